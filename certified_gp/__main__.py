@@ -1,0 +1,3 @@
+from certified_gp.cli.app import main
+
+main()

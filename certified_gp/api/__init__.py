@@ -1,0 +1,1 @@
+"""The Python entry points, which join the algorithm to files and reports."""

@@ -1,0 +1,1 @@
+"""Rationals, balls and float64 with proved bounds. The only importers of FLINT."""

@@ -1,0 +1,1 @@
+"""Proofs: definiteness, posterior enclosures, comparisons and ties."""

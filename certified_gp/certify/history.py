@@ -1,0 +1,68 @@
+"""Observations as rows of C_t, with repeats merged exactly (lemma P2)."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+_FEW_REPEATS = 8
+
+
+class Row(NamedTuple):
+    """One or more observations at a site, which is named by the index of a candidate."""
+
+    site: int
+    residual: Fraction
+    noise: Fraction
+
+
+def merge(observations: Iterable[Row]) -> tuple[Row, ...]:
+    """One row for each site, in order of first appearance. No site may have two noiseless observations."""
+    rows: dict[int, Row] = {}
+    for new in observations:
+        old = rows.get(new.site)
+        if old is not None:
+            total = old.noise + new.noise
+            residual = (old.residual * new.noise + new.residual * old.noise) / total
+            new = Row(new.site, residual, old.noise * new.noise / total)
+        rows[new.site] = new
+    return tuple(rows.values())
+
+
+def common_prefix(first: Sequence[Row], second: Sequence[Row]) -> int:
+    """How many leading rows of C two lists share. Residuals do not enter C."""
+    for position, (a, b) in enumerate(zip(first, second, strict=False)):
+        if a is not b and (a.site != b.site or a.noise != b.noise):
+            return position
+    return min(len(first), len(second))
+
+
+@dataclass(frozen=True)
+class History:
+    """`rows` are the first `merged` observations merged, then each later one on its own.
+
+    Merging changes earlier rows, and so the factor of C from there on, while appending changes none. Repeats
+    are therefore merged only once they are half of the rows, which keeps the average step incremental.
+    """
+
+    observations: tuple[Row, ...] = ()
+    rows: tuple[Row, ...] = ()
+    merged: int = 0
+    repeats: int = 0
+
+    @classmethod
+    def of(cls, observations: Sequence[Row]) -> "History":
+        return cls(tuple(observations), merge(observations), len(observations))
+
+    def __len__(self) -> int:
+        return len(self.observations)
+
+    def appended(self, row: Row, prior_variance: Fraction) -> "History":
+        observations, rows = (*self.observations, row), (*self.rows, row)
+        repeated = any(earlier.site == row.site for earlier in self.rows)
+        repeats = self.repeats + repeated
+        # Left unmerged, a repeat with next to no noise would make C needlessly ill-conditioned.
+        ill_conditioned = repeated and row.noise * 2**40 < prior_variance
+        if ill_conditioned or repeats >= max(_FEW_REPEATS, len(rows) - repeats):
+            return History(observations, merge(rows), len(observations))
+        return History(observations, rows, self.merged, repeats)

@@ -1,0 +1,40 @@
+"""The table of commands, and the one place where errors become exit statuses."""
+
+import io
+import sys
+
+import typer
+
+from certified_gp.cli.common import print_json, print_text
+from certified_gp.model.errors import InputError, UndecidedError
+
+app = typer.Typer(
+    help="Gaussian-process search with proofs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="certified-gp")
+    except (InputError, OSError, MemoryError) as error:
+        _fail(str(error) or "there is not enough memory for this problem", 2)
+    except UndecidedError as error:
+        _fail(str(error), 7)
+
+
+def _fail(message: str, code: int) -> None:
+    print_text(f"error: {message}", error=True)
+    if "--json" in sys.argv:
+        print_json({"error": message})
+    sys.exit(code)

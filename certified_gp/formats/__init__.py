@@ -1,0 +1,1 @@
+"""Files: problems, tables, certificates, logs and journals."""

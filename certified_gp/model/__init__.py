@@ -1,0 +1,1 @@
+"""Exact numbers, kernels, problems and outcomes as plain data. No numerics happen here."""

@@ -1,0 +1,1 @@
+"""The search algorithm: validation, selectors, oracles and the one loop."""
