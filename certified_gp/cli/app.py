@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from certified_gp.cli.caveats import caveats
 from certified_gp.cli.common import print_json, print_text
 from certified_gp.model.errors import InputError, UndecidedError
 
@@ -20,6 +21,9 @@ app = typer.Typer(
 @app.callback()
 def _root() -> None:
     pass
+
+
+app.command()(caveats)
 
 
 def main() -> None:

@@ -1,0 +1,49 @@
+"""Misprints in the PESC papers, each refuted at a witness, with its correction proved.
+
+They are printing errors, and no finding about the papers' experiments. See docs/caveats.md.
+"""
+
+from certified_gp.pesc.caveats.catalogue import CAVEATS, STEPS, equation, printed_function
+from certified_gp.pesc.caveats.controls import CONTROLS
+from certified_gp.pesc.caveats.editions import Change, Revision, revisions
+from certified_gp.pesc.caveats.matching import Diagnosis, Match, check_step, check_values, true_values
+from certified_gp.pesc.caveats.meaning import Remark, remarks
+from certified_gp.pesc.caveats.own_equations import verify_own_equations
+from certified_gp.pesc.caveats.records import Equation, Group
+from certified_gp.pesc.caveats.verdicts import (
+    Comparison,
+    Evidence,
+    Finding,
+    Verdict,
+    proved_effects,
+    verify,
+    verify_all,
+)
+
+__all__ = [
+    "CAVEATS",
+    "CONTROLS",
+    "STEPS",
+    "Change",
+    "Comparison",
+    "Diagnosis",
+    "Equation",
+    "Evidence",
+    "Finding",
+    "Group",
+    "Match",
+    "Remark",
+    "Revision",
+    "Verdict",
+    "check_step",
+    "check_values",
+    "equation",
+    "printed_function",
+    "proved_effects",
+    "remarks",
+    "revisions",
+    "true_values",
+    "verify",
+    "verify_all",
+    "verify_own_equations",
+]

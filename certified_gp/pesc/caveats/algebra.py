@@ -1,0 +1,157 @@
+"""The sympy functions that the equations are written in, and substitution of numbers into them.
+
+They stay unevaluated, so a formula keeps the shape it has on the page. `doit()` gives ordinary sympy.
+"""
+
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import sympy as sp
+from sympy.matrices.exceptions import NonInvertibleMatrixError
+
+Expression: TypeAlias = Any
+"""A sympy scalar or matrix."""
+
+
+class _Inert(sp.Function):  # type: ignore[misc]
+    # sympy would otherwise try floating-point evaluation to learn the sign of a constant.
+    is_number = False
+
+    def unfolded(self) -> Expression:
+        raise NotImplementedError
+
+    def doit(self, **hints: Any) -> Expression:
+        return self.unfolded().doit(**hints)
+
+
+class Inv(_Inert):
+    """x^-1, as the papers write it."""
+
+    def unfolded(self) -> Expression:
+        return 1 / self.args[0]
+
+
+class Pdf(_Inert):
+    """The standard normal density phi."""
+
+    def unfolded(self) -> Expression:
+        return sp.exp(-(self.args[0] ** 2) / 2) / sp.sqrt(2 * sp.pi)
+
+
+class Cdf(_Inert):
+    """The standard normal distribution function Phi."""
+
+    def unfolded(self) -> Expression:
+        return sp.erfc(-self.args[0] / sp.sqrt(2)) / 2
+
+
+class Tail(_Inert):
+    """Tail(k, z) is the integral of t^k phi(t) from z to infinity. Every true moment is made of these."""
+
+    def unfolded(self) -> Expression:
+        """By parts, with phi' = -t phi."""
+        order, z = self.args
+        if order < 2:
+            return Pdf(z) if order else Cdf(-z)
+        return z ** (order - 1) * Pdf(z) + (order - 1) * Tail(order - 2, z).unfolded()
+
+
+class Excess(_Inert):
+    """Excess(sign, eta, mu, v) is E max(0, sign (f - eta)) for f ~ N(mu, v), where sign is 1 or -1."""
+
+    def unfolded(self) -> Expression:
+        sign, eta, mu, v = self.args
+        gain = sign * (mu - eta)
+        return sp.Max(0, gain) if v == 0 else integral_above(VARIABLE, gain, v)
+
+
+class Power(_Inert):
+    """A power left alone: sympy would expand 2^0.99, with 0.99 a double, into a number of 2^53 bits."""
+
+    def unfolded(self) -> Expression:
+        return sp.Pow(*self.args, evaluate=False)
+
+
+VARIABLE = sp.Dummy("x", real=True)
+_LARGEST_ROOT = 16
+
+
+def integral_above(polynomial: Expression, mean: Expression, variance: Expression) -> Expression:
+    """The integral over x ≥ 0 of a polynomial in `VARIABLE` times N(x | mean, variance)."""
+    standard = polynomial.xreplace({VARIABLE: mean + sp.sqrt(variance) * VARIABLE})
+    total, order = sp.S.Zero, 0
+    while standard != 0:
+        total += standard.xreplace({VARIABLE: sp.S.Zero}) * Tail(order, -mean / sp.sqrt(variance))
+        order += 1
+        standard = standard.diff(VARIABLE) / order
+    return total
+
+
+def integral_below(polynomial: Expression, mean: Expression, variance: Expression) -> Expression:
+    """The same over x < 0."""
+    return integral_above(polynomial.xreplace({VARIABLE: -VARIABLE}), -mean, variance)
+
+
+def bind(expression: Expression, value_of: Callable[[str], Expression]) -> Expression:
+    """`expression` with each symbol replaced by its value, and its sums and matrix products carried out.
+
+    Raises ZeroDivisionError where it divides by zero: sympy's own substitution would turn 1/(1/0) into 0.
+    """
+    known: dict[Expression, Expression] = {}
+
+    def visit(node: Expression) -> Expression:
+        if node not in known:
+            known[node] = replace(node)
+        return known[node]
+
+    def replace(node: Expression) -> Expression:
+        if isinstance(node, sp.Symbol | sp.MatrixSymbol):
+            return value_of(node.name)
+        if isinstance(node, sp.Indexed):
+            array = value_of(node.base.name)
+            return array[node.indices if node.rank > 1 else node.indices[0]]
+        if isinstance(node, sp.Sum):
+            ranges = [range(visit(first), visit(last) + 1) for _, first, last in node.limits]
+            places = (
+                dict(zip(node.variables, map(sp.Integer, place), strict=True))
+                for place in itertools.product(*ranges)
+            )
+            return sp.Add(*(visit(node.function.xreplace(place)) for place in places))
+        if isinstance(node, Inv | Excess):
+            arguments = [visit(each) for each in node.args]
+            return _power(arguments[0], -1) if isinstance(node, Inv) else Excess(*arguments).unfolded()
+        return _rebuilt(node, [visit(each) for each in node.args]) if node.args else node
+
+    return visit(expression)
+
+
+def _rebuilt(node: Expression, arguments: list[Expression]) -> Expression:
+    if node.is_Pow:
+        return _power(*arguments)
+    if isinstance(node, sp.Identity):
+        return sp.ImmutableMatrix.eye(arguments[0])
+    if isinstance(node, sp.Inverse):
+        try:
+            return arguments[0].inv()
+        except NonInvertibleMatrixError:
+            raise ZeroDivisionError from None
+    if isinstance(node, sp.Trace):
+        return arguments[0].trace()
+    if isinstance(node, sp.MatrixExpr):
+        return node.func(*arguments).doit(deep=False)
+    return node.func(*arguments)
+
+
+def _power(base: Expression, exponent: Expression) -> Expression:
+    if base == 0 and exponent < 0:
+        raise ZeroDivisionError
+    if base != 1 and isinstance(exponent, sp.Rational) and exponent.q > _LARGEST_ROOT:
+        return Power(base, exponent)
+    return base**exponent
+
+
+def inlined(expression: Expression, formulas: Mapping[str, Expression]) -> Expression:
+    """`expression` in terms of the inputs alone, by putting in each named quantity's formula."""
+    named = {each for each in expression.atoms(sp.Symbol, sp.MatrixSymbol) if each.name in formulas}
+    return expression.xreplace({each: inlined(formulas[each.name], formulas) for each in named})

@@ -1,0 +1,71 @@
+"""Equations and steps by name."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from certified_gp.pesc.caveats import matrix_steps, scalar_steps
+from certified_gp.pesc.caveats.controls import CONTROLS
+from certified_gp.pesc.caveats.inputs import require_known
+from certified_gp.pesc.caveats.misprints import FURTHER, RECORDED
+from certified_gp.pesc.caveats.records import Equation
+from certified_gp.pesc.caveats.step import Step
+
+CAVEATS = RECORDED + FURTHER
+EQUATIONS = {each.id: each for each in CAVEATS + CONTROLS}
+STEPS = {
+    each.name: each
+    for each in (
+        scalar_steps.CAVITY,
+        scalar_steps.FEASIBILITY,
+        scalar_steps.OPTIMALITY,
+        scalar_steps.OBJECTIVE,
+        scalar_steps.DAMPING,
+        matrix_steps.PREDICTION,
+        matrix_steps.PROPAGATION,
+        matrix_steps.DECOUPLED,
+        scalar_steps.CANDIDATE,
+        scalar_steps.ENTROPY,
+        scalar_steps.SCORE,
+        scalar_steps.IMPROVEMENT,
+    )
+}
+
+
+def _find(name: str, among: dict[str, Any], what: str) -> Any:
+    spelling = {key.lower(): key for key in among}.get(str(name).strip().lower(), name)
+    require_known([spelling], among, what)
+    return among[spelling]
+
+
+def equation(id: str | Equation) -> Equation:
+    """The caveat or control with this id, in either letter case."""
+    found: Equation = id if isinstance(id, Equation) else _find(id, EQUATIONS, "the id of an equation")
+    return found
+
+
+def step(name: str) -> Step:
+    """The step with this name, or the one that the equation with this id belongs to."""
+    found: Step | Equation = _find(name, STEPS | EQUATIONS, "a step or the id of an equation")
+    return found if isinstance(found, Step) else found.step
+
+
+def printed_function(id: str, quantity: str) -> Callable[..., Any]:
+    """One printed formula as an unproved NumPy function. It takes its symbols by name, and ignores others."""
+    chosen = equation(id)
+    formulas = {**chosen.step.formulas, **chosen.printed}
+    require_known([quantity], formulas, f"a quantity of {chosen.id}")
+    formula = formulas[quantity].doit()
+    symbols = sorted((each for each in formula.free_symbols if not isinstance(each, sp.Indexed)), key=str)
+    function = sp.lambdify(symbols, formula, modules=["scipy", "numpy"])
+
+    def printed(**values: Any) -> Any:
+        return function(*(_shaped(values[each.name], each) for each in symbols))
+
+    return printed
+
+
+def _shaped(value: Any, symbol: Any) -> Any:
+    return np.reshape(value, (-1, 1)) if symbol.is_Matrix and symbol.cols == 1 else value

@@ -1,0 +1,116 @@
+"""A user's inputs for a step, read by the project's number parser and never evaluated."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from certified_gp.model.arrays import ExactArray
+from certified_gp.model.errors import InputError, located
+from certified_gp.model.limits import require_at_most
+from certified_gp.model.numbers import exact_text, finite, shorten
+from certified_gp.pesc.caveats.algebra import Expression
+from certified_gp.pesc.caveats.quadrature import fraction
+from certified_gp.pesc.caveats.step import Step, Values
+
+ROWS = 40
+"""The most rows or columns in one input. Matrices are inverted exactly."""
+BITS = 2200
+"""The longest numerator or common denominator of one input. Any set of doubles fits."""
+
+_KINDS = ("one number", "a list of numbers, like 1,0.5", "a table of numbers, like 1,0.5;0.5,1")
+
+
+def read_inputs(step: Step, given: Mapping[str, Any]) -> Values:
+    """The step's inputs as exact sympy values, checked, with all that follows from them."""
+    require_known(given, step.inputs, f"an input of the {step.name} step")
+    missing = [name for name, each in step.inputs.items() if not each.optional and name not in given]
+    require(not missing, f"the {step.name} step also needs {', '.join(missing)}")
+    values = {}
+    for name, value in given.items():
+        with located(name):
+            values[name] = _read(value, step.inputs[name].rank)
+    return values | step.complete(values)
+
+
+def _read(value: Any, rank: int) -> Expression:
+    array = ExactArray.of(_split(value) if isinstance(value, str) else value)
+    shape = array.shape
+    require(0 not in shape and len(shape) <= 2, f"give {_KINDS[rank]}")
+    require(sum(length > 1 for length in shape) <= rank, f"give {_KINDS[rank]}")
+    require_at_most(max(shape, default=1), ROWS, "the number of rows or columns")
+    numbers = [finite(array.at(*index)) for index in np.ndindex(shape)]
+    denominator = 1
+    for number in numbers:
+        denominator = math.lcm(denominator, number.denominator)
+        length = max(denominator, abs(number.numerator)).bit_length()
+        require_at_most(length, BITS, "the length in bits of a numerator or of the common denominator")
+    entries = [sp.Rational(number.numerator, number.denominator) for number in numbers]
+    if rank == 0:
+        return entries[0]
+    rows = len(entries) if rank == 1 else shape[0] if len(shape) == 2 else 1
+    return sp.ImmutableMatrix(rows, len(entries) // rows, entries)
+
+
+def _split(text: str) -> Any:
+    """The cells of `1,2;3,4`, `[[1, 2], [3, 4]]` or `[1 2; 3 4]`."""
+    plain = "/".join(part.strip() for part in text.split("/"))
+    rows = [row.strip().strip(",").strip() for row in re.split(r"[;\n\[\]]", plain)]
+    cells = [row.split(",") if "," in row else row.split() for row in rows if row]
+    return cells[0][0] if [len(row) for row in cells] == [1] else cells
+
+
+def exact_inputs(step: Step, values: Values, given: Iterable[str]) -> dict[str, Any]:
+    """The given inputs as Fractions, or lists or nested lists of them."""
+    shaped: dict[str, Any] = {}
+    for name in (name for name in step.inputs if name in given):
+        value, rank = values[name], step.inputs[name].rank
+        if rank == 2:
+            shaped[name] = [list(map(fraction, row)) for row in value.tolist()]
+        else:
+            shaped[name] = list(map(fraction, value)) if rank else fraction(value)
+    return shaped
+
+
+def spelled(value: Any) -> Any:
+    """Exact inputs with each number as a string."""
+    if isinstance(value, Fraction):
+        return str(value) if value.denominator < 100 else exact_text(value)
+    if isinstance(value, Mapping):
+        return {name: spelled(each) for name, each in value.items()}
+    return [spelled(each) for each in value]
+
+
+def require(condition: Any, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def require_known(names: Iterable[str], known: Iterable[str], what: str) -> None:
+    for name in names:
+        require(name in known, f"{shorten(name)} is not {what}; choose from {', '.join(known)}")
+
+
+def require_positive(values: Values, *names: str) -> None:
+    for name in names:
+        entries = values[name] if values[name].is_Matrix else [values[name]]
+        require(all(entry > 0 for entry in entries), f"{name} must be positive")
+
+
+def require_shapes(values: Values, **shapes: tuple[int, int]) -> None:
+    for name, (rows, columns) in shapes.items():
+        needed = f"{rows} × {columns} entries" if columns > 1 else f"{rows} entr{'ies' if rows > 1 else 'y'}"
+        fits = name not in values or values[name].shape == (rows, columns)
+        require(fits, f"{name} must have {needed}, since K has {rows} row{'s' * (rows > 1)}")
+
+
+def require_covariance(matrix: Expression, name: str, *, definite: bool = False) -> None:
+    """A symmetric A has real eigenvalues, so none is negative iff no coefficient of det(t I + A) is."""
+    require(matrix == matrix.T, f"{name} must be exactly symmetric")
+    coefficients = (-matrix).to_DM().to_dense().charpoly()
+    require(all(each >= 0 for each in coefficients), f"{name} must be positive semidefinite")
+    require(not definite or coefficients[-1] > 0, f"{name} must be positive definite")

@@ -1,0 +1,266 @@
+"""Which form of a step an implementation follows: the correct one, one or more misprints, or neither."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from certified_gp.model.enclosure import Enclosure
+from certified_gp.model.errors import InputError, UndecidedError, located
+from certified_gp.model.numbers import Number, exact, exact_text, finite, nearest_float
+from certified_gp.pesc.caveats import catalogue
+from certified_gp.pesc.caveats.algebra import Expression
+from certified_gp.pesc.caveats.inputs import exact_inputs, read_inputs, require, require_known, spelled
+from certified_gp.pesc.caveats.quadrature import narrow_enclosure
+from certified_gp.pesc.caveats.records import Equation
+from certified_gp.pesc.caveats.step import Step, Values
+from certified_gp.pesc.caveats.verdicts import json_enclosure
+
+TOLERANCE = Fraction(1, 10**6)
+
+
+class Match(StrEnum):
+    """True when correct, false for a misprint or neither, and with no truth value when undecided."""
+
+    CORRECT = "correct"
+    MISPRINT = "misprint"
+    NEITHER = "neither"
+    UNDECIDED = "undecided"
+
+    def __bool__(self) -> bool:
+        if self is Match.UNDECIDED:
+            raise UndecidedError("the match is undecided, so it is neither true nor false")
+        return self is Match.CORRECT
+
+    @property
+    def exit_code(self) -> int:
+        return 7 if self is Match.UNDECIDED else 0 if self else 1
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An implementation's results at one set of inputs, beside the true ones."""
+
+    inputs: Mapping[str, Any]
+    results: Mapping[str, Number]
+    correct: Mapping[str, Enclosure | None]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A match is agreement to a tolerance at the samples, and no proof about other inputs."""
+
+    step: str
+    verdict: Match
+    misprints: tuple[str, ...]
+    """For `misprint`, the ids that explain the results. For `correct`, those not excluded."""
+    message: str
+    tolerance: Fraction
+    samples: tuple[Sample, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "verdict": self.verdict.value,
+            "misprints": list(self.misprints),
+            "message": self.message,
+            "tolerance": exact_text(self.tolerance),
+            "samples": [
+                {
+                    "inputs": spelled(sample.inputs),
+                    "results": {name: exact_text(value) for name, value in sample.results.items()},
+                    "correct": {name: json_enclosure(value) for name, value in sample.correct.items()},
+                }
+                for sample in self.samples
+            ],
+        }
+
+
+def true_values(step: str, /, **inputs: Any) -> dict[str, Enclosure | None]:
+    """Every quantity of a step at these inputs, from its definition."""
+    chosen = catalogue.step(step)
+    return _truths(chosen, read_inputs(chosen, inputs), chosen.results)
+
+
+def check_values(
+    step: str, inputs: Mapping[str, Any], results: Mapping[str, Any], *, tolerance: Any = TOLERANCE
+) -> Diagnosis:
+    """Judge the numbers that an implementation gave at these inputs. The tolerance is relative."""
+    chosen = catalogue.step(step)
+    return _diagnose(chosen, [(inputs, read_inputs(chosen, inputs), results)], _read_tolerance(tolerance))
+
+
+def check_step(
+    step: str,
+    function: Callable[..., Any],
+    inputs: Iterable[Mapping[str, Any]] | Mapping[str, Any] | None = None,
+    *,
+    tolerance: Any = TOLERANCE,
+) -> Diagnosis:
+    """Call `function` at each set of inputs, by default the step's probes, and judge what it returns.
+
+    It gets the inputs by name, as floats and NumPy arrays. It returns a mapping from the names of any of
+    the step's quantities, or else the step's usual results in order. The tolerance is relative.
+    """
+    chosen, allowed, trials = catalogue.step(step), _read_tolerance(tolerance), []
+    for given in chosen.probes if inputs is None else [inputs] if isinstance(inputs, Mapping) else inputs:
+        # The truth is taken at the very doubles that the function gets.
+        asked = exact_inputs(chosen, read_inputs(chosen, given), given)
+        doubles = {name: _doubles(value) for name, value in asked.items()}
+        values = read_inputs(chosen, doubles)
+        try:
+            results = _named(chosen, function(**doubles))
+        except ZeroDivisionError:
+            results = None
+        trials.append((doubles, values, results))
+    require(trials, "give at least one set of inputs")
+    return _diagnose(chosen, trials, allowed)
+
+
+def _doubles(value: Any) -> Any:
+    return np.array([_doubles(each) for each in value]) if isinstance(value, list) else nearest_float(value)
+
+
+def _read_tolerance(tolerance: Any) -> Fraction:
+    with located("tolerance"):
+        allowed = finite(exact(tolerance))
+    require(0 <= allowed < 1, "the tolerance is relative, so it must be at least 0 and below 1")
+    return allowed
+
+
+def _named(step: Step, returned: Any) -> Mapping[str, Any]:
+    if isinstance(returned, Mapping):
+        return returned
+    several = isinstance(returned, tuple | list) or np.ndim(returned) > 0
+    items = list(returned) if several else [returned]
+    if returned is None or len(items) != len(step.returns):
+        names = ", ".join(step.returns)
+        raise InputError(f"a {step.name} function must return {names}, or a dict that names its results")
+    return dict(zip(step.returns, items, strict=True))
+
+
+def _truths(step: Step, values: Values, quantities: Iterable[str]) -> dict[str, Enclosure | None]:
+    return {name: narrow_enclosure(step.true_value(name, values)) for name in quantities}
+
+
+def _sample(
+    step: Step, given: Mapping[str, Any], values: Values, results: Mapping[str, Any] | None
+) -> Sample:
+    """`results` is None where the implementation divided by zero."""
+    read: dict[str, Number] = dict.fromkeys(step.returns, math.nan) if results is None else {}
+    for name, value in (results or {}).items():
+        require_known([name], step.results, f"a result of the {step.name} step")
+        with located(name):
+            read[name] = exact(value)
+    require(read, f"give at least one result, from {', '.join(step.results)}")
+    return Sample(exact_inputs(step, values, given), read, _truths(step, values, read))
+
+
+def _close(result: Number, expected: Enclosure | None, tolerance: Fraction) -> bool | None:
+    """Whether the result is within the tolerance of the expected value, or None if that is not proved."""
+    if expected is None:
+        return None
+    if isinstance(result, float):
+        return False
+    if expected.magnitude == 0:
+        return abs(result) <= tolerance
+    farthest = max(result - expected.low, expected.high - result)
+    if farthest <= tolerance * (expected.magnitude - expected.width):
+        return True
+    return False if farthest - expected.width > tolerance * expected.magnitude else None
+
+
+def _all(answers: Iterable[bool | None]) -> bool | None:
+    found = set(answers)
+    return False if False in found else None if None in found else True
+
+
+def _follows(
+    step: Step,
+    changed: Mapping[str, Expression],
+    values: Values,
+    sample: Sample,
+    tolerance: Fraction,
+    *,
+    raised: bool,
+) -> bool | None:
+    value_of = step.evaluator(values, changed)
+    answers: list[bool | None] = []
+    for name, result in sample.results.items():
+        try:
+            answers.append(_close(result, narrow_enclosure(value_of(name)), tolerance))
+        except ZeroDivisionError:
+            if raised:
+                return True
+            answers.append(isinstance(result, float))
+    return _all(answers)
+
+
+_Twins = tuple[Equation, ...]
+"""Misprints with the same formulas, which no results can tell apart."""
+
+
+def _variants(step: Step) -> list[tuple[_Twins, ...]]:
+    """Every combination of the step's misprints that one implementation could have, the simplest first."""
+    twins: dict[Any, list[Equation]] = {}
+    for each in catalogue.CAVEATS:
+        if each.step is step:
+            twins.setdefault(frozenset(each.printed.items()), []).append(each)
+    return [
+        chosen
+        for count in range(1, len(twins) + 1)
+        for chosen in itertools.combinations(map(tuple, twins.values()), count)
+        if len(_changes(chosen)) == sum(len(group[0].printed) for group in chosen)
+    ]
+
+
+def _changes(variant: tuple[_Twins, ...]) -> dict[str, Expression]:
+    return {name: formula for group in variant for name, formula in group[0].printed.items()}
+
+
+def _diagnose(
+    step: Step,
+    trials: Sequence[tuple[Mapping[str, Any], Values, Mapping[str, Any] | None]],
+    tolerance: Fraction,
+) -> Diagnosis:
+    samples = tuple(_sample(step, *trial) for trial in trials)
+    correct = _all(
+        _close(result, sample.correct[name], tolerance)
+        for sample in samples
+        for name, result in sample.results.items()
+    )
+    answers = {
+        variant: _all(
+            _follows(step, _changes(variant), values, sample, tolerance, raised=results is None)
+            for (_, values, results), sample in zip(trials, samples, strict=True)
+        )
+        for variant in _variants(step)
+    }
+    matching = [variant for variant, answer in answers.items() if answer]
+    simplest = [variant for variant in matching if len(variant) == len(matching[0])]
+
+    if correct:
+        verdict, message = Match.CORRECT, "The results match the correct form."
+        simplest = [
+            variant for variant, answer in answers.items() if len(variant) == 1 and answer is not False
+        ]
+        if simplest:
+            message += f" They do not exclude {_listed(simplest)}; other inputs or more results may."
+    elif correct is None or (not matching and None in answers.values()):
+        verdict, message, simplest = Match.UNDECIDED, "The values cannot be enclosed well enough to say.", []
+    elif matching:
+        verdict, message = Match.MISPRINT, f"The results match the misprint {_listed(simplest)}."
+    else:
+        verdict, message = Match.NEITHER, "The results match neither the correct form nor a known misprint."
+    ids = dict.fromkeys(each.id for variant in simplest for group in variant for each in group)
+    return Diagnosis(step.name, verdict, tuple(ids), message, tolerance, samples)
+
+
+def _listed(variants: list[tuple[_Twins, ...]]) -> str:
+    names = ([("/".join(each.id for each in group)) for group in variant] for variant in variants)
+    return " or ".join(" together with ".join(each) for each in names)
