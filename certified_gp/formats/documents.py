@@ -1,0 +1,101 @@
+"""JSON and TOML read without loss: a number keeps its spelling, and a repeated key is an error."""
+
+import json
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+from certified_gp.model import limits
+from certified_gp.model.errors import InputError, LimitError, located
+from certified_gp.model.numbers import shorten
+
+FILE_BYTES = 1_000_000_000
+
+
+class Numeral(str):
+    """An unquoted number other than an integer, as the file spells it. `exact` gives its value."""
+
+    __slots__ = ()
+
+
+def load_document(path: str | Path) -> Any:
+    """The contents of a file: TOML if its name ends in .toml, else JSON. Errors name the file."""
+    with located(str(path)):
+        text = read_text(Path(path))
+        return parse_toml(text) if Path(path).suffix.lower() == ".toml" else parse_json(text)
+
+
+def read_text(path: Path) -> str:
+    with file_errors():
+        limits.require_at_most(path.stat().st_size, FILE_BYTES, "the file's size in bytes")
+        with path.open(encoding="utf-8-sig") as file:
+            # A pipe has no size to check beforehand.
+            text = "" if path.is_char_device() else file.read(FILE_BYTES + 1)
+    limits.require_at_most(len(text), FILE_BYTES, "the file's size")
+    if not text.strip():
+        raise InputError("the file is empty")
+    return text
+
+
+@contextmanager
+def file_errors() -> Iterator[None]:
+    """Turn the failures of opening and decoding a file into input errors."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror or error}") from None
+    except UnicodeDecodeError:
+        raise InputError("the file is not UTF-8 text; save it as UTF-8 (a table as 'CSV UTF-8')") from None
+
+
+def parse_json(text: str) -> Any:
+    """Integers become `int`, and all other numbers `Numeral`."""
+    try:
+        return json.loads(
+            text,
+            parse_float=Numeral,
+            parse_int=_integer,
+            parse_constant=_constant,
+            object_pairs_hook=_without_repeats,
+        )
+    except json.JSONDecodeError as error:
+        raise InputError(f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
+    except RecursionError:
+        raise LimitError("the lists or objects are nested too deeply") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Integers become `int`, and all other numbers `Numeral`."""
+    try:
+        return tomllib.loads(text, parse_float=lambda literal: Numeral(literal.replace("_", "")))
+    except tomllib.TOMLDecodeError as error:
+        # The message for a repeated key does not name it, so the line is quoted.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        cause = str(error).replace("Cannot overwrite a value", "a key is repeated")
+        raise InputError(f"not valid TOML: {cause}: {shorten(line.strip())}") from None
+    except RecursionError:
+        raise LimitError("the lists or tables are nested too deeply") from None
+    except ValueError:
+        raise LimitError(f"an integer may have at most {limits.NUMBER_DIGITS:,} digits") from None
+
+
+def _integer(literal: str) -> int | Numeral:
+    # An overlong one is refused later, where its key is known.
+    return int(literal) if len(literal) <= limits.NUMBER_DIGITS else Numeral(literal)
+
+
+def _constant(literal: str) -> NoReturn:
+    raise InputError(f'{literal} is not valid JSON; write it in quotes, "{literal}", or null for no value')
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    document = dict(pairs)
+    if len(document) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"the key {shorten(key)} is repeated")
+    return document

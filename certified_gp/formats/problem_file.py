@@ -1,0 +1,230 @@
+"""Problem files, and the parts of them that other files share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from certified_gp.formats import problem_schema as schema
+from certified_gp.formats.documents import load_document
+from certified_gp.formats.matrix_file import load_csv_matrix
+from certified_gp.formats.schemas import reading_of, validated
+from certified_gp.formats.tables import Table, find_column, load_table
+from certified_gp.formats.values import load_npy, pooled, read_array, read_number, row_length, side_by_side
+from certified_gp.model import kernels
+from certified_gp.model.arrays import ExactArray
+from certified_gp.model.candidates import Candidates, evenly_spaced
+from certified_gp.model.errors import InputError, located
+from certified_gp.model.numbers import Number, Reading, shorten
+from certified_gp.model.oracles import SequenceOracle, StoredOracle, TableOracle
+from certified_gp.model.problem import FORMAT, InitialObservation, Problem
+
+
+def load_problem(path: str | Path) -> Problem:
+    """Read a JSON or TOML problem file. Whether the problem is admissible is for a run to say."""
+    document = load_document(path)
+    with located(str(path)):
+        return problem_from_dict(document, Path(path).parent)
+
+
+def problem_from_dict(document: Any, base_folder: str | Path | None = None) -> Problem:
+    """The problem that a parsed file holds. Without `base_folder` it may refer to no other file."""
+    require_format(document, FORMAT)
+    parts = PartReader(None if base_folder is None else Path(base_folder), reading_of(document))
+    spec = validated(schema.ProblemFile, document, parts.reading)
+    options = dict(spec.options or schema.Options())
+    candidates = parts.candidates(spec.candidates, options.pop("one_hot"))
+    return Problem(
+        candidates=candidates,
+        mean=parts.mean(spec.mean),
+        kernel=parts.kernel(spec.kernel),
+        noise_variance=spec.noise_variance,
+        horizon=spec.horizon,
+        coefficients=parts.coefficients(spec.coefficients),
+        initial=parts.initial(spec.initial, candidates),
+        oracle=parts.oracle(spec.oracle, candidates),
+        selector=None if spec.selector is None else dict(spec.selector),
+        limits=dict(spec.limits or {}),
+        description=str(spec.description),
+        numbers=parts.reading,
+        **options,
+    )
+
+
+def require_format(document: Any, expected: str) -> None:
+    """Checked before all else, since another kind of file would fail on some key that explains nothing."""
+    if not isinstance(document, dict):
+        raise InputError(f'the file must hold one object, with "format": "{expected}"')
+    if "format" not in document:
+        raise InputError(f"the key 'format' is missing; it must be \"{expected}\"")
+    if document["format"] != expected:
+        found = shorten(document["format"]) if isinstance(document["format"], str) else "not text"
+        raise InputError(f'format: it must be "{expected}", but is {found}')
+
+
+@dataclass
+class PartReader:
+    """Builds the model's objects from validated parts of one file. Each table is read once."""
+
+    base_folder: Path | None
+    reading: Reading = Reading.EXACT
+    _tables: dict[Path, Table] = field(default_factory=dict)
+
+    def candidates(self, spec: schema.CandidatesSpec, one_hot: Sequence[int | str] = ()) -> Candidates:
+        with located("candidates"):
+            if isinstance(spec, schema.CsvColumns):
+                return self._tabled_candidates(spec, one_hot)
+            if isinstance(spec, list):
+                return self._listed_candidates(spec, one_hot)
+            if not isinstance(spec, schema.Grid | schema.NpyFile):
+                raise InputError("give a list, or an object with the key csv, npy or grid")
+            if one_hot:
+                raise InputError("options.one_hot needs candidates from a list or a csv file")
+            if isinstance(spec, schema.NpyFile):
+                return Candidates.of(load_npy(self.path(spec.npy)))
+            return Candidates.grid(*(_axis(axis, position) for position, axis in enumerate(spec.grid)))
+
+    def mean(self, spec: schema.MeanSpec | None) -> ExactArray:
+        with located("mean"):
+            if isinstance(spec, schema.NpyFile):
+                return load_npy(self.path(spec.npy))
+            if isinstance(spec, schema.CsvColumn):
+                table = self._table(spec.csv, [spec.column], spec.decimal)
+                return table.numbers(table.position(spec.column), self.reading)
+        return ExactArray.of(0) if spec is None else spec
+
+    def kernel(self, spec: schema.KernelSpec, place: str = "kernel") -> kernels.Kernel:
+        if isinstance(spec, schema.CombinedKernel):
+            parts = [self.kernel(part, f"{place}.kernels[{i}]") for i, part in enumerate(spec.kernels)]
+            with located(place):
+                return kernels.Sum(parts) if spec.type == "sum" else kernels.Product(parts)
+        with located(place):
+            if isinstance(spec, schema.NamedKernel):
+                given = {name: value for name, value in spec if value is not None and name != "type"}
+                return kernels.NAMED[spec.type](**given)
+            if spec.csv is not None:
+                return kernels.Matrix(load_csv_matrix(self.path(spec.csv), self.reading, spec.decimal))
+            return kernels.Matrix(spec.values if spec.npy is None else load_npy(self.path(spec.npy)))
+
+    def coefficients(self, spec: schema.CoefficientsSpec) -> Any:
+        if isinstance(spec, schema.Schedule) and spec.delta is None:
+            return {"schedule": spec.schedule}
+        return dict(spec) if isinstance(spec, schema.Beta | schema.Schedule) else spec
+
+    def initial(
+        self, specs: Sequence[schema.Observation], candidates: Candidates
+    ) -> list[InitialObservation]:
+        observations = []
+        for position, spec in enumerate(specs):
+            with located(f"initial[{position}].x"):
+                x = None if spec.x is None else self.coordinates(spec.x, candidates)
+            index = spec.index if x is None else candidates.find(x)
+            observations.append(InitialObservation(index, spec.y, x, spec.noise_variance))
+        return observations
+
+    def coordinates(self, given: Any, candidates: Candidates) -> tuple[Number | str, ...]:
+        return tuple(
+            _label(value) if column in candidates.categories else read_number(value, self.reading)
+            for column, value in enumerate(given if isinstance(given, list) else [given])
+        )
+
+    def oracle(self, spec: schema.OracleSpec | None, candidates: Candidates) -> StoredOracle | None:
+        if spec is None:
+            return None
+        if isinstance(spec, schema.SequenceOracleSpec):
+            return SequenceOracle(spec.values)
+        with located("oracle"):
+            if spec.csv is not None and spec.column is not None:
+                return self._tabled_oracle(
+                    self._table(spec.csv, [spec.column], spec.decimal), spec.column, candidates
+                )
+            if spec.csv is not None or spec.column is not None:
+                raise InputError("the keys csv and column go together")
+            return TableOracle(spec.values if spec.npy is None else load_npy(self.path(spec.npy)))
+
+    def path(self, name: str) -> Path:
+        if self.base_folder is None:
+            raise InputError(f"it refers to the file {shorten(name)}, but has to be self-contained")
+        return self.base_folder / name
+
+    def _table(self, name: str, columns: Sequence[str], decimal: str | None) -> Table:
+        # Sharing one table keeps the rows of the candidates and of their values in step.
+        path = self.path(name)
+        key = path.resolve()
+        if key not in self._tables:
+            self._tables[key] = load_table(path, columns, decimal)
+        return self._tables[key] if decimal is None else replace(self._tables[key], decimal=decimal)
+
+    def _tabled_oracle(self, table: Table, column: str, candidates: Candidates) -> TableOracle:
+        if len(table) < len(candidates):
+            # In a file of its own, a value that is missing leaves a blank row.
+            table = table.with_blank_rows(len(candidates))
+        values, missing = table.observations(table.position(column), self.reading)
+        oracle = TableOracle(values)
+        oracle.missing = missing
+        return oracle
+
+    def _tabled_candidates(self, spec: schema.CsvColumns, one_hot: Sequence[int | str]) -> Candidates:
+        table = self._table(spec.csv, spec.columns, spec.decimal)
+        positions = [table.position(name) for name in spec.columns]
+        text = _text_columns(one_hot, len(positions), spec.columns)
+        columns = [
+            table.labels(position) if column in text else table.numbers(position, self.reading)
+            for column, position in enumerate(positions)
+        ]
+        return _candidates_of(columns, tuple(map(str, spec.columns)))
+
+    def _listed_candidates(self, listed: list[Any], one_hot: Sequence[int | str]) -> Candidates:
+        if not one_hot or not listed:
+            return Candidates.of(read_array(listed, self.reading))
+        rows = listed if isinstance(listed[0], list) else [[value] for value in listed]
+        text = _text_columns(one_hot, row_length(rows), [])
+        columns: list[ExactArray | list[str]] = []
+        for column, cells in enumerate(zip(*rows, strict=True)):
+            if column in text:
+                columns.append([_label(cell) for cell in cells])
+            else:
+                columns.append(pooled(cells, self.reading, f"entry [{{}}][{column}]".format))
+        return _candidates_of(columns, None)
+
+
+def _axis(spec: schema.Axis, position: int) -> ExactArray | list[Fraction]:
+    if not isinstance(spec, schema.Span):
+        return spec
+    with located(f"grid[{position}]"):
+        return evenly_spaced(spec.start, spec.stop, spec.count)
+
+
+def _label(value: Any) -> str:
+    if not isinstance(value, str) and type(value) is not int:
+        raise InputError("a one-hot column holds text; write each label in quotes")
+    return str(value)
+
+
+def _text_columns(one_hot: Sequence[int | str], width: int, names: Sequence[str]) -> set[int]:
+    with located("options.one_hot"):
+        for chosen in one_hot:
+            if isinstance(chosen, int) and not 0 <= chosen < width:
+                raise InputError(f"a column's position must be from 0 to {width - 1}")
+            if isinstance(chosen, str) and not names:
+                raise InputError(
+                    f"listed candidates have no column names; give the position of {shorten(chosen)}"
+                )
+        return {chosen if isinstance(chosen, int) else find_column(names, chosen) for chosen in one_hot}
+
+
+def _candidates_of(columns: Sequence[ExactArray | list[str]], names: tuple[str, ...] | None) -> Candidates:
+    """From columns of numbers and columns of labels."""
+    vectors = []
+    categories = {}
+    for position, column in enumerate(columns):
+        if isinstance(column, ExactArray):
+            vectors.append(column)
+            continue
+        ranks: dict[str, int] = {}
+        vectors.append(ExactArray(np.array([ranks.setdefault(label, len(ranks)) for label in column], float)))
+        categories[position] = tuple(ranks)
+    return Candidates(side_by_side(vectors), categories, names)

@@ -1,0 +1,301 @@
+"""The keys of a problem file. Docstrings here become the descriptions in its JSON Schema."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+
+from pydantic import ConfigDict, Field
+
+from certified_gp.formats.schemas import (
+    NUMBER_SCHEMA,
+    GappedList,
+    Part,
+    Real,
+    RealList,
+    RealOrGappedList,
+    RealOrList,
+    RealRows,
+    Unrounded,
+    Whole,
+    by_key,
+    by_type,
+    list_of,
+    one_of,
+    read_by,
+)
+
+FileName = Annotated[str, Field(pattern=r"^[^\x00]+$", description="A path, relative to this file.")]
+DecimalMark = Annotated[
+    Literal[".", ","] | None, Field(description="The table's decimal mark, where its cells leave it open.")
+]
+
+# Which coordinates are numbers depends on options.one_hot, so these are read after validation.
+_ROW = list_of(NUMBER_SCHEMA)
+ListedCandidates = Annotated[Any, read_by(lambda value, _: value, {"anyOf": [_ROW, list_of(_ROW)]})]
+Coordinates = Annotated[Any, read_by(lambda value, _: value, {"anyOf": [NUMBER_SCHEMA, _ROW]})]
+
+
+class NpyFile(Part):
+    """An array written by numpy.save."""
+
+    npy: FileName
+
+
+class CsvColumns(Part):
+    """One candidate for each row of a table."""
+
+    csv: FileName
+    columns: list[str] = Field(min_length=1)
+    decimal: DecimalMark = None
+
+
+class CsvColumn(Part):
+    """One value for each row of a table."""
+
+    csv: FileName
+    column: str
+    decimal: DecimalMark = None
+
+
+class Span(Part):
+    """Evenly spaced values, with both ends."""
+
+    start: Real
+    stop: Real
+    count: Whole
+
+
+if TYPE_CHECKING:
+    Axis: TypeAlias = RealList | Span
+else:
+    Axis = one_of({"list": RealList, "span": Span}, lambda v: "span" if isinstance(v, dict) else "list", "")
+
+
+class Grid(Part):
+    """Every combination of the axes' values, the last axis varying fastest."""
+
+    grid: list[Axis] = Field(min_length=1)
+
+
+class NamedKernel(Part):
+    type: str
+    variance: Real | None = None
+    dims: list[Whole] | None = None
+
+
+class PlainKernel(NamedKernel):
+    """constant: 1. tanimoto: x·x'/(‖x‖² + ‖x'‖² − x·x')."""
+
+    type: Literal["constant", "tanimoto"]
+
+
+class StationaryKernel(NamedKernel):
+    lengthscale: RealOrList | None = None
+
+
+class RbfKernel(StationaryKernel):
+    """exp(−r²/2)."""
+
+    type: Literal["rbf"]
+
+
+class MaternKernel(StationaryKernel):
+    """The Matérn function of √(2ν)·r."""
+
+    type: Literal["matern"]
+    nu: Real | None = None
+
+
+class RationalQuadraticKernel(StationaryKernel):
+    """(1 + r²/(2α))^−α."""
+
+    type: Literal["rational_quadratic"]
+    alpha: Real | None = None
+
+
+class PeriodicKernel(StationaryKernel):
+    """exp(−2 Σ sin²(π(x_d − x'_d)/p_d)/ℓ_d²)."""
+
+    type: Literal["periodic"]
+    period: RealOrList | None = None
+
+
+class ExpSineSquaredKernel(StationaryKernel):
+    """exp(−2 sin²(π‖x − x'‖/p)/ℓ²)."""
+
+    type: Literal["exp_sine_squared"]
+    period: Real | None = None
+
+
+class PolynomialKernel(NamedKernel):
+    """(offset + x·x')^degree."""
+
+    type: Literal["polynomial"]
+    degree: Real | None = None
+    offset: Real | None = None
+
+
+class MatrixKernel(Part):
+    """A table with a row and a column for each candidate: one of values, csv and npy."""
+
+    exactly_one_of = ("values", "csv", "npy")
+
+    type: Literal["matrix"]
+    values: RealRows | None = None
+    csv: FileName | None = None
+    decimal: DecimalMark = None
+    npy: FileName | None = None
+
+
+class CombinedKernel(Part):
+    """The sum or the product of kernels."""
+
+    type: Literal["sum", "product"]
+    kernels: list["KernelSpec"] = Field(min_length=1)
+
+
+class Beta(Part):
+    """b = √β, kept exact."""
+
+    beta: RealOrGappedList
+
+
+class Schedule(Part):
+    """β_t = 2 log(M (t+1)² π²/(6δ))."""
+
+    schedule: Literal["gp-ucb"]
+    delta: Real | None = None
+
+
+class Observation(Part):
+    """A value y at a candidate, which one of index and x gives."""
+
+    exactly_one_of = ("index", "x")
+
+    index: Whole | None = None
+    x: Coordinates | None = None
+    y: Real
+    noise_variance: Real | None = None
+
+
+class TableOracleSpec(Part):
+    """One value for each candidate: one of values, csv with column, and npy."""
+
+    exactly_one_of = ("values", "csv", "npy")
+
+    type: Literal["table"]
+    values: GappedList | None = None
+    csv: FileName | None = None
+    column: str | None = None
+    decimal: DecimalMark = None
+    npy: FileName | None = None
+
+
+class SequenceOracleSpec(Part):
+    """Values in the order of the calls."""
+
+    type: Literal["sequence"]
+    values: GappedList
+
+
+class ExactSelector(Part):
+    """The maximiser of least index."""
+
+    type: Literal["exact"]
+
+
+class ApproximateSelector(Part):
+    """A candidate whose score is within the tolerance of the maximum."""
+
+    type: Literal["approximate"]
+    tolerance: Real
+
+
+class ReplaySelector(Part):
+    """Picks made elsewhere, one for each step after the initial data."""
+
+    type: Literal["replay"]
+    indices: list[Whole]
+    tolerance: Real | None = None
+
+
+class Limits(Part):
+    """Budgets. max_precision is in bits."""
+
+    max_precision: Whole | None = None
+
+
+class Options(Part):
+    """Features that go beyond the source algorithm. Results name the ones in use."""
+
+    minimize: bool = False
+    no_repeats: bool = False
+    average_replicates: bool = False
+    one_hot: list[int | str] = Field(default=[], description="Text columns, by position or by name.")
+    selectable: Whole | None = None
+    added_variance: RealOrList | None = None
+    assume_true_model: bool = False
+
+
+if TYPE_CHECKING:
+    CandidatesSpec: TypeAlias = list[Any] | CsvColumns | NpyFile | Grid
+    MeanSpec: TypeAlias = RealOrList | CsvColumn | NpyFile
+    KernelSpec: TypeAlias = NamedKernel | MatrixKernel | CombinedKernel
+    CoefficientsSpec: TypeAlias = RealOrGappedList | Beta | Schedule
+    OracleSpec: TypeAlias = TableOracleSpec | SequenceOracleSpec
+    SelectorSpec: TypeAlias = ExactSelector | ApproximateSelector | ReplaySelector
+else:
+    CandidatesSpec = by_key(
+        ListedCandidates,
+        {"csv": CsvColumns, "npy": NpyFile, "grid": Grid},
+        "give a list, or an object with the key csv, npy or grid",
+    )
+    MeanSpec = by_key(
+        RealOrList,
+        {"csv": CsvColumn, "npy": NpyFile},
+        "give a number, a list, or an object with the key csv or npy",
+    )
+    KernelSpec = by_type(
+        {
+            "rbf": RbfKernel,
+            "matern": MaternKernel,
+            "rational_quadratic": RationalQuadraticKernel,
+            "periodic": PeriodicKernel,
+            "exp_sine_squared": ExpSineSquaredKernel,
+            "polynomial": PolynomialKernel,
+            "constant": PlainKernel,
+            "tanimoto": PlainKernel,
+            "matrix": MatrixKernel,
+            "sum": CombinedKernel,
+            "product": CombinedKernel,
+        }
+    )
+    CoefficientsSpec = by_key(
+        RealOrGappedList,
+        {"beta": Beta, "schedule": Schedule},
+        "give a number, a list, or an object with the key beta or schedule",
+    )
+    OracleSpec = by_type({"table": TableOracleSpec, "sequence": SequenceOracleSpec})
+    SelectorSpec = by_type(
+        {"exact": ExactSelector, "approximate": ApproximateSelector, "replay": ReplaySelector}
+    )
+
+
+class ProblemFile(Part):
+    """A search problem. A number is a literal or a string: a decimal, a ratio, a hex float, nan or inf."""
+
+    model_config = ConfigDict(title="certified-gp problem")
+
+    format: Literal["certified-gp/problem/1"]
+    json_schema: str | None = Field(default=None, alias="$schema", description="For editors; never fetched.")
+    description: str = ""
+    numbers: Literal["exact", "binary64", "binary32"] = "exact"
+    candidates: CandidatesSpec
+    mean: MeanSpec | None = None
+    kernel: KernelSpec
+    noise_variance: Real
+    horizon: Unrounded
+    coefficients: CoefficientsSpec
+    initial: list[Observation] = []
+    oracle: OracleSpec | None = None
+    selector: SelectorSpec | None = None
+    limits: Limits | None = None
+    options: Options | None = None

@@ -1,0 +1,183 @@
+"""Building blocks for the pydantic schemas of files, and validation whose errors name the key."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar, TypeVar, Union
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    Tag,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import ErrorDetails, core_schema
+
+from certified_gp.formats.values import read_array, read_number, read_whole_number
+from certified_gp.model.arrays import ExactArray
+from certified_gp.model.errors import InputError, LimitError, located
+from certified_gp.model.numbers import Number, Reading, shorten
+
+NUMBER_SCHEMA = {"type": ["number", "string"]}
+_CAUSES = {
+    "model_type": "give an object with keys",
+    "list_type": "give a list",
+    "bool_type": "give true or false",
+    "string_type": "give text in quotes",
+    "too_short": "the list is empty",
+}
+
+
+class Part(BaseModel):
+    """An object of a file. It has no keys but its fields, and no value is converted to fit."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+    exactly_one_of: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given:
+            if key not in known:
+                close = difflib.get_close_matches(str(key)[:100].lower(), known, n=1)
+                hint = f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(known)}"
+                raise InputError(f"unknown key {shorten(key)}; {hint}")
+        if cls.exactly_one_of and sum(given.get(key) is not None for key in cls.exactly_one_of) != 1:
+            raise InputError(f"give exactly one of the keys {', '.join(cls.exactly_one_of)}")
+        return given
+
+
+P = TypeVar("P", bound=BaseModel)
+
+
+def validated(model: type[P], document: Any, reading: Reading = Reading.EXACT) -> P:
+    """`document` checked against `model`, with its numbers read exactly under `reading`."""
+    try:
+        return model.model_validate(document, context=reading)
+    except ValidationError as error:
+        raise _input_error(error.errors(include_url=False)[0]) from None
+
+
+def reading_of(document: Any) -> Reading:
+    """What the document's `numbers` key says."""
+    name = document.get("numbers", "exact") if isinstance(document, dict) else "exact"
+    if name not in tuple(Reading):
+        raise InputError('numbers: give "exact", "binary64" or "binary32"')
+    return Reading(name)
+
+
+def read_by(read: Callable[[Any, Reading], Any], json_schema: dict[str, Any]) -> GetPydanticSchema:
+    """An annotation for a value that `read` takes whole, so that pydantic walks no large array."""
+
+    def core(_source: Any, _handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        return core_schema.with_info_plain_validator_function(
+            lambda value, info: read(value, Reading(info.context or Reading.EXACT))
+        )
+
+    return GetPydanticSchema(core, WithJsonSchema(json_schema).__get_pydantic_json_schema__)
+
+
+def one_of(forms: Mapping[str, Any], choose: Callable[[Any], Any], advice: str) -> Any:
+    """A union whose form `choose` names, so that an error speaks of that form alone."""
+
+    def tag(value: Any) -> str | None:
+        name = choose(value)
+        return f"<{name}>" if isinstance(name, str) else None
+
+    members = tuple(Annotated[form, Tag(f"<{name}>")] for name, form in forms.items())
+    discriminator = Discriminator(tag, custom_error_type="form", custom_error_message=advice)
+    return Annotated[Union[members], discriminator]  # noqa: UP007
+
+
+def by_type(forms: Mapping[str, Any]) -> Any:
+    """Objects told apart by their `type`."""
+    advice = f"give an object whose type is one of {', '.join(forms)}"
+    return one_of(forms, lambda value: value.get("type") if isinstance(value, dict) else None, advice)
+
+
+def by_key(plain: Any, forms: Mapping[str, Any], advice: str) -> Any:
+    """A plain value, or objects told apart by a key that each alone has."""
+
+    def choose(value: Any) -> str | None:
+        return next((key for key in forms if key in value), None) if isinstance(value, dict) else "plain"
+
+    return one_of({"plain": plain, **forms}, choose, advice)
+
+
+def list_of(items: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+def _input_error(error: ErrorDetails) -> InputError:
+    keys = [key for key in error["loc"] if not str(key).startswith("<")]
+    cause = error.get("ctx", {}).get("error")
+    given = error["input"]
+    if error["type"] == "missing":
+        message = f"the key {keys.pop()!r} is missing"
+    elif error["type"] == "recursion_loop":
+        return LimitError(f"{keys[0]}: the nesting is too deep")
+    elif error["type"] == "form" and isinstance(given, dict):
+        shown = (
+            f"the type {shown_value(given['type'])}" if "type" in given else f"the keys {shorten([*given])}"
+        )
+        message = f"{error['msg']}; this has {shown}"
+    else:
+        message = str(cause or _CAUSES.get(error["type"], error["msg"].replace("Input should", "it must")))
+    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
+    kind = LimitError if isinstance(cause, LimitError) else InputError
+    return kind(f"{path}: {message}" if path else message)
+
+
+def shown_value(value: Any) -> str:
+    return shorten(value) if isinstance(value, str) else "that is not text"
+
+
+def _vector(values: Any, reading: Reading) -> ExactArray:
+    array = read_array(values, reading)
+    if len(array.shape) > 1:
+        raise InputError("give a number or a flat list of numbers")
+    return array
+
+
+def _list(values: Any, reading: Reading) -> ExactArray:
+    if not isinstance(values, list):
+        raise InputError("give a list of numbers")
+    return _vector(values, reading)
+
+
+def _with_gaps(values: Any, reading: Reading) -> list[Number | None]:
+    if not isinstance(values, list):
+        raise InputError("give a list of numbers")
+    numbers: list[Number | None] = []
+    for position, value in enumerate(values):
+        with located(f"entry [{position}]"):
+            # TOML has no null, so an empty string stands for it.
+            numbers.append(None if value is None or value == "" else read_number(value, reading))
+    return numbers
+
+
+def _number_or_gaps(values: Any, reading: Reading) -> Number | list[Number | None] | None:
+    if isinstance(values, list):
+        return _with_gaps(values, reading)
+    return None if values is None else read_number(values, reading)
+
+
+_NULLABLE = {"type": ["number", "string", "null"]}
+
+Real = Annotated[Number, read_by(read_number, NUMBER_SCHEMA)]
+Unrounded = Annotated[Number, read_by(lambda value, _: read_number(value, Reading.EXACT), NUMBER_SCHEMA)]
+Whole = Annotated[int, read_by(lambda value, _: read_whole_number(value), {"type": ["integer", "string"]})]
+RealList = Annotated[ExactArray, read_by(_list, list_of(NUMBER_SCHEMA))]
+RealOrList = Annotated[ExactArray, read_by(_vector, {"anyOf": [NUMBER_SCHEMA, list_of(NUMBER_SCHEMA)]})]
+RealRows = Annotated[ExactArray, read_by(read_array, list_of(list_of(NUMBER_SCHEMA)))]
+GappedList = Annotated[list[Number | None], read_by(_with_gaps, list_of(_NULLABLE))]
+RealOrGappedList = Annotated[
+    Number | list[Number | None] | None, read_by(_number_or_gaps, {"anyOf": [_NULLABLE, list_of(_NULLABLE)]})
+]
