@@ -1,0 +1,155 @@
+"""Squared distances between candidates in float64, with proved errors (proofs/float64.md, F6 and F7)."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from certified_gp.arithmetic.float_functions import SINE_ERROR, folded_sine
+from certified_gp.arithmetic.float_rounding import SLACK, OutOfRangeError, U, roundings
+from certified_gp.model.arrays import ExactArray, Floats, Indices
+from certified_gp.model.numbers import finite, floor_log, nearest_float
+
+Selection: TypeAlias = Indices | slice
+
+_LARGEST_COORDINATE = 2.0**200
+_UNDERFLOW = 2.0**-300
+_TEMPORARY_ENTRIES = 2**16
+
+
+class Distance(Protocol):
+    """The root of each computed square is within `relative` · r + `absolute` of the true distance r."""
+
+    relative: float
+    absolute: float
+
+    def squared(self, sites: Indices, candidates: Selection) -> Floats: ...
+
+
+class _Axes:
+    """Coordinates, one row for each column, in units of a power of two near that column's length.
+
+    Differences of row d are within 2 · errors[d] of the true ones, and lengths[d] is in [1, 2).
+    """
+
+    def __init__(self, points: ExactArray, columns: Sequence[int], lengths: Sequence[Fraction]) -> None:
+        self.rows = np.empty((len(columns), len(points)))
+        self.errors = np.full(len(columns), _UNDERFLOW)
+        self.lengths = []
+        for axis, (column, length) in enumerate(zip(columns, lengths, strict=True)):
+            power = floor_log(length, 2)
+            unit = Fraction(2) ** power
+            self.lengths.append(length / unit)
+            row = points.nearest[:, column]
+            if points.codes is not None and not _rounds_well(row):
+                codes, positions = np.unique(points.codes[:, column], return_inverse=True)
+                origin = finite(points.pool[codes[0]])
+                shifted = [nearest_float((finite(points.pool[code]) - origin) / unit) for code in codes]
+                self.rows[axis] = np.array(shifted)[positions]
+            elif abs(power) <= 1022:
+                np.multiply(row, math.ldexp(1, -power), out=self.rows[axis])
+            else:
+                raise OutOfRangeError
+        low, high = self.rows.min(axis=1), self.rows.max(axis=1)
+        largest = np.maximum(-low, high)
+        if not (largest <= _LARGEST_COORDINATE).all():
+            raise OutOfRangeError
+        self.spans = high - low
+        if points.codes is not None:
+            self.errors += roundings(1) * largest
+
+    def differences(self, axes: slice, sites: Indices, candidates: Selection) -> Floats:
+        """Indexed by axis, site and candidate."""
+        rows = self.rows[axes]
+        chosen = rows[:, candidates] if isinstance(candidates, slice) else rows.take(candidates, axis=1)
+        differences: Floats = chosen[:, None, :] - rows.take(sites, axis=1)[:, :, None]
+        return differences
+
+    def weighted_squares(
+        self, weights: Floats, sites: Indices, candidates: Selection, turns: Floats | None = None
+    ) -> Floats:
+        """Σ weights[d] · Δ_d², or with `turns`, Σ weights[d] · sin²(π · turns[d] · Δ_d)."""
+        count = len(range(self.rows.shape[1])[candidates] if isinstance(candidates, slice) else candidates)
+        step = max(_TEMPORARY_ENTRIES // max(len(sites) * count, 1), 1)
+
+        def part(axes: slice) -> Floats:
+            terms = self.differences(axes, sites, candidates).reshape(len(weights[axes]), len(sites) * count)
+            if turns is not None:
+                terms = folded_sine(terms * turns[axes, None])
+            terms *= terms
+            return weights[axes] @ terms
+
+        total = part(slice(0, step))
+        for start in range(step, len(weights), step):
+            total += part(slice(start, start + step))
+        return total.reshape(len(sites), count)
+
+
+def _rounds_well(nearest: Floats) -> bool:
+    """False for decimals such as timestamps, which lose their differences unless they are shifted first."""
+    low, high = float(nearest.min()), float(nearest.max())
+    return 2.0**-1000 < max(-low, high) <= 16 * (high - low) < math.inf
+
+
+def _norm(values: Floats) -> float:
+    return math.sqrt(values @ values) * SLACK + _UNDERFLOW
+
+
+def _sine_weights(lengths: Sequence[Fraction]) -> Floats:
+    if not all(2**-100 <= length <= 2**100 for length in lengths):
+        raise OutOfRangeError
+    return np.array([float(4 / length**2) for length in lengths])
+
+
+class Euclidean:
+    """r² = Σ (Δ_d/ℓ_d)²."""
+
+    def __init__(self, points: ExactArray, columns: Sequence[int], lengths: Sequence[Fraction]) -> None:
+        self._axes = _Axes(points, columns, lengths)
+        self._weights = np.array([float(1 / length**2) for length in self._axes.lengths])
+        self.relative = roundings(len(columns) / 2 + 2)
+        self.absolute = 2 * _norm(self._axes.errors)
+        self.diameter = _norm(self._axes.spans) + self.absolute
+
+    def squared(self, sites: Indices, candidates: Selection) -> Floats:
+        return self._axes.weighted_squares(self._weights, sites, candidates)
+
+
+class Circular:
+    """r² = Σ (2 sin(πΔ_d/p_d)/ℓ_d)², whose RBF kernel is the periodic kernel."""
+
+    def __init__(
+        self,
+        points: ExactArray,
+        columns: Sequence[int],
+        periods: Sequence[Fraction],
+        lengths: Sequence[Fraction],
+    ) -> None:
+        self._axes = _Axes(points, columns, periods)
+        self._turns = np.array([float(1 / period) for period in self._axes.lengths])
+        self._weights = _sine_weights(lengths)
+        turn_errors = (3 * U * self._axes.spans + 2 * self._axes.errors) * self._turns
+        self.relative = SINE_ERROR + roundings(len(columns) / 2 + 1)
+        self.absolute = math.pi * _norm(turn_errors * np.sqrt(self._weights))
+
+    def squared(self, sites: Indices, candidates: Selection) -> Floats:
+        return self._axes.weighted_squares(self._weights, sites, candidates, self._turns)
+
+
+class RadialSine:
+    """r = 2 |sin(π‖Δ‖/p)|/ℓ, whose RBF kernel is the exp-sine-squared kernel."""
+
+    def __init__(
+        self, points: ExactArray, columns: Sequence[int], period: Fraction, length: Fraction
+    ) -> None:
+        self._turns = Euclidean(points, columns, [period] * len(columns))
+        self._weight = float(_sine_weights([length])[0])
+        turn_error = (self._turns.relative + U) * self._turns.diameter + self._turns.absolute
+        self.relative = SINE_ERROR + roundings(1.5)
+        self.absolute = math.pi * math.sqrt(self._weight) * turn_error * SLACK + _UNDERFLOW
+
+    def squared(self, sites: Indices, candidates: Selection) -> Floats:
+        sines = folded_sine(np.sqrt(self._turns.squared(sites, candidates)))
+        return sines * sines * self._weight

@@ -1,0 +1,76 @@
+"""Arb values to hold the float64 rung against, and strategies for models."""
+
+from fractions import Fraction
+
+import numpy as np
+from hypothesis import strategies as st
+
+from certified_gp.arithmetic.balls import arb, arb_mat, ball
+from certified_gp.model import kernels
+from certified_gp.model.arrays import ExactArray
+
+BITS = 400
+
+
+def inside(low, value, high):
+    return bool(arb(float(low)) <= value) and bool(value <= arb(float(high)))
+
+
+def within(value, centre, radius):
+    return bool(abs(value - arb(float(centre))) <= arb(float(radius)))
+
+
+def posterior(prior, rows, candidates):
+    """Balls around the shift and the drop of each candidate, by Arb's own solver."""
+    if not rows:
+        return [(arb(0), arb(0)) for _ in candidates]
+    covariance = arb_mat([[prior.ball(a.site, b.site) for b in rows] for a in rows])
+    for position, row in enumerate(rows):
+        covariance[position, position] += ball(row.noise)
+    columns = arb_mat([[prior.ball(row.site, int(index)) for index in candidates] for row in rows])
+    weights = covariance.solve(columns)
+    return [
+        (
+            sum((weights[i, j] * ball(row.residual) for i, row in enumerate(rows)), arb(0)),
+            sum((weights[i, j] * columns[i, j] for i in range(len(rows))), arb(0)),
+        )
+        for j in range(len(candidates))
+    ]
+
+
+def stationary_kernels(unit=Fraction(1), variance=Fraction(1)):
+    """Each stationary kind, for coordinates that span about `unit`."""
+    shared = {"lengthscale": unit * Fraction(3, 10), "variance": variance}
+    period = unit * Fraction(7, 10)
+    return [
+        kernels.RBF(**shared),
+        *(kernels.Matern(Fraction(twice, 2), **shared) for twice in (1, 3, 5, 61)),
+        *(kernels.RationalQuadratic(alpha, **shared) for alpha in ("0.3", 2, 10**5)),
+        kernels.Periodic("0.8", period, variance=variance),
+        kernels.ExpSineSquared("0.8", period, variance=variance, dims=[0]),
+        kernels.RBF(**shared) * kernels.Periodic(1, period)
+        + kernels.Matern(1.5, unit, variance=variance / 7),
+    ]
+
+
+def all_kernels():
+    return [
+        *stationary_kernels(),
+        kernels.Polynomial(3, "0.1", variance="0.7"),
+        kernels.Polynomial(1),
+        kernels.Polynomial(0),
+        kernels.Tanimoto(variance=3),
+        kernels.Constant("0.3") + kernels.RBF("0.2", dims=[0]) * kernels.Polynomial(2, 1),
+        kernels.RBF(dims=[]) + kernels.Tanimoto(dims=[]) + kernels.Polynomial(2, 1, dims=[]),
+    ]
+
+
+@st.composite
+def point_sets(draw, count=8, unit=Fraction(1), offset=Fraction(0)):
+    """Decimals or doubles, spread over `unit` or in a cluster, with repeats."""
+    generator = np.random.default_rng(draw(st.integers(0, 2**32)))
+    shape = (count, draw(st.integers(1, 4)))
+    whole = generator.integers(0, draw(st.sampled_from([4, 1000, 10**6])), shape)
+    step = unit / max(int(whole.max()), 1) / draw(st.sampled_from([1, 1, 1000]))
+    exact = [[offset + step * value for value in row] for row in whole.tolist()]
+    return ExactArray.of(np.array(exact, dtype=float) if draw(st.booleans()) else exact)
