@@ -7,6 +7,10 @@ import typer
 
 from certified_gp.cli.caveats import caveats
 from certified_gp.cli.common import print_json, print_text
+from certified_gp.cli.init import init
+from certified_gp.cli.psd import psd
+from certified_gp.cli.run import run
+from certified_gp.cli.schema import schema
 from certified_gp.model.errors import InputError, UndecidedError
 
 app = typer.Typer(
@@ -23,7 +27,11 @@ def _root() -> None:
     pass
 
 
+app.command()(run)
+app.command()(psd)
 app.command()(caveats)
+app.command()(init)
+app.command()(schema)
 
 
 def main() -> None:

@@ -1,10 +1,14 @@
 """Numbers as spreadsheets write them: decimal commas, grouped thousands and typographic minus signs."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from certified_gp.formats.values import pooled
+from certified_gp.model.arrays import ExactArray
 from certified_gp.model.errors import InputError, LimitError
 from certified_gp.model.numbers import Number, Reading, parse_number, shorten
 
@@ -20,6 +24,7 @@ _FORMS = {
     )
     for mark, other in _OTHER.items()
 }
+_SHORT_DECIMAL = re.compile(r"[+-]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][+-]?\d{1,3})?", re.ASCII)
 _PLAIN = {
     mark: str.maketrans({mark: ".", "−": "-", **dict.fromkeys(other + _SPACES)})
     for mark, other in _OTHER.items()
@@ -33,7 +38,8 @@ def marks_of(cell: str) -> list[str]:
 
 def proved_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell cannot be read without."""
-    return {marks[0] for marks in map(marks_of, set(cells)) if len(marks) == 1}
+    marked = {cell for cell in cells if "." in cell or "," in cell}
+    return {marks[0] for marks in map(marks_of, marked) if len(marks) == 1}
 
 
 def is_number(cell: str) -> bool:
@@ -50,12 +56,28 @@ def is_number(cell: str) -> bool:
 class CellReader:
     """Reads the cells of one column. Its own cells settle the decimal mark, or failing that the file's do."""
 
-    column: Iterable[str]
+    column: Sequence[str]
     marks_in_file: Callable[[], set[str]]
     separator: str
     declared: str | None = None
 
-    def __call__(self, cell: str, reading: Reading) -> Number:
+    def array(self, reading: Reading, place: Callable[[int], str]) -> ExactArray:
+        """All the cells. `place` names a position in an error."""
+        if not self._is_plain():
+            return pooled(self.column, reading, place, self._number)
+        if reading is Reading.BINARY64:
+            # float rounds a decimal correctly, so no exact value is needed on the way.
+            return ExactArray(np.fromiter(map(float, self.column), np.float64, len(self.column)) + 0.0)
+        return pooled(self.column, reading, place, parse_number)
+
+    def _is_plain(self) -> bool:
+        """Whether all cells are ordinary decimals, in which a point can only be the decimal mark."""
+        if self.declared == "," or not all(map(_SHORT_DECIMAL.fullmatch, self.column)):
+            return False
+        pointed = [cell for cell in self.column if "." in cell]
+        return not pointed or any(marks_of(cell) == ["."] for cell in pointed) or self._marks == {"."}
+
+    def _number(self, cell: str, reading: Reading) -> Number:
         marks = marks_of(cell)
         if not marks:
             if not cell:

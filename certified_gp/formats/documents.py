@@ -4,10 +4,10 @@ import json
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from certified_gp.model import limits
 from certified_gp.model.errors import InputError, LimitError, located
@@ -32,10 +32,7 @@ def load_document(path: str | Path) -> Any:
 def read_text(path: Path) -> str:
     with file_errors():
         limits.require_at_most(path.stat().st_size, FILE_BYTES, "the file's size in bytes")
-        with path.open(encoding="utf-8-sig") as file:
-            # A pipe has no size to check beforehand.
-            text = "" if path.is_char_device() else file.read(FILE_BYTES + 1)
-    limits.require_at_most(len(text), FILE_BYTES, "the file's size")
+        text = "" if path.is_char_device() else path.read_text(encoding="utf-8-sig")
     if not text.strip():
         raise InputError("the file is empty")
     return text
@@ -54,18 +51,33 @@ def file_errors() -> Iterator[None]:
 
 def parse_json(text: str) -> Any:
     """Integers become `int`, and all other numbers `Numeral`."""
+    faults: list[InputError] = []
+
+    def fault(message: str) -> InputError:
+        # It is left in the document, since the parser does not tell its hooks where they are.
+        faults.append(InputError(message))
+        return faults[-1]
+
+    def constant(literal: str) -> InputError:
+        return fault(f'{literal} is not valid JSON; write it in quotes, "{literal}", or null for no value')
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any] | InputError:
+        if len(result := dict(pairs)) == len(pairs):
+            return result
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        return fault(f"the key {shorten(key)} is repeated")
+
     try:
-        return json.loads(
-            text,
-            parse_float=Numeral,
-            parse_int=_integer,
-            parse_constant=_constant,
-            object_pairs_hook=_without_repeats,
+        document = json.loads(
+            text, parse_float=Numeral, parse_int=_integer, parse_constant=constant, object_pairs_hook=mapping
         )
+        if faults:
+            _raise_first_fault(document, ())
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
     except RecursionError:
         raise LimitError("the lists or objects are nested too deeply") from None
+    return document
 
 
 def parse_toml(text: str) -> dict[str, Any]:
@@ -84,18 +96,21 @@ def parse_toml(text: str) -> dict[str, Any]:
         raise LimitError(f"an integer may have at most {limits.NUMBER_DIGITS:,} digits") from None
 
 
+def at_key(keys: Iterable[str | int], message: str) -> str:
+    """The message behind a path such as kernel.kernels[1].nu."""
+    steps = (f".{key}" if str(key).isidentifier() else f"[{shorten(key)}]" for key in keys)
+    path = "".join(steps).removeprefix(".")
+    return f"{path}: {message}" if path else message
+
+
 def _integer(literal: str) -> int | Numeral:
     # An overlong one is refused later, where its key is known.
     return int(literal) if len(literal) <= limits.NUMBER_DIGITS else Numeral(literal)
 
 
-def _constant(literal: str) -> NoReturn:
-    raise InputError(f'{literal} is not valid JSON; write it in quotes, "{literal}", or null for no value')
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    document = dict(pairs)
-    if len(document) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise InputError(f"the key {shorten(key)} is repeated")
-    return document
+def _raise_first_fault(value: Any, keys: tuple[str | int, ...]) -> None:
+    if isinstance(value, InputError):
+        raise InputError(at_key(keys, str(value)))
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _raise_first_fault(item, (*keys, key))

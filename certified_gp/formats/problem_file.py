@@ -12,8 +12,16 @@ from certified_gp.formats import problem_schema as schema
 from certified_gp.formats.documents import load_document
 from certified_gp.formats.matrix_file import load_csv_matrix
 from certified_gp.formats.schemas import reading_of, validated
-from certified_gp.formats.tables import Table, find_column, load_table
-from certified_gp.formats.values import load_npy, pooled, read_array, read_number, row_length, side_by_side
+from certified_gp.formats.tables import Header, Table, load_table
+from certified_gp.formats.values import (
+    load_npy,
+    pooled,
+    read_array,
+    read_number,
+    read_whole_number,
+    row_length,
+    side_by_side,
+)
 from certified_gp.model import kernels
 from certified_gp.model.arrays import ExactArray
 from certified_gp.model.candidates import Candidates, evenly_spaced
@@ -201,10 +209,11 @@ def _axis(spec: schema.Axis, position: int) -> ExactArray | list[Fraction]:
 def _label(value: Any) -> str:
     if not isinstance(value, str) and type(value) is not int:
         raise InputError("a one-hot column holds text; write each label in quotes")
-    return str(value)
+    return str(value if isinstance(value, str) else read_whole_number(value))
 
 
 def _text_columns(one_hot: Sequence[int | str], width: int, names: Sequence[str]) -> set[int]:
+    header = Header(names)
     with located("options.one_hot"):
         for chosen in one_hot:
             if isinstance(chosen, int) and not 0 <= chosen < width:
@@ -213,7 +222,7 @@ def _text_columns(one_hot: Sequence[int | str], width: int, names: Sequence[str]
                 raise InputError(
                     f"listed candidates have no column names; give the position of {shorten(chosen)}"
                 )
-        return {chosen if isinstance(chosen, int) else find_column(names, chosen) for chosen in one_hot}
+        return {chosen if isinstance(chosen, int) else header.position(chosen) for chosen in one_hot}
 
 
 def _candidates_of(columns: Sequence[ExactArray | list[str]], names: tuple[str, ...] | None) -> Candidates:

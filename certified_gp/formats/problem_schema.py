@@ -6,6 +6,8 @@ from pydantic import ConfigDict, Field
 
 from certified_gp.formats.schemas import (
     NUMBER_SCHEMA,
+    DefaultedReal,
+    DefaultedRealOrList,
     GappedList,
     Part,
     Real,
@@ -21,6 +23,7 @@ from certified_gp.formats.schemas import (
     one_of,
     read_by,
 )
+from certified_gp.formats.values import read_whole_number
 
 FileName = Annotated[str, Field(pattern=r"^[^\x00]+$", description="A path, relative to this file.")]
 DecimalMark = Annotated[
@@ -31,6 +34,13 @@ DecimalMark = Annotated[
 _ROW = list_of(NUMBER_SCHEMA)
 ListedCandidates = Annotated[Any, read_by(lambda value, _: value, {"anyOf": [_ROW, list_of(_ROW)]})]
 Coordinates = Annotated[Any, read_by(lambda value, _: value, {"anyOf": [NUMBER_SCHEMA, _ROW]})]
+
+
+def _column(value: Any, _reading: object) -> int | str:
+    return value if type(value) is str else read_whole_number(value)
+
+
+Column = Annotated[int | str, read_by(_column, {"type": ["integer", "string"]})]
 
 
 class NpyFile(Part):
@@ -77,7 +87,7 @@ class Grid(Part):
 
 class NamedKernel(Part):
     type: str
-    variance: Real | None = None
+    variance: DefaultedReal = None
     dims: list[Whole] | None = None
 
 
@@ -88,7 +98,7 @@ class PlainKernel(NamedKernel):
 
 
 class StationaryKernel(NamedKernel):
-    lengthscale: RealOrList | None = None
+    lengthscale: DefaultedRealOrList = None
 
 
 class RbfKernel(StationaryKernel):
@@ -101,36 +111,36 @@ class MaternKernel(StationaryKernel):
     """The Matérn function of √(2ν)·r."""
 
     type: Literal["matern"]
-    nu: Real | None = None
+    nu: DefaultedReal = None
 
 
 class RationalQuadraticKernel(StationaryKernel):
     """(1 + r²/(2α))^−α."""
 
     type: Literal["rational_quadratic"]
-    alpha: Real | None = None
+    alpha: DefaultedReal = None
 
 
 class PeriodicKernel(StationaryKernel):
     """exp(−2 Σ sin²(π(x_d − x'_d)/p_d)/ℓ_d²)."""
 
     type: Literal["periodic"]
-    period: RealOrList | None = None
+    period: DefaultedRealOrList = None
 
 
 class ExpSineSquaredKernel(StationaryKernel):
     """exp(−2 sin²(π‖x − x'‖/p)/ℓ²)."""
 
     type: Literal["exp_sine_squared"]
-    period: Real | None = None
+    period: DefaultedReal = None
 
 
 class PolynomialKernel(NamedKernel):
     """(offset + x·x')^degree."""
 
     type: Literal["polynomial"]
-    degree: Real | None = None
-    offset: Real | None = None
+    degree: DefaultedReal = None
+    offset: DefaultedReal = None
 
 
 class MatrixKernel(Part):
@@ -162,7 +172,7 @@ class Schedule(Part):
     """β_t = 2 log(M (t+1)² π²/(6δ))."""
 
     schedule: Literal["gp-ucb"]
-    delta: Real | None = None
+    delta: DefaultedReal = None
 
 
 class Observation(Part):
@@ -229,7 +239,7 @@ class Options(Part):
     minimize: bool = False
     no_repeats: bool = False
     average_replicates: bool = False
-    one_hot: list[int | str] = Field(default=[], description="Text columns, by position or by name.")
+    one_hot: list[Column] = Field(default=[], description="Text columns, by position or by name.")
     selectable: Whole | None = None
     added_variance: RealOrList | None = None
     assume_true_model: bool = False
@@ -289,12 +299,12 @@ class ProblemFile(Part):
     description: str = ""
     numbers: Literal["exact", "binary64", "binary32"] = "exact"
     candidates: CandidatesSpec
-    mean: MeanSpec | None = None
+    mean: MeanSpec = Field(default=0, validate_default=True)
     kernel: KernelSpec
     noise_variance: Real
     horizon: Unrounded
     coefficients: CoefficientsSpec
-    initial: list[Observation] = []
+    initial: list[Observation] = Field(default=[])
     oracle: OracleSpec | None = None
     selector: SelectorSpec | None = None
     limits: Limits | None = None

@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, core_schema
 
+from certified_gp.formats.documents import at_key
 from certified_gp.formats.values import read_array, read_number, read_whole_number
 from certified_gp.model.arrays import ExactArray
 from certified_gp.model.errors import InputError, LimitError, located
@@ -28,6 +29,7 @@ _CAUSES = {
     "list_type": "give a list",
     "bool_type": "give true or false",
     "string_type": "give text in quotes",
+    "string_pattern_mismatch": "this is not a file name",
     "too_short": "the list is empty",
 }
 
@@ -124,19 +126,12 @@ def _input_error(error: ErrorDetails) -> InputError:
     elif error["type"] == "recursion_loop":
         return LimitError(f"{keys[0]}: the nesting is too deep")
     elif error["type"] == "form" and isinstance(given, dict):
-        shown = (
-            f"the type {shown_value(given['type'])}" if "type" in given else f"the keys {shorten([*given])}"
-        )
-        message = f"{error['msg']}; this has {shown}"
+        named = given.get("type")
+        found = f"the type {shorten(named)}" if isinstance(named, str) else f"the keys {shorten([*given])}"
+        message = f"{error['msg']}; this has {found}"
     else:
         message = str(cause or _CAUSES.get(error["type"], error["msg"].replace("Input should", "it must")))
-    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
-    kind = LimitError if isinstance(cause, LimitError) else InputError
-    return kind(f"{path}: {message}" if path else message)
-
-
-def shown_value(value: Any) -> str:
-    return shorten(value) if isinstance(value, str) else "that is not text"
+    return (LimitError if isinstance(cause, LimitError) else InputError)(at_key(keys, message))
 
 
 def _vector(values: Any, reading: Reading) -> ExactArray:
@@ -169,13 +164,17 @@ def _number_or_gaps(values: Any, reading: Reading) -> Number | list[Number | Non
     return None if values is None else read_number(values, reading)
 
 
+_ONE_OR_MORE = {"anyOf": [NUMBER_SCHEMA, list_of(NUMBER_SCHEMA)]}
 _NULLABLE = {"type": ["number", "string", "null"]}
 
 Real = Annotated[Number, read_by(read_number, NUMBER_SCHEMA)]
 Unrounded = Annotated[Number, read_by(lambda value, _: read_number(value, Reading.EXACT), NUMBER_SCHEMA)]
 Whole = Annotated[int, read_by(lambda value, _: read_whole_number(value), {"type": ["integer", "string"]})]
 RealList = Annotated[ExactArray, read_by(_list, list_of(NUMBER_SCHEMA))]
-RealOrList = Annotated[ExactArray, read_by(_vector, {"anyOf": [NUMBER_SCHEMA, list_of(NUMBER_SCHEMA)]})]
+RealOrList = Annotated[ExactArray, read_by(_vector, _ONE_OR_MORE)]
+# These may be left out, but null would hide a missing value behind the default.
+DefaultedReal = Annotated[Number | None, read_by(read_number, NUMBER_SCHEMA)]
+DefaultedRealOrList = Annotated[ExactArray | None, read_by(_vector, _ONE_OR_MORE)]
 RealRows = Annotated[ExactArray, read_by(read_array, list_of(list_of(NUMBER_SCHEMA)))]
 GappedList = Annotated[list[Number | None], read_by(_with_gaps, list_of(_NULLABLE))]
 RealOrGappedList = Annotated[

@@ -2,9 +2,9 @@
 
 import csv
 import difflib
-import io
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from certified_gp.formats.cells import NO_VALUE, CellReader, is_number, proved_marks
 from certified_gp.formats.documents import read_text
-from certified_gp.formats.values import pooled
 from certified_gp.model import limits
 from certified_gp.model.arrays import ExactArray
 from certified_gp.model.errors import InputError, located
@@ -27,30 +26,62 @@ HEADER_SEARCH_ROWS = 100
 class Row(NamedTuple):
     number: int  # from 1, as a spreadsheet shows it
     cells: list[str]  # stripped, and without the empty ones at the end
+    width: int = 0  # with those
 
 
-def split_rows(text: str, separator: str) -> Iterator[Row]:
+def split_lines(text: str) -> list[str]:
+    """Unlike str.splitlines, it breaks at no form feed or other control character that a cell may hold."""
+    return [line + "\n" for line in text.removesuffix("\n").split("\n")]
+
+
+def split_rows(lines: list[str], separator: str) -> Iterator[Row]:
     """Every row, the blank ones included."""
-    number = 0
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    number = start = 0
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        for number, record in enumerate(reader, 1):
-            cells = [cell.strip() for cell in record]
+        for record in reader:
+            if reader.line_num > start + 1:
+                # A stray quotation mark would swallow the rows after it without a word.
+                spanned = lines[start : reader.line_num]
+                next(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
+            number, start = number + 1, reader.line_num
+            cells = list(map(str.strip, record))
             while cells and not cells[-1]:
                 cells.pop()
-            yield Row(number, cells)
+            yield Row(number, cells, len(record))
     except csv.Error as error:
         raise InputError(f"row {number + 1}: {error}; is a quotation mark left open?") from None
 
 
-def first_rows(text: str, separator: str) -> list[Row]:
+def first_rows(lines: list[str], separator: str) -> list[Row]:
     """The first rows that are not blank, as far as this separator can read them."""
     rows: list[Row] = []
-    try:
-        rows.extend(islice((row for row in split_rows(text, separator) if row.cells), HEADER_SEARCH_ROWS))
-    except InputError:
-        pass
+    with suppress(InputError):
+        rows.extend(islice((row for row in split_rows(lines, separator) if row.cells), HEADER_SEARCH_ROWS))
     return rows
+
+
+class Header:
+    """Finds the column with exactly a given name, or else the one that differs only in case or spacing."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._alike: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._alike.setdefault(_folded(name), []).append(position)
+
+    def position(self, name: str) -> int:
+        alike = self._alike.get(_folded(name), [])
+        matches = [position for position in alike if self.names[position] == name.strip()] or alike
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            first, second = (position + 1 for position in matches[:2])
+            raise InputError(f"columns {first} and {second} are both called {shorten(name)}; rename one")
+        close = difflib.get_close_matches(name[:200], [other[:200] for other in self.names[:1000]], n=1)
+        listed = ", ".join(map(shorten, self.names[:12])) + ", ..." * (len(self.names) > 12)
+        hint = f"did you mean {shorten(close[0])}?" if close else f"the columns are {listed}"
+        raise InputError(f"there is no column {shorten(name)}; {hint}")
 
 
 @dataclass(frozen=True)
@@ -58,9 +89,9 @@ class Table:
     """The rows below the header that are not blank."""
 
     path: Path
-    header: Row
+    header: Header
     rows: list[Row]
-    last_row: int
+    row_numbers: range  # of all rows below the header
     separator: str
     decimal: str | None
 
@@ -69,10 +100,10 @@ class Table:
 
     def position(self, name: str) -> int:
         with located(str(self.path)):
-            return find_column(self.header.cells, name)
+            return self.header.position(name)
 
     def cells(self, position: int) -> list[str]:
-        return [cells[position] if position < len(cells) else "" for _, cells in self.rows]
+        return [cells[position] if position < len(cells) else "" for _, cells, _ in self.rows]
 
     def numbers(self, position: int, reading: Reading) -> ExactArray:
         return self._read(self.cells(position), position, reading)
@@ -86,20 +117,22 @@ class Table:
         return self._read(cells, position, reading), missing
 
     def labels(self, position: int) -> list[str]:
-        return self.cells(position)
+        cells = self.cells(position)
+        if "" in cells:
+            place = self.place(cells.index(""), position)
+            raise InputError(f"{place}: the cell is empty; give it a label, such as none")
+        return cells
 
     def with_blank_rows(self, count: int) -> "Table":
         """The table with its blank rows put back, if that makes exactly `count` rows."""
-        last = self.header.number + count
-        if last != self.last_row and not (self.rows and last == self.rows[-1].number):
-            return self
-        filled = dict(self.rows)
-        return replace(
-            self, rows=[Row(n, filled.get(n, [])) for n in range(self.header.number + 1, last + 1)]
-        )
+        filled = {row.number: row for row in self.rows}
+        for numbers in (self.row_numbers, range(self.row_numbers.start, max(filled, default=0) + 1)):
+            if len(numbers) == count:
+                return replace(self, rows=[filled.get(number, Row(number, [])) for number in numbers])
+        return self
 
     def place(self, index: int, position: int) -> str:
-        return f"{self.path}: row {self.rows[index].number}, column {shorten(self.header.cells[position])}"
+        return f"{self.path}: row {self.rows[index].number}, column {shorten(self.header.names[position])}"
 
     @cached_property
     def _marks(self) -> set[str]:
@@ -107,57 +140,64 @@ class Table:
 
     def _read(self, cells: list[str], position: int, reading: Reading) -> ExactArray:
         reader = CellReader(cells, lambda: self._marks, self.separator, self.decimal)
-        return pooled(cells, reading, lambda index: self.place(index, position), reader)
+        return reader.array(reading, lambda index: self.place(index, position))
 
 
 def load_table(path: Path, names: Sequence[str], decimal: str | None = None) -> Table:
     """The table whose header has the columns `names`. Whatever stands above that row is a title."""
     with located(str(path)):
-        text = read_text(path)
-        separator, header = _find_header(text, names)
-        rows, last_row = [], header.number
-        for row in islice(split_rows(text, separator), header.number, None):
-            last_row = row.number
-            if len(row.cells) > len(header.cells):
-                raise InputError(
-                    f"row {row.number} has {len(row.cells)} cells, but the header has {len(header.cells)}; "
-                    f"name every column, and put quotes around a cell that contains {separator!r}"
-                )
-            if row.cells:
-                rows.append(row)
-                limits.require_at_most(len(rows), limits.CANDIDATES, "the number of rows")
-    return Table(path, header, rows, last_row, separator, decimal)
+        lines = split_lines(read_text(path))
+        limits.require_at_most(len(lines), 2 * limits.CANDIDATES + HEADER_SEARCH_ROWS, "the number of lines")
+        separator, header = _find_header(lines, names)
+        rows = list(split_rows(lines, separator))
+        columns = Header(header.cells)
+        for name in names:
+            columns.position(name)
+        _check_rows(rows, header, separator)
+    body = [row for row in rows[header.number :] if row.cells]
+    return Table(path, columns, body, range(header.number + 1, len(rows) + 1), separator, decimal)
 
 
-def find_column(header: Sequence[str], name: str) -> int:
-    """The column with exactly this name, or else the one that differs only in case or spacing."""
-    matches = [position for position, cell in enumerate(header) if cell == name.strip()]
-    matches = matches or [position for position, cell in enumerate(header) if _folded(cell) == _folded(name)]
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        first, second = (position + 1 for position in matches[:2])
-        raise InputError(f"columns {first} and {second} are both called {shorten(name)}; rename one")
-    close = difflib.get_close_matches(name[:200], [cell[:200] for cell in header[:1000]], n=1)
-    listed = ", ".join(map(shorten, header[:12])) + ", ..." * (len(header) > 12)
-    hint = f"did you mean {shorten(close[0])}?" if close else f"the columns are {listed}"
-    raise InputError(f"there is no column {shorten(name)}; {hint}")
+def _check_rows(rows: list[Row], header: Row, separator: str) -> None:
+    named = len(header.cells)
+    for row in rows[: header.number - 1]:
+        if len(row.cells) == named and all(map(is_number, row.cells)):
+            raise InputError(
+                f"row {row.number} holds numbers, but the header is below it, in row {header.number}"
+            )
+    for row in rows[header.number :]:
+        # Notes may stand in columns without a name, provided that the header's row is as wide.
+        if len(row.cells) > named and row.width != header.width:
+            raise InputError(
+                f"row {row.number} has {len(row.cells)} cells, but the header has {named}; "
+                f"name every column, and put quotes around a cell that contains {separator!r}"
+            )
 
 
 def _folded(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _find_header(text: str, names: Sequence[str]) -> tuple[str, Row]:
-    """The row that has the most of the names, and then the most words: a title may repeat one name."""
+def _find_header(lines: list[str], names: Sequence[str]) -> tuple[str, Row]:
+    """The separator and the row that give the most of the names.
+
+    A title may repeat a name. Then the header is the row with numbers under it, or else with more words.
+    """
     wanted = set(map(_folded, names))
-
-    def merit(choice: tuple[str, Row]) -> tuple[int, int]:
-        cells = choice[1].cells
-        found = len(wanted.intersection(map(_folded, cells)))
-        return found, sum(bool(cell) and (found > 0 or not is_number(cell)) for cell in cells)
-
-    choices = [(separator, row) for separator in SEPARATORS for row in first_rows(text, separator)]
+    choices = []
+    for separator in SEPARATORS:
+        rows = first_rows(lines, separator)
+        for position, row in enumerate(rows):
+            found = len(wanted.intersection(map(_folded, row.cells)))
+            choices.append((found, separator, row, rows[position + 1 : position + 2]))
     if not choices:
         raise InputError("the table has no header row")
-    return max(choices, key=merit)
+    most = max(found for found, *_ in choices)
+
+    def merit(choice: tuple[int, str, Row, list[Row]]) -> tuple[bool, int]:
+        *_, row, below = choice
+        words = sum(bool(cell) and (most > 0 or not is_number(cell)) for cell in row.cells)
+        return any(is_number(cell) for under in below for cell in under.cells), words
+
+    _, separator, header, _ = max((choice for choice in choices if choice[0] == most), key=merit)
+    return separator, header

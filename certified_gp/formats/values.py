@@ -100,7 +100,7 @@ def side_by_side(columns: Sequence[ExactArray]) -> ExactArray:
 
 
 def load_npy(path: Path) -> ExactArray:
-    """An array of real numbers. It is mapped first, so a false header allocates nothing; no pickle is read."""
+    """An array of real numbers. It is mapped, so a false header allocates nothing, and never unpickled."""
     with located(str(path)), file_errors():
         try:
             array = np.lib.format.open_memmap(path, mode="r")

@@ -1,0 +1,88 @@
+"""certified-gp init: a first problem file for a table."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from certified_gp.cli.common import JsonOption, print_json, print_text
+from certified_gp.model.errors import InputError
+
+
+def _columns(flag: str, purpose: str) -> object:
+    return typer.Option(flag, metavar="COLUMN", help=f"{purpose} Repeat it for more.")
+
+
+def init(
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="A CSV file with one row for each candidate.")
+    ],
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column of measured values.")],
+    minimize: Annotated[bool, typer.Option("--minimize", "--minimise", help="Seek the least value.")] = False,
+    average_replicates: Annotated[
+        bool, typer.Option("--average-replicates", help="Observe the mean of rows with equal inputs.")
+    ] = False,
+    no_repeats: Annotated[bool, typer.Option("--no-repeats", help="Never pick a site twice.")] = False,
+    use: Annotated[list[str] | None, _columns("--use", "An input; then no other is chosen for you.")] = None,
+    ignore: Annotated[list[str] | None, _columns("--ignore", "A column that is no input.")] = None,
+    one_hot: Annotated[list[str] | None, _columns("--one-hot", "An input whose cells are labels.")] = None,
+    campaign: Annotated[
+        bool, typer.Option("--campaign", help="For ask and tell: measured rows become the initial data.")
+    ] = False,
+    horizon: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Observations in all. The default allows 30 picks.")
+    ] = None,
+    decimal: Annotated[
+        str | None,
+        typer.Option(metavar="MARK", help="The decimal mark, . or , where the cells leave it open."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The default is TABLE's name with .toml."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a commented problem file for a table, with starting values taken from its data."""
+    from certified_gp.formats.starter import survey
+    from certified_gp.formats.starter_file import Wishes, choices, write_starter
+    from certified_gp.formats.tables import load_table
+
+    if decimal not in (None, ".", ","):
+        raise InputError('--decimal takes "." or ","')
+    if campaign and average_replicates:
+        raise InputError(
+            "--average-replicates does not apply to --campaign, in which every measured row counts"
+        )
+    named = [use or [], ignore or [], one_hot or []]
+    found = survey(
+        load_table(table, [target, *(name for names in named for name in names)], decimal), target, *named
+    )
+    wishes = Wishes(minimize, average_replicates, no_repeats, campaign, horizon, decimal)
+    output = output or Path(f"{table.stem}.toml")
+    write_starter(found, wishes, table, output, force)
+    if as_json:
+        print_json(
+            {
+                "output": str(output),
+                "target": found.target,
+                "columns": [column.name for column in found.inputs],
+                "one_hot": [column.name for column in found.inputs if column.labels],
+                "left_out": [{"column": name, "reason": reason} for name, reason in found.left_out],
+                "rows": found.rows,
+                "sites": found.sites,
+                "notes": choices(found, wishes),
+            }
+        )
+        return
+    path = shlex.quote(f"./{output}" if str(output).startswith("-") else str(output))
+    lines = [
+        f"Wrote {output}.",
+        *choices(found, wishes),
+        "The mean, variances and length scales are starting values taken from the data, not a fit.",
+        f"Next: certified-gp ask {path} --journal journal.jsonl"
+        if campaign
+        else f"Next: certified-gp run {path}",
+    ]
+    print_text("\n".join(lines))

@@ -1,0 +1,182 @@
+"""A first problem for a table: which columns are inputs, and starting values of the right size."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from certified_gp.formats.cells import NO_VALUE, is_number
+from certified_gp.formats.tables import Table
+from certified_gp.model.arrays import ExactArray, Floats, Indices
+from certified_gp.model.errors import InputError
+from certified_gp.model.numbers import Reading, finite, shorten
+
+_ID_NAME = re.compile(
+    r"(.*[ _.-])?(id|no\.?|nr\.?)|#|entry|exp(eriment)?|idx|index|row|run|sample|trial|unnamed: \d+",
+    re.IGNORECASE,
+)
+_ROWS_OF_AN_ID = 20  # in a shorter table, 1, 2, 3, ... may well be a setting
+_WITH_UNIT = re.compile(r"[$€£]\s*[\d.,]+|[+-]?[\d.,]+\s*([%°]\w?|\s[^\W\d]+)")
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column of numbers with the width of its range, or a text column with its labels."""
+
+    name: str
+    keys: Indices  # equal where the column's values are
+    extent: Fraction = Fraction(0)
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a table says about its problem. A figure is None where the data cannot give it."""
+
+    target: str
+    inputs: list[Input]
+    left_out: list[tuple[str, str]]  # each column's name, and why
+    rows: int
+    sites: int
+    measured: dict[int, Fraction]
+    mean: Fraction | None
+    variance: Fraction | None
+    replicate_variance: Fraction | None
+    replicates: Fraction  # measured rows to a measured site
+
+
+def survey(
+    table: Table,
+    target: str,
+    use: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    one_hot: Sequence[str] = (),
+) -> Survey:
+    """Without `use`, every column is an input unless it plainly is none."""
+    if not len(table):
+        raise InputError(f"{table.path}: there are no rows below the header")
+    goal = table.position(target)
+    used, ignored, text = ([table.position(name) for name in names] for names in (use, ignore, one_hot))
+    for position in {*used, *text} & {goal, *ignored}:
+        role = "the target" if position == goal else "ignored"
+        raise InputError(f"{shorten(table.header.names[position])} cannot be both an input and {role}")
+    reasons: dict[int, str] = {}
+    if used:
+        positions = list(dict.fromkeys(used + text))
+    else:
+        positions, reasons = _choose_inputs(table, {goal, *ignored}, set(text))
+    inputs = [_input(table, position, position in text) for position in positions]
+    _, sites = np.unique(np.column_stack([column.keys for column in inputs]), axis=0, return_inverse=True)
+    values, missing = table.observations(goal, Reading.EXACT)
+    _require_finite(table, goal, values)
+    measured = {row: finite(values.at(row)) for row in range(len(table)) if row not in missing}
+    measured_sites = sites.ravel()[list(measured)]
+    return Survey(
+        table.header.names[goal],
+        inputs,
+        [(table.header.names[position], reason) for position, reason in reasons.items()],
+        len(table),
+        int(sites.max()) + 1,
+        measured,
+        *_moments(list(measured.values()), measured_sites),
+        Fraction(len(measured) or 1, len(set(measured_sites.tolist())) or 1),
+    )
+
+
+def _choose_inputs(table: Table, excluded: set[int], text: set[int]) -> tuple[list[int], dict[int, str]]:
+    others = [position for position in range(len(table.header.names)) if position not in excluded]
+    judged = [position for position in others if position not in text]
+    reasons = {
+        p: reason for p in judged if (reason := _holds_no_input(table.header.names[p], table.cells(p)))
+    }
+    judged = [position for position in judged if position not in reasons]
+    ids = {p: reason for p in judged if (reason := _names_rows(table.header.names[p], table.cells(p)))}
+    if ids and len(reasons) + len(ids) == len(others):
+        # With nothing else to go by, a column 1, 2, 3, ... is the input, or failing that the names are.
+        del ids[
+            min(
+                ids, key=lambda p: (bool(_ID_NAME.fullmatch(table.header.names[p])), _is_text(table.cells(p)))
+            )
+        ]
+    reasons |= ids
+    positions = [position for position in others if position not in reasons]
+    if not positions:
+        raise InputError(f"{table.path}: no column is left as an input; choose some with --use")
+    return positions, dict(sorted(reasons.items()))
+
+
+def _holds_no_input(name: str, cells: list[str]) -> str | None:
+    if not name:
+        return "it has no name"
+    if not any(cells):
+        return "it is empty"
+    if len(cells) > 1 and len(set(cells)) == 1:
+        return "it is the same in every row"
+    if _is_text(cells) and 2 * cells.count("") >= len(cells):
+        return "it is text and mostly empty, like notes"
+    return None
+
+
+def _names_rows(name: str, cells: list[str]) -> str | None:
+    if len(set(cells)) < len(cells):
+        return None
+    if _is_text(cells):
+        return None if _WITH_UNIT.fullmatch(cells[0]) else "its text differs in every row"
+    counts = len(cells) >= _ROWS_OF_AN_ID and any(
+        cells == [str(n + start) for n in range(len(cells))] for start in (0, 1)
+    )
+    named = _ID_NAME.fullmatch(name) and all(map(str.isdecimal, cells))
+    return "it numbers the rows" if counts or named else None
+
+
+def _is_text(cells: list[str]) -> bool:
+    """A column that is half numbers is one of numbers with bad cells, which should be named, not encoded."""
+    counts = Counter(cell for cell in cells if cell.lower() not in NO_VALUE)
+    return not counts or 2 * sum(count for cell, count in counts.items() if is_number(cell)) < counts.total()
+
+
+def _input(table: Table, position: int, as_text: bool) -> Input:
+    name, cells = table.header.names[position], table.cells(position)
+    try:
+        if as_text or (_is_text(cells) and not all(map(_WITH_UNIT.fullmatch, cells))):
+            ranks: dict[str, int] = {}
+            keys = [ranks.setdefault(label, len(ranks)) for label in table.labels(position)]
+            return Input(name, np.array(keys, dtype=np.intp), labels=tuple(ranks))
+        values = table.numbers(position, Reading.EXACT)
+        _require_finite(table, position, values)
+    except InputError as error:
+        raise type(error)(f"{error} (or give this column to --ignore or --one-hot)") from None
+    distinct = values.distinct()
+    _, ranked = np.unique(values.labels, return_inverse=True)
+    return Input(name, ranked, finite(max(distinct)) - finite(min(distinct)))
+
+
+def _require_finite(table: Table, position: int, values: ExactArray) -> None:
+    if bad := values.first_non_finite():
+        raise InputError(f"{table.place(bad[0], position)}: {values.at(*bad)} is not a finite number")
+
+
+def _moments(
+    values: list[Fraction], sites: Indices
+) -> tuple[Fraction | None, Fraction | None, Fraction | None]:
+    """The mean, the sample variance, and the variance within sites, pooled."""
+    if not values:
+        return None, None, None
+    low = min(values)
+    extent = max(values) - low
+    if extent == 0:
+        return low, None, None
+    # Scaled to [0, 1] first, so that doubles serve whatever the offset and the unit.
+    scaled: Floats = np.array([float((value - low) / extent) for value in values])
+    _, first, groups, sizes = np.unique(sites, return_index=True, return_inverse=True, return_counts=True)
+    shifted = scaled - scaled[first][groups]
+    residuals = shifted - (np.bincount(groups, shifted) / sizes)[groups]
+    within = Fraction(float(residuals @ residuals)) / max(len(values) - len(sizes), 1)
+    return (
+        low + extent * Fraction(float(scaled.mean())),
+        extent**2 * Fraction(float(scaled.var(ddof=1))),
+        extent**2 * within or None,
+    )
