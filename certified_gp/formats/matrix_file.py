@@ -94,7 +94,7 @@ def _without_labels(rows: list[Row]) -> tuple[list[Row], int]:
             return rows[1:], 1
         if not first[0] and first[1:] == index:
             raise InputError(
-                f"row {rows[0].number}, column 1 is empty: either an entry is missing, or that row and column "
+                f"row {rows[0].number}, column 1 is empty: an entry is missing, or that row and column "
                 "are labels; fill it in, or save the matrix without labels"
             )
     if len(rows) - 1 == width > 1 and _counts(first, 0):
