@@ -46,6 +46,7 @@ class Workload:
     initial: int = 10
     variance: float = 1
     mean: float = 0
+    no_repeats: bool = False
     exact_candidates: Callable[[], Any] | None = None
 
     def problem(self) -> "cgp.Problem":
@@ -59,6 +60,7 @@ class Workload:
             coefficients=COEFFICIENT,
             initial=list(enumerate(self.values[: self.initial])),
             oracle=self.values,
+            no_repeats=self.no_repeats,
         )
 
 
@@ -66,11 +68,11 @@ def sobol(count: int, dimension: int) -> np.ndarray:
     return qmc.Sobol(dimension, seed=0).random_base2((count - 1).bit_length())[:count].copy()
 
 
-def hartmann(count: int = 10_000, horizon: int = 200) -> Workload:
+def hartmann(count: int = 10_000, horizon: int = 200, no_repeats: bool = False) -> Workload:
     points = sobol(count, 6)
     bumps = zip(_HARTMANN_HEIGHTS, _HARTMANN_RATES, _HARTMANN_CENTRES, strict=True)
     values = sum(height * np.exp(-((points - centre) ** 2) @ rates) for height, rates, centre in bumps)
-    return Workload("Hartmann-6", points, values, 2.5, 0.5, 1e-4, horizon)
+    return Workload("Hartmann-6", points, values, 2.5, 0.5, 1e-4, horizon, no_repeats=no_repeats)
 
 
 def _branin(points: np.ndarray) -> np.ndarray:

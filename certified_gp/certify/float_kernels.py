@@ -48,12 +48,15 @@ def of_each(values: Floats, candidates: Selection) -> Floats:
 
 
 class FloatKernel:
-    """`scales` is σ, `error` is ρ, and `diagonal` is the computed k(x, x). Index them with `of_each`."""
+    """`scales` is σ, `error` is ρ, and `diagonal` is the computed k(x, x). Index them with `of_each`.
+
+    `level` is the exact k(x, x) if that is constant and all values lie in (0, level], and else None.
+    """
 
     def __init__(self, root: "_Part", size: int) -> None:
         self._root, self.size = root, size
         self.scales, self.error, self.diagonal = root.scales, root.error, root.diagonal
-        self.has_logarithm = root.level is not None
+        self.level = root.level
 
     @classmethod
     def build(cls, kernel: kernels.Kernel, points: ExactArray) -> "FloatKernel | None":
@@ -89,14 +92,14 @@ class FloatKernel:
     def depths(self, sites: Indices, candidates: Indices) -> tuple[Floats, Floats]:
         """−log(k(x, x')/k(x, x)), which never underflows, and a bound on the errors in each column.
 
-        It needs `has_logarithm`. A column whose bound is not finite holds nothing.
+        It needs a `level`. A column whose bound is not finite holds nothing.
         """
         with np.errstate(all="ignore"):
             return self._root.depths(sites, candidates)
 
 
 class _Part:
-    """A kernel or a piece of one. `level` is its constant k(x, x) if all its values are in (0, level]."""
+    """A kernel or a piece of one, with the attributes of `FloatKernel`."""
 
     level: Fraction | None = None
 

@@ -1,0 +1,274 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from float_reference import BITS, all_kernels, inside, point_sets, posterior, stationary_kernels
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from certified_gp.arithmetic.balls import arb, ball, working_precision
+from certified_gp.certify import float_screen
+from certified_gp.certify.acquisition import Acquisition
+from certified_gp.certify.float_factor import FloatFactor
+from certified_gp.certify.float_screen import FloatScreen
+from certified_gp.certify.history import Row, merge
+from certified_gp.certify.prior import Prior
+from certified_gp.model import kernels
+from certified_gp.model.arrays import ExactArray
+from certified_gp.model.candidates import Candidates, evenly_spaced
+from certified_gp.model.coefficients import ScheduledBeta
+
+UCB = Acquisition(Fraction(4))
+
+
+def rows_at(sites, noise, size=1, seed=0):
+    values = np.random.default_rng(seed).integers(-999, 999, len(sites)).tolist()
+    return [
+        Row(int(site), size * Fraction(y, 700), Fraction(noise))
+        for site, y in zip(sites, values, strict=True)
+    ]
+
+
+def conditioned(prior, rows):
+    screen = FloatScreen.build(prior, 2)
+    assert screen.condition(rows)
+    return screen
+
+
+def true_moments(prior, rows, indices):
+    """Each variance is cut to [0, ∞), where lemma P1 puts it."""
+    return [
+        (ball(prior.mean(i)) + shift, (ball(prior.total_variance(i)) - drop).nonnegative_part())
+        for i, (shift, drop) in zip(indices, posterior(prior, rows, indices), strict=True)
+    ]
+
+
+def escapes(screen, prior, rows, sharp, indices=None):
+    """How many true means, and how many true variances, lie outside their bounds."""
+    indices = list(range(prior.size)) if indices is None else indices
+    mean_low, mean_high, low, high = bounds = screen.moment_bounds(sharp, np.array(indices))
+    assert np.isfinite(bounds).all()
+    with working_precision(BITS):
+        truth = true_moments(prior, rows, indices)
+        return (
+            sum(not inside(mean_low[i], mean, mean_high[i]) for i, (mean, _) in enumerate(truth)),
+            sum(not inside(low[i] or -1e-300, variance, high[i]) for i, (_, variance) in enumerate(truth)),
+        )
+
+
+def assert_sound(screen, prior, rows, acquisition=UCB):
+    assert escapes(screen, prior, rows, False) == escapes(screen, prior, rows, True) == (0, 0)
+    everyone = list(range(prior.size))
+    eligible = [i for i in everyone if acquisition.eligible is None or acquisition.eligible[i]]
+    low, high = screen.score_bounds(acquisition, np.array(everyone))
+    with working_precision(BITS):
+        roots = [
+            (mean, arb(v.lower()).max(0).sqrt().union(v.upper().sqrt()))
+            for mean, v in true_moments(prior, rows, everyone)
+        ]
+        scores = [acquisition.sign * mean + acquisition.coefficient() * root for mean, root in roots]
+        assert all(inside(low[i], scores[i], high[i]) for i in everyone)
+        kept = screen.contenders(acquisition).tolist()
+        assert kept == sorted(set(kept) & set(eligible))
+        assert all(any(scores[j] > scores[i] for j in kept) for i in eligible if i not in kept)
+        floor = Fraction(float(np.median(low)))
+        above = screen.contenders(acquisition, floor).tolist()
+        assert set(above) <= set(eligible)
+        assert all(scores[i] < ball(floor) for i in eligible if i not in above)
+
+
+@st.composite
+def acquisitions(draw, size):
+    beta = draw(st.sampled_from([Fraction(0), Fraction(4), Fraction(1, 3), ScheduledBeta(Fraction(50))]))
+    mask = draw(st.none() | st.lists(st.booleans(), min_size=size, max_size=size).filter(any).map(np.array))
+    return Acquisition(beta, draw(st.sampled_from([1, -1])), mask)
+
+
+@pytest.mark.parametrize("kernel", all_kernels(), ids=repr)
+@settings(max_examples=6)
+@given(data=st.data())
+def test_each_kernel_is_enclosed_tightly(kernel, data):
+    lists = st.lists(st.fractions(0, 2, max_denominator=10), min_size=8, max_size=8).map(ExactArray.of)
+    extras = lists | st.sampled_from([0, "0.3"]).map(ExactArray.of)
+    prior = Prior(data.draw(point_sets()), kernel, data.draw(extras), data.draw(extras))
+    rows = rows_at(data.draw(st.lists(st.integers(0, 7), max_size=7)), "0.1")
+    screen = conditioned(prior, rows)
+    assert_sound(screen, prior, rows, data.draw(acquisitions(8)))
+    mean_low, mean_high, low, high = screen.moment_bounds(sharp=True)
+    assert max((mean_high - mean_low).max(), (high - low).max()) < 1e-9
+
+
+@settings(max_examples=80)
+@given(
+    st.data(), st.integers(-300, 300), st.integers(-40, 40), st.sampled_from([0, 10**9]), st.integers(0, 18)
+)
+def test_any_units_offset_and_conditioning(data, length, height, offset, quiet):
+    unit, size = Fraction(10) ** length, Fraction(10) ** height
+    points = data.draw(point_sets(8, unit, min(unit * offset, Fraction(10) ** 305)))
+    prior = Prior(points, data.draw(st.sampled_from(stationary_kernels(unit, size**2))))
+    rows = rows_at(data.draw(st.lists(st.integers(0, 7), max_size=7)), size**2 / 10**quiet, size)
+    screen = FloatScreen.build(prior, 7)
+    if screen.condition(rows):
+        assert_sound(screen, prior, rows, data.draw(acquisitions(8)))
+    else:
+        assert quiet > 10
+
+
+@pytest.mark.parametrize("exponent", range(-300, 301, 30))
+@pytest.mark.parametrize("scaled", ["variance", "residual", "noise", "mean", "added"])
+def test_one_extreme_scale_is_enclosed_or_declined(scaled, exponent):
+    sizes = {"variance": 1, "residual": 1, "noise": Fraction(1, 10), "mean": 0, "added": 0}
+    sizes[scaled] = Fraction(10) ** exponent
+    points = ExactArray.of([[Fraction(n * n, 10)] for n in range(5)])
+    kernel = kernels.Matern(1.5, variance=sizes["variance"])
+    prior = Prior(points, kernel, ExactArray.of(sizes["mean"]), ExactArray.of(sizes["added"]))
+    rows = rows_at([0, 2, 3], sizes["noise"], sizes["residual"])
+    screen = FloatScreen.build(prior, 3)
+    if screen is not None and screen.condition(rows):
+        assert_sound(screen, prior, rows)
+    else:
+        assert abs(exponent) > 30
+
+
+def crowded(count):
+    """Noiseless sites in an interval of one length scale. Each one more costs about three digits."""
+    prior = Prior(ExactArray.of([[x] for x in evenly_spaced(0, 1, 2 * count - 1)]), kernels.RBF())
+    return prior, rows_at(range(0, prior.size, 2), 0)
+
+
+@pytest.mark.parametrize("count", range(2, 12))
+def test_steps_aside_past_the_condition_of_doubles(count):
+    prior, rows = crowded(count)
+    x = prior.points.nearest[::2]
+    condition = np.linalg.cond(np.exp(-((x - x.T) ** 2) / 2))
+    screen = FloatScreen.build(prior, count)
+    if screen.condition(rows):
+        assert condition < 1e16
+        assert_sound(screen, prior, rows)
+    else:
+        assert condition > 1e13
+
+
+def test_a_singular_covariance_is_never_proved_definite():
+    generator = np.random.default_rng(0)
+    for _ in range(100):
+        points = ExactArray.of(generator.normal(size=(4, 3)) * 10.0 ** generator.integers(-3, 3, (4, 1)))
+        screen = FloatScreen.build(Prior(points, kernels.Polynomial(1)), 4)
+        assert not screen.condition(rows_at(range(4), 0))
+        assert screen.condition(rows_at(range(4), 0)[:1])
+        assert not any(screen.condition(rows_at(range(4), 0)[:n]) and n == 4 for n in (2, 3, 4))
+
+
+@pytest.mark.parametrize("sharp", [False, True])
+def test_zeroed_error_terms_are_noticed(monkeypatch, sharp):
+    prior, rows = Prior(ExactArray.of([[Fraction(n, 10)] for n in range(30)]), kernels.RBF()), crowded(6)[1]
+    assert escapes(conditioned(prior, rows), prior, rows, sharp) == (0, 0)
+    if sharp:
+        form = FloatFactor.form
+        monkeypatch.setattr(
+            FloatFactor, "form", lambda *given: (b := form(*given))._replace(radius=0 * b.radius)
+        )
+    else:
+        monkeypatch.setattr(float_screen, "SLACK", 0)
+    assert all(escapes(conditioned(prior, rows), prior, rows, sharp))
+
+
+def test_a_poor_factor_only_widens_the_bounds(monkeypatch):
+    prior = Prior(ExactArray.of(np.random.default_rng(0).random((12, 2))), kernels.Matern(1.5, "0.3"))
+    rows, cholesky = rows_at(range(6), "0.01"), np.linalg.cholesky
+    for blur in (1e-9, 1e-6, 1e-3):
+        monkeypatch.setattr(np.linalg, "cholesky", lambda matrix, blur=blur: cholesky(matrix + blur))
+        assert_sound(conditioned(prior, rows), prior, rows)
+    monkeypatch.setattr(np.linalg, "cholesky", lambda matrix: np.eye(len(matrix)) / 2)
+    assert not FloatScreen.build(prior, 6).condition(rows)
+
+
+@given(st.lists(st.tuples(st.sampled_from("aaaabmryf"), st.integers(0, 7)), max_size=14))
+def test_any_path_to_the_rows_gives_the_same_posterior(moves):
+    prior = Prior(ExactArray.of(np.random.default_rng(1).random((8, 2))), kernels.Matern(2.5, "0.4"))
+    screen, rows = FloatScreen.build(prior, 1), []
+    for seed, (move, n) in enumerate(moves):
+        if move == "f":
+            hopeless = (
+                [Row(n, Fraction(1), Fraction(0))] * 2 if n % 2 else [Row(n, Fraction(10**99), Fraction(1))]
+            )
+            assert not screen.condition(rows[: n + 2] + hopeless)
+        rows = {
+            "a": rows + rows_at([n], "0.01", seed=seed),
+            "b": rows + rows_at([n, 7 - n, 3, n], "0.2", seed=seed),
+            "m": list(merge(rows)),
+            "r": rows[:n],
+            "y": [row._replace(residual=row.residual + (i == n)) for i, row in enumerate(rows)],
+            "f": rows,
+        }[move]
+        assert screen.condition(rows)
+        bounds = conditioned(prior, rows).moment_bounds()
+        assert np.allclose(screen.moment_bounds(), bounds, rtol=0, atol=1e-8)
+    assert_sound(screen, prior, rows)
+
+
+def test_hundreds_of_rows_at_once_keep_eight_digits():
+    points = np.random.default_rng(0).random((3000, 6))
+    prior = Prior(ExactArray.of(points), kernels.Matern(2.5, 0.5))
+    rows = [
+        Row(site, Fraction(np.sin(points[site].sum())), Fraction(1e-4)) for site in [*range(260), 3, 3, 7]
+    ]
+    screen = conditioned(prior, rows)
+    for sharp, digits in ((False, 7), (True, 9)):
+        assert escapes(screen, prior, rows, sharp, [0, 3, 259, 260, 1500, 2999]) == (0, 0)
+        mean_low, mean_high, low, high = screen.moment_bounds(sharp)
+        assert (mean_high - mean_low).max() < 10.0**-digits
+        assert np.median((high - low) / high) < 10.0**-digits
+
+
+def test_a_table_takes_the_rung():
+    table = [[Fraction(min(i, j), 10) * 100 ** (i + j) for j in range(6)] for i in range(6)]
+    prior = Prior(ExactArray.of(np.zeros((6, 1))), kernels.Matrix(table))
+    rows = rows_at([5, 1, 3], 0)
+    assert_sound(conditioned(prior, rows), prior, rows)
+
+
+FAR_KERNELS = [
+    kernels.RBF("0.01"),
+    kernels.Matern(2.5, "0.002", variance=7),
+    kernels.RationalQuadratic(100, "0.005"),
+    kernels.RBF("0.01") * kernels.Periodic(1, "0.37") + kernels.Matern(0.5, "0.0005", variance="0.1"),
+]
+
+
+@pytest.mark.parametrize("kernel", FAR_KERNELS, ids=repr)
+@pytest.mark.parametrize(
+    ("residuals", "beta"), [((-1, -2), 4), ((0, 0), 4), ((-1, -2), 0), (("1e-30", -1), 4)]
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_scores_that_are_equal_in_floats_are_ordered(kernel, residuals, beta, sign):
+    prior = Prior(
+        Candidates.grid(evenly_spaced(0, 1, 7), evenly_spaced(0, "1.1", 6)).points, kernel, ExactArray.of(5)
+    )
+    rows = [Row(site, Fraction(y), Fraction(1, 100)) for site, y in zip((0, 8), residuals, strict=True)]
+    eligible = np.arange(prior.size) > 20
+    kept = conditioned(prior, rows).contenders(Acquisition(Fraction(beta), sign, eligible)).tolist()
+    with working_precision(BITS):
+        variance, indices = ball(prior.variance(0)), np.flatnonzero(eligible).tolist()
+        gains = {
+            index: sign * shift - arb(beta).sqrt() * drop / (variance.sqrt() + (variance - drop).sqrt())
+            for index, (shift, drop) in zip(indices, posterior(prior, rows, indices), strict=True)
+        }
+        assert all(any(gains[j] > gains[i] for j in kept) for i in indices if i not in kept)
+    assert len(kept) == 1
+
+
+def test_far_candidates_with_different_priors_are_not_compared():
+    means = ExactArray.of([0, "1e-40", 0, 0])
+    prior = Prior(
+        ExactArray.of([[0], [20], [30], [40]]),
+        kernels.RBF(),
+        ExactArray.of([1 + means.at(i) for i in range(4)]),
+    )
+    assert 1 in conditioned(prior, [Row(0, Fraction(-1), Fraction(1))]).contenders(UCB)
+
+
+def test_a_coefficient_past_the_doubles_is_not_covered():
+    screen = conditioned(*crowded(2))
+    assert screen.covers(UCB)
+    assert not screen.covers(Acquisition(Fraction(10) ** 700))
