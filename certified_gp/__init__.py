@@ -7,11 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from certified_gp.api.posterior import posterior as posterior
+    from certified_gp.api.psd import certify_psd as certify_psd
+    from certified_gp.api.result import Result as Result
+    from certified_gp.api.search import run as run
+    from certified_gp.formats.problem_file import load_problem as load_problem
     from certified_gp.model import kernels as kernels
+    from certified_gp.model import selectors as selectors
+    from certified_gp.model.candidates import Candidates as Candidates
+    from certified_gp.model.enclosure import Enclosure as Enclosure
+    from certified_gp.model.errors import InputError as InputError
+    from certified_gp.model.errors import LimitError as LimitError
+    from certified_gp.model.errors import UndecidedError as UndecidedError
     from certified_gp.model.problem import Problem as Problem
+    from certified_gp.model.status import Reason as Reason
+    from certified_gp.model.status import Status as Status
+    from certified_gp.model.status import Verdict as Verdict
 
 _MODULES = {"kernels": "model.kernels", "selectors": "model.selectors", "pesc": "pesc", "testing": "testing"}
 _NAMES = {
+    "Candidates": "model.candidates",
+    "Enclosure": "model.enclosure",
+    "InputError": "model.errors",
+    "LimitError": "model.errors",
+    "UndecidedError": "model.errors",
+    "Status": "model.status",
+    "Reason": "model.status",
+    "Verdict": "model.status",
+    "Result": "api.result",
+    "run": "api.search",
+    "posterior": "api.posterior",
+    "certify_psd": "api.psd",
+    "load_problem": "formats.problem_file",
     "Problem": "model.problem",
 }
 __all__ = [*_NAMES]

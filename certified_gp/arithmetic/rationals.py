@@ -6,7 +6,17 @@ from math import gcd, lcm
 
 from flint import fmpq, fmpq_mat
 
-__all__ = ["fmpq", "fraction", "null_vectors", "rational", "rational_sqrt", "sign", "surd_sign", "whole"]
+__all__ = [
+    "fmpq",
+    "fraction",
+    "null_vectors",
+    "rational",
+    "rational_form",
+    "rational_sqrt",
+    "sign",
+    "surd_sign",
+    "whole",
+]
 
 
 def rational(value: Fraction | int) -> fmpq:
@@ -42,6 +52,12 @@ def whole(vector: Sequence[Fraction]) -> list[int]:
     integers = [value.numerator * (denominator // value.denominator) for value in vector]
     divisor = gcd(*integers)
     return [value // divisor for value in integers]
+
+
+def rational_form(rows: list[list[fmpq]], vector: Sequence[Fraction]) -> fmpq:
+    """uᵀAu."""
+    column = fmpq_mat([[rational(value)] for value in vector])
+    return (column.transpose() * fmpq_mat(rows) * column)[0, 0]
 
 
 def null_vectors(rows: list[list[fmpq]]) -> list[dict[int, fmpq]]:

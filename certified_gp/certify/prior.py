@@ -1,7 +1,10 @@
 """The prior on the candidates: exact means, variances and kernel entries, each computed once."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
+
+import numpy as np
 
 from certified_gp.arithmetic.balls import arb, current_precision
 from certified_gp.arithmetic.rationals import fmpq, fraction, rational
@@ -82,15 +85,35 @@ class Prior:
             raise TypeError("the kernel entry is not rational")
         return value
 
-    def ball(self, first: int, second: int) -> arb:
-        """The entry at the current precision."""
+    def rational_block(self, indices: Sequence[int]) -> list[list[fmpq]]:
+        if not isinstance(self.kernel, kernels.Matrix):
+            return [[self.rational_entry(i, j) for j in indices] for i in indices]
+        block = self.kernel.values.take(np.ix_(indices, indices))
+        convert = cache(
+            lambda label: (
+                fmpq(*label.as_integer_ratio())
+                if block.codes is None
+                else rational(finite(block.pool[label]))
+            )
+        )
+        return [list(map(convert, row)) for row in block.labels.tolist()]
+
+    def ball(self, first: int, second: int, keep: bool = True) -> arb:
+        """The entry at the current precision. Pass `keep=False` for the last use of it."""
         known = self._balls.setdefault(current_precision(), {})
         key = self._key(first, second)
-        if key not in known:
+        value = known.get(key)
+        if value is None:
             # A ball is a fraction of the size of a formal entry, and few pairs need one of those again.
             entry = self._entries.get(key)
-            known[key] = entries.evaluate(self._formula(*key) if entry is None else entry)
-        return known[key]
+            value = entries.evaluate(self._formula(*key) if entry is None else entry)
+            if keep:
+                known[key] = value
+        return value
+
+    def equal_sites(self, index: int) -> list[int]:
+        """All candidates that are one site with `index`."""
+        return [index] if self.has_table else self.points.equal_rows(index).tolist()
 
     def _key(self, first: int, second: int) -> tuple[int, int]:
         # A table may not be symmetric; the formulas are.

@@ -5,11 +5,16 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from certified_gp.model.status import Backend
+
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+BackendOption = Annotated[Backend, typer.Option(help="Force Arb balls, or exact rationals.")]
+CertificateOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a certificate here.")]
 
 
 def print_json(value: Any) -> None:

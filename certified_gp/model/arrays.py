@@ -90,6 +90,13 @@ class ExactArray:
         codes = None if self.codes is None else np.asarray(self.codes[index])
         return ExactArray(np.asarray(self.nearest[index]), codes, self.pool)
 
+    def equal_rows(self, index: int) -> Indices:
+        """The rows of a matrix that equal row `index`, itself included."""
+        labels = self.labels
+        matches = np.flatnonzero(labels[:, 0] == labels[index, 0])
+        equal: Indices = matches[(labels[matches] == labels[index]).all(axis=1)]
+        return equal
+
     def first_non_finite(self) -> tuple[int, ...] | None:
         if self.codes is None:
             bad = ~np.isfinite(self.nearest)

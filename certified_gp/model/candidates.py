@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -87,6 +88,11 @@ class Candidates:
     def dimension(self) -> int:
         return self.points.shape[1]
 
+    @cached_property
+    def sites(self) -> Indices:
+        """A number for each candidate, equal exactly where the coordinates are."""
+        return np.unique(self.columns.labels + 0, axis=0, return_inverse=True)[1].ravel()
+
     def given(self, index: int) -> list[Number | str]:
         """Candidate `index` as it was given: exact numbers, and labels in text columns."""
         values = (self.columns.at(index, column) for column in range(self.columns.shape[1]))
@@ -123,13 +129,6 @@ class Candidates:
         if self.columns.codes is not None:
             return self.columns.pool.index(number) if number in self.columns.pool else math.nan
         return nearest_float(number) if nearest_float(number) == number else math.nan
-
-    def equal_to(self, index: int) -> Indices:
-        """All candidates with the coordinates of candidate `index`, itself included."""
-        labels = self.columns.labels
-        matches = np.flatnonzero(labels[:, 0] == labels[index, 0])
-        equal: Indices = matches[(labels[matches] == labels[index]).all(axis=1)]
-        return equal
 
     def to_json(self, reading: Reading = Reading.EXACT) -> Any:
         if self.axes is not None:

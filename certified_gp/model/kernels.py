@@ -194,9 +194,9 @@ class Matrix(Kernel):
 
     type = "matrix"
 
-    def __init__(self, values: Any) -> None:
+    def __init__(self, values: Any, reading: Reading = Reading.EXACT) -> None:
         with located("matrix"):
-            self.values = ExactArray.of(values)
+            self.values = ExactArray.of(values, reading)
             if self.values.shape == (0,):
                 self.values = ExactArray(self.values.nearest.reshape(0, 0))
             if len(self.values.shape) != 2:

@@ -3,19 +3,19 @@
 import math
 import re
 from decimal import Decimal
-from enum import StrEnum
 from fractions import Fraction
 from numbers import Integral, Rational
 from typing import Any, TypeAlias
 
 from certified_gp.model import limits
+from certified_gp.model.choice import Choice
 from certified_gp.model.errors import InputError, LimitError
 
 Number: TypeAlias = Fraction | float
 """An input value. It is a float only when it is NaN or infinite, which validation then reports."""
 
 
-class Reading(StrEnum):
+class Reading(Choice):
     """What a decimal literal means: itself, or the nearest number of a binary format."""
 
     EXACT = "exact"

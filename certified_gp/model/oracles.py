@@ -46,12 +46,12 @@ class SequenceOracle(StoredOracle):
     type = "sequence"
 
 
-Oracle: TypeAlias = StoredOracle | Callable[[int, Any], Any]
+Oracle: TypeAlias = TableOracle | SequenceOracle | Callable[[int, Any], Any]
 
 
 def oracle_of(given: Any) -> Oracle | None:
     """From an oracle, a function (index, x), a problem file's mapping, or a bare table of values."""
-    if given is None or isinstance(given, StoredOracle) or callable(given):
+    if given is None or isinstance(given, TableOracle | SequenceOracle) or callable(given):
         oracle: Oracle | None = given
         return oracle
     if not isinstance(given, Mapping):

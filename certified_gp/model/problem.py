@@ -97,7 +97,7 @@ class Problem:
             self.added_variance = None if added_variance is None else _per_candidate(added_variance)
         with located("selectable"):
             self.selectable = None if selectable is None else whole_number(selectable)
-        self.description, self.numbers = description, Reading(numbers)
+        self.description, self.numbers = description, Reading.of(numbers)
         self.assume_true_model, self.minimize = bool(assume_true_model), bool(minimize)
         self.no_repeats, self.average_replicates = bool(no_repeats), bool(average_replicates)
         self._check_sizes()

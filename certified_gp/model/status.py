@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from certified_gp.model.choice import Choice
 from certified_gp.model.errors import UndecidedError
 
 
@@ -85,7 +86,7 @@ class Verdict(StrEnum):
         return 7 if self is Verdict.UNDECIDED else 0 if self else 1
 
 
-class Backend(StrEnum):
+class Backend(Choice):
     """`ball` leaves out the float64 rung and uses rationals for ties only; `exact` uses rationals alone."""
 
     AUTO = "auto"

@@ -1,0 +1,187 @@
+"""The ladder of arithmetics, and the proof that C_t is positive definite."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import TypeAlias
+
+from certified_gp.arithmetic.rationals import fraction, whole
+from certified_gp.certify.ball_level import BallLevel
+from certified_gp.certify.exact_level import ExactLevel
+from certified_gp.certify.float_screen import FloatScreen
+from certified_gp.certify.history import History, Row
+from certified_gp.certify.null_space import formal_null_vectors
+from certified_gp.certify.precision import FIRST_BITS, doubling, precision_budget
+from certified_gp.certify.prior import Prior
+from certified_gp.model.errors import InputError
+from certified_gp.model.outcome import Stop, Witness
+from certified_gp.model.status import Backend, Reason
+
+Level: TypeAlias = BallLevel | ExactLevel
+Datum: TypeAlias = tuple[int, Fraction, Fraction]
+"""A candidate's index, the value observed there, and the noise variance of that observation."""
+
+# A rational problem this small is cheap to solve exactly, and its results then read as plain fractions.
+_SMALL_CANDIDATES, _SMALL_ROWS = 32, 10
+
+
+class Solver:
+    """Owns the rungs, whose work is shared by the posteriors of one prior. K must be proved PSD."""
+
+    def __init__(
+        self,
+        prior: Prior,
+        backend: Backend = Backend.AUTO,
+        max_precision: int | None = None,
+        expected_rows: int = 0,
+    ) -> None:
+        if backend is Backend.EXACT and not prior.is_rational:
+            raise InputError(
+                "the exact back end needs a kernel with rational values: matrix, constant, polynomial, "
+                "tanimoto, or rational_quadratic with a whole alpha up to 64. Use the default back end"
+            )
+        self.prior, self.backend, self.max_precision = prior, backend, max_precision
+        self._expected_rows = expected_rows
+        self._lowest_bits = min(FIRST_BITS, max_precision or FIRST_BITS)
+        self._levels: dict[int | None, Level] = {}
+        self._screens: list[FloatScreen | None] = []
+        self._screened: tuple[Sequence[Row], bool] | None = None
+
+    def posterior(self, data: Sequence[Datum] = ()) -> "Posterior | Stop":
+        """The posterior for `data`, or the reason why C is not proved positive definite."""
+        rows = [self.row(*datum) for datum in data]
+        return _noiseless_repeat(rows) or self.prove(History.of(rows))
+
+    def row(self, index: int, y: Fraction, noise: Fraction) -> Row:
+        return Row(self.prior.site(index), y - self.prior.mean(index), noise)
+
+    def prove(self, history: History) -> "Posterior | Stop":
+        posterior = Posterior(self, history)
+        if not history or posterior.screen() is not None:
+            return posterior
+        searched = False
+        for bits in self.ladder(history):
+            if self.level(history, bits) is not None:
+                self._lowest_bits = bits or self._lowest_bits
+                return posterior
+            if not searched and (singular := self._singular(history)):
+                return singular
+            searched = True
+        return Stop(
+            Reason.COVARIANCE_UNDECIDED,
+            f"C_{len(history)} was neither proved positive definite nor shown singular within "
+            f"{self.budget(history):,} bits. Raise limits.max_precision, or give the model some noise.",
+        )
+
+    def budget(self, history: History) -> int:
+        return max(precision_budget(self.prior, len(history.rows), self.max_precision), self._lowest_bits)
+
+    def prefers_exact(self, history: History) -> bool:
+        small = self.prior.size <= _SMALL_CANDIDATES and len(history.rows) <= _SMALL_ROWS
+        return self.backend is Backend.EXACT or (
+            self.backend is Backend.AUTO and self.prior.is_rational and small
+        )
+
+    def ladder(self, history: History, budget: int | None = None, start: int = 0) -> Iterator[int | None]:
+        """The precisions to try in turn. None stands for exact rationals."""
+        if not self.prefers_exact(history):
+            rungs = doubling(budget or self.budget(history), self._lowest_bits)
+            yield from (bits for bits in rungs if bits >= start)
+        if self.prior.is_rational:
+            yield None
+
+    def level(self, history: History, bits: int | None) -> Level | None:
+        """One rung, moved to `history`, if it proves C positive definite."""
+        # Taken out while it changes, so that an interrupt cannot leave a half-updated rung behind.
+        level = self._levels.pop(bits, None)
+        if level is None:
+            level = ExactLevel(self.prior) if bits is None else BallLevel(self.prior, bits)
+        definite = level.condition(history.rows)
+        self._levels[bits] = level
+        return level if definite else None
+
+    def screen(self, history: History) -> FloatScreen | None:
+        """The float64 rung, moved to `history`, if it applies and proves C positive definite."""
+        # Under a budget below the first ball rung, floats could decide what the rung-off run cannot.
+        too_few_bits = (self.max_precision or FIRST_BITS) < FIRST_BITS
+        if self.backend is not Backend.AUTO or too_few_bits or self.prefers_exact(history):
+            return None
+        if not self._screens:
+            self._screens.append(FloatScreen.build(self.prior, max(self._expected_rows, len(history.rows))))
+        if self._screened is None or self._screened[0] is not history.rows:
+            screen, self._screened = self._screens.pop(), None
+            definite = screen is not None and screen.condition(history.rows)
+            self._screens.append(screen)
+            self._screened = (history.rows, definite)
+        return self._screens[0] if self._screened[1] else None
+
+    def _singular(self, history: History) -> Stop | None:
+        """A null vector of C can involve only noiseless observations (lemma P1)."""
+        positions = [position for position, row in enumerate(history.observations) if row.noise == 0]
+        sites = [history.observations[position].site for position in positions]
+        for vector in formal_null_vectors(self.prior, sites) if sites else ():
+            support = sorted(vector)
+            weights = whole([fraction(vector[member]) for member in support])
+            return Stop(
+                Reason.COVARIANCE_SINGULAR,
+                f"C_{len(history)} is singular: without noise, the model already fixes observation "
+                f"{positions[support[-1]]} of the trace, given the ones before it. Use a positive "
+                "noise_variance or a kernel of higher rank.",
+                Witness(tuple(positions[member] for member in support), tuple(map(Fraction, weights))),
+            )
+        return None
+
+
+class Posterior:
+    """A history whose C is proved positive definite, so that every variance is non-negative (lemma P1)."""
+
+    def __init__(self, solver: Solver, history: History) -> None:
+        self.solver, self.prior, self.history = solver, solver.prior, history
+        self.t = len(history)
+
+    def after(self, index: int, y: Fraction, noise: Fraction) -> "Posterior | Stop":
+        row = self.solver.row(index, y, noise)
+        if noise == 0 and (repeat := _noiseless_repeat([*self.history.observations, row])):
+            return repeat
+        return self.solver.prove(self.history.appended(row, self.prior.variance(index)))
+
+    def screen(self) -> FloatScreen | None:
+        return self.solver.screen(self.history)
+
+    def levels(self, budget: int | None = None, start: int = 0) -> Iterator[Level]:
+        """The rungs above float64 that can be used here, cheapest first."""
+        for bits in self.solver.ladder(self.history, budget, start):
+            if (level := self.solver.level(self.history, bits)) is not None:
+                yield level
+
+    @cached_property
+    def noiseless(self) -> dict[int, Fraction]:
+        """The residual at each site that was observed without noise."""
+        return {row.site: row.residual for row in self.history.rows if row.noise == 0}
+
+    def exact_moments(self, index: int, level: Level | None = None) -> tuple[Fraction, Fraction] | None:
+        """The mean and variance, where lemma P4 or an exact level gives them."""
+        site = self.prior.site(index)
+        if self.t == 0:
+            shift, drop = Fraction(0), Fraction(0)
+        elif site in self.noiseless:
+            shift, drop = self.noiseless[site], self.prior.variance(index)
+        elif isinstance(level, ExactLevel):
+            shift, drop = level.departure(site)
+        else:
+            return None
+        return self.prior.mean(index) + shift, self.prior.total_variance(index) - drop
+
+
+def _noiseless_repeat(observations: Sequence[Row]) -> Stop | None:
+    first_at: dict[int, int] = {}
+    for position, row in enumerate(observations):
+        if row.noise == 0 and first_at.setdefault(row.site, position) != position:
+            return Stop(
+                Reason.COVARIANCE_SINGULAR,
+                f"C_{len(observations)} is singular: observations {first_at[row.site]} and {position} of the "
+                "trace are at one site and have no noise. Use a positive noise_variance, or the "
+                "no_repeats option.",
+                Witness((first_at[row.site], position), (Fraction(1), Fraction(-1))),
+            )
+    return None

@@ -1,0 +1,84 @@
+"""A result in a few lines of text."""
+
+from collections.abc import Sequence
+
+from certified_gp.model.numbers import Reading, brief, exact_text
+from certified_gp.model.outcome import Outcome, Step
+from certified_gp.model.selectors import Exact
+from certified_gp.model.status import Reason, Status
+
+_SHOWN_STEPS = 20
+_SHOWN_COLUMNS = 6
+_READINGS = {
+    Reading.EXACT: "read exactly as written",
+    Reading.BINARY64: "decimals rounded to binary64",
+    Reading.BINARY32: "decimals rounded to binary32",
+}
+
+
+def summary(outcome: Outcome) -> str:
+    lines = [f"Status: {outcome.status} ({outcome.reason})", outcome.message]
+    if (best := outcome.best) is not None:
+        where = f"candidate {best.index}, x = {site(outcome, best.index)}"
+        lines.append(f"Best observation: y = {brief(best.y, 9)} at {where}")
+    if (witness := outcome.witness) is not None:
+        vector = (
+            f", vector {_listed([exact_text(value) for value in witness.vector])}" if witness.vector else ""
+        )
+        lines.append(f"Witness: indices {_listed([str(index) for index in witness.indices])}{vector}")
+    if outcome.steps:
+        lines += ["", *_table(outcome)]
+    if claims := proved(outcome):
+        lines += ["", "Proved:", *(f"  - {claim}" for claim in claims)]
+    lines += ["", f"Numbers: {_READINGS[outcome.problem.numbers]}."]
+    if outcome.problem.extensions:
+        lines.append(f"Beyond the source algorithm: {', '.join(outcome.problem.extensions)}.")
+    return "\n".join([*lines, f"Not claimed: {outcome.scope}"])
+
+
+def proved(outcome: Outcome) -> list[str]:
+    """What the run proved, one claim a line."""
+    if outcome.status is Status.INADMISSIBLE_MODEL:
+        return []
+    problem, state = outcome.problem, outcome.state
+    claims = [f"The kernel is symmetric and PSD on all {len(problem.candidates):,} candidates."]
+    first = max(len(problem.initial), 1)
+    if state is not None and state.t >= first:
+        span = f"t = {first}" + (f" to {state.t}" if state.t > first else "")
+        claims.append(f"C_t is positive definite and every variance is non-negative, for {span}.")
+    if outcome.steps and isinstance(problem.selector, Exact):
+        claims.append("Each pick is the maximiser of the acquisition with the least index.")
+    elif outcome.steps:
+        claims.append(
+            f"Each pick is within its δ of the best score, at most {exact_text(max(outcome.deltas))}."
+        )
+    if outcome.reason is Reason.COVARIANCE_SINGULAR:
+        claims.append(f"C_{len(outcome.trace)} is singular.")
+    return claims
+
+
+def site(outcome: Outcome, index: int) -> str:
+    values = outcome.problem.candidates.given(index)
+    texts = [f"{value!r:.24}" if isinstance(value, str) else brief(value) for value in values]
+    return texts[0] if len(texts) == 1 else _listed(texts)
+
+
+def _listed(texts: Sequence[str]) -> str:
+    return f"({', '.join(texts[:_SHOWN_COLUMNS])}{', ...' if len(texts) > _SHOWN_COLUMNS else ''})"
+
+
+def _table(outcome: Outcome) -> list[str]:
+    def cells(step: Step) -> tuple[str, ...]:
+        y = brief(outcome.trace[step.t].y) if step.t < len(outcome.trace) else "unavailable"
+        return str(step.t), str(step.index), site(outcome, step.index), y, exact_text(step.delta)
+
+    steps, half = outcome.steps, _SHOWN_STEPS // 2
+    rows: list[tuple[str, ...]] = [("t", "pick", "x", "y", "δ")]
+    if len(steps) <= _SHOWN_STEPS:
+        rows += map(cells, steps)
+    else:
+        rows += [*map(cells, steps[:half]), ("...", "", "", "", ""), *map(cells, steps[-half:])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
+    ]
