@@ -147,6 +147,7 @@ def _detail(finding: "Finding") -> list[str]:
     equation, correction = finding.equation, finding.correction
     is_caveat = equation.group != "control"
     forms = {"printed": equation.printed} | ({"corrected": equation.corrected} if is_caveat else {})
+    forms["where"] = equation.context
     rows = [[label, f"{name} = {plain(form[name])}"] for label, form in forms.items() for name in form]
     lines = [
         *_wrapped(f"{finding.id}: {'; '.join(map(str, equation.places))}"),

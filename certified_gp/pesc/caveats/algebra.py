@@ -3,12 +3,15 @@
 They stay unevaluated, so a formula keeps the shape it has on the page. `doit()` gives ordinary sympy.
 """
 
+import functools
 import itertools
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import sympy as sp
-from sympy.matrices.exceptions import NonInvertibleMatrixError
+from sympy.polys.matrices import DomainMatrix
+from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
 Expression: TypeAlias = Any
 """A sympy scalar or matrix."""
@@ -106,41 +109,64 @@ def bind(expression: Expression, value_of: Callable[[str], Expression]) -> Expre
         return known[node]
 
     def replace(node: Expression) -> Expression:
-        if isinstance(node, sp.Symbol | sp.MatrixSymbol):
+        if isinstance(node, sp.Symbol):
             return value_of(node.name)
+        if isinstance(node, sp.MatrixSymbol):
+            return _dense(value_of(node.name))
         if isinstance(node, sp.Indexed):
-            array = value_of(node.base.name)
-            return array[node.indices if node.rank > 1 else node.indices[0]]
+            array, place = value_of(node.base.name), tuple(map(visit, node.indices))
+            return array[place if node.rank > 1 else place[0]]
         if isinstance(node, sp.Sum):
-            ranges = [range(visit(first), visit(last) + 1) for _, first, last in node.limits]
-            places = (
-                dict(zip(node.variables, map(sp.Integer, place), strict=True))
-                for place in itertools.product(*ranges)
-            )
-            return sp.Add(*(visit(node.function.xreplace(place)) for place in places))
-        if isinstance(node, Inv | Excess):
-            arguments = [visit(each) for each in node.args]
-            return _power(arguments[0], -1) if isinstance(node, Inv) else Excess(*arguments).unfolded()
-        return _rebuilt(node, [visit(each) for each in node.args]) if node.args else node
+            names = [index.name for index in node.variables]
+            ranges = [map(sp.Integer, range(visit(first), visit(last) + 1)) for _, first, last in node.limits]
+            places = (dict(zip(names, place, strict=True)) for place in itertools.product(*ranges))
+            return sp.Add(*(term(node.function, place) for place in places))
+        if isinstance(node, sp.MatrixExpr | sp.Trace):
+            return _matrix_operation(node, [visit(each) for each in node.args])
+        return _scalar_operation(node, [visit(each) for each in node.args]) if node.args else node
+
+    def term(summand: Expression, indices: Mapping[str, Expression]) -> Expression:
+        return bind(summand, lambda name: indices[name] if name in indices else value_of(name))
 
     return visit(expression)
 
 
-def _rebuilt(node: Expression, arguments: list[Expression]) -> Expression:
+def _scalar_operation(node: Expression, arguments: list[Expression]) -> Expression:
+    if isinstance(node, Inv):
+        return _power(arguments[0], -1)
     if node.is_Pow:
         return _power(*arguments)
+    if isinstance(node, Excess):
+        return Excess(*arguments).unfolded()
+    if isinstance(node, sp.log):
+        return sp.log(*arguments, evaluate=arguments[0] == 1)
+    return node.func(*arguments)
+
+
+def _dense(matrix: Expression) -> DomainMatrix:
+    """In this form sympy hands rational matrices to FLINT, which is far faster than its own arithmetic."""
+    return matrix if isinstance(matrix, DomainMatrix) else matrix.to_DM().to_field().to_dense()
+
+
+def _matrix_operation(node: Expression, arguments: list[Expression]) -> Expression:
     if isinstance(node, sp.Identity):
-        return sp.ImmutableMatrix.eye(arguments[0])
+        return _dense(sp.eye(arguments[0]))
     if isinstance(node, sp.Inverse):
         try:
             return arguments[0].inv()
-        except NonInvertibleMatrixError:
+        except DMNonInvertibleMatrixError:
             raise ZeroDivisionError from None
+    if isinstance(node, sp.Transpose):
+        return arguments[0].transpose()
     if isinstance(node, sp.Trace):
-        return arguments[0].trace()
-    if isinstance(node, sp.MatrixExpr):
-        return node.func(*arguments).doit(deep=False)
-    return node.func(*arguments)
+        return arguments[0].to_Matrix().trace()
+    if isinstance(node, sp.MatAdd):
+        return functools.reduce(operator.add, arguments)
+    if not isinstance(node, sp.MatMul):
+        raise TypeError(f"{node.func.__name__} is not a supported matrix operation")
+    product = functools.reduce(operator.mul, (each for each in arguments if isinstance(each, DomainMatrix)))
+    factor = sp.Mul(*(each for each in arguments if not isinstance(each, DomainMatrix)))
+    return product if factor == 1 else _dense(factor * sp.eye(product.shape[0])) * product
 
 
 def _power(base: Expression, exponent: Expression) -> Expression:

@@ -1,10 +1,12 @@
 """Equations and steps by name."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.printing.numpy import SciPyPrinter
 
 from certified_gp.pesc.caveats import matrix_steps, scalar_steps
 from certified_gp.pesc.caveats.controls import CONTROLS
@@ -52,14 +54,26 @@ def step(name: str) -> Step:
     return found if isinstance(found, Step) else found.step
 
 
-def printed_function(id: str, quantity: str) -> Callable[..., Any]:
+class _NumPyCode(SciPyPrinter):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__({"fully_qualified_modules": False})
+
+    def _print_Trace(self, node: Any) -> str:
+        return f"trace({self._print(node.arg)})"
+
+    def _print_Identity(self, node: Any) -> str:
+        return f"eye({self._print(node.rows)})"
+
+
+@functools.lru_cache(maxsize=256)
+def printed_function(id: str | Equation, quantity: str) -> Callable[..., Any]:
     """One printed formula as an unproved NumPy function. It takes its symbols by name, and ignores others."""
     chosen = equation(id)
     formulas = {**chosen.step.formulas, **chosen.printed}
     require_known([quantity], formulas, f"a quantity of {chosen.id}")
     formula = formulas[quantity].doit()
     symbols = sorted((each for each in formula.free_symbols if not isinstance(each, sp.Indexed)), key=str)
-    function = sp.lambdify(symbols, formula, modules=["scipy", "numpy"])
+    function = sp.lambdify(symbols, formula, modules=["scipy", "numpy"], printer=_NumPyCode())
 
     def printed(**values: Any) -> Any:
         return function(*(_shaped(values[each.name], each) for each in symbols))

@@ -71,8 +71,11 @@ _AT_CANDIDATE = {
 }
 _RATIO = (Z - 1) * Pdf(alpha_k) / (Z * Cdf(alpha_k))
 _HAZARD = Pdf(alpha_k) / Cdf(alpha_k)
+_MEAN = gp.entry(gp.k.T * gp.NOISY.I * gp.y)
+_LATENT = gp.kxx - gp.entry(gp.k.T * gp.NOISY.I * gp.k)
 
 CONTROLS = (
+    _control("S3+", 2, "the display after equation 3", gp.PREDICTION, latent=_LATENT, mean=_MEAN),
     _control("S17", 4, "equation 17", CAVITY, vc=Inv(Inv(v) - a)),
     _control("S19", 5, "equation 19", OPTIMALITY, Z=_MASS),
     _control("S19+", 5, "the text after equation 19", CAVITY, alpha_k=mc / sp.sqrt(vc)),
@@ -104,8 +107,8 @@ CONTROLS = (
         SCORE,
         score=sp.Sum(sp.log(variances[i]) / 2 - sp.log(conditioned[j, i]) / 2, SAMPLES, TASKS) / M,
     ),
-    _control("J28", 42, "equation 28", gp.PREDICTION, mean=gp.entry(gp.k.T * gp.NOISY.I * gp.y)),
-    _control("J29", 42, "equation 29", gp.PREDICTION, latent=gp.kxx - gp.entry(gp.k.T * gp.NOISY.I * gp.k)),
+    _control("J28", 42, "equation 28", gp.PREDICTION, mean=_MEAN),
+    _control("J29", 42, "equation 29", gp.PREDICTION, latent=_LATENT),
     _control(
         "J41", 44, "equation 41", OPTIMALITY, d1=_OPTIMALITY_SLOPE, d2=-d1 * alpha_k / sp.sqrt(vc) - d1**2
     ),

@@ -24,7 +24,7 @@ _COUNTERPARTS = (
     ("optimality site's shift", "S22", "X2"),
     ("feasibility site's shift", "S30b", "X4"),
     ("arguments of Z", "S19+", "X5"),
-    ("predictive variance", None, "J10"),
+    ("predictive variance", "S3+", "J10"),
     ("propagation of decoupled data", None, "X7"),
 )
 

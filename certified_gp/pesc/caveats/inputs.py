@@ -17,10 +17,12 @@ from certified_gp.pesc.caveats.algebra import Expression
 from certified_gp.pesc.caveats.quadrature import fraction
 from certified_gp.pesc.caveats.step import Step, Values
 
-ROWS = 40
-"""The most rows or columns in one input. Matrices are inverted exactly."""
+ENTRIES = 2500
+"""The most numbers in one input: a covariance of 50 points, which is inverted exactly."""
 BITS = 2200
 """The longest numerator or common denominator of one input. Any set of doubles fits."""
+INVERSE_BITS = 16_000
+"""The most for a covariance's rows times its longest entry, which is about the length of its inverse's."""
 
 _KINDS = ("one number", "a list of numbers, like 1,0.5", "a table of numbers, like 1,0.5;0.5,1")
 
@@ -42,7 +44,7 @@ def _read(value: Any, rank: int) -> Expression:
     shape = array.shape
     require(0 not in shape and len(shape) <= 2, f"give {_KINDS[rank]}")
     require(sum(length > 1 for length in shape) <= rank, f"give {_KINDS[rank]}")
-    require_at_most(max(shape, default=1), ROWS, "the number of rows or columns")
+    require_at_most(math.prod(shape), ENTRIES, "the number of entries")
     numbers = [finite(array.at(*index)) for index in np.ndindex(shape)]
     denominator = 1
     for number in numbers:
@@ -111,6 +113,8 @@ def require_shapes(values: Values, **shapes: tuple[int, int]) -> None:
 def require_covariance(matrix: Expression, name: str, *, definite: bool = False) -> None:
     """A symmetric A has real eigenvalues, so none is negative iff no coefficient of det(t I + A) is."""
     require(matrix == matrix.T, f"{name} must be exactly symmetric")
+    longest = max(max(abs(entry.p), entry.q).bit_length() for entry in matrix)
+    require_at_most(matrix.rows * longest, INVERSE_BITS, f"for {name}, rows × bits of the longest entry")
     coefficients = (-matrix).to_DM().to_dense().charpoly()
     require(all(each >= 0 for each in coefficients), f"{name} must be positive semidefinite")
     require(not definite or coefficients[-1] > 0, f"{name} must be positive definite")

@@ -1,5 +1,6 @@
 """Which form of a step an implementation follows: the correct one, one or more misprints, or neither."""
 
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,7 +15,7 @@ from certified_gp.model.enclosure import Enclosure
 from certified_gp.model.errors import InputError, UndecidedError, located
 from certified_gp.model.numbers import Number, exact, exact_text, finite, nearest_float
 from certified_gp.pesc.caveats import catalogue
-from certified_gp.pesc.caveats.algebra import Expression
+from certified_gp.pesc.caveats.algebra import Expression, inlined
 from certified_gp.pesc.caveats.inputs import exact_inputs, read_inputs, require, require_known, spelled
 from certified_gp.pesc.caveats.quadrature import narrow_enclosure
 from certified_gp.pesc.caveats.records import Equation
@@ -58,7 +59,9 @@ class Diagnosis:
     step: str
     verdict: Match
     misprints: tuple[str, ...]
-    """For `misprint`, the ids that explain the results. For `correct`, those not excluded."""
+    """For `misprint`, the ids that explain the results."""
+    not_excluded: tuple[str, ...]
+    """For `correct`, the misprints that happen to give the same results at these inputs."""
     message: str
     tolerance: Fraction
     samples: tuple[Sample, ...]
@@ -68,6 +71,7 @@ class Diagnosis:
             "step": self.step,
             "verdict": self.verdict.value,
             "misprints": list(self.misprints),
+            "not_excluded": list(self.not_excluded),
             "message": self.message,
             "tolerance": exact_text(self.tolerance),
             "samples": [
@@ -113,6 +117,7 @@ def check_step(
         asked = exact_inputs(chosen, read_inputs(chosen, given), given)
         doubles = {name: _doubles(value) for name, value in asked.items()}
         values = read_inputs(chosen, doubles)
+        _require_takes(function, doubles)
         try:
             results = _named(chosen, function(**doubles))
         except ZeroDivisionError:
@@ -120,6 +125,15 @@ def check_step(
         trials.append((doubles, values, results))
     require(trials, "give at least one set of inputs")
     return _diagnose(chosen, trials, allowed)
+
+
+def _require_takes(function: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
+    try:
+        inspect.signature(function).bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"the function must take {', '.join(arguments)} by name: {error}") from None
+    except ValueError:
+        pass  # Compiled functions often have no signature to inspect.
 
 
 def _doubles(value: Any) -> Any:
@@ -205,11 +219,11 @@ _Twins = tuple[Equation, ...]
 """Misprints with the same formulas, which no results can tell apart."""
 
 
-def _variants(step: Step) -> list[tuple[_Twins, ...]]:
-    """Every combination of the step's misprints that one implementation could have, the simplest first."""
+def _variants(step: Step, results: set[str]) -> list[tuple[_Twins, ...]]:
+    """Every combination of the misprints that bear on these results, the simplest first."""
     twins: dict[Any, list[Equation]] = {}
     for each in catalogue.CAVEATS:
-        if each.step is step:
+        if each.step is step and any(_bears_on(each, name) for name in results):
             twins.setdefault(frozenset(each.printed.items()), []).append(each)
     return [
         chosen
@@ -217,6 +231,12 @@ def _variants(step: Step) -> list[tuple[_Twins, ...]]:
         for chosen in itertools.combinations(map(tuple, twins.values()), count)
         if len(_changes(chosen)) == sum(len(group[0].printed) for group in chosen)
     ]
+
+
+def _bears_on(equation: Equation, quantity: str) -> bool:
+    correct = equation.step.formulas
+    changed = {**correct, **equation.printed}
+    return bool(inlined(changed[quantity], changed) != inlined(correct[quantity], correct))
 
 
 def _changes(variant: tuple[_Twins, ...]) -> dict[str, Expression]:
@@ -239,26 +259,28 @@ def _diagnose(
             _follows(step, _changes(variant), values, sample, tolerance, raised=results is None)
             for (_, values, results), sample in zip(trials, samples, strict=True)
         )
-        for variant in _variants(step)
+        for variant in _variants(step, {name for sample in samples for name in sample.results})
     }
     matching = [variant for variant, answer in answers.items() if answer]
-    simplest = [variant for variant in matching if len(variant) == len(matching[0])]
-
+    misprints: list[tuple[_Twins, ...]] = []
+    not_excluded: list[tuple[_Twins, ...]] = []
     if correct:
         verdict, message = Match.CORRECT, "The results match the correct form."
-        simplest = [
-            variant for variant, answer in answers.items() if len(variant) == 1 and answer is not False
-        ]
-        if simplest:
-            message += f" They do not exclude {_listed(simplest)}; other inputs or more results may."
+        not_excluded = [each for each, answer in answers.items() if len(each) == 1 and answer is not False]
+        if not_excluded:
+            message += f" They do not exclude {_listed(not_excluded)}, which other inputs would."
     elif correct is None or (not matching and None in answers.values()):
-        verdict, message, simplest = Match.UNDECIDED, "The values cannot be enclosed well enough to say.", []
+        verdict, message = Match.UNDECIDED, "The values cannot be enclosed well enough to say."
     elif matching:
-        verdict, message = Match.MISPRINT, f"The results match the misprint {_listed(simplest)}."
+        misprints = [variant for variant in matching if len(variant) == len(matching[0])]
+        verdict, message = Match.MISPRINT, f"The results match the misprint {_listed(misprints)}."
     else:
         verdict, message = Match.NEITHER, "The results match neither the correct form nor a known misprint."
-    ids = dict.fromkeys(each.id for variant in simplest for group in variant for each in group)
-    return Diagnosis(step.name, verdict, tuple(ids), message, tolerance, samples)
+    return Diagnosis(step.name, verdict, _ids(misprints), _ids(not_excluded), message, tolerance, samples)
+
+
+def _ids(variants: list[tuple[_Twins, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.id for variant in variants for group in variant for each in group))
 
 
 def _listed(variants: list[tuple[_Twins, ...]]) -> str:

@@ -59,3 +59,14 @@ class Equation:
     @property
     def quantities(self) -> tuple[str, ...]:
         return self.compared or tuple(self.printed)
+
+    @property
+    def context(self) -> dict[str, Expression]:
+        """The corrected formulas of the other quantities that the equation mentions or is compared on."""
+        formulas = self.step.formulas
+        mentioned = (*self.printed.values(), *self.corrected.values())
+        needed = {*self.quantities, *(symbol.name for each in mentioned for symbol in each.free_symbols)}
+        for name in reversed(list(formulas)):
+            if name in needed:
+                needed |= {symbol.name for symbol in formulas[name].free_symbols}
+        return {name: formulas[name] for name in formulas if name in needed and name not in self.printed}

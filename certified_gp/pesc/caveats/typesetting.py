@@ -22,6 +22,7 @@ _LATEX_NAMES = {
     "kxx": "k(x,x)",
     "kxs": r"k(x,x_\star)",
     "kstar": r"k_\star",
+    "last": r"e_\star",
     "noise": r"\nu",
     "vstar": r"v^\star",
     "variance2": r"\mathrm{variance}_2",
@@ -32,7 +33,7 @@ def _terms(total: Expression) -> list[Expression]:
     """The terms of a sum in about the papers' order, which sympy does not keep."""
 
     def place(term: Expression) -> tuple[Any, ...]:
-        size = len(list(sp.preorder_traversal(term)))
+        size = len(term.free_symbols)
         subtracted = bool(term.could_extract_minus_sign())
         return subtracted, term.is_number, not term.has(sp.Sum), size if total.is_Matrix else -size, str(term)
 
@@ -108,7 +109,7 @@ def plain(formula: Expression) -> str:
 
 
 def latex(formula: Expression) -> str:
-    return str(_Latex().doprint(formula))
+    return str(_Latex({"mul_symbol": r"\,"}).doprint(formula))
 
 
 def inputs_text(inputs: Mapping[str, Any]) -> str:
@@ -136,7 +137,7 @@ def value_text(value: Enclosure | None, digits: int = 9) -> str:
 def pair_text(first: Enclosure | None, second: Enclosure | None) -> tuple[str, str]:
     """Two values, with more digits if they differ only further on."""
     if first is not None and second is not None and not first.overlaps(second):
-        for digits in range(9, 60):
+        for digits in range(9, 1000):
             if value_text(first, digits) != value_text(second, digits):
                 return value_text(first, digits), value_text(second, digits)
     return value_text(first), value_text(second)
