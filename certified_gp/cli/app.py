@@ -8,6 +8,7 @@ import typer
 from certified_gp.cli.caveats import caveats
 from certified_gp.cli.common import print_json, print_text
 from certified_gp.cli.init import init
+from certified_gp.cli.pesc import pesc_app
 from certified_gp.cli.psd import psd
 from certified_gp.cli.run import run
 from certified_gp.cli.schema import schema
@@ -30,6 +31,7 @@ def _root() -> None:
 app.command()(run)
 app.command()(psd)
 app.command()(caveats)
+app.add_typer(pesc_app, name="pesc")
 app.command()(init)
 app.command()(schema)
 

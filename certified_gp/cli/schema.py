@@ -13,6 +13,7 @@ from certified_gp.model.numbers import shorten
 # Each pydantic model is published as docs/schemas/NAME.schema.json.
 SCHEMAS = {
     "problem": "certified_gp.formats.problem_schema:ProblemFile",
+    "pesc": "certified_gp.formats.pesc_file:PescFile",
 }
 
 

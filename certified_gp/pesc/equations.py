@@ -121,7 +121,7 @@ def tilted_mean(mean: Number, covariance: Number, d1: Number) -> Number:
 
 def tilted_variance(variance: Number, covariance: Number, d2: Number) -> Number:
     """The variance that goes with `tilted_mean`. It may grow (S37, J58, J60)."""
-    return variance + covariance * covariance * d2
+    return variance + covariance * (covariance * d2)
 
 
 def damp(new: Number, old: Number, step: Number) -> Number:
@@ -129,9 +129,7 @@ def damp(new: Number, old: Number, step: Number) -> Number:
     return step * new + (1 - step) * old
 
 
-def absorb(
-    mean: Number, covariance: Number, a: Number, b: Number, ops: Arithmetic
-) -> tuple[Number, Number]:
+def absorb(mean: Number, covariance: Number, a: Number, b: Number, ops: Arithmetic) -> tuple[Number, Number]:
     """(pull, reduction) of N(mean, K) times one site on each coordinate. These are arrays.
 
     With A = diag(a), the product is N(m, W) where m = mean + K pull and W = K - K reduction K:

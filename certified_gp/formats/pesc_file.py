@@ -1,0 +1,115 @@
+"""PESC files. Docstrings of the parts become the descriptions in the JSON Schema."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from certified_gp.formats import problem_schema as schema
+from certified_gp.formats.documents import load_document
+from certified_gp.formats.problem_file import PartReader, require_format
+from certified_gp.formats.schemas import Part, Real, Unrounded, Whole, reading_of, validated
+from certified_gp.model.candidates import Candidates
+from certified_gp.model.errors import located
+from certified_gp.pesc.problem import FORMAT, PescProblem, Task
+
+_SETTINGS = ("minimizers", "samples", "seed", "sampler", "features", "steps", "decoupled", "confidence")
+
+
+class HyperparameterSample(Part):
+    """Replaces some of a task's kernel, mean and noise variance."""
+
+    kernel: schema.KernelSpec | None = None
+    mean: schema.MeanSpec | None = None
+    noise_variance: Real | None = None
+
+
+class TaskSpec(Part):
+    """The objective, which is minimised, or a constraint, which must be 0 or more."""
+
+    name: str = ""
+    kernel: schema.KernelSpec
+    mean: schema.MeanSpec | None = None
+    noise_variance: Real
+    initial: list[schema.Observation] = []
+    oracle: schema.OracleSpec | None = None
+    hyperparameter_samples: list[HyperparameterSample] = []
+
+
+class PescLimits(schema.Limits):
+    """Budgets. max_precision is in bits, and max_sweeps is for each run of EP."""
+
+    max_sweeps: Whole | None = None
+
+
+class PescFile(Part):
+    """A constrained minimisation problem for PESC. Numbers are read as in a problem file."""
+
+    model_config = ConfigDict(title="certified-gp PESC problem")
+
+    format: Literal["certified-gp/pesc/1"] = "certified-gp/pesc/1"
+    json_schema: str | None = Field(default=None, alias="$schema", description="For editors; never fetched.")
+    description: str = ""
+    numbers: Literal["exact", "binary64", "binary32"] = "exact"
+    candidates: schema.CandidatesSpec
+    one_hot: list[int | str] = Field(default=[], description="Text columns, by position or by name.")
+    objective: TaskSpec
+    constraints: list[TaskSpec] = []
+    minimizers: list[Whole] | None = None
+    samples: Whole | None = None
+    seed: Whole | None = None
+    sampler: Literal["auto", "exact", "features"] | None = None
+    features: Whole | None = None
+    steps: Whole | None = None
+    decoupled: bool | None = None
+    confidence: Unrounded | None = None
+    limits: PescLimits | None = None
+
+
+def load_pesc(path: str | Path) -> PescProblem:
+    """Read a JSON or TOML PESC file. Whether it is admissible is for `score` or `run` to say."""
+    document = load_document(path)
+    with located(str(path)):
+        return pesc_from_dict(document, Path(path).parent)
+
+
+def pesc_from_dict(document: Any, base_folder: str | Path | None = None) -> PescProblem:
+    """The problem that a parsed file holds. A file without a format is of the first version."""
+    if not isinstance(document, dict) or "format" in document:
+        require_format(document, FORMAT)
+    parts = PartReader(None if base_folder is None else Path(base_folder), reading_of(document))
+    spec = validated(PescFile, document, parts.reading)
+    candidates = parts.candidates(spec.candidates, spec.one_hot)
+    settings = {**{name: getattr(spec, name) for name in _SETTINGS}, **dict(spec.limits or {})}
+    return PescProblem(
+        candidates=candidates,
+        objective=_task(spec.objective, "objective", parts, candidates),
+        constraints=[
+            _task(each, f"constraints[{k}]", parts, candidates) for k, each in enumerate(spec.constraints)
+        ],
+        description=str(spec.description),
+        numbers=parts.reading,
+        **{name: value for name, value in settings.items() if value is not None},
+    )
+
+
+def _task(spec: TaskSpec, place: str, parts: PartReader, candidates: Candidates) -> Task:
+    with located(place):
+        samples = []
+        for position, sample in enumerate(spec.hyperparameter_samples):
+            with located(f"hyperparameter_samples[{position}]"):
+                given = {
+                    "kernel": None if sample.kernel is None else parts.kernel(sample.kernel),
+                    "mean": None if sample.mean is None else parts.mean(sample.mean),
+                    "noise_variance": sample.noise_variance,
+                }
+            samples.append({name: value for name, value in given.items() if value is not None})
+        return Task(
+            name=str(spec.name),
+            kernel=parts.kernel(spec.kernel),
+            mean=parts.mean(spec.mean),
+            noise_variance=spec.noise_variance,
+            initial=parts.initial(spec.initial, candidates),
+            oracle=parts.oracle(spec.oracle, candidates),
+            hyperparameter_samples=samples,
+        )

@@ -1,0 +1,40 @@
+"""Predictive entropy search with constraints, on a finite candidate list. See docs/pesc.md.
+
+Names are imported on first use, so that `caveats` and the search do not load each other's dependencies.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from certified_gp.pesc.failures import PescReason as PescReason
+    from certified_gp.pesc.problem import PescProblem as PescProblem
+    from certified_gp.pesc.problem import Task as Task
+    from certified_gp.pesc.results import Run as Run
+    from certified_gp.pesc.results import Scores as Scores
+    from certified_gp.pesc.scoring import score as score
+    from certified_gp.pesc.search import run as run
+
+_MODULES = ("caveats", "equations")
+_NAMES = {
+    "PescProblem": "problem",
+    "PescReason": "failures",
+    "Run": "results",
+    "Scores": "results",
+    "Task": "problem",
+    "run": "search",
+    "score": "scoring",
+}
+__all__ = [*_NAMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _NAMES:
+        return getattr(import_module(f"{__name__}.{_NAMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_NAMES, *_MODULES])

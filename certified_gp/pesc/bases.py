@@ -1,0 +1,167 @@
+"""Finite bases for drawing from a centred prior: f = Σ_j w_j basis_j with independent standard normal w."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from certified_gp.model import kernels
+from certified_gp.model.arrays import Floats, Indices
+from certified_gp.model.errors import InputError, LimitError
+from certified_gp.model.numbers import Number, nearest_float
+from certified_gp.pesc.float_posterior import RESOLUTION, FloatPrior
+from certified_gp.pesc.problem import Sampler
+
+SMALL_LIST = 1000
+MAX_BASIS_ENTRIES = 25_000_000
+_CHUNK_ENTRIES = 2**20
+
+
+class Basis:
+    kind: Sampler
+
+    def __init__(self, prior: FloatPrior) -> None:
+        self._prior = prior
+
+    def draw(self, count: int, generator: np.random.Generator) -> Floats:
+        """One function a row."""
+        raise NotImplementedError
+
+    @cached_property
+    def first_alike(self) -> Indices:
+        """For each candidate, the first that gives the kernel the same input. Their draws must tie."""
+        points, read = self._prior.exact.points, [np.zeros((self._prior.size, 1))]
+        for leaf in self._prior.exact.kernel.leaves():
+            if isinstance(leaf, kernels.Matrix):
+                read.append(leaf.values.labels)
+            elif isinstance(leaf, kernels.Named) and not isinstance(leaf, kernels.Constant):
+                read.append(points.labels[:, list(leaf.columns(points.shape[1]))])
+        _, first, group = np.unique(np.hstack(read) + 0, axis=0, return_index=True, return_inverse=True)
+        alike: Indices = first[group.ravel()]
+        return alike
+
+
+class ExactBasis(Basis):
+    """A pivoted Cholesky factor of the kernel matrix, taken until only rounding is left."""
+
+    kind = Sampler.EXACT
+
+    def __init__(self, prior: FloatPrior) -> None:
+        super().__init__(prior)
+        rows = np.empty((min(prior.size, MAX_BASIS_ENTRIES // prior.size), prior.size))
+        scale = np.where(prior.variance > 0, prior.variance, 1)
+        left = np.array(prior.variance)
+        rank = 0
+        while left[pivot := int(np.argmax(left / scale))] > RESOLUTION / 8 * scale[pivot]:
+            if rank == len(rows):
+                raise LimitError(
+                    f"exact draws need candidates × the kernel's rank to be at most {MAX_BASIS_ENTRIES:,}. "
+                    "Use fewer candidates, a stationary kernel with random features, or given minimizers"
+                )
+            rows[rank] = (prior.row(pivot) - rows[:rank, pivot] @ rows[:rank]) / math.sqrt(left[pivot])
+            left -= rows[rank] ** 2
+            left[pivot] = 0
+            rank += 1
+        self._rows = rows[:rank].copy()
+
+    def draw(self, count: int, generator: np.random.Generator) -> Floats:
+        return generator.standard_normal((count, len(self._rows))) @ self._rows
+
+
+class FeatureBasis(Basis):
+    """Random Fourier features: a cosine and a sine at each frequency drawn from the kernel's spectrum."""
+
+    kind = Sampler.FEATURES
+
+    def __init__(self, prior: FloatPrior, features: int, generator: np.random.Generator) -> None:
+        super().__init__(prior)
+        points = prior.exact.points.nearest
+        self._points = points - points[0]
+        count = (features + 1) // 2
+        weights, self._frequencies = _spectrum(prior.exact.kernel, count, points.shape[1], generator)
+        self._amplitudes = np.tile(np.sqrt(weights / count), 2)
+        self._kept = self._waves(self._points) if 2 * count * prior.size <= MAX_BASIS_ENTRIES else None
+
+    def _waves(self, points: Floats) -> Floats:
+        phases = self._frequencies @ points.T
+        waves = np.empty((2, *phases.shape))
+        np.cos(phases, out=waves[0])
+        np.sin(phases, out=waves[1])
+        return waves.reshape(-1, len(points))
+
+    def draw(self, count: int, generator: np.random.Generator) -> Floats:
+        weights = generator.standard_normal((count, len(self._amplitudes))) * self._amplitudes
+        if self._kept is not None:
+            return weights @ self._kept
+        width = max(_CHUNK_ENTRIES // len(self._amplitudes), 1)
+        starts = range(0, len(self._points), width)
+        return np.hstack([weights @ self._waves(self._points[start : start + width]) for start in starts])
+
+
+def basis_for(prior: FloatPrior, sampler: Sampler, features: int, generator: np.random.Generator) -> Basis:
+    dimension = prior.exact.points.shape[1]
+    stationary = all(_has_spectrum(leaf, dimension) for leaf in prior.exact.kernel.leaves())
+    if sampler is Sampler.FEATURES and not stationary:
+        raise InputError("sampler: random features need a stationary kernel that is PSD by its form")
+    if sampler is Sampler.FEATURES or (sampler is Sampler.AUTO and stationary and prior.size > SMALL_LIST):
+        return FeatureBasis(prior, features, generator)
+    return ExactBasis(prior)
+
+
+def _has_spectrum(leaf: kernels.Kernel, dimension: int) -> bool:
+    if isinstance(leaf, kernels.ExpSineSquared) and len(leaf.columns(dimension)) > 1:
+        return False
+    return isinstance(leaf, kernels.Stationary | kernels.Constant) and leaf.variance >= 0
+
+
+def _spectrum(
+    kernel: kernels.Kernel, count: int, dimension: int, generator: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Weights and frequencies such that weight · cos(frequency·(x − x')) has the expectation k(x, x')."""
+    if isinstance(kernel, kernels.Combination):
+        parts = [_spectrum(part, count, dimension, generator) for part in kernel.kernels]
+        weights, frequencies = (np.array(each) for each in zip(*parts, strict=True))
+        if isinstance(kernel, kernels.Product):
+            return weights.prod(axis=0), frequencies.sum(axis=0)
+        # Equal shares, so that a large constant cannot crowd out the part that varies.
+        chosen = (
+            (generator.permutation(count) + generator.integers(len(parts))) % len(parts),
+            np.arange(count),
+        )
+        return len(parts) * weights[chosen], frequencies[chosen]
+    if not isinstance(kernel, kernels.Named):
+        raise TypeError("a table has no spectrum")
+    frequencies = np.zeros((count, dimension))
+    if isinstance(kernel, kernels.Stationary):
+        own = _frequencies(kernel, count, dimension, generator)
+        for position, column in enumerate(kernel.columns(dimension)):
+            frequencies[:, column] += own[:, position]
+    return np.full(count, nearest_float(kernel.variance)), frequencies
+
+
+def _frequencies(
+    kernel: kernels.Stationary, count: int, dimension: int, generator: np.random.Generator
+) -> Floats:
+    lengths = _doubles(kernel.lengthscales(dimension))
+    shape = (count, len(lengths))
+    if isinstance(kernel, kernels.Periodic | kernels.ExpSineSquared):
+        # exp((cos θ − 1)/ℓ²) is the characteristic function of a difference of two Poisson counts.
+        periods = kernel.periods(dimension) if isinstance(kernel, kernels.Periodic) else [kernel.period]
+        rate = np.minimum(0.5 / lengths**2, 1e18)  # NumPy draws no larger counts.
+        harmonics = generator.poisson(rate, shape) - generator.poisson(rate, shape)
+        return 2 * math.pi * harmonics / _doubles(periods)
+    # The others are scale mixtures of the RBF.
+    precision = np.ones((count, 1))
+    if isinstance(kernel, kernels.Matern):
+        nu = nearest_float(kernel.nu)
+        precision = nu / np.maximum(generator.gamma(nu, size=(count, 1)), 1e-100)  # A small ν underflows.
+    elif isinstance(kernel, kernels.RationalQuadratic):
+        alpha = nearest_float(kernel.alpha)
+        precision = generator.gamma(alpha, size=(count, 1)) / alpha
+    frequencies: Floats = generator.standard_normal(shape) * np.sqrt(precision) / lengths
+    return frequencies
+
+
+def _doubles(values: Sequence[Number]) -> Floats:
+    return np.array([nearest_float(value) for value in values])

@@ -1,0 +1,113 @@
+"""Everything that PESC does in floats at one step: posteriors, minimisers, scores and a recommendation."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from certified_gp.model.arrays import Floats, Mask
+from certified_gp.model.limits import require_at_most
+from certified_gp.pesc import conditioning, ep
+from certified_gp.pesc.bases import Basis, basis_for
+from certified_gp.pesc.failures import Failure
+from certified_gp.pesc.float_posterior import FloatPosterior, FloatPrior
+from certified_gp.pesc.formulas import CORRECTED, Formulas
+from certified_gp.pesc.numerics import FLOATS
+from certified_gp.pesc.problem import PescProblem, Sampler
+from certified_gp.pesc.results import Recommendation
+from certified_gp.pesc.sampling import Minimizers, sample_minimizers
+from certified_gp.pesc.tasks import TaskModel, TaskSet
+
+TOLERANCE = 1e-6
+MAX_INPUTS = 2000
+MAX_ENTRIES = 200_000_000
+
+
+class FloatModels:
+    """The float state of a problem. Kernel rows and bases are kept from one observation to the next."""
+
+    def __init__(
+        self, problem: PescProblem, sets: Sequence[TaskSet], steps: int = 0, formulas: Formulas = CORRECTED
+    ) -> None:
+        self.problem, self.sets, self._formulas = problem, sets, formulas
+        models = dict.fromkeys(task for each in sets for task in each.tasks)
+        size = len(problem.candidates)
+        inputs = min(size, steps + max(len({datum[0] for datum in task.data}) for task in models))
+        require_at_most(inputs, MAX_INPUTS, "the number of distinct inputs that a task observes")
+        require_at_most(size * (inputs + 1) * len(models), MAX_ENTRIES, "candidates × observed inputs × GPs")
+        self._generator = np.random.default_rng(problem.seed)
+        self._priors = {task: FloatPrior(task.prior) for task in models}
+        self._bases: dict[TaskModel, Basis] = {}
+        self._posteriors: dict[TaskModel, tuple[int, FloatPosterior]] = {}
+
+    def posteriors(self, tasks: TaskSet) -> list[FloatPosterior]:
+        for task in tasks.tasks:
+            if task not in self._posteriors or self._posteriors[task][0] != len(task.data):
+                with np.errstate(all="ignore"):
+                    self._posteriors[task] = len(task.data), FloatPosterior(task, self._priors[task])
+        return [self._posteriors[task][1] for task in tasks.tasks]
+
+    def bases(self, tasks: TaskSet) -> list[Basis]:
+        sampler, features = Sampler(self.problem.sampler), self.problem.features
+        for task in tasks.tasks:
+            if task not in self._bases:
+                self._bases[task] = basis_for(self._priors[task], sampler, features, self._generator)
+        return [self._bases[task] for task in tasks.tasks]
+
+    def sample(self) -> tuple[Minimizers, ...]:
+        """New minimisers under each hyperparameter sample."""
+        with np.errstate(all="ignore"):
+            return tuple(
+                sample_minimizers(
+                    self.posteriors(each), self.bases(each), self.problem.samples, self._generator
+                )
+                for each in self.sets
+            )
+
+    def scores(self, minimizers: Sequence[Minimizers]) -> Floats:
+        """[task, candidate], averaged over the minimisers and then over the hyperparameter samples."""
+        total = np.zeros((len(self.problem.names), len(self.problem.candidates)))
+        for each, found in zip(self.sets, minimizers, strict=True):
+            posteriors = self.posteriors(each)
+            for posterior in posteriors:
+                posterior.prepare(each.observed_inputs())
+            for star, count in Counter(found.indices).items():
+                try:
+                    with np.errstate(all="ignore"):
+                        total += count / len(found.indices) * self._drops(each, posteriors, star)
+                except Failure as failure:
+                    raise failure.at_minimizer(star) from None
+        return total / len(self.sets)
+
+    def _drops(self, tasks: TaskSet, posteriors: Sequence[FloatPosterior], star: int) -> Floats:
+        points, formulas = tasks.represented(star), self._formulas
+        factors = conditioning.factors_at(posteriors, points, FLOATS)
+        sites = ep.approximate_fixed_point(factors, FLOATS, TOLERANCE, self.problem.max_sweeps, formulas)
+        settled = tasks.all_copies(points)
+        variances = conditioning.conditioned_variances(
+            posteriors, points, factors, sites, settled, FLOATS, formulas
+        )
+        drops: Floats = conditioning.entropy_drops(posteriors, variances, FLOATS, formulas)
+        return drops
+
+    def certain(self) -> Mask:
+        """[task, candidate]: where some sample already knows the value, so that observing it is no use."""
+        certain: Mask = np.any(
+            [[task.certain for task in self.posteriors(each)] for each in self.sets], axis=0
+        )
+        return certain
+
+    def recommend(self) -> Recommendation | None:
+        """The lowest posterior mean among candidates that meet each constraint with enough probability."""
+        samples = [self.posteriors(each) for each in self.sets]
+        mean = np.mean([tasks[0].mean for tasks in samples], axis=0)
+        chances = np.mean(
+            [[task.probability_nonnegative() for task in tasks[1:]] for tasks in samples], axis=0
+        )
+        chances = chances.reshape(-1, len(mean))
+        safe = np.flatnonzero((chances >= self.problem.confidence).all(axis=0))
+        if not len(safe):
+            return None
+        index = int(safe[np.argmin(mean[safe])])
+        x = tuple(self.problem.candidates.texts(index))
+        return Recommendation(index, x, float(mean[index]), tuple(chances[:, index].tolist()))

@@ -1,0 +1,214 @@
+"""What `score` and `run` return, as data that can be pickled."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from certified_gp.model.arrays import Floats
+from certified_gp.model.enclosure import Enclosure, Enclosures
+from certified_gp.model.errors import InputError, UndecidedError
+from certified_gp.model.numbers import Reading, exact_text, shorten
+from certified_gp.model.outcome import SURROGATE_ONLY, Witness
+from certified_gp.model.status import Reason, Status
+from certified_gp.pesc.failures import PescReason
+from certified_gp.pesc.sampling import INFEASIBLE_RULE, TIE_RULE, Minimizers
+
+CERTIFIED_SCOPE = (
+    "Each enclosure holds the value of PESC's approximation at a proved fixed point of EP, for the listed "
+    "minimisers. It is no bound on the mutual information."
+)
+FLOAT_SCOPE = (
+    "The scores are uncertified: they were computed in floating point, and they are PESC's approximation, "
+    "not the mutual information."
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Result:
+    reason: PescReason | Reason
+    message: str
+    tasks: tuple[str, ...]
+    seed: int
+    numbers: Reading
+    certified: bool = False
+    witness: Witness | None = None
+
+    @property
+    def status(self) -> Status:
+        return self.reason.status
+
+    @property
+    def scope(self) -> str:
+        return f"{CERTIFIED_SCOPE if self.certified else FLOAT_SCOPE} {SURROGATE_ONLY}"
+
+    def _document(self, **own: Any) -> dict[str, Any]:
+        return {
+            "status": self.status.value,
+            "reason": self.reason.value,
+            "message": self.message,
+            "certified": self.certified and self.status is Status.COMPLETE,
+            "tasks": list(self.tasks),
+            **own,
+            "seed": self.seed,
+            "rules": {"ties": TIE_RULE, "infeasible_draws": INFEASIBLE_RULE},
+            "witness": None if self.witness is None else self.witness.to_dict(),
+            "numbers": self.numbers.value,
+            "scope": self.scope,
+        }
+
+
+def task_positions(names: Sequence[str], chosen: Iterable[int | str] | int | str | None) -> list[int]:
+    """Tasks given by name or position, the objective being 0. None stands for all."""
+    if chosen is None:
+        return list(range(len(names)))
+    known: dict[int | str, int] = {key: i for i in range(len(names)) for key in (i, str(i))}
+    known |= {name: position for position, name in enumerate(names)}
+    listed = [chosen] if isinstance(chosen, int | str) else list(chosen)
+    for task in listed:
+        if task not in known:
+            options = f"{', '.join(names)}, or a position from 0 to {len(names) - 1}"
+            raise InputError(f"{shorten(task)} is not a task; give one of {options}")
+    return sorted({known[task] for task in listed})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scores(_Result):
+    """`values[task, candidate]` are doubles for plots and picks. `enclosures` are the certified scores.
+
+    Both are None unless the status is `complete`. `minimizers` has one entry for each hyperparameter sample.
+    """
+
+    values: Floats | None = field(default=None, repr=False)
+    enclosures: tuple[Enclosures, ...] | None = field(default=None, repr=False)
+    minimizers: tuple[Minimizers, ...] = ()
+    bits: int | None = None
+
+    def total(self, tasks: Iterable[int | str] | None = None) -> Floats:
+        """The score of observing these tasks together, or all of them, as doubles."""
+        if self.values is None:
+            raise UndecidedError(f"there are no scores: {self.message}")
+        total: Floats = np.sum(self.values[task_positions(self.tasks, tasks)], axis=0)
+        return total
+
+    def enclosed_total(self, tasks: Iterable[int | str] | None = None) -> Enclosures:
+        """`total` as enclosures."""
+        if self.enclosures is None:
+            raise UndecidedError(f"there are no certified scores: {self.message}")
+        rows = [self.enclosures[position] for position in task_positions(self.tasks, tasks)]
+        columns = ([row[index] for row in rows] for index in range(len(self.enclosures[0])))
+        zero = Fraction(0)
+        return Enclosures.of(
+            [
+                Enclosure(sum((e.low for e in each), zero), sum((e.high for e in each), zero))
+                for each in columns
+            ]
+        )
+
+    def to_dict(self, tasks: Iterable[int | str] | None = None) -> dict[str, Any]:
+        """What `pesc score --json` prints. `tasks` are those summed in `total`."""
+        positions = task_positions(self.tasks, tasks)
+        scores: Any = None
+        total: Any = None
+        if self.enclosures is not None:
+            scores = [row.to_json() for row in self.enclosures]
+            total = self.enclosed_total(positions).to_json()
+        elif self.values is not None:
+            scores = [list(map(repr, row)) for row in self.values.tolist()]
+            total = list(map(repr, self.total(positions).tolist()))
+        return self._document(
+            scores=scores,
+            total=total,
+            summed=positions,
+            bits=self.bits,
+            samples=[each.to_dict() for each in self.minimizers],
+        )
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """A candidate, its objective's posterior mean, and the probability that it meets each constraint."""
+
+    index: int
+    x: tuple[str, ...]
+    mean: float
+    probabilities: tuple[float, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        probabilities = list(map(repr, self.probabilities))
+        return {
+            "index": self.index,
+            "x": list(self.x),
+            "mean": repr(self.mean),
+            "probabilities": probabilities,
+        }
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One step: the pick, and what was observed there for the first of its `tasks`, normally all.
+
+    `recommendation` is the one that held after it.
+    """
+
+    index: int
+    x: tuple[str, ...]
+    tasks: tuple[int, ...]
+    score: float
+    minimizers: tuple[Minimizers, ...]
+    y: tuple[Fraction, ...] = ()
+    recommendation: Recommendation | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "index": self.index,
+            "x": list(self.x),
+            "tasks": list(self.tasks),
+            "y": list(map(exact_text, self.y)),
+            "score": repr(self.score),
+            "recommended": None if self.recommendation is None else self.recommendation.index,
+            "samples": [each.to_dict() for each in self.minimizers],
+        }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Run(_Result):
+    """A whole search. `unobserved` is a pick at which an oracle failed, with the values it did get.
+
+    `recommendation` is from the last valid posterior, and None if no candidate is safe enough.
+    """
+
+    decoupled: bool
+    trace: tuple[Evaluation, ...] = field(default=(), repr=False)
+    unobserved: Evaluation | None = None
+    recommendation: Recommendation | None = None
+    error: Exception | None = None
+
+    @property
+    def indices(self) -> list[int]:
+        """The picks, without the initial data."""
+        return [step.index for step in self.trace]
+
+    @property
+    def evaluations(self) -> list[int]:
+        """How often each task was observed, without the initial data."""
+        steps = (*self.trace, *([self.unobserved] if self.unobserved else []))
+        observed = [task for step in steps for task in step.tasks[: len(step.y)]]
+        return [observed.count(task) for task in range(len(self.tasks))]
+
+    @property
+    def infeasible_draws(self) -> int:
+        return sum(each.infeasible_draws for step in self.trace for each in step.minimizers)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `pesc run --json` prints."""
+        return self._document(
+            decoupled=self.decoupled,
+            trace=[step.to_dict() for step in self.trace],
+            unobserved=None if self.unobserved is None else self.unobserved.to_dict(),
+            evaluations=self.evaluations,
+            infeasible_draws=self.infeasible_draws,
+            recommendation=None if self.recommendation is None else self.recommendation.to_dict(),
+        )

@@ -1,0 +1,63 @@
+"""The scores of all candidates for a problem's initial data."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from certified_gp.pesc.certified_scores import enclose_scores, require_certifiable
+from certified_gp.pesc.failures import Failure, PescReason
+from certified_gp.pesc.float_scores import FloatModels
+from certified_gp.pesc.formulas import CORRECTED, Formulas
+from certified_gp.pesc.problem import PescProblem, require_problem
+from certified_gp.pesc.results import Scores
+from certified_gp.pesc.sampling import Minimizers, given_minimizers
+from certified_gp.pesc.tasks import admitted
+
+
+def score(
+    problem: PescProblem, *, certify: bool = True, on_minimizer: Callable[[int], None] | None = None
+) -> Scores:
+    """Each task's PESC score at each candidate, or the status that says why there are none.
+
+    Certified scores enclose the approximation's value at a true fixed point of EP. They say nothing about
+    the mutual information that it approximates. `on_minimizer` is told how many minimisers are proved.
+    """
+    if not certify:
+        return float_score(problem)
+    require_problem(problem)
+    result = partial(Scores, tasks=problem.names, seed=problem.seed, numbers=problem.numbers, certified=True)
+    found: tuple[Minimizers, ...] = ()
+    try:
+        sets = admitted(problem)
+        require_certifiable(problem, sets)
+        found = given_minimizers(problem) or FloatModels(problem, sets).sample()
+        enclosures, bits = enclose_scores(problem, sets, found, on_minimizer or (lambda done: None))
+    except Failure as failure:
+        return result(
+            reason=failure.reason, message=failure.message, witness=failure.witness, minimizers=found
+        )
+    return result(
+        reason=PescReason.SCORED,
+        message=f"Every score is enclosed at a proved fixed point of EP, using {bits} bits.",
+        values=np.array([row.midpoints() for row in enclosures]),
+        enclosures=enclosures,
+        minimizers=found,
+        bits=bits,
+    )
+
+
+def float_score(problem: PescProblem, formulas: Formulas = CORRECTED) -> Scores:
+    require_problem(problem)
+    result = partial(Scores, tasks=problem.names, seed=problem.seed, numbers=problem.numbers)
+    found: tuple[Minimizers, ...] = ()
+    try:
+        models = FloatModels(problem, admitted(problem), formulas=formulas)
+        found = given_minimizers(problem) or models.sample()
+        values = models.scores(found)
+    except Failure as failure:
+        return result(
+            reason=failure.reason, message=failure.message, witness=failure.witness, minimizers=found
+        )
+    message = "The scores were computed in floating point, and are uncertified."
+    return result(reason=PescReason.SCORED, message=message, values=values, minimizers=found)

@@ -1,0 +1,91 @@
+"""The whole PESC search, in floats."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from certified_gp.model.outcome import Stop
+from certified_gp.model.status import Reason
+from certified_gp.pesc.failures import Failure, PescReason
+from certified_gp.pesc.float_scores import FloatModels
+from certified_gp.pesc.formulas import CORRECTED, Formulas
+from certified_gp.pesc.problem import PescProblem, require_problem
+from certified_gp.pesc.results import Evaluation, Recommendation, Run
+from certified_gp.pesc.sampling import Minimizers, given_minimizers
+from certified_gp.pesc.tasks import admitted
+from certified_gp.search.oracles import call_oracle
+
+
+def run(
+    problem: PescProblem,
+    *,
+    on_step: Callable[[Evaluation], None] | None = None,
+    formulas: Formulas = CORRECTED,
+) -> Run:
+    """Take `problem.steps` steps, each at the highest score, and recommend a candidate.
+
+    A step observes all tasks, or one if the problem is decoupled. The scores are uncertified. Given
+    `minimizers` serve the first step only. `formulas` is for studying a misprint.
+    """
+    require_problem(problem)
+    trace: list[Evaluation] = []
+    step: Evaluation | None = None
+    recommendation: Recommendation | None = None
+    try:
+        models = FloatModels(problem, admitted(problem), problem.steps, formulas)
+        recommendation = models.recommend()
+        for each in models.sets if problem.steps else ():
+            models.bases(each)  # Input past a limit is refused before any oracle is called.
+        while len(trace) < problem.steps:
+            step = _pick(models, (not trace and given_minimizers(problem)) or models.sample())
+            for position in step.tasks:
+                tasks = dict.fromkeys(each.tasks[position] for each in models.sets)
+                first = next(iter(tasks))
+                y = call_oracle(first.problem, step.index, len(first.data) - len(first.problem.initial))
+                if isinstance(y, Stop):
+                    raise Failure.of(y, first.name)
+                step = replace(step, y=(*step.y, y))
+                for task in tasks:
+                    task.observe(step.index, y)
+            # The observation is in the trace before anything else can fail.
+            trace.append(step)
+            step = None
+            recommendation = models.recommend()
+            trace[-1] = replace(trace[-1], recommendation=recommendation)
+            if on_step is not None:
+                on_step(trace[-1])
+        ending = Failure(PescReason.STEPS_TAKEN, f"The search took its {len(trace)} steps.")
+    except Failure as failure:
+        ending = failure
+    return Run(
+        reason=ending.reason,
+        message=ending.message,
+        witness=ending.witness,
+        error=ending.error,
+        tasks=problem.names,
+        seed=problem.seed,
+        numbers=problem.numbers,
+        decoupled=problem.decoupled,
+        trace=tuple(trace),
+        unobserved=step,
+        recommendation=recommendation,
+    )
+
+
+def _pick(models: FloatModels, minimizers: Sequence[Minimizers]) -> Evaluation:
+    """The first highest score. A value that is already certain is never asked for."""
+    useful = ~models.certain()
+    if not useful.any():
+        raise Failure(
+            Reason.NO_ELIGIBLE_CANDIDATE, "Every value is already known, so there is nothing to observe."
+        )
+    scores = models.scores(minimizers)
+    if models.problem.decoupled:
+        index, task = divmod(int(np.argmax(np.where(useful, scores, -np.inf).T)), len(scores))
+        tasks = [task]
+    else:
+        index = int(np.argmax(np.where(useful.any(axis=0), (scores * useful).sum(axis=0), -np.inf)))
+        tasks = np.flatnonzero(useful[:, index]).tolist()
+    x = tuple(models.problem.candidates.texts(index))
+    return Evaluation(index, x, tuple(tasks), float(scores[tasks, index].sum()), tuple(minimizers))
