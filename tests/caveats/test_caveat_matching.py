@@ -104,8 +104,14 @@ def test_the_tolerance_is_exact():
     assert verdicts == ["correct", "neither"]
 
 
+def test_a_result_that_underflows_is_no_fault():
+    diagnosis = caveats.check_values("feasibility", {"mc": 40, "vc": 1}, {"a": 0.0})
+    assert (diagnosis.verdict, diagnosis.not_excluded) == ("correct", ("S30", "J54"))
+    assert caveats.check_values("feasibility", {"mc": 30, "vc": 1}, {"a": 0.0}).verdict != "correct"
+
+
 def test_a_value_that_cannot_be_enclosed_is_undecided():
-    verdict = caveats.check_values("feasibility", {"mc": 1000, "vc": 1}, {"a": 0}).verdict
+    verdict = caveats.check_values("feasibility", {"mc": -1e30, "vc": 1}, {"a": 0}).verdict
     assert (verdict, verdict.exit_code) == ("undecided", 7)
     with pytest.raises(UndecidedError):
         bool(verdict)

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -23,6 +24,7 @@ from certified_gp.pesc.caveats.step import Step, Values
 from certified_gp.pesc.caveats.verdicts import json_enclosure
 
 TOLERANCE = Fraction(1, 10**6)
+_UNDERFLOW = Fraction(sys.float_info.min)
 
 
 class Match(StrEnum):
@@ -183,6 +185,8 @@ def _close(result: Number, expected: Enclosure | None, tolerance: Fraction) -> b
         return False
     if expected.magnitude == 0:
         return abs(result) <= tolerance
+    if max(expected.magnitude, abs(result)) < _UNDERFLOW:
+        return True  # No double has relative accuracy down here.
     farthest = max(result - expected.low, expected.high - result)
     if farthest <= tolerance * (expected.magnitude - expected.width):
         return True
