@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from certified_gp.api.psd import certify_psd as certify_psd
     from certified_gp.api.result import Result as Result
     from certified_gp.api.search import run as run
+    from certified_gp.checker import check as check
     from certified_gp.formats.pesc_file import load_pesc as load_pesc
     from certified_gp.formats.problem_file import load_problem as load_problem
     from certified_gp.model import kernels as kernels
@@ -40,6 +41,7 @@ _NAMES = {
     "posterior": "api.posterior",
     "certify_psd": "api.psd",
     "load_pesc": "formats.pesc_file",
+    "check": "checker",
     "load_problem": "formats.problem_file",
     "Problem": "model.problem",
 }

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from certified_gp.cli.caveats import caveats
+from certified_gp.cli.check import check
 from certified_gp.cli.common import print_json, print_text
 from certified_gp.cli.init import init
 from certified_gp.cli.pesc import pesc_app
@@ -30,6 +31,7 @@ def _root() -> None:
 
 app.command()(run)
 app.command()(psd)
+app.command()(check)
 app.command()(caveats)
 app.add_typer(pesc_app, name="pesc")
 app.command()(init)

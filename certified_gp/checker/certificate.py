@@ -1,0 +1,156 @@
+"""The shapes of a result and of its evidence. Nothing here judges a claim."""
+
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from . import limits
+from .limits import Malformed
+from .reading import Hint, choice, fields, hint, index, items, nullable, rational, typed
+
+FAULTS = (
+    *("no-candidates", "invalid-horizon", "too-much-initial-data", "not-finite", "site-not-a-candidate"),
+    *("size-mismatch", "invalid-kernel-parameter", "negative-noise", "invalid-coefficient"),
+)
+REASONS = {
+    "complete": ("horizon-reached",),
+    "inadmissible-model": (*FAULTS, "kernel-indefinite", "kernel-not-symmetric", "kernel-psd-undecided"),
+    "posterior-solve-unavailable": ("covariance-singular", "covariance-undecided"),
+    "acquisition-inconclusive": (
+        *("tolerance-exceeded", "no-usable-pick", "no-eligible-candidate", "comparison-undecided"),
+    ),
+    "observation-unavailable": ("oracle-unavailable", "oracle-raised", "oracle-not-finite"),
+}
+
+
+class Witness(NamedTuple):
+    indices: list[int]
+    vector: list[Fraction]
+
+
+class Pick(NamedTuple):
+    candidate: int
+    delta: Fraction
+    floor: Fraction
+
+
+class State(NamedTuple):
+    t: int
+    mean: list[list[Fraction]]
+    variance: list[list[Fraction]]
+
+
+class Factor(NamedTuple):
+    merged: int
+    precision: int | None
+    rows: list[list[Hint]]
+
+
+class MatrixProof(NamedTuple):
+    null: list[Witness]
+    factor: Factor
+
+
+class Step(NamedTuple):
+    factors: list[int]
+    ties: list[tuple[int, list[int]]]
+    rival: int | None
+
+
+def exact_hint(value: Hint) -> Fraction:
+    bits = value[0].bit_length() + abs(value[1])
+    if bits > limits.EXACT_BITS:
+        raise Malformed(f"a hint that is used exactly is past the limit of {limits.EXACT_BITS} bits")
+    limits.spend(20, bits)
+    limits.spend_dividing(1, bits * (value[1] < 0))
+    return value[0] * Fraction(2) ** value[1]
+
+
+def read_witness(value: Any, where: str) -> Witness:
+    fields(value, where, "indices vector")
+    return Witness(items(value["indices"], where, index), items(value["vector"], where, rational))
+
+
+def _null_vector(value: Any, where: str) -> Witness:
+    vector = items(fields(value, where, "indices vector")["vector"], where, hint)
+    return Witness(items(value["indices"], where, index), [exact_hint(entry) for entry in vector])
+
+
+def _factor(value: Any, where: str, extra: str = "merged") -> Factor:
+    precision = nullable(index)(fields(value, where, f"precision rows {extra}")["precision"], "precision")
+    if precision is not None and not 1 <= precision <= limits.PRECISION:
+        raise Malformed(f"a precision must be between 1 and {limits.PRECISION} bits")
+    rows = items(value["rows"], where, lambda row, where: items(row, where, hint))
+    if any(len(row) != n + 1 for n, row in enumerate(rows)):
+        raise Malformed(f"{where}: row n of a factor has n + 1 entries")
+    return Factor(index(value.get("merged", 0), "merged"), precision, rows)
+
+
+def read_matrix_proof(value: Any, where: str) -> MatrixProof:
+    factor = _factor(value, where, "null")
+    return MatrixProof(items(value["null"], "null", _null_vector), factor)
+
+
+def _tie(value: Any, where: str) -> tuple[int, list[int]]:
+    fields(value, where, "index permutation")
+    return index(value["index"], where), items(value["permutation"], where, index)
+
+
+def _step(value: Any, where: str) -> Step:
+    factors = items(fields(value, where, "factors ties rival")["factors"], "steps.factors", index)
+    return Step(factors, items(value["ties"], "ties", _tie), nullable(index)(value["rival"], "rival"))
+
+
+def _trace_item(value: Any, where: str) -> tuple[int, Fraction]:
+    return index(fields(value, where, "index y")["index"], where), rational(value["y"], where)
+
+
+def _refused(value: Any, where: str) -> Pick:
+    candidate = index(fields(value, where, "index delta delta_floor")["index"], where)
+    return Pick(candidate, rational(value["delta"], where), rational(value["delta_floor"], where))
+
+
+def _enclosure(value: Any, where: str) -> list[Fraction]:
+    if len(typed(value, list, where)) != 2:
+        raise Malformed(f"{where}: an enclosure is [low, high]")
+    return items(value, where, rational)
+
+
+def _state(value: Any, where: str) -> State:
+    t = index(fields(value, where, "t mean variance")["t"], "state.t")
+    return State(t, *(items(value[name], f"state.{name}", _enclosure) for name in ("mean", "variance")))
+
+
+class Result:
+    def __init__(self, value: Any) -> None:
+        keys = "status reason trace deltas delta_floors unobserved refused state witness numbers extensions"
+        fields(value, "result", f"{keys} message scope")
+        self.status = choice(value["status"], "status", REASONS)
+        self.reason = choice(
+            value["reason"], "reason", [name for names in REASONS.values() for name in names]
+        )
+        self.trace = items(value["trace"], "trace", _trace_item)
+        self.deltas = items(value["deltas"], "deltas", rational)
+        self.floors = items(value["delta_floors"], "delta_floors", rational)
+        self.unobserved = nullable(index)(value["unobserved"], "unobserved")
+        self.refused = nullable(_refused)(value["refused"], "refused")
+        self.state = nullable(_state)(value["state"], "state")
+        self.witness = nullable(read_witness)(value["witness"], "witness")
+        self.reading, *_ = (typed(value[key], str, key) for key in ("numbers", "message", "scope"))
+        self.extensions = items(
+            value["extensions"], "extensions", lambda name, where: typed(name, str, where)
+        )
+
+
+class Evidence:
+    def __init__(self, value: Any) -> None:
+        kernel = fields(value, "evidence", "kernel factors steps state")["kernel"]
+        self.whole, self.tables = None, None
+        if type(kernel) is dict and "whole" in kernel:
+            self.whole = read_matrix_proof(fields(kernel, "evidence.kernel", "whole")["whole"], "whole")
+        elif kernel is not None:
+            self.tables = items(
+                fields(kernel, "evidence.kernel", "tables")["tables"], "tables", read_matrix_proof
+            )
+        self.factors = items(value["factors"], "factors", _factor)
+        self.steps = items(value["steps"], "steps", _step)
+        self.state = items(value["state"], "evidence.state", index)

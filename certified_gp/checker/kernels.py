@@ -1,0 +1,234 @@
+"""The kernels, written a second time: as data, with their faults, and as formal entries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import lru_cache, reduce
+from math import isqrt
+from operator import mul
+from typing import Any
+
+from . import limits
+from .formal import ONE, Formal, Matrix, add, atom, constant, multiply, over_one_denominator
+from .limits import Malformed, size, spend, spend_dividing
+from .reading import Number, choice, fields, finite, index, is_count, items, show, typed
+
+Points = Sequence[Sequence[Any]]  # fractions, once rule V1 has passed
+PARAMETERS = {
+    "constant": "",
+    "rbf": "lengthscale",
+    "matern": "lengthscale nu",
+    "rational_quadratic": "lengthscale alpha",
+    "periodic": "lengthscale period",
+    "exp_sine_squared": "lengthscale period",
+    "polynomial": "degree offset",
+    "tanimoto": "",
+}
+DEFAULTS = {"nu": "5/2", "offset": "0"}  # every other parameter defaults to 1
+SQUARED_SINES = {Fraction(1, n): Fraction(quarters, 4) for n, quarters in ((6, 1), (4, 2), (3, 3), (2, 4))}
+
+
+@dataclass
+class Kernel:
+    """A kernel with its defaults filled in, so that equal kernels compare equal."""
+
+    type: str
+    parts: list[Kernel] = field(default_factory=list)
+    table: list[list[Any]] = field(default_factory=list)
+    dims: list[int] = field(default_factory=list)
+    numbers: dict[str, Any] = field(default_factory=dict)
+    scales: dict[str, list[Any]] = field(default_factory=dict)
+
+    def leaves(self) -> list[Kernel]:
+        return [leaf for part in self.parts for leaf in part.leaves()] if self.parts else [self]
+
+    def describe(self) -> str:
+        if self.parts:
+            return f"{self.type}({', '.join(part.describe() for part in self.parts)})"
+        if self.type == "matrix":
+            return f"matrix of {len(self.table)} rows: {brief([brief(row) for row in self.table[:7]])}"
+        shown = [f"{name} {show(value)}" for name, value in self.numbers.items()]
+        shown += [f"{name} {brief(values)}" for name, values in self.scales.items()]
+        return f"{self.type}({', '.join(shown)}, dims {brief(self.dims)})"
+
+
+def brief(values: Sequence[Any]) -> str:
+    return f"[{', '.join([*map(show, values[:6]), *['...'] * (len(values) > 6)])}]"
+
+
+def read_kernel(value: Any, width: int, read: Callable[[Any, str], Number], depth: int = 0) -> Kernel:
+    if depth > limits.KERNEL_DEPTH:
+        raise Malformed(f"kernels are nested more than {limits.KERNEL_DEPTH} deep")
+    kinds = [*PARAMETERS, "matrix", "sum", "product"]
+    kind = choice(typed(value, dict, "kernel").get("type"), "kernel.type", kinds)
+    if kind == "matrix":
+        rows = fields(value, "kernel", "type values")["values"]
+        return Kernel(kind, table=items(rows, "kernel.values", lambda row, where: items(row, where, read)))
+    if kind not in PARAMETERS:
+        parts = typed(fields(value, "kernel", "type kernels")["kernels"], list, "kernel.kernels")
+        if not parts:
+            raise Malformed(f"a {kind} needs at least one kernel")
+        return Kernel(kind, [read_kernel(part, width, read, depth + 1) for part in parts])
+    fields(value, "kernel", "type", f"variance dims {PARAMETERS[kind]}")
+    spend(20 * width)
+    kernel = Kernel(kind, dims=items(value.get("dims", [*range(width)]), "kernel.dims", index))
+    for name in ["variance", *PARAMETERS[kind].split()]:
+        given, where = value.get(name, DEFAULTS.get(name, "1")), f"kernel.{name}"
+        if name in ("lengthscale", "period"):
+            scales = items(given if type(given) is list else [given], where, read)
+            kernel.scales[name] = scales * _scale_count(kernel) if len(scales) == 1 else scales
+        else:
+            kernel.numbers[name] = read(given, where)
+    return kernel
+
+
+def _scale_count(leaf: Kernel) -> int:
+    return 1 if leaf.type == "exp_sine_squared" else max(len(leaf.dims), 1)
+
+
+def kernel_faults(leaf: Kernel, count: int, width: int) -> Iterator[tuple[str, bool]]:
+    """The part of rule V1 that concerns one part of the kernel."""
+    scales = [value for values in leaf.scales.values() for value in values]
+    entries = [value for row in leaf.table for value in row]
+    yield "not-finite", not all(map(finite, [*leaf.numbers.values(), *scales, *entries]))
+    yield "size-mismatch", leaf.type == "matrix" and {len(leaf.table), *map(len, leaf.table)} != {count}
+    yield "size-mismatch", not all(0 <= column < width for column in leaf.dims)
+    lengths = {_scale_count(leaf)} | ({len(leaf.dims)} if leaf.type != "exp_sine_squared" else set())
+    yield "size-mismatch", any(len(values) not in lengths for values in leaf.scales.values())
+    positive = [*scales, leaf.numbers.get("nu", 1), leaf.numbers.get("alpha", 1)]
+    yield "invalid-kernel-parameter", any(value <= 0 for value in positive)
+    yield "invalid-kernel-parameter", not is_count(leaf.numbers.get("degree", ONE))
+
+
+def psd_by_theorem(leaf: Kernel) -> bool:
+    """The conditions of lemma K1 that rule V1 does not already demand."""
+    in_the_plane = leaf.type == "exp_sine_squared" and len(leaf.dims) > 1
+    return bool(leaf.numbers["variance"] >= 0 and leaf.numbers.get("offset", 0) >= 0 and not in_the_plane)
+
+
+def entries(kernel: Kernel, points: Points) -> Matrix:
+    """K as a function of two candidate indices. Rule V1 must have passed."""
+    if kernel.parts:
+        parts = [entries(part, points) for part in kernel.parts]
+        join: Callable[[Formal, Formal], Formal] = add if kernel.type == "sum" else multiply
+        return lambda i, j: reduce(join, [part(i, j) for part in parts])
+    if kernel.type == "matrix":
+        return _paid(lambda i, j: constant(kernel.table[i][j]))
+    variance = kernel.numbers["variance"]
+    if kernel.type == "constant" or variance == 0:
+        return _paid(lambda i, j: constant(variance))
+    return _FORMULAS[kernel.type](kernel, points, variance)
+
+
+def _paid(matrix: Matrix) -> Matrix:
+    def entry(i: int, j: int) -> Formal:
+        spend(20)
+        return matrix(i, j)
+
+    return entry
+
+
+def _geometry(kernel: Kernel, points: Points, scales: Any) -> Callable[[int, int], tuple[int, int, int]]:
+    """Integers (dot, gap, unit) with x·x' = dot / unit and |x - x'|² = gap / unit, for the scaled columns."""
+
+    @lru_cache(maxsize=8192)
+    def point(i: int) -> tuple[list[int], int, int, int]:
+        values = [points[i][column] for column in kernel.dims]
+        if scales:
+            spend_dividing(2 * len(values), max(size(q) for q in [*values, *scales]))
+            values = [value / scale for value, scale in zip(values, scales, strict=False)]
+        whole, unit = over_one_denominator(values)
+        norm = sum(map(mul, whole, whole))
+        return whole, unit, norm, norm.bit_length() + 2 * unit.bit_length()
+
+    def products(i: int, j: int) -> tuple[int, int, int]:
+        (x, a, xx, x_bits), (y, b, yy, y_bits) = point(i), point(j)
+        spend_dividing(4 + len(x) // 16, x_bits + y_bits)
+        ab = a * b
+        dot = sum(map(mul, x, y)) * ab
+        return dot, xx * b * b + yy * a * a - 2 * dot, ab * ab
+
+    return products
+
+
+def _stationary(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
+    products = _geometry(kernel, points, kernel.scales["lengthscale"])
+    nu, alpha = kernel.numbers.get("nu"), kernel.numbers.get("alpha")
+
+    def entry(i: int, j: int) -> Formal:
+        _, gap, unit = products(i, j)
+        if nu:
+            return atom("M", gap, unit, nu, variance)
+        if not alpha:
+            return atom("E", gap, 2 * unit, ONE, variance)
+        spend_dividing(8, size(alpha))
+        base = 1 + Fraction(gap, 2 * unit) / alpha
+        if gap and not (alpha.denominator == 1 and alpha <= 64):
+            return atom("P", base.numerator, base.denominator, alpha, variance)
+        return _power(1 / base, alpha.numerator, variance)
+
+    return entry
+
+
+def _power(base: Fraction, degree: int, weight: Fraction) -> Formal:
+    spend_dividing(4, size(weight) + (0 if base in (-1, 0, 1) else size(base) * degree // 2))
+    return constant(weight * base**degree)
+
+
+def _sine(u: Fraction, lengthscale: Fraction) -> Formal:
+    """exp(-2 sin²(πu) / lengthscale²)."""
+    spend_dividing(12, size(u, lengthscale))
+    u, weight = abs(u - round(u)), lengthscale**-2
+    if u in SQUARED_SINES:
+        return atom("E", *(2 * weight * SQUARED_SINES[u]).as_integer_ratio())
+    return atom("S", u.numerator, u.denominator, weight)
+
+
+def _periodic(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
+    columns = list(zip(kernel.dims, kernel.scales["period"], kernel.scales["lengthscale"], strict=False))
+
+    def entry(i: int, j: int) -> Formal:
+        spend_dividing(1 + len(columns), max((size(points[i][d], p) for d, p, _ in columns), default=0))
+        factors = (_sine((points[i][d] - points[j][d]) / period, scale) for d, period, scale in columns)
+        return reduce(multiply, factors, constant(variance))
+
+    return entry
+
+
+def _exp_sine_squared(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
+    products = _geometry(kernel, points, kernel.scales["period"] * len(kernel.dims))
+    lengthscale = kernel.scales["lengthscale"][0]
+    weight = lengthscale**-2
+
+    def entry(i: int, j: int) -> Formal:
+        _, gap, unit = products(i, j)
+        if isqrt(gap) ** 2 != gap:  # unit is a square
+            return atom("R", gap, unit, weight, variance)
+        return multiply(constant(variance), _sine(Fraction(isqrt(gap), isqrt(unit)), lengthscale))
+
+    return entry
+
+
+def _dot_product(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
+    products = _geometry(kernel, points, None)
+
+    def entry(i: int, j: int) -> Formal:
+        dot, gap, unit = products(i, j)
+        if kernel.type == "tanimoto":  # |x|² + |x'|² - x·x' = |x - x'|² + x·x'
+            return _power(Fraction(dot, gap + dot) if gap else ONE, 1, variance)
+        return _power(kernel.numbers["offset"] + Fraction(dot, unit), int(kernel.numbers["degree"]), variance)
+
+    return entry
+
+
+_FORMULAS: dict[str, Callable[[Kernel, Points, Fraction], Matrix]] = {
+    "rbf": _stationary,
+    "matern": _stationary,
+    "rational_quadratic": _stationary,
+    "periodic": _periodic,
+    "exp_sine_squared": _exp_sine_squared,
+    "polynomial": _dot_product,
+    "tanimoto": _dot_product,
+}

@@ -1,0 +1,75 @@
+"""The three ways in which a check stops early, and the deterministic budget."""
+
+from contextvars import ContextVar
+from fractions import Fraction
+from math import isqrt
+from typing import Any
+
+FILE_BYTES = 2**29
+COORDINATES = 5 * 10**7
+CANDIDATES = 10**7
+KERNEL_DEPTH = 64
+PRECISION = 2**18
+EXACT_BITS = 2**22
+
+# Work is counted, never timed. A unit is roughly a nanosecond of CPython.
+BASE_WORK = 2 * 10**10
+WORK_PER_CHARACTER = 2 * 10**5
+MOST_WORK = 2 * 10**12
+
+
+class Malformed(Exception):
+    """The file is no certificate, or is past a limit."""
+
+
+class Beyond(Exception):
+    """The checker can neither accept nor reject a claim."""
+
+
+class Rejected(Exception):
+    """A claim is false, or its evidence fails."""
+
+    def __init__(self, rule: str, detail: str, step: int | None = None, candidate: int | None = None):
+        super().__init__(detail)
+        self.rule, self.step, self.candidate = rule, step, candidate
+
+
+def require(holds: object, rule: str, detail: str, step: int | None = None, at: int | None = None) -> None:
+    if not holds:
+        raise Rejected(rule, detail, step, at)
+
+
+class Work:
+    """One check's budget. It grows with the numbers read, so a short file cannot ask for much."""
+
+    def __init__(self, effort: float = 1) -> None:
+        self.effort, self.earned, self.spent = effort, BASE_WORK, 0
+        self.memo: dict[Any, Any] = {}  # kept here so that no check pays less for coming after another
+
+    def charge(self, units: int) -> None:
+        self.spent += units
+        if self.spent > self.effort * self.earned:
+            raise Beyond("the checker's budget is exhausted; a larger --effort allows more work")
+
+
+WORK: ContextVar[Work] = ContextVar("work")
+
+
+def earn(characters: int) -> None:
+    work = WORK.get()
+    work.earned = min(work.earned + characters * WORK_PER_CHARACTER, MOST_WORK)
+
+
+def spend(count: int, bits: int = 0) -> None:
+    """Pay in advance for `count` products of integers of this size."""
+    words = bits >> 5
+    WORK.get().charge(count * (60 + 8 * words * isqrt(words)))
+
+
+def spend_dividing(count: int, bits: int) -> None:
+    """The same for quotients, roots and operations on fractions, whose cost is quadratic."""
+    WORK.get().charge(count * (1000 + (bits * bits >> 9)))
+
+
+def size(*values: Fraction) -> int:
+    return sum(q.numerator.bit_length() + q.denominator.bit_length() for q in values)

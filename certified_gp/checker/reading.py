@@ -1,0 +1,176 @@
+"""Strict JSON, and numbers that mean what they spell."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from decimal import Context, Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, TypeVar
+
+from . import limits
+from .limits import Malformed, earn, size, spend_dividing
+
+T = TypeVar("T")
+Number = Fraction | float  # a float is one of NOT_FINITE
+Hint = tuple[int, int]  # an integer, and the power of 2 that multiplies it
+
+NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}
+BINARY = {"binary64": (53, -1074, 1024), "binary32": (24, -149, 128)}  # bits, least and overflowing power
+TOO_LONG = 10**4000
+
+_DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,5}))?", re.A | re.I)
+_HEX = re.compile(r"([+-]?)0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d{1,5}))?", re.A | re.I)
+_RATIO = re.compile(r"([+-]?\d+)/(0*[1-9]\d*)", re.A)
+_HINT = re.compile(r"(-?0x[\da-fA-F]+)(?:p([+-]?\d{1,4000}))?", re.A)
+
+
+class Literal(str):
+    """A JSON number with a point or an exponent, as it was written."""
+
+
+def load(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            data = b"".join(file.read(2**20) for _ in range((limits.FILE_BYTES >> 20) + 1))
+        if len(data) > limits.FILE_BYTES:
+            raise Malformed(f"the file has more than {limits.FILE_BYTES} bytes")
+        return json.loads(
+            data, parse_float=Literal, parse_constant=_no_constant, object_pairs_hook=_no_repeats
+        )
+    except (OSError, ValueError, RecursionError) as error:
+        raise Malformed(f"cannot read {quote(str(path))} as JSON: {error}") from None
+
+
+def _no_constant(name: str) -> None:
+    raise Malformed(f"{name} is not JSON")
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise Malformed(f"the key {quote(key)} is repeated")
+        found[key] = value
+    return found
+
+
+def quote(value: Any) -> str:
+    """Someone else's text, shortened, with control characters spelled out."""
+    if not isinstance(value, str):
+        return "null" if value is None else f"a value of type {type(value).__name__}"
+    return repr(value[:200]) + "..." * (len(value) > 200)
+
+
+def show(value: Number | None) -> str:
+    """A number for people: exact if that is short, else marked as rounded."""
+    if not isinstance(value, Fraction):
+        return "null" if value is None else str(value)
+    rounded = Context(prec=17).divide(value.numerator, value.denominator)
+    return str(rounded) if Fraction(rounded) == value else str(value) if size(value) < 60 else f"~{rounded}"
+
+
+def typed(value: Any, kind: type[T], where: str) -> T:
+    if type(value) is not kind:
+        raise Malformed(f"{where} must be of type {kind.__name__}, not {quote(value)}")
+    return value
+
+
+def fields(value: Any, where: str, required: str, optional: str = "") -> dict[str, Any]:
+    """An object with all the keys named in `required`, and no others but those in `optional`."""
+    found, needed = typed(value, dict, where), required.split()
+    for key in [*needed, *found]:
+        if key not in found or key not in needed + optional.split():
+            raise Malformed(f"{where}: the key {quote(key)} is {'unknown' if key in found else 'missing'}")
+    return found
+
+
+def choice(value: Any, where: str, allowed: Any) -> str:
+    if typed(value, str, where) not in allowed:
+        raise Malformed(f"{where} is {quote(value)}, not one of {', '.join(allowed)}")
+    return str(value)
+
+
+def items(value: Any, where: str, read: Callable[[Any, str], T]) -> list[T]:
+    return [read(item, where) for item in typed(value, list, where)]
+
+
+def nullable(read: Callable[[Any, str], T]) -> Callable[[Any, str], T | None]:
+    return lambda value, where: None if value is None else read(value, where)
+
+
+def index(value: Any, where: str) -> int:
+    if typed(value, int, where).bit_length() > 64:
+        raise Malformed(f"{where} is past the limit of 64 bits")
+    return int(value)
+
+
+def hint(value: Any, where: str) -> Hint:
+    match = _HINT.fullmatch(typed(value, str, where))
+    if not match:
+        raise Malformed(f"{where}: {quote(value)} is not a hint number")
+    earn(len(value))
+    return int(match[1], 16), int(match[2] or 0)
+
+
+def _spelled(text: str, where: str) -> Fraction:
+    earn(len(text))
+    # Decimal reads integers of any length, where int() stops at 4,300 digits.
+    if match := _RATIO.fullmatch(text):
+        spend_dividing(2, 4 * len(text))
+        return Fraction(int(Decimal(match[1])), int(Decimal(match[2])))
+    match = _DECIMAL.fullmatch(text) or _HEX.fullmatch(text)
+    if not match or abs(int(match[4] or 0)) > 20000:
+        raise Malformed(f"{where}: {quote(text)} is not a number, or its exponent is past the limit")
+    sign, whole, part, power = match[1], match[2], match[3] or "", int(match[4] or 0)
+    spend_dividing(2, 4 * len(text) + abs(power))
+    if match.re is _HEX:
+        return int(sign + whole + part, 16) * Fraction(2) ** (power - 4 * len(part))
+    return Fraction(Decimal(text))
+
+
+def rational(value: Any, where: str) -> Fraction:
+    """A number of the result."""
+    return _spelled(typed(value, str, where), where)
+
+
+def number(value: Any, where: str, reading: str = "exact") -> Number:
+    """A number of the problem. A Python float, from a caller who parsed the JSON, is its binary value."""
+    if type(value) is float:
+        value = value.hex()
+    elif type(value) is int and abs(value) < TOO_LONG:
+        value = str(value)
+    if not isinstance(value, str):
+        raise Malformed(f"{where} must be a number of at most 4,000 digits, not {quote(value)}")
+    if value in NOT_FINITE:
+        return NOT_FINITE[value]
+    memo = limits.WORK.get().memo
+    if (value, reading) in memo:  # tables and fingerprints repeat a few short numbers
+        earn(len(value))
+        return memo[value, reading]  # type: ignore[no-any-return]
+    found: Number = _spelled(value, where)
+    if reading in BINARY and _DECIMAL.fullmatch(value):
+        found = nearest(Fraction(found), *BINARY[reading])
+    if isinstance(found, Fraction) and max(abs(found.numerator), found.denominator) >= TOO_LONG:
+        raise Malformed(f"{where}: {quote(value)} is past the limit of 4,000 digits")
+    if len(value) < 8:
+        memo[value, reading] = found
+    return found
+
+
+def nearest(value: Fraction, bits: int, least: int, overflow: int) -> Number:
+    """Round to a binary format: to nearest, ties to even, overflowing to infinity."""
+    top = value.numerator.bit_length() - value.denominator.bit_length()
+    top += abs(value) >= Fraction(2) ** top  # now 2^(top-1) <= |value| < 2^top
+    unit = Fraction(2) ** max(top - bits, least)
+    rounded = round(value / unit) * unit
+    return rounded if abs(rounded) < 2**overflow else NOT_FINITE["inf" if value > 0 else "-inf"]
+
+
+def finite(value: object) -> bool:
+    return not isinstance(value, float)
+
+
+def is_count(value: Number) -> bool:
+    return isinstance(value, Fraction) and value.denominator == 1 and value >= 0
