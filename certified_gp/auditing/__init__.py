@@ -1,0 +1,1 @@
+"""Judging the steps of floating-point runs against the models that their libraries meant."""
