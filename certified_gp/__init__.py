@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from certified_gp import kernels as kernels
+    from certified_gp import selectors as selectors
+    from certified_gp.api.campaign import Search as Search
     from certified_gp.api.posterior import posterior as posterior
     from certified_gp.api.psd import certify_psd as certify_psd
     from certified_gp.api.result import Result as Result
@@ -14,8 +17,6 @@ if TYPE_CHECKING:
     from certified_gp.checker import check as check
     from certified_gp.formats.pesc_file import load_pesc as load_pesc
     from certified_gp.formats.problem_file import load_problem as load_problem
-    from certified_gp.model import kernels as kernels
-    from certified_gp.model import selectors as selectors
     from certified_gp.model.candidates import Candidates as Candidates
     from certified_gp.model.enclosure import Enclosure as Enclosure
     from certified_gp.model.errors import InputError as InputError
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from certified_gp.model.status import Status as Status
     from certified_gp.model.status import Verdict as Verdict
 
-_MODULES = {"kernels": "model.kernels", "selectors": "model.selectors", "pesc": "pesc", "testing": "testing"}
+_MODULES = ("kernels", "pesc", "selectors", "testing")
 _NAMES = {
     "Candidates": "model.candidates",
     "Enclosure": "model.enclosure",
@@ -38,6 +39,7 @@ _NAMES = {
     "Verdict": "model.status",
     "Result": "api.result",
     "run": "api.search",
+    "Search": "api.campaign",
     "posterior": "api.posterior",
     "certify_psd": "api.psd",
     "load_pesc": "formats.pesc_file",
@@ -45,12 +47,12 @@ _NAMES = {
     "load_problem": "formats.problem_file",
     "Problem": "model.problem",
 }
-__all__ = [*_NAMES]
+__all__ = ["kernels", "selectors", *_NAMES]
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return import_module(f"{__name__}.{_MODULES[name]}")
+        return import_module(f"{__name__}.{name}")
     if name in _NAMES:
         return getattr(import_module(f"{__name__}.{_NAMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -20,6 +20,8 @@ _RELATIVE_WIDTH = Fraction(1, 10**4)
 _ABSOLUTE_WIDTH = Fraction(1, 10**13)
 # Room for a checker's own rounding between a bound that is proved and the one that is claimed.
 _ROOM = Fraction(1, 10**6)
+# Python refuses to print a Fraction much longer than this, and users print their deltas.
+_LEAST = Fraction(1, 10**4200)
 
 
 class Leaders(NamedTuple):
@@ -176,6 +178,7 @@ class Selection:
         high = max([Fraction(0), *(gap.high for gap in gaps.values())])
         if low != high or max(high.numerator, high.denominator) >= 10**20:
             low, high = round_down(low * (1 - _ROOM), 7), round_up(high * (1 + _ROOM), 7)
+            low, high = low if low >= _LEAST else Fraction(0), high and max(high, _LEAST)
         return Step(self.posterior.t, pick, high, low, rival if low else None, rung)
 
     def _tournament(self, level: Level, contenders: list[int]) -> list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp.model import limits
-from certified_gp.model.errors import InputError, located
+from certified_gp.model.errors import InputError
 from certified_gp.model.numbers import Number, Reading, exact, finite, nearest_float, stored_text
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -33,7 +33,7 @@ class ExactArray:
         """Copy a number, nested lists, or a NumPy, pandas or torch array. `reading` applies to strings."""
         if isinstance(values, ExactArray):
             return values
-        array = _as_numpy(values)
+        array = as_numpy(values)
         limits.require_at_most(array.size, limits.COORDINATES, "the number of array entries")
         if _fits_doubles(array):
             return cls(np.array(array, dtype=np.float64, order="C"))
@@ -47,8 +47,11 @@ class ExactArray:
             key = (type(item), item if isinstance(item, str | int | float | Fraction) else position)
             if key not in known:
                 known[key] = len(pool)
-                with located(f"entry {[int(i) for i in np.unravel_index(position, array.shape)]}"):
+                try:
                     pool.append(exact(item, reading))
+                except InputError as error:
+                    place = [int(i) for i in np.unravel_index(position, array.shape)]
+                    raise type(error)(f"entry {place}: {error}") from None
             codes[position] = known[key]
         return cls.from_pool(pool, codes.reshape(array.shape))
 
@@ -132,23 +135,38 @@ def _double_text(value: float, reading: Reading) -> str:
     return value.hex()
 
 
-def _as_numpy(values: Any) -> NDArray[Any]:
+def as_numpy(values: Any) -> NDArray[Any]:
+    """Lists, tensors and frames as one array, with no value rounded."""
     if hasattr(values, "detach"):
         tensor = values.detach().cpu()
         values = (tensor.double() if tensor.is_floating_point() else tensor).numpy()
-    elif hasattr(values, "columns") and any(dtype.kind != "f" for dtype in values.dtypes):
-        # A frame's common type would round its large integers.
-        values = values.astype(object).to_numpy()
+    elif hasattr(values, "iloc"):
+        values = _from_pandas(values)
     elif hasattr(values, "to_numpy"):
         values = values.to_numpy()
     if np.ma.is_masked(values):
         raise InputError("the array has masked entries; fill or remove them")
     if isinstance(values, np.ndarray):
+        if values.dtype.kind in "mM":
+            raise InputError("dates and durations are not numbers; convert them to a unit, such as days")
         return np.asarray(values)
     try:
         return np.array(values, dtype=object)
     except ValueError:
         raise InputError("the rows are not all of one length") from None
+
+
+def _from_pandas(values: Any) -> NDArray[Any]:
+    """Column by column, since the common type that pandas would choose rounds large integers."""
+    if values.ndim == 1:
+        if values.dtype.kind == "f" or not values.isna().any():
+            return np.asarray(values.to_numpy())
+        return np.where(values.isna(), np.nan, values.astype(object).to_numpy())
+    columns = [as_numpy(column) for _, column in values.items()]
+    columns = [c.astype(np.float64) if c.dtype.kind in "biuf" and _fits_doubles(c) else c for c in columns]
+    if any(column.dtype != np.float64 for column in columns):
+        columns = [column.astype(object) for column in columns]
+    return np.column_stack(columns) if columns else np.empty(values.shape)
 
 
 def _fits_doubles(array: NDArray[Any]) -> bool:
@@ -158,4 +176,6 @@ def _fits_doubles(array: NDArray[Any]) -> bool:
         return array.dtype.itemsize <= 8
     if array.dtype.kind in "iu":
         return max(-int(array.min()), int(array.max())) <= 2**53
-    return array.dtype.kind == "O" and all(isinstance(item, float) for item in array.flat)
+    return array.dtype.kind == "O" and all(
+        isinstance(item, float) or (type(item) is int and abs(item) <= 2**53) for item in array.flat
+    )

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from certified_gp.model import limits
-from certified_gp.model.arrays import ExactArray, Indices
+from certified_gp.model.arrays import ExactArray, Indices, as_numpy
 from certified_gp.model.errors import InputError
 from certified_gp.model.numbers import (
     Number,
@@ -55,7 +55,10 @@ class Candidates:
             return values
         if names is None and hasattr(values, "columns"):
             names = [str(name) for name in values.columns]
+        elif names is None and isinstance(getattr(values, "name", None), str):
+            names = [values.name]
         categories: dict[int, tuple[str, ...]] = {}
+        one_hot = [one_hot] if isinstance(one_hot, str) else one_hot
         if len(one_hot):
             values, categories = _numbered_labels(values, one_hot, names)
         array = ExactArray.of(values)
@@ -174,7 +177,7 @@ def _numbered_labels(
     values: Any, one_hot: Sequence[int | str], names: Sequence[str] | None
 ) -> tuple[Any, dict[int, tuple[str, ...]]]:
     """The table with each label replaced by its rank of first appearance, and those labels."""
-    table = np.array(values.astype(object) if hasattr(values, "columns") else values, dtype=object)
+    table = as_numpy(values).astype(object)
     table = table[:, None] if table.ndim == 1 else table
     categories: dict[int, tuple[str, ...]] = {}
     for chosen in one_hot:
@@ -182,7 +185,13 @@ def _numbered_labels(
         if isinstance(column, str) or table.ndim != 2 or not 0 <= column < table.shape[1]:
             raise InputError(f"one_hot names {shorten(chosen)}, which is not a column of the candidates")
         if column not in categories:
+            if any(label is None or label != label for label in table[:, column]):
+                raise InputError(f"the one-hot column {shorten(chosen)} has a missing label; fill it in")
+            # In `table`, a frame's whole numbers have become floats, which are spelled otherwise.
+            labels = (
+                values.iloc[:, column] if hasattr(values, "iat") and values.ndim == 2 else table[:, column]
+            )
             ranks: dict[str, int] = {}
-            table[:, column] = [ranks.setdefault(str(label), len(ranks)) for label in table[:, column]]
+            table[:, column] = [ranks.setdefault(str(label), len(ranks)) for label in labels]
             categories[column] = tuple(ranks)
     return table, dict(sorted(categories.items()))

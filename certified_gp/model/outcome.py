@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from certified_gp.model.enclosure import Enclosure, Enclosures
 from certified_gp.model.numbers import exact_text
+from certified_gp.model.oracles import SequenceOracle
 from certified_gp.model.problem import Problem
+from certified_gp.model.selectors import Custom, Replay
 from certified_gp.model.status import Backend, Reason, Status
 
 SURROGATE_ONLY = (
@@ -136,6 +138,27 @@ class Outcome:
     @property
     def scope(self) -> str:
         return SURROGATE_ONLY + (TRUE_MODEL_DECLARED if self.problem.assume_true_model else "")
+
+    @property
+    def judged_steps(self) -> list[Step]:
+        """The recorded steps, then the refused one if there is one."""
+        return [*self.steps, *filter(None, [self.stop.refused])]
+
+    def stored_problem(self) -> Problem:
+        """The problem, with what a Python oracle or selector returned in place of the function."""
+        problem = self.problem
+        if callable(problem.oracle):
+            values: list[Any] = [y for _, y in self.trace[len(problem.initial) :]]
+            values += ["nan"] if self.reason is Reason.ORACLE_NOT_FINITE else []
+            problem = problem.replace(oracle=SequenceOracle(values))
+        if isinstance(problem.selector, Custom):
+            picks = [step.index for step in self.judged_steps]
+            problem = problem.replace(selector=Replay(picks, problem.selector.tolerance))
+        return problem
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A local function cannot be pickled, and worker processes return results that way.
+        return {**vars(self), "problem": self.stored_problem()}
 
     def to_dict(self) -> dict[str, Any]:
         """What `certified-gp run --json` prints."""

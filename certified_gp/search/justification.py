@@ -7,11 +7,8 @@ from certified_gp.certify.evidence import SearchEvidence, kernel_evidence
 from certified_gp.certify.posterior import Posterior, Solver
 from certified_gp.certify.prior import Prior
 from certified_gp.model.numbers import finite
-from certified_gp.model.oracles import SequenceOracle
-from certified_gp.model.outcome import Outcome, Step
-from certified_gp.model.problem import Problem
-from certified_gp.model.selectors import Custom, Replay
-from certified_gp.model.status import Reason, Status
+from certified_gp.model.outcome import Outcome
+from certified_gp.model.status import Status
 from certified_gp.search.loop import initial_data
 from certified_gp.search.selectors import acquisition_for
 
@@ -21,27 +18,10 @@ FORMAT = "certified-gp/certificate/1"
 def certificate(outcome: Outcome) -> dict[str, Any]:
     return {
         "format": FORMAT,
-        "problem": stored_problem(outcome).to_dict(),
+        "problem": outcome.stored_problem().to_dict(),
         "result": outcome.to_dict(),
         "evidence": _evidence(outcome),
     }
-
-
-def stored_problem(outcome: Outcome) -> Problem:
-    """The problem, with what a Python oracle or selector returned in place of the function."""
-    problem = outcome.problem
-    if callable(problem.oracle):
-        values: list[Any] = [y for _, y in outcome.trace[len(problem.initial) :]]
-        values += ["nan"] if outcome.reason is Reason.ORACLE_NOT_FINITE else []
-        problem = problem.replace(oracle=SequenceOracle(values))
-    if isinstance(problem.selector, Custom):
-        picks = [step.index for step in _all_steps(outcome)]
-        problem = problem.replace(selector=Replay(picks, problem.selector.tolerance))
-    return problem
-
-
-def _all_steps(outcome: Outcome) -> list[Step]:
-    return [*outcome.steps, *filter(None, [outcome.stop.refused])]
 
 
 def _evidence(outcome: Outcome) -> dict[str, Any]:
@@ -56,7 +36,7 @@ def _evidence(outcome: Outcome) -> dict[str, Any]:
     solver = Solver(
         prior, outcome.backend, problem.max_precision, min(len(outcome.trace), 2 * prior.size + 8)
     )
-    steps = {step.t: step for step in _all_steps(outcome)}
+    steps = {step.t: step for step in outcome.judged_steps}
     posterior = solver.posterior(initial_data(problem))
     while isinstance(posterior, Posterior):
         if step := steps.get(posterior.t):

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4
+# The release that the GPyTorch and BoTorch findings were measured with.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test test-all lint reports
+
+demo: .venv/installed
+	$(BIN)/certified-gp run examples/forrester.toml --certificate .venv/forrester.certificate.json
+	@echo
+	$(BIN)/certified-gp check .venv/forrester.certificate.json
+
+test: .venv/installed-dev
+	$(PYTEST) -m "not slow and not libraries"
+
+# The rest of the tests. They need the audited libraries, and `chromium` on the PATH.
+test-all: test .venv/installed-libraries
+	$(PYTEST) -m "slow or libraries"
+	$(PYTEST) tests/checker --cov=certified_gp/checker --cov-branch --cov-fail-under=100
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+reports: .venv/installed-libraries
+	for report in performance checker libraries pesc pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/python -m pip install -q -e ".[dev]"
+	touch $@
+
+.venv/installed-libraries: .venv/installed-dev
+	$(BIN)/python -m pip install -q "$(TORCH)" -e ".[libraries]"
+	touch $@

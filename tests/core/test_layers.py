@@ -1,0 +1,67 @@
+"""Imports point downward only."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).resolve().parents[2] / "certified_gp"
+LAYERS = [
+    "model",
+    "arithmetic",
+    "certify",
+    "search",
+    "auditing",
+    "pesc",
+    "formats",
+    "report",
+    "api",
+    "testing",
+    "cli",
+]
+MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE)
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = list(path.relative_to(PACKAGE.parent).parts[: -node.level]) if node.level else []
+            yield from (
+                [*base, *filter(None, (node.module or "").split(".")), alias.name] for alias in node.names
+            )
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_those_below_it(layer):
+    allowed = LAYERS[: LAYERS.index(layer) + 1] + (["checker"] if layer in ("api", "cli") else [])
+    paths = [path for path in MODULES if PACKAGE / layer in path.parents]
+    assert paths
+    for path in paths:
+        for name in imports(path):
+            assert name[0] != "certified_gp" or (name[1] in allowed if name[1:] else layer == "cli"), (
+                f"{path.name} imports {'.'.join(name)}"
+            )
+            assert name[0] != "flint" or layer == "arithmetic", f"{path.name} imports flint"
+            assert name[0] != "mpmath", f"{path.name} imports mpmath, which proves nothing"
+
+
+def test_every_folder_is_a_known_layer():
+    assert {path.relative_to(PACKAGE).parts[0] for path in MODULES} == {*LAYERS, "checker"}
+
+
+def test_the_checker_is_an_island():
+    for path in (PACKAGE / "checker").rglob("*.py"):
+        for name in imports(path):
+            assert name[0] in sys.stdlib_module_names or name[:2] == ["certified_gp", "checker"]
+
+
+def test_help_starts_without_numpy_or_flint():
+    command = [sys.executable, "-X", "importtime", "-m", "certified_gp", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "flint", "sympy", "pydantic", "scipy"}
