@@ -13,6 +13,7 @@ from certified_gp.cli.pesc import pesc_app
 from certified_gp.cli.psd import psd
 from certified_gp.cli.run import run
 from certified_gp.cli.schema import schema
+from certified_gp.cli.vectors import vectors
 from certified_gp.model.errors import InputError, UndecidedError
 
 app = typer.Typer(
@@ -36,6 +37,7 @@ app.command()(caveats)
 app.add_typer(pesc_app, name="pesc")
 app.command()(init)
 app.command()(schema)
+app.command()(vectors)
 
 
 def main() -> None:

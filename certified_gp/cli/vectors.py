@@ -1,0 +1,59 @@
+"""`certified-gp vectors`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from certified_gp.cli.common import JsonOption, print_json, print_text, progress
+from certified_gp.model.errors import InputError
+
+_DEFAULT_FILE = Path("certified-gp-vectors.json")
+
+
+def vectors(
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help=f"Where to write. The default is {_DEFAULT_FILE}, or standard output with --json.",
+        ),
+    ] = None,
+    kernel: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Keep this kernel, such as rbf. Repeatable.")
+    ] = None,
+    grade: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Keep easy, moderate, hard, severe or beyond-float64. Repeatable."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write test vectors for a GP back end in any language, with proved answers."""
+    from certified_gp.formats.writing import check_writable, write_text
+    from certified_gp.testing.suite import cases
+    from certified_gp.testing.vectors import document, vector
+
+    target = _DEFAULT_FILE if output is None and not as_json else output
+    if target is not None:
+        check_writable(target)
+    chosen = cases(kernel or None, [name.strip().lower() for name in grade] if grade else None)
+    if not chosen:
+        raise InputError("no vector has both such a kernel and such a grade; choose more of either")
+    made = []
+    with progress("Vectors", len(chosen)) as show:
+        for case in chosen:
+            made.append(vector(case))
+            show(len(made))
+    if target is None:
+        print(document(made), end="")
+        return
+    write_text(target, document(made))
+    grades = Counter(case.grade.value for case in chosen)
+    if as_json:
+        print_json({"file": str(target), "vectors": len(made), "grades": grades})
+    else:
+        counts = ", ".join(f"{count} {name}" for name, count in grades.items())
+        print_text(f"Wrote {len(made)} vectors to {target}: {counts}.")

@@ -1,0 +1,119 @@
+"""What a failed assertion raises, and the small file that replays it."""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from certified_gp.formats.writing import write_text
+from certified_gp.model import kernels
+from certified_gp.model.arrays import ExactArray
+from certified_gp.model.errors import InputError, UndecidedError
+from certified_gp.model.numbers import exact_text
+from certified_gp.model.problem import Problem
+from certified_gp.testing.judging import Finding, MomentClaim, PickClaim
+
+FORMAT = "certified-gp/failure/1"
+FOLDER_VARIABLE = "CERTIFIED_GP_FAILURES"
+DEFAULT_FOLDER = "certified-gp-failures"
+
+
+class OracleFailure(AssertionError):
+    """A claim is not proved. `candidate` is the worst one, and `path` the file that replays the failure."""
+
+    candidate: int | None = None
+    path: Path | None = None
+
+
+class Mismatch(OracleFailure):
+    """The claim is proved false."""
+
+
+class Undecided(OracleFailure, UndecidedError):
+    """The claim was neither proved nor refuted, which is no pass."""
+
+
+def failure(finding: Finding, path: Path | None, note: str = "") -> OracleFailure:
+    if path is not None:
+        note = f"Replay it with certified_gp.testing.replay({str(path)!r})"
+    error = (Undecided if finding.undecided else Mismatch)(f"{finding.message}\n{note}".rstrip())
+    error.path, error.candidate = path, None if finding.claim is None else finding.claim.index
+    return error
+
+
+def saved_failure(finding: Finding, record: dict[str, Any], folder: str | Path | None) -> OracleFailure:
+    """The file is named by its contents, so no failure overwrites another."""
+    if _is_shrinking():
+        return failure(finding, None)
+    text = json.dumps({"format": FORMAT, "message": finding.message, **record}, allow_nan=False) + "\n"
+    target = Path(folder or os.environ.get(FOLDER_VARIABLE) or DEFAULT_FOLDER)
+    path = target / f"{record['kind']}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.json"
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+        write_text(path, text)
+    except (OSError, InputError) as error:
+        return failure(finding, None, f"The replay file could not be saved: {error}")
+    return failure(finding, path)
+
+
+def _is_shrinking() -> bool:
+    """Hypothesis fails hundreds of times on its way to the example that it reports, which it runs last."""
+    control = sys.modules.get("hypothesis.control")
+    if control is None or not control.currently_in_test_context():
+        return False
+    return not control.current_build_context().is_final
+
+
+def claim_record(problem: Problem, finding: Finding) -> dict[str, Any]:
+    """The claim with only the candidates that it rests on, and their indices in the whole problem."""
+    problem, numbering = problem.replace(oracle=None, selector=None), None
+    claim = finding.claim
+    # The schedule's coefficient depends on the number of candidates.
+    if claim is not None and finding.involved is not None and problem.coefficients.kind != "schedule":
+        observed = (item.index for item in problem.initial if item.index is not None)
+        numbering = sorted({*finding.involved, *observed})
+        problem, claim = _restricted(problem, numbering), replace(claim, index=numbering.index(claim.index))
+    return {
+        "kind": "claim",
+        "claim": _claim_fields(claim),
+        "numbering": numbering,
+        "problem": problem.to_dict(),
+    }
+
+
+def _claim_fields(claim: MomentClaim | PickClaim | None) -> dict[str, Any] | None:
+    if claim is None:
+        return None
+    return {
+        name: value if isinstance(value, str | int) else exact_text(value)
+        for name, value in vars(claim).items()
+    }
+
+
+def _restricted(problem: Problem, kept: Sequence[int]) -> Problem:
+    def entries(values: ExactArray | None) -> ExactArray | None:
+        return values.take(list(kept)) if values is not None and values.shape else values
+
+    positions: dict[int | None, int] = {index: position for position, index in enumerate(kept)}
+    return problem.replace(
+        candidates=problem.candidates.points.take(list(kept)),
+        kernel=_restricted_kernel(problem.kernel, kept),
+        mean=entries(problem.mean),
+        added_variance=entries(problem.added_variance),
+        initial=[replace(item, index=positions[item.index], x=None) for item in problem.initial],
+        selectable=problem.selectable and (sum(index < problem.selectable for index in kept) or None),
+    )
+
+
+def _restricted_kernel(kernel: kernels.Kernel, kept: Sequence[int]) -> kernels.Kernel:
+    if isinstance(kernel, kernels.Matrix):
+        return kernels.Matrix(kernel.values.take(np.ix_(kept, kept)))
+    if isinstance(kernel, kernels.Combination):
+        return type(kernel)([_restricted_kernel(part, kept) for part in kernel.kernels])
+    return kernel

@@ -1,0 +1,103 @@
+"""Test vectors for back ends in any language: the bundled cases with their proved answers."""
+
+import json
+import math
+from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from certified_gp.model.enclosure import Enclosure
+from certified_gp.model.errors import UndecidedError
+from certified_gp.model.numbers import floor_log, nearest_float
+from certified_gp.model.status import Backend
+from certified_gp.testing.case import Case
+from certified_gp.testing.conditioning import tolerance_for
+from certified_gp.testing.truth import Truth
+
+FORMAT = "certified-gp/vectors/1"
+_PRINTED_DIGITS = 25
+# Below half of the least subnormal, so an enclosure of 0 still shows which double is nearest.
+_FINEST_EXPONENT = -330
+_WORKING_DIGITS = (32, 200, 1000)
+_ABOUT = (
+    "Each JSON number stands for the double nearest to it; each string is an exact decimal. Indices start at "
+    "0. With C = K(x, x) + noise_variance I: mean = prior_mean + k' C^-1 (y - prior_mean), variance = "
+    "k(c, c) - k' C^-1 k, score = mean + coefficient sqrt(variance). The nearest doubles are rounded to "
+    "nearest, ties to even. A float64 back end should stay within the allowed errors up to the grade hard."
+)
+
+
+def document(vectors: Iterable[dict[str, Any]]) -> str:
+    """One JSON object with one vector a line, so that it can be searched and compared."""
+    lines = ",\n".join(json.dumps(item, allow_nan=False) for item in vectors)
+    return f'{{"format": "{FORMAT}",\n"about": {json.dumps(_ABOUT)},\n"vectors": [\n{lines}\n]}}\n'
+
+
+def vector(case: Case) -> dict[str, Any]:
+    """A case with its answers. Anything that is not proved raises; nothing is guessed."""
+    truth = Truth(case.problem, Backend.BALL)  # no BLAS, so the text does not depend on the machine
+    if not truth.exists:
+        raise UndecidedError(f"{case.name}: {truth.stop.message}")
+    indices = range(len(case.candidates))
+    means, variances = zip(*_roundable_moments(truth, indices), strict=True)
+    tolerance = tolerance_for(case.condition)
+    # Rounded first, so that the acceptable picks are those of the number that the file holds.
+    shortfall = float(truth.pick_tolerance(tolerance))
+    maximisers = _picks_within(truth, indices, Fraction(0))
+    inputs = case.to_dict()
+    return {
+        "name": inputs.pop("name", ""),
+        "grade": case.grade.value,
+        "condition": case.condition,
+        "case": inputs,
+        "mean": _answers(means),
+        "variance": _answers(variances),
+        "picks": {
+            "first_maximiser": maximisers[0],
+            "maximisers": maximisers,
+            "acceptable": _picks_within(truth, indices, Fraction(shortfall)),
+        },
+        "allowed": {
+            "mean_error": float(tolerance * truth.mean_scale),
+            "variance_error": [float(tolerance * truth.posterior.prior.variance(index)) for index in indices],
+            "shortfall": shortfall,
+        },
+    }
+
+
+def nearest_double(value: Enclosure) -> float | None:
+    """The correctly rounded double, if both ends round to it (lemma O1). Zero is given no sign."""
+    low, high = nearest_float(value.low), nearest_float(value.high)
+    return low + 0.0 if low == high else None
+
+
+def _roundable_moments(truth: Truth, indices: range) -> list[tuple[Enclosure, Enclosure]]:
+    found: dict[int, tuple[Enclosure, Enclosure]] = {}
+    for digits in _WORKING_DIGITS:
+        finer = truth.moments([index for index in indices if index not in found], digits)
+        found |= {i: pair for i, pair in finer.items() if None not in map(nearest_double, pair)}
+        if len(found) == len(indices):
+            return [found[index] for index in indices]
+    raise UndecidedError("a value lies too close to the midpoint of two doubles to prove its rounding")
+
+
+def _picks_within(truth: Truth, indices: range, tolerance: Fraction) -> list[int]:
+    verdicts = [truth.selection.is_within(index, tolerance) for index in indices]
+    if None in verdicts:
+        raise UndecidedError(f"candidate {verdicts.index(None)} is neither proved acceptable nor refuted")
+    return [index for index in indices if verdicts[index]]
+
+
+def _answers(values: Iterable[Enclosure]) -> dict[str, Any]:
+    listed = list(values)
+    return {"nearest": list(map(nearest_double, listed)), "enclosure": list(map(_decimal_ends, listed))}
+
+
+def _decimal_ends(value: Enclosure) -> list[str]:
+    """Always decimals, since few languages read a ratio."""
+    leading = floor_log(value.magnitude, 10) if value.magnitude else 0
+    exponent = max(leading + 1 - _PRINTED_DIGITS, _FINEST_EXPONENT)
+    quantum = Fraction(10) ** exponent
+    ends = math.floor(value.low / quantum), math.ceil(value.high / quantum)
+    return [f"{Decimal(f'{end}e{exponent}'):e}" if end else "0" for end in ends]
