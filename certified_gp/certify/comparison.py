@@ -26,8 +26,8 @@ class Scores:
         self.permutations: dict[tuple[int, int], list[int] | None] = {}
 
     def identity(self, index: int) -> tuple[object, ...]:
-        """Candidates with equal identities are duplicates, and tie."""
-        return self.prior.site(index), self._prior_key(index)
+        """Candidates with equal identities tie. Before any observation, their sites do not matter."""
+        return self.prior.site(index) if self.posterior.t else None, self._prior_key(index)
 
     def sign(self, level: Level, first: int, second: int, offset: Fraction = Fraction(0)) -> int | None:
         """The sign of a(first) − a(second) − offset, or None if this level cannot tell."""

@@ -28,8 +28,8 @@ class Prior:
         means: ExactArray = NO_OFFSET,
         added: ExactArray | None = None,
     ) -> None:
-        self.points, self.kernel, self.means = points, kernel, means
-        self.added = NO_OFFSET if added is None else added
+        self.points, self.kernel, self.means = points, kernel, _collapsed(means)
+        self.added = NO_OFFSET if added is None else _collapsed(added)
         self.size = len(points)
         leaves = list(kernel.leaves())
         self.has_table = any(isinstance(leaf, kernels.Matrix) for leaf in leaves)
@@ -121,6 +121,12 @@ class Prior:
             return first, second
         first, second = self.site(first), self.site(second)
         return (first, second) if first <= second else (second, first)
+
+
+def _collapsed(array: ExactArray) -> ExactArray:
+    """One number in place of a list of equal ones, so that equal priors are seen without a comparison."""
+    uniform = array.shape and len(array) and (array.labels == array.labels[0]).all()
+    return array.take(0) if uniform else array
 
 
 def _value(array: ExactArray, index: int) -> Fraction:

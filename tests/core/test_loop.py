@@ -273,3 +273,9 @@ def test_results_of_a_local_function_can_be_pickled():
 def test_the_exact_back_end_refuses_a_transcendental_kernel():
     with pytest.raises(cgp.InputError, match="rational"):
         cgp.run(problem(), backend="exact")
+
+
+def test_equal_priors_tie_at_the_start_without_higher_precision():
+    for mean, first in ((np.zeros(9), 0), ([0, 1, 0, 1, 1, 0, 0, 0, 1], 1)):
+        step = cgp.run(problem(mean=mean)).steps[0]
+        assert (step.index, step.rung in ("prior", "float64")) == (first, True)
