@@ -3,8 +3,13 @@
 from pathlib import Path
 from typing import Any, Self
 
+from certified_gp.api.continuation import after, relocated
 from certified_gp.formats.certificate import write_certificate
+from certified_gp.formats.writing import write_text
+from certified_gp.model.errors import InputError
 from certified_gp.model.outcome import Outcome
+from certified_gp.model.problem import Problem
+from certified_gp.report.spreadsheet import csv_text, run_rows
 from certified_gp.report.summary import summary
 from certified_gp.search.justification import certificate
 
@@ -22,6 +27,38 @@ class Result(Outcome):
 
     def save_certificate(self, path: str | Path) -> None:
         write_certificate(self.certificate(), path)
+
+    def save_report(self, path: str | Path) -> None:
+        """Write one web page that needs no network."""
+        from certified_gp.report.run_page import run_page
+
+        write_text(path, run_page(self))
+
+    def to_csv(self, path: str | Path | None = None) -> str:
+        """The steps as CSV text, which is also written to `path` if one is given."""
+        text = csv_text(run_rows(self))
+        if path is not None:
+            write_text(path, text)
+        return text
+
+    def continued(self, **changes: Any) -> Problem:
+        """The problem of a new run whose initial data are this trace. `changes` are as for `Problem`.
+
+        The horizon counts the whole trace. With new `candidates`, observed sites are found by coordinates.
+        """
+        problem = after(self.problem, self.trace[len(self.problem.initial) :])
+        if "initial" in changes:
+            raise InputError("the trace becomes the initial data, so initial cannot be given too")
+        changed = problem.replace(**changes)
+        if "candidates" not in changes:
+            return changed
+        old, new = problem.candidates, changed.candidates
+        return changed.replace(initial=[relocated(item, old, new) for item in problem.initial])
+
+    def _repr_html_(self) -> str:
+        from certified_gp.report.run_page import run_fragment
+
+        return run_fragment(self)
 
     def __str__(self) -> str:
         return summary(self)

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from certified_gp.cli.campaign import ask, tell
 from certified_gp.cli.caveats import caveats
 from certified_gp.cli.check import check
 from certified_gp.cli.common import print_json, print_text
@@ -31,6 +32,8 @@ def _root() -> None:
 
 
 app.command()(run)
+app.command()(ask)
+app.command()(tell)
 app.command()(psd)
 app.command()(check)
 app.command()(caveats)

@@ -1,7 +1,7 @@
 """`certified-gp run`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -13,28 +13,63 @@ from certified_gp.cli.common import (
     print_text,
     progress,
 )
+from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs
 from certified_gp.model.status import Backend
+
+if TYPE_CHECKING:
+    from certified_gp.api.result import Result
+
+ProblemArgument = Annotated[Path, typer.Argument(metavar="PROBLEM", help="A JSON or TOML problem file.")]
+DigitsOption = Annotated[int | None, typer.Option(help="Enclose the final state to this many digits.")]
+StartFromOption = Annotated[
+    Path | None,
+    typer.Option(metavar="JOURNAL", help="Add the observations of an earlier run to the initial data."),
+]
 
 
 def run(
-    problem_file: Annotated[Path, typer.Argument(metavar="PROBLEM", help="A JSON or TOML problem file.")],
-    digits: Annotated[int | None, typer.Option(help="Enclose the final state to this many digits.")] = None,
+    problem_file: ProblemArgument,
+    digits: DigitsOption = None,
     certificate: CertificateOption = None,
+    report: ReportOption = None,
+    csv: CsvOption = None,
+    journal: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Record each step here, and resume from it.")
+    ] = None,
+    start_from: StartFromOption = None,
     backend: BackendOption = Backend.AUTO,
     as_json: JsonOption = False,
 ) -> None:
     """Run the certified search. Exits 0 if it completes, and 3 to 6 for the other statuses."""
     from certified_gp.api import search
     from certified_gp.formats.problem_file import load_problem
-    from certified_gp.formats.writing import check_writable
 
-    if certificate is not None:
-        check_writable(certificate, problem_file)
+    check_outputs([certificate, report, csv], [problem_file], [journal, start_from])
     problem = load_problem(problem_file)
-    with progress("Observations", problem.horizon if isinstance(problem.horizon, int) else None) as show:
-        result = search.run(problem, digits=digits, backend=backend, on_step=show)
+    try:
+        with progress("Observations", problem.horizon if isinstance(problem.horizon, int) else None) as show:
+            result = search.run(
+                problem, journal=journal, start_from=start_from, digits=digits, backend=backend, on_step=show
+            )
+    except KeyboardInterrupt:
+        advice = "The same command resumes it." if journal else "With --journal FILE, it could be resumed."
+        print_text(f"The run was interrupted. {advice}", error=True)
+        raise
+    finish(result, certificate, report, csv, as_json)
+
+
+def finish(
+    result: "Result", certificate: Path | None, report: Path | None, csv: Path | None, as_json: bool
+) -> NoReturn:
+    """Write the files that were asked for, print the result, and exit with its status."""
+    if csv is not None:
+        result.to_csv(csv)
     if certificate is not None:
-        result.save_certificate(certificate)
+        with progress("Certificate", None):
+            result.save_certificate(certificate)
+    if report is not None:
+        with progress("Report", None):
+            result.save_report(report)
     if as_json:
         print_json(result.to_dict())
     else:

@@ -1,0 +1,47 @@
+"""A new run that starts from the observations of an earlier one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from certified_gp.model.candidates import Candidates
+from certified_gp.model.errors import InputError
+from certified_gp.model.numbers import exact, shorten
+from certified_gp.model.oracles import SequenceOracle
+from certified_gp.model.outcome import Observation
+from certified_gp.model.problem import InitialObservation, Problem
+from certified_gp.model.selectors import Replay
+
+
+def after(problem: Problem, observations: Sequence[Observation]) -> Problem:
+    """`problem` with `observations` after its initial data. A sequence or a replay goes on from there."""
+    if not observations:
+        return problem
+    oracle, selector, count = problem.oracle, problem.selector, len(observations)
+    if isinstance(oracle, SequenceOracle):
+        oracle = SequenceOracle([oracle.at(call) for call in range(count, len(oracle.values))])
+    if isinstance(selector, Replay):
+        selector = Replay(selector.indices[count:], selector.tolerance)
+    return problem.replace(initial=[*problem.initial, *observations], oracle=oracle, selector=selector)
+
+
+def relocated(item: InitialObservation, old: Candidates, new: Candidates) -> InitialObservation:
+    """An initial observation of a problem whose candidates are being replaced."""
+    if item.index is None or not 0 <= item.index < len(old):
+        return item if item.x is None else replace(item, index=new.find(item.x))
+    return replace(item, index=index_among(new, item.index, old.texts(item.index)))
+
+
+def index_among(candidates: Candidates, index: int, x: Sequence[str]) -> int:
+    """The candidate at `x`. Among equal ones, the one that keeps its old `index` is preferred."""
+    try:
+        site = [text if column in candidates.categories else exact(text) for column, text in enumerate(x)]
+        kept = 0 <= index < len(candidates) and candidates.given(index) == site
+        found = index if kept else candidates.find(site)
+    except InputError:
+        found = None
+    if found is None:
+        raise InputError(
+            f"the earlier run observed x = {shorten(list(x))}, which is not among the candidates; "
+            "keep every observed site in the list"
+        )
+    return found

@@ -1,0 +1,105 @@
+"""`certified-gp ask` and `certified-gp tell`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from certified_gp.cli.common import (
+    BackendOption,
+    CertificateOption,
+    JsonOption,
+    print_json,
+    print_text,
+    progress,
+)
+from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs
+from certified_gp.cli.run import DigitsOption, ProblemArgument, StartFromOption, finish
+from certified_gp.model.errors import InputError, located
+from certified_gp.model.status import Backend
+
+if TYPE_CHECKING:
+    from certified_gp.model.problem import Problem
+
+JournalOption = Annotated[Path, typer.Option(metavar="FILE", help="The campaign's journal.")]
+_UNAVAILABLE = ("unavailable", "null")
+
+
+def ask(
+    problem_file: ProblemArgument,
+    journal: JournalOption,
+    start_from: StartFromOption = None,
+    digits: DigitsOption = None,
+    certificate: CertificateOption = None,
+    report: ReportOption = None,
+    csv: CsvOption = None,
+    backend: BackendOption = Backend.AUTO,
+    as_json: JsonOption = False,
+) -> None:
+    """Name the candidate to observe next. Once the run has ended, give its result as `run` does."""
+    from certified_gp.api.campaign import Search
+    from certified_gp.certify.state import check_digits
+    from certified_gp.formats.problem_file import load_problem
+
+    check_digits(digits)
+    check_outputs([certificate, report, csv], [problem_file], [journal, start_from])
+    problem = load_problem(problem_file)
+    with progress("Observations", problem.horizon if isinstance(problem.horizon, int) else None) as show:
+        search = Search(problem, journal, start_from=start_from, backend=backend, on_step=show)
+        pick = search.ask()
+    if pick is None:
+        finish(search.result(digits), certificate, report, csv, as_json)
+    if as_json:
+        print_json({"index": pick.index, "x": problem.candidates.texts(pick.index)})
+    else:
+        command = f"certified-gp tell --journal {shlex.quote(str(journal))} --index {pick.index} --y VALUE"
+        print_text(f"Observation {len(search.trace) + 1} of {problem.horizon}: candidate {pick.index}")
+        print_text(f"{_coordinates(problem, pick.index)}\nRecord it with: {command}")
+    if certificate or report or csv:
+        print_text("No file was written, since the run has not ended.", error=True)
+
+
+def tell(
+    journal: JournalOption,
+    y: Annotated[
+        str | None, typer.Option("--y", metavar="VALUE", help="The observation, such as -0.25, 1e-3 or 2/3.")
+    ] = None,
+    unavailable: Annotated[
+        bool, typer.Option("--unavailable", help="There is no observation. This ends the run.")
+    ] = False,
+    index: Annotated[int | None, typer.Option(help="Refuse unless this is the candidate asked for.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Record the observation for the last pick. It is on disk when this exits 0."""
+    from certified_gp.formats.journal import JournalFile
+    from certified_gp.model.numbers import Reading, exact_text, parse_number
+    from certified_gp.model.outcome import Stop
+    from certified_gp.search.oracles import observation
+
+    if unavailable == (y is not None):
+        raise InputError("give either --y VALUE or --unavailable")
+    record = JournalFile.existing(journal)
+    asked = record.pending()
+    if index not in (None, asked.index):
+        raise InputError(f"the pick that awaits an observation is candidate {asked.index}, not {index}")
+    reading = Reading.EXACT if record.header is None else record.header.numbers
+    with located("--y"):
+        value = None if y is None or y.strip().lower() in _UNAVAILABLE else parse_number(y, reading)
+        if isinstance(value, float) and not isinstance(parse_number(y or ""), float):
+            raise InputError(f"it is too large for {reading}, in which the problem's numbers are read")
+    answer = observation(value, asked.index)
+    record.record_answer(answer)
+    if as_json:
+        print_json({"index": asked.index, "y": None if isinstance(answer, Stop) else exact_text(answer)})
+    elif isinstance(answer, Stop):
+        print_text(f"{answer.message}\nThis run has ended: ask gives its result.")
+    else:
+        print_text(f"Recorded y = {(y or '').strip()} at candidate {asked.index}.")
+
+
+def _coordinates(problem: "Problem", index: int) -> str:
+    from certified_gp.report.text import column_names, decimal
+
+    pairs = zip(column_names(problem.candidates), problem.candidates.given(index), strict=True)
+    return "\n".join(f"  {name} = {repr(v) if isinstance(v, str) else decimal(v)}" for name, v in pairs)

@@ -1,0 +1,48 @@
+"""The files that a command is asked to write: checked before the work, and never over one of its inputs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from certified_gp.model.errors import InputError
+
+ReportOption = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a web page here.")]
+CsvOption = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write the steps here as CSV.")]
+
+
+def check_outputs(outputs: list[Path | None], documents: list[Path], journals: list[Path | None]) -> None:
+    """`documents` are the JSON or TOML files that the command reads. The tables they name are inputs too."""
+    from certified_gp.formats.writing import check_writable
+
+    wanted = [path for path in outputs if path is not None]
+    used = [*documents, *(path for path in journals if path is not None)]
+    for position, path in enumerate(wanted):
+        check_writable(path, *used, *wanted[:position])
+    if existing := [path for path in wanted if path.is_file()]:
+        _check_replaceable(existing, documents)
+
+
+def _check_replaceable(existing: list[Path], documents: list[Path]) -> None:
+    from certified_gp.formats.documents import load_document
+    from certified_gp.formats.journal_records import is_journal
+
+    tables = [path.parent / name for path in documents for name in _named_files(load_document(path))]
+    for path in existing:
+        if any(table.is_file() and path.samefile(table) for table in tables):
+            raise InputError(f"{path} holds data that this command reads; choose another name")
+        with path.open("rb") as file:
+            if is_journal(file.read(64)):
+                raise InputError(f"{path} is a journal, and is never overwritten; choose another name")
+
+
+def _named_files(document: Any) -> Iterator[str]:
+    waiting = [document]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            yield from (value[key] for key in ("csv", "npy") if isinstance(value.get(key), str))
+            waiting += value.values()
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            waiting += value

@@ -1,0 +1,103 @@
+"""Digests of a problem's values, one for each part, so that an edit can be named.
+
+Journals store them, so what is hashed here is part of the journal format and must not change. It owes
+nothing to how a number is spelled, or to whether a list came from a table, a grid or an array.
+"""
+
+import hashlib
+import json
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from certified_gp.model import kernels
+from certified_gp.model.arrays import ExactArray
+from certified_gp.model.numbers import Number, nearest_float
+from certified_gp.model.oracles import StoredOracle
+from certified_gp.model.problem import Problem
+from certified_gp.model.selectors import Approximate, Exact, Replay, Selector
+
+_CHUNK = 2**16
+
+
+def fingerprint(problem: Problem) -> dict[str, str]:
+    """The description, the column names and the code of Python functions play no part."""
+    oracle = problem.oracle
+    options = {
+        "added_variance": problem.added_variance,
+        "assume_true_model": problem.assume_true_model or None,
+        "average_replicates": problem.average_replicates or None,
+        "minimize": problem.minimize or None,
+        "no_repeats": problem.no_repeats or None,
+        "selectable": problem.selectable,
+    }
+    parts = {
+        "numbers": problem.numbers.value,
+        "candidates": [problem.candidates.columns, sorted(problem.candidates.categories.items())],
+        "mean": problem.mean,
+        "kernel": _kernel(problem.kernel),
+        "noise_variance": problem.noise_variance,
+        "horizon": problem.horizon,
+        "coefficients": [problem.coefficients.kind, problem.coefficients.values],
+        "initial": [[item.index, item.y, item.noise_variance] for item in problem.initial],
+        "oracle": [oracle.type, oracle.values, sorted(oracle.missing)]
+        if isinstance(oracle, StoredOracle)
+        else None,
+        "selector": _selector(problem.selector),
+        "limits": problem.max_precision,
+        "options": {name: value for name, value in options.items() if value is not None},
+    }
+    return {
+        name: hashlib.sha256(json.dumps(part, default=_text, sort_keys=True).encode()).hexdigest()[:16]
+        for name, part in parts.items()
+    }
+
+
+def _kernel(kernel: kernels.Kernel) -> list[Any]:
+    if isinstance(kernel, kernels.Combination):
+        return [kernel.type, [_kernel(part) for part in kernel.kernels]]
+    if isinstance(kernel, kernels.Named):
+        return [kernel.type, kernel.parameters(), kernel.dims]
+    if isinstance(kernel, kernels.Matrix):
+        return [kernel.type, kernel.values]
+    raise TypeError(f"{kernel!r} has no fingerprint")
+
+
+def _selector(selector: Selector) -> list[Any]:
+    if isinstance(selector, Exact):
+        return ["exact"]
+    if isinstance(selector, Replay):
+        return ["replay", selector.tolerance, selector.indices]
+    return ["approximate" if isinstance(selector, Approximate) else "function", selector.tolerance]
+
+
+def _text(value: Fraction | ExactArray) -> str:
+    return _array_digest(value) if isinstance(value, ExactArray) else _ratio(value)
+
+
+def _ratio(value: Fraction) -> str:
+    return f"{value.numerator:x}/{value.denominator:x};"
+
+
+def _array_digest(array: ExactArray) -> str:
+    """Of the shape, the nearest doubles, and then in order each entry that is not a double."""
+    digest = hashlib.sha256(json.dumps(array.shape).encode())
+    doubles = array.nearest.ravel()
+    for start in range(0, doubles.size, _CHUNK):
+        chunk = doubles[start : start + _CHUNK]
+        # Zero and NaN have several bit patterns each.
+        chunk = np.where(np.isnan(chunk), np.nan, np.where(chunk == 0, 0, chunk))
+        digest.update(chunk.astype("<f8").tobytes())
+    if array.codes is not None:
+        texts = np.array([_unless_double(value) for value in array.pool], dtype=object)
+        codes = array.codes.ravel()
+        for start in range(0, codes.size, _CHUNK):
+            digest.update("".join(texts[codes[start : start + _CHUNK]]).encode())
+    return digest.hexdigest()
+
+
+def _unless_double(value: Number) -> str:
+    if isinstance(value, float) or (value.denominator.bit_count() == 1 and nearest_float(value) == value):
+        return ""
+    return _ratio(value)

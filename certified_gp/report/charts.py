@@ -1,0 +1,202 @@
+"""The geometry of charts, in whole units of an SVG view box. The templates do the drawing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from certified_gp.model.arrays import Floats, Indices, Mask
+from certified_gp.report.text import clipped
+
+_LARGEST = 1e300  # so that no difference or padding overflows
+_NARROWEST = 1e-12  # of a range, relative to its ends, that doubles can still divide into ticks
+_MOST_DOTS = 400
+_MOST_LABELS = 12
+
+
+class Box(NamedTuple):
+    """The view box, and the plotting area inside it."""
+
+    width: int
+    height: int
+    left: int = 72
+    top: int = 10
+
+    @property
+    def right(self) -> int:
+        return self.width - 18
+
+    @property
+    def bottom(self) -> int:
+        return self.height - 42
+
+
+SMALL = Box(350, 240, left=62)
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: Sequence[tuple[float, str]]
+    label: str = ""
+
+    @classmethod
+    def around(
+        cls, values: ArrayLike, label: str = "", *, whole: bool = False, pad: float = 0.04, count: int = 5
+    ) -> Self:
+        """A range that holds the drawable `values`, with about `count` round ticks."""
+        given = np.asarray(values, dtype=float)
+        given = given[drawable(given)]
+        low, high = (float(given.min()), float(given.max())) if given.size else (0.0, 1.0)
+        if high - low <= max(_NARROWEST * max(-low, high), 1 / _LARGEST):
+            room = 1 if whole or abs(low) < 1e-290 else abs(low) / 10
+        else:
+            room = (high - low) * pad
+        low, high = low - room, high + room
+        return cls(low, high, _round_ticks(low, high, count, whole), label)
+
+    @classmethod
+    def of_labels(cls, labels: Sequence[str], label: str) -> Self:
+        stride = -(-len(labels) // _MOST_LABELS)
+        ticks = [(float(place), clipped(text, 9)) for place, text in enumerate(labels)]
+        return cls(-0.5, len(labels) - 0.5, ticks[::stride], label)
+
+    def place(self, values: ArrayLike, start: int, end: int) -> Indices:
+        share = (np.asarray(values, dtype=float) - self.low) / (self.high - self.low)
+        places: Indices = np.rint(start + np.clip(share, 0, 1) * (end - start)).astype(np.intp)
+        return places
+
+
+@dataclass
+class Chart:
+    """`marks` are pairs of a CSS class and a path. A `note` stands in for a chart with nothing to draw."""
+
+    title: str
+    box: Box
+    x: Axis
+    y: Axis
+    caption: str = ""
+    note: str = ""
+    image: str = ""
+    ramp: tuple[str, str] | None = None
+    marks: list[tuple[str, str]] = field(default_factory=list)
+    legend: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def x_ticks(self) -> list[tuple[int, str]]:
+        return [(int(self.x.place(at, self.box.left, self.box.right)), text) for at, text in self.x.ticks]
+
+    @property
+    def y_ticks(self) -> list[tuple[int, str]]:
+        return [(int(self.y.place(at, self.box.bottom, self.box.top)), text) for at, text in self.y.ticks]
+
+    def line(self, style: str, xs: ArrayLike, ys: ArrayLike, name: str = "") -> None:
+        self._add(style, _polyline(_extremes(self._points(xs, ys))), name)
+
+    def stairs(self, style: str, xs: ArrayLike, ys: ArrayLike, name: str = "") -> None:
+        """A line that keeps each value until the next x."""
+        self.line(style, np.repeat(xs, 2)[1:], np.repeat(ys, 2)[:-1], name)
+
+    def band(self, style: str, xs: Floats, low: Floats, high: Floats, name: str = "") -> None:
+        outline = np.vstack([self._points(xs, high), self._points(xs, low)[::-1]])
+        self._add(style, _polyline(outline), name)
+
+    def bars(self, style: str, xs: Floats, low: Floats, high: Floats, name: str = "") -> None:
+        kept = drawable(low) & drawable(high)
+        pairs = zip(self._points(xs[kept], low[kept]), self._points(xs[kept], high[kept]), strict=True)
+        self._add(style, "".join(f"M{x} {y}V{top}" for (x, y), (_, top) in pairs), name)
+
+    def dots(self, style: str, xs: ArrayLike, ys: ArrayLike, name: str = "") -> None:
+        """Strokes of no length, which round caps turn into discs. Of a crowd, the outline is kept."""
+        points = np.unique(self._points(xs, ys), axis=0)
+        if len(points) > _MOST_DOTS:
+            points = np.unique(np.vstack([_extremes(points, 4), points[spread(len(points), 200)]]), axis=0)
+        self._add(style, "".join(f"M{x} {y}h0" for x, y in points.tolist()), name)
+
+    def rings(self, style: str, xs: ArrayLike, ys: ArrayLike, name: str = "") -> None:
+        points = np.unique(self._points(xs, ys), axis=0).tolist()
+        self._add(style, "".join(f"M{x - 7} {y}a7 7 0 1 0 14 0a7 7 0 1 0 -14 0" for x, y in points), name)
+
+    def rule(self, style: str, x: float) -> None:
+        self.line(style, [x, x], [self.y.low, self.y.high])
+
+    def _points(self, xs: ArrayLike, ys: ArrayLike) -> Indices:
+        x, y, box = np.asarray(xs, dtype=float), np.asarray(ys, dtype=float), self.box
+        kept = (np.abs(x) < 4 * _LARGEST) & (drawable(y) | (y == self.y.low) | (y == self.y.high))
+        across, up = self.x.place(x[kept], box.left, box.right), self.y.place(y[kept], box.bottom, box.top)
+        return np.column_stack([across, up])
+
+    def _add(self, style: str, path: str, name: str) -> None:
+        if path:
+            self.marks.append((style, path))
+            self.legend += [(style, name)] if name else []
+
+
+def drawable(values: Floats) -> Mask:
+    return np.abs(values) <= _LARGEST
+
+
+def spread(size: int, count: int) -> Indices:
+    """At most `count` positions below `size`, evenly spaced, with the first and the last."""
+    return np.unique(np.linspace(0, size - 1, min(size, count)).round().astype(np.intp))
+
+
+def logarithmic(values: Sequence[Fraction], label: str = "") -> tuple[Axis, Floats]:
+    """An axis in powers of ten with a line of its own for 0, and the values' heights on it.
+
+    The logarithms come from the exact values, which may lie far outside the range of doubles.
+    """
+    logs = np.array([math.log10(v.numerator) - math.log10(v.denominator) if v else -np.inf for v in values])
+    if not np.isfinite(logs).any():
+        return Axis(-0.15, 1, [(0, "0")], label), np.zeros(len(logs))
+    low, high = math.floor(logs[np.isfinite(logs)].min()), math.floor(logs.max()) + 1
+    ticks = [(at, _power_of_ten(round(at))) for at, _ in _round_ticks(low, high, 4, whole=True)]
+    floor, pad = float(low), (high - low) * 0.05
+    if np.isinf(logs).any():
+        floor -= (high - low) * 0.25
+        ticks.insert(0, (floor, "0"))
+    return Axis(floor - pad, high + pad, ticks, label), np.maximum(logs, floor)
+
+
+def rough(value: float) -> str:
+    return f"{value:.4g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+
+
+def _power_of_ten(exponent: int) -> str:
+    return rough(10.0**exponent) if abs(exponent) <= 3 else f"1e{exponent}"
+
+
+def _round_ticks(low: float, high: float, count: int, whole: bool) -> list[tuple[float, str]]:
+    least = max((high - low) / (count + 1), 1.0 if whole else 0.0)
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
+    values = [step * multiple for multiple in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    digits = math.floor(math.log10(max(-low, high))) - math.floor(math.log10(step) + 1e-9) + 1
+    if digits > 6 and len(values) > 1:
+        # Such labels would be too long, so all but the first give their distance from it.
+        return [(v, f"+{rough(step * n)}" if n else f"{v:.{digits}g}") for n, v in enumerate(values)]
+    return [(v, f"{v:.6g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")) for v in values]
+
+
+def _extremes(points: Indices, width: int = 1) -> Indices:
+    """Of each run of points in one column, the first, the last, the highest and the lowest."""
+    if len(points) <= _MOST_DOTS:
+        return points
+    starts = np.flatnonzero(np.diff(points[:, 0] // width, prepend=-1)).tolist()
+    kept: set[int] = set()
+    for start, end in zip(starts, [*starts[1:], len(points)], strict=True):
+        heights = points[start:end, 1]
+        kept.update((start, end - 1, start + int(heights.argmin()), start + int(heights.argmax())))
+    return points[sorted(kept)]
+
+
+def _polyline(points: Indices) -> str:
+    if not len(points):
+        return ""
+    moves = " ".join(f"{dx} {dy}" for dx, dy in np.diff(points, axis=0).tolist() if dx or dy)
+    return f"M{points[0, 0]} {points[0, 1]}l{moves or '0 0'}".replace(" -", "-")

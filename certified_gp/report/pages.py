@@ -1,0 +1,73 @@
+"""Rendering the templates. Every value is escaped, and a page's policy lets it fetch nothing."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal, TypeVar
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from certified_gp.report.text import visible
+
+T = TypeVar("T")
+Tone = Literal["good", "open", "bad"]
+PAGE_ROWS, NOTEBOOK_ROWS = 300, 20
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row of None stands for the `omitted` ones. The columns in `words` hold text, and the rest numbers."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str] | None]
+    omitted: int = 0
+    words: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What a page and a notebook both show. `findings` are pairs of a heading and a message."""
+
+    subject: str
+    verdict: str
+    tone: Tone
+    message: str
+    steps: Table
+    proved: Sequence[str]
+    not_proved: Sequence[str]
+    reason: str = ""
+    description: str = ""
+    figures: Sequence[tuple[str, str, str]] = field(default_factory=list)
+    findings: Sequence[tuple[str, str]] = field(default_factory=list)
+
+
+def both_ends(items: Sequence[T], most: int) -> tuple[list[T | None], int]:
+    """The first and last items with None between them, if there are too many, and how many that hides."""
+    if len(items) <= most:
+        return list(items), 0
+    return [*items[: most // 2], None, *items[-(most // 2) :]], len(items) - most // 2 * 2
+
+
+def render(template: str, overview: Overview, **context: Any) -> str:
+    return _environment().get_template(template).render(overview=overview, **context)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("certified_gp.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    folder = files("certified_gp.report") / "templates"
+    style, script = ((folder / name).read_text(encoding="utf-8") for name in ("page.css", "stepper.js"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment.globals.update(style=Markup(style), script=Markup(script), script_digest=Markup(digest))
+    return environment

@@ -1,0 +1,246 @@
+"""A search's result as a web page, and as a table for notebooks."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate
+
+import numpy as np
+
+from certified_gp.model.enclosure import Enclosure
+from certified_gp.model.numbers import brief, nearest_float
+from certified_gp.model.outcome import Outcome, State, Step
+from certified_gp.model.problem import Problem
+from certified_gp.model.selectors import Approximate, Exact, Replay
+from certified_gp.model.status import Reason, Status
+from certified_gp.report.charts import SMALL, Axis, Chart, logarithmic
+from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Overview, Table, Tone, both_ends, render
+from certified_gp.report.replay import margin, posteriors, snapshot
+from certified_gp.report.summary import proved, site
+from certified_gp.report.text import at_least, at_most, clipped, column_names, counted
+from certified_gp.report.views import frame_times, view_of
+from certified_gp.search.selectors import acquisition_for
+
+_FRAMES = 61
+_LISTED = 12
+Margins = Mapping[int, Enclosure]
+
+
+@dataclass(frozen=True)
+class Stepper:
+    """`frames` are each a history length, a sentence and charts. `first` is the one shown on opening."""
+
+    frames: list[tuple[int, str, list[Chart]]]
+    first: int
+    layout: str
+    about: str
+
+
+def run_page(outcome: Outcome) -> str:
+    stepper, margins = (None, {}) if outcome.state is None else _replayed(outcome, outcome.state)
+    return render(
+        "run.html",
+        _overview(outcome, PAGE_ROWS, margins),
+        stepper=stepper,
+        charts=list(_by_step(outcome, margins)),
+        settings=list(_settings(outcome)),
+    )
+
+
+def run_fragment(outcome: Outcome) -> str:
+    """It computes nothing, since a notebook asks for it whenever a result is shown."""
+    return render("notebook.html", _overview(outcome, NOTEBOOK_ROWS, None))
+
+
+def _overview(outcome: Outcome, rows: int, margins: Margins | None) -> Overview:
+    refuted = outcome.status is not Status.OBSERVATION_UNAVAILABLE and not outcome.reason.undecided
+    tone: Tone = "good" if outcome.status is Status.COMPLETE else "bad" if refuted else "open"
+    return Overview(
+        subject="Search",
+        verdict=outcome.status,
+        reason=outcome.reason,
+        tone=tone,
+        message=outcome.message,
+        description=clipped(outcome.problem.description, 2000),
+        figures=list(_figures(outcome)),
+        findings=list(_findings(outcome)),
+        steps=_steps(outcome, rows, margins),
+        proved=proved(outcome) or _refutation(outcome),
+        not_proved=list(_not_proved(outcome)),
+    )
+
+
+def _figures(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
+    problem = outcome.problem
+    if (best := outcome.best) is not None:
+        yield "Best observation", brief(best.y), f"candidate {best.index}, x = {site(outcome, best.index)}"
+    if outcome.status is not Status.INADMISSIBLE_MODEL:
+        yield (
+            "Observations",
+            f"{len(outcome.trace):,} of {problem.horizon:,}",
+            f"{len(problem.initial):,} initial",
+        )
+    yield "Candidates", f"{len(problem.candidates):,}", counted(problem.candidates.columns.shape[1], "column")
+    if outcome.steps:
+        yield "Largest δ", at_most(max(outcome.deltas), 4), "the most that a pick's score falls short"
+
+
+def _findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
+    stop = outcome.stop
+    if (witness := stop.witness) is not None and witness.vector:
+        pairs = list(zip(witness.indices, witness.vector, strict=True))
+        entries = ", ".join(f"u[{index}] {_equals(value)}" for index, value in pairs[:_LISTED])
+        rest = f", and {len(pairs) - _LISTED:,} more" if len(pairs) > _LISTED else ""
+        singular = outcome.reason is Reason.COVARIANCE_SINGULAR
+        claim = "C u = 0, indexed by position in the trace" if singular else "uᵀKu < 0, indexed by candidate"
+        yield "Witness", f"{claim}: {entries}{rest}. Other entries are 0. The certificate has it exactly."
+    elif witness is not None:
+        yield "Witness", "K[{0}][{1}] differs from K[{1}][{0}].".format(*witness.indices)
+    if stop.contenders:
+        named = ", ".join(map(str, stop.contenders[:_LISTED])) + ", …" * (len(stop.contenders) > _LISTED)
+        yield "Left unordered", f"The maximiser is one of the candidates {named}."
+    if (refused := stop.refused) is not None:
+        bounds = f"between {at_least(refused.delta_floor)} and {at_most(refused.delta)}"
+        yield "Pick not taken", f"Candidate {refused.index} falls short of the best score by {bounds}."
+    if outcome.status is Status.OBSERVATION_UNAVAILABLE:
+        index = outcome.steps[-1].index
+        yield "Not observed", f"The last pick is candidate {index}, at x = {site(outcome, index)}."
+
+
+def _equals(value: Fraction) -> str:
+    if max(abs(value.numerator), value.denominator) < 10**12:
+        return f"= {value}"
+    return f"≈ {brief(value)}"
+
+
+def _refutation(outcome: Outcome) -> list[str]:
+    if outcome.reason.undecided:
+        return ["Nothing: the search stopped before computing a posterior."]
+    return [f"The problem breaks a rule of the algorithm ({outcome.reason}), so no posterior was computed."]
+
+
+def _not_proved(outcome: Outcome) -> Iterator[str]:
+    if outcome.reason.undecided:
+        yield "The question at which the search stopped is neither proved nor refuted."
+    yield outcome.scope
+    if outcome.problem.extensions:
+        yield f"These options go beyond the source algorithm: {', '.join(outcome.problem.extensions)}."
+
+
+def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
+    trace, steps = outcome.trace, {step.t: step for step in outcome.steps}
+
+    def cells(t: int) -> list[str]:
+        step = steps.get(t)
+        index = trace[t].index if step is None else step.index
+        row = [str(t), str(index), site(outcome, index), brief(trace[t].y) if t < len(trace) else "none"]
+        row += [] if margins is None else [_margin_text(margins.get(t))]
+        return [*row, "", "initial data"] if step is None else [*row, at_most(step.delta), step.rung]
+
+    times, omitted = both_ends(range(len(trace) + (len(trace) in steps)), most)
+    names = outcome.problem.candidates.names
+    x = clipped(", ".join(column_names(outcome.problem.candidates)), 60) if names else "x"
+    columns = ["t", "candidate", x, "y", *([] if margins is None else ["margin"]), "δ", "settled by"]
+    return Table(columns, [None if t is None else cells(t) for t in times], omitted, (x, "settled by"))
+
+
+def _margin_text(lead: Enclosure | None) -> str:
+    if lead is None:
+        return ""
+    if lead.width * 100 <= lead.low:
+        return brief(lead.midpoint, 3)
+    return f"≤ {at_most(lead.high, 2)}"
+
+
+def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
+    problem, view, times = outcome.problem, view_of(outcome, state), frame_times(outcome, state, _FRAMES)
+    steps = {step.t: step for step in (*outcome.steps, outcome.stop.refused) if step is not None}
+    shots, margins = [], {}
+    for posterior in posteriors(outcome):
+        t, step = posterior.t, steps.get(posterior.t)
+        acquisition = None if step is None else acquisition_for(problem, outcome.trace[:t])
+        if t in times:
+            recent = [index for index, _ in outcome.trace[max(t - 40, 0) : t]]
+            indices = np.union1d(view.shown, np.array([*recent, *([step.index] if step else [])], np.intp))
+            shots.append(snapshot(posterior, indices, step, acquisition))
+        taken = step is not None and step is not outcome.stop.refused
+        if taken and step and acquisition and (lead := margin(posterior, acquisition, step)) is not None:
+            margins[t] = lead
+    pictures = zip(shots, view.frames(shots), strict=True)
+    frames = [(shot.t, _sentence(outcome, shot.t, shot.step), charts) for shot, charts in pictures]
+    first = max((place for place, shot in enumerate(shots) if shot.step), default=len(shots) - 1)
+    about = [view.about]
+    if len(view.shown) < len(problem.candidates):
+        about.append(
+            f"They are drawn from about {len(view.shown):,} of the {len(problem.candidates):,} candidates."
+        )
+    if len(shots) < (states := state.t - len(problem.initial) + 1):
+        about.append(f"{len(shots)} of the {states:,} states are shown.")
+    return Stepper(frames, first, "maps" if len(frames[0][2]) == 3 else "lines", " ".join(about)), margins
+
+
+def _sentence(outcome: Outcome, t: int, step: Step | None) -> str:
+    if step is None:
+        return f"The last valid state, after {counted(t, 'observation')}."
+    pick = f"Candidate {step.index}, at x = {site(outcome, step.index)},"
+    if step is outcome.stop.refused:
+        return f"{pick} was not taken."
+    answer = f"gave y = {brief(outcome.trace[t].y)}" if t < len(outcome.trace) else "gave no observation"
+    return f"{pick} was picked with δ = {at_most(step.delta, 4)} and {answer}."
+
+
+def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
+    times = Axis.around(
+        [0, max([len(outcome.trace) - 1, *(s.t for s in outcome.steps[-1:])])], "t", whole=True
+    )
+    if outcome.trace:
+        ys = [nearest_float(y) for _, y in outcome.trace]
+        chart = Chart("Best value", SMALL, times, Axis.around(ys, "y"))
+        chart.dots("faint", range(len(ys)), ys, "observation")
+        bests = list(accumulate(ys, min if outcome.problem.minimize else max))
+        chart.stairs("mean", range(len(ys)), bests, "best so far")
+        yield chart
+    if margins:
+        caption = "The pick's lead over the runner-up, leaving out its duplicates. 0 is a tie."
+        yield _small_values("Margin", caption, times, {t: lead.high for t, lead in margins.items()})
+    if outcome.steps:
+        caption = "A proved bound on how far the pick's score falls short of the best."
+        yield _small_values("δ", caption, times, {step.t: step.delta for step in outcome.steps})
+
+
+def _small_values(title: str, caption: str, times: Axis, values: Mapping[int, Fraction]) -> Chart:
+    axis, heights = logarithmic(list(values.values()))
+    chart = Chart(title, SMALL, times, axis, caption)
+    chart.dots("score value", list(values), heights)
+    return chart
+
+
+def _settings(outcome: Outcome) -> Iterator[tuple[str, str]]:
+    problem = outcome.problem
+    yield "Kernel", clipped(repr(problem.kernel), 600)
+    yield "Prior mean", "one for each candidate" if problem.mean.shape else brief(problem.mean.at())
+    yield "Noise variance", brief(problem.noise_variance)
+    yield "Coefficients", _coefficients(problem)
+    yield "Selector", _selector(problem)
+    yield "Goal", "minimise" if problem.minimize else "maximise"
+    yield "Reading of numbers", problem.numbers
+    if rungs := Counter(step.rung for step in outcome.steps):
+        yield "Picks settled by", ", ".join(f"{rung} ({count:,})" for rung, count in rungs.most_common())
+
+
+def _coefficients(problem: Problem) -> str:
+    kind, values = problem.coefficients.kind, problem.coefficients.values
+    if values is None or isinstance(values, tuple):
+        return "none" if values is None else "one for each history length"
+    return {"b": "b = ", "beta": "β = b² = ", "schedule": "the GP-UCB schedule, delta = "}[kind] + brief(
+        values
+    )
+
+
+def _selector(problem: Problem) -> str:
+    selector = problem.selector
+    if isinstance(selector, Exact):
+        return "exact"
+    kind = {Approximate: "approximate", Replay: "replay"}.get(type(selector), "a Python function")
+    return kind if selector.tolerance is None else f"{kind}, tolerance {brief(selector.tolerance)}"
