@@ -4,7 +4,7 @@ It needs Hypothesis: pip install 'certified-gp[testing]'
 """
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 
 from certified_gp import testing
 from certified_gp.testing import strategies
@@ -35,7 +35,7 @@ def fixed_backend(case):
 def hunt(function):
     """The failure on the smallest case that Hypothesis finds, or None."""
 
-    @settings(derandomize=True, database=None, deadline=None)
+    @settings(derandomize=True, database=None, deadline=None, phases=[Phase.generate, Phase.shrink])
     @given(strategies.cases("rbf"))
     def agrees_with_the_oracle(case):
         testing.assert_backend(function, case)

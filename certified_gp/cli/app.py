@@ -5,10 +5,12 @@ import sys
 
 import typer
 
+from certified_gp.cli.audit import audit
 from certified_gp.cli.campaign import ask, tell
 from certified_gp.cli.caveats import caveats
 from certified_gp.cli.check import check
 from certified_gp.cli.common import print_json, print_text
+from certified_gp.cli.explain import explain
 from certified_gp.cli.init import init
 from certified_gp.cli.pesc import pesc_app
 from certified_gp.cli.psd import psd
@@ -32,6 +34,7 @@ def _root() -> None:
 
 
 app.command()(run)
+app.command()(audit)
 app.command()(ask)
 app.command()(tell)
 app.command()(psd)
@@ -41,6 +44,7 @@ app.add_typer(pesc_app, name="pesc")
 app.command()(init)
 app.command()(schema)
 app.command()(vectors)
+app.command()(explain)
 
 
 def main() -> None:

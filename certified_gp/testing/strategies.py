@@ -118,19 +118,20 @@ def _cases(
     x, y = np.array([site for site, _ in data]).reshape(-1, dimension), np.array([y for _, y in data])
     candidate = st.one_of(point, st.sampled_from([site for site, _ in data])) if data else point
     candidates = np.array(draw(st.lists(candidate, min_size=1, max_size=max_candidates // copies)))
+    # Drawn whether used or not, so that dropping a hazard while shrinking leaves the other draws in place.
+    gap = draw(st.just(0.0) | _powers_of_ten(range(-2, -13, -1)))
+    origin = draw(_powers_of_ten(range(3, 13)))
+    unit = draw(_powers_of_ten([-3, 3, -6, 6, -9, 9, -12, 12]))
     if paired:
-        x[-1] = x[0] + (
-            0 if kernel == "tanimoto" else draw(st.just(0.0) | _powers_of_ten(range(-2, -13, -1)))
-        )
+        x[-1] = x[0] + (0 if kernel == "tanimoto" else gap)
     if "ties" in has:
         x, y, candidates = _mirrored(x, kernel), np.tile(y, 2), _mirrored(candidates, kernel)
     # Powers of two, so that a back end may divide by them before it subtracts.
     scale = st.sampled_from([1.0, 2.0, 0.5, 4.0, 0.25, 16.0, 0.0625, 256.0])
     lengthscale = draw(scale | st.lists(scale, min_size=dimension, max_size=dimension))
     if "far-from-origin" in has and kernel not in NOT_STATIONARY:
-        origin = draw(_powers_of_ten(range(3, 13)))
         x, candidates = x + origin, candidates + origin
-    unit = draw(_powers_of_ten([-3, 3, -6, 6, -9, 9, -12, 12])) if "unusual-units" in has else 1.0
+    unit = unit if "unusual-units" in has else 1.0
     variance = draw(st.sampled_from([1.0, 2.0, 0.3, 25.0])) * unit * unit
     return Case(
         x=x,

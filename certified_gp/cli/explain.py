@@ -1,0 +1,50 @@
+"""`certified-gp explain`."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from certified_gp.cli.common import JsonOption, print_json, print_text
+from certified_gp.model.errors import InputError, located
+from certified_gp.model.status import Status
+
+
+def explain(
+    subject: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[STATUS or PROBLEM]",
+            help="A status, a reason code, a lesson's name, or a small problem file. Omit it for a list.",
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Teach a status on tiny problems, or work through your own, in exact fractions."""
+    from certified_gp.formats.problem_file import load_problem
+    from certified_gp.model.numbers import shorten
+    from certified_gp.report.lessons import explanation
+
+    if subject is None:
+        if as_json:
+            print_json(explanation.overview())
+        else:
+            print_text(explanation.overview_text())
+        return
+    topic = "-".join(subject.lower().replace("_", " ").split())
+    if topic in explanation.TOPICS:
+        explained = explanation.explain_topic(topic)
+    elif Path(subject).suffix or Path(subject).is_file():
+        problem = load_problem(subject)
+        with located(subject):
+            explained = explanation.explain_problem(problem, subject)
+    else:
+        close = [name for name in explanation.TOPICS if topic and name.startswith(topic)]
+        close = close or get_close_matches(topic, explanation.TOPICS, 1)
+        advice = f"Did you mean {' or '.join(close)}?" if close else f"The statuses are {', '.join(Status)}."
+        raise InputError(f"{shorten(subject)} is not a status, a lesson or a problem file. {advice}")
+    if as_json:
+        print_json(explained.to_dict())
+    else:
+        print_text(str(explained))

@@ -1,0 +1,95 @@
+"""The working that a lesson shows: kernel blocks, an elimination, scores, and surds compared by squaring."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from certified_gp.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.arithmetic.rationals import fraction
+from certified_gp.certify import entries
+from certified_gp.certify.acquisition import Acquisition
+from certified_gp.certify.prior import Prior
+from certified_gp.model.enclosure import Enclosure
+from certified_gp.report.lessons.notation import factor, number, root
+
+Rows = list[list[Fraction]]
+_BITS = 128
+
+
+def kernel_entry(prior: Prior, first: int, second: int, added: Fraction = Fraction(0)) -> Enclosure:
+    if (value := entries.rational_value(prior.entry(first, second))) is not None:
+        return Enclosure.point(fraction(value) + added)
+    with working_precision(_BITS):
+        return enclosure(prior.ball(first, second) + ball(added))
+
+
+def exact_rows(block: Sequence[Sequence[Enclosure]]) -> Rows | None:
+    if any(value.width for row in block for value in row):
+        return None
+    return [[value.low for value in row] for row in block]
+
+
+def eliminate(rows: Rows) -> tuple[list[Fraction], Rows | None]:
+    """The pivots of Gauss-Jordan elimination with no swaps, and the inverse if they are all positive."""
+    size, pivots = len(rows), []
+    work = [[*row, *(Fraction(i == j) for j in range(size))] for i, row in enumerate(rows)]
+    for i in range(size):
+        pivots.append(work[i][i])
+        if pivots[-1] <= 0:
+            return pivots, None
+        scaled = [value / pivots[-1] for value in work[i]]
+        work = [[a - row[i] * b for a, b in zip(row, scaled, strict=True)] for row in work]
+        work[i] = scaled
+    return pivots, [row[size:] for row in work]
+
+
+def times(rows: Rows, column: Sequence[Fraction]) -> list[Fraction]:
+    return [sum((a * b for a, b in zip(row, column, strict=True)), Fraction(0)) for row in rows]
+
+
+def score_bounds(acquisition: Acquisition, mean: Enclosure, variance: Enclosure) -> Enclosure:
+    """The score grows with sign · μ and with v, so their ends give its ends."""
+    centres = sorted(acquisition.sign * end for end in (mean.low, mean.high))
+    with working_precision(_BITS):
+        low, high = (
+            enclosure(acquisition.coefficient() * ball(v).sqrt()) for v in (variance.low, variance.high)
+        )
+    return Enclosure(centres[0] + low.low, centres[1] + high.high)
+
+
+def relation(first: Fraction, second: Fraction) -> str:
+    return f"{number(first)} {'<' if first < second else '>' if first > second else '='} {number(second)}"
+
+
+def compare_surds(a: Fraction, p: Fraction, b: Fraction, q: Fraction) -> list[str]:
+    """The steps that order a + √p and b + √q with rationals alone (lemma C1), as lines to be read."""
+    if (whole := root(p)) is not None:
+        a, p = a + whole, Fraction(0)
+    if (whole := root(q)) is not None:
+        b, q = b + whole, Fraction(0)
+    if p == q:
+        same = "The roots are the same, and the rest is" if p else "Both sides are rational:"
+        return [f"{same} {relation(a, b)}."]
+    if (a - b) * (p - q) >= 0:
+        return [f"Outside the roots {relation(a, b)}, and under them {relation(p, q)}."]
+    d, large, small = abs(a - b), max(p, q), min(p, q)
+    ahead, behind = ("left", "right") if a > b else ("right", "left")
+    roots = f"√{factor(large)} − √{factor(small)}" if small else f"√{factor(large)}"
+    lines = [f"The {ahead} side leads by {number(d)} outside the roots, the {behind} by {roots} in them."]
+    if small:
+        # d ? √large − √small  ⇔  d + √small ? √large  ⇔  2d√small ? large − small − d²
+        rest = large - small - d * d
+        lines += [
+            f"Weigh the two leads:  {number(d)} + √{factor(small)}  against  √{factor(large)}",
+            f"Square, and collect:  {factor(2 * d)}·√{factor(small)}  against  {number(rest)}",
+        ]
+        if rest <= 0:
+            return [
+                *lines,
+                "The first is positive and the second is not, so the lead outside the roots wins.",
+            ]
+        first, second = 4 * d * d * small, rest * rest
+    else:
+        first, second = d * d, large
+    winner = "the lead outside the roots wins" if first > second else "the lead in the roots wins"
+    # They cannot be equal: √large would then be rational, or √small would.
+    return [*lines, f"Square {'again' if small else 'both leads'}:  {relation(first, second)}, so {winner}."]

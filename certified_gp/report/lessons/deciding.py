@@ -1,0 +1,105 @@
+"""The comparison that decides a step. Its verdict is the search's own; the working is for the reader."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from certified_gp.certify.acquisition import Acquisition
+from certified_gp.certify.posterior import Posterior
+from certified_gp.certify.selection import Selection
+from certified_gp.model.enclosure import Enclosure
+from certified_gp.model.outcome import Step, Stop
+from certified_gp.model.selectors import Approximate, Exact, Selector
+from certified_gp.model.status import Reason
+from certified_gp.report.lessons import algebra
+from certified_gp.report.lessons.notation import bounds, is_short, number, paragraph, root, surd
+
+
+class Contest:
+    """The scores of one step, with `moments` as the mean and variance of each candidate."""
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        acquisition: Acquisition,
+        moments: Mapping[int, tuple[Enclosure, Enclosure]],
+    ) -> None:
+        self.posterior, self.acquisition, self.moments = posterior, acquisition, moments
+        self.selection = Selection(posterior, acquisition)
+        everyone = np.ones(posterior.prior.size, dtype=bool)
+        self.eligible = everyone if acquisition.eligible is None else acquisition.eligible
+
+    def score(self, index: int) -> str:
+        exact = self._exact(index)
+        return self.score_bounds(index) if exact is None else surd(*exact)
+
+    def score_bounds(self, index: int) -> str:
+        exact = self._exact(index)
+        if exact is not None and (whole := root(exact[1])) is not None:
+            return bounds(Enclosure.point(exact[0] + whole))
+        return bounds(algebra.score_bounds(self.acquisition, *self.moments[index]))
+
+    def decision(self, selector: Selector, ending: Step | Stop) -> list[str]:
+        step = ending if isinstance(ending, Step) else ending.refused
+        if step is None:
+            return []
+        if isinstance(ending, Stop) and ending.reason is Reason.COMPARISON_UNDECIDED:
+            return self._undecided(
+                step, ending, Fraction(0) if isinstance(selector, Exact) else selector.tolerance
+            )
+        if isinstance(selector, Exact):
+            return self._against_runner_up(step.index)
+        lines = [f"The selector names candidate {step.index}."]
+        best = self.selection.maximiser().indices[0]
+        if isinstance(selector, Approximate):
+            lines = [f"Candidate {step.index} is the first that is proved within the tolerance of the best."]
+        if best == step.index:
+            return lines + self._against_runner_up(best)
+        return lines + self._compared(best, step.index, selector.tolerance or Fraction(0))
+
+    def _exact(self, index: int) -> tuple[Fraction, Fraction] | None:
+        """The score as offset + √square, if both are fractions that can be read."""
+        (mean, variance), beta = self.moments[index], self.acquisition.beta
+        if mean.width or variance.width or not isinstance(beta, Fraction):
+            return None
+        parts = self.acquisition.sign * mean.low, beta * variance.low
+        return parts if all(map(is_short, parts)) else None
+
+    def _against_runner_up(self, pick: int) -> list[str]:
+        others = self.eligible & (np.arange(len(self.eligible)) != pick)
+        if not others.any():
+            return [f"Candidate {pick} is the only one that may be picked."]
+        rival = Selection(self.posterior, replace(self.acquisition, eligible=others)).maximiser().indices[0]
+        return self._compared(pick, rival, Fraction(0))
+
+    def _sign(self, first: int, second: int, offset: Fraction) -> tuple[int | None, Enclosure | None]:
+        scores, gap = self.selection.scores, None
+        for level in self.posterior.levels():
+            sign, gap = scores.sign(level, first, second, offset), scores.gap(level, first, second)
+            if sign is not None:
+                return sign, gap
+        return None, gap
+
+    def _compared(self, first: int, second: int, offset: Fraction) -> list[str]:
+        sign, gap = self._sign(first, second, offset)
+        left, right = f"a({first})", f"a({second})" + (f" + {number(offset)}" if offset else "")
+        a, b, working = self._exact(first), self._exact(second), []
+        heading = f"Compare {left} with {right}" + (", the pick's score plus the tolerance" if offset else "")
+        if a is not None and b is not None:
+            heading += f":  {surd(*a)}  against  {surd(b[0] + offset, b[1])}"
+            working = algebra.compare_surds(*a, b[0] + offset, b[1])
+        elif sign == 0 and not offset:
+            working = ["They are equal by the structure of the problem. Enclosures could not have shown it."]
+        elif gap is not None:
+            working = [f"a({first}) − a({second}) lies in {bounds(gap)}."]
+        verdict = "That stays open." if sign is None else f"So {left} {'<=>'[sign + 1]} {right}."
+        if sign == 0 and not offset:
+            verdict += " The least index wins a tie." if first < second else ""
+        return [*paragraph(heading, 4), *(f"  {line}" for line in [*working, verdict])]
+
+    def _undecided(self, step: Step, stop: Stop, tolerance: Fraction | None) -> list[str]:
+        leaders = stop.contenders or self.selection.maximiser().indices
+        rival = next((index for index in leaders if index != step.index), None)
+        return [] if rival is None else self._compared(rival, step.index, tolerance or Fraction(0))

@@ -1,0 +1,334 @@
+"""Drive the real loop over a small problem, and write down what it does."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from certified_gp.certify.posterior import Posterior
+from certified_gp.certify.prior import Prior
+from certified_gp.certify.state import moments
+from certified_gp.model import kernels
+from certified_gp.model.arrays import ExactArray
+from certified_gp.model.enclosure import Enclosure
+from certified_gp.model.errors import LimitError
+from certified_gp.model.numbers import Number, Reading, finite
+from certified_gp.model.oracles import StoredOracle, TableOracle
+from certified_gp.model.outcome import Outcome, Step, Stop
+from certified_gp.model.problem import InitialObservation, Problem
+from certified_gp.model.selectors import Approximate, Exact, Replay
+from certified_gp.model.status import Reason, Status
+from certified_gp.report.lessons import algebra
+from certified_gp.report.lessons.deciding import Contest
+from certified_gp.report.lessons.notation import (
+    DIGITS,
+    bounds,
+    enclosed,
+    labelled,
+    matrix,
+    number,
+    paragraph,
+    surd,
+    table,
+    vector,
+)
+from certified_gp.search.loop import Loop, initial_data
+from certified_gp.search.oracles import call_oracle
+from certified_gp.search.selectors import acquisition_for
+
+MAX_CANDIDATES, MAX_OBSERVATIONS, MAX_COLUMNS = 16, 10, 16
+_SHOWN_VALUES = 20
+
+
+@dataclass
+class Section:
+    """A titled part of a lesson. `values` repeats its main quantities, as shown, for programs to read."""
+
+    title: str
+    lines: list[str]
+    values: dict[str, Any] = field(default_factory=dict)
+
+
+def walk_through(problem: Problem) -> tuple[list[Section], Outcome]:
+    _require_small(problem)
+    loop = Loop(problem)
+    step = loop.ask()
+    sections = [Section("The problem", list(_statement(problem))), _validation(loop)]
+    while loop.stop is None or loop.stop.reason.status is not Status.INADMISSIBLE_MODEL:
+        sections.append(_stage(loop, step))
+        if step is None:
+            break
+        answer = call_oracle(problem, step.index, step.t - len(problem.initial))
+        loop.tell(answer)
+        if isinstance(answer, Stop):
+            sections[-1].lines.append("Call the oracle: it gives no finite value, so nothing is appended.")
+            break
+        sections[-1].lines.append(f"Call the oracle: y = {number(answer)} joins the trace.")
+        step = loop.ask()
+    outcome = loop.outcome()
+    return [*sections, Section("What is returned", returned(outcome))], outcome
+
+
+def _require_small(problem: Problem) -> None:
+    leaves = problem.kernel.leaves()
+    tables = [max(leaf.values.shape) for leaf in leaves if isinstance(leaf, kernels.Matrix)]
+    horizon = problem.horizon if isinstance(problem.horizon, int) else 0
+    sizes = (
+        (max([len(problem.candidates), *tables]), MAX_CANDIDATES, "candidates"),
+        (max(horizon, len(problem.initial)), MAX_OBSERVATIONS, "observations"),
+        (problem.candidates.columns.shape[1], MAX_COLUMNS, "columns"),
+    )
+    if excess := [f"{size:,} {what} (the limit is {limit})" for size, limit, what in sizes if size > limit]:
+        raise LimitError(
+            f"the problem is too large to read line by line: it has {' and '.join(excess)}. Cut it down, or "
+            "get its status from `certified-gp run` and then ask `certified-gp explain` about that status"
+        )
+
+
+def _listed(values: Sequence[Number | int | None], missing: str = "none") -> str:
+    texts = [missing if value is None else number(value) for value in values[:_SHOWN_VALUES]]
+    return vector(texts + ["..."] * (len(values) > _SHOWN_VALUES))
+
+
+def _array(values: ExactArray) -> str:
+    if not values.shape:
+        return number(values.at())
+    return _listed([values.at(i) for i in range(min(len(values), _SHOWN_VALUES + 1))])
+
+
+def _point(values: Sequence[Number | str]) -> str:
+    texts = [repr(value) if isinstance(value, str) else number(value) for value in values]
+    return texts[0] if len(texts) == 1 else vector(texts)
+
+
+def _statement(problem: Problem) -> Iterator[str]:
+    points = [_point(problem.candidates.given(index)) for index in range(len(problem.candidates))]
+    yield from labelled("candidates", f"x = {vector(points)}, numbered from 0" if points else "none")
+    if isinstance(problem.kernel, kernels.Matrix) and problem.kernel.values.nearest.size:
+        values = problem.kernel.values
+        rows = [[number(values.at(i, j)) for j in range(values.shape[1])] for i in range(len(values))]
+        yield from (f"{'' if i else 'kernel':13}{line}" for i, line in enumerate(matrix("K", rows)))
+    else:
+        yield from labelled("kernel", repr(problem.kernel))
+    model = f"prior mean m = {_array(problem.mean)}, noise variance σ² = {number(problem.noise_variance)}"
+    yield from labelled("model", model)
+    search = f"horizon N = {number(problem.horizon)}, {_coefficients(problem)}, {_selector(problem)}"
+    yield from labelled("search", search)
+    if problem.initial:
+        yield from labelled("initial data", "; ".join(map(_initial, problem.initial)))
+    yield from labelled("oracle", _oracle(problem))
+    if problem.max_precision is not None:
+        yield from labelled("budget", f"at most {problem.max_precision} bits of precision")
+    if problem.numbers is not Reading.EXACT:
+        yield from labelled("numbers", f"decimals are first rounded to {problem.numbers}")
+    if problem.extensions:
+        yield from labelled("options", f"{', '.join(problem.extensions)} (beyond the source algorithm)")
+
+
+def _coefficients(problem: Problem) -> str:
+    kind, values = problem.coefficients.kind, problem.coefficients.values
+    shown = _listed(values) if isinstance(values, tuple) else "none" if values is None else number(values)
+    return {"b": "b = {}", "beta": "b = √β with β = {}", "schedule": "b by the GP-UCB schedule for {}"}[
+        kind
+    ].format(shown)
+
+
+def _selector(problem: Problem) -> str:
+    selector = problem.selector
+    if isinstance(selector, Exact):
+        return "the exact selector"
+    name = "the approximate selector" if isinstance(selector, Approximate) else "a Python selector"
+    if isinstance(selector, Replay):
+        name = f"replaying the picks {_listed(selector.indices)}"
+    return name if selector.tolerance is None else f"{name} with tolerance {number(selector.tolerance)}"
+
+
+def _initial(item: InitialObservation) -> str:
+    site = f"x = {_point(item.x or ())}" if item.index is None else f"candidate {item.index}"
+    noise = "" if item.noise_variance is None else f" with σ² = {number(item.noise_variance)}"
+    return f"y = {number(item.y)} at {site}{noise}"
+
+
+def _oracle(problem: Problem) -> str:
+    oracle = problem.oracle
+    if not isinstance(oracle, StoredOracle):
+        return "none" if oracle is None else "a Python function"
+    values = [oracle.at(position) for position in range(min(len(oracle.values), _SHOWN_VALUES + 1))]
+    order = "by candidate" if isinstance(oracle, TableOracle) else "in the order of the calls"
+    return f"answers {_listed(values, 'unavailable')} {order}"
+
+
+def _validation(loop: Loop) -> Section:
+    section, proof = Section("Validation", []), loop.kernel_proof
+    if proof is None:
+        section.lines += paragraph(f"A rule is broken. {loop.ending().message}")
+        return section
+    section.lines.append("Sizes, sites and signs are in order. Is the kernel matrix K symmetric and PSD?")
+    if proof.whole is None:
+        tables = ", given that its tables are proved PSD" if proof.tables else ""
+        section.lines.append(f"Yes, by a theorem on kernels of this form{tables}. K need not be formed.")
+        return section
+    prior, witness = proof.whole.prior, proof.whole.witness
+    block = [[algebra.kernel_entry(prior, i, j) for j in range(prior.size)] for i in range(prior.size)]
+    section.values["K"] = _texts(block)
+    if not isinstance(prior.kernel, kernels.Matrix):
+        section.lines += matrix("K", section.values["K"])
+    if proof.whole.is_psd:
+        singular = "PSD, though singular" if proof.whole.null_vectors else "even positive definite"
+        section.lines.append(f"Yes: it is proved {singular}.")
+    elif witness is None:
+        section.lines.append("That is neither proved nor refuted within the precision budget.")
+    elif not witness.vector:
+        i, j = witness.indices
+        section.lines.append(
+            f"No: K[{i}][{j}] = {enclosed(block[i][j])}, but K[{j}][{i}] = {enclosed(block[j][i])}."
+        )
+    else:
+        u = _dense(witness.indices, witness.vector, prior.size)
+        terms = [
+            sorted((a * b * value.low, a * b * value.high))
+            for a, row in zip(u, block, strict=True)
+            for b, value in zip(u, row, strict=True)
+        ]
+        form = Enclosure(*(sum(ends, Fraction(0)) for ends in zip(*terms, strict=True)))
+        value = f"= {enclosed(form)} " if form.high < 0 else ""
+        section.lines += paragraph(f"No: u = {_listed(u)} gives uᵀKu {value}< 0.")
+    return section
+
+
+def _dense(indices: Sequence[int], values: Sequence[Fraction], size: int) -> list[Fraction]:
+    given = dict(zip(indices, values, strict=True))
+    return [given.get(index, Fraction(0)) for index in range(size)]
+
+
+def _texts(block: Sequence[Sequence[Enclosure]]) -> list[list[str]]:
+    return [list(map(enclosed, row)) for row in block]
+
+
+def _stage(loop: Loop, step: Step | None) -> Section:
+    """The solve at the present history length, and the selection that follows it."""
+    t, posterior = len(loop.trace), loop.posterior
+    section = Section(f"t = {t}", [], {"t": t})
+    if t == 0:
+        section.lines.append("There are no data yet, so nothing is solved: μ = m and v = k(x, x).")
+    else:
+        _solve(section, loop)
+    if posterior is None or posterior.t < t:
+        return section
+    if t == loop.problem.horizon:
+        _posterior_table(section, loop, posterior, None)
+        section.lines.append("The trace has reached the horizon, and this state is valid.")
+        return section
+    found = moments(posterior, range(posterior.prior.size), DIGITS + 5)[0]
+    contest = Contest(posterior, acquisition_for(loop.problem, loop.trace), found)
+    _posterior_table(section, loop, posterior, contest)
+    section.lines += contest.decision(loop.problem.selector, step or loop.ending())
+    if step is None:
+        section.lines.append("No pick is certified, so the oracle is not called.")
+    else:
+        section.lines.append(f"Pick candidate {step.index}, and record δ = {_delta(step)}.")
+        section.values |= {"pick": step.index, "delta": _delta(step)}
+    return section
+
+
+def _delta(step: Step) -> str:
+    """An upper bound that was rounded reads better as the decimal that it is."""
+    exact = step.delta == step.delta_floor
+    return number(step.delta) if exact else bounds(Enclosure.point(step.delta))
+
+
+def _solve(section: Section, loop: Loop) -> None:
+    problem, t, lines = loop.problem, len(loop.trace), section.lines
+    prior, sites = Prior.of(problem), [index for index, _ in loop.trace]
+    noises = [noise for _, _, noise in initial_data(problem)]
+    noises += [finite(problem.noise_variance)] * (t - len(noises))
+    block = [
+        [algebra.kernel_entry(prior, a, b, noises[i] * (i == j)) for j, b in enumerate(sites)]
+        for i, a in enumerate(sites)
+    ]
+    residuals = [y - prior.mean(index) for index, y in loop.trace]
+    section.values["C"] = _texts(block)
+    lines += paragraph(f"The trace is at candidates {_listed(sites)}, with y − m = {_listed(residuals)}.")
+    lines += matrix("C = K_t + σ²I", section.values["C"])
+    rows = algebra.exact_rows(block)
+    pivots, inverse = ([], None) if rows is None else algebra.eliminate(rows)
+    if loop.posterior is None or loop.posterior.t < t:
+        witness = loop.ending().witness
+        if witness is None:
+            lines.append("Within the precision budget, C is neither proved definite nor shown singular.")
+            return
+        u = _listed(_dense(witness.indices, witness.vector, t))
+        opening = f"Elimination meets the pivots {_listed(pivots)}. " if pivots else ""
+        lines += paragraph(
+            f"{opening}C is singular: Cu = 0 for u = {u}. There is no C⁻¹, and so no posterior."
+        )
+    elif inverse is None:
+        lines.append("C is proved positive definite, with every rounding error bounded.")
+    else:
+        lines += paragraph(f"Elimination meets only positive pivots, {_listed(pivots)}, so C is definite.")
+        section.values["inverse"] = [list(map(number, row)) for row in inverse]
+        lines += matrix("C⁻¹", section.values["inverse"])
+        lines += paragraph(f"C⁻¹(y − m) = {_listed(algebra.times(inverse, residuals))}")
+
+
+def _posterior_table(section: Section, loop: Loop, posterior: Posterior, contest: Contest | None) -> None:
+    prior, indices = posterior.prior, range(posterior.prior.size)
+    found = moments(posterior, indices, DIGITS + 5)[0] if contest is None else contest.moments
+    columns = {"candidate": list(map(str, indices))}
+    if loop.trace:
+        added = "" if loop.problem.added_variance is None else " + added_variance"
+        section.lines.append(
+            f"With k the covariances to the trace: μ = m + kᵀC⁻¹(y − m), v = k(x, x) − kᵀC⁻¹k{added}."
+        )
+        cross = _texts([[algebra.kernel_entry(prior, site, i) for site, _ in loop.trace] for i in indices])
+        if max(len(vector(row)) for row in cross) <= 40:
+            columns["k"] = list(map(vector, cross))
+        else:
+            section.lines += matrix("k, a row for each candidate", cross)
+    columns["μ"], columns["v"] = ([enclosed(found[index][part]) for index in indices] for part in (0, 1))
+    section.values |= {"mean": columns["μ"], "variance": columns["v"]}
+    if contest is not None:
+        acquisition = contest.acquisition
+        beta = acquisition.beta
+        b = (
+            surd(Fraction(0), beta)
+            if isinstance(beta, Fraction)
+            else bounds(acquisition.coefficient_bounds())
+        )
+        section.lines.append(
+            f"The score is a = {'μ' if acquisition.sign > 0 else '−μ'} + b·√v, with b = {b}."
+        )
+        columns["a"] = [contest.score(i) if contest.eligible[i] else "excluded" for i in indices]
+        section.values["scores"] = columns["a"]
+        if any("√" in score for score in columns["a"]):
+            columns["a in decimals"] = [
+                contest.score_bounds(i) if contest.eligible[i] else "" for i in indices
+            ]
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    section.lines += [f"  {line}".rstrip() for line in table(rows)]
+
+
+def trace_text(outcome: Outcome) -> str:
+    return "; ".join(f"y = {number(y)} at candidate {index}" for index, y in outcome.trace) or "empty"
+
+
+def returned(outcome: Outcome) -> list[str]:
+    state = "none" if outcome.state is None else f"the one at t = {outcome.state.t} above"
+    if outcome.state is not None and outcome.state.t < len(outcome.trace):
+        state += ", which leaves out the last observation"
+    deltas = vector(map(_delta, outcome.steps)) if outcome.steps else "none"
+    if outcome.status is Status.OBSERVATION_UNAVAILABLE:
+        deltas += ", counting the pick that was never observed"
+    lines = [
+        *labelled("status", f"{outcome.status} ({outcome.reason}), exit code {outcome.status.exit_code}"),
+        *labelled("trace", trace_text(outcome)),
+        *labelled("state", state),
+        *labelled("δ", deltas),
+    ]
+    if (witness := outcome.witness) is not None:
+        values = f", vector {_listed(witness.vector)}" if witness.vector else ""
+        lines += labelled("witness", f"indices {_listed(witness.indices)}{values}")
+    said = outcome.reason is Reason.HORIZON_REACHED or (
+        outcome.status is Status.INADMISSIBLE_MODEL and not outcome.reason.startswith("kernel-")
+    )
+    return lines if said else lines + labelled("message", outcome.message)
