@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from certified_gp import kernels as kernels
     from certified_gp import selectors as selectors
+    from certified_gp.api.audit import Audit as Audit
+    from certified_gp.api.audit import audit as audit
+    from certified_gp.api.audit import audit_logs as audit_logs
     from certified_gp.api.campaign import Search as Search
     from certified_gp.api.posterior import posterior as posterior
     from certified_gp.api.psd import certify_psd as certify_psd
+    from certified_gp.api.recorder import Recorder as Recorder
     from certified_gp.api.result import Result as Result
     from certified_gp.api.search import run as run
     from certified_gp.checker import check as check
@@ -45,6 +49,10 @@ _NAMES = {
     "load_pesc": "formats.pesc_file",
     "check": "checker",
     "load_problem": "formats.problem_file",
+    "Audit": "api.audit",
+    "audit": "api.audit",
+    "audit_logs": "api.audit",
+    "Recorder": "api.recorder",
     "Problem": "model.problem",
 }
 __all__ = ["kernels", "selectors", *_NAMES]

@@ -119,8 +119,11 @@ class StepAudit:
         if self.verdict.is_fault or self.accuracy is Accuracy.UNUSABLE:
             return True
         if min_digits is not None:
-            return any(d is not None and d < min_digits for d in (self.mean_digits, self.variance_digits))
+            return self.lacks_digits(min_digits)
         return self.verdict is AuditVerdict.POSTERIOR_ONLY and self.accuracy is Accuracy.INACCURATE
+
+    def lacks_digits(self, count: float) -> bool:
+        return any(d is not None and d < count for d in (self.mean_digits, self.variance_digits))
 
     def certificate(self) -> dict[str, Any]:
         """A certificate for δ, or for the status, which `certified_gp.check` verifies."""

@@ -1,0 +1,127 @@
+"""GPyTorch's kernels, means and likelihoods, read through their constrained properties.
+
+Types are matched by name, so nothing here imports BoTorch, which would change GPyTorch's global settings.
+"""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, type_name, unsupported
+from certified_gp.auditing.adapters.exact_forms import Columns, reciprocal, weighted
+from certified_gp.model import kernels
+from certified_gp.model.arrays import ExactArray, Floats
+from certified_gp.model.numbers import Number, exact
+
+_CATEGORICAL = "botorch.models.kernels.categorical.CategoricalKernel"
+_KERNELS = (
+    "the audit reads RBFKernel, MaternKernel, RQKernel, PeriodicKernel, LinearKernel, PolynomialKernel, "
+    "ConstantKernel, CategoricalKernel and ScaleKernel, their sums and products, and no subclass"
+)
+
+
+def _name(module: Any, package: str) -> str:
+    if len(getattr(module, "batch_shape", ())):
+        raise unsupported("batch module", module, "audit each model of the batch on its own")
+    return type(module).__name__ if type(module).__module__.startswith(f"gpytorch.{package}.") else ""
+
+
+def _numbers(tensor: Any) -> list[Number]:
+    return [exact(value) for value in doubles(tensor).ravel().tolist()]
+
+
+def _for_each(tensor: Any, columns: Sequence[int]) -> list[Number]:
+    values = _numbers(tensor)
+    if len(values) not in (1, len(columns)):
+        raise UnsupportedModelError(f"a kernel has {len(values)} length scales for {len(columns)} columns")
+    return list(kernels.per_column(tuple(values), len(columns)))
+
+
+class Translation:
+    """A kernel module on `points`."""
+
+    def __init__(self, module: Any, points: Floats) -> None:
+        self._columns = Columns(points)
+        self.kernel = self._columns.finish(self._called(module, list(range(points.shape[1]))))
+        self.points, self.note = self._columns.points, self._columns.note
+
+    def _called(self, module: Any, columns: list[int]) -> kernels.Kernel:
+        active = getattr(module, "active_dims", None)
+        if active is not None and not all(0 <= column < len(columns) for column in active.tolist()):
+            raise UnsupportedModelError(
+                f"active_dims of {type_name(module)} names a column that is not there"
+            )
+        return self._forward(module, columns if active is None else [columns[i] for i in active.tolist()])
+
+    def _forward(self, module: Any, columns: list[int]) -> kernels.Kernel:
+        dims = None if columns == list(range(self._columns.width)) else columns
+        match _name(module, "kernels"):
+            case "ScaleKernel":
+                # It takes over its base kernel's active_dims and calls `forward`, which selects none again.
+                return kernels.Constant(module.outputscale) * self._forward(module.base_kernel, columns)
+            case "AdditiveKernel":
+                return kernels.Sum([self._called(part, columns) for part in module.kernels])
+            case "ProductKernel":
+                return kernels.Product([self._called(part, columns) for part in module.kernels])
+            case "ConstantKernel":
+                return kernels.Constant(module.constant)
+            case "RBFKernel":
+                return kernels.RBF(_numbers(module.lengthscale), dims=dims)
+            case "MaternKernel":
+                return kernels.Matern(module.nu, _numbers(module.lengthscale), dims=dims)
+            case "RQKernel":
+                return kernels.RationalQuadratic(module.alpha, _numbers(module.lengthscale), dims=dims)
+            case "PolynomialKernel":
+                return kernels.Polynomial(module.power, module.offset, dims=dims)
+            case "LinearKernel" if module.variance.numel() == 1:
+                return kernels.Polynomial(variance=module.variance, dims=dims)
+            case "LinearKernel":
+                pairs = zip(columns, _for_each(module.variance, columns), strict=True)
+                return kernels.Sum([kernels.Polynomial(variance=v, dims=[column]) for column, v in pairs])
+            case "PeriodicKernel":
+                # It divides by ℓ where ours divides by ℓ².
+                weights = [reciprocal(length) for length in _for_each(module.lengthscale, columns)]
+                positions, lengths = weighted(range(len(columns)), weights)
+                periods = _for_each(module.period_length, columns)
+                read = [columns[position] for position in positions]
+                return kernels.Periodic(lengths, [periods[position] for position in positions], dims=read)
+        if type_name(module) == _CATEGORICAL:
+            lengths = _for_each(module.lengthscale, columns)
+            return self._columns.hamming(columns, [reciprocal(length) / len(columns) for length in lengths])
+        raise unsupported("kernel", module, _KERNELS)
+
+
+def read_mean(module: Any, width: int) -> tuple[ExactArray, ExactArray | None]:
+    """The constant, and any slopes, with 0 for the columns that an encoding appended."""
+    match _name(module, "means"):
+        case "ZeroMean":
+            return ExactArray.of(0), None
+        case "ConstantMean":
+            return ExactArray.of(exact(module.constant)), None
+        case "LinearMean" if module.weights.ndim == 2:
+            slopes = doubles(module.weights).ravel()
+            bias = 0 if module.bias is None else exact(module.bias)
+            return ExactArray.of(bias), ExactArray(np.pad(slopes, (0, max(width - len(slopes), 0))))
+    raise unsupported(
+        "mean", module, "the audit reads ZeroMean, ConstantMean and LinearMean, and no subclass"
+    )
+
+
+def read_noise(likelihood: Any) -> ExactArray:
+    """One noise variance, or one for each observation. A fixed one is read after the library's floor."""
+    name = _name(likelihood, "likelihoods")
+    if name not in ("GaussianLikelihood", "FixedNoiseGaussianLikelihood"):
+        advice = "the audit reads GaussianLikelihood and FixedNoiseGaussianLikelihood, and no subclass"
+        raise unsupported("likelihood", likelihood, advice)
+    total: Any = Fraction(0)
+    for module in filter(None, [likelihood.noise_covar, getattr(likelihood, "second_noise_covar", None)]):
+        kind = _name(module, "likelihoods")
+        if kind not in ("HomoskedasticNoise", "FixedGaussianNoise"):
+            raise unsupported("noise model", module, "the noise must be one number, or fixed for each row")
+        if module.noise.ndim > 1:
+            raise unsupported("batch module", likelihood, "audit each model of the batch on its own")
+        values = _numbers(module.noise)
+        total = total + (np.array(values, dtype=object) if kind == "FixedGaussianNoise" else values[0])
+    return ExactArray.of(total)

@@ -1,0 +1,101 @@
+"""Why digits were lost. A cause is named only if an experiment on the same model bears it out."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from certified_gp.auditing.control import Control
+from certified_gp.auditing.snapshot import Snapshot
+from certified_gp.auditing.verdicts import Finding
+from certified_gp.certify.moment_table import MomentTable
+from certified_gp.model.arrays import Floats, Indices, Mask
+from certified_gp.model.numbers import nearest_float
+
+_SAMPLE = 8
+# One error explains another within this factor, and is clearly smaller beyond it.
+_CLEARLY = 30
+_JITTERS = [10.0**power for power in range(-12, -1)]
+_MOST_ROWS_FOR_JITTER = 1500
+
+
+def jitter_finding(evidence: str) -> Finding:
+    return Finding(
+        "jitter",
+        f"{evidence} Jitter is extra noise, so it changes the model.",
+        "Give the model that much noise yourself, merge repeated points, or use float64.",
+    )
+
+
+@np.errstate(all="ignore")
+def causes(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool) -> Iterator[Finding]:
+    """`altered` variances were raised to a floor, so they say nothing of the solver."""
+    given, library, size = snapshot.predictions, snapshot.library, len(altered)
+    missing = np.full(size, np.nan)
+    variances = given.variances()
+    reported = np.array(
+        [missing if given.mean is None else given.mean, missing if variances is None else variances]
+    )
+    # A variance that was clipped from below still shows an error at least as large as the true value.
+    reported[1, altered & ~(reported[1] < table.variance[0, :size])] = np.nan
+    indices = _worst(table, reported)
+    if (control := Control.build(table, indices)) is None:
+        return
+    table.settle(indices)
+    reported, truth = reported[:, indices], _middles(table)[:, indices]
+
+    def distance(first: Floats, second: Floats) -> Floats:
+        """The largest difference of the means, and of the variances, over those that were reported."""
+        gaps = np.where(np.isfinite(reported), np.nan_to_num(np.abs(first - second), nan=np.inf), 0)
+        return np.asarray(gaps.max(axis=1))
+
+    error, plain = distance(reported, truth), distance(control.moments(), truth)
+    rounding = np.abs(truth).max(axis=1) * 100 * np.finfo(library.precision).eps
+    lost = (error > _CLEARLY * plain) & (error > rounding)
+    single = distance(control.moments("float32"), truth) if library.precision == "float32" else plain
+    unexplained = lost & (error > _CLEARLY * single)
+    if unexplained.any() and control.rows <= _MOST_ROWS_FOR_JITTER:
+        for jitter in _JITTERS:
+            moments = control.moments(jitter=jitter * nearest_float(snapshot.surrogate.scale**2))
+            if (_CLEARLY * distance(reported, moments) < error)[unexplained].all():
+                yield jitter_finding(
+                    f"The predictions match those with {jitter:g} added to the diagonal of C_t."
+                )
+                return
+    ratios = np.where(error > 0, error / np.maximum(plain, 1e-16 * np.abs(truth).max(axis=1)), 0)
+    more = np.log10(np.clip(ratios.max(), 10, 1e16))
+    gain = f"A plain float64 Cholesky solve of the same model keeps about {more:.0f} more digits."
+    if unexplained.any() and library.solver == "iterative":
+        yield Finding(
+            "iterative-solver",
+            f"With {control.rows:,} rows the library solves iteratively, and it stopped short. {gain}",
+            "Solve by Cholesky: in GPyTorch, predict inside gpytorch.settings.max_cholesky_size"
+            f"({control.rows}), or tighten eval_cg_tolerance.",
+        )
+    elif unexplained.any() and library.solver == "explicit-inverse":
+        yield Finding(
+            "explicit-inverse",
+            "The library multiplies by an explicit inverse of C_t, whose condition number is about "
+            f"{control.condition_number():.0e}. {gain}",
+            "Predict by triangular solves, as scikit-learn's regressor does, or raise alpha.",
+        )
+    elif library.precision == "float32" and (error > _CLEARLY * plain).any():
+        yield Finding(
+            "float32", f"The model computes in float32. {gain}", "Convert the model and data to float64."
+        )
+    elif serious and not lost.any() and (error > rounding).any() and control.condition_number() > 1e8:
+        yield Finding(
+            "ill-conditioned",
+            f"C_t has a condition number of about {control.condition_number():.0e}, and a plain float64 "
+            "Cholesky solve loses as many digits as the library did.",
+            "Raise the noise variance, or bound the kernel's amplitude and length scale.",
+        )
+
+
+def _middles(table: MomentTable) -> Floats:
+    return np.array([table.mean.mean(axis=0), table.variance.mean(axis=0)])
+
+
+def _worst(table: MomentTable, reported: Floats) -> Indices:
+    """The candidates whose means, and whose variances, seem furthest off."""
+    errors = np.nan_to_num(np.abs(reported - _middles(table)[:, : reported.shape[1]]), nan=-1, posinf=-1)
+    return np.unique(np.argsort(-errors, axis=1, kind="stable")[:, :_SAMPLE])

@@ -1,0 +1,159 @@
+"""Proved digits of a library's predictions (proofs/audit.md)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from certified_gp.arithmetic.float_rounding import U
+from certified_gp.auditing.snapshot import Predictions
+from certified_gp.auditing.verdicts import Accuracy
+from certified_gp.certify.moment_table import TINY, MomentTable
+from certified_gp.model.arrays import Floats, Mask
+
+MOST_DIGITS = 16.0
+# Predictions are accurate if no mean or standard deviation is off by more than this part of its scale.
+THRESHOLD = 1e-3
+# Where every standard deviation is below this part of the prior's, this is their scale instead.
+_LEAST_SCALE = 1e-4
+# A figure is sharp once it proves 7 digits, or is within 0.7 digits of the truth.
+_SEVEN_DIGITS, _SPREAD = 0.95e-7, 5
+_ROUNDINGS = 1 + 2.0**-40
+
+
+class Errors(NamedTuple):
+    """Each candidate's relative error lies in [low, high]. `loose` ones blur the scale that all share."""
+
+    low: Floats
+    high: Floats
+    loose: Mask | bool = False
+
+
+@dataclass(frozen=True)
+class Digits:
+    accuracy: Accuracy = Accuracy.NOT_MEASURED
+    mean: float | None = None
+    variance: float | None = None
+    variance_of_prior: float | None = None
+
+    @property
+    def fewest(self) -> float:
+        return min((d for d in (self.mean, self.variance) if d is not None), default=MOST_DIGITS)
+
+
+def measure(table: MomentTable, predictions: Predictions, size: int) -> Digits:
+    """The digits of the predictions for the first `size` candidates of the table."""
+    with np.errstate(all="ignore"):
+        return _Comparison(table, predictions, size).digits()
+
+
+class _Comparison:
+    def __init__(self, table: MomentTable, predictions: Predictions, size: int) -> None:
+        self.table, self.size, self.predictions = table, size, predictions
+        self.true_mean, self.true_variance = table.mean[:, :size], table.variance[:, :size]
+        self.prior_variance = table.prior_variance[:, :size]
+
+    def digits(self) -> Digits:
+        given = self.predictions
+        mean = variance = of_prior = None
+        verdicts = [Accuracy.NOT_MEASURED]
+        if not all(np.isfinite(values).all() for values in given.arrays().values()):
+            verdicts.append(Accuracy.UNUSABLE)
+        variances, deviations = given.variances(), given.deviations()
+        if variances is not None and deviations is not None and np.isfinite(variances).all():
+            rounding = 0 if given.std is None else 2 * U * np.abs(variances) + TINY * (given.std != 0)
+            variance = self._figure(lambda: self._pointwise(variances, rounding))
+            of_prior = self._figure(lambda: self._against_prior(variances, rounding))
+            verdicts.append(self._verdict(lambda: self._of_deviations(deviations)))
+        if (means := given.mean) is not None and np.isfinite(means).all():
+            mean = self._figure(lambda: self._of_means(means))
+            verdicts.append(self._verdict(lambda: self._of_means_and_deviations(means)))
+        return Digits(max(verdicts, key=list(Accuracy).index), mean, variance, of_prior)
+
+    def _figure(self, errors: Callable[[], Errors]) -> float | None:
+        _, worst = self._worst(errors, lambda least: max(_SEVEN_DIGITS, _SPREAD * least))
+        if not worst < math.inf:
+            return None
+        digits = MOST_DIGITS if worst < 10**-MOST_DIGITS else -math.log10(worst)
+        return math.floor(100 * digits - 1e-9 * (digits < MOST_DIGITS)) / 100
+
+    def _verdict(self, errors: Callable[[], Errors]) -> Accuracy:
+        least, worst = self._worst(errors, lambda least: math.inf if least > THRESHOLD else THRESHOLD)
+        if worst <= THRESHOLD:
+            return Accuracy.ACCURATE
+        return Accuracy.INACCURATE if least > THRESHOLD else Accuracy.UNDECIDED
+
+    def _worst(self, errors: Callable[[], Errors], bar: Callable[[float], float]) -> tuple[float, float]:
+        """Bounds on the largest error, sharpened until none may be above `bar` of the lower bound."""
+        wanted, urgency = np.zeros(self.table.prior.size, dtype=bool), np.zeros(self.table.prior.size)
+        while True:
+            low, high, loose = errors()
+            least = float(np.nan_to_num(low, posinf=math.inf).max()) / _ROUNDINGS
+            high = np.where(np.isnan(high), math.inf, high) * _ROUNDINGS
+            beyond = high > bar(least)
+            # While the scale is blurred, sharper errors would not help.
+            wanted[: self.size], urgency[: self.size] = loose, high
+            if beyond.any() and self.table.sharpen(wanted, urgency):
+                continue
+            wanted[: self.size] = beyond
+            if not self.table.sharpen(wanted, urgency):
+                return least, float(high.max())
+
+    def _pointwise(self, given: Floats, rounding: Floats | int) -> Errors:
+        """A true variance of exactly 0 has no relative error, and is left to `_against_prior`."""
+        low, high = _gaps(given, self.true_variance, rounding)
+        low, high = low / self.true_variance[1], _quotient(high, self.true_variance[0])
+        positive = self.true_variance[1] > 0
+        high = np.where((given == 0) & (rounding == 0), 1, high)
+        return Errors(np.where(positive, low, 0), np.where(positive, high, 0))
+
+    def _against_prior(self, given: Floats, rounding: Floats | int) -> Errors:
+        low, high = _gaps(given, self.true_variance, rounding)
+        known = self.true_variance[1] == 0
+        # Where the prior variance may be 0 too, the largest one stands in for it.
+        scale = np.where(known & (self.prior_variance[0] == 0), self.prior_variance[0].max(), 0)
+        return Errors(
+            _quotient(low, np.maximum(self.prior_variance[1], scale)),
+            _quotient(high, np.maximum(self.prior_variance[0], scale)),
+        )
+
+    def _of_means(self, given: Floats) -> Errors:
+        errors = _scaled(_gaps(given, self.true_mean, 0), _magnitudes(self.true_mean))
+        # Means that all underflowed to 0 are off by their own size, however small that is.
+        return errors if given.any() else Errors(errors.low, np.minimum(errors.high, 1), errors.loose)
+
+    def _of_means_and_deviations(self, given: Floats) -> Errors:
+        sizes = np.maximum(_magnitudes(self.true_mean), self._deviation_scales())
+        return _scaled(_gaps(given, self.true_mean, 0), sizes)
+
+    def _of_deviations(self, given: Floats) -> Errors:
+        truth = self.table.deviations()[:, : self.size]
+        return _scaled(_gaps(given, truth, 2 * U * np.abs(given)), self._deviation_scales())
+
+    def _deviation_scales(self) -> Floats:
+        least = _LEAST_SCALE * np.sqrt(self.prior_variance)
+        scales: Floats = np.maximum(self.table.deviations()[:, : self.size], least)
+        return scales
+
+
+def _gaps(given: Floats, truth: Floats, rounding: Floats | int) -> tuple[Floats, Floats]:
+    """Bounds on the absolute errors of values that are `given` to within `rounding`."""
+    above_low, below_high = given - truth[0], truth[1] - given
+    least = np.maximum(-np.minimum(above_low, below_high) * (1 - 2 * U) - rounding, 0)
+    return least, np.maximum(above_low, below_high) + rounding
+
+
+def _magnitudes(ends: Floats) -> Floats:
+    return np.array([np.maximum(np.maximum(ends[0], -ends[1]), 0), np.maximum(-ends[0], ends[1])])
+
+
+def _scaled(gaps: tuple[Floats, Floats], sizes: Floats) -> Errors:
+    least, most = sizes.max(axis=1)
+    return Errors(_quotient(gaps[0], most), _quotient(gaps[1], least), sizes[1] > 1.1 * least)
+
+
+def _quotient(errors: Floats, scales: Floats | float) -> Floats:
+    """No error is no relative error, even on a scale of 0."""
+    return np.where(errors == 0, 0, errors / np.abs(scales))

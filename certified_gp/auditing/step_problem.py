@@ -1,0 +1,103 @@
+"""A snapshot as a search problem with one step left, in the user's units."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from certified_gp.auditing.snapshot import Snapshot, Surrogate
+from certified_gp.model import kernels
+from certified_gp.model.arrays import ExactArray, Indices
+from certified_gp.model.errors import InputError
+from certified_gp.model.numbers import Number, exact
+from certified_gp.model.problem import InitialObservation, Problem
+from certified_gp.model.selectors import Replay
+
+# A tie that is still open here is far inside any tolerance, and more bits would only cost time.
+MAX_PRECISION = 2048
+
+
+def step_problem(snapshot: Snapshot, pick: int | None) -> Problem:
+    """The observed points follow the candidates, and may not be picked. Without a pick there is no step."""
+    model = snapshot.surrogate
+    size, t, squared_scale = len(model.candidates), len(model.y), model.scale * model.scale
+    points, sites = _points_and_sites(model)
+    noises = _affine(model.noise_variance, squared_scale)
+    shared = not noises.shape or len(noises.distinct()) <= 1
+    initial = [
+        InitialObservation(
+            site, model.offset + model.scale * model.y.at(row), None, None if shared else noises.at(row)
+        )
+        for row, site in enumerate(sites)
+    ]
+    added = _affine(model.added_variance, squared_scale)
+    if added.shape:
+        # The appended points are never scored, so any value will do for them.
+        added = added.take(np.minimum(np.arange(len(points)), size - 1))
+    coefficients: Any = snapshot.kappa if snapshot.beta is None else {"beta": snapshot.beta}
+    return Problem(
+        candidates=points,
+        kernel=model.kernel if squared_scale == 1 else kernels.Constant(squared_scale) * model.kernel,
+        mean=_affine(_prior_means(model, points), model.scale, model.offset),
+        noise_variance=next(iter(noises.distinct()), 0) if shared else 0,
+        initial=initial,
+        horizon=t + (pick is not None),
+        coefficients=None if pick is None else coefficients,
+        selector=None if pick is None else Replay([pick]),
+        limits={"max_precision": MAX_PRECISION},
+        minimize=snapshot.minimize and pick is not None,
+        selectable=size if len(points) > size else None,
+        added_variance=added if any(added.distinct()) else None,
+    )
+
+
+def _points_and_sites(model: Surrogate) -> tuple[ExactArray, list[int]]:
+    size, t = len(model.candidates), len(model.x)
+    points = stacked(model.candidates, model.x)
+    if not any(isinstance(leaf, kernels.Matrix) for leaf in model.kernel.leaves()):
+        return points, list(range(size, size + t))
+    sites = [min(points.equal_rows(size + row).tolist(), default=size) for row in range(t)]
+    if any(site >= size for site in sites):
+        raise InputError(
+            "a matrix kernel has values at the candidates only, so each observation must be at one"
+        )
+    return points.take(np.s_[:size]), sites
+
+
+def stacked(first: ExactArray, second: ExactArray) -> ExactArray:
+    if first.codes is None and second.codes is None:
+        return ExactArray(np.concatenate([first.nearest, second.nearest]))
+    (pool, codes), (more, more_codes) = _pooled(first), _pooled(second)
+    return ExactArray.from_pool([*pool, *more], np.concatenate([codes, more_codes + len(pool)]))
+
+
+def _pooled(array: ExactArray) -> tuple[list[Number], Indices]:
+    if array.codes is not None:
+        return list(array.pool), array.codes
+    doubles, codes = np.unique(array.nearest, return_inverse=True)
+    return [exact(value) for value in doubles.tolist()], codes.reshape(array.shape)
+
+
+def _affine(array: ExactArray, factor: Number, offset: Number = Fraction(0)) -> ExactArray:
+    if factor == 1 and offset == 0:
+        return array
+    pool, codes = _pooled(array)
+    return ExactArray.from_pool([offset + factor * value for value in pool], codes)
+
+
+def _prior_means(model: Surrogate, points: ExactArray) -> ExactArray:
+    means = model.prior_mean.take(np.s_[: len(points)]) if model.prior_mean.shape else model.prior_mean
+    if model.slopes is None:
+        return means
+    if points.first_non_finite() is not None:
+        return ExactArray.of(math.nan)
+    slopes = [model.slopes.at(column) for column in range(len(model.slopes))]
+    values = [
+        sum(
+            (slope * x for slope, x in zip(slopes, points.row(index), strict=True) if slope),
+            means.at(index) if means.shape else means.at(),
+        )
+        for index in range(len(points))
+    ]
+    return ExactArray.from_pool(values, np.arange(len(values)))

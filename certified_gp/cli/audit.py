@@ -1,0 +1,70 @@
+"""`certified-gp audit`."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from certified_gp.cli.common import JsonOption, print_json, print_text, progress
+from certified_gp.model.errors import InputError
+
+
+def audit(
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Audit logs, in JSON Lines.")],
+    tolerance: Annotated[
+        str | None, typer.Option(metavar="NUMBER", help="The shortfall that is still no miss, in units of y.")
+    ] = None,
+    min_digits: Annotated[
+        float | None, typer.Option(help="Also fail if fewer digits of a mean or variance are proved.")
+    ] = None,
+    certificates: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write a certificate for each step here.")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(help="Processes to use; -1 for all cores.")] = None,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the steps over this Dask scheduler.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Audit logged runs. Exits 0 for no fault, 1 for a fault, 2 for a bad line, and 7 if undecided."""
+    from certified_gp.api.audit import audit_logs
+
+    if min_digits is not None and not math.isfinite(min_digits):
+        raise InputError("--min-digits: give a finite number")
+    with ExitStack() as stack:
+        if dask is not None:
+            stack.enter_context(_on_cluster(dask))
+        bars: list[Callable[[int], None]] = []
+
+        def show(done: int, total: int) -> None:
+            if not bars:
+                bars.append(stack.enter_context(progress("Steps", total)))
+            bars[0](done)
+
+        result = audit_logs(logs, tolerance=tolerance, certificates=certificates, jobs=jobs, on_step=show)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print_text(str(result))
+    if min_digits is not None and (short := sum(step.lacks_digits(min_digits) for step in result.steps)):
+        print_text(f"Steps with fewer than {min_digits:g} proved digits: {short:,}.", error=as_json)
+    raise typer.Exit(result.exit_code(min_digits))
+
+
+@contextmanager
+def _on_cluster(address: str) -> Iterator[None]:
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--dask needs Dask: pip install 'certified-gp[dask]'") from None
+    try:
+        client = Client(address)
+    except ValueError as error:
+        raise InputError(f"--dask: give an address such as tcp://HOST:8786 ({error})") from None
+    with client, parallel_config(backend="dask"):
+        yield
