@@ -50,7 +50,7 @@ class SiteColumns:
     def of(self, candidates: Indices, start: int = 0) -> Floats:
         """k_t(x) for each of `candidates`, from row `start` on."""
         if len(self.slots) - start == 1:
-            return self._store[self.slots[start], candidates].reshape(1, -1)
+            return self._store[self.slots[start] : self.slots[start] + 1].take(candidates, axis=1)
         return self.values.take(candidates, axis=1).take(self.slots[start:], axis=0)
 
     def folded(self, weights: Floats) -> Floats:

@@ -11,6 +11,7 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.arithmetic.float_forms import form_enclosures
+from certified_gp.arithmetic.float_pairs import Pair
 from certified_gp.arithmetic.float_rounding import SLACK, U, leading_part, machine_is_sound, roundings
 from certified_gp.certify.float_kernels import FloatKernel
 from certified_gp.certify.float_witness import guesses
@@ -101,14 +102,7 @@ def refutation(values: ExactArray) -> Witness | None:
 
     def remainders(rows: Indices) -> Floats:
         """The doubles nearest to what rounding took off the entries."""
-        if values.codes is None:
-            return np.zeros((1, 1))
-        codes = values.codes[np.ix_(rows, rows)]
-        used, pool = np.zeros(len(values.pool), dtype=bool), np.zeros(len(values.pool))
-        used[codes] = True
-        exact = [Fraction(values.pool[code]) for code in np.flatnonzero(used).tolist()]
-        pool[used] = [float(value - Fraction(float(value))) for value in exact]
-        return pool[codes]
+        return Pair.of_array(values.take(np.ix_(rows, rows))).low
 
     def is_negative(rows: Indices, vector: list[int]) -> bool:
         block = values.nearest[np.ix_(rows, rows)]

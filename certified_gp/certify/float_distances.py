@@ -1,13 +1,16 @@
 """Squared distances between candidates in float64, with proved errors (proofs/float64.md, F6 and F7)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cached_property, reduce
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from certified_gp.arithmetic import float_pair_functions as pairs
 from certified_gp.arithmetic.float_functions import SINE_ERROR, folded_sine
+from certified_gp.arithmetic.float_pairs import Pair
 from certified_gp.arithmetic.float_rounding import SLACK, OutOfRangeError, U, roundings
 from certified_gp.model.arrays import ExactArray, Floats, Indices
 from certified_gp.model.numbers import finite, floor_log, nearest_float
@@ -15,6 +18,7 @@ from certified_gp.model.numbers import finite, floor_log, nearest_float
 Selection: TypeAlias = Indices | slice
 
 _LARGEST_COORDINATE = 2.0**200
+_MOST_TURNS = 2.0**40
 _UNDERFLOW = 2.0**-300
 _TEMPORARY_ENTRIES = 2**16
 
@@ -27,6 +31,9 @@ class Distance(Protocol):
 
     def squared(self, sites: Indices, candidates: Selection) -> Floats: ...
 
+    def paired(self, first: Indices, second: Indices) -> Pair:
+        """The same squares in pairs of doubles, for two index arrays that broadcast."""
+
 
 class _Axes:
     """Coordinates, one row for each column, in units of a power of two near that column's length.
@@ -37,17 +44,15 @@ class _Axes:
     def __init__(self, points: ExactArray, columns: Sequence[int], lengths: Sequence[Fraction]) -> None:
         self.rows = np.empty((len(columns), len(points)))
         self.errors = np.full(len(columns), _UNDERFLOW)
-        self.lengths = []
-        for axis, (column, length) in enumerate(zip(columns, lengths, strict=True)):
-            power = floor_log(length, 2)
-            unit = Fraction(2) ** power
-            self.lengths.append(length / unit)
+        self._points, self._columns = points, columns
+        powers = [floor_log(length, 2) for length in lengths]
+        self._units = [Fraction(2) ** power for power in powers]
+        self.lengths = [length / unit for length, unit in zip(lengths, self._units, strict=True)]
+        for axis, (column, power) in enumerate(zip(columns, powers, strict=True)):
             row = points.nearest[:, column]
             if points.codes is not None and not _rounds_well(row):
-                codes, positions = np.unique(points.codes[:, column], return_inverse=True)
-                origin = finite(points.pool[codes[0]])
-                shifted = [nearest_float((finite(points.pool[code]) - origin) / unit) for code in codes]
-                self.rows[axis] = np.array(shifted)[positions]
+                values, positions = self._exact_row(points.codes, axis)
+                self.rows[axis] = np.array([nearest_float(value) for value in values])[positions]
             elif abs(power) <= 1022:
                 np.multiply(row, math.ldexp(1, -power), out=self.rows[axis])
             else:
@@ -59,6 +64,23 @@ class _Axes:
         self.spans = high - low
         if points.codes is not None:
             self.errors += roundings(1) * largest
+
+    def _exact_row(self, codes: Indices, axis: int) -> tuple[list[Fraction], Indices]:
+        """The distinct values that a row stands for, and which of them each candidate has."""
+        column, pool = self._columns[axis], self._points.pool
+        distinct, positions = np.unique(codes[:, column], return_inverse=True)
+        origin = 0 if _rounds_well(self._points.nearest[:, column]) else finite(pool[distinct[0]])
+        return [(finite(pool[code]) - origin) / self._units[axis] for code in distinct.tolist()], positions
+
+    @cached_property
+    def _paired_rows(self) -> list[Pair]:
+        if self._points.codes is None:
+            return [Pair.exactly(row) for row in self.rows]
+        exact = (self._exact_row(self._points.codes, axis) for axis in range(len(self.rows)))
+        return [Pair.of_all(values)[positions] for values, positions in exact]
+
+    def paired_differences(self, first: Indices, second: Indices) -> Iterator[Pair]:
+        return (row[first] - row[second] for row in self._paired_rows)
 
     def differences(self, axes: slice, sites: Indices, candidates: Selection) -> Floats:
         """Indexed by axis, site and candidate."""
@@ -90,17 +112,21 @@ class _Axes:
 def _rounds_well(nearest: Floats) -> bool:
     """False for decimals such as timestamps, which lose their differences unless they are shifted first."""
     low, high = float(nearest.min()), float(nearest.max())
-    return 2.0**-1000 < max(-low, high) <= 16 * (high - low) < math.inf
+    return 2.0**-900 < max(-low, high) <= 16 * (high - low) < math.inf
 
 
 def _norm(values: Floats) -> float:
     return math.sqrt(values @ values) * SLACK + _UNDERFLOW
 
 
-def _sine_weights(lengths: Sequence[Fraction]) -> Floats:
-    if not all(2**-100 <= length <= 2**100 for length in lengths):
+def _sine_weights(lengths: Sequence[Fraction], turns: float) -> Pair:
+    if turns > _MOST_TURNS or not all(2**-100 <= length <= 2**100 for length in lengths):
         raise OutOfRangeError
-    return np.array([float(4 / length**2) for length in lengths])
+    return Pair.of_all([4 / length**2 for length in lengths])
+
+
+def _paired_squares(weights: Pair, terms: Iterator[Pair]) -> Pair:
+    return reduce(Pair.__add__, (term * term * weights[axis] for axis, term in enumerate(terms)))
 
 
 class Euclidean:
@@ -108,13 +134,16 @@ class Euclidean:
 
     def __init__(self, points: ExactArray, columns: Sequence[int], lengths: Sequence[Fraction]) -> None:
         self._axes = _Axes(points, columns, lengths)
-        self._weights = np.array([float(1 / length**2) for length in self._axes.lengths])
+        self._weights = Pair.of_all([1 / length**2 for length in self._axes.lengths])
         self.relative = roundings(len(columns) / 2 + 2)
         self.absolute = 2 * _norm(self._axes.errors)
         self.diameter = _norm(self._axes.spans) + self.absolute
 
     def squared(self, sites: Indices, candidates: Selection) -> Floats:
-        return self._axes.weighted_squares(self._weights, sites, candidates)
+        return self._axes.weighted_squares(self._weights.high, sites, candidates)
+
+    def paired(self, first: Indices, second: Indices) -> Pair:
+        return _paired_squares(self._weights, self._axes.paired_differences(first, second))
 
 
 class Circular:
@@ -128,14 +157,19 @@ class Circular:
         lengths: Sequence[Fraction],
     ) -> None:
         self._axes = _Axes(points, columns, periods)
-        self._turns = np.array([float(1 / period) for period in self._axes.lengths])
-        self._weights = _sine_weights(lengths)
-        turn_errors = (3 * U * self._axes.spans + 2 * self._axes.errors) * self._turns
+        self._turns = Pair.of_all([1 / period for period in self._axes.lengths])
+        self._weights = _sine_weights(lengths, self._axes.spans.max())
+        turn_errors = (3 * U * self._axes.spans + 2 * self._axes.errors) * self._turns.high
         self.relative = SINE_ERROR + roundings(len(columns) / 2 + 1)
-        self.absolute = math.pi * _norm(turn_errors * np.sqrt(self._weights))
+        self.absolute = math.pi * _norm(turn_errors * np.sqrt(self._weights.high))
 
     def squared(self, sites: Indices, candidates: Selection) -> Floats:
-        return self._axes.weighted_squares(self._weights, sites, candidates, self._turns)
+        return self._axes.weighted_squares(self._weights.high, sites, candidates, self._turns.high)
+
+    def paired(self, first: Indices, second: Indices) -> Pair:
+        differences = enumerate(self._axes.paired_differences(first, second))
+        sines = (pairs.folded_sine(difference * self._turns[axis]) for axis, difference in differences)
+        return _paired_squares(self._weights, sines)
 
 
 class RadialSine:
@@ -145,11 +179,15 @@ class RadialSine:
         self, points: ExactArray, columns: Sequence[int], period: Fraction, length: Fraction
     ) -> None:
         self._turns = Euclidean(points, columns, [period] * len(columns))
-        self._weight = float(_sine_weights([length])[0])
+        self._weight = _sine_weights([length], self._turns.diameter)[0]
         turn_error = (self._turns.relative + U) * self._turns.diameter + self._turns.absolute
         self.relative = SINE_ERROR + roundings(1.5)
-        self.absolute = math.pi * math.sqrt(self._weight) * turn_error * SLACK + _UNDERFLOW
+        self.absolute = math.pi * math.sqrt(self._weight.high) * turn_error * SLACK + _UNDERFLOW
 
     def squared(self, sites: Indices, candidates: Selection) -> Floats:
         sines = folded_sine(np.sqrt(self._turns.squared(sites, candidates)))
+        return sines * sines * self._weight.high
+
+    def paired(self, first: Indices, second: Indices) -> Pair:
+        sines = pairs.folded_sine(self._turns.paired(first, second).sqrt())
         return sines * sines * self._weight

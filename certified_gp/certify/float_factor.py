@@ -93,10 +93,9 @@ class FloatFactor:
                 self._inverse[row, : row + 1] = _next_row(self._inverse[:row, :row], covariance)
         else:
             try:
-                lower = np.linalg.cholesky(covariance).astype(np.float64, copy=False)
+                self._inverse[new, :end] = rough_inverse_factor(covariance)[new]
             except np.linalg.LinAlgError:
                 return False
-            self._inverse[new, :end] = _inverted_triangle(lower)[new]
         for top in range(start, end, _STRIP):
             self._measure(top, min(top + _STRIP, end))
         self.truncate(end)
@@ -157,6 +156,11 @@ def _next_row(inverse: Floats, covariance: Floats) -> Floats:
     row[:size] -= correction @ inverse
     row /= norm
     return row
+
+
+def rough_inverse_factor(matrix: Floats) -> Floats:
+    """L⁻¹ with L Lᵀ ≈ `matrix`. It raises LinAlgError if there seems to be none."""
+    return _inverted_triangle(np.linalg.cholesky(matrix).astype(np.float64, copy=False))
 
 
 def _inverted_triangle(lower: Floats) -> Floats:

@@ -43,7 +43,7 @@ _ZERO = np.array(0.0)
 class FloatScreen:
     """Every method but `condition` speaks of the rows of the last `condition`, which returned True.
 
-    An acquisition may be given only if the screen `covers` it.
+    An acquisition may be given only if `covers` accepts it.
     """
 
     def __init__(self, prior: Prior, kernel: FloatKernel, expected_rows: int) -> None:
@@ -67,16 +67,9 @@ class FloatScreen:
     @classmethod
     def build(cls, prior: Prior, expected_rows: int) -> "FloatScreen | None":
         """None if the rung does not apply to this prior or this machine. K is already proved PSD."""
-        kernel = FloatKernel.build(prior.kernel, prior.points)
-        if kernel is None or kernel.scales.max() < SMALLEST_SCALE * 2**10:
-            return None
-        if max(np.abs(prior.means.nearest).max(), prior.added.nearest.max()) > LARGEST_SCALE**2:
-            return None
+        kernel = kernel_in_range(prior)
         with np.errstate(under="ignore"):
-            return cls(prior, kernel, expected_rows)
-
-    def covers(self, acquisition: Acquisition) -> bool:
-        return _coefficient(acquisition.beta)[1] <= LARGEST_SCALE
+            return None if kernel is None else cls(prior, kernel, expected_rows)
 
     @np.errstate(all="ignore")
     def condition(self, rows: Sequence[Row]) -> bool:
@@ -247,7 +240,7 @@ class FloatScreen:
         if not variance.min(initial=0) >= 0:
             raise ArithmeticError("an enclosure contradicts the proof that variances are non-negative")
         score = np.sqrt(variance, out=variance)
-        score *= _coefficient(acquisition.beta)[side > 0]
+        score *= coefficient_range(acquisition.beta)[side > 0]
         mean = self._mean(chosen, departure[0], means, side * acquisition.sign)
         return np.add(score, mean, out=score) if acquisition.sign > 0 else np.subtract(score, mean, out=score)
 
@@ -287,7 +280,7 @@ class FloatScreen:
             whitened = self._factor.inverse @ self._residuals * acquisition.sign
             residuals = whitened, float(self._factor.row_sizes @ np.abs(whitened) + self._residual_scale)
         root = 2 * math.sqrt(self._prior.total_variance(int(chosen[far[0]])))
-        low, high = _coefficient(acquisition.beta)
+        low, high = coefficient_range(acquisition.beta)
         bounds = np.empty((3, len(far)))
         for batch in _batches(len(far), 4 * len(self._rows)):
             depths = self._kernel.depths(self._columns.sites, chosen[far[batch]])
@@ -298,8 +291,23 @@ class FloatScreen:
         return kept
 
 
+def kernel_in_range(prior: Prior) -> FloatKernel | None:
+    kernel = FloatKernel.build(prior.kernel, prior.points)
+    if kernel is None or kernel.scales.max() < SMALLEST_SCALE * 2**10:
+        return None
+    return (
+        kernel
+        if max(np.abs(prior.means.nearest).max(), prior.added.nearest.max()) <= LARGEST_SCALE**2
+        else None
+    )
+
+
+def covers(acquisition: Acquisition) -> bool:
+    return coefficient_range(acquisition.beta)[1] <= LARGEST_SCALE
+
+
 @lru_cache(maxsize=4)
-def _coefficient(beta: Beta) -> tuple[float, float]:
+def coefficient_range(beta: Beta) -> tuple[float, float]:
     """Bounds on b, with room for the roundings of b·√v and of adding it."""
     bounds = Acquisition(beta).coefficient_bounds()
     room = Fraction(8 * U)

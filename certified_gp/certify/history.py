@@ -62,7 +62,7 @@ class History:
         repeated = any(earlier.site == row.site for earlier in self.rows)
         repeats = self.repeats + repeated
         # Left unmerged, a repeat with next to no noise would make C needlessly ill-conditioned.
-        ill_conditioned = repeated and row.noise * 2**40 < prior_variance
+        ill_conditioned = repeated and row.noise * 2**36 < prior_variance
         if ill_conditioned or repeats >= max(_FEW_REPEATS, len(rows) - repeats):
             return History(observations, merge(rows), len(observations))
         return History(observations, rows, self.merged, repeats)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from certified_gp.arithmetic.rationals import fraction, whole
 from certified_gp.certify.ball_level import BallLevel
 from certified_gp.certify.exact_level import ExactLevel
+from certified_gp.certify.float_paired import PairedScreen
 from certified_gp.certify.float_screen import FloatScreen
 from certified_gp.certify.history import History, Row
 from certified_gp.certify.null_space import formal_null_vectors
@@ -18,11 +19,14 @@ from certified_gp.model.outcome import Stop, Witness
 from certified_gp.model.status import Backend, Reason
 
 Level: TypeAlias = BallLevel | ExactLevel
+Screen: TypeAlias = FloatScreen | PairedScreen
 Datum: TypeAlias = tuple[int, Fraction, Fraction]
 """A candidate's index, the value observed there, and the noise variance of that observation."""
 
 # A rational problem this small is cheap to solve exactly, and its results then read as plain fractions.
 _SMALL_CANDIDATES, _SMALL_ROWS = 32, 10
+# For fewer candidates than this, balls are cheaper than pairs of doubles.
+WORTH_PAIRS = 48
 
 
 class Solver:
@@ -46,6 +50,7 @@ class Solver:
         self._levels: dict[int | None, Level] = {}
         self._screens: list[FloatScreen | None] = []
         self._screened: tuple[Sequence[Row], bool] | None = None
+        self._paired: tuple[Sequence[Row], PairedScreen | None] | None = None
 
     def posterior(self, data: Sequence[Datum] = ()) -> "Posterior | Stop":
         """The posterior for `data`, or the reason why C is not proved positive definite."""
@@ -100,11 +105,23 @@ class Solver:
         self._levels[bits] = level
         return level if definite else None
 
-    def screen(self, history: History) -> FloatScreen | None:
-        """The float64 rung, moved to `history`, if it applies and proves C positive definite."""
+    def _uses_floats(self, history: History) -> bool:
         # Under a budget below the first ball rung, floats could decide what the rung-off run cannot.
         too_few_bits = (self.max_precision or FIRST_BITS) < FIRST_BITS
-        if self.backend is not Backend.AUTO or too_few_bits or self.prefers_exact(history):
+        return self.backend is Backend.AUTO and not too_few_bits and not self.prefers_exact(history)
+
+    def paired(self, history: History) -> PairedScreen | None:
+        """The float64 rung in pairs of doubles, if it applies and proves C positive definite."""
+        if not self._uses_floats(history):
+            return None
+        if self._paired is None or self._paired[0] is not history.rows:
+            screen = PairedScreen.build(self.prior)
+            self._paired = (history.rows, screen if screen and screen.condition(history.rows) else None)
+        return self._paired[1]
+
+    def screen(self, history: History) -> Screen | None:
+        """The float64 rung, moved to `history`, if it applies and proves C positive definite."""
+        if not self._uses_floats(history):
             return None
         if not self._screens:
             self._screens.append(FloatScreen.build(self.prior, max(self._expected_rows, len(history.rows))))
@@ -113,7 +130,9 @@ class Solver:
             definite = screen is not None and screen.condition(history.rows)
             self._screens.append(screen)
             self._screened = (history.rows, definite)
-        return self._screens[0] if self._screened[1] else None
+        if self._screened[1]:
+            return self._screens[0]
+        return self.paired(history) if self._screens[0] and self.prior.size >= WORTH_PAIRS else None
 
     def _singular(self, history: History) -> Stop | None:
         """A null vector of C can involve only noiseless observations (lemma P1)."""
@@ -145,8 +164,13 @@ class Posterior:
             return repeat
         return self.solver.prove(self.history.appended(row, self.prior.variance(index)))
 
-    def screen(self) -> FloatScreen | None:
+    def screen(self) -> Screen | None:
         return self.solver.screen(self.history)
+
+    def sharper_screen(self, count: int) -> PairedScreen | None:
+        """Pairs of doubles, for `count` candidates that plain ones left open, if that is worth a try."""
+        worthwhile = count >= WORTH_PAIRS and isinstance(self.screen(), FloatScreen)
+        return self.solver.paired(self.history) if worthwhile else None
 
     def levels(self, budget: int | None = None, start: int = 0) -> Iterator[Level]:
         """The rungs above float64 that can be used here, cheapest first."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from certified_gp.certify.acquisition import Acquisition
 from certified_gp.certify.comparison import Scores
-from certified_gp.certify.posterior import Level, Posterior
+from certified_gp.certify.float_screen import covers
+from certified_gp.certify.posterior import Level, Posterior, Screen
 from certified_gp.model.arrays import Indices
 from certified_gp.model.enclosure import Enclosure
 from certified_gp.model.numbers import round_down, round_up
@@ -84,7 +85,7 @@ class Selection:
 
     def first_within(self, tolerance: Fraction) -> int | None:
         """The least index that is proved within `tolerance` of the maximum."""
-        screen = self.posterior.screen()
+        screen = self._screen()
         if screen is None or self._all_tie:
             candidates = self._eligible()
         else:
@@ -121,7 +122,7 @@ class Selection:
         if self._all_tie:
             return Leaders([int(self._eligible()[0])], "prior")
         firsts = [indices[0] for indices in self._survivors.values()]
-        return Leaders(firsts, "prior" if self.posterior.screen() is None else "float64")
+        return Leaders(firsts, "prior" if self._screen() is None else "float64")
 
     def duplicates(self, index: int) -> list[int]:
         """The survivors of float64 that are duplicates of `index`."""
@@ -129,11 +130,21 @@ class Selection:
 
     @cached_property
     def _survivors(self) -> dict[object, list[int]]:
-        screen = self.posterior.screen()
-        survivors: dict[object, list[int]] = {}
-        for index in (self._eligible() if screen is None else screen.contenders(self.acquisition)).tolist():
-            survivors.setdefault(self.scores.identity(index), []).append(index)
+        screen = self._screen()
+        indices = self._eligible() if screen is None else screen.contenders(self.acquisition)
+        survivors = self._by_identity(indices)
+        if screen is not None and (sharper := self.posterior.sharper_screen(len(survivors))):
+            return self._by_identity(sharper.narrow(self.acquisition, indices))
         return survivors
+
+    def _by_identity(self, indices: Indices) -> dict[object, list[int]]:
+        groups: dict[object, list[int]] = {}
+        for index in indices.tolist():
+            groups.setdefault(self.scores.identity(index), []).append(index)
+        return groups
+
+    def _screen(self) -> Screen | None:
+        return self.posterior.screen() if covers(self.acquisition) else None
 
     @cached_property
     def _all_tie(self) -> bool:
@@ -161,7 +172,7 @@ class Selection:
 
     def _float_gaps(self, pick: int, rivals: list[int]) -> dict[int, Enclosure]:
         """Enclosures of a(rival) − a(pick) for the rivals with the best low and the best high bound."""
-        screen = self.posterior.screen()
+        screen = self._screen()
         if screen is None or not rivals:
             return {}
         low, high = screen.score_bounds(self.acquisition, np.array([*rivals, pick], dtype=np.intp))

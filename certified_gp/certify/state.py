@@ -16,6 +16,7 @@ from certified_gp.model.outcome import State
 
 Pair = tuple[Enclosure, Enclosure]
 _EXACT_PRIOR_SIZE = 1000
+_FLOAT_DIGITS = 13  # the most that is asked of an interval between two doubles
 
 
 def check_digits(digits: int | None) -> None:
@@ -38,7 +39,13 @@ def state(posterior: Posterior, digits: int | None = None) -> tuple[State, str]:
         bounds, coarse = (np.zeros(prior.size),) * 4, np.ones(prior.size, dtype=bool)
     else:
         bounds = screen.moment_bounds()
-        coarse = ~(_floats_suffice(*bounds[:2], digits) & _floats_suffice(*bounds[2:], digits))
+        coarse = _too_wide(bounds, digits)
+        if (digits or 0) <= _FLOAT_DIGITS and (sharper := posterior.sharper_screen(int(coarse.sum()))):
+            for whole, part in zip(
+                bounds, sharper.moment_bounds(indices=np.flatnonzero(coarse)), strict=True
+            ):
+                whole[coarse] = part
+            coarse = _too_wide(bounds, digits)
     for site in posterior.noiseless:
         coarse[prior.equal_sites(site)] = True
     finer, rung = moments(posterior, np.flatnonzero(coarse).tolist(), digits)
@@ -141,8 +148,13 @@ def _too_small_to_print(magnitude: Fraction, digits: int) -> bool:
     return bits_below_one * 0.30103 > limits.OUTPUT_EXPONENT - digits - 20
 
 
+def _too_wide(bounds: Sequence[Floats], digits: int | None) -> Mask:
+    means, variances = (_floats_suffice(bounds[low], bounds[low + 1], digits) for low in (0, 2))
+    return ~(means & variances)
+
+
 def _floats_suffice(low: Floats, high: Floats, digits: int | None) -> Mask:
-    if digits is None or digits > 13:
+    if digits is None or digits > _FLOAT_DIGITS:
         return np.full(len(low), digits is None)
     # The factor 4 covers the rounding of this test and the step to the next double when printing.
     least = np.minimum(np.abs(low), np.abs(high))

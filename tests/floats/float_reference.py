@@ -5,9 +5,14 @@ from fractions import Fraction
 import numpy as np
 from hypothesis import strategies as st
 
-from certified_gp.arithmetic.balls import arb, arb_mat, ball
+from certified_gp.arithmetic.balls import arb, arb_mat, ball, working_precision
+from certified_gp.certify.acquisition import Acquisition
+from certified_gp.certify.history import Row
+from certified_gp.certify.prior import Prior
 from certified_gp.model import kernels
 from certified_gp.model.arrays import ExactArray
+from certified_gp.model.candidates import evenly_spaced
+from certified_gp.model.coefficients import ScheduledBeta
 
 BITS = 400
 
@@ -74,3 +79,65 @@ def point_sets(draw, count=8, unit=Fraction(1), offset=Fraction(0)):
     step = unit / max(int(whole.max()), 1) / draw(st.sampled_from([1, 1, 1000]))
     exact = [[offset + step * value for value in row] for row in whole.tolist()]
     return ExactArray.of(np.array(exact, dtype=float) if draw(st.booleans()) else exact)
+
+
+def rows_at(sites, noise, size=1, seed=0):
+    values = np.random.default_rng(seed).integers(-999, 999, len(sites)).tolist()
+    return [
+        Row(int(site), size * Fraction(y, 700), Fraction(noise))
+        for site, y in zip(sites, values, strict=True)
+    ]
+
+
+def true_moments(prior, rows, indices):
+    """Each variance is cut to [0, ∞), where lemma P1 puts it."""
+    return [
+        (ball(prior.mean(i)) + shift, (ball(prior.total_variance(i)) - drop).nonnegative_part())
+        for i, (shift, drop) in zip(indices, posterior(prior, rows, indices), strict=True)
+    ]
+
+
+def escapes(bounds, prior, rows, indices=None):
+    """How many true means, and how many true variances, lie outside their bounds."""
+    indices = list(range(prior.size)) if indices is None else indices
+    mean_low, mean_high, low, high = bounds
+    assert np.isfinite(bounds).all()
+    with working_precision(BITS):
+        truth = true_moments(prior, rows, indices)
+        return (
+            sum(not inside(mean_low[i], mean, mean_high[i]) for i, (mean, _) in enumerate(truth)),
+            sum(not inside(low[i] or -1e-300, variance, high[i]) for i, (_, variance) in enumerate(truth)),
+        )
+
+
+def assert_scores_sound(screen, prior, rows, acquisition):
+    everyone = list(range(prior.size))
+    eligible = [i for i in everyone if acquisition.eligible is None or acquisition.eligible[i]]
+    low, high = screen.score_bounds(acquisition, np.array(everyone))
+    with working_precision(BITS):
+        roots = [
+            (mean, arb(v.lower()).max(0).sqrt().union(v.upper().sqrt()))
+            for mean, v in true_moments(prior, rows, everyone)
+        ]
+        scores = [acquisition.sign * mean + acquisition.coefficient() * root for mean, root in roots]
+        assert all(inside(low[i], scores[i], high[i]) for i in everyone)
+        kept = screen.contenders(acquisition).tolist()
+        assert kept == sorted(set(kept) & set(eligible))
+        assert all(any(scores[j] > scores[i] for j in kept) for i in eligible if i not in kept)
+        floor = Fraction(float(np.median(low)))
+        above = screen.contenders(acquisition, floor).tolist()
+        assert set(above) <= set(eligible)
+        assert all(scores[i] < ball(floor) for i in eligible if i not in above)
+
+
+@st.composite
+def acquisitions(draw, size):
+    beta = draw(st.sampled_from([Fraction(0), Fraction(4), Fraction(1, 3), ScheduledBeta(Fraction(50))]))
+    mask = draw(st.none() | st.lists(st.booleans(), min_size=size, max_size=size).filter(any).map(np.array))
+    return Acquisition(beta, draw(st.sampled_from([1, -1])), mask)
+
+
+def crowded(count):
+    """Noiseless sites in an interval of one length scale. Each one more costs about three digits."""
+    prior = Prior(ExactArray.of([[x] for x in evenly_spaced(0, 1, 2 * count - 1)]), kernels.RBF())
+    return prior, rows_at(range(0, prior.size, 2), 0)

@@ -2,7 +2,18 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from float_reference import BITS, all_kernels, inside, point_sets, posterior, stationary_kernels
+from float_reference import (
+    BITS,
+    acquisitions,
+    all_kernels,
+    assert_scores_sound,
+    crowded,
+    escapes,
+    point_sets,
+    posterior,
+    rows_at,
+    stationary_kernels,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,17 +27,8 @@ from certified_gp.certify.prior import Prior
 from certified_gp.model import kernels
 from certified_gp.model.arrays import ExactArray
 from certified_gp.model.candidates import Candidates, evenly_spaced
-from certified_gp.model.coefficients import ScheduledBeta
 
 UCB = Acquisition(Fraction(4))
-
-
-def rows_at(sites, noise, size=1, seed=0):
-    values = np.random.default_rng(seed).integers(-999, 999, len(sites)).tolist()
-    return [
-        Row(int(site), size * Fraction(y, 700), Fraction(noise))
-        for site, y in zip(sites, values, strict=True)
-    ]
 
 
 def conditioned(prior, rows):
@@ -35,53 +37,10 @@ def conditioned(prior, rows):
     return screen
 
 
-def true_moments(prior, rows, indices):
-    """Each variance is cut to [0, ∞), where lemma P1 puts it."""
-    return [
-        (ball(prior.mean(i)) + shift, (ball(prior.total_variance(i)) - drop).nonnegative_part())
-        for i, (shift, drop) in zip(indices, posterior(prior, rows, indices), strict=True)
-    ]
-
-
-def escapes(screen, prior, rows, sharp, indices=None):
-    """How many true means, and how many true variances, lie outside their bounds."""
-    indices = list(range(prior.size)) if indices is None else indices
-    mean_low, mean_high, low, high = bounds = screen.moment_bounds(sharp, np.array(indices))
-    assert np.isfinite(bounds).all()
-    with working_precision(BITS):
-        truth = true_moments(prior, rows, indices)
-        return (
-            sum(not inside(mean_low[i], mean, mean_high[i]) for i, (mean, _) in enumerate(truth)),
-            sum(not inside(low[i] or -1e-300, variance, high[i]) for i, (_, variance) in enumerate(truth)),
-        )
-
-
 def assert_sound(screen, prior, rows, acquisition=UCB):
-    assert escapes(screen, prior, rows, False) == escapes(screen, prior, rows, True) == (0, 0)
-    everyone = list(range(prior.size))
-    eligible = [i for i in everyone if acquisition.eligible is None or acquisition.eligible[i]]
-    low, high = screen.score_bounds(acquisition, np.array(everyone))
-    with working_precision(BITS):
-        roots = [
-            (mean, arb(v.lower()).max(0).sqrt().union(v.upper().sqrt()))
-            for mean, v in true_moments(prior, rows, everyone)
-        ]
-        scores = [acquisition.sign * mean + acquisition.coefficient() * root for mean, root in roots]
-        assert all(inside(low[i], scores[i], high[i]) for i in everyone)
-        kept = screen.contenders(acquisition).tolist()
-        assert kept == sorted(set(kept) & set(eligible))
-        assert all(any(scores[j] > scores[i] for j in kept) for i in eligible if i not in kept)
-        floor = Fraction(float(np.median(low)))
-        above = screen.contenders(acquisition, floor).tolist()
-        assert set(above) <= set(eligible)
-        assert all(scores[i] < ball(floor) for i in eligible if i not in above)
-
-
-@st.composite
-def acquisitions(draw, size):
-    beta = draw(st.sampled_from([Fraction(0), Fraction(4), Fraction(1, 3), ScheduledBeta(Fraction(50))]))
-    mask = draw(st.none() | st.lists(st.booleans(), min_size=size, max_size=size).filter(any).map(np.array))
-    return Acquisition(beta, draw(st.sampled_from([1, -1])), mask)
+    for sharp in (False, True):
+        assert escapes(screen.moment_bounds(sharp), prior, rows) == (0, 0)
+    assert_scores_sound(screen, prior, rows, acquisition)
 
 
 @pytest.mark.parametrize("kernel", all_kernels(), ids=repr)
@@ -130,12 +89,6 @@ def test_one_extreme_scale_is_enclosed_or_declined(scaled, exponent):
         assert abs(exponent) > 30
 
 
-def crowded(count):
-    """Noiseless sites in an interval of one length scale. Each one more costs about three digits."""
-    prior = Prior(ExactArray.of([[x] for x in evenly_spaced(0, 1, 2 * count - 1)]), kernels.RBF())
-    return prior, rows_at(range(0, prior.size, 2), 0)
-
-
 @pytest.mark.parametrize("count", range(2, 12))
 def test_steps_aside_past_the_condition_of_doubles(count):
     prior, rows = crowded(count)
@@ -162,7 +115,7 @@ def test_a_singular_covariance_is_never_proved_definite():
 @pytest.mark.parametrize("sharp", [False, True])
 def test_zeroed_error_terms_are_noticed(monkeypatch, sharp):
     prior, rows = Prior(ExactArray.of([[Fraction(n, 10)] for n in range(30)]), kernels.RBF()), crowded(6)[1]
-    assert escapes(conditioned(prior, rows), prior, rows, sharp) == (0, 0)
+    assert escapes(conditioned(prior, rows).moment_bounds(sharp), prior, rows) == (0, 0)
     if sharp:
         form = FloatFactor.form
         monkeypatch.setattr(
@@ -170,7 +123,7 @@ def test_zeroed_error_terms_are_noticed(monkeypatch, sharp):
         )
     else:
         monkeypatch.setattr(float_screen, "SLACK", 0)
-    assert all(escapes(conditioned(prior, rows), prior, rows, sharp))
+    assert all(escapes(conditioned(prior, rows).moment_bounds(sharp), prior, rows))
 
 
 def test_a_poor_factor_only_widens_the_bounds(monkeypatch):
@@ -215,7 +168,8 @@ def test_hundreds_of_rows_at_once_keep_eight_digits():
     ]
     screen = conditioned(prior, rows)
     for sharp, digits in ((False, 7), (True, 9)):
-        assert escapes(screen, prior, rows, sharp, [0, 3, 259, 260, 1500, 2999]) == (0, 0)
+        some = [0, 3, 259, 260, 1500, 2999]
+        assert escapes(screen.moment_bounds(sharp, np.array(some)), prior, rows, some) == (0, 0)
         mean_low, mean_high, low, high = screen.moment_bounds(sharp)
         assert (mean_high - mean_low).max() < 10.0**-digits
         assert np.median((high - low) / high) < 10.0**-digits
@@ -269,6 +223,5 @@ def test_far_candidates_with_different_priors_are_not_compared():
 
 
 def test_a_coefficient_past_the_doubles_is_not_covered():
-    screen = conditioned(*crowded(2))
-    assert screen.covers(UCB)
-    assert not screen.covers(Acquisition(Fraction(10) ** 700))
+    assert float_screen.covers(UCB)
+    assert not float_screen.covers(Acquisition(Fraction(10) ** 700))
