@@ -3,14 +3,13 @@
 proofs/certificate-format.md states its rules, and proofs/checker.md proves its error bounds.
 """
 
-from collections.abc import Callable
 from contextvars import Context
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from .limits import WORK, Beyond, Malformed, Rejected, Work
+from .limits import WORK, Beyond, Malformed, Rejected, Work, require
 from .matrices import MatrixCertificate
 from .reading import choice, fields, load, typed
 from .report import Claim, Report, Verdict
@@ -28,8 +27,8 @@ def check(certificate: Source, *, problem: Source | None = None, effort: float =
     """
     report, work = Report(), Work(effort)
     try:
-        if not effort > 0:
-            raise Malformed("the effort must be positive")
+        if not 0 < effort <= 10**6:
+            raise Malformed("the effort must be positive and at most a million")
         Context().run(_verify, certificate, problem, report, work)
         report.verdict, report.message = (
             Verdict.PROVED,
@@ -51,19 +50,25 @@ def _parsed(source: Source) -> Any:
     return load(Path(source)) if isinstance(source, str | PathLike) else source
 
 
+def _is_matrix(problem: Any) -> bool:
+    return typed(problem, dict, "problem").get("format") == "certified-gp/matrix/1"
+
+
 def _verify(certificate: Source, problem: Source | None, report: Report, work: Work) -> None:
     WORK.set(work)
     value = _parsed(certificate)
     choice(typed(value, dict, "a certificate").get("format"), "format", ["certified-gp/certificate/1"])
     fields(value, "certificate", "format problem result evidence")
-    is_matrix = typed(value["problem"], dict, "problem").get("format") == "certified-gp/matrix/1"
+    is_matrix = _is_matrix(value["problem"])
     subject = (MatrixCertificate if is_matrix else RunCertificate)(
         value["problem"], value["result"], value["evidence"]
     )
     report.problem, report.result = subject.describe()
     plan = subject.plan()
     if problem is not None:
-        compare: Callable[[], None] = partial(subject.rule_q1_same_problem, _parsed(problem))
+        other = _parsed(problem)
+        require(_is_matrix(other) == is_matrix, "Q1", "one is about a matrix, and the other about a run")
+        compare = partial(subject.rule_q1_same_problem, other)
         plan.insert(0, ({"Q1": "the problem is the one supplied, with its oracle if it has one"}, compare))
     report.open = [Claim(*claim) for claims, _ in plan for claim in claims.items()]
     for claims, rule in plan:

@@ -101,7 +101,7 @@ class Rounded:
         return Image(z, [0, *accumulate(map(mul, z, z))], exponent, spread)
 
     def error(self, a: Image, b: Image, n: int) -> int:
-        """Bounds |aᵀA⁻¹b - a.z · b.z| for the first n rows and for any fewer, in the units of that product."""
+        """Bounds |aᵀA⁻¹b - a.z · b.z|, in the units of that product, for the first n rows or any fewer."""
         off_a, off_b = self.gain[n] * a.spread + n, self.gain[n] * b.spread + n
         norm_a, norm_b = isqrt(a.squares[n]) + 1 + off_a, isqrt(b.squares[n]) + 1 + off_b
         return off_a * norm_b + off_b * norm_a + (self.slack[n] * norm_a * norm_b >> self.bits) + 1

@@ -72,7 +72,7 @@ def read_kernel(value: Any, width: int, read: Callable[[Any, str], Number], dept
             raise Malformed(f"a {kind} needs at least one kernel")
         return Kernel(kind, [read_kernel(part, width, read, depth + 1) for part in parts])
     fields(value, "kernel", "type", f"variance dims {PARAMETERS[kind]}")
-    spend(20 * width)
+    spend(200 + 20 * width)
     kernel = Kernel(kind, dims=items(value.get("dims", [*range(width)]), "kernel.dims", index))
     for name in ["variance", *PARAMETERS[kind].split()]:
         given, where = value.get(name, DEFAULTS.get(name, "1")), f"kernel.{name}"
@@ -173,7 +173,9 @@ def _stationary(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
 
 
 def _power(base: Fraction, degree: int, weight: Fraction) -> Formal:
-    spend_dividing(4, size(weight) + (0 if base in (-1, 0, 1) else size(base) * degree // 2))
+    spend_dividing(
+        4, size(weight) + (degree.bit_length() if base in (-1, 0, 1) else size(base) * degree // 2)
+    )
     return constant(weight * base**degree)
 
 

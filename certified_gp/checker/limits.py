@@ -5,15 +5,18 @@ from fractions import Fraction
 from math import isqrt
 from typing import Any
 
-FILE_BYTES = 2**29
+FILE_BYTES = 2**28
+NUMBER_CHARACTERS = 10**5
+NUMBER_BITS = 2**33  # of all the numbers together, since 1e-9999 is short to write and long to hold
 COORDINATES = 5 * 10**7
 CANDIDATES = 10**7
 KERNEL_DEPTH = 64
+KERNEL_PARTS = 1000
 PRECISION = 2**18
 EXACT_BITS = 2**22
 
 # Work is counted, never timed. A unit is roughly a nanosecond of CPython.
-BASE_WORK = 2 * 10**10
+BASE_WORK = 10**10
 WORK_PER_CHARACTER = 2 * 10**5
 MOST_WORK = 2 * 10**12
 
@@ -43,13 +46,13 @@ class Work:
     """One check's budget. It grows with the numbers read, so a short file cannot ask for much."""
 
     def __init__(self, effort: float = 1) -> None:
-        self.effort, self.earned, self.spent = effort, BASE_WORK, 0
+        self.effort, self.earned, self.spent, self.held = effort, BASE_WORK, 0, 0
         self.memo: dict[Any, Any] = {}  # kept here so that no check pays less for coming after another
 
     def charge(self, units: int) -> None:
-        self.spent += units
-        if self.spent > self.effort * self.earned:
+        if self.spent + units > self.effort * self.earned:
             raise Beyond("the checker's budget is exhausted; a larger --effort allows more work")
+        self.spent += units
 
 
 WORK: ContextVar[Work] = ContextVar("work")

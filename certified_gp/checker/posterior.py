@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .certificate import Factor
 from .factors import QUICK_BITS, Exact, Rounded, Vector, working_bits
-from .formal import ZERO, Formal, Matrix, add, constant, enclose, exact_sum
+from .formal import ZERO, Matrix, add, constant, enclose, exact_sum
 from .intervals import Interval
 from .kernels import entries
 from .limits import require, size, spend, spend_dividing
@@ -49,7 +49,7 @@ class Estimate:
 class History:
     """The observations of a run whose problem is valid."""
 
-    def __init__(self, problem: Problem, trace: list[tuple[int, Fraction]]) -> None:
+    def __init__(self, problem: Problem, trace: list[tuple[int, Fraction]], picked: set[int]) -> None:
         self.problem, self.kernel = problem, entries(problem.kernel, problem.points)
         later = [Observation(site, y, problem.noise) for site, y in trace[len(problem.initial) :]]
         self.rows = [
@@ -57,7 +57,7 @@ class History:
         ]
         self.visited = {problem.twin[j]: t for t, (j, _) in reversed(list(enumerate(trace)))}
         self.noiseless = {row.site: t for t, row in reversed(list(enumerate(self.rows))) if row.noise == 0}
-        self.picked = {j for j, _, _ in later}
+        self.picked = picked
         self.prior_variance = lru_cache(maxsize=1024)(self._prior_variance)
         self.enclosure = lru_cache(maxsize=4096)(lambda i, j, bits: enclose(self.kernel(i, j), bits))
 
@@ -150,14 +150,11 @@ class ExactView:
     def __init__(self, history: History, rows: list[Row], factor: Factor) -> None:
         self.history, self.rows, self.factor = history, rows, Exact(history.covariance(rows), factor)
         self._residuals = lru_cache(maxsize=None)(
-            lambda n: self._image([constant(r.residual) for r in rows[:n]])
+            lambda n: self.factor.image([constant(r.residual) for r in rows[:n]])
         )
 
-    def _image(self, vector: list[Formal]) -> list[Fraction] | None:
-        return self.factor.image(vector)
-
     def estimate(self, j: int, n: int) -> Estimate | None:
-        z = self._image([self.history.kernel(row.site, j) for row in self.rows[:n]])
+        z = self.factor.image([self.history.kernel(row.site, j) for row in self.rows[:n]])
         if z is None:
             return None
         mean = self.history.problem.mean[j] + self.factor.inner(z, self._residuals(n) or [])

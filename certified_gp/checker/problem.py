@@ -43,7 +43,7 @@ class Observation(NamedTuple):
 def _within_limits(count: int, width: int) -> None:
     if count > limits.CANDIDATES or count * width > limits.COORDINATES:
         raise Malformed(f"more than {limits.CANDIDATES} candidates or {limits.COORDINATES} coordinates")
-    spend(count * (200 + 8 * width))
+    spend(count * (60 + 8 * width))
 
 
 def _keys(points: Sequence[Sequence[Number]]) -> list[tuple[str, ...]]:
@@ -79,6 +79,8 @@ class Problem:
         if self.count and not 1 <= self.selectable <= self.count:
             raise Malformed("selectable must be between 1 and the number of candidates")
         self.kernel = read_kernel(value["kernel"], self.width, self.read)
+        if len(self.kernel.leaves()) > limits.KERNEL_PARTS:
+            raise Malformed(f"the kernel has more than {limits.KERNEL_PARTS} parts")
         self.tables = [leaf for leaf in self.kernel.leaves() if leaf.type == "matrix"]
         self.noise: Any = self.read(value["noise_variance"], "noise_variance")
         self.horizon: Any = number(value["horizon"], "horizon")
@@ -101,12 +103,10 @@ class Problem:
         cells = enumerate(value if type(value) is list else [value])
         return [typed(cell, str, where) if n in self.labels else self.read(cell, where) for n, cell in cells]
 
-    def _axis(self, value: Any, column: int) -> list[Any]:
-        if column in self.labels:
-            return items(value, "grid", lambda cell, where: typed(cell, str, where))
+    def _axis(self, value: Any, where: str) -> list[Any]:
         if type(value) is list:
-            return items(value, "grid", self.read)
-        count = index(fields(value, "grid", "start stop count")["count"], "grid.count")
+            return items(value, where, self.read)
+        count = index(fields(value, where, "start stop count")["count"], "grid.count")
         if count < 0:
             raise Malformed("grid.count is negative")
         _within_limits(count, 1)
@@ -120,9 +120,9 @@ class Problem:
         rows: list[Any]
         if type(value) is dict:
             grid = typed(fields(value, "candidates", "grid")["grid"], list, "grid")
-            if not 0 < len(grid) <= 10**4:
-                raise Malformed("a grid has 1 to 10,000 axes")
-            axes = [self._axis(axis, column) for column, axis in enumerate(grid)]
+            if self.labels or not 0 < len(grid) <= 10**4:
+                raise Malformed("a grid has 1 to 10,000 axes, none of them one_hot")
+            axes = items(grid, "grid", self._axis)
             _within_limits(prod(map(len, axes)), len(axes))
             rows = list(product(*axes))
         else:
@@ -280,5 +280,5 @@ class Problem:
             "initial": f"{len(self.initial)} observations: {brief(initial)}",
             "oracle": f"{self.oracle}, {len(self.values)} values: {brief(self.values)}",
             "selector": f"{self.selector}, tolerance {show(self.tolerance)}, indices {brief(self.replay)}",
-            "options": f"[{', '.join(self.extensions)}], {self.selectable} selectable, added {brief(self.added)}",
+            "options": f"{self.extensions}, {self.selectable} selectable, added {brief(self.added)}",
         }

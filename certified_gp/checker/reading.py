@@ -115,7 +115,8 @@ def hint(value: Any, where: str) -> Hint:
 
 
 def _spelled(text: str, where: str) -> Fraction:
-    earn(len(text))
+    if len(text) > limits.NUMBER_CHARACTERS:
+        raise Malformed(f"{where}: a number has more than {limits.NUMBER_CHARACTERS} characters")
     # Decimal reads integers of any length, where int() stops at 4,300 digits.
     if match := _RATIO.fullmatch(text):
         spend_dividing(2, 4 * len(text))
@@ -131,36 +132,40 @@ def _spelled(text: str, where: str) -> Fraction:
 
 
 def rational(value: Any, where: str) -> Fraction:
-    """A number of the result."""
-    return _spelled(typed(value, str, where), where)
+    """A string, read exactly. Short ones recur, so each is held once."""
+    text, work = typed(value, str, where), limits.WORK.get()
+    earn(len(text))
+    found: Fraction | None = work.memo.get(text)
+    if found is None:
+        found = _spelled(text, where)
+        work.held += size(found)
+        if work.held > limits.NUMBER_BITS:
+            raise Malformed(f"the numbers together are past the limit of {limits.NUMBER_BITS} bits")
+        if len(text) < 10:
+            work.memo[text] = found
+    return found
 
 
 def number(value: Any, where: str, reading: str = "exact") -> Number:
     """A number of the problem. A Python float, from a caller who parsed the JSON, is its binary value."""
     if type(value) is float:
         value = value.hex()
-    elif type(value) is int and abs(value) < TOO_LONG:
+    elif type(value) is Literal or (type(value) is int and abs(value) < TOO_LONG):
         value = str(value)
-    if not isinstance(value, str):
+    elif type(value) is not str:
         raise Malformed(f"{where} must be a number of at most 4,000 digits, not {quote(value)}")
     if value in NOT_FINITE:
         return NOT_FINITE[value]
-    memo = limits.WORK.get().memo
-    if (value, reading) in memo:  # tables and fingerprints repeat a few short numbers
-        earn(len(value))
-        return memo[value, reading]  # type: ignore[no-any-return]
-    found: Number = _spelled(value, where)
-    if reading in BINARY and _DECIMAL.fullmatch(value):
-        found = nearest(Fraction(found), *BINARY[reading])
+    exact = rational(value, where)
+    found = nearest(exact, *BINARY[reading]) if reading in BINARY and _DECIMAL.fullmatch(value) else exact
     if isinstance(found, Fraction) and max(abs(found.numerator), found.denominator) >= TOO_LONG:
         raise Malformed(f"{where}: {quote(value)} is past the limit of 4,000 digits")
-    if len(value) < 8:
-        memo[value, reading] = found
     return found
 
 
 def nearest(value: Fraction, bits: int, least: int, overflow: int) -> Number:
     """Round to a binary format: to nearest, ties to even, overflowing to infinity."""
+    spend_dividing(8, size(value))
     top = value.numerator.bit_length() - value.denominator.bit_length()
     top += abs(value) >= Fraction(2) ** top  # now 2^(top-1) <= |value| < 2^top
     unit = Fraction(2) ** max(top - bits, least)

@@ -33,15 +33,16 @@ def shortcoming(knowledge: Iterable[Signs], least: int) -> str | None:
 
 
 def demand(knowledge: Iterable[Signs], least: int, rule: str, claim: str, step: int | None, at: int) -> None:
-    if fault := shortcoming(knowledge, least):
-        raise Rejected(rule, f"that {claim} {fault}", step, at)
+    fault = shortcoming(knowledge, least)
+    require(not fault, rule, f"that {claim} {fault}", step, at)
 
 
 class RunCertificate:
     """Each rule may rely on those before it in `plan`."""
 
     def __init__(self, problem: Any, result: Any, evidence: Any) -> None:
-        self.problem, self.result, self.evidence = Problem(problem), Result(result), Evidence(evidence)
+        # The problem comes last, because expanding a grid spends the budget that reading the rest earns.
+        self.result, self.evidence, self.problem = Result(result), Evidence(evidence), Problem(problem)
         self.s, self.t = len(self.problem.initial), len(self.result.trace)
         unobserved = [] if self.result.unobserved is None else [self.result.unobserved]
         self.calls = [j for j, _ in self.result.trace[self.s :]] + unobserved
@@ -87,14 +88,14 @@ class RunCertificate:
         return plan + [({"S1": f"the run had to end as {reason}"}, undecided)] * reason.endswith("-undecided")
 
     def _sweep_claims(self) -> dict[str, str]:
-        claims = {"A1": f"each of the {len(self.picks)} picks is within its delta of the best score"}
+        claims = {"A1": "each pick is within its delta of the best score"}
         if self.problem.selector == "exact":
             claims["A2"] = "each recorded pick is the least index with the best score"
         return claims | ({"E1": "the state's enclosures hold the true values"} if self.result.state else {})
 
     @cached_property
     def history(self) -> History:
-        return History(self.problem, self.result.trace)
+        return History(self.problem, self.result.trace, {pick.candidate for pick in self.picks})
 
     def rule_q1_same_problem(self, other: Any) -> None:
         """A stored sequence stands for a Python oracle, so it is compared on the calls that were made."""

@@ -1,18 +1,23 @@
-"""certified-gp check"""
+"""`certified-gp check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
+from certified_gp.model.numbers import Reading
 
 
 def check(
     certificate: Annotated[Path, typer.Argument(help="A certificate written by run or psd.")],
     problem: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A problem file that the certificate must be about.")
+        Path | None, typer.Option(metavar="FILE", help="The problem file that it must be about.")
     ] = None,
+    matrix: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For psd: the matrix that it must be about.")
+    ] = None,
+    numbers: Annotated[Reading, typer.Option(help="How to read the decimals of --matrix.")] = Reading.EXACT,
     effort: Annotated[float, typer.Option(help="Multiply the checker's budget by this.")] = 1,
     as_json: JsonOption = False,
 ) -> None:
@@ -23,7 +28,15 @@ def check(
     """
     import certified_gp
 
-    expected = certified_gp.load_problem(problem).to_dict() if problem else None
+    expected: dict[str, Any] | None = None
+    if problem and matrix:
+        raise typer.BadParameter("give --problem or --matrix, not both")
+    if problem:
+        expected = certified_gp.load_problem(problem).to_dict()
+    if matrix:
+        from certified_gp.formats.matrix_file import load_matrix
+
+        expected = {"format": "certified-gp/matrix/1", "values": load_matrix(matrix, numbers).to_json()}
     report = certified_gp.check(certificate, problem=expected, effort=effort)
     if as_json:
         print_json(report.to_dict())
