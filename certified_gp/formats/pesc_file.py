@@ -31,9 +31,9 @@ class TaskSpec(Part):
     kernel: schema.KernelSpec
     mean: schema.MeanSpec | None = None
     noise_variance: Real
-    initial: list[schema.Observation] = []
+    initial: list[schema.Observation] = Field(default=[])
     oracle: schema.OracleSpec | None = None
-    hyperparameter_samples: list[HyperparameterSample] = []
+    hyperparameter_samples: list[HyperparameterSample] = Field(default=[])
 
 
 class PescLimits(schema.Limits):
@@ -54,7 +54,7 @@ class PescFile(Part):
     candidates: schema.CandidatesSpec
     one_hot: list[int | str] = Field(default=[], description="Text columns, by position or by name.")
     objective: TaskSpec
-    constraints: list[TaskSpec] = []
+    constraints: list[TaskSpec] = Field(default=[])
     minimizers: list[Whole] | None = None
     samples: Whole | None = None
     seed: Whole | None = None

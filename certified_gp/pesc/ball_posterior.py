@@ -12,9 +12,9 @@ from certified_gp.certify.exact_level import ExactLevel
 from certified_gp.certify.posterior import Posterior
 from certified_gp.model.arrays import Indices, Mask
 from certified_gp.pesc.ball_numerics import BALLS
-from certified_gp.pesc.ep import Signs
 from certified_gp.pesc.equations import Number
 from certified_gp.pesc.failures import Failure, PescReason
+from certified_gp.pesc.formulas import Signs
 from certified_gp.pesc.tasks import TaskModel
 
 

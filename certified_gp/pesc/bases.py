@@ -93,7 +93,8 @@ class FeatureBasis(Basis):
     def draw(self, count: int, generator: np.random.Generator) -> Floats:
         weights = generator.standard_normal((count, len(self._amplitudes))) * self._amplitudes
         if self._kept is not None:
-            return weights @ self._kept
+            draws: Floats = weights @ self._kept
+            return draws
         width = max(_CHUNK_ENTRIES // len(self._amplitudes), 1)
         starts = range(0, len(self._points), width)
         return np.hstack([weights @ self._waves(self._points[start : start + width]) for start in starts])

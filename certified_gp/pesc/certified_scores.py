@@ -61,7 +61,9 @@ def enclose_scores(
                 _require_narrow(total, WIDTH)
                 return tuple(Enclosures.of([enclosure(score) for score in row]) for row in total), bits
         except Failure as failure:
-            if failure.reason is not PescReason.PROOF_FAILED:
+            # Too few bits can also make the ball iteration lose a site.
+            lost = failure.reason is PescReason.EP_NOT_FINITE and bits < budget
+            if failure.reason is not PescReason.PROOF_FAILED and not lost:
                 raise
             obstacle = failure.message.removesuffix(".")
     raise Failure(

@@ -7,9 +7,9 @@ import numpy as np
 
 from certified_gp.model.arrays import Indices, Mask
 from certified_gp.pesc import ep, equations
-from certified_gp.pesc.ep import Factors, Signs, Sites
+from certified_gp.pesc.ep import Factors, Sites
 from certified_gp.pesc.equations import Number
-from certified_gp.pesc.formulas import CORRECTED, Formulas
+from certified_gp.pesc.formulas import CORRECTED, Formulas, Signs, Update
 from certified_gp.pesc.numerics import Numerics
 
 
@@ -68,26 +68,18 @@ def conditioned_variances(
     the `settled` candidates: x*, and the inputs whose factor is already in q.
     """
     star, objective = points[-1], tasks[0]
-    with_star = objective.covariance([star], np.s_[:])[0]
-    means, variances = [], []
+    propagated = []
     for k, task in enumerate(tasks):
-        used = np.flatnonzero(~(ops.is_zero(sites.a[k]) & ops.is_zero(sites.b[k])))
-        if not len(used):
-            means.append(task.mean)
-            variances.append(task.variance)
-            continue
-        columns = task.covariance([points[position] for position in used], np.s_[:])
-        if k == 0:
-            columns = columns - with_star
+        # Sites that are exactly 0 do nothing. One is kept all the same, so that no matrix is empty.
+        used = np.flatnonzero(~(ops.is_zero(sites.a[k]) & ops.is_zero(sites.b[k]))).tolist() or [-1]
         block = factors.covariance[k][np.ix_(used, used)]
-        pull, reduction = equations.absorb(
-            factors.mean[k, used], block, sites.a[k, used], sites.b[k, used], ops
-        )
-        means.append(equations.propagate_mean(task.mean, columns, pull, ops))
-        variances.append(formulas.propagate_covariance(task.variance, columns, reduction, columns, ops))
-        if k == 0:
-            with_star = formulas.propagate_covariance(with_star, columns, reduction, columns[:, [star]], ops)
+        absorbed = equations.absorb(factors.mean[k, used], block, sites.a[k, used], sites.b[k, used], ops)
+        columns = task.covariance([points[position] for position in used], np.s_[:])
+        with_star = None if k else task.covariance([star], np.s_[:])[0]
+        update = Update(points, columns if k else columns - with_star, *absorbed, with_star)
+        propagated.append(formulas.propagate(task, update, ops))
 
+    means, variances, (with_star, *_) = map(list, zip(*propagated, strict=True))
     latent = variances[0]
     means[0] = means[0] - means[0][star]
     variances[0] = equations.difference_variance(latent, latent[star], with_star)
@@ -103,7 +95,7 @@ def conditioned_variances(
 
     mean, variance = ep.neutral(np.stack(means), np.stack(variances), signs, ops)
     alpha = equations.standardised(mean, variance, ops)
-    _, d2 = ep.optimality_derivatives(alpha, variance, signs, ops)
+    _, d2 = formulas.candidate_derivatives(alpha, variance, signs, ops)
     return [
         equations.tilted_variance(latent, latent - with_star, d2[0]),
         *(formulas.candidate_constraint_variance(v, v, d2[k]) for k, v in enumerate(variances) if k),
@@ -120,7 +112,7 @@ def entropy_drops(
     drops = np.full((len(tasks), len(conditioned[0])), ops.zero)
     for row, task, latent in zip(drops, tasks, conditioned, strict=True):
         uncertain = ~task.certain
-        before = equations.predictive_variance(task.variance[uncertain], task.noise)
+        before = formulas.predictive_variance(task)[uncertain]
         after = equations.predictive_variance(task.resolved(latent)[uncertain], task.noise)
         row[uncertain] = formulas.entropy_drop(before, after, ops)
     return drops

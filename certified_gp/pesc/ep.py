@@ -13,13 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp.pesc import equations
-from certified_gp.pesc.equations import Arithmetic, Number
+from certified_gp.pesc.equations import Number
 from certified_gp.pesc.failures import Failure, PescReason
-from certified_gp.pesc.formulas import CORRECTED, Formulas
+from certified_gp.pesc.formulas import CORRECTED, Formulas, Signs, optimality_derivatives
 from certified_gp.pesc.numerics import Numerics
-
-Signs = NDArray[np.int8]
-"""For each variable: 0 if it is uncertain, 1 if it is surely >= 0, -1 if it is surely < 0."""
 
 SMALLEST_STEP = 2.0**-20
 
@@ -74,15 +71,6 @@ def neutral(mean: Number, variance: Number, signs: Signs, ops: Numerics) -> tupl
     """The moments with N(0, 1) standing in for certain variables, whose results go unused."""
     uncertain = signs == 0
     return np.where(uncertain, mean, ops.zero), np.where(uncertain, variance, ops.one)
-
-
-def optimality_derivatives(
-    alpha: Number, variance: Number, signs: Signs, ops: Arithmetic
-) -> tuple[Number, Number]:
-    """(d1, d2) of optimality factors. A certain variable has an infinite alpha, so both are 0."""
-    limit = np.where(signs == 0, alpha, np.where(signs > 0, np.inf, -np.inf))
-    beta, constraint_betas = equations.optimality_slopes(limit[0], list(limit[1:]), ops)
-    return equations.derivatives(alpha, np.stack([beta, *constraint_betas]), variance, ops)
 
 
 def approximate(factors: Factors, sites: Sites, ops: Numerics) -> Approximation:

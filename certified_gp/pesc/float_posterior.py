@@ -13,8 +13,8 @@ from certified_gp.certify.history import Row, merge
 from certified_gp.certify.prior import Prior
 from certified_gp.model.arrays import Floats, Indices, Mask
 from certified_gp.model.numbers import nearest_float
-from certified_gp.pesc.ep import Signs
 from certified_gp.pesc.failures import Failure, PescReason
+from certified_gp.pesc.formulas import Signs
 from certified_gp.pesc.tasks import TaskModel
 
 RESOLUTION = 2.0**-43
@@ -62,14 +62,14 @@ class FloatPosterior:
         if len({task.prior.site(index) for index in noiseless}) < sum(datum[2] == 0 for datum in task.data):
             task.proved_posterior()  # Fails, with the witness of the repeat.
         rows = merge(Row(task.prior.site(i), y - task.prior.mean(i), noise) for i, y, noise in task.data)
-        self._sites = [row.site for row in rows]
+        self.sites = [row.site for row in rows]
         self._noises = _doubles([row.noise for row in rows])
         self._resolution = RESOLUTION * prior.variance
         self._covariances: dict[int, Floats] = {}
         self._inputs: frozenset[int] = frozenset()
 
-        columns = prior.observed_rows(self._sites)
-        root = _cholesky(columns[:, self._sites] + np.diag(self._noises))
+        columns = prior.observed_rows(self.sites)
+        root = _cholesky(columns[:, self.sites] + np.diag(self._noises))
         if root is None:
             task.proved_posterior()  # Fails if C is singular.
             raise self._insufficient("C is positive definite, but too close to singular for float64")
@@ -118,7 +118,8 @@ class FloatPosterior:
             at = int(np.argmin(valid))
             message = f"the variance of {self._name} at candidate {at} comes out as {variance[at]:.3g}"
             raise Failure(PescReason.INVALID_VARIANCE, message)
-        return np.maximum(variance, self._resolution)
+        floored: Floats = np.maximum(variance, self._resolution)
+        return floored
 
     def probability_nonnegative(self, log: bool = False) -> Floats:
         spread = np.sqrt(np.where(self.certain, 1, self.variance))
@@ -128,8 +129,8 @@ class FloatPosterior:
 
     def departures(self, prior_draws: Floats, generator: np.random.Generator) -> Floats:
         """Draws of f − mean, one a row, from draws of the centred prior (Matheron's rule)."""
-        noise = generator.standard_normal((len(prior_draws), len(self._sites))) * np.sqrt(self._noises)
-        seen = self._whiten((prior_draws[:, self._sites] + noise).T)
+        noise = generator.standard_normal((len(prior_draws), len(self.sites))) * np.sqrt(self._noises)
+        seen = self._whiten((prior_draws[:, self.sites] + noise).T)
         return np.where(self.certain, 0.0, prior_draws - seen.T @ self._whitened)
 
     def _whiten(self, columns: Floats) -> Floats:

@@ -1,11 +1,45 @@
 """Where each equation is used, so that a study can replace one and leave the rest."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
 from certified_gp.pesc import equations
 from certified_gp.pesc.equations import Arithmetic, Number
 
+Signs: TypeAlias = NDArray[np.int8]
+"""For each variable: 0 if it is uncertain, 1 if it is surely ≥ 0, −1 if it is surely < 0."""
+
+
+@dataclass(frozen=True)
+class Update:
+    """What one task's sites do to its posterior. Column x of `columns` is their covariance with x.
+
+    `with_star` is the posterior covariance of each candidate with x*, the last of `points`. Only the
+    objective needs it.
+    """
+
+    points: Sequence[int]
+    columns: Number
+    pull: Number
+    reduction: Number
+    with_star: Number | None
+
+
+def optimality_derivatives(
+    alpha: Number, variance: Number, signs: Signs, ops: Arithmetic
+) -> tuple[Number, Number]:
+    """(d1, d2) of optimality factors. A certain variable has an infinite alpha, so both are 0."""
+    limit = np.where(signs == 0, alpha, np.where(signs > 0, np.inf, -np.inf))
+    beta, constraint_betas = equations.optimality_slopes(limit[0], list(limit[1:]), ops)
+    return equations.derivatives(alpha, np.stack([beta, *constraint_betas]), variance, ops)
+
 
 class Formulas:
-    """The corrected equations by role. `reports/pesc.py` overrides one at a time with a misprint.
+    """The corrected equations by role. `reports/pesc_misprints.py` overrides one at a time.
 
     Only float computations accept a subclass. Certified scores always use `CORRECTED`.
     """
@@ -16,7 +50,7 @@ class Formulas:
     feasibility_slope = staticmethod(equations.feasibility_slope)
     feasibility_site = staticmethod(equations.site)
     damp = staticmethod(equations.damp)
-    propagate_covariance = staticmethod(equations.propagate_covariance)
+    candidate_derivatives = staticmethod(optimality_derivatives)
     candidate_constraint_variance = staticmethod(equations.tilted_variance)
     entropy_drop = staticmethod(equations.entropy_drop)
 
@@ -24,6 +58,22 @@ class Formulas:
     def alpha(mc: Number, vc: Number, m: Number, v: Number, ops: Arithmetic) -> Number:
         """Of the cavity (mc, vc) and the marginal (m, v), only the cavity enters."""
         return equations.standardised(mc, vc, ops)
+
+    @staticmethod
+    def propagate(task: Number, update: Update, ops: Arithmetic) -> tuple[Number, Number, Number]:
+        """Each candidate's mean, variance and covariance with x* under q, for a `TaskPosterior`."""
+        columns, reduction, with_star = update.columns, update.reduction, update.with_star
+        mean = equations.propagate_mean(task.mean, columns, update.pull, ops)
+        variance = equations.propagate_covariance(task.variance, columns, reduction, columns, ops)
+        if with_star is not None:
+            star = columns[:, [update.points[-1]]]
+            with_star = equations.propagate_covariance(with_star, columns, reduction, star, ops)
+        return mean, variance, with_star
+
+    @staticmethod
+    def predictive_variance(task: Number) -> Number:
+        """Each candidate's, before any minimiser is supposed, for a `TaskPosterior`."""
+        return equations.predictive_variance(task.variance, task.noise)
 
 
 CORRECTED = Formulas()

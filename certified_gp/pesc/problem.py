@@ -1,7 +1,7 @@
 """A constrained minimisation problem on a finite list: minimise f subject to every c_k ≥ 0."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -93,6 +93,8 @@ class PescProblem:
         ):
             store(name, _count(name, getattr(self, name), least, most))
         with located("minimizers"):
+            if self.minimizers is not None and not isinstance(self.minimizers, Iterable):
+                raise InputError("give a list of candidate indices")
             store("minimizers", None if self.minimizers is None else (*map(whole_number, self.minimizers),))
         with located("sampler"):
             store("sampler", Sampler.of(self.sampler))

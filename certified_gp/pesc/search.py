@@ -42,6 +42,11 @@ def run(
             for position in step.tasks:
                 tasks = dict.fromkeys(each.tasks[position] for each in models.sets)
                 first = next(iter(tasks))
+                if first.problem.oracle is None:
+                    message = f"{first.name} has no oracle to observe candidate {step.index}. Give it one"
+                    raise Failure(
+                        Reason.ORACLE_UNAVAILABLE, f"{message}, or add the value to its initial data."
+                    )
                 y = call_oracle(first.problem, step.index, len(first.data) - len(first.problem.initial))
                 if isinstance(y, Stop):
                     raise Failure.of(y, first.name)

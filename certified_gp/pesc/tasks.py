@@ -98,6 +98,6 @@ def admitted(problem: PescProblem) -> list[TaskSet]:
     if given is not None and not (given and all(0 <= index < size for index in given)):
         raise Failure(
             PescReason.INVALID_MINIMIZERS,
-            f"minimizers must list one or more indices from 0 to {size - 1}. Leave it out to have them sampled.",
+            f"minimizers must list one or more indices from 0 to {size - 1}. Omit it to sample them.",
         )
     return [TaskSet([models[id(task)] for task in sample]) for sample in problem.models]
