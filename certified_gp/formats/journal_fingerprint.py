@@ -81,7 +81,7 @@ def _ratio(value: Fraction) -> str:
 
 
 def _array_digest(array: ExactArray) -> str:
-    """Of the shape, the nearest doubles, and then in order each entry that is not a double."""
+    """Of the shape, the nearest doubles, and then, unless those are exact, each entry that is not one."""
     digest = hashlib.sha256(json.dumps(array.shape).encode())
     doubles = array.nearest.ravel()
     for start in range(0, doubles.size, _CHUNK):
@@ -89,9 +89,8 @@ def _array_digest(array: ExactArray) -> str:
         # Zero and NaN have several bit patterns each.
         chunk = np.where(np.isnan(chunk), np.nan, np.where(chunk == 0, 0, chunk))
         digest.update(chunk.astype("<f8").tobytes())
-    if array.codes is not None:
-        texts = np.array([_unless_double(value) for value in array.pool], dtype=object)
-        codes = array.codes.ravel()
+    texts = np.array([_unless_double(value) for value in array.pool], dtype=object)
+    if array.codes is not None and (texts != ";")[codes := array.codes.ravel()].any():
         for start in range(0, codes.size, _CHUNK):
             digest.update("".join(texts[codes[start : start + _CHUNK]]).encode())
     return digest.hexdigest()
@@ -99,5 +98,5 @@ def _array_digest(array: ExactArray) -> str:
 
 def _unless_double(value: Number) -> str:
     if isinstance(value, float) or (value.denominator.bit_count() == 1 and nearest_float(value) == value):
-        return ""
+        return ";"
     return _ratio(value)

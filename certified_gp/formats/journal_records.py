@@ -132,12 +132,18 @@ def decode(data: bytes) -> Contents:
 
 
 def _is_torn(line: bytes, contents: Contents) -> bool:
+    """Whether an unfinished line is the start of a record, rather than a whole one or a slip of an editor."""
     # After a power cut, a file system may pad the end of a file with zeros.
     written = line.rstrip(b"\0")
-    if contents.header is not None:
-        return written != line or not written.rstrip().endswith(b"}")
-    ours = written and (_OPENING.startswith(written) or written.startswith(_OPENING))
-    return bool(ours) and (written != line or not written.rstrip().endswith(b"]}"))
+    if contents.header is None and not (written and _OPENING.startswith(written[: len(_OPENING)])):
+        return False
+    if written != line:
+        return True
+    try:
+        json.JSONDecoder().raw_decode(written.decode(errors="replace").lstrip())
+    except (ValueError, RecursionError):
+        return not written.rstrip().endswith(b"]}" if contents.header is None else b"}")
+    return False
 
 
 def _parsed(line: bytes) -> dict[str, Any]:
