@@ -27,6 +27,9 @@ def init(
     use: Annotated[list[str] | None, _columns("--use", "An input; then no other is chosen for you.")] = None,
     ignore: Annotated[list[str] | None, _columns("--ignore", "A column that is no input.")] = None,
     one_hot: Annotated[list[str] | None, _columns("--one-hot", "An input whose cells are labels.")] = None,
+    exact_labels: Annotated[
+        bool, typer.Option("--exact-labels", help="Labels such as Co and CO are meant to differ.")
+    ] = False,
     campaign: Annotated[
         bool, typer.Option("--campaign", help="For ask and tell: measured rows become the initial data.")
     ] = False,
@@ -55,11 +58,10 @@ def init(
         raise InputError(
             "--average-replicates does not apply to --campaign, in which every measured row counts"
         )
-    named = [use or [], ignore or [], one_hot or []]
-    found = survey(
-        load_table(table, [target, *(name for names in named for name in names)], decimal), target, *named
-    )
-    wishes = Wishes(minimize, average_replicates, no_repeats, campaign, horizon, decimal)
+    use, ignore, one_hot = use or [], ignore or [], one_hot or []
+    rows = load_table(table, [target, *use, *ignore, *one_hot], decimal)
+    found = survey(rows, target, use, ignore, one_hot, exact_labels)
+    wishes = Wishes(minimize, average_replicates, no_repeats, campaign, horizon, decimal, exact_labels)
     output = output or Path(f"{table.stem}.toml")
     write_starter(found, wishes, table, output, force)
     if as_json:

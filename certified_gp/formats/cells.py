@@ -24,7 +24,7 @@ _FORMS = {
     )
     for mark, other in _OTHER.items()
 }
-_SHORT_DECIMAL = re.compile(r"[+-]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][+-]?\d{1,3})?", re.ASCII)
+_SHORT_DECIMAL = re.compile(r"[+-]?(\d{1,400}+\.?\d{0,400}+|\.\d{1,400})([eE][+-]?\d{1,3})?", re.ASCII)
 _PLAIN = {
     mark: str.maketrans({mark: ".", "−": "-", **dict.fromkeys(other + _SPACES)})
     for mark, other in _OTHER.items()
@@ -72,9 +72,10 @@ class CellReader:
 
     def _is_plain(self) -> bool:
         """Whether all cells are ordinary decimals, in which a point can only be the decimal mark."""
-        if self.declared == "," or not all(map(_SHORT_DECIMAL.fullmatch, self.column)):
+        cells = set(self.column)
+        if self.declared == "," or not all(map(_SHORT_DECIMAL.fullmatch, cells)):
             return False
-        pointed = [cell for cell in self.column if "." in cell]
+        pointed = [cell for cell in cells if "." in cell]
         return not pointed or any(marks_of(cell) == ["."] for cell in pointed) or self._marks == {"."}
 
     def _number(self, cell: str, reading: Reading) -> Number:

@@ -1,5 +1,6 @@
 """Problem files, and the parts of them that other files share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -12,7 +13,7 @@ from certified_gp.formats import problem_schema as schema
 from certified_gp.formats.documents import load_document
 from certified_gp.formats.matrix_file import load_csv_matrix
 from certified_gp.formats.schemas import reading_of, validated
-from certified_gp.formats.tables import Header, Table, load_table
+from certified_gp.formats.tables import Header, Table, load_table, tidy_label
 from certified_gp.formats.values import (
     load_npy,
     pooled,
@@ -22,12 +23,12 @@ from certified_gp.formats.values import (
     row_length,
     side_by_side,
 )
-from certified_gp.model import kernels
+from certified_gp.model import kernels, limits
 from certified_gp.model.arrays import ExactArray
 from certified_gp.model.candidates import Candidates, evenly_spaced
 from certified_gp.model.errors import InputError, located
 from certified_gp.model.numbers import Number, Reading, shorten
-from certified_gp.model.oracles import SequenceOracle, StoredOracle, TableOracle
+from certified_gp.model.oracles import SequenceOracle, TableOracle
 from certified_gp.model.problem import FORMAT, InitialObservation, Problem
 
 
@@ -93,6 +94,10 @@ class PartReader:
                 raise InputError("options.one_hot needs candidates from a list or a csv file")
             if isinstance(spec, schema.NpyFile):
                 return Candidates.of(load_npy(self.path(spec.npy)))
+            sizes = [axis.count if isinstance(axis, schema.Span) else len(axis) for axis in spec.grid]
+            limits.require_at_most(
+                math.prod(max(size, 1) for size in sizes), limits.CANDIDATES, "the grid's size"
+            )
             return Candidates.grid(*(_axis(axis, position) for position, axis in enumerate(spec.grid)))
 
     def mean(self, spec: schema.MeanSpec | None) -> ExactArray:
@@ -134,12 +139,17 @@ class PartReader:
         return observations
 
     def coordinates(self, given: Any, candidates: Candidates) -> tuple[Number | str, ...]:
-        return tuple(
-            _label(value) if column in candidates.categories else read_number(value, self.reading)
-            for column, value in enumerate(given if isinstance(given, list) else [given])
-        )
+        def read(column: int, value: Any) -> Number | str:
+            if column not in candidates.categories:
+                return read_number(value, self.reading)
+            # Candidates have names if they came from a table, whose labels are tidied.
+            return _label(value) if candidates.names is None else tidy_label(_label(value))
 
-    def oracle(self, spec: schema.OracleSpec | None, candidates: Candidates) -> StoredOracle | None:
+        return tuple(read(*item) for item in enumerate(given if isinstance(given, list) else [given]))
+
+    def oracle(
+        self, spec: schema.OracleSpec | None, candidates: Candidates
+    ) -> TableOracle | SequenceOracle | None:
         if spec is None:
             return None
         if isinstance(spec, schema.SequenceOracleSpec):
@@ -180,7 +190,9 @@ class PartReader:
         positions = [table.position(name) for name in spec.columns]
         text = _text_columns(one_hot, len(positions), spec.columns)
         columns = [
-            table.labels(position) if column in text else table.numbers(position, self.reading)
+            table.labels(position, spec.exact_labels)
+            if column in text
+            else table.numbers(position, self.reading)
             for column, position in enumerate(positions)
         ]
         return _candidates_of(columns, tuple(map(str, spec.columns)))

@@ -55,6 +55,7 @@ class CsvColumns(Part):
     csv: FileName
     columns: list[str] = Field(min_length=1)
     decimal: DecimalMark = None
+    exact_labels: bool = Field(default=False, description="Labels such as Co and CO are meant to differ.")
 
 
 class CsvColumn(Part):

@@ -19,6 +19,7 @@ from pydantic_core import ErrorDetails, core_schema
 
 from certified_gp.formats.documents import at_key
 from certified_gp.formats.values import read_array, read_number, read_whole_number
+from certified_gp.model import limits
 from certified_gp.model.arrays import ExactArray
 from certified_gp.model.errors import InputError, LimitError, located
 from certified_gp.model.numbers import Number, Reading, shorten
@@ -34,10 +35,20 @@ _CAUSES = {
 }
 
 
+def _describe_alternatives(schema: dict[str, Any], model: type[Any]) -> None:
+    if model.exactly_one_of:
+        schema["oneOf"] = [
+            {"required": [key], "properties": {key: {"not": {"type": "null"}}}}
+            for key in model.exactly_one_of
+        ]
+
+
 class Part(BaseModel):
     """An object of a file. It has no keys but its fields, and no value is converted to fit."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", strict=True, frozen=True, defer_build=True, json_schema_extra=_describe_alternatives
+    )
     exactly_one_of: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
@@ -123,8 +134,8 @@ def _input_error(error: ErrorDetails) -> InputError:
     given = error["input"]
     if error["type"] == "missing":
         message = f"the key {keys.pop()!r} is missing"
-    elif error["type"] == "recursion_loop":
-        return LimitError(f"{keys[0]}: the nesting is too deep")
+    elif len(keys) > 4 * limits.KERNEL_DEPTH:
+        return LimitError(f"{keys[0]}: the nesting is past the limit of {limits.KERNEL_DEPTH}")
     elif error["type"] == "form" and isinstance(given, dict):
         named = given.get("type")
         found = f"the type {shorten(named)}" if isinstance(named, str) else f"the keys {shorten([*given])}"

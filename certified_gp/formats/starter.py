@@ -54,6 +54,7 @@ def survey(
     use: Sequence[str] = (),
     ignore: Sequence[str] = (),
     one_hot: Sequence[str] = (),
+    exact_labels: bool = False,
 ) -> Survey:
     """Without `use`, every column is an input unless it plainly is none."""
     if not len(table):
@@ -68,7 +69,7 @@ def survey(
         positions = list(dict.fromkeys(used + text))
     else:
         positions, reasons = _choose_inputs(table, {goal, *ignored}, set(text))
-    inputs = [_input(table, position, position in text) for position in positions]
+    inputs = [_input(table, position, position in text, exact_labels) for position in positions]
     _, sites = np.unique(np.column_stack([column.keys for column in inputs]), axis=0, return_inverse=True)
     values, missing = table.observations(goal, Reading.EXACT)
     _require_finite(table, goal, values)
@@ -125,10 +126,11 @@ def _names_rows(name: str, cells: list[str]) -> str | None:
         return None
     if _is_text(cells):
         return None if _WITH_UNIT.fullmatch(cells[0]) else "its text differs in every row"
+    wholes = [re.sub(r"[.,]0+$", "", cell) for cell in cells]
     counts = len(cells) >= _ROWS_OF_AN_ID and any(
-        cells == [str(n + start) for n in range(len(cells))] for start in (0, 1)
+        wholes == [str(n + start) for n in range(len(cells))] for start in (0, 1)
     )
-    named = _ID_NAME.fullmatch(name) and all(map(str.isdecimal, cells))
+    named = _ID_NAME.fullmatch(name) and all(map(str.isdecimal, wholes))
     return "it numbers the rows" if counts or named else None
 
 
@@ -138,13 +140,13 @@ def _is_text(cells: list[str]) -> bool:
     return not counts or 2 * sum(count for cell, count in counts.items() if is_number(cell)) < counts.total()
 
 
-def _input(table: Table, position: int, as_text: bool) -> Input:
+def _input(table: Table, position: int, as_text: bool, exact_labels: bool) -> Input:
     name, cells = table.header.names[position], table.cells(position)
+    if as_text or (_is_text(cells) and not all(map(_WITH_UNIT.fullmatch, cells))):
+        ranks: dict[str, int] = {}
+        keys = [ranks.setdefault(label, len(ranks)) for label in table.labels(position, exact_labels)]
+        return Input(name, np.array(keys, dtype=np.intp), labels=tuple(ranks))
     try:
-        if as_text or (_is_text(cells) and not all(map(_WITH_UNIT.fullmatch, cells))):
-            ranks: dict[str, int] = {}
-            keys = [ranks.setdefault(label, len(ranks)) for label in table.labels(position)]
-            return Input(name, np.array(keys, dtype=np.intp), labels=tuple(ranks))
         values = table.numbers(position, Reading.EXACT)
         _require_finite(table, position, values)
     except InputError as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 from certified_gp.formats.documents import parse_toml
 from certified_gp.formats.problem_file import problem_from_dict
 from certified_gp.formats.starter import Survey
+from certified_gp.formats.writing import check_writable, write_text
 from certified_gp.model.errors import InputError
 from certified_gp.model.numbers import brief, exact_text, floor_log
 from certified_gp.model.problem import FORMAT
@@ -25,23 +26,19 @@ class Wishes:
     campaign: bool = False
     horizon: int | None = None
     decimal: str | None = None
+    exact_labels: bool = False
 
 
 def write_starter(survey: Survey, wishes: Wishes, table: Path, output: Path, overwrite: bool) -> None:
     """Nothing is written unless it loads."""
     if output.suffix.lower() != ".toml":
         raise InputError(f"{output}: the problem is written as TOML, so its name must end in .toml")
-    if output.exists() and output.samefile(table):
-        raise InputError(f"{output} is the table itself; choose another --output")
-    if not output.parent.is_dir():
-        raise InputError(f"{output}: there is no folder {output.parent}")
+    check_writable(output, table)
     text = starter_text(survey, wishes, _relative(table, output.parent))
     problem_from_dict(parse_toml(text), output.parent)
-    try:
-        with output.open("w" if overwrite else "x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise InputError(f"{output} exists; choose another --output, or replace it with --force") from None
+    if os.path.lexists(output) and not overwrite:
+        raise InputError(f"{output} exists; choose another --output, or replace it with --force")
+    write_text(output, text)
 
 
 def choices(survey: Survey, wishes: Wishes) -> list[str]:
@@ -107,6 +104,7 @@ def starter_text(survey: Survey, wishes: Wishes, table: str) -> str:
         "",
         "[candidates]",
         *source,
+        *(["exact_labels = true"] if wishes.exact_labels else []),
         f"columns = [{', '.join(quoted(column.name) for column in survey.inputs)}]",
         "",
         "[kernel]",

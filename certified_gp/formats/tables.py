@@ -20,7 +20,10 @@ from certified_gp.model.numbers import Reading, shorten
 
 # A comma comes late, since it also occurs inside the numbers of tables that use the others.
 SEPARATORS = (";", "\t", "|", ",")
+BLANK = "".join(SEPARATORS) + ' "\n'  # all that a row with no content may hold
 HEADER_SEARCH_ROWS = 100
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
+_SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "median"})
 
 
 class Row(NamedTuple):
@@ -116,12 +119,24 @@ class Table:
             cells[index] = "0"
         return self._read(cells, position, reading), missing
 
-    def labels(self, position: int) -> list[str]:
+    def labels(self, position: int, exact: bool = False) -> list[str]:
+        """A column of text. Unless `exact`, labels that may be misspellings of each other are an error."""
         cells = self.cells(position)
-        if "" in cells:
-            place = self.place(cells.index(""), position)
-            raise InputError(f"{place}: the cell is empty; give it a label, such as none")
-        return cells
+        tidied = {cell: tidy_label(cell) for cell in cells}
+        spellings: dict[str, str] = {}
+        for cell, label in tidied.items():
+            other = spellings.setdefault(_folded(label).rstrip("."), label)
+            if not label:
+                cause = "the cell is empty; give it a label, such as none"
+            elif other != label and not exact:
+                cause = (
+                    f"{shorten(label)} looks like the label {shorten(other)}; spell them alike, or if they "
+                    "differ, set exact_labels in the candidates (--exact-labels for init)"
+                )
+            else:
+                continue
+            raise InputError(f"{self.place(cells.index(cell), position)}: {cause}")
+        return [tidied[cell] for cell in cells]
 
     def with_blank_rows(self, count: int) -> "Table":
         """The table with its blank rows put back, if that makes exactly `count` rows."""
@@ -165,7 +180,12 @@ def _check_rows(rows: list[Row], header: Row, separator: str) -> None:
             raise InputError(
                 f"row {row.number} holds numbers, but the header is below it, in row {header.number}"
             )
+    numbered = False
     for row in rows[header.number :]:
+        first = row.cells[0] if row.cells else ""
+        if numbered and first.lower().rstrip(":") in _SUMMARIES:
+            raise InputError(f"row {row.number} is a summary, {shorten(first)}, not a candidate; remove it")
+        numbered = numbered or first.isdecimal()
         # Notes may stand in columns without a name, provided that the header's row is as wide.
         if len(row.cells) > named and row.width != header.width:
             raise InputError(
@@ -174,8 +194,13 @@ def _check_rows(rows: list[Row], header: Row, separator: str) -> None:
             )
 
 
+def tidy_label(text: str) -> str:
+    """The text without the differences that cannot be seen: kinds of space, and how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+
+
 def _folded(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return "".join(unicodedata.normalize("NFKC", name.translate(_INVISIBLE)).casefold().split())
 
 
 def _find_header(lines: list[str], names: Sequence[str]) -> tuple[str, Row]:
@@ -190,7 +215,7 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[str, Row]:
         for position, row in enumerate(rows):
             found = len(wanted.intersection(map(_folded, row.cells)))
             choices.append((found, separator, row, rows[position + 1 : position + 2]))
-    if not choices:
+    if not any(line.strip(BLANK) for line in lines) or not choices:
         raise InputError("the table has no header row")
     most = max(found for found, *_ in choices)
 

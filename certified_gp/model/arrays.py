@@ -1,5 +1,6 @@
 """Arrays of exact numbers, without a Python object for each entry."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -58,14 +59,19 @@ class ExactArray:
     @classmethod
     def from_pool(cls, pool: Sequence[Number], codes: Indices) -> Self:
         """The array `pool[codes]`. The pool may repeat values."""
-        distinct: dict[Number, int] = {}
-        renumbered = np.array([distinct.setdefault(value, len(distinct)) for value in pool], dtype=np.intp)
-        doubles = [nearest_float(value) for value in distinct]
-        codes = np.asarray(renumbered[codes])
+        # Pairs of integers hash and compare several times faster than fractions do.
+        keys = [value if isinstance(value, float) else value.as_integer_ratio() for value in pool]
+        distinct = dict(zip(keys, pool, strict=True))
+        positions = {key: position for position, key in enumerate(distinct)}
+        codes = np.asarray(np.array([positions[key] for key in keys], dtype=np.intp)[codes])
+        doubles = [nearest_float(value) for value in distinct.values()]
         nearest = np.asarray(np.array(doubles, dtype=np.float64)[codes])
-        if all(isinstance(v, float) or v == double for v, double in zip(distinct, doubles, strict=True)):
+        if all(
+            isinstance(key, float) or (math.isfinite(double) and key == double.as_integer_ratio())
+            for key, double in zip(distinct, doubles, strict=True)
+        ):
             return cls(nearest)
-        return cls(nearest, codes, tuple(distinct))
+        return cls(nearest, codes, tuple(distinct.values()))
 
     @property
     def shape(self) -> tuple[int, ...]:

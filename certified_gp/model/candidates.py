@@ -116,22 +116,22 @@ class Candidates:
         """The first candidate with exactly these coordinates."""
         if len(coordinates) != self.columns.shape[1]:
             return None
+        numbers = [self._number(column, value) for column, value in enumerate(coordinates)]
+        # Equal values have equal doubles, so few rows are left to compare exactly.
         matches = np.arange(len(self))
-        for column, value in enumerate(coordinates):
-            label = self._label(column, value)
-            matches = matches[self.columns.labels[matches, column] == label]
-        return int(matches[0]) if len(matches) else None
+        for column, number in enumerate(numbers):
+            matches = matches[self.columns.nearest[matches, column] == nearest_float(number)]
+        for row in matches.tolist():
+            if all(self.columns.at(row, column) == number for column, number in enumerate(numbers)):
+                return int(row)
+        return None
 
-    def _label(self, column: int, value: Number | str) -> float:
-        """The entry of `columns.labels` that stands for `value`, or NaN, which matches none."""
-        if column in self.categories:
-            if value not in self.categories[column]:
-                return math.nan
-            value = Fraction(self.categories[column].index(value))
-        number = exact(value)
-        if self.columns.codes is not None:
-            return self.columns.pool.index(number) if number in self.columns.pool else math.nan
-        return nearest_float(number) if nearest_float(number) == number else math.nan
+    def _number(self, column: int, value: Number | str) -> Number:
+        """The entry of `columns` that stands for `value`. An unknown label gives NaN, which matches none."""
+        if column not in self.categories:
+            return exact(value)
+        labels = self.categories[column]
+        return Fraction(labels.index(value)) if value in labels else math.nan
 
     def to_json(self, reading: Reading = Reading.EXACT) -> Any:
         if self.axes is not None:

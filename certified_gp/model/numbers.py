@@ -25,8 +25,8 @@ class Reading(Choice):
 
 # Significand bits, exponent of the least subnormal, exponent at which the format overflows.
 _FORMATS = {Reading.BINARY64: (53, -1074, 1024), Reading.BINARY32: (24, -149, 128)}
-_DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:e([+-]?\d+))?", re.ASCII)
-_HEXADECIMAL = re.compile(r"([+-]?)0x(?=\.?[\da-f])([\da-f]*)\.?([\da-f]*)(?:p([+-]?\d+))?", re.ASCII)
+_DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*+)\.?(\d*+)(?:e([+-]?\d+))?", re.ASCII)
+_HEXADECIMAL = re.compile(r"([+-]?)0x(?=\.?[\da-f])([\da-f]*+)\.?([\da-f]*+)(?:p([+-]?\d+))?", re.ASCII)
 _RATIO = re.compile(r"([+-]?\d+) ?/ ?(\d+)", re.ASCII)
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)")
 _TOO_LARGE = 10**limits.NUMBER_DIGITS
@@ -80,11 +80,17 @@ def round_to_format(value: Fraction, reading: Reading) -> Number:
     bits, least, overflow = _FORMATS[reading]
     if value == 0:
         return value
-    quantum = Fraction(2) ** max(floor_log(abs(value), 2) + 1 - bits, least)
-    rounded = round(value / quantum) * quantum
-    if abs(rounded) >= 2**overflow:
-        return math.inf if value > 0 else -math.inf
-    return rounded
+    top, bottom = abs(value.numerator), value.denominator
+    exponent = top.bit_length() - bottom.bit_length()
+    exponent -= (top << max(-exponent, 0)) < (bottom << max(exponent, 0))  # now ⌊log₂|value|⌋
+    quantum = max(exponent + 1 - bits, least)
+    up, down = max(-quantum, 0), max(quantum, 0)
+    significand, rest = divmod(top << up, bottom << down)
+    significand += 2 * rest + significand % 2 > bottom << down
+    sign = 1 if value.numerator > 0 else -1
+    if significand.bit_length() + quantum > overflow:
+        return sign * math.inf
+    return Fraction(sign * significand << down, 1 << up)
 
 
 def exact(value: Any, reading: Reading = Reading.EXACT) -> Number:
