@@ -96,7 +96,10 @@ class Chart:
         return [(int(self.y.place(at, self.box.bottom, self.box.top)), text) for at, text in self.y.ticks]
 
     def line(self, style: str, xs: ArrayLike, ys: ArrayLike, name: str = "") -> None:
-        self._add(style, _polyline(_extremes(self._points(xs, ys))), name)
+        """It breaks off at each NaN."""
+        gaps = np.flatnonzero(np.isnan(ys))
+        pieces = zip(np.split(np.asarray(xs), gaps), np.split(np.asarray(ys), gaps), strict=True)
+        self._add(style, "".join(_polyline(_extremes(self._points(*piece))) for piece in pieces), name)
 
     def stairs(self, style: str, xs: ArrayLike, ys: ArrayLike, name: str = "") -> None:
         """A line that keeps each value until the next x."""

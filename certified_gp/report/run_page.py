@@ -1,5 +1,6 @@
 """A search's result as a web page, and as a table for notebooks."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -22,8 +23,8 @@ from certified_gp.report.text import at_least, at_most, clipped, column_names, c
 from certified_gp.report.views import frame_times, view_of
 from certified_gp.search.selectors import acquisition_for
 
-_FRAMES = 61
 _LISTED = 12
+_LONG_RATIO = re.compile(r"\b\d+/\d{7,}")  # as a double is spelled exactly
 Margins = Mapping[int, Enclosure]
 
 
@@ -83,7 +84,7 @@ def _figures(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
         )
     yield "Candidates", f"{len(problem.candidates):,}", counted(problem.candidates.columns.shape[1], "column")
     if outcome.steps:
-        yield "Largest δ", at_most(max(outcome.deltas), 4), "the most that a pick's score falls short"
+        yield "Largest δ", at_most(max(outcome.deltas), 4), "bounds every pick's shortfall"
 
 
 def _findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
@@ -154,7 +155,7 @@ def _margin_text(lead: Enclosure | None) -> str:
 
 
 def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
-    problem, view, times = outcome.problem, view_of(outcome, state), frame_times(outcome, state, _FRAMES)
+    problem, view, times = outcome.problem, view_of(outcome, state), frame_times(outcome, state)
     steps = {step.t: step for step in (*outcome.steps, outcome.stop.refused) if step is not None}
     shots, margins = [], {}
     for posterior in posteriors(outcome):
@@ -170,14 +171,14 @@ def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
     pictures = zip(shots, view.frames(shots), strict=True)
     frames = [(shot.t, _sentence(outcome, shot.t, shot.step), charts) for shot, charts in pictures]
     first = max((place for place, shot in enumerate(shots) if shot.step), default=len(shots) - 1)
-    about = [view.about]
+    about = []
     if len(view.shown) < len(problem.candidates):
         about.append(
             f"They are drawn from about {len(view.shown):,} of the {len(problem.candidates):,} candidates."
         )
     if len(shots) < (states := state.t - len(problem.initial) + 1):
         about.append(f"{len(shots)} of the {states:,} states are shown.")
-    return Stepper(frames, first, "maps" if len(frames[0][2]) == 3 else "lines", " ".join(about)), margins
+    return Stepper(frames, first, view.layout, " ".join([*about, view.about])), margins
 
 
 def _sentence(outcome: Outcome, t: int, step: Step | None) -> str:
@@ -202,10 +203,11 @@ def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
         chart.stairs("mean", range(len(ys)), bests, "best so far")
         yield chart
     if margins:
-        caption = "The pick's lead over the runner-up, leaving out its duplicates. 0 is a tie."
+        caption = "The lead of a best pick over the runner-up, its duplicates aside. 0 is a tie."
         yield _small_values("Margin", caption, times, {t: lead.high for t, lead in margins.items()})
     if outcome.steps:
         caption = "A proved bound on how far the pick's score falls short of the best."
+        caption += "" if any(outcome.deltas) else " It is 0 at every step."
         yield _small_values("δ", caption, times, {step.t: step.delta for step in outcome.steps})
 
 
@@ -218,7 +220,8 @@ def _small_values(title: str, caption: str, times: Axis, values: Mapping[int, Fr
 
 def _settings(outcome: Outcome) -> Iterator[tuple[str, str]]:
     problem = outcome.problem
-    yield "Kernel", clipped(repr(problem.kernel), 600)
+    kernel = _LONG_RATIO.sub(lambda ratio: brief(Fraction(ratio[0])), repr(problem.kernel))
+    yield "Kernel", clipped(kernel, 600)
     yield "Prior mean", "one for each candidate" if problem.mean.shape else brief(problem.mean.at())
     yield "Noise variance", brief(problem.noise_variance)
     yield "Coefficients", _coefficients(problem)

@@ -1,6 +1,7 @@
 """Pictures of the posterior and the acquisition: along a line, or as maps of a plane."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,20 +17,18 @@ from certified_gp.report.text import clipped, column_names
 _WIDE, _LOW, _SQUARE = Box(980, 290), Box(980, 190), Box(340, 312, left=66)
 _LINE_POINTS, _RANKED_POINTS, _SEPARATE_POINTS = 240, 100, 12
 _FINE_PIXELS, _COARSE_PIXELS, _FEW_SITES = 128, 56, 150
+_EARLY_FRAMES, _LATER_FRAMES = 20, 40
 _NO_PICK = "No pick is made here."
 
 
 class LineView:
     """Candidates along one axis. Where neighbours on it are unrelated, they are not joined."""
 
+    layout = "lines"
+
     def __init__(self, outcome: Outcome, places: Floats, axis: Axis, joined: bool, about: str = "") -> None:
-        self._outcome, self._places, self._axis, self._joined, self.about = (
-            outcome,
-            places,
-            axis,
-            joined,
-            about,
-        )
+        self._outcome, self._places, self._axis = outcome, places, axis
+        self._joined, self.about = joined, about
         order, count = np.argsort(places, kind="stable"), _LINE_POINTS if joined else _RANKED_POINTS
         if len(order) > count:
             # Half go by position and half by rank, so neither a cluster nor a sparse stretch is missed.
@@ -76,12 +75,15 @@ class LineView:
 class MapView:
     """Each pixel takes the colour of the nearest candidate, so a scatter is drawn like a grid."""
 
-    about = "Each point of a map has the colour of the nearest candidate. Grey ones could not be picked."
+    layout = "maps"
 
     def __init__(self, outcome: Outcome) -> None:
         from scipy.spatial import KDTree  # slow to import, and only maps need it
 
         candidates = outcome.problem.candidates
+        self.about = "Each point of a map has the colour of the nearest candidate."
+        if outcome.problem.no_repeats or outcome.problem.selectable:
+            self.about += " Grey ones could not be picked."
         self._outcome, self._points = outcome, candidates.columns.nearest
         self._axes = [_column_axis(candidates, column, 3) for column in (0, 1)]
         low, high = np.array([[axis.low, axis.high] for axis in self._axes]).T
@@ -112,6 +114,7 @@ class MapView:
         if drawable(values).any():
             chart.image, low, high = heatmap(values[np.searchsorted(shot.indices, self._owners)])
             chart.ramp = rough(low), rough(high)
+        chart.dots("rim", sites[:, 0], sites[:, 1])
         chart.dots("site", sites[:, 0], sites[:, 1], "observed")
         if shot.step is not None:
             x, y = self._points[shot.step.index]
@@ -128,21 +131,26 @@ def view_of(outcome: Outcome, state: State) -> LineView | MapView:
     if points.shape[1] == 1 and drawable(points).all():
         joined = not candidates.categories and len(points) > _SEPARATE_POINTS
         return LineView(outcome, points[:, 0], _column_axis(candidates, 0, 8), joined)
-    means = state.mean.midpoints()
-    ranks = np.empty(len(points))
-    ranks[np.argsort(means if outcome.problem.minimize else -means, kind="stable")] = 1 + np.arange(
-        len(ranks)
-    )
-    axis = Axis.around(
-        ranks, "candidates, from the best final mean to the worst", whole=True, pad=0.02, count=8
-    )
-    return LineView(outcome, ranks, axis, False, "The candidates are lined up by their final posterior mean.")
+    return _ranked(outcome, state.mean.midpoints())
 
 
-def frame_times(outcome: Outcome, state: State, most: int) -> set[int]:
-    """At most `most` + 1 history lengths, among them the first, the last, and that of the last pick."""
-    first = len(outcome.problem.initial)
-    return {*(first + spread(state.t - first + 1, most)).tolist(), max(state.t - 1, first)}
+def _ranked(outcome: Outcome, means: Floats) -> LineView:
+    order = np.argsort(means if outcome.problem.minimize else -means, kind="stable")
+    places, label = np.argsort(order) + 1.0, "rank by final mean, best first"
+    axis = Axis.around(places, label, whole=True, pad=0.02, count=8)
+    if len(places) > _RANKED_POINTS:
+        # The picks gather among the first few ranks, which a linear axis would squeeze into one pixel.
+        places = np.log10(places)
+        ticks = [(float(power), f"{10**power:,}") for power in range(int(places.max()) + 1)]
+        axis = replace(Axis.around(places, label, pad=0.02), ticks=ticks)
+    return LineView(outcome, places, axis, False, "Candidates are lined up by their final posterior mean.")
+
+
+def frame_times(outcome: Outcome, state: State) -> set[int]:
+    """The early history lengths, at which most changes, a spread of the later ones, and the last two."""
+    times = range(len(outcome.problem.initial), state.t + 1)
+    later = times[_EARLY_FRAMES:-1]
+    return {*times[:_EARLY_FRAMES], *(later[place] for place in spread(len(later), _LATER_FRAMES)), state.t}
 
 
 def _column_axis(candidates: Candidates, column: int, ticks: int) -> Axis:

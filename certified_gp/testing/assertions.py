@@ -289,6 +289,8 @@ def _read_claim(
     fields, size = document["claim"], len(problem.candidates)
     numbering = None if document["numbering"] is None else list(map(whole_number, document["numbering"]))
     if fields is None:
+        if Truth(problem).exists:
+            raise InputError("claim: there is none, so there is nothing to judge")
         return None, None
     index = whole_number(fields["index"])
     is_moment = "quantity" in fields

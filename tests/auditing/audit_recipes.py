@@ -32,7 +32,9 @@ def exact_gp(x, y, kernel, mean=None, likelihood=None, noise=None):
             self.mean_module, self.covar_module = mean or gpytorch.means.ZeroMean(), kernel
 
         def forward(self, points):
-            return gpytorch.distributions.MultivariateNormal(self.mean_module(points), self.covar_module(points))
+            return gpytorch.distributions.MultivariateNormal(
+                self.mean_module(points), self.covar_module(points)
+            )
 
     free = gpytorch.constraints.Positive()
     model = Model(likelihood or gpytorch.likelihoods.GaussianLikelihood(noise_constraint=free)).to(x.dtype)

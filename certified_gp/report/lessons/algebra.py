@@ -66,11 +66,13 @@ def compare_surds(a: Fraction, p: Fraction, b: Fraction, q: Fraction) -> list[st
         a, p = a + whole, Fraction(0)
     if (whole := root(q)) is not None:
         b, q = b + whole, Fraction(0)
+    if (a, p) == (b, q):
+        return ["The two sides are the same."]
     if p == q:
-        same = "The roots are the same, and the rest is" if p else "Both sides are rational:"
+        same = "The roots are the same, and outside them" if p else "Both sides are rational:"
         return [f"{same} {relation(a, b)}."]
     if (a - b) * (p - q) >= 0:
-        return [f"Outside the roots {relation(a, b)}, and under them {relation(p, q)}."]
+        return [f"Outside the roots {relation(a, b)}.", f"Under the roots {relation(p, q)}."]
     d, large, small = abs(a - b), max(p, q), min(p, q)
     ahead, behind = ("left", "right") if a > b else ("right", "left")
     roots = f"√{factor(large)} − √{factor(small)}" if small else f"√{factor(large)}"
@@ -80,7 +82,7 @@ def compare_surds(a: Fraction, p: Fraction, b: Fraction, q: Fraction) -> list[st
         rest = large - small - d * d
         lines += [
             f"Weigh the two leads:  {number(d)} + √{factor(small)}  against  √{factor(large)}",
-            f"Square, and collect:  {factor(2 * d)}·√{factor(small)}  against  {number(rest)}",
+            f"Square, and move the fractions right:  {factor(2 * d)}·√{factor(small)}  against  {number(rest)}",
         ]
         if rest <= 0:
             return [

@@ -80,7 +80,7 @@ LESSONS = (
     ),
     _lesson(
         Reason.KERNEL_NOT_SYMMETRIC,
-        "A covariance does not depend on the order of its two points. The table is never symmetrised for you.",
+        "A covariance does not depend on the order of its two points. Nothing symmetrises the table.",
         _change("Set K[1][0] to 1.", kernel=Matrix([[2, 1], [1, 2]])),
         kernel=Matrix([[2, 1], ["1001/1000", 2]]),
     ),
@@ -152,8 +152,8 @@ LESSONS = (
     ),
     _lesson(
         Reason.COVARIANCE_SINGULAR,
-        "The first solve fails, so there is no state at all. This kernel allows only lines through 0, and one "
-        "exact value fixes such a line. A second makes C singular, even though it agrees with the first.",
+        "The first solve fails, so there is no state at all. This kernel allows only lines through 0, and "
+        "one exact value fixes such a line. A second makes C singular, though it agrees with the first.",
         _change("Set σ² to 1.", noise_variance=1),
         "singular-at-the-start",
         candidates=[1, 2],
@@ -164,7 +164,7 @@ LESSONS = (
     ),
     _lesson(
         Reason.COVARIANCE_SINGULAR,
-        "A later solve fails, so the state lags the trace by one. The best score is at a site that is already "
+        "A later solve fails, so the state lags the trace by one. The best score is at a site that is "
         "known exactly. The trace does reach the horizon, but the last solve is required too.",
         _change("Raise b to 2, so that the second pick explores.", coefficients=2),
         "singular-after-a-pick",
@@ -193,8 +193,9 @@ LESSONS = (
     ),
     _lesson(
         Reason.COMPARISON_UNDECIDED,
-        "With this kernel only the nearest observation matters to an outer candidate, so 0 and 4 tie exactly. "
-        "No symmetry of the data shows that, and enclosures that overlap never prove a tie, at any precision.",
+        "With this kernel only the nearest observation matters to an outer candidate, so candidates 0 and 4 "
+        "tie exactly. No symmetry of the data shows that, and enclosures that overlap never prove a tie, "
+        "however many bits they have.",
         _change("Use the approximate selector with tolerance 1/1000.", selector=Approximate("1/1000")),
         candidates=[0, 1, 2, 4, 5],
         kernel=Matern("1/2"),

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from certified_gp.model import kernels
 from certified_gp.model.arrays import ExactArray
+from certified_gp.model.errors import InputError
 from certified_gp.model.numbers import Number, brief, finite, round_up
 from certified_gp.model.oracles import SequenceOracle, StoredOracle
 from certified_gp.model.outcome import Outcome
 from certified_gp.model.problem import Problem
 from certified_gp.model.selectors import Approximate, Replay
 from certified_gp.model.status import Reason, Status
+from certified_gp.report.lessons.walkthrough import MAX_OBSERVATIONS
 from certified_gp.search.loop import Loop
 
 
@@ -31,7 +33,10 @@ class Change(NamedTuple):
 def find_change(outcome: Outcome) -> tuple[Change, Outcome] | None:
     """The first proposal that ends otherwise. That may be at the problem's next fault."""
     for change in _proposals(outcome):
-        changed = change.run(outcome.problem)
+        try:
+            changed = change.run(outcome.problem)
+        except InputError:  # the change clashes with another part of the problem
+            continue
         if (changed.reason, changed.message) != (outcome.reason, outcome.message):
             return change, changed
     return None
@@ -40,11 +45,10 @@ def find_change(outcome: Outcome) -> tuple[Change, Outcome] | None:
 def _proposals(outcome: Outcome) -> Iterator[Change]:
     problem, reason = outcome.problem, outcome.reason
     if reason.undecided and problem.max_precision is not None:
-        yield from (
-            change
-            for change in [Change("Remove limits.max_precision.", {"limits": None})]
-            if change.run(problem).reason is not reason
-        )
+        more_bits = Change("Remove limits.max_precision.", {"limits": None})
+        # Staying undecided at more bits changes the message, but not the outcome.
+        if more_bits.run(problem).reason is not reason:
+            yield more_bits
     match reason.status:
         case Status.COMPLETE:
             if outcome.steps:
@@ -68,7 +72,8 @@ def _repairs(problem: Problem, reason: Reason) -> Iterator[Change]:
         case Reason.NO_CANDIDATES:
             yield Change("Give one candidate, at x = 0.", {"candidates": [0], "oracle": SequenceOracle([])})
         case Reason.INVALID_HORIZON | Reason.TOO_MUCH_INITIAL_DATA:
-            horizon = max(len(problem.initial), len(given) if isinstance(given, tuple) else 0)
+            listed = len(given) if isinstance(given, tuple) else 0
+            horizon = max(len(problem.initial), min(listed, MAX_OBSERVATIONS))
             yield Change(f"Set the horizon to {horizon}.", {"horizon": horizon})
         case Reason.SITE_NOT_A_CANDIDATE:
             kept = [item for item in problem.initial if item.index in range(size)]

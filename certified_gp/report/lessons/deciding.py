@@ -44,7 +44,7 @@ class Contest:
     def decision(self, selector: Selector, ending: Step | Stop) -> list[str]:
         step = ending if isinstance(ending, Step) else ending.refused
         if step is None:
-            return []
+            return ["The selector names no candidate that may be picked."]
         if isinstance(ending, Stop) and ending.reason is Reason.COMPARISON_UNDECIDED:
             return self._undecided(
                 step, ending, Fraction(0) if isinstance(selector, Exact) else selector.tolerance
@@ -72,7 +72,7 @@ class Contest:
         if not others.any():
             return [f"Candidate {pick} is the only one that may be picked."]
         rival = Selection(self.posterior, replace(self.acquisition, eligible=others)).maximiser().indices[0]
-        return self._compared(pick, rival, Fraction(0))
+        return self._compared(pick, rival, Fraction(0), " A tie goes to the least index.")
 
     def _sign(self, first: int, second: int, offset: Fraction) -> tuple[int | None, Enclosure | None]:
         scores, gap = self.selection.scores, None
@@ -82,22 +82,21 @@ class Contest:
                 return sign, gap
         return None, gap
 
-    def _compared(self, first: int, second: int, offset: Fraction) -> list[str]:
+    def _compared(self, first: int, second: int, offset: Fraction, on_tie: str = "") -> list[str]:
         sign, gap = self._sign(first, second, offset)
         left, right = f"a({first})", f"a({second})" + (f" + {number(offset)}" if offset else "")
         a, b, working = self._exact(first), self._exact(second), []
         heading = f"Compare {left} with {right}" + (", the pick's score plus the tolerance" if offset else "")
         if a is not None and b is not None:
-            heading += f":  {surd(*a)}  against  {surd(b[0] + offset, b[1])}"
-            working = algebra.compare_surds(*a, b[0] + offset, b[1])
+            working = [f"{surd(*a)}  against  {surd(b[0] + offset, b[1])}"]
+            working += algebra.compare_surds(*a, b[0] + offset, b[1])
         elif sign == 0 and not offset:
             working = ["They are equal by the structure of the problem. Enclosures could not have shown it."]
         elif gap is not None:
             working = [f"a({first}) − a({second}) lies in {bounds(gap)}."]
-        verdict = "That stays open." if sign is None else f"So {left} {'<=>'[sign + 1]} {right}."
-        if sign == 0 and not offset:
-            verdict += " The least index wins a tie." if first < second else ""
-        return [*paragraph(heading, 4), *(f"  {line}" for line in [*working, verdict])]
+        verdict = "That does not settle it." if sign is None else f"So {left} {'<=>'[sign + 1]} {right}."
+        working.append(verdict + (on_tie if sign == 0 else ""))
+        return [f"{heading}:", *(f"  {line}" for step in working for line in paragraph(step, 4))]
 
     def _undecided(self, step: Step, stop: Stop, tolerance: Fraction | None) -> list[str]:
         leaders = stop.contenders or self.selection.maximiser().indices

@@ -11,12 +11,14 @@ from certified_gp.report.lessons.catalogue import LESSONS, Lesson
 from certified_gp.report.lessons.changes import Change, find_change
 from certified_gp.report.lessons.notation import labelled, paragraph
 from certified_gp.report.lessons.promises import PROMISES
-from certified_gp.report.lessons.walkthrough import Section, trace_text, walk_through
+from certified_gp.report.lessons.walkthrough import Section, trace_lines, walk_through
 
 TOPICS = tuple(dict.fromkeys([*map(str, Status), *map(str, Reason), *(lesson.name for lesson in LESSONS)]))
 _NOTATION = (
-    "Numbers are exact. [low, high] is a proved enclosure, used where a value is irrational or too long to "
-    "read. t is the length of the trace, and δ bounds how far a pick's score falls short of the best."
+    "The trace lists the t observations so far, and K_t holds the kernel's values between their sites. The "
+    "state is each candidate's posterior mean μ and variance v. δ bounds how far a pick's score falls short "
+    "of the best. PSD means positive semidefinite. Numbers are exact; one that is transcendental or too "
+    "long to read is given as [low, high], an interval proved to contain it."
 )
 
 
@@ -31,7 +33,7 @@ class WorkedProblem:
     def lines(self, heading: str) -> list[str]:
         lines = ["", heading, "-" * len(heading), *paragraph(self.idea)]
         for section in [*self.sections, self._closing()]:
-            lines += ["", section.title, *(f"  {line}" for line in section.lines)]
+            lines += ["", section.title, *(f"  {line}".rstrip() for line in section.lines)]
         return lines
 
     def to_dict(self) -> dict[str, Any]:
@@ -56,7 +58,7 @@ class WorkedProblem:
         lines += labelled("status", f"{after.status} ({after.reason})")
         if after.status is Status.INADMISSIBLE_MODEL:
             return Section("One change", lines + labelled("message", after.message))
-        return Section("One change", lines + labelled("trace", trace_text(after)))
+        return Section("One change", lines + trace_lines(after))
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Explanation:
         parts = {"It promises": promise.promises, "It does not say": promise.does_not_promise}
         for label, text in {**parts, "It returns": promise.returns}.items():
             lines += labelled(label, text, 17)
-        lines += ["", *paragraph(f"{SURROGATE_ONLY} {_NOTATION}")]
+        lines += ["", *paragraph(SURROGATE_ONLY), "", *paragraph(_NOTATION)]
         if count > 1:
             names = ", ".join(item.name for item in self.worked)
             lines += ["", *paragraph(f"{count} lessons follow: {names}.")]
@@ -119,8 +121,8 @@ def overview() -> list[dict[str, Any]]:
 
 def overview_text() -> str:
     lines = paragraph(
-        "A search validates its problem. Then it solves for the posterior, picks a candidate and observes it, "
-        "over and over, until the trace holds N observations. Each of those four acts can stop it, so it "
+        "A search validates its problem. Then it solves for the posterior, picks a candidate and observes "
+        "it, over and over, until the trace holds N observations. Each of those four acts can stop it, so it "
         "ends in one of five statuses."
     )
     for status in Status:

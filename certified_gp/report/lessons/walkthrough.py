@@ -103,11 +103,11 @@ def _point(values: Sequence[Number | str]) -> str:
 
 def _statement(problem: Problem) -> Iterator[str]:
     points = [_point(problem.candidates.given(index)) for index in range(len(problem.candidates))]
-    yield from labelled("candidates", f"x = {vector(points)}, numbered from 0" if points else "none")
+    yield from labelled("candidates", f"x = {', '.join(points)} (numbered from 0)" if points else "none")
     if isinstance(problem.kernel, kernels.Matrix) and problem.kernel.values.nearest.size:
         values = problem.kernel.values
         rows = [[number(values.at(i, j)) for j in range(values.shape[1])] for i in range(len(values))]
-        yield from (f"{'' if i else 'kernel':13}{line}" for i, line in enumerate(matrix("K", rows)))
+        yield from _stacked("kernel", matrix("K", rows))
     else:
         yield from labelled("kernel", repr(problem.kernel))
     model = f"prior mean m = {_array(problem.mean)}, noise variance σ² = {number(problem.noise_variance)}"
@@ -115,7 +115,7 @@ def _statement(problem: Problem) -> Iterator[str]:
     search = f"horizon N = {number(problem.horizon)}, {_coefficients(problem)}, {_selector(problem)}"
     yield from labelled("search", search)
     if problem.initial:
-        yield from labelled("initial data", "; ".join(map(_initial, problem.initial)))
+        yield from _stacked("initial", list(map(_initial, problem.initial)))
     yield from labelled("oracle", _oracle(problem))
     if problem.max_precision is not None:
         yield from labelled("budget", f"at most {problem.max_precision} bits of precision")
@@ -128,9 +128,12 @@ def _statement(problem: Problem) -> Iterator[str]:
 def _coefficients(problem: Problem) -> str:
     kind, values = problem.coefficients.kind, problem.coefficients.values
     shown = _listed(values) if isinstance(values, tuple) else "none" if values is None else number(values)
-    return {"b": "b = {}", "beta": "b = √β with β = {}", "schedule": "b by the GP-UCB schedule for {}"}[
-        kind
-    ].format(shown)
+    opening = {
+        "b": "b =",
+        "beta": "b = √β with β =",
+        "schedule": "the GP-UCB schedule with failure probability",
+    }
+    return f"{opening[kind]} {shown}"
 
 
 def _selector(problem: Problem) -> str:
@@ -174,7 +177,11 @@ def _validation(loop: Loop) -> Section:
     if not isinstance(prior.kernel, kernels.Matrix):
         section.lines += matrix("K", section.values["K"])
     if proof.whole.is_psd:
-        singular = "PSD, though singular" if proof.whole.null_vectors else "even positive definite"
+        singular = (
+            "PSD, though singular"
+            if proof.whole.null_vectors
+            else "positive definite, which is more than enough"
+        )
         section.lines.append(f"Yes: it is proved {singular}.")
     elif witness is None:
         section.lines.append("That is neither proved nor refuted within the precision budget.")
@@ -210,7 +217,9 @@ def _stage(loop: Loop, step: Step | None) -> Section:
     t, posterior = len(loop.trace), loop.posterior
     section = Section(f"t = {t}", [], {"t": t})
     if t == 0:
-        section.lines.append("There are no data yet, so nothing is solved: μ = m and v = k(x, x).")
+        section.lines.append(
+            f"There are no data yet, so nothing is solved: μ = m and v = k(x, x){_added(loop)}."
+        )
     else:
         _solve(section, loop)
     if posterior is None or posterior.t < t:
@@ -222,6 +231,7 @@ def _stage(loop: Loop, step: Step | None) -> Section:
     found = moments(posterior, range(posterior.prior.size), DIGITS + 5)[0]
     contest = Contest(posterior, acquisition_for(loop.problem, loop.trace), found)
     _posterior_table(section, loop, posterior, contest)
+    section.lines.append("")
     section.lines += contest.decision(loop.problem.selector, step or loop.ending())
     if step is None:
         section.lines.append("No pick is certified, so the oracle is not called.")
@@ -229,6 +239,11 @@ def _stage(loop: Loop, step: Step | None) -> Section:
         section.lines.append(f"Pick candidate {step.index}, and record δ = {_delta(step)}.")
         section.values |= {"pick": step.index, "delta": _delta(step)}
     return section
+
+
+def _added(loop: Loop) -> str:
+    added = loop.problem.added_variance
+    return "" if added is None else f" + {_array(added)} (added_variance)"
 
 
 def _delta(step: Step) -> str:
@@ -276,15 +291,16 @@ def _posterior_table(section: Section, loop: Loop, posterior: Posterior, contest
     found = moments(posterior, indices, DIGITS + 5)[0] if contest is None else contest.moments
     columns = {"candidate": list(map(str, indices))}
     if loop.trace:
-        added = "" if loop.problem.added_variance is None else " + added_variance"
-        section.lines.append(
-            f"With k the covariances to the trace: μ = m + kᵀC⁻¹(y − m), v = k(x, x) − kᵀC⁻¹k{added}."
-        )
+        section.lines += [
+            "",
+            "For each candidate x, k lists its covariances with the sites of the trace.",
+            f"Then μ = m + kᵀC⁻¹(y − m) and v = k(x, x) − kᵀC⁻¹k{_added(loop)}.",
+        ]
         cross = _texts([[algebra.kernel_entry(prior, site, i) for site, _ in loop.trace] for i in indices])
         if max(len(vector(row)) for row in cross) <= 40:
             columns["k"] = list(map(vector, cross))
         else:
-            section.lines += matrix("k, a row for each candidate", cross)
+            section.lines += matrix("k, by rows", cross)
     columns["μ"], columns["v"] = ([enclosed(found[index][part]) for index in indices] for part in (0, 1))
     section.values |= {"mean": columns["μ"], "variance": columns["v"]}
     if contest is not None:
@@ -308,8 +324,14 @@ def _posterior_table(section: Section, loop: Loop, posterior: Posterior, contest
     section.lines += [f"  {line}".rstrip() for line in table(rows)]
 
 
-def trace_text(outcome: Outcome) -> str:
-    return "; ".join(f"y = {number(y)} at candidate {index}" for index, y in outcome.trace) or "empty"
+def trace_lines(outcome: Outcome) -> list[str]:
+    return _stacked(
+        "trace", [f"y = {number(y)} at candidate {index}" for index, y in outcome.trace] or ["empty"]
+    )
+
+
+def _stacked(label: str, lines: Sequence[str]) -> list[str]:
+    return [f"{'' if position else label:13}{line}" for position, line in enumerate(lines)]
 
 
 def returned(outcome: Outcome) -> list[str]:
@@ -321,7 +343,7 @@ def returned(outcome: Outcome) -> list[str]:
         deltas += ", counting the pick that was never observed"
     lines = [
         *labelled("status", f"{outcome.status} ({outcome.reason}), exit code {outcome.status.exit_code}"),
-        *labelled("trace", trace_text(outcome)),
+        *trace_lines(outcome),
         *labelled("state", state),
         *labelled("δ", deltas),
     ]
