@@ -70,14 +70,16 @@ def worked_example():
     widest = max(each.width for row in result.enclosures for each in row)
     return f"""## A worked example
 
-`examples/pesc-worked.json` has one constraint, RBF kernels with ℓ = 0.15, noise variance 0.1, three observations and
-x* = 0.65. The conditioned latent variances follow from the certified scores, whose widest enclosure is {float(widest):.0e}.
-They match a separate implementation of the corrected equations in every digit that it gave.
+`examples/pesc-worked.json` has one constraint, RBF kernels with ℓ = 0.15, noise variance 0.1, three
+observations and x* = 0.65. The conditioned latent variances follow from the certified scores, whose widest
+enclosure is {float(widest):.0e}. They match a separate implementation of the corrected equations in every
+digit that it gave.
 
 {table(["task", "x", "variance", "separate implementation", "rejection sampling", "score"], rows)}
 
 Rejection sampling applies the same factors to 10⁶ draws (± one standard error). EP is up to
-{np.abs(found / sampled - 1).max():.0%} away from it: that is the approximation's error, which no certificate covers."""
+{np.abs(found / sampled - 1).max():.0%} away from it: that is the approximation's error, which no certificate
+covers."""
 
 
 def against_information():
@@ -121,12 +123,14 @@ def against_information():
     ]
     return f"""## Beside the true mutual information
 
-The same model on the 21 candidates 0, 0.05, …, 1. Twenty batches of 25,000 joint draws give the distribution of x*, and
-the bars are two standard errors over the batches. Draws with no feasible point are dropped.
+The same model on the 21 candidates 0, 0.05, …, 1. Twenty batches of 25,000 joint draws give the distribution
+of x*, and the bars are two standard errors over the batches. Draws with no feasible point are dropped.
 
 - **PESC** is the certified score for each x*, weighted by that distribution.
-- **Rejection sampling** uses the variances of the draws that have each x*. Like PESC, it takes them for independent Gaussians.
-- **Mutual information** is I(x*; y), with no Gaussian approximation: the noise is integrated out on a grid of y.
+- **Rejection sampling** uses the variances of the draws that have each x*. Like PESC, it takes them for
+independent Gaussians.
+- **Mutual information** is I(x*; y), with no Gaussian approximation: the noise is integrated out on a grid of
+y.
 
 ![PESC, rejection sampling and the mutual information at each candidate](pesc-information.svg)
 
@@ -193,14 +197,16 @@ def toy_problem(seeds=SEEDS):
     return f"""## The toy problem
 
 Minimise x₁ + x₂ on the unit square, subject to c₁ = ½ sin(2π(x₁² − 2x₂)) + x₁ + 2x₂ − 1.5 ≥ 0 and
-c₂ = 1.5 − x₁² − x₂² ≥ 0 (section 4.3 of the ICML paper). The candidates are a 101 × 101 grid, whose best feasible value
-is {toy.best:.2f}. Each of {seeds} seeds gives all methods the same three Latin-hypercube points, rounded to the grid, and
-the same GPs: mean 0, RBF kernels of variance 1 with ℓ = {", ".join(LENGTHSCALES.values())} for f, c₁, c₂, and noise variance {NOISE}.
-These were set once, before any run. The oracles add no noise.
+c₂ = 1.5 − x₁² − x₂² ≥ 0 (section 4.3 of the ICML paper). The candidates are a 101 × 101 grid, whose best
+feasible value is {toy.best:.2f}. Each of {seeds} seeds gives all methods the same three Latin-hypercube
+points, rounded to the grid, and the same GPs: mean 0, RBF kernels of variance 1 with ℓ =
+{", ".join(LENGTHSCALES.values())} for f, c₁, c₂, and noise variance {NOISE}. These were set once, before any
+run. The oracles add no noise.
 
-The recommendation is the lowest posterior mean among points that meet each constraint with probability 0.975. Its gap
-is its value minus {toy.best:.2f}; an infeasible or missing one takes the worst value, {toy.worst:.0f}. Constrained EI improves on the
-recommendation's mean, and seeks feasibility alone while there is none. PESC draws 10 minimisers a step from 1,000 features.
+The recommendation is the lowest posterior mean among points that meet each constraint with probability 0.975.
+Its gap is its value minus {toy.best:.2f}; an infeasible or missing one takes the worst value,
+{toy.worst:.0f}. Constrained EI improves on the recommendation's mean, and seeks feasibility alone while there
+is none. PESC draws 10 minimisers a step from 1,000 features.
 
 ![The mean gap against evaluations, and the evaluations of each task when decoupled](pesc-toy.svg)
 
@@ -212,16 +218,17 @@ The mean gap ± one standard error. A decoupled evaluation is of one task; the o
 
 {table(["evaluations", "PESC ahead", "level", "constrained EI ahead", "sign test p"], paired)}
 
-The paper's Figure 2(c) shows mean gaps of about 10^−2.3 and 10^−1.6. Its set-up differs, so this neither confirms nor
-contradicts it. Its domain is continuous, so a search can always come closer, while here the gap is a multiple of 0.01 and
-reaches 0. It also fits the hyperparameters as it goes, while here they are fixed.
+The paper's Figure 2(c) shows mean gaps of about 10^−2.3 and 10^−1.6. Its set-up differs, so this neither
+confirms nor contradicts it. Its domain is continuous, so a search can always come closer, while here the gap
+is a multiple of 0.01 and reaches 0. It also fits the hyperparameters as it goes, while here they are fixed.
 
 The share of the decoupled evaluations that each task gets; only c₁ is active at the solution:
 
 {table(["in the first", *LENGTHSCALES], shares)}
 
-The {len(both)} PESC runs ended as: {endings}. Of their {drawn["draws"]:,} draws, {drawn["infeasible_draws"]:,} had no
-feasible point and {drawn["tied_draws"]:,} a tie. In {drawn["stand_ins"]} steps no draw was feasible."""
+The {len(both)} PESC runs ended as: {endings}. Of their {drawn["draws"]:,} draws,
+{drawn["infeasible_draws"]:,} had no feasible point and {drawn["tied_draws"]:,} a tie. In {drawn["stand_ins"]}
+steps no draw was feasible."""
 
 
 def misprints(seeds=8, steps=12):
@@ -261,14 +268,16 @@ def misprints(seeds=8, steps=12):
     ]
     return f"""## One misprint at a time
 
-Each row switches in one formula as printed, taken from the [catalogue of caveats](pesc-caveats.md), and leaves the rest
-corrected. They are printing errors: nothing here reflects on the papers' experiments. The second column is the largest
-change in a score of the worked example, whose scores reach {true.max():.2f}, or the reason why there are none. The rest is the toy
-problem on a 21 × 21 grid, for {seeds} seeds of {steps} steps. A stopped run keeps its last recommendation.
+Each row switches in one formula as printed, taken from the [catalogue of caveats](pesc-caveats.md), and
+leaves the rest corrected. They are printing errors: nothing here reflects on the papers' experiments. The
+second column is the largest change in a score of the worked example, whose scores reach {true.max():.2f}, or
+the reason why there are none. The rest is the toy problem on a 21 × 21 grid, for {seeds} seeds of {steps}
+steps. A stopped run keeps its last recommendation.
 
 {table(header, rows)}
 
-- A number in the second column means that nothing went visibly wrong. M8 and M16 double every score, so they keep the picks.
+- A number in the second column means that nothing went visibly wrong. M8 and M16 double every score, so they
+keep the picks.
 - The sum in S38 and J65 is no Gaussian site, so it is applied to the natural parameters.
 - X7 matters only where a constraint has inputs that the objective lacks.
 - X1 is the candidate's conditioned mean, which no score uses, so it has no row."""
@@ -332,14 +341,15 @@ def timings():
     ]
     return f"""## Timings
 
-The toy problem with 10⁴ candidates, 30 observations, 2 constraints and 10 samples. A step is the posteriors, the sampling,
-EP and all scores. The aim is at most 5× scikit-learn's fit and predict of the three GPs for each sample. Times are CPU
-time on one thread: medians, but for the proof, which is run once.
+The toy problem with 10⁴ candidates, 30 observations, 2 constraints and 10 samples. A step is the posteriors,
+the sampling, EP and all scores. The aim is at most 5× scikit-learn's fit and predict of the three GPs for
+each sample. Times are CPU time on one thread: medians, but for the proof, which is run once.
 
 {table(["", f"RBF, noise {NOISE}", "Matérn 5/2, noise 0.01"], zip(names, *columns, strict=True))}
 
-Measured on {platform.system()} {platform.machine()}, a shared machine with {os.cpu_count()} cores, with Python {platform.python_version()}, NumPy {version("numpy")},
-python-flint {version("python-flint")} and scikit-learn {version("scikit-learn")}."""
+Measured on {platform.system()} {platform.machine()}, a shared machine with {os.cpu_count()} cores, with
+Python {platform.python_version()}, NumPy {version("numpy")}, python-flint {version("python-flint")} and
+scikit-learn {version("scikit-learn")}."""
 
 
 def main():
