@@ -88,7 +88,7 @@ class MomentTable:
             return np.array(ends).reshape(len(indices), 4).T
         if stage is Stage.PAIRS:
             paired = posterior.solver.paired(posterior.history)
-            return None if paired is None else np.array(paired.moment_bounds(indices))
+            return None if paired is None else np.array(paired.moment_bounds(indices=indices))
         if not isinstance(screen := posterior.screen(), FloatScreen):
             return None
         return np.array(screen.moment_bounds(stage is Stage.SECOND_ORDER, indices))
