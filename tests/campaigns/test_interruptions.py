@@ -19,6 +19,7 @@ from campaign_support import answer, command, measure, problem, save
 import certified_gp as cgp
 
 PROGRAM = [sys.executable, "-m", "certified_gp"]
+TERMINAL_OVERRIDES = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")
 LONG = {
     "candidates": {"grid": [{"start": 0, "stop": 1, "count": 40}]},
     "oracle": {"type": "sequence", "values": [n * n % 17 for n in range(400)]},
@@ -128,7 +129,9 @@ def test_the_command_survives_kills_and_ctrl_c_and_keeps_other_writers_out(tmp_p
 def shown_on_a_terminal(path, stop_at=None):
     """What a run writes to a terminal on standard error. It gets Ctrl-C once that matches `stop_at`."""
     reader, writer = pty.openpty()
-    environment = {"TERM": "xterm", "COLUMNS": "100", "OMP_NUM_THREADS": "1", "LANG": "C.UTF-8"}
+    # The rest is inherited: it may choose the BLAS routines, and with them an enclosure's last digits.
+    environment = {name: value for name, value in os.environ.items() if name not in TERMINAL_OVERRIDES}
+    environment.update(TERM="xterm", COLUMNS="100", PYTHONIOENCODING="utf-8")
     with (
         path.with_suffix(".out").open("w") as out,
         child("run", path, "--json", stdout=out, stderr=writer, env=environment) as process,
