@@ -57,7 +57,7 @@ class Scores:
     def _lead(
         self, a: Estimate, b: Estimate, offset: Fraction, shift: Interval, drop: Interval
     ) -> Iterator[Signs]:
-        """The forms of proofs/checker.md, S1. `shift` and `drop` are those of a less those of b."""
+        """The forms of proofs/checker.md, L1. `shift` and `drop` are those of a less those of b."""
         bits = shift.bits
         spend_dividing(20, bits + size(a.mean, b.mean, a.variance, b.variance, offset, self.beta or offset))
         d = self.direction * (a.mean - b.mean) + offset
@@ -84,7 +84,7 @@ class Scores:
 
 
 class Screen:
-    """Rules out, for all the steps that share a view, a candidate that is strictly below pick + δ (S2).
+    """Rules out, for all the steps that share a view, a candidate that is strictly below pick + δ (L2).
 
     One product W k serves every step: the shift and the drop at each are sums over a prefix of it.
     """
