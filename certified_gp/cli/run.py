@@ -13,7 +13,7 @@ from certified_gp.cli.common import (
     print_text,
     progress,
 )
-from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs
+from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs, write_outputs
 from certified_gp.model.status import Backend
 
 if TYPE_CHECKING:
@@ -62,16 +62,12 @@ def finish(
     result: "Result", certificate: Path | None, report: Path | None, csv: Path | None, as_json: bool
 ) -> NoReturn:
     """Write the files that were asked for, print the result, and exit with its status."""
-    if csv is not None:
-        result.to_csv(csv)
-    if certificate is not None:
-        with progress("Certificate", None):
-            result.save_certificate(certificate)
-    if report is not None:
-        with progress("Report", None):
-            result.save_report(report)
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print_text(str(result))
-    raise typer.Exit(result.status.exit_code)
+    files = [(csv, result.to_csv), (certificate, result.save_certificate), (report, result.save_report)]
+    try:
+        failed = write_outputs(files)
+    finally:  # Ctrl-C during a slow report must not cost the result
+        if as_json:
+            print_json(result.to_dict())
+        else:
+            print_text(str(result))
+    raise typer.Exit(2 if failed else result.status.exit_code)

@@ -1,4 +1,4 @@
-"""The geometry of charts, in whole units of an SVG view box. The templates do the drawing."""
+"""The geometry of charts. The templates do the drawing, and stretch it to fit without stretching text."""
 
 import math
 from collections.abc import Sequence
@@ -19,23 +19,15 @@ _MOST_LABELS = 12
 
 
 class Box(NamedTuple):
-    """The view box, and the plotting area inside it."""
+    """The plotting area in whole units, about a pixel each on a wide screen. `name` is its CSS class."""
 
+    name: str
     width: int
     height: int
-    left: int = 72
-    top: int = 10
-
-    @property
-    def right(self) -> int:
-        return self.width - 18
-
-    @property
-    def bottom(self) -> int:
-        return self.height - 42
 
 
-SMALL = Box(350, 240, left=62)
+WIDE, LOW, STRIP = Box("wide", 900, 240), Box("low", 900, 140), Box("strip", 900, 1)
+SMALL, SQUARE = Box("compact", 400, 190), Box("square", 250, 250)
 
 
 @dataclass(frozen=True)
@@ -66,10 +58,17 @@ class Axis:
         ticks = [(float(place), clipped(text, 9)) for place, text in enumerate(labels)]
         return cls(-0.5, len(labels) - 0.5, ticks[::stride], label)
 
-    def place(self, values: ArrayLike, start: int, end: int) -> Indices:
-        share = (np.asarray(values, dtype=float) - self.low) / (self.high - self.low)
-        places: Indices = np.rint(start + np.clip(share, 0, 1) * (end - start)).astype(np.intp)
-        return places
+    def share(self, values: ArrayLike) -> Floats:
+        shares: Floats = np.clip((np.asarray(values, dtype=float) - self.low) / (self.high - self.low), 0, 1)
+        return shares
+
+
+class Spot(NamedTuple):
+    """A marker that keeps its shape, at percentages from the left and from the top."""
+
+    style: str
+    x: float
+    y: float
 
 
 @dataclass
@@ -85,15 +84,16 @@ class Chart:
     image: str = ""
     ramp: tuple[str, str] | None = None
     marks: list[tuple[str, str]] = field(default_factory=list)
+    spots: list[Spot] = field(default_factory=list)
     legend: list[tuple[str, str]] = field(default_factory=list)
 
     @property
-    def x_ticks(self) -> list[tuple[int, str]]:
-        return [(int(self.x.place(at, self.box.left, self.box.right)), text) for at, text in self.x.ticks]
+    def x_ticks(self) -> list[tuple[float, str]]:
+        return [(_percent(self.x.share(at)), text) for at, text in self.x.ticks]
 
     @property
-    def y_ticks(self) -> list[tuple[int, str]]:
-        return [(int(self.y.place(at, self.box.bottom, self.box.top)), text) for at, text in self.y.ticks]
+    def y_ticks(self) -> list[tuple[float, str]]:
+        return [(_percent(1 - self.y.share(at)), text) for at, text in self.y.ticks]
 
     def line(self, style: str, xs: ArrayLike, ys: ArrayLike, name: str = "") -> None:
         """It breaks off at each NaN."""
@@ -121,9 +121,18 @@ class Chart:
             points = np.unique(np.vstack([_extremes(points, 4), points[spread(len(points), 200)]]), axis=0)
         self._add(style, "".join(f"M{x} {y}h0" for x, y in points.tolist()), name)
 
-    def rings(self, style: str, xs: ArrayLike, ys: ArrayLike, name: str = "") -> None:
-        points = np.unique(self._points(xs, ys), axis=0).tolist()
-        self._add(style, "".join(f"M{x - 7} {y}a7 7 0 1 0 14 0a7 7 0 1 0 -14 0" for x, y in points), name)
+    def cells(self, style: str, xs: Floats, name: str) -> None:
+        """Blocks of full height and unit width, none so thin that it vanishes."""
+        starts, ends = (np.rint(self.x.share(xs + half) * self.box.width).astype(int) for half in (-0.5, 0.5))
+        gap = int(self.box.width / (self.x.high - self.x.low) > 8) * 2
+        blocks = dict(zip(starts.tolist(), np.maximum(ends - starts - gap, 2).tolist(), strict=True))
+        height = self.box.height
+        self._add(style, "".join(f"M{x} 0v{height}h{width}V0z" for x, width in blocks.items()), name)
+
+    def spot(self, style: str, x: float, y: float, name: str) -> None:
+        if drawable(np.array([x, y])).all():
+            self.spots.append(Spot(style, _percent(self.x.share(x)), _percent(1 - self.y.share(y))))
+            self.legend.append((style, name))
 
     def rule(self, style: str, x: float) -> None:
         self.line(style, [x, x], [self.y.low, self.y.high])
@@ -131,8 +140,8 @@ class Chart:
     def _points(self, xs: ArrayLike, ys: ArrayLike) -> Indices:
         x, y, box = np.asarray(xs, dtype=float), np.asarray(ys, dtype=float), self.box
         kept = (np.abs(x) < 4 * _LARGEST) & (drawable(y) | (y == self.y.low) | (y == self.y.high))
-        across, up = self.x.place(x[kept], box.left, box.right), self.y.place(y[kept], box.bottom, box.top)
-        return np.column_stack([across, up])
+        across, down = self.x.share(x[kept]) * box.width, (1 - self.y.share(y[kept])) * box.height
+        return np.rint(np.column_stack([across, down])).astype(np.intp)
 
     def _add(self, style: str, path: str, name: str) -> None:
         if path:
@@ -168,6 +177,10 @@ def logarithmic(values: Sequence[Fraction], label: str = "") -> tuple[Axis, Floa
 
 def rough(value: float) -> str:
     return f"{value:.4g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+
+
+def _percent(share: Floats) -> float:
+    return round(100 * float(share), 1)
 
 
 def _power_of_ten(exponent: int) -> str:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from certified_gp.report.charts import Chart
 from certified_gp.report.text import visible
 
 T = TypeVar("T")
@@ -18,19 +19,47 @@ Tone = Literal["good", "open", "bad"]
 PAGE_ROWS, NOTEBOOK_ROWS = 300, 20
 
 
+class Toned(NamedTuple):
+    text: str
+    tone: Tone
+
+
+class Note(NamedTuple):
+    heading: str
+    text: str
+    remedy: str = ""
+
+
+class Frame(NamedTuple):
+    """One position of a page's slider. `layout` is the CSS class that arranges its charts."""
+
+    title: str
+    sentence: str
+    charts: Sequence[Chart] = ()
+    layout: str = ""
+
+
+class Stepper(NamedTuple):
+    """`first` is the position that is shown on opening."""
+
+    frames: Sequence[Frame]
+    first: int
+    about: str
+
+
 @dataclass(frozen=True)
 class Table:
-    """A row of None stands for the `omitted` ones. The columns in `words` hold text, and the rest numbers."""
+    """A row of None stands for the `omitted` ones. The columns at `words` hold text, and the rest numbers."""
 
     columns: Sequence[str]
-    rows: Sequence[Sequence[str] | None]
+    rows: Sequence[Sequence[str | Toned] | None]
     omitted: int = 0
-    words: Sequence[str] = ()
+    words: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
 class Overview:
-    """What a page and a notebook both show. `findings` are pairs of a heading and a message."""
+    """What a page and a notebook both show. `figures` are each a name, a value and a detail."""
 
     subject: str
     verdict: str
@@ -42,7 +71,7 @@ class Overview:
     reason: str = ""
     description: str = ""
     figures: Sequence[tuple[str, str, str]] = field(default_factory=list)
-    findings: Sequence[tuple[str, str]] = field(default_factory=list)
+    findings: Sequence[Note] = field(default_factory=list)
 
 
 def both_ends(items: Sequence[T], most: int) -> tuple[list[T | None], int]:

@@ -1,7 +1,8 @@
-"""A finished run, gone over again for what a page shows and a result does not keep. It decides nothing."""
+"""Finished steps, gone over again for what a page shows and a result does not keep. It decides nothing."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,25 +11,25 @@ from certified_gp.certify.posterior import Posterior, Solver
 from certified_gp.certify.prior import Prior
 from certified_gp.certify.selection import Selection
 from certified_gp.certify.state import moments
-from certified_gp.model.arrays import Floats, Indices
+from certified_gp.model.arrays import Floats, Indices, Mask
 from certified_gp.model.enclosure import Enclosure
 from certified_gp.model.numbers import finite, nearest_float
 from certified_gp.model.outcome import Outcome, Step
 from certified_gp.search.loop import initial_data
 
-_DIGITS = 3
+_DIGITS = 6
+_PIXEL = 1e-3  # of a curve's range
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """Approximate values at the ascending `indices`. A score is NaN where no pick may be made."""
+class Curves(NamedTuple):
+    """Approximate values. A score is NaN where no pick may be made, and so is whatever is not known."""
 
-    t: int
-    step: Step | None
-    indices: Indices
     mean: Floats
     deviation: Floats
     scores: Floats
+
+    def take(self, positions: Indices) -> "Curves":
+        return Curves(*(values[positions] for values in self))
 
 
 def posteriors(outcome: Outcome) -> Iterator[Posterior]:
@@ -46,9 +47,7 @@ def posteriors(outcome: Outcome) -> Iterator[Posterior]:
 
 
 @np.errstate(all="ignore")
-def snapshot(
-    posterior: Posterior, indices: Indices, step: Step | None, acquisition: Acquisition | None
-) -> Snapshot:
+def curves(posterior: Posterior, indices: Indices, acquisition: Acquisition | None) -> Curves:
     mean, variance = _moments(posterior, indices)
     deviation, scores = np.sqrt(variance), np.full(len(indices), np.nan)
     if acquisition is not None:
@@ -57,7 +56,7 @@ def snapshot(
         )
         if acquisition.eligible is not None:
             scores[~acquisition.eligible[indices]] = np.nan
-    return Snapshot(posterior.t, step, indices, mean, deviation, scores)
+    return Curves(mean, deviation, scores)
 
 
 def margin(posterior: Posterior, acquisition: Acquisition, step: Step) -> Enclosure | None:
@@ -82,9 +81,25 @@ def margin(posterior: Posterior, acquisition: Acquisition, step: Step) -> Enclos
 
 
 def _moments(posterior: Posterior, indices: Indices) -> tuple[Floats, Floats]:
+    """Middles of enclosures that are thinner than a drawn line, however ill-conditioned the step is."""
+    bounds = np.full((4, len(indices)), np.nan)
     if (screen := posterior.screen()) is not None:
-        mean_low, mean_high, low, high = screen.moment_bounds(sharp=True, indices=indices)
-        return mean_low / 2 + mean_high / 2, low / 2 + high / 2
-    found = moments(posterior, indices.tolist(), _DIGITS)[0]
-    middles = np.array([[nearest_float(part.midpoint) for part in found[i]] for i in indices.tolist()])
-    return middles[:, 0], middles[:, 1]
+        bounds[:] = screen.moment_bounds(sharp=True, indices=indices)
+    blurred = _blurred(bounds)
+    if (sharper := posterior.sharper_screen(int(blurred.sum()))) is not None:
+        bounds[:, blurred] = sharper.moment_bounds(indices=indices[blurred])
+        blurred = _blurred(bounds)
+    mean, variance = bounds[::2] / 2 + bounds[1::2] / 2
+    found = moments(posterior, indices[blurred].tolist(), _DIGITS)[0]
+    for position in np.flatnonzero(blurred):
+        mean[position], variance[position] = (nearest_float(e.midpoint) for e in found[indices[position]])
+    return mean, variance
+
+
+def _blurred(bounds: Floats) -> Mask:
+    sharp = np.ones(bounds.shape[1], dtype=bool)
+    for low, high in (bounds[:2], np.sqrt(bounds[2:])):
+        # Where a curve is all but constant, its own size sets the scale of the axis.
+        extent = max(low.max() - high.min(), 1e-9 * np.abs(low).max())
+        sharp &= high - low <= _PIXEL * extent
+    return ~sharp

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
 
@@ -15,27 +14,30 @@ from certified_gp.model.outcome import Outcome, State, Step
 from certified_gp.model.problem import Problem
 from certified_gp.model.selectors import Approximate, Exact, Replay
 from certified_gp.model.status import Reason, Status
-from certified_gp.report.charts import SMALL, Axis, Chart, logarithmic
-from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Overview, Table, Tone, both_ends, render
-from certified_gp.report.replay import margin, posteriors, snapshot
+from certified_gp.report.charts import SMALL, Axis, Chart, logarithmic, spread
+from certified_gp.report.pages import (
+    NOTEBOOK_ROWS,
+    PAGE_ROWS,
+    Frame,
+    Note,
+    Overview,
+    Stepper,
+    Table,
+    Tone,
+    both_ends,
+    render,
+)
+from certified_gp.report.replay import curves, margin, posteriors
 from certified_gp.report.summary import proved, site
 from certified_gp.report.text import at_least, at_most, clipped, column_names, counted
-from certified_gp.report.views import frame_times, view_of
+from certified_gp.report.views import Picture, placed_view, ranked_view
 from certified_gp.search.selectors import acquisition_for
 
 _LISTED = 12
+_EARLY_FRAMES, _LATER_FRAMES = 20, 40
+_RECENT = 40  # observed sites that a thinned curve is sure to pass through
 _LONG_RATIO = re.compile(r"\b\d+/\d{7,}")  # as a double is spelled exactly
 Margins = Mapping[int, Enclosure]
-
-
-@dataclass(frozen=True)
-class Stepper:
-    """`frames` are each a history length, a sentence and charts. `first` is the one shown on opening."""
-
-    frames: list[tuple[int, str, list[Chart]]]
-    first: int
-    layout: str
-    about: str
 
 
 def run_page(outcome: Outcome) -> str:
@@ -65,7 +67,7 @@ def _overview(outcome: Outcome, rows: int, margins: Margins | None) -> Overview:
         message=outcome.message,
         description=clipped(outcome.problem.description, 2000),
         figures=list(_figures(outcome)),
-        findings=list(_findings(outcome)),
+        findings=[Note(*finding) for finding in _findings(outcome)],
         steps=_steps(outcome, rows, margins),
         proved=proved(outcome) or _refutation(outcome),
         not_proved=list(_not_proved(outcome)),
@@ -143,7 +145,7 @@ def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
     names = outcome.problem.candidates.names
     x = clipped(", ".join(column_names(outcome.problem.candidates)), 60) if names else "x"
     columns = ["t", "candidate", x, "y", *([] if margins is None else ["margin"]), "δ", "settled by"]
-    return Table(columns, [None if t is None else cells(t) for t in times], omitted, (x, "settled by"))
+    return Table(columns, [None if t is None else cells(t) for t in times], omitted, (2, len(columns) - 1))
 
 
 def _margin_text(lead: Enclosure | None) -> str:
@@ -155,30 +157,41 @@ def _margin_text(lead: Enclosure | None) -> str:
 
 
 def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
-    problem, view, times = outcome.problem, view_of(outcome, state), frame_times(outcome, state)
-    steps = {step.t: step for step in (*outcome.steps, outcome.stop.refused) if step is not None}
-    shots, margins = [], {}
+    problem, times, size = outcome.problem, _frame_times(outcome, state), len(outcome.problem.candidates)
+    means = state.mean.midpoints()
+    view = placed_view(problem, size) or ranked_view(
+        problem, -means if problem.minimize else means, "final mean"
+    )
+    steps = {step.t: step for step in outcome.judged_steps}
+    sites, ys = np.array(outcome.indices, np.intp), np.array([nearest_float(y) for _, y in outcome.trace])
+    pictures, margins = [], {}
     for posterior in posteriors(outcome):
         t, step = posterior.t, steps.get(posterior.t)
         acquisition = None if step is None else acquisition_for(problem, outcome.trace[:t])
         if t in times:
-            recent = [index for index, _ in outcome.trace[max(t - 40, 0) : t]]
-            indices = np.union1d(view.shown, np.array([*recent, *([step.index] if step else [])], np.intp))
-            shots.append(snapshot(posterior, indices, step, acquisition))
+            pick = None if step is None else step.index
+            indices = view.indices(pick, *sites[:t][-_RECENT:])
+            pictures.append(
+                Picture(indices, curves(posterior, indices, acquisition), sites[:t], ys[:t], pick)
+            )
         taken = step is not None and step is not outcome.stop.refused
         if taken and step and acquisition and (lead := margin(posterior, acquisition, step)) is not None:
             margins[t] = lead
-    pictures = zip(shots, view.frames(shots), strict=True)
-    frames = [(shot.t, _sentence(outcome, shot.t, shot.step), charts) for shot, charts in pictures]
-    first = max((place for place, shot in enumerate(shots) if shot.step), default=len(shots) - 1)
-    about = []
-    if len(view.shown) < len(problem.candidates):
-        about.append(
-            f"They are drawn from about {len(view.shown):,} of the {len(problem.candidates):,} candidates."
-        )
-    if len(shots) < (states := state.t - len(problem.initial) + 1):
-        about.append(f"{len(shots)} of the {states:,} states are shown.")
-    return Stepper(frames, first, view.layout, " ".join([*about, view.about])), margins
+    frames = [
+        Frame(f"t = {t}", _sentence(outcome, t, steps.get(t)), charts, view.layout)
+        for t, charts in zip(sorted(times), view.draw(pictures), strict=True)
+    ]
+    first = max((place for place, t in enumerate(sorted(times)) if t in steps), default=len(frames) - 1)
+    states = state.t - len(problem.initial) + 1
+    skipped = f"{len(frames)} of the {states:,} states are shown. " * (len(frames) < states)
+    return Stepper(frames, first, skipped + view.about), margins
+
+
+def _frame_times(outcome: Outcome, state: State) -> set[int]:
+    """The early history lengths, at which most changes, a spread of the later ones, and the last two."""
+    times = range(len(outcome.problem.initial), state.t + 1)
+    later = times[_EARLY_FRAMES:-1]
+    return {*times[:_EARLY_FRAMES], *(later[place] for place in spread(len(later), _LATER_FRAMES)), state.t}
 
 
 def _sentence(outcome: Outcome, t: int, step: Step | None) -> str:

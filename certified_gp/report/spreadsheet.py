@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import accumulate
 from typing import TypeAlias
 
+from certified_gp.auditing.verdicts import AuditOutcome
 from certified_gp.model.numbers import Number
 from certified_gp.model.outcome import Outcome
 from certified_gp.report.text import at_least, at_most, column_names, decimal, visible
@@ -32,8 +33,7 @@ def run_rows(outcome: Outcome) -> Iterator[list[Cell]]:
     candidates, trace = outcome.problem.candidates, outcome.trace
     names = [f"x.{name}" if name in (*_BEFORE, *_AFTER) else name for name in column_names(candidates)]
     yield [*_BEFORE, *names, *_AFTER]
-    refused = outcome.stop.refused
-    steps = {step.t: step for step in (*outcome.steps, refused) if step is not None}
+    refused, steps = outcome.stop.refused, {step.t: step for step in outcome.judged_steps}
     bests = list(accumulate((y for _, y in trace), min if outcome.problem.minimize else max))
     for t in range(len(trace) + (len(trace) in steps)):
         step = steps.get(t)
@@ -45,6 +45,35 @@ def run_rows(outcome: Outcome) -> Iterator[list[Cell]]:
         x = [value if isinstance(value, str) else number(value) for value in candidates.given(index)]
         values += [Decimal(at_most(step.delta)), Decimal(at_least(step.delta_floor))] if step else [None] * 2
         yield [t, kind, index, *x, *values]
+
+
+def audit_rows(outcome: AuditOutcome) -> Iterator[list[Cell]]:
+    """A row for each step. What was not asked, or not proved, is left empty."""
+    for position, step in enumerate(outcome.steps):
+        rank, delta = step.rank_bounds or (None, None), step.delta
+        cells: dict[str, Cell] = {
+            "step": position,
+            "t": step.t,
+            "verdict": step.verdict.value,
+            "accuracy": step.accuracy.value,
+            "chosen": step.chosen,
+            "best": step.best,
+            "rank_low": rank[0],
+            "rank_high": rank[1],
+            "delta": None if delta is None else Decimal(at_most(delta.high)),
+            "delta_floor": None if delta is None else Decimal(at_least(delta.low)),
+            "tolerance": number(step.tolerance),
+            "mean_digits": number(step.mean_digits),
+            "variance_digits": number(step.variance_digits),
+            "variance_digits_of_prior": number(step.variance_digits_of_prior),
+            "findings": " ".join(finding.code for finding in step.findings),
+            "label": step.label,
+            "log": step.log,
+            "line": step.line,
+        }
+        if position == 0:
+            yield list(cells)
+        yield list(cells.values())
 
 
 def _inert(cell: Cell) -> Cell:

@@ -6,6 +6,7 @@ from certified_gp.model.numbers import Reading, brief, exact_text
 from certified_gp.model.outcome import Outcome, Step
 from certified_gp.model.selectors import Exact
 from certified_gp.model.status import Reason, Status
+from certified_gp.report.text import clipped
 
 _SHOWN_STEPS = 20
 _SHOWN_COLUMNS = 6
@@ -59,7 +60,7 @@ def proved(outcome: Outcome) -> list[str]:
 
 def site(outcome: Outcome, index: int) -> str:
     values = outcome.problem.candidates.given(index)
-    texts = [f"{value!r:.24}" if isinstance(value, str) else brief(value) for value in values]
+    texts = [repr(clipped(value, 24)) if isinstance(value, str) else brief(value) for value in values]
     return texts[0] if len(texts) == 1 else _listed(texts)
 
 

@@ -1,93 +1,146 @@
 """Pictures of the posterior and the acquisition: along a line, or as maps of a plane."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from certified_gp.model.arrays import Floats, Indices
 from certified_gp.model.candidates import Candidates
-from certified_gp.model.numbers import nearest_float
-from certified_gp.model.outcome import Outcome, State
-from certified_gp.report.charts import Axis, Box, Chart, drawable, rough, spread
+from certified_gp.model.problem import Problem
+from certified_gp.report.charts import LOW, SQUARE, WIDE, Axis, Chart, drawable, rough
 from certified_gp.report.heatmap import heatmap
-from certified_gp.report.replay import Snapshot
+from certified_gp.report.replay import Curves
 from certified_gp.report.text import clipped, column_names
 
-_WIDE, _LOW, _SQUARE = Box(980, 290), Box(980, 190), Box(340, 312, left=66)
 _LINE_POINTS, _RANKED_POINTS, _SEPARATE_POINTS = 240, 100, 12
 _FINE_PIXELS, _COARSE_PIXELS, _FEW_SITES = 128, 56, 150
-_EARLY_FRAMES, _LATER_FRAMES = 20, 40
 _NO_PICK = "No pick is made here."
 
 
-class LineView:
+@dataclass(frozen=True)
+class Picture:
+    """The `curves` at the ascending `indices`, given `ys` at the candidates `sites`.
+
+    An audit adds the curves of the `library` that made the pick, and the true maximiser `best`.
+    """
+
+    indices: Indices
+    curves: Curves
+    sites: Indices
+    ys: Floats
+    pick: int | None
+    best: int | None = None
+    library: Curves | None = None
+
+    def markers(self) -> Iterator[tuple[str, int, str]]:
+        """Each marked candidate, between its CSS class and its name."""
+        if self.pick is not None:
+            yield "pick", self.pick, "pick" if self.library is None else "library's pick"
+        if self.best is not None:
+            yield "best", self.best, "true maximiser"
+
+
+class View:
+    """Of `size` candidates, those in `shown` are enough to fill the picture."""
+
+    layout = ""
+
+    def __init__(self, problem: Problem, size: int, shown: Indices, about: str) -> None:
+        self._shown = np.unique(shown)
+        self._formula = "−μ + b·s" if problem.minimize else "μ + b·s"
+        thinned = f"They are drawn from a sample of the {size:,} candidates. " * (len(self._shown) < size)
+        self.about = thinned + about
+
+    def indices(self, *also: int | None) -> Indices:
+        return np.union1d(self._shown, np.array([index for index in also if index is not None], np.intp))
+
+
+class LineView(View):
     """Candidates along one axis. Where neighbours on it are unrelated, they are not joined."""
 
     layout = "lines"
 
-    def __init__(self, outcome: Outcome, places: Floats, axis: Axis, joined: bool, about: str = "") -> None:
-        self._outcome, self._places, self._axis = outcome, places, axis
-        self._joined, self.about = joined, about
-        order, count = np.argsort(places, kind="stable"), _LINE_POINTS if joined else _RANKED_POINTS
-        if len(order) > count:
+    def __init__(
+        self, problem: Problem, size: int, places: Floats, axis: Axis, joined: bool, about: str = ""
+    ) -> None:
+        self._places, self._axis, self._joined = places, axis, joined
+        order, count = np.argsort(places[:size], kind="stable"), _LINE_POINTS if joined else _RANKED_POINTS
+        if size > count:
             # Half go by position and half by rank, so neither a cluster nor a sparse stretch is missed.
-            targets = np.linspace(places.min(), places.max(), count // 2)
-            nearest = np.searchsorted(places[order], targets).clip(max=len(order) - 1)
-            between = (np.arange(count // 2) * 2 + 1) * len(order) // count
+            targets = np.linspace(places[order[0]], places[order[-1]], count // 2)
+            nearest = np.searchsorted(places[order], targets).clip(max=size - 1)
+            between = (np.arange(count // 2) * 2 + 1) * size // count
             order = order[np.union1d(nearest, between)]
-        self.shown: Indices = np.unique(order)
+        super().__init__(problem, size, order, about)
 
     @np.errstate(all="ignore")
-    def frames(self, snapshots: Sequence[Snapshot]) -> list[list[Chart]]:
-        ys = np.array([nearest_float(y) for _, y in self._outcome.trace])
-        edges = [shot.mean + side * shot.deviation for shot in snapshots for side in (-2, 2)]
-        heights = Axis.around(np.concatenate([ys, *edges]), "y")
-        sites = self._places[self._outcome.indices]
-        return [self._charts(shot, heights, sites[: shot.t], ys[: shot.t]) for shot in snapshots]
+    def draw(self, pictures: Sequence[Picture]) -> list[list[Chart]]:
+        """All pictures share the posterior's scale, so that stepping through them shows it shrink."""
+        drawn = [curves for p in pictures for curves in (p.curves, p.library) if curves is not None]
+        edges = [c.mean + side * np.nan_to_num(c.deviation) for c in drawn for side in (-2, 2)]
+        heights = Axis.around(np.concatenate([*(picture.ys for picture in pictures), *edges]), "y")
+        return [[self._posterior(picture, heights), self._acquisition(picture)] for picture in pictures]
 
-    def _charts(self, shot: Snapshot, heights: Axis, sites: Floats, ys: Floats) -> list[Chart]:
-        order = np.argsort(self._places[shot.indices], kind="stable")
-        xs, mean, reach = self._places[shot.indices][order], shot.mean[order], 2 * shot.deviation[order]
-        posterior = Chart("Posterior", _WIDE, self._axis, heights)
-        scores = Chart(
-            _score_title(self._outcome), _LOW, self._axis, Axis.around(shot.scores, "score", pad=0.1)
-        )
+    def _posterior(self, picture: Picture, heights: Axis) -> Chart:
+        chart, (xs, order) = Chart("Posterior", WIDE, self._axis, heights), self._lined_up(picture)
+        mean, deviation, _ = picture.curves.take(order)
+        spread = chart.band if self._joined else chart.bars
+        ends = mean - 2 * deviation, mean + 2 * deviation
+        spread("band" if self._joined else "bar", xs, *ends, "± 2 standard deviations")
+        self._curve(chart, "mean", xs, mean, "mean" if picture.library is None else "true mean")
+        if picture.library is not None:
+            mean, deviation, _ = picture.library.take(order)
+            self._curve(chart, "library", xs, mean, "library's mean")
+            if self._joined:
+                chart.line("edge", xs, mean - 2 * deviation, "library's ± 2")
+                chart.line("edge", xs, mean + 2 * deviation)
+        chart.dots("observed", self._places[picture.sites], picture.ys, "observations")
+        self._rules(chart, picture)
+        return chart
+
+    def _acquisition(self, picture: Picture) -> Chart:
+        (xs, order), scores, library = self._lined_up(picture), picture.curves.scores, picture.library
+        heights = Axis.around([scores, scores if library is None else library.scores], "score", pad=0.1)
+        chart = Chart(f"Acquisition, {self._formula}", LOW, self._axis, heights)
+        chart.note = _NO_PICK if picture.pick is None else ""
+        self._curve(chart, "score", xs, scores[order], "" if library is None else "true")
+        if library is not None:
+            self._curve(chart, "library", xs, library.scores[order], "library's")
+        self._rules(chart, picture)
+        for style, index, name in picture.markers():
+            chart.spot(style, self._places[index], scores[np.searchsorted(picture.indices, index)], name)
+        return chart
+
+    def _lined_up(self, picture: Picture) -> tuple[Floats, Indices]:
+        order = np.argsort(self._places[picture.indices], kind="stable")
+        return self._places[picture.indices][order], order
+
+    def _curve(self, chart: Chart, style: str, xs: Floats, ys: Floats, name: str) -> None:
         if self._joined:
-            posterior.band("band", xs, mean - reach, mean + reach, "± 2 standard deviations")
-            posterior.line("mean", xs, mean, "mean")
-            scores.line("score", xs, shot.scores[order])
+            chart.line(style, xs, ys, name)
         else:
-            posterior.bars("bar", xs, mean - reach, mean + reach, "± 2 standard deviations")
-            posterior.dots("mean small", xs, mean, "mean")
-            scores.dots("score small", xs, shot.scores[order])
-        posterior.dots("observed", sites, ys, "observations")
-        if shot.step is not None:
-            x, position = self._places[shot.step.index], np.searchsorted(shot.indices, shot.step.index)
-            posterior.rule("rule", x)
-            scores.rule("rule", x)
-            scores.rings("pick", [x], [shot.scores[position]], "pick")
-        else:
-            scores.note = _NO_PICK
-        return [posterior, scores]
+            chart.dots(f"{style} small", xs, ys, name)
+
+    def _rules(self, chart: Chart, picture: Picture) -> None:
+        for style, index, _ in picture.markers():
+            if style == "pick" or index != picture.pick:
+                chart.rule("rule" if style == "pick" else "rule true", self._places[index])
 
 
-class MapView:
+class MapView(View):
     """Each pixel takes the colour of the nearest candidate, so a scatter is drawn like a grid."""
 
     layout = "maps"
 
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, problem: Problem, size: int) -> None:
         from scipy.spatial import KDTree  # slow to import, and only maps need it
 
-        candidates = outcome.problem.candidates
-        self.about = "Each point of a map has the colour of the nearest candidate."
-        if outcome.problem.no_repeats or outcome.problem.selectable:
-            self.about += " Grey ones could not be picked."
-        self._outcome, self._points = outcome, candidates.columns.nearest
-        self._axes = [_column_axis(candidates, column, 3) for column in (0, 1)]
-        low, high = np.array([[axis.low, axis.high] for axis in self._axes]).T
-        sites, firsts = np.unique((self._points - low) / (high - low), axis=0, return_index=True)
+        candidates = problem.candidates
+        self._points = candidates.columns.nearest
+        self._axes = [_column_axis(candidates, size, column, 3) for column in (0, 1)]
+        scaled = np.column_stack([self._axes[column].share(self._points[:size, column]) for column in (0, 1)])
+        sites, firsts = np.unique(scaled, axis=0, return_index=True)
         side = _FINE_PIXELS if len(sites) <= _FEW_SITES else _COARSE_PIXELS
         centres = (np.arange(side) + 0.5) / side
         pixels = np.stack(np.meshgrid(centres, centres[::-1]), axis=-1)
@@ -97,70 +150,79 @@ class MapView:
             count = len(candidates.categories[column])
             pixels[..., column] = (np.floor(pixels[..., column] * count) + 0.5) / count * 100
         self._owners: Indices = firsts[KDTree(sites).query(pixels)[1]]
-        self.shown: Indices = np.unique(self._owners)
+        about = "Each point of a map has the colour of the nearest candidate, and each map has its own scale."
+        if problem.no_repeats or (problem.selectable or size) < size:
+            about += " Grey candidates could not be picked."
+        super().__init__(problem, size, self._owners, about)
 
-    def frames(self, snapshots: Sequence[Snapshot]) -> list[list[Chart]]:
-        titles = ("Posterior mean", "Standard deviation", _score_title(self._outcome))
-        sites = self._points[self._outcome.indices]
-        frames = []
-        for shot in snapshots:
-            layers = zip(titles, (shot.mean, shot.deviation, shot.scores), strict=True)
-            frames.append([self._map(title, shot, values, sites[: shot.t]) for title, values in layers])
-            frames[-1][-1].note = _NO_PICK if shot.step is None else ""
-        return frames
+    def draw(self, pictures: Sequence[Picture]) -> list[list[Chart]]:
+        return [list(self._maps(picture)) for picture in pictures]
 
-    def _map(self, title: str, shot: Snapshot, values: Floats, sites: Floats) -> Chart:
-        chart = Chart(title, _SQUARE, self._axes[0], self._axes[1])
+    def _maps(self, picture: Picture) -> Iterator[Chart]:
+        if picture.library is None:
+            rows = [
+                (picture.curves, ("Posterior mean", "Standard deviation", f"Acquisition, {self._formula}"))
+            ]
+        else:
+            rows = [
+                (curves, (f"{whose} mean", f"{whose} standard deviation", f"{whose} acquisition"))
+                for curves, whose in ((picture.curves, "True"), (picture.library, "Library's"))
+                if curves is picture.curves or not np.isnan(curves).all()
+            ]
+        for curves, titles in rows:
+            charts = [self._map(title, picture, values) for title, values in zip(titles, curves, strict=True)]
+            if picture.pick is None:
+                charts[-1].note = _NO_PICK
+            yield from charts
+
+    def _map(self, title: str, picture: Picture, values: Floats) -> Chart:
+        chart = Chart(title, SQUARE, self._axes[0], self._axes[1])
         if drawable(values).any():
-            chart.image, low, high = heatmap(values[np.searchsorted(shot.indices, self._owners)])
+            chart.image, low, high = heatmap(values[np.searchsorted(picture.indices, self._owners)])
             chart.ramp = rough(low), rough(high)
-        chart.dots("rim", sites[:, 0], sites[:, 1])
-        chart.dots("site", sites[:, 0], sites[:, 1], "observed")
-        if shot.step is not None:
-            x, y = self._points[shot.step.index]
-            chart.rings("halo", [x], [y])
-            chart.rings("pick", [x], [y], "pick")
+        else:
+            chart.note = "There are no finite values."
+        xs, ys = self._points.T
+        chart.dots("rim", xs[picture.sites], ys[picture.sites])
+        chart.dots("site", xs[picture.sites], ys[picture.sites], "observed")
+        for style, index, name in picture.markers():
+            chart.spot(style, xs[index], ys[index], name)
         return chart
 
 
-def view_of(outcome: Outcome, state: State) -> LineView | MapView:
-    candidates = outcome.problem.candidates
+def placed_view(problem: Problem, size: int) -> LineView | MapView | None:
+    """The first `size` candidates at their coordinates, if they have one or two that can be drawn."""
+    candidates = problem.candidates
     points = candidates.columns.nearest
-    if points.shape[1] == 2 and drawable(points).all():
-        return MapView(outcome)
-    if points.shape[1] == 1 and drawable(points).all():
-        joined = not candidates.categories and len(points) > _SEPARATE_POINTS
-        return LineView(outcome, points[:, 0], _column_axis(candidates, 0, 8), joined)
-    return _ranked(outcome, state.mean.midpoints())
+    if points.shape[1] > 2 or not drawable(points).all():
+        return None
+    if points.shape[1] == 2:
+        return MapView(problem, size)
+    # A table's entries owe nothing to how close two candidates are.
+    tabled = any(leaf.type == "matrix" for leaf in problem.kernel.leaves())
+    joined = not candidates.categories and not tabled and size > _SEPARATE_POINTS
+    return LineView(problem, size, points[:, 0], _column_axis(candidates, size, 0, 8), joined)
 
 
-def _ranked(outcome: Outcome, means: Floats) -> LineView:
-    order = np.argsort(means if outcome.problem.minimize else -means, kind="stable")
-    places, label = np.argsort(order) + 1.0, "rank by final mean, best first"
+def ranked_view(problem: Problem, merits: Floats, name: str) -> LineView:
+    """The first candidates, one for each of the `merits`, from the highest down. Others have no place."""
+    size, label = len(merits), f"rank by {name}, best first"
+    places = np.full(len(problem.candidates), np.nan)
+    places[np.argsort(-merits, kind="stable")] = np.arange(size) + 1
     axis = Axis.around(places, label, whole=True, pad=0.02, count=8)
-    if len(places) > _RANKED_POINTS:
+    if size > _RANKED_POINTS:
         # The picks gather among the first few ranks, which a linear axis would squeeze into one pixel.
-        places = np.log10(places)
-        ticks = [(float(power), f"{10**power:,}") for power in range(int(places.max()) + 1)]
+        places[:size] = np.log10(places[:size])
+        ticks = [(float(power), f"{10**power:,}") for power in range(len(str(size)))]
         axis = replace(Axis.around(places, label, pad=0.02), ticks=ticks)
-    return LineView(outcome, places, axis, False, "Candidates are lined up by their final posterior mean.")
+    return LineView(problem, size, places, axis, False, f"Candidates are lined up by their {name}.")
 
 
-def frame_times(outcome: Outcome, state: State) -> set[int]:
-    """The early history lengths, at which most changes, a spread of the later ones, and the last two."""
-    times = range(len(outcome.problem.initial), state.t + 1)
-    later = times[_EARLY_FRAMES:-1]
-    return {*times[:_EARLY_FRAMES], *(later[place] for place in spread(len(later), _LATER_FRAMES)), state.t}
-
-
-def _column_axis(candidates: Candidates, column: int, ticks: int) -> Axis:
+def _column_axis(candidates: Candidates, size: int, column: int, ticks: int) -> Axis:
     name = clipped(column_names(candidates)[column], 36)
     if column in candidates.categories:
         return Axis.of_labels(candidates.categories[column], name)
-    values = np.unique(candidates.columns.nearest[:, column])
+    values = candidates.columns.nearest[:, column]
     # Half a cell of a grid, so that the cells at its edge are as wide as the others.
-    return Axis.around(values, name, pad=max(0.5 / max(len(values) - 1, 1), 0.02), count=ticks + 1)
-
-
-def _score_title(outcome: Outcome) -> str:
-    return "Acquisition, −μ + b·s" if outcome.problem.minimize else "Acquisition, μ + b·s"
+    cells = len(np.unique(values[:size]))
+    return Axis.around(values, name, pad=max(0.5 / max(cells - 1, 1), 0.02), count=ticks + 1)

@@ -5,7 +5,7 @@ if (controls) {
   const frames = document.querySelectorAll(".frame");
   const show = () => {
     frames.forEach((frame, place) => (frame.hidden = place !== slider.valueAsNumber));
-    slider.setAttribute("aria-valuetext", "t = " + frames[slider.valueAsNumber].dataset.t);
+    slider.setAttribute("aria-valuetext", frames[slider.valueAsNumber].querySelector("b").textContent);
   };
   slider.addEventListener("input", show);
   for (const button of controls.querySelectorAll("button")) {
