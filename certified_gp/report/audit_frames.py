@@ -54,8 +54,9 @@ def stepper(steps: Sequence[StepAudit]) -> Stepper | None:
         frames[number], hint = _frame(steps[number], snapshot, frames[number].title)
         about = hint if number == ranked[0] else about
     skipped = f"{len(numbers)} of the {len(steps):,} steps are shown, the worst among them. "
-    about = f"{skipped * (len(numbers) < len(steps))}Coordinates are those that the kernel reads. {about}"
-    return Stepper(list(frames.values()), numbers.index(ranked[0]), about)
+    return Stepper(
+        list(frames.values()), numbers.index(ranked[0]), skipped * (len(numbers) < len(steps)) + about
+    )
 
 
 def _snapshots(steps: Sequence[StepAudit], numbers: Sequence[int]) -> Iterator[tuple[int, Snapshot]]:
@@ -89,10 +90,11 @@ def _frame(step: StepAudit, snapshot: Snapshot, title: str) -> tuple[Frame, str]
     if (posterior := loop.posterior) is None:
         return Frame(title, _CHANGED), ""
     acquisition = None if step.chosen is None else acquisition_for(problem, loop.trace)
-    if (view := placed_view(problem, size)) is None:
+    view, about = placed_view(problem, size), "Coordinates are those that the kernel reads. "
+    if view is None:
         pool = curves(posterior, np.arange(size), acquisition)
         merits, name = (pool.mean, "true mean") if acquisition is None else (pool.scores, "true score")
-        view = ranked_view(problem, merits, name)
+        view, about = ranked_view(problem, merits, name), ""
     # The library's curve must pass through its own peak, wherever the pick fell.
     scores = snapshot.library_scores()
     indices = view.indices(step.chosen, step.best, None if scores is None else int(scores.argmax()))
@@ -100,7 +102,7 @@ def _frame(step: StepAudit, snapshot: Snapshot, title: str) -> tuple[Frame, str]
     ys = np.array([nearest_float(y) for _, y in loop.trace])
     true, library = curves(posterior, indices, acquisition), _library_curves(snapshot, indices)
     [charts] = view.draw([Picture(indices, true, sites, ys, step.chosen, step.best, library)])
-    return Frame(title, _sentence(step), charts, view.layout), view.about
+    return Frame(title, _sentence(step), charts, view.layout), about + view.about
 
 
 def _library_curves(snapshot: Snapshot, indices: Indices) -> Curves:

@@ -19,11 +19,11 @@ from certified_gp.report.text import at_most, clipped
 
 Steps = Sequence[StepAudit]
 _PROVED = {
-    AuditVerdict.OPTIMAL: "No candidate scores higher than the pick",
-    AuditVerdict.WITHIN_TOLERANCE: "The pick is within the tolerance of the best score",
-    AuditVerdict.MISS: "The pick falls short of the best score by more than the tolerance",
+    AuditVerdict.OPTIMAL: "no candidate scores higher than the pick",
+    AuditVerdict.WITHIN_TOLERANCE: "the pick is within the tolerance of the best score",
+    AuditVerdict.MISS: "the pick falls short of the best score by more than the tolerance",
     AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "C_t is singular, so the model has no posterior",
-    AuditVerdict.INADMISSIBLE_MODEL: "The model is not a valid Gaussian process",
+    AuditVerdict.INADMISSIBLE_MODEL: "the model is not a valid Gaussian process",
 }
 _COLOURS = {
     AuditVerdict.POSTERIOR_ONLY: "none",
@@ -58,7 +58,7 @@ def _overview(outcome: AuditOutcome, rows: int, min_digits: float | None) -> Ove
     steps, message = outcome.steps, headline(outcome)
     tone: Tone = "good" if outcome.healthy and not outcome.exit_code(min_digits) else "open"
     if min_digits is not None and (short := sum(step.lacks_digits(min_digits) for step in steps)):
-        message += f" Fewer than the required {min_digits:g} digits are proved{_where(short, steps)}."
+        message += " " + _claim(f"fewer than the required {min_digits:g} digits are proved", short, steps)
     sources = dict.fromkeys(f"{step.library.name} {step.library.version}".strip() for step in steps)
     sources.update(dict.fromkeys(step.log or step.label for step in steps))
     return Overview(
@@ -75,10 +75,12 @@ def _overview(outcome: AuditOutcome, rows: int, min_digits: float | None) -> Ove
     )
 
 
-def _where(count: int, steps: Steps) -> str:
+def _claim(text: str, count: int, steps: Steps) -> str:
+    """A sentence which says that `text` holds in `count` of the steps."""
     if len(steps) == 1:
-        return ""
-    return " in every step" if count == len(steps) else f" in {count:,} of {len(steps):,} steps"
+        return f"{text[0].upper()}{text[1:]}."
+    where = "every step" if count == len(steps) else f"{count:,} of {len(steps):,} steps"
+    return f"In {where}, {text}."
 
 
 def _figures(outcome: AuditOutcome) -> Iterator[tuple[str, str, str]]:
@@ -86,12 +88,16 @@ def _figures(outcome: AuditOutcome) -> Iterator[tuple[str, str, str]]:
     if several:
         yield "Steps", f"{len(steps):,}", ", ".join(f"{n:,} {name}" for name, n in outcome.counts.items())
     elif steps[0].chosen is not None and steps[0].rank_bounds:
-        yield "Pick", f"candidate {steps[0].chosen}", f"rank {rank_text(steps[0])} of {steps[0].candidates:,}"
+        yield (
+            "Candidate picked",
+            str(steps[0].chosen),
+            f"rank {rank_text(steps[0])} of {steps[0].candidates:,}",
+        )
     judged = [(step.delta.high, step.tolerance, n) for n, step in enumerate(steps) if step.delta is not None]
     if judged:
         delta, tolerance, number = max(judged, key=lambda item: item[0])
         detail = f"at step {number}, " * (several and delta > 0) + f"tolerance {brief(tolerance or 0, 4)}"
-        yield "Largest δ" if several else "Shortfall δ", at_most(delta, 4), detail
+        yield "Largest δ" if several else "Shortfall δ, at most", at_most(delta, 4), detail
     for name, digits in _digits(steps).items():
         if digits:
             number = min(digits, key=digits.__getitem__)
@@ -121,14 +127,14 @@ def _findings(steps: Steps) -> Iterator[Note]:
 def _proved(outcome: AuditOutcome) -> Iterator[str]:
     steps = outcome.steps
     if count := sum(map(has_posterior, steps)):
-        yield f"The kernel is PSD and C_t is positive definite{_where(count, steps)}."
+        yield _claim("the kernel is PSD and C_t is positive definite", count, steps)
     for verdict, count in outcome.counts.items():
         if verdict in _PROVED:
-            yield f"{_PROVED[verdict]}{_where(count, steps)}."
+            yield _claim(_PROVED[verdict], count, steps)
     accuracies, error = Counter(step.accuracy for step in steps), f"more than {THRESHOLD:.1%} of its scale"
-    for accuracy, which in ((Accuracy.ACCURATE, "No"), (Accuracy.INACCURATE, "Some")):
+    for accuracy, which in ((Accuracy.ACCURATE, "no"), (Accuracy.INACCURATE, "some")):
         if count := accuracies[accuracy]:
-            yield f"{which} predicted mean or standard deviation is off by {error}{_where(count, steps)}."
+            yield _claim(f"{which} predicted mean or standard deviation is off by {error}", count, steps)
     if any(_digits(steps).values()):
         yield "Each count of digits is a lower bound."
 
@@ -136,17 +142,17 @@ def _proved(outcome: AuditOutcome) -> Iterator[str]:
 def _not_proved(steps: Steps) -> Iterator[str]:
     unread = sum(step.error is not None for step in steps)
     counts = {
-        "The line could not be read": unread,
-        "The verdict stayed open": sum(step.verdict is AuditVerdict.UNDECIDED for step in steps) - unread,
-        "No pick was judged": sum(step.verdict is AuditVerdict.POSTERIOR_ONLY for step in steps),
-        "The accuracy of the predictions stayed open": sum(s.accuracy is Accuracy.UNDECIDED for s in steps),
+        "the line could not be read": unread,
+        "the verdict stayed open": sum(step.verdict is AuditVerdict.UNDECIDED for step in steps) - unread,
+        "no pick was judged": sum(step.verdict is AuditVerdict.POSTERIOR_ONLY for step in steps),
+        "the accuracy of the predictions stayed open": sum(s.accuracy is Accuracy.UNDECIDED for s in steps),
     }
-    yield from (f"{text}{_where(count, steps)}." for text, count in counts.items() if count)
+    yield from (_claim(text, count, steps) for text, count in counts.items() if count)
     if any("pick_off_pool" in step.extensions for step in steps):
         yield "A pick from outside the pool is compared with the pool only, not with the whole domain."
     if any(step.findings for step in steps):
         yield "The cause that a finding names is a diagnosis from evidence."
-    yield "The proofs are about the model as it was read from the library or the log."
+    yield "It is assumed that the model was read correctly from the library or the log."
     yield SURROGATE_ONLY
     if extensions := sorted({name for step in steps for name in step.extensions}):
         yield f"These options go beyond the source algorithm: {', '.join(extensions)}."
@@ -187,7 +193,7 @@ def _by_step(steps: Steps) -> Iterator[Chart]:
     groups = {verdict: np.flatnonzero([s.verdict is verdict for s in steps]) for verdict in AuditVerdict}
     chart = Chart("Verdict", STRIP, numbers, Axis(0, 1, []))
     for verdict, group in groups.items():
-        chart.cells(f"cell {_COLOURS[verdict]}", group.astype(float), verdict)
+        chart.cells(f"cell {_COLOURS[verdict]}", group.astype(float), verdict.value)
     yield chart
     if any(step.delta is not None for step in steps):
         yield _shortfalls(steps, numbers)
@@ -197,7 +203,7 @@ def _by_step(steps: Steps) -> Iterator[Chart]:
         )
         every = [0, MOST_DIGITS, *digits["mean"].values(), *digits["variance"].values()]
         chart = Chart("Digits", SMALL, numbers, Axis.around(every, whole=True), caption)
-        for style, name in (("mean value", "mean"), ("score value", "variance")):
+        for style, name in (("mean value", "mean"), ("second value", "variance")):
             chart.dots(style, list(digits[name]), list(digits[name].values()), name)
         yield chart
 

@@ -19,14 +19,14 @@ _MOST_LABELS = 12
 
 
 class Box(NamedTuple):
-    """The plotting area in whole units, about a pixel each on a wide screen. `name` is its CSS class."""
+    """The plotting area in whole units, none much larger than a pixel. `name` is its CSS class."""
 
     name: str
     width: int
     height: int
 
 
-WIDE, LOW, STRIP = Box("wide", 900, 240), Box("low", 900, 140), Box("strip", 900, 1)
+WIDE, LOW, STRIP = Box("wide", 900, 720), Box("low", 900, 420), Box("strip", 900, 1)
 SMALL, SQUARE = Box("compact", 400, 190), Box("square", 250, 250)
 
 

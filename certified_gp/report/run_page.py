@@ -151,9 +151,11 @@ def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
 def _margin_text(lead: Enclosure | None) -> str:
     if lead is None:
         return ""
-    if lead.width * 100 <= lead.low:
-        return brief(lead.midpoint, 3)
-    return f"≤ {at_most(lead.high, 2)}"
+    return brief(lead.midpoint, 3) if _is_sharp(lead) else f"≤ {at_most(lead.high, 2)}"
+
+
+def _is_sharp(lead: Enclosure) -> bool:
+    return lead.width * 100 <= lead.low
 
 
 def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
@@ -217,18 +219,19 @@ def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
         yield chart
     if margins:
         caption = "The lead of a best pick over the runner-up, its duplicates aside. 0 is a tie."
-        yield _small_values("Margin", caption, times, {t: lead.high for t, lead in margins.items()})
+        axis, heights = logarithmic([lead.high for lead in margins.values()])
+        chart, ts = Chart("Margin", SMALL, times, axis, caption), np.array(list(margins))
+        sharp = np.array([_is_sharp(lead) for lead in margins.values()])
+        chart.dots("score value", ts[sharp], heights[sharp])
+        chart.dots("faint", ts[~sharp], heights[~sharp], "an upper bound only")
+        yield chart
     if outcome.steps:
         caption = "A proved bound on how far the pick's score falls short of the best."
         caption += "" if any(outcome.deltas) else " It is 0 at every step."
-        yield _small_values("δ", caption, times, {step.t: step.delta for step in outcome.steps})
-
-
-def _small_values(title: str, caption: str, times: Axis, values: Mapping[int, Fraction]) -> Chart:
-    axis, heights = logarithmic(list(values.values()))
-    chart = Chart(title, SMALL, times, axis, caption)
-    chart.dots("score value", list(values), heights)
-    return chart
+        axis, heights = logarithmic(outcome.deltas)
+        chart = Chart("δ", SMALL, times, axis, caption)
+        chart.dots("score value", [step.t for step in outcome.steps], heights)
+        yield chart
 
 
 def _settings(outcome: Outcome) -> Iterator[tuple[str, str]]:

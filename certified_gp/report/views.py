@@ -49,7 +49,9 @@ class View:
     def __init__(self, problem: Problem, size: int, shown: Indices, about: str) -> None:
         self._shown = np.unique(shown)
         self._formula = "−μ + b·s" if problem.minimize else "μ + b·s"
-        thinned = f"They are drawn from a sample of the {size:,} candidates. " * (len(self._shown) < size)
+        thinned = f"The plots are drawn from a sample of the {size:,} candidates. " * (
+            len(self._shown) < size
+        )
         self.about = thinned + about
 
     def indices(self, *also: int | None) -> Indices:
@@ -93,7 +95,7 @@ class LineView(View):
             mean, deviation, _ = picture.library.take(order)
             self._curve(chart, "library", xs, mean, "library's mean")
             if self._joined:
-                chart.line("edge", xs, mean - 2 * deviation, "library's ± 2")
+                chart.line("edge", xs, mean - 2 * deviation, "library's band")
                 chart.line("edge", xs, mean + 2 * deviation)
         chart.dots("observed", self._places[picture.sites], picture.ys, "observations")
         self._rules(chart, picture)
