@@ -166,11 +166,15 @@ def beta(problem, t):
     return value if isinstance(given, dict) else value * value
 
 
+def added_variances(problem):
+    return _each(problem.get("options", {}).get("added_variance", 0), len(problem["candidates"]))
+
+
 def shortfalls(problem, trace, kernel=None):
     """max a − a(x) for each candidate, with what is only rounding set to 0. None where x is not eligible."""
     means, covariance = posterior(problem, trace, kernel)
     options, xs = problem.get("options", {}), points(problem)
-    added = _each(options.get("added_variance", 0), len(xs))
+    added = added_variances(problem)
     sign = -1 if options.get("minimize") else 1
     seen = [xs[index] for index, _ in trace] if options.get("no_repeats") else []
     scores = {}

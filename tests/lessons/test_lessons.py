@@ -47,13 +47,14 @@ def check_shown_values(problem, worked):
             for texts, row in zip(values["C"], literal.covariance_matrix(problem, seen), strict=True):
                 assert all(map(shows, texts, row))
         if "mean" in values:
-            means, variances = literal.posterior(problem, seen)
+            means, covariance = literal.posterior(problem, seen)
+            added = literal.added_variances(problem)
+            variances = [row[index] + added[index] for index, row in enumerate(covariance)]
             assert all(map(shows, values["mean"] + values["variance"], [*means, *variances]))
         sign = -1 if problem.get("options", {}).get("minimize") else 1
         for index, text in enumerate(values.get("scores", ())):
-            bonus = mpmath.sqrt(
-                literal.real(literal.beta(problem, len(seen))) * literal.real(variances[index])
-            )
+            variance = variances[index] if variances[index] > literal.NOISE else 0
+            bonus = mpmath.sqrt(literal.real(literal.beta(problem, len(seen)) * variance))
             assert text == "excluded" or shows(text, sign * literal.real(means[index]) + bonus)
 
 

@@ -82,7 +82,8 @@ def compare_surds(a: Fraction, p: Fraction, b: Fraction, q: Fraction) -> list[st
         rest = large - small - d * d
         lines += [
             f"Weigh the two leads:  {number(d)} + √{factor(small)}  against  √{factor(large)}",
-            f"Square, and move the fractions right:  {factor(2 * d)}·√{factor(small)}  against  {number(rest)}",
+            "Square, and move the fractions right:  "
+            f"{factor(2 * d)}·√{factor(small)}  against  {number(rest)}",
         ]
         if rest <= 0:
             return [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.certify.posterior import Posterior
+from certified_gp.certify.posterior import Posterior, Solver
 from certified_gp.certify.prior import Prior
 from certified_gp.certify.state import moments
 from certified_gp.model import kernels
@@ -38,6 +38,7 @@ from certified_gp.search.selectors import acquisition_for
 
 MAX_CANDIDATES, MAX_OBSERVATIONS, MAX_COLUMNS = 16, 10, 16
 _SHOWN_VALUES = 20
+_WORKING_DIGITS = 4 * DIGITS  # so that even the root of a variance near 0 is enclosed narrowly
 
 
 @dataclass
@@ -224,11 +225,14 @@ def _stage(loop: Loop, step: Step | None) -> Section:
         _solve(section, loop)
     if posterior is None or posterior.t < t:
         return section
+    # The working gets a solver of its own, so that the loop does exactly what a plain run does.
+    solver = Solver(posterior.prior, max_precision=loop.problem.max_precision)
+    posterior = Posterior(solver, posterior.history)
     if t == loop.problem.horizon:
         _posterior_table(section, loop, posterior, None)
         section.lines.append("The trace has reached the horizon, and this state is valid.")
         return section
-    found = moments(posterior, range(posterior.prior.size), DIGITS + 5)[0]
+    found = moments(posterior, range(posterior.prior.size), _WORKING_DIGITS)[0]
     contest = Contest(posterior, acquisition_for(loop.problem, loop.trace), found)
     _posterior_table(section, loop, posterior, contest)
     section.lines.append("")
@@ -288,7 +292,7 @@ def _solve(section: Section, loop: Loop) -> None:
 
 def _posterior_table(section: Section, loop: Loop, posterior: Posterior, contest: Contest | None) -> None:
     prior, indices = posterior.prior, range(posterior.prior.size)
-    found = moments(posterior, indices, DIGITS + 5)[0] if contest is None else contest.moments
+    found = moments(posterior, indices, _WORKING_DIGITS)[0] if contest is None else contest.moments
     columns = {"candidate": list(map(str, indices))}
     if loop.trace:
         section.lines += [
