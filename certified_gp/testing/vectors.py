@@ -79,6 +79,10 @@ def _roundable_moments(truth: Truth, indices: range) -> list[tuple[Enclosure, En
         found |= {i: pair for i, pair in finer.items() if None not in map(nearest_double, pair)}
         if len(found) == len(indices):
             return [found[index] for index in indices]
+    if truth.posterior.prior.is_rational:
+        # The value may be a midpoint exactly, and then no ball around it rounds one way.
+        exact = Truth(truth.problem, Backend.EXACT).moments(indices, _WORKING_DIGITS[-1])
+        return [exact[index] for index in indices]
     raise UndecidedError("a value lies too close to the midpoint of two doubles to prove its rounding")
 
 
