@@ -6,6 +6,7 @@ from pathlib import Path
 from certified_gp.formats.cells import CellReader, is_number
 from certified_gp.formats.documents import load_document, read_text
 from certified_gp.formats.tables import (
+    BLANK,
     HEADER_SEARCH_ROWS,
     SEPARATORS,
     Row,
@@ -18,8 +19,6 @@ from certified_gp.model import limits
 from certified_gp.model.arrays import ExactArray
 from certified_gp.model.errors import InputError, located
 from certified_gp.model.numbers import Reading, shorten
-
-_BLANK = "".join(SEPARATORS) + ' "\n'
 
 
 def load_matrix(path: str | Path, reading: Reading = Reading.EXACT, decimal: str | None = None) -> ExactArray:
@@ -48,7 +47,7 @@ def load_csv_matrix(path: Path, reading: Reading, decimal: str | None = None) ->
     """A table of numbers, less any title, header row and index column."""
     with located(str(path)):
         lines = split_lines(read_text(path))
-        filled = [line for line in lines if line.strip(_BLANK)]
+        filled = [line for line in lines if line.strip(BLANK)]
         if len(filled) > limits.TABLE_SIZE + HEADER_SEARCH_ROWS:
             limits.require_at_most(len(filled), limits.TABLE_SIZE, "the number of rows")
         separator = _separator(filled[-1] if filled else "")
