@@ -122,7 +122,8 @@ def _halves(values: Floats) -> tuple[Floats, Floats]:
 class Multiplier:
     """A matrix cut into slices so short that BLAS multiplies them exactly (lemma G3).
 
-    Entry (i, j) of a product is within `error` times the largest magnitudes in row i and in column j.
+    Entry (i, j) of a product is within `error` times the largest magnitudes in row i and in column j,
+    each taken as at least 2^−300.
     """
 
     def __init__(self, matrix: Pair) -> None:
@@ -130,7 +131,7 @@ class Multiplier:
         self._bits = (53 - (3 * size).bit_length()) // 2
         self._scales, self._slices, rests = _sliced(matrix, 1, self._bits)
         self._rest, step = rests[-1], 2.0**-self._bits
-        self.error = 4 * size * (2 * U * step**2 * (1 + (size + 6) * step) + 3 * PAIR_ERROR) * SLACK
+        self.error = 4 * size * (2 * U * step * step * (1 + (size + 6) * step) + 3 * PAIR_ERROR) * SLACK
 
     def __matmul__(self, columns: Pair) -> Pair:
         a, (scales, b, rests) = self._slices, _sliced(columns, 0, self._bits)

@@ -16,8 +16,11 @@ SMALL = 2.0**-20
 # Scales are kept between these, so that nothing overflows and underflow costs less than one rounding.
 SMALLEST_SCALE = 2.0**-150
 LARGEST_SCALE = 2.0**150
+LARGEST_VARIANCE = LARGEST_SCALE * LARGEST_SCALE
 
 _PROBE_SIZE = 16  # long enough to reach the vectorised loops
+# Constants such as U are written as powers of two, which the C library computes. This checks them all.
+_POWERS_ARE_EXACT = all(2.0**power == math.ldexp(1, power) for power in range(-1022, 1024))
 
 
 class OutOfRangeError(ArithmeticError):
@@ -48,13 +51,13 @@ def leading_part(values: Floats, bits: int) -> Floats:
 def machine_is_sound() -> bool:
     """Whether this thread rounds to nearest and keeps subnormal numbers, in NumPy's loops and in BLAS.
 
-    Loading a library can change either at any time, so callers ask again at each step.
+    Loading a library can change either at any time, so callers ask again before each use.
     """
     with np.errstate(all="ignore"):
         products = _FACTORS * _OTHER_FACTORS
         sums = _FACTORS[:_PROBE_SIZE] @ _OTHER_FACTORS[:_PROBE_SIZE]
     # Bytes are compared, since a machine that reads subnormal numbers as zero would call them equal.
-    return products.tobytes() == _PRODUCTS and sums.tobytes() == _SUM
+    return _POWERS_ARE_EXACT and products.tobytes() == _PRODUCTS and sums.tobytes() == _SUM
 
 
 def _doubles(*patterns: int) -> Floats:

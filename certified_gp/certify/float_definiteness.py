@@ -42,7 +42,7 @@ def prior_proves_definite(prior: Prior) -> bool:
     kernel = _float_kernel(prior)
     if kernel is None:
         return False
-    return _definite(kernel.block(np.arange(prior.size)), kernel.error * kernel.scales**2)
+    return _definite(kernel.block(np.arange(prior.size)), kernel.error * np.square(kernel.scales))
 
 
 @np.errstate(all="ignore")
@@ -126,7 +126,7 @@ def prior_refutation(prior: Prior) -> Witness | None:
 
     def is_negative(rows: Indices, vector: list[int]) -> bool:
         size = sum(Fraction(scale) * abs(value) for scale, value in zip(scales[rows], vector, strict=True))
-        return _below(matrix[np.ix_(rows, rows)], vector, -Fraction(kernel.error) * size**2)
+        return _below(matrix[np.ix_(rows, rows)], vector, -Fraction(kernel.error) * size * size)
 
     return _first_verified(guesses(matrix), is_negative)
 

@@ -43,18 +43,16 @@ def departures(
     moved = (1.2 * errors + EXP_ERROR + 5 * U) * (scale * factor.length * 1.5)
 
     squares, spread = column_dots(image, image), factor.form_error * size * size
-    drop_low = np.maximum(np.sqrt(np.maximum(squares - spread, 0)) * (1 - 4 * U) - moved, 0) ** 2
-    drop_high = (np.sqrt(squares + spread) + moved) ** 2
+    drop_low = np.square(np.maximum(np.sqrt(np.maximum(squares - spread, 0)) * (1 - 4 * U) - moved, 0))
+    drop_high = np.square(np.sqrt(squares + spread) + moved)
     # √v₀ − √(v₀ − drop) is drop/(2√v₀) times a factor from 1 to 1 + drop/v₀.
-    loss_low, loss_high = (
-        drop_low * (coefficient[0] * (1 - 16 * U)),
-        drop_high * (coefficient[1] * (1 + 2 * FAR)),
-    )
+    loss_low = drop_low * (coefficient[0] * (1 - 16 * U))
+    loss_high = drop_high * (coefficient[1] * (1 + 2 * FAR))
     if residuals is None:
         nearest, low, high = 2 * nearest, -loss_high, -loss_low
     else:
         whitened, whitened_size = residuals
-        length = math.sqrt(whitened @ whitened + factor.form_error * whitened_size**2)
+        length = math.sqrt(whitened @ whitened + factor.form_error * whitened_size * whitened_size)
         shift = whitened @ image
         radius = (factor.form_error * whitened_size * size + moved * length) * SLACK
         fade = decay(np.fmin(nearest, EXP_LIMIT))

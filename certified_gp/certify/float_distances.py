@@ -122,7 +122,7 @@ def _norm(values: Floats) -> float:
 def _sine_weights(lengths: Sequence[Fraction], turns: float) -> Pair:
     if turns > _MOST_TURNS or not all(2**-100 <= length <= 2**100 for length in lengths):
         raise OutOfRangeError
-    return Pair.of_all([4 / length**2 for length in lengths])
+    return Pair.of_all([4 / (length * length) for length in lengths])
 
 
 def _paired_squares(weights: Pair, terms: Iterator[Pair]) -> Pair:
@@ -134,7 +134,7 @@ class Euclidean:
 
     def __init__(self, points: ExactArray, columns: Sequence[int], lengths: Sequence[Fraction]) -> None:
         self._axes = _Axes(points, columns, lengths)
-        self._weights = Pair.of_all([1 / length**2 for length in self._axes.lengths])
+        self._weights = Pair.of_all([1 / (length * length) for length in self._axes.lengths])
         self.relative = roundings(len(columns) / 2 + 2)
         self.absolute = 2 * _norm(self._axes.errors)
         self.diameter = _norm(self._axes.spans) + self.absolute

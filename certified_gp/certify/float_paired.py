@@ -13,6 +13,7 @@ import numpy as np
 from certified_gp.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair
 from certified_gp.arithmetic.float_rounding import (
     LARGEST_SCALE,
+    LARGEST_VARIANCE,
     SLACK,
     SMALLEST_SCALE,
     U,
@@ -58,7 +59,7 @@ class _Whitening:
         self._error = (2 * self._multiplier.error + entry_error + 2 * PAIR_ERROR) * SLACK  # η
         self._length = math.sqrt(self._sizes @ self._sizes) * SLACK
         self.measured = math.sqrt(np.vdot(self.defects, self.defects)) * SLACK + 2.0**-500
-        self.defect = (self.measured + self._error * self._length**2) * SLACK  # ε
+        self.defect = (self.measured + self._error * self._length * self._length) * SLACK  # ε
 
     def image(self, columns: Pair, scales: Floats | float) -> _Image:
         vector = self._multiplier @ columns
@@ -69,7 +70,7 @@ class _Whitening:
         return _Image(vector, bent, size, length, np.sqrt(column_dots(bent, bent)) + doubt, doubt)
 
     def form(self, a: _Image, b: _Image) -> tuple[Pair, Floats]:
-        """aᵀC⁻¹b ≈ z_a·z_b − z_aᵀE z_b + (E z_a)·(E z_b), and its radius, with room for four additions."""
+        """aᵀC⁻¹b ≈ z_a·z_b − z_aᵀE z_b + (E z_a)·(E z_b), and its radius, with room for one more addition."""
         count = len(self.defects)
         correction = column_dots(a.bent - a.vector.high, b.bent)
         radius = (
@@ -102,13 +103,13 @@ class PairedScreen:
         if not rows or len(set(noiseless)) < len(noiseless) or not machine_is_sound():
             return False
         rows = merge(rows)
-        if any(max(abs(row.residual), row.noise) > LARGEST_SCALE**2 for row in rows):
+        if any(max(abs(row.residual), row.noise) > LARGEST_VARIANCE for row in rows):
             return False
         rows = [rows[position] for position in self._pivot_order(rows)]
         self._sites = np.array([row.site for row in rows], dtype=np.intp)
         noise = Pair.of_all([row.noise for row in rows])
         # Dividing row i by a power of two that is at least d_i brings all entries of C to 1 or less.
-        scales = np.sqrt(of_each(self._kernel.scales, self._sites) ** 2 + noise.high) * (1 + 8 * U)
+        scales = np.sqrt(np.square(of_each(self._kernel.scales, self._sites)) + noise.high) * (1 + 8 * U)
         self._shrink = np.ldexp(1.0, -np.frexp(scales)[1])[:, None]
         noise = Pair(np.diag(noise.high), np.diag(noise.low)).scaled(self._shrink)
         covariance = (self._columns(self._sites) + noise).scaled(self._shrink.T)
@@ -156,7 +157,8 @@ class PairedScreen:
                 values.high[batch], values.low[batch] = middle.high, middle.low
 
         means, added = _paired(prior.means, chosen), _paired(prior.added, chosen)
-        error = (self._kernel.paired_error + 4 * PAIR_ERROR) * of_each(self._kernel.scales, chosen) ** 2
+        squared_scales = np.square(of_each(self._kernel.scales, chosen))
+        error = (self._kernel.paired_error + 4 * PAIR_ERROR) * squared_scales
         variance = self._kernel.paired(chosen, chosen) + added - drop
         low, high = _bounds(variance, radii[1] + error + 4 * PAIR_ERROR * added.high)
         return (

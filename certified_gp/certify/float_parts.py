@@ -20,6 +20,7 @@ from certified_gp.arithmetic.float_functions import (
 from certified_gp.arithmetic.float_pairs import Pair
 from certified_gp.arithmetic.float_rounding import (
     LARGEST_SCALE,
+    LARGEST_VARIANCE,
     SLACK,
     SMALL,
     SMALLEST_SCALE,
@@ -81,7 +82,7 @@ class Radial(Part):
 
     def __init__(self, distance: Distance, factor: Fraction = Fraction(1, 2), rounding: float = 0) -> None:
         self._distance, self._factor = distance, Pair.of(factor)
-        # For every such mixture, |r k'(r)| ≤ 0.74 and |k'(r)| ≤ 1.06.
+        # For each mixture that is used here, |r k'(r)| ≤ 0.74 and |k'(r)| ≤ 1.06.
         moved = 0.74 * (distance.relative + 2 * U) + 1.06 * distance.absolute
         super().__init__(_ONE, moved + EXP_ERROR + rounding + U / 8, _ONE)
 
@@ -222,8 +223,8 @@ class Power(Part):
 class Tanimoto(Part):
     def __init__(self, points: ExactArray) -> None:
         self._vectors = _Vectors(points)
-        vanishing = points.take(self._vectors.squares < SMALLEST_SCALE**2)
-        if any(vanishing.distinct()) or not self._vectors.squares.max() <= LARGEST_SCALE**2:
+        vanishing = points.take(self._vectors.squares < SMALLEST_SCALE * SMALLEST_SCALE)
+        if any(vanishing.distinct()) or not self._vectors.squares.max() <= LARGEST_VARIANCE:
             raise OutOfRangeError
         super().__init__(_ONE, U if self._vectors.are_exact else roundings(4 * points.shape[1] + 18), _ONE)
 

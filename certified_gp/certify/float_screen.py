@@ -13,6 +13,7 @@ import numpy as np
 
 from certified_gp.arithmetic.float_rounding import (
     LARGEST_SCALE,
+    LARGEST_VARIANCE,
     SLACK,
     SMALLEST_SCALE,
     U,
@@ -59,7 +60,7 @@ class FloatScreen:
         self._means = _widened(prior.means.nearest, _ZERO)
         self._added = np.maximum(_widened(prior.added.nearest, _ZERO)[0], 0)
         self._variances = _widened(
-            kernel.diagonal + prior.added.nearest, kernel.scales**2 * (kernel.error * SLACK + 2 * U)
+            kernel.diagonal + prior.added.nearest, np.square(kernel.scales) * (kernel.error * SLACK + 2 * U)
         )
         self._shift, self._drop, self._size = np.empty((3, prior.size))
         self._restart_sums()
@@ -111,7 +112,7 @@ class FloatScreen:
         sites, noise = self._columns.sites, np.array([nearest_float(row.noise) for row in new])
         covariance = self._columns.of(sites, start)
         covariance[:, start:][np.diag_indices(len(new))] += noise
-        scales = np.sqrt(of_each(self._kernel.scales, sites[start:]) ** 2 + noise) * (1 + 8 * U)
+        scales = np.sqrt(np.square(of_each(self._kernel.scales, sites[start:])) + noise) * (1 + 8 * U)
         if scales.max() <= LARGEST_SCALE and self._factor.extend(covariance, scales):
             return True
         self._factor.truncate(len(self._rows))
@@ -295,11 +296,8 @@ def kernel_in_range(prior: Prior) -> FloatKernel | None:
     kernel = FloatKernel.build(prior.kernel, prior.points)
     if kernel is None or kernel.scales.max() < SMALLEST_SCALE * 2**10:
         return None
-    return (
-        kernel
-        if max(np.abs(prior.means.nearest).max(), prior.added.nearest.max()) <= LARGEST_SCALE**2
-        else None
-    )
+    largest = max(np.abs(prior.means.nearest).max(), prior.added.nearest.max())
+    return kernel if largest <= LARGEST_VARIANCE else None
 
 
 def covers(acquisition: Acquisition) -> bool:

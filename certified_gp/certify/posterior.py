@@ -5,6 +5,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import TypeAlias
 
+from certified_gp.arithmetic.float_rounding import machine_is_sound
 from certified_gp.arithmetic.rationals import fraction, whole
 from certified_gp.certify.ball_level import BallLevel
 from certified_gp.certify.exact_level import ExactLevel
@@ -108,7 +109,9 @@ class Solver:
     def _uses_floats(self, history: History) -> bool:
         # Under a budget below the first ball rung, floats could decide what the rung-off run cannot.
         too_few_bits = (self.max_precision or FIRST_BITS) < FIRST_BITS
-        return self.backend is Backend.AUTO and not too_few_bits and not self.prefers_exact(history)
+        wanted = self.backend is Backend.AUTO and not too_few_bits and not self.prefers_exact(history)
+        # The user's code can run, and change the rounding, between two questions to one posterior.
+        return wanted and machine_is_sound()
 
     def paired(self, history: History) -> PairedScreen | None:
         """The float64 rung in pairs of doubles, if it applies and proves C positive definite."""

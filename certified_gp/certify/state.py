@@ -159,5 +159,5 @@ def _floats_suffice(low: Floats, high: Floats, digits: int | None) -> Mask:
     # The factor 4 covers the rounding of this test and the step to the next double when printing.
     least = np.minimum(np.abs(low), np.abs(high))
     with np.errstate(over="ignore"):
-        suffice: Mask = (least > 1e-290) & ((high - low) * (4 * 10.0**digits) <= least)
+        suffice: Mask = (least > 1e-290) & ((high - low) * (4 * float(10**digits)) <= least)
     return suffice
