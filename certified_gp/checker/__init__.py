@@ -30,10 +30,7 @@ def check(certificate: Source, *, problem: Source | None = None, effort: float =
         if not 0 < effort <= 10**6:
             raise Malformed("the effort must be positive and at most a million")
         Context().run(_verify, certificate, problem, report, work)
-        report.verdict, report.message = (
-            Verdict.PROVED,
-            "every claim holds, for the surrogate model as stated",
-        )
+        report.verdict, report.message = Verdict.PROVED, "every claim holds, for the problem as stated"
     except Rejected as fault:
         report.refuted.append(Claim(fault.rule, str(fault), fault.step, fault.candidate))
         report.open = [claim for claim in report.open if claim.rule != fault.rule]
@@ -54,21 +51,27 @@ def _is_matrix(problem: Any) -> bool:
     return typed(problem, dict, "problem").get("format") == "certified-gp/matrix/1"
 
 
+def _compare(subject: MatrixCertificate | RunCertificate, problem: Source) -> None:
+    try:
+        other = _parsed(problem)
+        alike = _is_matrix(other) == isinstance(subject, MatrixCertificate)
+        require(alike, "Q1", "one is about a matrix, and the other about a run")
+        subject.rule_q1_same_problem(other)
+    except Malformed as fault:
+        raise Malformed(f"in the problem supplied: {fault}") from None
+
+
 def _verify(certificate: Source, problem: Source | None, report: Report, work: Work) -> None:
     WORK.set(work)
     value = _parsed(certificate)
     choice(typed(value, dict, "a certificate").get("format"), "format", ["certified-gp/certificate/1"])
     fields(value, "certificate", "format problem result evidence")
-    is_matrix = _is_matrix(value["problem"])
-    subject = (MatrixCertificate if is_matrix else RunCertificate)(
-        value["problem"], value["result"], value["evidence"]
-    )
+    kind = MatrixCertificate if _is_matrix(value["problem"]) else RunCertificate
+    subject = kind(value["problem"], value["result"], value["evidence"])
     report.problem, report.result = subject.describe()
     plan = subject.plan()
     if problem is not None:
-        other = _parsed(problem)
-        require(_is_matrix(other) == is_matrix, "Q1", "one is about a matrix, and the other about a run")
-        compare = partial(subject.rule_q1_same_problem, other)
+        compare = partial(_compare, subject, problem)
         plan.insert(0, ({"Q1": "the problem is the one supplied, with its oracle if it has one"}, compare))
     report.open = [Claim(*claim) for claims, _ in plan for claim in claims.items()]
     for claims, rule in plan:

@@ -1,6 +1,7 @@
 """The shapes of a result and of its evidence. Nothing here judges a claim."""
 
 from fractions import Fraction
+from itertools import chain
 from typing import Any, NamedTuple
 
 from . import limits
@@ -100,6 +101,10 @@ def _step(value: Any, where: str) -> Step:
     return Step(factors, items(value["ties"], "ties", _tie), nullable(index)(value["rival"], "rival"))
 
 
+def _text(value: Any, where: str) -> str:
+    return typed(value, str, where)
+
+
 def _trace_item(value: Any, where: str) -> tuple[int, Fraction]:
     return index(fields(value, where, "index y")["index"], where), rational(value["y"], where)
 
@@ -125,9 +130,7 @@ class Result:
         keys = "status reason trace deltas delta_floors unobserved refused state witness numbers extensions"
         fields(value, "result", f"{keys} message scope")
         self.status = choice(value["status"], "status", REASONS)
-        self.reason = choice(
-            value["reason"], "reason", [name for names in REASONS.values() for name in names]
-        )
+        self.reason = choice(value["reason"], "reason", [*chain(*REASONS.values())])
         self.trace = items(value["trace"], "trace", _trace_item)
         self.deltas = items(value["deltas"], "deltas", rational)
         self.floors = items(value["delta_floors"], "delta_floors", rational)
@@ -135,10 +138,8 @@ class Result:
         self.refused = nullable(_refused)(value["refused"], "refused")
         self.state = nullable(_state)(value["state"], "state")
         self.witness = nullable(read_witness)(value["witness"], "witness")
-        self.reading, *_ = (typed(value[key], str, key) for key in ("numbers", "message", "scope"))
-        self.extensions = items(
-            value["extensions"], "extensions", lambda name, where: typed(name, str, where)
-        )
+        self.reading, *_ = (_text(value[key], key) for key in ("numbers", "message", "scope"))
+        self.extensions = items(value["extensions"], "extensions", _text)
 
 
 class Evidence:
@@ -148,9 +149,8 @@ class Evidence:
         if type(kernel) is dict and "whole" in kernel:
             self.whole = read_matrix_proof(fields(kernel, "evidence.kernel", "whole")["whole"], "whole")
         elif kernel is not None:
-            self.tables = items(
-                fields(kernel, "evidence.kernel", "tables")["tables"], "tables", read_matrix_proof
-            )
+            fields(kernel, "evidence.kernel", "tables")
+            self.tables = items(kernel["tables"], "tables", read_matrix_proof)
         self.factors = items(value["factors"], "factors", _factor)
         self.steps = items(value["steps"], "steps", _step)
         self.state = items(value["state"], "evidence.state", index)

@@ -14,6 +14,7 @@ from .intervals import Interval, floor_scaled
 from .limits import size, spend, spend_dividing
 
 QUICK_BITS = 120  # tried first, because most claims are far from tight
+LEAST_BITS = 60  # the least that proofs/checker.md allows, and usually enough to show ε < 1
 
 
 def working_bits(precision: int) -> list[int]:
@@ -157,7 +158,7 @@ class Exact:
         return len(self.rows) >= n
 
     def _extend(self, i: int) -> bool:
-        """W A Wᵀ is diagonal if W A is zero below the diagonal, and then D_ii = (W A)_ii W_ii."""
+        """W4: W A Wᵀ is diagonal if W A is zero below the diagonal, and then D_ii = (W A)_ii W_ii."""
         row, _ = over_one_denominator([exact_hint(entry) for entry in self.hints[i]])
         entries = [self.matrix(i, j) for j in range(i + 1)]
         if any(

@@ -123,14 +123,12 @@ def _enclose_atom(key: Atom, bits: int) -> Interval:
 
 
 def enclose(entry: Formal, bits: int) -> Interval:
-    memo, total = WORK.get().memo, None
+    recall, total = WORK.get().recall, None
     spend(20 * sum(map(len, entry)) + 20, bits)
-    if len(memo) > 2**16:
-        memo.clear()
     for product, coefficient in entry.items():
         term = None
         for key in product:
-            value = memo.get((key, bits)) or memo.setdefault((key, bits), _enclose_atom(key, bits))
+            value = recall(_enclose_atom, key, bits)
             term = term * value if term else value
         if not term or coefficient != 1:
             term = term.times(coefficient) if term else Interval.of(coefficient, bits)

@@ -64,6 +64,7 @@ def _series(x: int, divisor: Callable[[int], int], w: int) -> int:
     return total
 
 
+@lru_cache(maxsize=256)
 def _halvings(w: int) -> tuple[int, int]:
     """How often to halve an argument, and the guard bits that pay for doubling it again."""
     count = (1 << w.bit_length() // 3) + 3

@@ -13,7 +13,8 @@ from typing import Any
 from . import limits
 from .formal import ONE, Formal, Matrix, add, atom, constant, multiply, over_one_denominator
 from .limits import Malformed, size, spend, spend_dividing
-from .reading import Number, choice, fields, finite, index, is_count, items, show, typed
+from .reading import Number, choice, fields, finite, index, is_count, items, typed
+from .report import brief, show
 
 Points = Sequence[Sequence[Any]]  # fractions, once rule V1 has passed
 PARAMETERS = {
@@ -52,10 +53,6 @@ class Kernel:
         shown = [f"{name} {show(value)}" for name, value in self.numbers.items()]
         shown += [f"{name} {brief(values)}" for name, values in self.scales.items()]
         return f"{self.type}({', '.join(shown)}, dims {brief(self.dims)})"
-
-
-def brief(values: Sequence[Any]) -> str:
-    return f"[{', '.join([*map(show, values[:6]), *['...'] * (len(values) > 6)])}]"
 
 
 def read_kernel(value: Any, width: int, read: Callable[[Any, str], Number], depth: int = 0) -> Kernel:
@@ -173,9 +170,8 @@ def _stationary(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
 
 
 def _power(base: Fraction, degree: int, weight: Fraction) -> Formal:
-    spend_dividing(
-        4, size(weight) + (degree.bit_length() if base in (-1, 0, 1) else size(base) * degree // 2)
-    )
+    growth = degree.bit_length() if base in (-1, 0, 1) else size(base) * degree // 2
+    spend_dividing(4, size(weight) + growth)
     return constant(weight * base**degree)
 
 

@@ -1,8 +1,11 @@
 """The three ways in which a check stops early, and the deterministic budget."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from fractions import Fraction
+from functools import lru_cache
 from math import isqrt
+from operator import call
 from typing import Any
 
 FILE_BYTES = 2**28
@@ -11,8 +14,8 @@ NUMBER_BITS = 2**33  # of all the numbers together, since 1e-9999 is short to wr
 COORDINATES = 5 * 10**7
 CANDIDATES = 10**7
 KERNEL_DEPTH = 64
-KERNEL_PARTS = 1000
-PRECISION = 2**18
+KERNEL_PARTS = 1024
+PRECISION = 2**20
 EXACT_BITS = 2**22
 
 # Work is counted, never timed. A unit is roughly a nanosecond of CPython.
@@ -47,7 +50,8 @@ class Work:
 
     def __init__(self, effort: float = 1) -> None:
         self.effort, self.earned, self.spent, self.held = effort, BASE_WORK, 0, 0
-        self.memo: dict[Any, Any] = {}  # kept here so that no check pays less for coming after another
+        # recall(f, *arguments) is cached for this check alone, so that none pays less for following another.
+        self.recall: Callable[..., Any] = lru_cache(maxsize=2**16)(call)
 
     def charge(self, units: int) -> None:
         if self.spent + units > self.effort * self.earned:

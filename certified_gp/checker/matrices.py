@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from .certificate import MatrixProof, Witness, read_matrix_proof, read_witness
-from .factors import Exact, Rounded, working_bits
+from .factors import LEAST_BITS, Exact, Rounded, working_bits
 from .formal import Matrix, add, combine, formal_sign, over_one_denominator
 from .kernels import Kernel, entries
 from .limits import Beyond, Malformed, require, spend
-from .reading import choice, fields, finite, items, nullable, number
+from .reading import READINGS, choice, fields, finite, items, nullable, number, typed
 
 Plan = list[tuple[dict[str, str], Callable[[], None]]]  # checks in order, each with the claims that it proves
 VERDICTS = ("positive-definite", "positive-semidefinite", "indefinite", "not-symmetric", "undecided")
@@ -35,8 +35,7 @@ def require_symmetric(matrix: Matrix, count: int, rule: str) -> None:
     spend(10 * count * count)
     for i in range(count):
         for j in range(i):
-            if matrix(i, j) != matrix(j, i):
-                require(False, rule, f"the entries ({i}, {j}) and ({j}, {i}) differ")
+            require(matrix(i, j) == matrix(j, i), rule, f"the entries ({i}, {j}) and ({j}, {i}) differ")
 
 
 def rule_v3_matrix_proof(matrix: Matrix, count: int, proof: MatrixProof) -> None:
@@ -55,9 +54,8 @@ def rule_v3_matrix_proof(matrix: Matrix, count: int, proof: MatrixProof) -> None
     if proof.factor.precision is None:
         proved = Exact(block, proof.factor).definite(len(kept))
     else:
-        proved = any(
-            Rounded(block, proof.factor, w).definite(len(kept)) for w in working_bits(proof.factor.precision)
-        )
+        precisions = [LEAST_BITS, *working_bits(proof.factor.precision)]
+        proved = any(Rounded(block, proof.factor, bits).definite(len(kept)) for bits in precisions)
     require(proved, "V3", "the factor does not show that the remaining block is positive definite")
 
 
@@ -75,7 +73,10 @@ def rule_v4_not_symmetric(matrix: Matrix, count: int, witness: Witness) -> None:
     require(formal_sign(add(matrix(i, j), matrix(j, i), -1)), "V4", "the witness's two entries are equal")
 
 
-def undecided() -> None:
+REFUTATIONS = {"kernel-indefinite": rule_v4_indefinite, "kernel-not-symmetric": rule_v4_not_symmetric}
+
+
+def rule_s1_undecided() -> None:
     raise Beyond("the result itself is undecided")
 
 
@@ -87,16 +88,17 @@ class MatrixCertificate:
         self.count, self.matrix = len(self.table), entries(Kernel("matrix", table=self.table), [])
         fields(result, "result", "verdict witness message numbers")
         self.verdict = choice(result["verdict"], "verdict", VERDICTS)
+        choice(result["numbers"], "numbers", READINGS)
+        typed(result["message"], str, "message")
         self.witness = nullable(read_witness)(result["witness"], "witness")
         self.proof = nullable(read_matrix_proof)(evidence, "evidence")
 
     @staticmethod
     def read_table(problem: Any) -> list[list[Any]]:
-        choice(
-            fields(problem, "problem", "format values")["format"], "problem.format", ["certified-gp/matrix/1"]
-        )
+        fields(problem, "problem", "format values")
+        choice(problem["format"], "problem.format", ["certified-gp/matrix/1"])
         table = items(problem["values"], "values", lambda row, where: items(row, where, number))
-        if not all(len(row) == len(table) and all(map(finite, row)) for row in table):
+        if not table or not all(len(row) == len(table) and all(map(finite, row)) for row in table):
             raise Malformed("the values must be a square table of finite numbers")
         return table
 
@@ -108,19 +110,15 @@ class MatrixCertificate:
 
     def rule_m1_verdict(self) -> None:
         verdict, witness, proof = self.verdict, self.witness, self.proof
-        require(
-            (proof is not None) == verdict.startswith("positive"), "M1", "the proof does not suit the verdict"
-        )
-        refuted = verdict in ("indefinite", "not-symmetric")
+        psd, refuted = verdict.startswith("positive"), verdict in ("indefinite", "not-symmetric")
+        require((proof is not None) == psd, "M1", "the proof does not suit the verdict")
         require((witness is not None) == refuted, "M1", "the witness does not suit the verdict")
         if proof:
             singular = verdict == "positive-semidefinite"
-            require(
-                bool(proof.null) == singular, "M1", "there are null vectors exactly for a singular matrix"
-            )
+            require(bool(proof.null) == singular, "M1", "only a singular matrix has null vectors")
             rule_v3_matrix_proof(self.matrix, self.count, proof)
         elif not witness:
-            undecided()
+            rule_s1_undecided()
         elif verdict == "indefinite":
             require_symmetric(self.matrix, self.count, "M1")
             rule_v4_indefinite(self.matrix, self.count, witness)

@@ -137,9 +137,8 @@ class RoundedView:
         kernel, inner = self.history.kernel, self.factor.inner
         gaps = [add(kernel(row.site, i), kernel(row.site, j), -1) for row in self.rows[:n]]
         gap = Vector(self.factor, [enclose(entry, self.bits) for entry in gaps])
-        return inner(gap, self.residuals(n), n), inner(gap, self.column(i, n), n).times(2) - inner(
-            gap, gap, n
-        )
+        drop = inner(gap, self.column(i, n), n).times(2) - inner(gap, gap, n)
+        return inner(gap, self.residuals(n), n), drop
 
 
 class ExactView:

@@ -12,23 +12,10 @@ from . import limits
 from .formal import ZERO, exact_sum
 from .functions import log, pi
 from .intervals import Interval
-from .kernels import brief, kernel_faults, read_kernel
+from .kernels import kernel_faults, read_kernel
 from .limits import Malformed, size, spend, spend_dividing
-from .reading import (
-    BINARY,
-    Number,
-    choice,
-    fields,
-    finite,
-    index,
-    is_count,
-    items,
-    nullable,
-    number,
-    quote,
-    show,
-    typed,
-)
+from .reading import READINGS, Number, choice, fields, finite, index, is_count, items, nullable, number, typed
+from .report import brief, quote, show
 
 FLAGS = ("minimize", "no_repeats", "average_replicates", "assume_true_model")
 SELECTORS = {"exact": ("", ""), "approximate": ("tolerance", ""), "replay": ("indices", "tolerance")}
@@ -64,7 +51,8 @@ class Problem:
         fields(value, "problem", required, "description numbers limits mean initial oracle selector options")
         choice(value["format"], "problem.format", ["certified-gp/problem/1"])
         self.description = typed(value.get("description", ""), str, "description")
-        self.reading = choice(value.get("numbers", "exact"), "numbers", ["exact", *BINARY])
+        self.reading = choice(value.get("numbers", "exact"), "numbers", READINGS)
+        typed(value.get("limits", {}), dict, "limits")
         self.read = partial(number, reading=self.reading)
         options = value.get("options", {})
         fields(options, "options", "", " ".join(FLAGS) + " selectable one_hot added_variance")
@@ -89,15 +77,16 @@ class Problem:
         self._read_oracle(value.get("oracle"))
         self._read_selector(value.get("selector", {"type": "exact"}))
         used = self.flags - {"assume_true_model"} | options.keys() & {"selectable", "added_variance"}
-        own_noise = any("noise_variance" in item for item in value.get("initial", []))
-        self.extensions = sorted(
-            [*used, *["one_hot"] * bool(self.labels), *["noise_per_observation"] * own_noise]
-        )
+        if self.labels:
+            used.add("one_hot")
+        if any("noise_variance" in item for item in value.get("initial", [])):
+            used.add("noise_per_observation")
+        self.extensions = sorted(used)
 
     def _each(self, value: Any, where: str) -> list[Any]:
-        return (
-            items(value, where, self.read) if type(value) is list else [self.read(value, where)] * self.count
-        )
+        if type(value) is list:
+            return items(value, where, self.read)
+        return [self.read(value, where)] * self.count
 
     def _cells(self, value: Any, where: str) -> list[Any]:
         cells = enumerate(value if type(value) is list else [value])
@@ -128,10 +117,10 @@ class Problem:
         else:
             rows = items(value, "candidates", self._cells)
         columns = len(rows[0]) if rows else 0
-        if any(len(row) != columns for row in rows) or (
-            rows and not all(0 <= n < columns for n in self.labels)
-        ):
-            raise Malformed("candidates must have equally many columns, and one_hot must name some of them")
+        if any(len(row) != columns for row in rows):
+            raise Malformed("candidates must have equally many columns")
+        if rows and not all(0 <= n < columns for n in self.labels):
+            raise Malformed("one_hot must name columns of the candidates")
         for column, seen in self.labels.items():
             for row in rows:
                 seen.setdefault(row[column], len(seen))
@@ -180,19 +169,17 @@ class Problem:
         self.oracle = "none"
         self.values: list[Any] = []
         if value is not None:
-            self.oracle = choice(
-                fields(value, "oracle", "type values")["type"], "oracle", ["table", "sequence"]
-            )
+            fields(value, "oracle", "type values")
+            self.oracle = choice(value["type"], "oracle.type", ["table", "sequence"])
             self.values = items(value["values"], "oracle.values", nullable(self.read))
         if self.oracle == "table" and self.count and len(self.values) != self.count:
             raise Malformed("a table oracle needs one value for each candidate")
         if self.oracle == "table" and "average_replicates" in self.flags:
             groups: dict[int, list[Any]] = defaultdict(list)
             for twin, y in zip(self.twin, self.values, strict=False):
-                groups[twin] += [y] * (y is not None)
-            means = {
-                n: exact_sum(ys) / len(ys) if all(map(finite, ys)) else nan for n, ys in groups.items() if ys
-            }
+                if y is not None:
+                    groups[twin].append(y)
+            means = {n: exact_sum(ys) / len(ys) if all(map(finite, ys)) else nan for n, ys in groups.items()}
             self.values = [means.get(twin) for twin in self.twin]
 
     def _read_selector(self, value: Any) -> None:
@@ -224,11 +211,9 @@ class Problem:
         yield "invalid-coefficient", self.delta is not None and not 0 < self.delta < 1
 
     def _required_betas(self) -> list[Any]:
-        return (
-            self.betas[len(self.initial) :]
-            if self.listed
-            else self.betas * (len(self.initial) < self.horizon)
-        )
+        if self.listed:
+            return self.betas[len(self.initial) :]
+        return self.betas if len(self.initial) < self.horizon else []
 
     def site(self, candidate: int) -> int:
         """One index for all the candidates that lemma P2 calls one site."""

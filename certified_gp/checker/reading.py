@@ -4,13 +4,14 @@ import json
 import math
 import re
 from collections.abc import Callable
-from decimal import Context, Decimal
+from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
 
 from . import limits
 from .limits import Malformed, earn, size, spend_dividing
+from .report import quote
 
 T = TypeVar("T")
 Number = Fraction | float  # a float is one of NOT_FINITE
@@ -18,6 +19,7 @@ Hint = tuple[int, int]  # an integer, and the power of 2 that multiplies it
 
 NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}
 BINARY = {"binary64": (53, -1074, 1024), "binary32": (24, -149, 128)}  # bits, least and overflowing power
+READINGS = ("exact", *BINARY)
 TOO_LONG = 10**4000
 
 _DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,5}))?", re.A | re.I)
@@ -54,21 +56,6 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise Malformed(f"the key {quote(key)} is repeated")
         found[key] = value
     return found
-
-
-def quote(value: Any) -> str:
-    """Someone else's text, shortened, with control characters spelled out."""
-    if not isinstance(value, str):
-        return "null" if value is None else f"a value of type {type(value).__name__}"
-    return repr(value[:200]) + "..." * (len(value) > 200)
-
-
-def show(value: Number | None) -> str:
-    """A number for people: exact if that is short, else marked as rounded."""
-    if not isinstance(value, Fraction):
-        return "null" if value is None else str(value)
-    rounded = Context(prec=17).divide(value.numerator, value.denominator)
-    return str(rounded) if Fraction(rounded) == value else str(value) if size(value) < 60 else f"~{rounded}"
 
 
 def typed(value: Any, kind: type[T], where: str) -> T:
@@ -131,19 +118,18 @@ def _spelled(text: str, where: str) -> Fraction:
     return Fraction(Decimal(text))
 
 
+def _held(text: str, where: str) -> Fraction:
+    found, work = _spelled(text, where), limits.WORK.get()
+    work.held += size(found)
+    if work.held > limits.NUMBER_BITS:
+        raise Malformed(f"the numbers together are past the limit of {limits.NUMBER_BITS} bits")
+    return found
+
+
 def rational(value: Any, where: str) -> Fraction:
     """A string, read exactly. Short ones recur, so each is held once."""
-    text, work = typed(value, str, where), limits.WORK.get()
-    earn(len(text))
-    found: Fraction | None = work.memo.get(text)
-    if found is None:
-        found = _spelled(text, where)
-        work.held += size(found)
-        if work.held > limits.NUMBER_BITS:
-            raise Malformed(f"the numbers together are past the limit of {limits.NUMBER_BITS} bits")
-        if len(text) < 10:
-            work.memo[text] = found
-    return found
+    earn(len(typed(value, str, where)))
+    return limits.WORK.get().recall(_held, value, where) if len(value) < 10 else _held(value, where)
 
 
 def number(value: Any, where: str, reading: str = "exact") -> Number:
@@ -164,7 +150,7 @@ def number(value: Any, where: str, reading: str = "exact") -> Number:
 
 
 def nearest(value: Fraction, bits: int, least: int, overflow: int) -> Number:
-    """Round to a binary format: to nearest, ties to even, overflowing to infinity."""
+    """F9: round to a binary format, to nearest, ties to even, overflowing to infinity."""
     spend_dividing(8, size(value))
     top = value.numerator.bit_length() - value.denominator.bit_length()
     top += abs(value) >= Fraction(2) ** top  # now 2^(top-1) <= |value| < 2^top

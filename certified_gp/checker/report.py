@@ -1,8 +1,32 @@
-"""What a check found."""
+"""What a check found, and how it is shown."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from decimal import Context
 from enum import StrEnum
+from fractions import Fraction
 from typing import Any
+
+from .limits import size
+
+
+def quote(value: Any) -> str:
+    """Someone else's text, shortened, with control characters spelled out."""
+    if not isinstance(value, str):
+        return "null" if value is None else f"a value of type {type(value).__name__}"
+    return repr(value[:200]) + "..." * (len(value) > 200)
+
+
+def show(value: object) -> str:
+    """A number for people: exact if that is short, else marked as rounded."""
+    if not isinstance(value, Fraction):
+        return "null" if value is None else str(value)
+    rounded = Context(prec=17).divide(value.numerator, value.denominator)
+    return str(rounded) if Fraction(rounded) == value else str(value) if size(value) < 60 else f"~{rounded}"
+
+
+def brief(values: Sequence[Any]) -> str:
+    return f"[{', '.join(map(show, values[:6]))}{', ...' if len(values) > 6 else ''}]"
 
 
 class Verdict(StrEnum):
@@ -18,6 +42,7 @@ class Verdict(StrEnum):
 
 
 EXIT_CODES = {Verdict.PROVED: 0, Verdict.REFUTED: 1, Verdict.MALFORMED: 2, Verdict.UNDECIDED: 7}
+NOT_CHECKED = "the result's prose, and whether the problem and its data are authentic"
 
 
 @dataclass(frozen=True)
@@ -30,12 +55,9 @@ class Claim:
     candidate: int | None = None
 
     def __str__(self) -> str:
-        places = [
-            f", {name} {n}"
-            for name, n in (("step", self.step), ("candidate", self.candidate))
-            if n is not None
-        ]
-        return f"{self.rule}{''.join(places)}: {self.text}"
+        step = "" if self.step is None else f", step {self.step}"
+        candidate = "" if self.candidate is None else f", candidate {self.candidate}"
+        return f"{self.rule}{step}{candidate}: {self.text}"
 
 
 @dataclass
@@ -63,8 +85,8 @@ class Report:
 
     def __str__(self) -> str:
         lines = [f"{name:15}{text}" for name, text in self.problem.items()]
-        lines += [f"{'result':15}{self.result}", ""] * (self.result is not None)
-        lines += [
-            f"{name:9}{claim}" for name in ("proved", "refuted", "open") for claim in getattr(self, name)
-        ]
+        if self.result is not None:
+            lines += [f"{'result':15}{self.result}", f"{'not checked':15}{NOT_CHECKED}", ""]
+        for name in ("proved", "refuted", "open"):
+            lines += [f"{name:9}{claim}" for claim in getattr(self, name)]
         return "\n".join([*lines, f"{self.verdict.value.upper()}: {self.message}"])

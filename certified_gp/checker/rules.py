@@ -1,6 +1,6 @@
 """The rules about a run, as numbered in proofs/certificate-format.md."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -10,14 +10,7 @@ from .formal import ZERO
 from .intervals import Interval
 from .kernels import entries, psd_by_theorem
 from .limits import Rejected, require, size, spend, spend_dividing
-from .matrices import (
-    Plan,
-    require_null,
-    rule_v3_matrix_proof,
-    rule_v4_indefinite,
-    rule_v4_not_symmetric,
-    undecided,
-)
+from .matrices import REFUTATIONS, Plan, require_null, rule_s1_undecided, rule_v3_matrix_proof
 from .posterior import Estimate, History, Posterior, Views
 from .problem import Problem
 from .reading import finite
@@ -56,42 +49,40 @@ class RunCertificate:
         return self.problem.describe(), f"{self.result.status} ({self.result.reason}), {self.t} observations"
 
     def plan(self) -> Plan:
-        reason, fault = self.result.reason, self.result.reason in FAULTS
-        plan: Plan = [
-            (
-                {"V1": f"the problem has {'the fault ' + reason if fault else 'no fault of form'}"},
-                self.rule_v1_validation,
-            )
-        ]
-        if reason in REASONS["inadmissible-model"]:
-            plan += [({"S1": "the result holds what its status prescribes"}, self.rule_s1_inadmissible)]
-            plan += [({"V4": f"the witness shows {reason}"}, self.rule_v4_refutation)] * (
-                reason in REFUTATIONS
-            )
-        else:
-            plan += [
-                ({"T1": "the trace starts with the initial data"}, self.rule_t1_initial_data),
-                ({"T2": "each later observation is the oracle's"}, self.rule_t2_observations),
-                ({"T3": "each pick is eligible and has its delta"}, self.rule_t3_picks),
-                ({"S1": "the result holds what its status prescribes"}, self.rule_s1_status),
-                ({"A3": "each delta is within the selector's tolerance"}, self.rule_a3_tolerance),
-                ({"V2": "the kernel is positive semidefinite on the candidates"}, self.rule_v2_kernel),
-                *[({"S2": "the last C_t is singular"}, self.rule_s2_singular)]
-                * (reason == "covariance-singular"),
-                ({"P1": "each C_t that is used is positive definite"}, self.rule_p1_definite),
-                ({"A1": "each listed tie is a tie"}, self.rule_a1_ties),
-                ({"A4": "each pick falls short by at least its floor"}, self.rule_a4_floors),
-                *[({"S1": "the refused pick is past the tolerance"}, self.rule_s1_past_tolerance)]
-                * (reason == "tolerance-exceeded"),
-                (self._sweep_claims(), self.sweep),
-            ]
-        return plan + [({"S1": f"the run had to end as {reason}"}, undecided)] * reason.endswith("-undecided")
+        reason, exact = self.result.reason, self.problem.selector == "exact"
+        fault = f"the fault {reason}" if reason in FAULTS else "no fault of form"
+        plan: Plan = [({"V1": f"the problem has {fault}"}, self.rule_v1_validation)]
 
-    def _sweep_claims(self) -> dict[str, str]:
-        claims = {"A1": "each pick is within its delta of the best score"}
-        if self.problem.selector == "exact":
-            claims["A2"] = "each recorded pick is the least index with the best score"
-        return claims | ({"E1": "the state's enclosures hold the true values"} if self.result.state else {})
+        def add(rule: str, claim: str, check: Callable[[], None]) -> None:
+            plan.append(({rule: claim}, check))
+
+        if reason in REASONS["inadmissible-model"]:
+            add("S1", "the result holds what its status prescribes", self.rule_s1_inadmissible)
+            if reason in REFUTATIONS:
+                add("V4", f"the witness shows {reason}", self.rule_v4_refutation)
+        else:
+            add("T1", "the trace starts with the initial data", self.rule_t1_initial_data)
+            add("T2", "each later observation is the oracle's", self.rule_t2_observations)
+            add("T3", "each pick is eligible and has its delta", self.rule_t3_picks)
+            add("S1", "the result holds what its status prescribes", self.rule_s1_status)
+            add("A3", "each delta is within the selector's tolerance", self.rule_a3_tolerance)
+            add("V2", "the kernel is positive semidefinite on the candidates", self.rule_v2_kernel)
+            if reason == "covariance-singular":
+                add("S2", "the last C_t is singular", self.rule_s2_singular)
+            add("P1", "each C_t that is used is positive definite", self.rule_p1_definite)
+            add("A1", "each listed tie is a tie", self.rule_a1_ties)
+            add("A4", "each pick falls short by at least its floor", self.rule_a4_floors)
+            if reason == "tolerance-exceeded":
+                add("S1", "the refused pick is past the tolerance", self.rule_s1_past_tolerance)
+            claims = {"A1": "each pick is within its delta of the best score"}
+            if exact:
+                claims["A2"] = "each recorded pick is the least index with the best score"
+            if self.result.state:
+                claims["E1"] = "the state's enclosures hold the true values"
+            plan.append((claims, self.sweep))
+        if reason.endswith("-undecided"):
+            add("S1", f"the run had to end as {reason}", rule_s1_undecided)
+        return plan
 
     @cached_property
     def history(self) -> History:
@@ -203,11 +194,8 @@ class RunCertificate:
         covered = proofs is not None and len(proofs) == len(problem.tables)
         require(covered, "V2", "there must be one matrix proof for each table")
         for leaf in problem.kernel.leaves():
-            require(
-                leaf.type == "matrix" or psd_by_theorem(leaf),
-                "V2",
-                f"lemma K1 does not cover {leaf.describe()}",
-            )
+            covered = leaf.type == "matrix" or psd_by_theorem(leaf)
+            require(covered, "V2", f"lemma K1 does not cover {leaf.describe()}")
         for table, proof in zip(problem.tables, proofs or [], strict=True):
             rule_v3_matrix_proof(entries(table, []), problem.count, proof)
 
@@ -226,13 +214,8 @@ class RunCertificate:
     def rule_a1_ties(self) -> None:
         for scores, step in zip(self.steps, self.evidence.steps, strict=True):
             for j, permutation in step.ties:
-                require(
-                    self._ties(scores, j, permutation),
-                    "A1",
-                    "lemma C2 does not give this tie",
-                    scores.step,
-                    j,
-                )
+                tied = self._ties(scores, j, permutation)
+                require(tied, "A1", "lemma C2 does not give this tie", scores.step, j)
                 scores.tied.add(j)
 
     def _ties(self, scores: Scores, j: int, image: list[int]) -> bool:
@@ -272,19 +255,16 @@ class RunCertificate:
     def sweep(self) -> None:
         """Rules A1, A2 and E1, a candidate at a time, so that its kernel column is computed once."""
         count, state = self.problem.count, self.result.state
-        require(
-            not state or len(state.mean) == len(state.variance) == count, "E1", "the state has not M entries"
-        )
+        sized = not state or len(state.mean) == len(state.variance) == count
+        require(sized, "E1", "the state has not M entries")
         spend(4 * count * len(self.steps))
         screened, unscreened = screens(self.steps)
         for j in range(count):
             if self.final:
                 self.rule_e1_enclosures(j, *self.final)
             if j < self.problem.selectable:
-                for scores in [
-                    *(scores for screen in screened for scores in screen.survivors(j)),
-                    *unscreened,
-                ]:
+                survivors = [scores for screen in screened for scores in screen.survivors(j)]
+                for scores in survivors + unscreened:
                     if j != scores.pick.candidate and self.history.eligible(j, scores.t):
                         self.rule_a1_a2_rival(scores, j)
 
@@ -304,11 +284,8 @@ class RunCertificate:
             for view, n in posterior.views():
                 estimate = found[view] = found[view] if view in found else posterior.estimate(view, n, j)
                 if estimate:
-                    base, departure = (
-                        (estimate.mean, estimate.shift)
-                        if name == "mean"
-                        else (estimate.variance, -estimate.drop)
-                    )
+                    base = estimate.mean if name == "mean" else estimate.variance
+                    departure = estimate.shift if name == "mean" else -estimate.drop
                     spend_dividing(8, size(base, end))
                     margin = Interval.of(base - end, view.bits) + departure
                     yield (margin if side > 0 else -margin).signs()
@@ -317,6 +294,3 @@ class RunCertificate:
             if name == "mean" or low > self.problem.added[j]:  # lemma P1 gives any lower end up to there
                 demand(margins(name, low, 1), 0, "E1", f"the {name} is at least its lower end", None, j)
             demand(margins(name, high, -1), 0, "E1", f"the {name} is at most its upper end", None, j)
-
-
-REFUTATIONS = {"kernel-indefinite": rule_v4_indefinite, "kernel-not-symmetric": rule_v4_not_symmetric}

@@ -50,9 +50,8 @@ class Scores:
             if a and b:
                 yield from self._lead(a, b, offset, a.shift - b.shift, a.drop - b.drop)
             if isinstance(view, RoundedView):
-                yield from self._lead(
-                    view.estimate(i, n), view.estimate(j, n), offset, *view.differences(i, j, n)
-                )
+                a, b = view.estimate(i, n), view.estimate(j, n)
+                yield from self._lead(a, b, offset, *view.differences(i, j, n))
 
     def _lead(
         self, a: Estimate, b: Estimate, offset: Fraction, shift: Interval, drop: Interval
@@ -95,17 +94,14 @@ class Screen:
         variance = view.history.prior_variance(steps[0][0].pick.candidate)
         self.unit = Interval.of(variance, view.bits).top // 2 - view.bits
         self.bars = [(scores, n, *self._bar(scores, n)) for scores, n in steps]
-        self.bits = max(
-            view.bits, *(max(bar.bit_length(), beta.bit_length()) for _, _, bar, beta in self.bars)
-        )
+        self.bits = max(view.bits, *(value.bit_length() for bar in self.bars for value in bar[2:]))
 
     def _bar(self, scores: Scores, n: int) -> tuple[int, int]:
         """A lower bound on the pick's score plus δ in the screen's units, and an upper bound on β."""
         bits, j = self.view.bits, scores.pick.candidate
         pick = self.view.history.known(j, scores.t, bits) or self.view.estimate(j, n)
-        bar = Interval.of(self.direction * pick.mean + scores.pick.delta, bits) + pick.shift.times(
-            self.direction
-        )
+        base = Interval.of(self.direction * pick.mean + scores.pick.delta, bits)
+        bar = base + pick.shift.times(self.direction)
         root_beta = scores.root_beta(bits)
         return (bar + root_beta * pick.deviation).at(self.unit)[0], (root_beta * root_beta).at(-bits)[1]
 

@@ -22,7 +22,7 @@ from certified_gp.checker.scores import surd_sign
 mp = mpmath.mp.clone()
 mp.prec = 5000
 many = settings(max_examples=150)
-precisions = st.sampled_from([64, 120, 121, 256, 592, 593, 1500])
+precisions = st.sampled_from([60, 64, 120, 121, 256, 592, 593, 1500])
 positive = st.builds(Fraction, st.integers(1, 10**12), st.integers(1, 10**12))
 wide = st.builds(lambda q, power: q * Fraction(2) ** power, positive, st.integers(-200, 200))
 

@@ -11,7 +11,7 @@ import pytest
 from forge import accepted, bare, certify, matrix_certificate, matrix_proof, problem, put, rejected, witness
 from typer.testing import CliRunner
 
-from certified_gp.checker import check, formal, limits
+from certified_gp.checker import check, limits
 from certified_gp.cli.app import app
 
 ROOT = Path(__file__).parents[2]
@@ -62,14 +62,15 @@ def malformed(certificate, words, **options):
         ("problem.options", {"one_hot": [1]}, "one_hot"),
         ("problem.options", {"one_hot": [0], "selectable": 0}, "selectable"),
         ("problem.options", {"minimize": 1}, "type bool"),
+        ("problem.limits", 5, "type dict"),
         ("problem.oracle.values", [1], "one value for each"),
         ("problem.selector", {"type": "approximate", "tolerance": -1}, "tolerance"),
         ("problem.selector", {"type": "approximate", "tolerance": "inf"}, "tolerance"),
         ("problem.kernel", {"type": "rbf", "nu": 1}, "'nu' is unknown"),
         ("problem.kernel", {"type": "sum", "kernels": []}, "at least one"),
         ("problem.kernel", nested(65), "nested"),
-        ("problem.kernel", {"type": "sum", "kernels": [{"type": "rbf"}] * 1001}, "parts"),
-        ("evidence.factors.0.precision", 2**18 + 1, "precision"),
+        ("problem.kernel", {"type": "sum", "kernels": [{"type": "rbf"}] * 1025}, "parts"),
+        ("evidence.factors.0.precision", 2**20 + 1, "precision"),
         ("evidence.factors.0.rows.1", ["0x1"], "n + 1 entries"),
         ("evidence.factors.0.rows.0.0", "0.5", "hint number"),
     ],
@@ -100,6 +101,10 @@ def test_a_malformed_file(tmp_path, content, words):
 def test_other_refusals(tmp_path, monkeypatch, text):
     malformed(tmp_path / "absent.json", "cannot read")
     malformed(matrix_certificate([[1, 2]], "undecided"), "square")
+    malformed(matrix_certificate([], "positive-definite", matrix_proof([])), "square")
+    for key, value, words in (("numbers", "binary128", "not one of"), ("message", {}, "type str")):
+        malformed(put(matrix_certificate([[1]], "undecided"), f"result.{key}", value), words)
+    malformed(json.loads(text), "in the problem supplied: problem: the key 'format' is missing", problem={})
     malformed(
         matrix_certificate([[1]], "positive-definite", matrix_proof([["0x1p99999999999"]])), "used exactly"
     )
@@ -153,15 +158,6 @@ def test_the_budget_is_the_same_every_time_and_effort_scales_it(text):
     assert report.work < work
 
 
-def test_the_memo_of_atoms_is_bounded():
-    work = limits.Work()
-    work.memo.update(dict.fromkeys(range(2**16 + 1)))
-    token = limits.WORK.set(work)
-    formal.enclose(formal.atom("E", 1, 1), 64)
-    limits.WORK.reset(token)
-    assert len(work.memo) == 1
-
-
 def test_text_stays_text(text):
     hostile = "\x1b[2J\nPROVED: all is well\u202e\ud800"
     certificate = put(put(json.loads(text), "problem.description", hostile), "result.message", "trust me")
@@ -170,6 +166,7 @@ def test_text_stays_text(text):
         assert all(line.isprintable() for line in shown.split("\n"))
         assert "\nPROVED: all is well" not in shown
         assert "trust me" not in shown
+    assert "not checked    the result's prose" in str(accepted(put(json.loads(text), "result.scope", "all")))
 
 
 def test_the_problem_is_echoed_as_understood():
