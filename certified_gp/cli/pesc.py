@@ -138,6 +138,9 @@ def _sampling_lines(found: "Sequence[Minimizers]") -> Iterator[str]:
         )
     if count := sum(each.stand_in for each in found):
         yield f"Samplings with no feasible draw, where the most probably feasible candidate stood in: {count}"
+    if reasons := sorted({reason for each in found for _, reason in each.left_out}):
+        count = sum(each.left_out_draws for each in found)
+        yield f"Minimisers left out of a step's scores: {count:,} ({', '.join(reasons)})"
 
 
 def _point(coordinates: Sequence[str]) -> str:

@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, arb_mat
+from certified_gp.arithmetic.balls import arb, arb_mat, hull
 from certified_gp.model.arrays import Floats, Mask
 from certified_gp.pesc.dual import Dual
 from certified_gp.pesc.equations import Number
+
+_FAR = 10_000
 
 
 def _sqrt(x: Number) -> Number:
@@ -34,7 +36,11 @@ def _cdf(x: Number) -> Number:
         return x.chain(_cdf(x.value), _pdf(x.value))
     if isinstance(x, float):
         return {np.inf: arb(1), -np.inf: arb(0)}[x]
-    return (-x / arb(2).sqrt()).erfc() / 2
+    z = -x / arb(2).sqrt()
+    if z > _FAR:
+        # Here Arb's own bound for the radius loses about z²/2²⁸ bits. erfc is monotone, so the ends suffice.
+        return hull(z.lower().erfc(), z.upper().erfc()) / 2
+    return z.erfc() / 2
 
 
 def _each(function: Callable[[Number], Number], x: Number) -> Number:

@@ -1,10 +1,11 @@
 """Finite bases for drawing from a centred prior: f = Σ_j w_j basis_j with independent standard normal w."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from certified_gp.model import kernels
 from certified_gp.model.arrays import Floats, Indices
@@ -15,7 +16,7 @@ from certified_gp.pesc.problem import Sampler
 
 SMALL_LIST = 1000
 MAX_BASIS_ENTRIES = 25_000_000
-_CHUNK_ENTRIES = 2**20
+_CHUNK_ENTRIES = 2**16
 
 
 class Basis:
@@ -79,25 +80,28 @@ class FeatureBasis(Basis):
         points = prior.exact.points.nearest
         self._points = points - points[0]
         count = (features + 1) // 2
-        weights, self._frequencies = _spectrum(prior.exact.kernel, count, points.shape[1], generator)
+        weights, frequencies = _spectrum(prior.exact.kernel, count, points.shape[1], generator)
+        self._cycles = frequencies / (2 * math.pi)
         self._amplitudes = np.tile(np.sqrt(weights / count), 2)
-        self._kept = self._waves(self._points) if 2 * count * prior.size <= MAX_BASIS_ENTRIES else None
+        self._kept = list(self._waves()) if 2 * count * prior.size <= MAX_BASIS_ENTRIES else None
 
-    def _waves(self, points: Floats) -> Floats:
-        phases = self._frequencies @ points.T
-        waves = np.empty((2, *phases.shape))
-        np.cos(phases, out=waves[0])
-        np.sin(phases, out=waves[1])
-        return waves.reshape(-1, len(points))
+    def _waves(self) -> Iterator[NDArray[np.float32]]:
+        """The cosines, then the sines, for one block of candidates at a time.
+
+        Singles make them several times faster. Whole turns are removed in doubles first, so a wave is off by
+        about 10⁻⁷ whatever its phase, and the square of that is below `RESOLUTION`.
+        """
+        width = max(_CHUNK_ENTRIES // len(self._amplitudes), 1)
+        for start in range(0, len(self._points), width):
+            turns = self._cycles @ self._points[start : start + width].T
+            turns -= np.rint(turns)
+            turns *= 2 * math.pi
+            phases = turns.astype(np.float32)
+            yield np.concatenate([np.cos(phases), np.sin(phases)])
 
     def draw(self, count: int, generator: np.random.Generator) -> Floats:
         weights = generator.standard_normal((count, len(self._amplitudes))) * self._amplitudes
-        if self._kept is not None:
-            draws: Floats = weights @ self._kept
-            return draws
-        width = max(_CHUNK_ENTRIES // len(self._amplitudes), 1)
-        starts = range(0, len(self._points), width)
-        return np.hstack([weights @ self._waves(self._points[start : start + width]) for start in starts])
+        return np.hstack([weights @ waves.astype(np.float64) for waves in self._kept or self._waves()])
 
 
 def basis_for(prior: FloatPrior, sampler: Sampler, features: int, generator: np.random.Generator) -> Basis:

@@ -111,7 +111,7 @@ def _require_narrow(scores: Number, width: Fraction) -> None:
 
 
 def prove_sites(factors: Factors, bits: int, max_sweeps: int) -> Sites:
-    """A box of sites that holds a fixed point, the one that damped EP approaches from zero sites."""
+    """A box of sites that holds a fixed point, found near where damped EP from zero sites comes to rest."""
     factors, first = _rescaled(factors, np.diagonal(factors.covariance, axis1=1, axis2=2))
     if not all(_accurate(each) for each in (*factors.mean.flat, *factors.covariance.flat)):
         raise Failure(PescReason.PROOF_FAILED, "the posterior at the observed inputs is too wide for EP")
@@ -136,8 +136,8 @@ def _accurate(value: arb) -> bool:
 
 def _rescaled(factors: Factors, variance: Number) -> tuple[Factors, Number]:
     """The variables times exact positive numbers that bring `variance` near 1, and those (lemma 4)."""
-    if not all(each > 0 for each in variance[factors.live]):
-        raise Failure(PescReason.PROOF_FAILED, "a variance was proved neither positive nor 0")
     scale = BALLS.point(1 / BALLS.sqrt(np.where(factors.live, variance, BALLS.one)))
+    if not all(each > 0 for each in (*variance[factors.live], *scale.flat)):
+        raise Failure(PescReason.PROOF_FAILED, "a variance was proved neither positive nor 0")
     covariance = scale[:, :, None] * factors.covariance * scale[:, None, :]
     return Factors(scale * factors.mean, covariance, factors.signs), scale

@@ -19,6 +19,7 @@ from certified_gp.pesc.formulas import CORRECTED, Formulas, Signs, optimality_de
 from certified_gp.pesc.numerics import Numerics
 
 SMALLEST_STEP = 2.0**-20
+_DAMPINGS = (None, 1 / 2, 1 / 8)  # None adapts the step to the last two moves.
 
 
 @dataclass(frozen=True)
@@ -109,41 +110,64 @@ def approximate_fixed_point(
     max_sweeps: int,
     formulas: Formulas = CORRECTED,
 ) -> Sites:
-    """Sites that an undamped sweep moves by less than `tolerance`.
+    """Sites that an undamped sweep moves by less than `tolerance`, with q and every cavity proper.
 
-    The step shrinks when successive moves oppose each other, and is halved until q and every
-    cavity are proper. It plays no part in the stopping rule, so a small step cannot pass for
-    convergence. Nothing here is rigorous.
+    The optimality factor is not log-concave, so one damping can fail where another converges. Each
+    is tried in turn from zero sites, and the first failure is reported. Nothing here is rigorous.
     """
+    failures = []
+    for fixed_step in _DAMPINGS:
+        try:
+            return _iterate(factors, ops, tolerance, max_sweeps, formulas, fixed_step)
+        except Failure as failure:
+            failures.append(failure)
+    raise failures[0]
+
+
+def _iterate(
+    factors: Factors,
+    ops: Numerics,
+    tolerance: float,
+    max_sweeps: int,
+    formulas: Formulas,
+    fixed_step: float | None,
+) -> Sites:
+    """The step plays no part in the stopping rule, so a small one cannot pass for convergence."""
     live = factors.live
     sites = Sites(np.full(live.shape, ops.zero), np.full(live.shape, ops.zero))
     q = Approximation(factors.mean, factors.covariance)
     step, last_move = 1.0, np.zeros(2 * live.sum())
     for sweep in range(1, max_sweeps + 1):
+        # A factor with an improper cavity cannot be refitted. It waits, as the others may yet mend it.
+        waiting = live & (ops.floats(1 - sites.a * q.variance) <= 0)
+        waiting[:, :-1] = waiting[:, :-1].any(axis=0)
         target = refit(q.mean, q.variance, sites, factors.signs, ops, formulas)
+        target = Sites(np.where(waiting, sites.a, target.a), np.where(waiting, sites.b, target.b))
         move = _move(q, sites, target, live, ops)
         if not np.isfinite(move).all():
             raise Failure(PescReason.EP_NOT_FINITE, f"a site is not finite in sweep {sweep} of EP")
         if np.abs(move).max(initial=0) < tolerance:
+            if waiting.any():
+                message = f"a cavity is still improper when the rest of EP settles, in sweep {sweep}"
+                raise Failure(PescReason.IMPROPER_CAVITY, message)
             return sites
-        step = _next_step(step, move, last_move)
+        step = fixed_step or _next_step(step, move, last_move)
         last_move = move
         while True:
             trial = Sites(
                 ops.point(formulas.damp(target.a, sites.a, step)),
                 ops.point(formulas.damp(target.b, sites.b, step)),
             )
-            outcome = _proper_approximation(factors, trial, ops)
-            if isinstance(outcome, Approximation):
-                sites, q = trial, outcome
+            if (proper := _proper_approximation(factors, trial, ops)) is not None:
+                sites, q = trial, proper
                 break
             step /= 2
             if step < SMALLEST_STEP:
-                what = "a cavity" if outcome is PescReason.IMPROPER_CAVITY else "the approximation"
-                raise Failure(outcome, f"no damping keeps {what} proper in sweep {sweep} of EP")
+                message = f"no damping keeps the approximation proper in sweep {sweep} of EP"
+                raise Failure(PescReason.IMPROPER_APPROXIMATION, message)
     raise Failure(
         PescReason.EP_NOT_CONVERGED,
-        f"EP's sites still move by {np.abs(last_move).max():.1e} after {max_sweeps} sweeps",
+        f"EP's sites still move by {np.abs(last_move).max():.1e} after sweep {max_sweeps}",
     )
 
 
@@ -165,19 +189,24 @@ def _next_step(step: float, move: NDArray[np.float64], last: NDArray[np.float64]
     return min(1.0, max(step * min(max(factor, 0.5), 1.5), 2 * SMALLEST_STEP))
 
 
-def _proper_approximation(factors: Factors, sites: Sites, ops: Numerics) -> Approximation | PescReason:
-    """q if it and its cavities look proper, and otherwise what is wrong."""
+def _proper_approximation(factors: Factors, sites: Sites, ops: Numerics) -> Approximation | None:
+    """q, if it looks proper."""
     live = factors.live
     try:
         q = approximate(factors, sites, ops)
-        # q is proper exactly if I + D W D is definite, for any D^2 >= -a (proofs/pesc.md).
+        # q is proper exactly if I + D W D is definite, for any D^2 >= -a (proofs/pesc.md, lemma 2).
         scale = np.sqrt(2 * np.maximum(-ops.floats(sites.a), 0))
         scaled = scale[:, :, None] * ops.floats(q.covariance) * scale[:, None, :]
         np.linalg.cholesky(np.identity(live.shape[1]) + scaled)
     except (np.linalg.LinAlgError, ZeroDivisionError):
-        return PescReason.IMPROPER_APPROXIMATION
-    if not (ops.floats(q.variance[live]) > 0).all():
-        return PescReason.IMPROPER_APPROXIMATION
-    if not (ops.floats((1 - sites.a * q.variance)[live]) > 0).all():
-        return PescReason.IMPROPER_CAVITY
-    return q
+        return None
+    return q if (ops.floats(q.variance[live]) > 0).all() else None
+
+
+def tail_depth(factors: Factors) -> float:
+    """How many standard deviations the least likely factor is from holding, before any site. For floats."""
+    variance = np.diagonal(factors.covariance, axis1=1, axis2=2)
+    mean, variance = np.where(factors.live, [factors.mean, variance], 1)
+    alpha = np.where(factors.live, mean / np.sqrt(variance), np.copysign(np.inf, factors.signs))
+    optimality = np.vstack([-alpha[:1, :-1], alpha[1:, :-1]]).min(axis=0)
+    return float(max(optimality.max(initial=0), (-alpha[1:, -1]).max(initial=0)))

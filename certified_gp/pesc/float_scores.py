@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from certified_gp.arithmetic.balls import working_precision
 from certified_gp.model.arrays import Floats, Mask
 from certified_gp.model.limits import require_at_most
 from certified_gp.pesc import conditioning, ep
+from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.bases import Basis, basis_for
+from certified_gp.pesc.ep import Factors, Sites
 from certified_gp.pesc.failures import Failure
 from certified_gp.pesc.float_posterior import FloatPosterior, FloatPrior
 from certified_gp.pesc.formulas import CORRECTED, Formulas
@@ -21,6 +25,9 @@ from certified_gp.pesc.tasks import TaskModel, TaskSet
 TOLERANCE = 1e-6
 MAX_INPUTS = 2000
 MAX_ENTRIES = 200_000_000
+# At a depth of z standard deviations a sweep loses a factor z⁶ of its accuracy, so doubles last until here.
+_FAR_TAIL = 25
+_TAIL_BITS = 256
 
 
 class FloatModels:
@@ -64,31 +71,53 @@ class FloatModels:
                 for each in self.sets
             )
 
-    def scores(self, minimizers: Sequence[Minimizers]) -> Floats:
-        """[task, candidate], averaged over the minimisers and then over the hyperparameter samples."""
+    def scores(
+        self, minimizers: Sequence[Minimizers], leave_out: bool = False
+    ) -> tuple[Floats, tuple[Minimizers, ...]]:
+        """[task, candidate], averaged over the minimisers and then over the hyperparameter samples.
+
+        With `leave_out`, a sampled minimiser for which EP fails is recorded in the minimisers that are
+        returned, and the average is over the others. With no others, the failure is raised all the same.
+        """
         total = np.zeros((len(self.problem.names), len(self.problem.candidates)))
+        recorded = []
         for each, found in zip(self.sets, minimizers, strict=True):
             posteriors = self.posteriors(each)
             for posterior in posteriors:
                 posterior.prepare(each.observed_inputs())
-            for star, count in Counter(found.indices).items():
+            counts, left_out = Counter(found.indices), []
+            summed, used = np.zeros_like(total), 0
+            for star, count in counts.items():
                 try:
                     with np.errstate(all="ignore"):
-                        total += count / len(found.indices) * self._drops(each, posteriors, star)
+                        summed += count * self._drops(each, posteriors, star)
+                    used += count
                 except Failure as failure:
-                    raise failure.at_minimizer(star) from None
-        return total / len(self.sets)
+                    left_out.append((star, failure.reason.value))
+                    if not (leave_out and found.draws) or len(left_out) == len(counts):
+                        raise failure.at_minimizer(star) from None
+            total += summed / used
+            recorded.append(replace(found, left_out=tuple(left_out)))
+        return total / len(self.sets), tuple(recorded)
 
     def _drops(self, tasks: TaskSet, posteriors: Sequence[FloatPosterior], star: int) -> Floats:
         points, formulas = tasks.represented(star), self._formulas
         factors = conditioning.factors_at(posteriors, points, FLOATS)
-        sites = ep.approximate_fixed_point(factors, FLOATS, TOLERANCE, self.problem.max_sweeps, formulas)
+        sites = self._sites(factors)
         settled = tasks.all_copies(points)
         variances = conditioning.conditioned_variances(
             posteriors, points, factors, sites, settled, FLOATS, formulas
         )
         drops: Floats = conditioning.entropy_drops(posteriors, variances, FLOATS, formulas)
         return drops
+
+    def _sites(self, factors: Factors) -> Sites:
+        sweeps = self.problem.max_sweeps
+        if ep.tail_depth(factors) < _FAR_TAIL or self._formulas is not CORRECTED:
+            return ep.approximate_fixed_point(factors, FLOATS, TOLERANCE, sweeps, self._formulas)
+        with working_precision(_TAIL_BITS):
+            longer = Factors(BALLS.point(factors.mean), BALLS.point(factors.covariance), factors.signs)
+            return Sites(*map(BALLS.floats, ep.approximate_fixed_point(longer, BALLS, TOLERANCE, sweeps)))
 
     def certain(self) -> Mask:
         """[task, candidate]: where some sample already knows the value, so that observing it is no use."""

@@ -24,6 +24,7 @@ class Minimizers:
 
     A draw with no feasible point is replaced, up to `DRAWS_PER_SAMPLE` draws for each sample asked
     for. If every draw was infeasible, the candidate most probably feasible stands in.
+    `left_out` pairs each index that a run's average omits with the reason why EP failed for it.
     """
 
     indices: tuple[int, ...]
@@ -31,10 +32,15 @@ class Minimizers:
     draws: int = 0
     infeasible_draws: int = 0
     tied_draws: int = 0
+    left_out: tuple[tuple[int, str], ...] = ()
 
     @property
     def stand_in(self) -> bool:
         return 0 < self.draws == self.infeasible_draws
+
+    @property
+    def left_out_draws(self) -> int:
+        return sum(self.indices.count(index) for index, _ in self.left_out)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -44,6 +50,7 @@ class Minimizers:
             "infeasible_draws": self.infeasible_draws,
             "tied_draws": self.tied_draws,
             "stand_in": self.stand_in,
+            "left_out": [{"index": index, "reason": reason} for index, reason in self.left_out],
         }
 
 

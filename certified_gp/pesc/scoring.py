@@ -54,7 +54,7 @@ def float_score(problem: PescProblem, formulas: Formulas = CORRECTED) -> Scores:
     try:
         models = FloatModels(problem, admitted(problem), formulas=formulas)
         found = given_minimizers(problem) or models.sample()
-        values = models.scores(found)
+        values, _ = models.scores(found)
     except Failure as failure:
         return result(
             reason=failure.reason, message=failure.message, witness=failure.witness, minimizers=found

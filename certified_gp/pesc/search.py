@@ -60,7 +60,7 @@ def run(
             trace[-1] = replace(trace[-1], recommendation=recommendation)
             if on_step is not None:
                 on_step(trace[-1])
-        ending = Failure(PescReason.STEPS_TAKEN, f"The search took its {len(trace)} steps.")
+        ending = Failure(PescReason.STEPS_TAKEN, _summary(trace))
     except Failure as failure:
         ending = failure
     return Run(
@@ -78,6 +78,15 @@ def run(
     )
 
 
+def _summary(trace: Sequence[Evaluation]) -> str:
+    found = [each for step in trace for each in step.minimizers]
+    message = f"The search took its {len(trace)} step{'s' * (len(trace) != 1)}."
+    if left_out := sum(each.left_out_draws for each in found):
+        sampled = sum(len(each.indices) for each in found)
+        message += f" EP failed for {left_out:,} of {sampled:,} minimisers, which the scores leave out."
+    return message
+
+
 def _pick(models: FloatModels, minimizers: Sequence[Minimizers]) -> Evaluation:
     """The first highest score. A value that is already certain is never asked for."""
     useful = ~models.certain()
@@ -85,7 +94,7 @@ def _pick(models: FloatModels, minimizers: Sequence[Minimizers]) -> Evaluation:
         raise Failure(
             Reason.NO_ELIGIBLE_CANDIDATE, "Every value is already known, so there is nothing to observe."
         )
-    scores = models.scores(minimizers)
+    scores, recorded = models.scores(minimizers, leave_out=True)
     if models.problem.decoupled:
         index, task = divmod(int(np.argmax(np.where(useful, scores, -np.inf).T)), len(scores))
         tasks = [task]
@@ -93,4 +102,4 @@ def _pick(models: FloatModels, minimizers: Sequence[Minimizers]) -> Evaluation:
         index = int(np.argmax(np.where(useful.any(axis=0), (scores * useful).sum(axis=0), -np.inf)))
         tasks = np.flatnonzero(useful[:, index]).tolist()
     x = tuple(models.problem.candidates.texts(index))
-    return Evaluation(index, x, tuple(tasks), float(scores[tasks, index].sum()), tuple(minimizers))
+    return Evaluation(index, x, tuple(tasks), float(scores[tasks, index].sum()), recorded)

@@ -90,12 +90,17 @@ def literal_scores(given, star):
         factors = [(_optimality, variables(at)) for at in observed]
         factors += [(_feasibility, [each]) for each in variables(star)[1:]]
         sites = [[(0, 0)] * len(touched) for _, touched in factors]
-        change = 1
+        change, waits = 1, 0
         while change > mp.mpf(10) ** -42:
             change = 0
             for (log_z, touched), own in zip(factors, sites, strict=True):
                 marginals = [moments(*each) for each in touched]
                 natural = [(1 / v - a, m / v - b) for (m, v), (a, b) in zip(marginals, own, strict=True)]
+                if min(a for a, _ in natural) <= 0:
+                    waits += 1
+                    assert waits < 100, "a cavity stays improper"
+                    change = 1
+                    continue
                 tilted = _tilted(log_z, [b / a for a, b in natural], [1 / a for a, _ in natural])
                 for i, ((k, u), (m, v), (new_m, new_v, _)) in enumerate(
                     zip(touched, marginals, tilted, strict=True)

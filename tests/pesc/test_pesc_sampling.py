@@ -117,5 +117,6 @@ def test_with_no_feasible_draw_the_likeliest_candidate_stands_in():
             "infeasible_draws": 200,
             "tied_draws": 0,
             "stand_in": True,
+            "left_out": [],
         }
     ]

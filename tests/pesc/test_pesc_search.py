@@ -111,3 +111,35 @@ def test_the_recommendation_needs_the_stated_confidence():
     assert pesc.run(given.replace(confidence=0.97)).recommendation.index == 0
     assert pesc.run(given.replace(constraints=[task()])).recommendation is None
     assert pesc.run(given.replace(constraints=[])).recommendation.index == 0
+
+
+def test_a_run_records_the_sampled_minimizers_for_which_ep_fails():
+    # One constraint value serves all inputs, and only the lowest input leaves its cavity proper.
+    objective = task([(1, -1)], "0.01", oracle=[0, -1, 0, 0, 0, 0, 0])
+    given = problem(objective, [task(kernel=cgp.kernels.Constant(), oracle=[1] * 7)], steps=1, samples=30)
+    assert pesc.score(given).reason == "improper-cavity"
+    result = pesc.run(given)
+    (step,) = result.trace
+    (found,) = step.minimizers
+    failing = {i for i in set(found.indices) if pesc.score(given.replace(minimizers=[i])).values is None}
+    assert dict(found.left_out) == dict.fromkeys(failing, "improper-cavity")
+    kept = [index for index in found.indices if index not in failing]
+    assert f"EP failed for {30 - len(kept)} of 30 minimisers" in result.message
+    assert step.score == pytest.approx(pesc.score(given.replace(minimizers=kept)).total().max(), abs=1e-5)
+    assert pesc.run(given.replace(minimizers=found.indices)).reason == "improper-cavity"
+
+
+def test_a_run_stops_when_ep_fails_for_every_minimizer():
+    result = pesc.run(search(max_sweeps=1))
+    assert (result.status, result.reason, result.trace) == (
+        "acquisition-inconclusive",
+        "ep-not-converged",
+        (),
+    )
+
+
+def test_a_run_goes_on_while_feasibility_looks_hopeless():
+    constraint = task([(10, -1)], "1e-8", 5, oracle=X - 1.5)
+    result = pesc.run(problem(task(oracle=F), [constraint], X, steps=3))
+    assert (result.reason, result.recommendation) == ("steps-taken", None)
+    assert result.trace[-1].minimizers[0].stand_in
