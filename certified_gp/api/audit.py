@@ -11,9 +11,11 @@ from certified_gp.auditing.capture import Options, capture
 from certified_gp.auditing.judge import audit_step
 from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
 from certified_gp.formats.certificate import write_certificate
+from certified_gp.formats.writing import write_text
 from certified_gp.model.errors import InputError, UndecidedError, located
 from certified_gp.model.numbers import Number, exact, finite
 from certified_gp.report.audit_summary import audit_summary, headline
+from certified_gp.report.spreadsheet import audit_rows, csv_text
 
 if TYPE_CHECKING:
     from certified_gp.formats.audit_log import Entry
@@ -29,6 +31,24 @@ class Audit(AuditOutcome):
 
     def __repr__(self) -> str:
         return f"Audit({self.verdict}. {headline(self)})"
+
+    def _repr_html_(self) -> str:
+        from certified_gp.report.audit_page import audit_fragment
+
+        return audit_fragment(self)
+
+    def save_report(self, path: LogPath, *, min_digits: float | None = None) -> None:
+        """Write one web page that needs no network. The logs are read again for its plots."""
+        from certified_gp.report.audit_page import audit_page
+
+        write_text(Path(path), audit_page(self, min_digits))
+
+    def to_csv(self, path: LogPath | None = None) -> str:
+        """The steps as CSV text, which is also written to `path` if one is given."""
+        text = csv_text(audit_rows(self))
+        if path is not None:
+            write_text(Path(path), text)
+        return text
 
 
 def audit(model: Any, candidates: Any = None, **options: Unpack[Options]) -> Audit:
@@ -129,7 +149,7 @@ def _audit_entry(
     except (InputError, MemoryError) as error:
         cause = str(error) or "there is not enough memory for this step"
         step = replace(_failed(entry, "unreadable-step", cause, "Correct or remove the line."), error=cause)
-    return replace(step, log=entry.log, line=entry.line, problem=None), certificate
+    return replace(step, log=entry.log, line=entry.line, problem=None, snapshot=None), certificate
 
 
 def _failed(entry: "Entry", code: str, cause: str, remedy: str) -> StepAudit:

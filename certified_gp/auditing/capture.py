@@ -7,7 +7,14 @@ from typing import Any, TypedDict
 import numpy as np
 
 from certified_gp.auditing.adapters import optimizers, scikit
-from certified_gp.auditing.adapters.common import Adapted, Request, comes_from, point_rows, unsupported
+from certified_gp.auditing.adapters.common import (
+    Adapted,
+    Request,
+    column_names,
+    comes_from,
+    point_rows,
+    unsupported,
+)
 from certified_gp.auditing.snapshot import Library, Predictions, Snapshot, Surrogate
 from certified_gp.auditing.step_problem import stacked
 from certified_gp.model.arrays import ExactArray, Floats
@@ -114,10 +121,7 @@ def _with_pick(model: Any, candidates: Any, chosen: Any) -> tuple[Any, int | Non
     """The candidates as the model reads them, the pick's index, and whether it had to be appended."""
     candidates = candidates.points if isinstance(candidates, Candidates) else candidates
     is_point = isinstance(chosen, Mapping | list | tuple) or getattr(chosen, "ndim", 0) > 0
-    if is_point and not isinstance(chosen, Mapping):
-        flat = np.asarray(chosen if isinstance(chosen, list | tuple) else chosen.tolist(), dtype=object)
-        chosen = flat.ravel().tolist()
-    points = [chosen]
+    points = _as_table(chosen, column_names(candidates)) if is_point else None
     if optimizers.is_optimizer(model):
         optimizers.require_supported(model)
         candidates = optimizers.model_inputs(model, candidates, "candidates")
@@ -126,11 +130,28 @@ def _with_pick(model: Any, candidates: Any, chosen: Any) -> tuple[Any, int | Non
         return candidates, None if chosen is None else _index(chosen), False
     pool = point_rows(candidates, None)
     both = stacked(pool, point_rows(points, pool.shape[1], "chosen"))
+    if len(both) > len(pool) + 1:
+        raise InputError("chosen: give one point; audit a batch one pick at a time")
     index = int(both.equal_rows(len(pool))[0])
     if index < len(pool):
         return candidates, index, False
     scikit.require_columns(model, candidates)
     return both, index, True
+
+
+def _as_table(point: Any, names: list[str]) -> Any:
+    """One point as a table of one row. Named coordinates follow the `names` of the candidates' columns."""
+    if isinstance(point, Mapping):
+        return [point]
+    if hasattr(point, "iloc"):
+        frame = point.to_frame().T if point.ndim == 1 else point
+        if not (names and column_names(frame)):
+            return frame
+        if set(frame.columns) != set(names):
+            raise InputError(f"chosen: the columns must be those of the candidates, {', '.join(names)}")
+        return frame[names]
+    values = point if isinstance(point, list | tuple) else point.tolist()
+    return [np.asarray(values, dtype=object).ravel().tolist()]
 
 
 def _index(chosen: Any) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from certified_gp.auditing.control import Control
+from certified_gp.auditing.digits import THRESHOLD
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import Finding
 from certified_gp.certify.moment_table import MomentTable
@@ -49,6 +50,10 @@ def causes(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool)
         return np.asarray(gaps.max(axis=1))
 
     error, plain = distance(reported, truth), distance(control.moments(), truth)
+    # Once a floor is set aside, what is left may be too small to need a cause.
+    harm = np.abs(reported - truth) / [np.full(len(indices), 0.1 * np.sqrt(control.scale)), truth[1]]
+    if altered.any() and not (harm > THRESHOLD).any():
+        return
     rounding = np.abs(truth).max(axis=1) * 100 * np.finfo(library.precision).eps
     lost = (error > _CLEARLY * plain) & (error > rounding)
     single = distance(control.moments("float32"), truth) if library.precision == "float32" else plain
@@ -86,7 +91,7 @@ def causes(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool)
         yield Finding(
             "ill-conditioned",
             f"C_t has a condition number of about {control.condition_number():.0e}, and a plain float64 "
-            "Cholesky solve loses as many digits as the library did.",
+            f"Cholesky solve {'loses about as many digits' if np.isfinite(plain).all() else 'fails'}.",
             "Raise the noise variance, or bound the kernel's amplitude and length scale.",
         )
 

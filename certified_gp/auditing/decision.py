@@ -10,14 +10,16 @@ from certified_gp.auditing.verdicts import AuditVerdict
 from certified_gp.certify.acquisition import Acquisition
 from certified_gp.certify.comparison import Scores
 from certified_gp.certify.moment_table import MomentTable
-from certified_gp.certify.rank import rank_bounds
+from certified_gp.certify.rank import SPARE_WORK, rank_bounds
 from certified_gp.certify.selection import Selection
+from certified_gp.model.arrays import Mask
 from certified_gp.model.enclosure import Enclosure
 from certified_gp.model.errors import LimitError
-from certified_gp.model.numbers import brief, finite
+from certified_gp.model.numbers import brief, finite, round_up
 
 RELATIVE_TOLERANCE = {"float64": Fraction(1, 10**9), "float32": Fraction(1, 10**4)}
 _RANGE_ACCURACY = 1e-4
+_NEGLIGIBLE = 5e-13  # prior standard deviations
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ def decide(snapshot: Snapshot, acquisition: Acquisition, table: MomentTable, pic
     floors, ceilings = table.scores(acquisition)
     in_reach = ~(ceilings < floors[:size].max()) & (np.arange(len(floors)) < size)
     selection = Selection(table.posterior, replace(acquisition, eligible=in_reach))
+    crowded = len(selection.screened.indices) * len(table.posterior.history.rows) > SPARE_WORK
+    if crowded and (bound := _negligible_shortfall(table, acquisition, in_reach, pick, tolerance)):
+        rank = rank_bounds(Scores(table.posterior, acquisition), table, pick)
+        delta = Enclosure(Fraction(0), bound)
+        return Decision(AuditVerdict.WITHIN_TOLERANCE, None, delta, rank, tolerance, tolerance)
     leaders = selection.maximiser().indices
     best = leaders[0] if len(leaders) == 1 else None
     if best == pick or selection.is_within(pick, Fraction(0)):
@@ -60,6 +67,19 @@ def decide(snapshot: Snapshot, acquisition: Acquisition, table: MomentTable, pic
     if step.delta_floor > tolerance:
         return Decision(AuditVerdict.MISS, best, step.shortfall, rank, tolerance)
     return Decision(AuditVerdict.MISS, best, Enclosure(tolerance, step.delta), rank, tolerance, tolerance)
+
+
+def _negligible_shortfall(
+    table: MomentTable, acquisition: Acquisition, in_reach: Mask, pick: int, tolerance: Fraction
+) -> Fraction | None:
+    """A bound on δ that is too small to be worth ordering a crowd of near ties for."""
+    table.sharpen_in_floats(in_reach)
+    floors, ceilings = table.scores(acquisition)
+    gap = float(np.nextafter(ceilings[in_reach].max() - floors[pick], np.inf))
+    if not gap <= _NEGLIGIBLE * np.sqrt(table.prior_variance[0, pick]):
+        return None
+    bound = round_up(Fraction(gap), 2)
+    return bound if bound <= tolerance else None
 
 
 def _acquisition_scale(table: MomentTable, acquisition: Acquisition, size: int) -> Fraction:

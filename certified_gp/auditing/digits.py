@@ -21,6 +21,7 @@ _LEAST_SCALE = 1e-4
 # A figure is sharp once it proves 7 digits, or is within 0.7 digits of the truth.
 _SEVEN_DIGITS, _SPREAD = 0.95e-7, 5
 _ROUNDINGS = 1 + 2.0**-40
+_WITNESSES = 8
 
 
 class Errors(NamedTuple):
@@ -68,9 +69,18 @@ class _Comparison:
             of_prior = self._figure(lambda: self._against_prior(variances, rounding))
             verdicts.append(self._verdict(lambda: self._of_deviations(deviations)))
         if (means := given.mean) is not None and np.isfinite(means).all():
-            mean = self._figure(lambda: self._of_means(means))
+            mean = 0.0 if self._underflowed(means) else self._figure(lambda: self._of_means(means))
             verdicts.append(self._verdict(lambda: self._of_means_and_deviations(means)))
         return Digits(max(verdicts, key=list(Accuracy).index), mean, variance, of_prior)
+
+    def _underflowed(self, means: Floats) -> bool:
+        """Means that are all 0 are off by at most the largest true one, even if no double is that small."""
+        if means.any():
+            return False
+        first = np.arange(self.table.prior.size) < min(self.size, _WITNESSES)
+        while self.table.sharpen(first, first.astype(float)):
+            pass
+        return bool(self.table.mean[:, first].any())
 
     def _figure(self, errors: Callable[[], Errors]) -> float | None:
         _, worst = self._worst(errors, lambda least: max(_SEVEN_DIGITS, _SPREAD * least))
@@ -121,7 +131,6 @@ class _Comparison:
 
     def _of_means(self, given: Floats) -> Errors:
         errors = _scaled(_gaps(given, self.true_mean, 0), _magnitudes(self.true_mean))
-        # Means that all underflowed to 0 are off by their own size, however small that is.
         return errors if given.any() else Errors(errors.low, np.minimum(errors.high, 1), errors.loose)
 
     def _of_means_and_deviations(self, given: Floats) -> Errors:

@@ -27,7 +27,7 @@ _SAMPLED_CANDIDATES, _SAMPLED_SITES = 500, 64
 
 
 def without_posterior(snapshot: Snapshot, stop: Stop) -> tuple[Finding, ...]:
-    return _distinct([_stopped(snapshot, stop), *_reported(snapshot)])
+    return _distinct([_stopped(snapshot, stop), *_reported(snapshot), *_warned_of_jitter(snapshot)])
 
 
 def with_posterior(
@@ -38,7 +38,9 @@ def with_posterior(
     found = [*other_rule, *_reported(snapshot)]
     serious = (missed and not other_rule) or digits.accuracy is Accuracy.INACCURATE
     few = _FEW_DIGITS_WHEN_ITERATIVE if snapshot.library.solver == "iterative" else _FEW_DIGITS
-    if serious or digits.fewest < few:
+    if serious or digits.fewest < few or digits.accuracy is Accuracy.UNUSABLE:
+        # The warning alone shows no harm: it may be from a fit, or of a factor that predictions never use.
+        found += _warned_of_jitter(snapshot)
         floored = _floored(snapshot, table)
         found += _floor_findings(snapshot, table, floored)
         if not snapshot.library.stale_cache:
@@ -101,15 +103,18 @@ def _reported(snapshot: Snapshot) -> Iterator[Finding]:
             f"{np.nanmin(variances):.3g}.",
             "Solve more accurately or add noise; clipping would only hide the error.",
         )
-    for warning in library.warnings:
-        if "added jitter" in warning.lower():
-            yield jitter_finding(f"The library warned: {shorten(warning.rpartition(': ')[2])}.")
     if library.stale_cache:
         yield Finding(
             "stale-cache",
             "The model predicts from a cache that its present parameters and data no longer give.",
             "Call model.train() and then model.eval() after changing the model.",
         )
+
+
+def _warned_of_jitter(snapshot: Snapshot) -> Iterator[Finding]:
+    for warning in snapshot.library.warnings:
+        if "added jitter" in warning.lower():
+            yield jitter_finding(f"The library warned: {shorten(warning.rpartition(': ')[2])}.")
 
 
 def _other_rule(snapshot: Snapshot, decision: Decision) -> Iterator[Finding]:

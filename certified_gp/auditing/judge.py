@@ -29,6 +29,7 @@ def audit_step(snapshot: Snapshot) -> StepAudit:
         numbers=snapshot.numbers,
         label=snapshot.label,
         problem=problem,
+        snapshot=snapshot,
     )
     loop = Loop(problem.conditioned_on(problem.initial))
     stop, posterior = loop.ending(), loop.posterior

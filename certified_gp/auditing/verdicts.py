@@ -6,7 +6,7 @@ from enum import StrEnum
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.auditing.snapshot import Library
+from certified_gp.auditing.snapshot import Library, Snapshot
 from certified_gp.model.enclosure import Enclosure
 from certified_gp.model.errors import InputError, UndecidedError
 from certified_gp.model.numbers import Reading, exact_text
@@ -102,6 +102,7 @@ class StepAudit:
     error: str | None = None
     certificate_file: str | None = None
     problem: Problem | None = field(default=None, repr=False, compare=False)
+    snapshot: Snapshot | None = field(default=None, repr=False, compare=False)
 
     @property
     def rank(self) -> int | None:

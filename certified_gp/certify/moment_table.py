@@ -40,6 +40,8 @@ class MomentTable:
         self.mean, self.variance = self._bounds[:2], self._bounds[2:]
         self._stages = np.zeros(size, dtype=np.intp)
         self._batch = _FIRST_BATCH
+        if self.prior.means.codes is None and not any(row.residual for row in posterior.history.rows):
+            self.mean[:] = self.prior.means.nearest
         self._prove(np.arange(size), Stage.FIRST_ORDER)
         if size * len(posterior.history.rows) <= _SMALL or not isinstance(posterior.screen(), FloatScreen):
             self._prove(np.arange(size), Stage.PAIRS)
@@ -104,7 +106,8 @@ class MomentTable:
         else:
             values = map(prior.variance, range(1 if prior.has_constant_diagonal else prior.size))
             latent = np.array([(below(value), above(value)) for value in values]).T
-        return np.broadcast_to(_outward(latent + prior.added.nearest), (2, prior.size))
+        ends = _outward(latent + prior.added.nearest) + np.array([[-TINY], [TINY]])
+        return np.broadcast_to(np.maximum(ends, 0), (2, prior.size))
 
     def deviations(self) -> Floats:
         return _outward(np.sqrt(self.variance))

@@ -6,8 +6,8 @@ from certified_gp.certify.comparison import Scores
 from certified_gp.certify.moment_table import MomentTable
 from certified_gp.model.arrays import Mask
 
-# Candidates × rows of C that may be compared above float64. A rank decides no verdict, so it can stay open.
-_WORK = 200_000
+# Candidates × rows of C that may be compared above float64 for a question that decides no verdict.
+SPARE_WORK = 20_000
 _BITS = 512
 
 
@@ -17,13 +17,15 @@ def rank_bounds(scores: Scores, table: MomentTable, pick: int) -> tuple[int, int
     better, close = _sides(scores, table, pick)
     posterior = scores.posterior
     rank, identity = 1 + int(better.sum()), scores.identity(pick)
+    close[pick] = False
+    if close.sum() * len(posterior.history.rows) > SPARE_WORK:
+        return rank, rank + int(close.sum())
     rivals = [index for index in np.flatnonzero(close).tolist() if scores.identity(index) != identity]
-    if rivals and len(rivals) * len(posterior.history.rows) <= _WORK:
-        for level in posterior.levels(_BITS):
-            signs = {rival: scores.sign(level, rival, pick) for rival in rivals}
-            rank += sum(sign == 1 for sign in signs.values())
-            if not (rivals := [rival for rival, sign in signs.items() if sign is None]):
-                break
+    for level in posterior.levels(_BITS) if rivals else ():
+        signs = {rival: scores.sign(level, rival, pick) for rival in rivals}
+        rank += sum(sign == 1 for sign in signs.values())
+        if not (rivals := [rival for rival, sign in signs.items() if sign is None]):
+            break
     return rank, rank + len(rivals)
 
 

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text, progress
+from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs, write_outputs
 from certified_gp.model.errors import InputError
 
 
@@ -23,6 +25,8 @@ def audit(
     certificates: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write a certificate for each step here.")
     ] = None,
+    report: ReportOption = None,
+    csv: CsvOption = None,
     jobs: Annotated[int | None, typer.Option(help="Processes to use; -1 for all cores.")] = None,
     dask: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Spread the steps over this Dask scheduler.")
@@ -34,6 +38,7 @@ def audit(
 
     if min_digits is not None and not math.isfinite(min_digits):
         raise InputError("--min-digits: give a finite number")
+    check_outputs([report, csv], [], logs)
     with ExitStack() as stack:
         if dask is not None:
             stack.enter_context(_on_cluster(dask))
@@ -45,13 +50,16 @@ def audit(
             bars[0](done)
 
         result = audit_logs(logs, tolerance=tolerance, certificates=certificates, jobs=jobs, on_step=show)
+    failed = write_outputs(
+        [(csv, result.to_csv), (report, partial(result.save_report, min_digits=min_digits))]
+    )
     if as_json:
         print_json(result.to_dict())
     else:
         print_text(str(result))
     if min_digits is not None and (short := sum(step.lacks_digits(min_digits) for step in result.steps)):
         print_text(f"Steps with fewer than {min_digits:g} proved digits: {short:,}.", error=as_json)
-    raise typer.Exit(result.exit_code(min_digits))
+    raise typer.Exit(2 if failed else result.exit_code(min_digits))
 
 
 @contextmanager

@@ -1,8 +1,18 @@
-"""Runs of the real libraries whose truths were computed separately, at 400 bits or more. All use b = 2."""
+"""Runs of the real libraries whose truths were computed separately, at 400 bits or more. All use b = 2.
 
+`python tests/auditing/audit_recipes.py FOLDER [NAME...]` records each as a log. Those in version-1/ were made so,
+and stay as they are: every release must read them.
+"""
+
+import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
+
+import certified_gp as cgp
+
+FROZEN = Path(__file__).parent / "version-1"
 
 
 def line(count):
@@ -98,3 +108,21 @@ def replicates(noise_in_kernel):
     if noise_in_kernel:
         return fitted(RBF(0.2) + WhiteKernel(0.5), x, y, alpha=0), line(101)
     return fitted(RBF(0.2), x, y, alpha=0.5), line(101)
+
+
+# GPyTorch comes before BoTorch, whose import changes its settings.
+RECIPES = {
+    "many-rows": lambda: [many_rows(800), many_rows(801)],
+    "explicit-inverse": lambda: [sine_fit("skopt"), sine_fit("sklearn")],
+    "units-of-y": lambda: [scaled_botorch(1), scaled_botorch(1e-5)],
+    "periodic-in-the-plane": lambda: [periodic_in_the_plane()],
+    "collapsed": lambda: [raw_branin(202)],
+    "near-ties": lambda: [one_central_point(count) for count in range(1, 32, 2)],
+    "replicates": lambda: [replicates(True), replicates(False)],
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[2:] or RECIPES:
+        recorder = cgp.Recorder(Path(sys.argv[1]) / f"{name}.jsonl", kappa=2)
+        for model, candidates in RECIPES[name]():
+            recorder.record(model, candidates)

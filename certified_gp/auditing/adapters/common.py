@@ -66,6 +66,12 @@ def doubles(values: Any) -> Floats:
     return np.array(ExactArray.of(values).nearest)
 
 
+def column_names(values: Any) -> list[str]:
+    """Those of a frame. Columns that are only numbered have none."""
+    names = list(getattr(values, "columns", ()))
+    return names if all(isinstance(name, str) for name in names) else []
+
+
 def point_rows(values: Any, width: int | None, name: str = "candidates") -> ExactArray:
     """One row for each point. A flat list holds one-dimensional points; BoTorch's M × 1 × d is M × d."""
     with located(name):
@@ -104,7 +110,7 @@ def attempt(predict: Callable[[], Predictions]) -> tuple[Predictions, str | None
     with caught_warnings() as caught:
         try:
             predictions = predict()
-        except (ArithmeticError, RuntimeError, ValueError) as raised:
+        except Exception as raised:
             error = message_of(raised)
     given = [item.message for item in caught if isinstance(item.message, Warning)]
     return predictions, error, first_distinct([message_of(warning) for warning in given])

@@ -37,6 +37,7 @@ BATCH = 2048
 _COMPARED_POINTS = 32
 _PRECISIONS: dict[Any, Precision] = {torch.float64: "float64", torch.float32: "float32"}
 _INFERENCE = ("__call__", "_get_train_prior_distribution", "_get_test_prior_mean_and_covariances")
+_NO_POSTERIOR = ("prior_mode", "skip_posterior_variances")
 
 
 def adapt(model: Any, candidates: Any, request: Request) -> Adapted:
@@ -65,6 +66,11 @@ def require_exact_gp(model: Any) -> None:
         if getattr(type(model), name, None) is not getattr(exact_gp, name, None):
             raise unsupported(
                 "model", model, f"it overrides {name}, so it may not predict as an ExactGP does"
+            )
+    for name in _NO_POSTERIOR:
+        if getattr(gpytorch.settings, name).on():
+            raise UnsupportedModelError(
+                f"under gpytorch.settings.{name} the model does not predict its posterior; audit outside it"
             )
     inputs, targets = model.train_inputs or (), model.train_targets
     if len(inputs) > 1:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp.auditing.adapters import scikit
-from certified_gp.auditing.adapters.common import Adapted, Request, type_name, unsupported
+from certified_gp.auditing.adapters.common import Adapted, Request, column_names, type_name, unsupported
 from certified_gp.model.errors import InputError
 from certified_gp.model.numbers import exact
 
@@ -28,13 +28,17 @@ def _is_skopt_result(model: Any) -> bool:
 
 def model_inputs(optimizer: Any, points: Any, name: str) -> Any:
     """Points of the user's search space, as the regressor reads them."""
+    space, bayes_opt = optimizer.space, type_name(optimizer) == _BAYES_OPT
     try:
-        if type_name(optimizer) == _BAYES_OPT:
-            if isinstance(points, list | tuple) and points and isinstance(points[0], Mapping):
-                return np.array([optimizer.space.params_to_array(point) for point in points])
-            return points
+        if column_names(points) and (bayes_opt or all(dimension.name for dimension in space.dimensions)):
+            points = points.to_dict("records")
+        by_name = isinstance(points, list | tuple) and points and isinstance(points[0], Mapping)
+        if bayes_opt:
+            return np.array([space.params_to_array(point) for point in points]) if by_name else points
+        if by_name:
+            points = [[point[key] for key in space.dimension_names] for point in points]
         rows = np.asarray(points, dtype=object)
-        return optimizer.space.transform((rows[:, None] if rows.ndim == 1 else rows).tolist())
+        return space.transform((rows[:, None] if rows.ndim == 1 else rows).tolist())
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"{name}: give points of the optimiser's search space ({error})") from None
 

@@ -13,6 +13,7 @@ from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     attempt,
     caught_warnings,
+    column_names,
     doubles,
     kernel_values,
     point_rows,
@@ -85,8 +86,8 @@ def adapt(model: Any, candidates: Any, request: Request) -> Adapted:
         _check_factor(model, surrogate, precision)
 
     def predict() -> Predictions:
-        given = candidates if hasattr(candidates, "columns") else pool
-        mean, std = model.predict(_typed_like(given, candidates), return_std=True)
+        given = candidates if column_names(candidates) else _typed_like(pool, candidates)
+        mean, std = model.predict(given, return_std=True)
         return Predictions(doubles(mean).reshape(size), std=doubles(std).reshape(size))
 
     require_columns(model, candidates)
@@ -102,8 +103,8 @@ def _typed_like(points: Any, candidates: Any) -> Any:
 
 
 def require_columns(model: Any, candidates: Any) -> None:
-    fitted_on, given = getattr(model, "feature_names_in_", None), getattr(candidates, "columns", None)
-    if fitted_on is not None and given is not None and list(given) != list(fitted_on):
+    fitted_on, given = getattr(model, "feature_names_in_", None), column_names(candidates)
+    if fitted_on is not None and given and given != list(fitted_on):
         raise InputError(f"candidates: the columns must be {', '.join(map(repr, fitted_on))}, in that order")
 
 
