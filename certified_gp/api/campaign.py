@@ -6,12 +6,13 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from certified_gp.api.continuation import after, index_among
+from certified_gp.api.carrying import carried_over, initial_measurements
+from certified_gp.api.continuation import after
 from certified_gp.api.result import Result
 from certified_gp.certify.state import check_digits
 from certified_gp.formats.journal import Journal, JournalFile
 from certified_gp.formats.journal_fingerprint import fingerprint
-from certified_gp.formats.journal_records import Entry, Header, Measurement
+from certified_gp.formats.journal_records import Entry, Header
 from certified_gp.model.errors import InputError
 from certified_gp.model.oracles import SequenceOracle
 from certified_gp.model.outcome import Observation, Outcome, Step, Stop
@@ -52,7 +53,9 @@ class Search:
         self._given, self._on_step = problem, on_step
         self._journal = Journal() if journal is None else JournalFile(journal)
         self._fingerprint = {} if journal is None else fingerprint(problem)
-        self._carried = None if start_from is None else _carried_from(start_from, problem)
+        self._carried = (
+            None if start_from is None else carried_over(JournalFile.existing(start_from), problem)
+        )
         self._header: Header | None = None
         self._restart()
 
@@ -105,7 +108,8 @@ class Search:
         """Check the journal's header, and start a loop that has yet to prove the journal's picks."""
         header, name = self._journal.header, self._journal.name
         if header is None:
-            header = Header(self._given.numbers, self._fingerprint, self._carried or ())
+            initial = initial_measurements(self._given) if self._fingerprint else ()
+            header = Header(self._given.numbers, self._fingerprint, initial, self._carried or ())
         if edited := [part for part, d in header.fingerprint.items() if self._fingerprint.get(part) != d]:
             raise InputError(
                 f"the problem has changed since {name} was started, in: {', '.join(edited)}. "
@@ -167,13 +171,6 @@ class Search:
 
     def __repr__(self) -> str:
         return f"Search({self.problem!r}, {len(self.trace)} observations)"
-
-
-def _carried_from(path: str | Path, problem: Problem) -> tuple[Measurement, ...]:
-    return tuple(
-        replace(item, index=index_among(problem.candidates, item.index, item.x))
-        for item in JournalFile.existing(path).measurements()
-    )
 
 
 def _as_observed(outcome: Outcome) -> Problem:

@@ -44,7 +44,7 @@ def ask(
 
     check_digits(digits)
     check_outputs([certificate, report, csv], [problem_file], [journal, start_from])
-    problem = load_problem(problem_file)
+    problem, fresh = load_problem(problem_file), not journal.exists()
     with progress("Observations", problem.horizon if isinstance(problem.horizon, int) else None) as show:
         search = Search(problem, journal, start_from=start_from, backend=backend, on_step=show)
         pick = search.ask()
@@ -54,6 +54,8 @@ def ask(
         print_json({"index": pick.index, "x": problem.candidates.texts(pick.index)})
     else:
         command = f"certified-gp tell --journal {shlex.quote(str(journal))} --index {pick.index} --y VALUE"
+        if fresh:
+            print_text(f"Started the journal {journal}.")
         print_text(f"Observation {len(search.trace) + 1} of {problem.horizon}: candidate {pick.index}")
         print_text(f"{_coordinates(problem, pick.index)}\nRecord it with: {command}")
     if certificate or report or csv:
@@ -85,8 +87,9 @@ def tell(
         raise InputError(f"the pick that awaits an observation is candidate {asked.index}, not {index}")
     reading = Reading.EXACT if record.header is None else record.header.numbers
     with located("--y"):
-        value = None if y is None or y.strip().lower() in _UNAVAILABLE else parse_number(y, reading)
-        if isinstance(value, float) and not isinstance(parse_number(y or ""), float):
+        text = None if y is None or y.strip().lower() in _UNAVAILABLE else _plain(y.strip())
+        value = None if text is None else parse_number(text, reading)
+        if isinstance(value, float) and not isinstance(parse_number(text or ""), float):
             raise InputError(f"it is too large for {reading}, in which the problem's numbers are read")
     answer = observation(value, asked.index)
     record.record_answer(answer)
@@ -95,7 +98,23 @@ def tell(
     elif isinstance(answer, Stop):
         print_text(f"{answer.message}\nThis run has ended: ask gives its result.")
     else:
-        print_text(f"Recorded y = {(y or '').strip()} at candidate {asked.index}.")
+        print_text(f"Recorded y = {text} at candidate {asked.index}.")
+
+
+def _plain(typed: str) -> str:
+    """With an ASCII minus sign, and a point for a comma that can only be a decimal mark."""
+    from certified_gp.formats.cells import marks_of
+    from certified_gp.model.numbers import shorten
+
+    text = typed.replace("−", "-")
+    if "," not in text or not (marks := marks_of(text)):
+        return text
+    if marks != [","] or "." in text:
+        raise InputError(
+            f"a comma in {shorten(typed)} may separate thousands or decimals; "
+            "write it with a decimal point and no comma"
+        )
+    return text.replace(",", ".")
 
 
 def _coordinates(problem: "Problem", index: int) -> str:

@@ -26,22 +26,26 @@ class Measurement:
     x: tuple[str, ...]
     y: Fraction
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"index": self.index, "x": self.x, "y": exact_text(self.y)}
+
 
 @dataclass(frozen=True)
 class Header:
-    """`carried` are the observations of earlier runs, which follow the problem's own initial data."""
+    """`carried` are the observations of earlier runs, which follow the problem's own `initial` data."""
 
     numbers: Reading
     fingerprint: dict[str, str]
-    carried: tuple[Measurement, ...] = ()
+    initial: tuple[Measurement, ...]
+    carried: tuple[Measurement, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        carried = [{"index": item.index, "x": item.x, "y": exact_text(item.y)} for item in self.carried]
         return {
             "format": FORMAT,
             "numbers": self.numbers.value,
             "fingerprint": self.fingerprint,
-            "carried": carried,
+            "initial": [item.to_dict() for item in self.initial],
+            "carried": [item.to_dict() for item in self.carried],
         }
 
 
@@ -74,7 +78,7 @@ class Contents:
     open_line: bool = False
 
 
-class _Carried(Part):
+class _Measured(Part):
     index: int
     x: list[str]
     y: Unrounded
@@ -84,7 +88,8 @@ class _Header(Part):
     format: str
     numbers: str
     fingerprint: dict[str, str]
-    carried: list[_Carried]
+    initial: list[_Measured]
+    carried: list[_Measured]
 
 
 class _Event(Part):
@@ -165,8 +170,11 @@ def _header(line: bytes) -> Header:
         raise InputError(f"its format is {shorten(record.get('format'))}, and this release reads {FORMAT!r}")
     with located("the first line is damaged"):
         given = validated(_Header, record)
-        carried = tuple(Measurement(item.index, tuple(item.x), finite(item.y)) for item in given.carried)
-        return Header(Reading.of(given.numbers), given.fingerprint, carried)
+        initial, carried = (
+            tuple(Measurement(item.index, tuple(item.x), finite(item.y)) for item in items)
+            for items in (given.initial, given.carried)
+        )
+        return Header(Reading.of(given.numbers), given.fingerprint, initial, carried)
 
 
 def _add_event(entries: list[Entry], record: dict[str, Any]) -> None:

@@ -102,6 +102,7 @@ def _figures(outcome: AuditOutcome) -> Iterator[tuple[str, str, str]]:
         if digits:
             number = min(digits, key=digits.__getitem__)
             detail = f"the fewest, at step {number}" if several else "a proved lower bound"
+            detail += "; an error may exceed the value itself" * (digits[number] < 0)
             yield f"{name.capitalize()} digits", digits_text(digits[number]), detail
 
 

@@ -26,7 +26,7 @@ class Box(NamedTuple):
     height: int
 
 
-WIDE, LOW, STRIP = Box("wide", 900, 720), Box("low", 900, 420), Box("strip", 900, 1)
+WIDE, LOW, STRIP = Box("wide", 900, 720), Box("low", 900, 420), Box("strip", 900, 22)
 SMALL, SQUARE = Box("compact", 400, 190), Box("square", 250, 250)
 
 
@@ -165,7 +165,7 @@ def logarithmic(values: Sequence[Fraction], label: str = "") -> tuple[Axis, Floa
     """
     logs = np.array([math.log10(v.numerator) - math.log10(v.denominator) if v else -np.inf for v in values])
     if not np.isfinite(logs).any():
-        return Axis(-0.15, 1, [(0, "0")], label), np.zeros(len(logs))
+        return Axis(-1, 1, [(0, "0")], label), np.zeros(len(logs))
     low, high = math.floor(logs[np.isfinite(logs)].min()), math.floor(logs.max()) + 1
     ticks = [(at, _power_of_ten(round(at))) for at, _ in _round_ticks(low, high, 4, whole=True)]
     floor, pad = float(low), (high - low) * 0.05

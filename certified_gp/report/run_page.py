@@ -14,7 +14,7 @@ from certified_gp.model.outcome import Outcome, State, Step
 from certified_gp.model.problem import Problem
 from certified_gp.model.selectors import Approximate, Exact, Replay
 from certified_gp.model.status import Reason, Status
-from certified_gp.report.charts import SMALL, Axis, Chart, logarithmic, spread
+from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic, spread
 from certified_gp.report.pages import (
     NOTEBOOK_ROWS,
     PAGE_ROWS,
@@ -137,15 +137,16 @@ def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
     def cells(t: int) -> list[str]:
         step = steps.get(t)
         index = trace[t].index if step is None else step.index
-        row = [str(t), str(index), site(outcome, index), brief(trace[t].y) if t < len(trace) else "none"]
+        row = [str(t), str(index), brief(trace[t].y) if t < len(trace) else "none"]
         row += [] if margins is None else [_margin_text(margins.get(t))]
-        return [*row, "", "initial data"] if step is None else [*row, at_most(step.delta), step.rung]
+        row += ["", "initial data"] if step is None else [at_most(step.delta), step.rung]
+        return [*row, site(outcome, index)]
 
     times, omitted = both_ends(range(len(trace) + (len(trace) in steps)), most)
     names = outcome.problem.candidates.names
     x = clipped(", ".join(column_names(outcome.problem.candidates)), 60) if names else "x"
-    columns = ["t", "candidate", x, "y", *([] if margins is None else ["margin"]), "δ", "settled by"]
-    return Table(columns, [None if t is None else cells(t) for t in times], omitted, (2, len(columns) - 1))
+    columns = ["t", "candidate", "y", *([] if margins is None else ["margin"]), "δ", "settled by", x]
+    return Table(columns, [None if t is None else cells(t) for t in times], omitted, range(len(columns))[-2:])
 
 
 def _margin_text(lead: Enclosure | None) -> str:
@@ -229,7 +230,7 @@ def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
         caption = "A proved bound on how far the pick's score falls short of the best."
         caption += "" if any(outcome.deltas) else " It is 0 at every step."
         axis, heights = logarithmic(outcome.deltas)
-        chart = Chart("δ", SMALL, times, axis, caption)
+        chart = Chart("δ", SMALL if any(outcome.deltas) else STRIP, times, axis, caption)
         chart.dots("score value", [step.t for step in outcome.steps], heights)
         yield chart
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from certified_gp.model.numbers import Reading, brief, exact_text
+from certified_gp.model.numbers import Number, Reading, brief, exact_text
 from certified_gp.model.outcome import Outcome, Step
 from certified_gp.model.selectors import Exact
 from certified_gp.model.status import Reason, Status
@@ -60,8 +60,13 @@ def proved(outcome: Outcome) -> list[str]:
 
 def site(outcome: Outcome, index: int) -> str:
     values = outcome.problem.candidates.given(index)
-    texts = [repr(clipped(value, 24)) if isinstance(value, str) else brief(value) for value in values]
+    texts = [repr(clipped(value, 24)) if isinstance(value, str) else _coordinate(value) for value in values]
     return texts[0] if len(texts) == 1 else _listed(texts)
+
+
+def _coordinate(value: Number) -> str:
+    """Large ones, such as timestamps, differ in their last digits."""
+    return brief(value, next((3 + places for places in range(3, 15) if abs(value) < 10**places), 6))
 
 
 def _listed(texts: Sequence[str]) -> str:

@@ -79,27 +79,34 @@ class LineView(View):
     @np.errstate(all="ignore")
     def draw(self, pictures: Sequence[Picture]) -> list[list[Chart]]:
         """All pictures share the posterior's scale, so that stepping through them shows it shrink."""
-        drawn = [curves for p in pictures for curves in (p.curves, p.library) if curves is not None]
-        edges = [c.mean + side * np.nan_to_num(c.deviation) for c in drawn for side in (-2, 2)]
+        edges = [p.curves.mean + side * p.curves.deviation for p in pictures for side in (-2, 2)]
+        edges += [p.library.mean for p in pictures if p.library is not None]
         heights = Axis.around(np.concatenate([*(picture.ys for picture in pictures), *edges]), "y")
-        return [[self._posterior(picture, heights), self._acquisition(picture)] for picture in pictures]
+        return [[self._posterior(p, heights), *self._deviations(p), self._acquisition(p)] for p in pictures]
 
     def _posterior(self, picture: Picture, heights: Axis) -> Chart:
         chart, (xs, order) = Chart("Posterior", WIDE, self._axis, heights), self._lined_up(picture)
         mean, deviation, _ = picture.curves.take(order)
-        spread = chart.band if self._joined else chart.bars
-        ends = mean - 2 * deviation, mean + 2 * deviation
-        spread("band" if self._joined else "bar", xs, *ends, "± 2 standard deviations")
+        shade, style = (chart.band, "band") if self._joined else (chart.bars, "bar")
+        shade(style, xs, mean - 2 * deviation, mean + 2 * deviation, "± 2 standard deviations")
         self._curve(chart, "mean", xs, mean, "mean" if picture.library is None else "true mean")
         if picture.library is not None:
-            mean, deviation, _ = picture.library.take(order)
-            self._curve(chart, "library", xs, mean, "library's mean")
-            if self._joined:
-                chart.line("edge", xs, mean - 2 * deviation, "library's band")
-                chart.line("edge", xs, mean + 2 * deviation)
+            self._curve(chart, "library", xs, picture.library.mean[order], "library's mean")
         chart.dots("observed", self._places[picture.sites], picture.ys, "observations")
         self._rules(chart, picture)
         return chart
+
+    def _deviations(self, picture: Picture) -> Iterator[Chart]:
+        """On their own scale, since a library errs most in deviations too small to show as a band."""
+        if picture.library is None or np.isnan(picture.library.deviation).all():
+            return
+        xs, order = self._lined_up(picture)
+        true, given = picture.curves.deviation[order], picture.library.deviation[order]
+        chart = Chart("Standard deviation", LOW, self._axis, Axis.around([0, *true, *given], "s", count=3))
+        self._curve(chart, "mean", xs, true, "true")
+        self._curve(chart, "library", xs, given, "library's")
+        self._rules(chart, picture)
+        yield chart
 
     def _acquisition(self, picture: Picture) -> Chart:
         (xs, order), scores, library = self._lined_up(picture), picture.curves.scores, picture.library

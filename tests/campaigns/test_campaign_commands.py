@@ -1,12 +1,16 @@
+import errno
 import json
 import shlex
 import shutil
 from fractions import Fraction
 from pathlib import Path
+from unittest import mock
 
 import literal
 import pytest
 from campaign_support import DOCUMENT, TABLED, VALUES, command, save
+
+from certified_gp.api.result import Result
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 ASK = ("ask", "problem.json", "--journal", "lab.jsonl")
@@ -44,6 +48,24 @@ def test_a_value_is_recorded_exactly(typed):
     assert Fraction(recorded) == Fraction(float.fromhex(typed) if "x" in typed else typed)
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("-1,5", "-1.5"), ("0,125", "0.125"), ("1234,567", "1234.567"), ("−2,5e−3", "-2.5e-3")],
+)
+def test_a_decimal_comma_and_a_pasted_minus_sign_are_understood(typed, meant):
+    command(*ASK)
+    assert command(*TELL, "--y", typed).out == f"Recorded y = {meant} at candidate 0.\n"
+    assert Fraction(json.loads(JOURNAL.read_text().splitlines()[-1])["y"]) == Fraction(meant)
+
+
+def test_a_campaign_goes_on_from_another_folder_and_a_new_journal_is_announced(monkeypatch):
+    assert command(*ASK).out.startswith("Started the journal lab.jsonl.\nObservation 1 of 5")
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert command("tell", "--journal", "../lab.jsonl", "--y", 1).code == 0
+    assert command("ask", "../problem.json", "--journal", "../lab.jsonl").out.startswith("Observation 2 of 5")
+
+
 def test_a_value_is_read_as_the_problem_reads_its_tables():
     save(Path("problem.json"), numbers="binary64")
     command(*ASK)
@@ -54,7 +76,9 @@ def test_a_value_is_read_as_the_problem_reads_its_tables():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("--y", "1,5"), "'1,5' is not a number"),
+        (("--y", "1,500"), "may separate thousands or decimals"),
+        (("--y", "1.234,5"), "may separate thousands or decimals"),
+        (("--y", "1,5,2"), "'1,5,2' is not a number"),
         (("--y", "3.2 mg"), "is not a number"),
         (("--y", ""), "is not a number"),
         (("--y", "unavailble"), "is not a number"),
@@ -102,6 +126,7 @@ def test_an_inadmissible_problem_gives_its_status_at_once():
 def test_an_edited_table_is_noticed_and_a_resaved_one_is_not():
     shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
     ask, table = ("ask", "yields.toml", "--journal", JOURNAL), Path("synthetic-yields.csv")
+    command(*ask)
     first, text = command(*ask), table.read_text()
     assert "  temperature = 40\n  time = 0.5\n  solvent = 'water'\n" in first.out
     table.write_text(text.replace(",40,", ",40.0,").replace("\n", "\r\n"))
@@ -115,7 +140,7 @@ def test_the_suggested_command_works_and_users_text_stays_text():
     labels = [["\x1b[31mred\nRecord it with: nothing"], ["b"]]
     save(Path("problem.json"), candidates=labels, options={"one_hot": [0]})
     done = command("ask", "problem.json", "--journal", "it's $(my) lab.jsonl")
-    assert ("\x1b" not in done.out, len(done.out.splitlines())) == (True, 3)
+    assert ("\x1b" not in done.out, len(done.out.splitlines())) == (True, 4)
     words = shlex.split(done.out.splitlines()[-1].partition("certified-gp")[2])
     assert command(*words[:-1], "3").out == "Recorded y = 3 at candidate 0.\n"
 
@@ -130,3 +155,68 @@ def test_no_output_replaces_an_input_or_a_journal(option):
         assert (done.code, "choose another name" in done.err) == (2, True)
         assert (Path(name).exists() and Path(name).read_bytes()) == before
     assert "not a journal" in command("run", "yields.toml", "--journal", "synthetic-yields.csv").err
+
+
+def test_two_outputs_cannot_share_a_name_under_any_spelling():
+    Path("link.html").symlink_to("problem.json")
+    for outputs in (("--csv", "out", "--report", "./out"), ("--report", "link.html")):
+        done = command("run", "problem.json", *outputs)
+        assert (done.code, "choose another name" in done.err, done.out) == (2, True, "")
+    assert json.loads(Path("problem.json").read_text()) == DOCUMENT
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_any_oracle_call():
+    Path("dangling.html").symlink_to("missing/page.html")
+    for name in ("missing/page.html", "dangling.html", "."):
+        done = command("run", save(Path("tabled.json"), TABLED), "--journal", JOURNAL, "--report", name)
+        assert (done.code, done.err.startswith(f"error: {name} "), JOURNAL.exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize("broken", ["steps.csv", "proof.json", "page.html"])
+def test_an_output_that_fails_after_the_run_costs_nothing_else(broken, monkeypatch):
+    whole = command("run", save(Path("tabled.json"), TABLED), "--json")
+    Path(broken).write_text("from an earlier run")
+    write = Path.write_text
+
+    def full_disk(path, text, **options):
+        if broken in path.name:
+            write(path, text[:20], **options)
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, text, **options)
+
+    monkeypatch.setattr(Path, "write_text", full_disk)
+    outputs = ("--certificate", "proof.json", "--report", "page.html", "--csv", "steps.csv")
+    done = command("run", "tabled.json", "--json", *outputs)
+    assert done == (2, whole.out, f"error: {broken} was not written: No space left on device\n")
+    assert Path(broken).read_text() == "from an earlier run"
+    assert {path.name for path in Path().iterdir()} == {"problem.json", "tabled.json", *outputs[1::2]}
+
+
+def test_ctrl_c_during_the_report_still_prints_the_result(monkeypatch):
+    monkeypatch.setattr(Result, "save_report", mock.Mock(side_effect=KeyboardInterrupt))
+    done = command("run", save(Path("tabled.json"), TABLED), "--json", "--report", "page.html")
+    assert (done.code, done.json["status"]) == (130, "complete")
+
+
+def continued_with(**changes):
+    """One observation follows an initial one at x = 0.45, and a new journal starts with an edited problem."""
+    save(Path("problem.json"), initial=[{"index": 3, "y": 1}])
+    command(*ASK)
+    command(*TELL, "--y", 2)
+    save(Path("problem.json"), **changes)
+    return command("ask", "problem.json", "--journal", "next.jsonl", "--start-from", JOURNAL)
+
+
+@pytest.mark.parametrize(("site", "code"), [({"index": 3}, 2), ({"index": 2}, 0), ({"x": ["0.45"]}, 0)])
+def test_deleting_a_row_cannot_move_an_initial_observation_to_another_site(site, code):
+    fewer = [x for x in DOCUMENT["candidates"] if x != ["0"]]
+    done = continued_with(candidates=fewer, initial=[{**site, "y": 1}])
+    assert (done.code, "that index is now another site" in done.err) == (code, code == 2)
+    assert Path("next.jsonl").exists() == (code == 0)
+
+
+@pytest.mark.parametrize(("y", "code"), [(2, 2), (3, 0)])
+def test_an_observation_copied_into_the_initial_data_is_not_counted_twice(y, code):
+    [_, (index, _)] = literal.run({**TABLED, "initial": [{"index": 3, "y": "1"}], "horizon": 2})[1]
+    done = continued_with(initial=[{"index": 3, "y": 1}, {"index": index, "y": y}])
+    assert (done.code, "would count twice" in done.err) == (code, code == 2)
