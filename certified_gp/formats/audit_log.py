@@ -247,7 +247,8 @@ class LogWriter:
                 return
             with self.path.open("r+b") as file:
                 with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                    first, start = content.readline(), content.rfind(b"\n") + 1
+                    # Without its 0, rfind would search from the current position only.
+                    first, start = content.readline(), content.rfind(b"\n", 0) + 1
                     tail = content[start:]
                 if not _OPENING.startswith(first[: len(_OPENING)]):
                     _require_log(first)

@@ -1,7 +1,7 @@
 """Runs of the real libraries whose truths were computed separately, at 400 bits or more. All use b = 2.
 
-`python tests/auditing/audit_recipes.py FOLDER [NAME...]` records each as a log. Those in version-1/ were made so,
-and stay as they are: every release must read them.
+`python tests/auditing/audit_recipes.py FOLDER [NAME...]` records each as a log. Those in version-1/ were
+made so, and stay as they are: every release must read them.
 """
 
 import sys

@@ -82,7 +82,7 @@ def test_a_repeated_noiseless_point_leaves_no_posterior():
 
 
 def test_repeats_with_their_own_noise_act_as_their_weighted_mean():
-    options = {"kappa": 2, "chosen": 0}
+    options = {"kappa": 2, "chosen": 2}
     apart = cgp.audit(RBF(), [0, 1, 2], X=[0.5, 0.5], y=[1, 4], noise_variance=[3, 6], **options).steps[0]
     merged = cgp.audit(RBF(), [0, 1, 2], X=[0.5], y=[2], noise_variance=2, **options).steps[0]
     assert (apart.verdict, apart.best, apart.delta) == ("miss", merged.best, merged.delta)

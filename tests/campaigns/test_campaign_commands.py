@@ -91,6 +91,7 @@ def test_a_value_is_read_as_the_problem_reads_its_tables():
     ],
 )
 def test_a_mistake_changes_nothing(arguments, message):
+    command(*ASK)
     asked, before = command(*ASK), JOURNAL.read_bytes()
     done = command(*TELL, *arguments)
     assert (done.code, message in done.err) == (2, True)

@@ -71,7 +71,7 @@ def _feasibility(means, variances):
     return mp.log(mp.ncdf(means[0] / mp.sqrt(variances[0])))
 
 
-def literal_scores(given, star):
+def literal_scores(given, star, step=1):
     """[task][candidate] to about 40 digits, for distinct candidates on a line, RBF kernels and some noise."""
     with mp.workdps(55):
         x = [real(given.candidates.given(index)[0]) for index in range(len(given.candidates))]
@@ -105,6 +105,8 @@ def literal_scores(given, star):
                 for i, ((k, u), (m, v), (new_m, new_v, _)) in enumerate(
                     zip(touched, marginals, tilted, strict=True)
                 ):
+                    precision = step / new_v + (1 - step) / v
+                    new_m, new_v = (step * new_m / new_v + (1 - step) * m / v) / precision, 1 / precision
                     own[i] = 1 / new_v - natural[i][0], new_m / new_v - natural[i][1]
                     slope = q[k][1] * u / v
                     q[k] = q[k][0] + slope * (new_m - m), q[k][1] + slope * slope.T * (new_v - v)

@@ -174,7 +174,7 @@ def test_float_scores_last_far_into_the_tail(mean):
 
 def test_ep_gets_past_a_cavity_that_is_improper_on_the_way():
     case = problem(task([(0, "0.5"), (2, -1), (6, 0)]), [task(lengthscale=1)], minimizers=[1])
-    assert_encloses(pesc.score(case), literal_scores(case, case.minimizers[0]))
+    assert_encloses(pesc.score(case), literal_scores(case, case.minimizers[0], step=0.5))
 
 
 @pytest.mark.parametrize("unit", [Fraction(1, 10**200), Fraction(10**200)])
