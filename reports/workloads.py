@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from measuring import TABLES
 from scipy.stats import qmc
 
 import certified_gp as cgp
 from certified_gp.model.candidates import Candidates, evenly_spaced
 
-BARREL_TABLE = Path(__file__).resolve().parents[2] / "shared" / "data" / "Crossed barrel_dataset.csv"
+BARREL_TABLE = TABLES / "Crossed barrel_dataset.csv"
 COEFFICIENT = 2
 
 _HARTMANN_HEIGHTS = (1.0, 1.2, 3.0, 3.2)

@@ -1,0 +1,187 @@
+"""Write reports/performance.md and its figure. It takes about five minutes."""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+
+import json
+import multiprocessing
+import re
+import sys
+import tempfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import workloads
+from baselines import botorch_loop, incremental_loop, sklearn_loop
+from matplotlib.figure import Figure
+from measuring import cpu_time, machine, save, seconds, table, write
+
+import certified_gp as cgp
+
+SIZES = (1_000, 10_000, 100_000, 300_000, 1_000_000)
+
+
+def search(load, **options):
+    result = cgp.run(load(), **options)
+    if result.status != "complete":
+        raise AssertionError(result.message)
+    return result
+
+
+def timed(function, repeats):
+    """The first call, which imports modules and fills tables of constants, is left out."""
+    function()
+    return cpu_time(function, repeats)
+
+
+class Comparison:
+    """The rows of the two main tables."""
+
+    def __init__(self):
+        self.targets, self.rungs = [], []
+
+    def add(self, name, workload, rivals, load=None):
+        """Each rival is its name, its loop, and the most that our time may be of its time."""
+        ours, result = timed(partial(search, load or workload.problem), 5)
+        for rival, loop, bound in rivals:
+            theirs, picks = timed(partial(loop, workload), 3)
+            same = sum(a == b for a, b in zip(picks, result.indices, strict=True)) - workload.initial
+            self.ratio(name, ours, rival, theirs, bound, f"{same} of {len(result.steps)}")
+        counts = Counter(step.rung for step in result.steps)
+        decided = ", ".join(f"{rung}: {count}" for rung, count in counts.most_common())
+        self.rungs.append([name, len(set(result.indices)), decided, result.state_rung])
+
+    def ratio(self, name, ours, rival, theirs, bound, same=""):
+        def worded(ratio):
+            return f"{1 / ratio:.3g}× faster" if ratio < 1 else f"{ratio:.3g}× its time"
+
+        target = "none" if bound is None else worded(bound)
+        met = "" if bound is None else "yes" if ours / theirs <= bound else "**no**"
+        row = [name, seconds(ours), f"{rival}: {seconds(theirs)}", worded(ours / theirs), target, met, same]
+        self.targets.append(row)
+        print(*row, sep="; ", file=sys.stderr)
+
+
+def comparisons():
+    found = Comparison()
+    scikit, botorch, floor = (
+        ("scikit-learn", sklearn_loop),
+        ("BoTorch", botorch_loop),
+        ("incremental NumPy", incremental_loop),
+    )
+    for note, no_repeats in (("", False), (", no repeats", True)):
+        small, large = (workloads.hartmann(count, no_repeats=no_repeats) for count in (10_000, 100_000))
+        fast, near = (None, None) if no_repeats else (1 / 10, 3)
+        found.add(f"Hartmann-6, M = 10⁴{note}", small, [(*scikit, fast), (*botorch, fast)])
+        found.add(f"Hartmann-6, M = 10⁵{note}", large, [(*floor, near)])
+    found.add("Branin", workloads.branin(), [(*scikit, 1)])
+    found.add("far grid", workloads.far_grid(), [(*scikit, 10)])
+    found.add("far grid, every y = −1", workloads.far_grid(level=True), [(*scikit, 10)])
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "barrel.json"
+        path.write_text(json.dumps(workloads.barrel_document()))
+        found.add("crossed barrel", workloads.barrel(), [(*scikit, 1 / 3)], partial(cgp.load_problem, path))
+    matrix = workloads.definite_matrix()
+    ours, verdict = timed(lambda: cgp.certify_psd(matrix).verdict, 7)
+    if verdict != "positive-definite":
+        raise AssertionError(verdict)
+    theirs, _ = timed(partial(np.linalg.cholesky, matrix), 7)
+    found.ratio("`certify_psd`, 2,000 × 2,000", ours, "`numpy.linalg.cholesky`", theirs, 3)
+    header = ["workload", "certified", "uncertified", "ratio", "target", "met", "same picks"]
+    return f"""## Against floating point
+
+{table(header, found.targets)}
+
+"Same picks" counts the steps at which the uncertified loop has the proved pick. After one difference the two
+runs have different data. Repeated sites share their kernel values, so the "no repeats" rows show the cost
+where that cannot help.
+
+## Which rung decided
+
+"prior" is a step without data, where all scores are equal. "float64" includes pairs of doubles.
+
+{table(["workload", "distinct sites", "steps by rung", "final state"], found.rungs)}"""
+
+
+def at_size(count, no_repeats):
+    """Seconds, and the peak resident memory of this whole process in GB."""
+    search(workloads.hartmann(1000, 20).problem)
+    workload = workloads.hartmann(count, 100, no_repeats)
+    ours, _ = cpu_time(lambda: search(workload.problem).status, 3)
+    # ru_maxrss would include the peak of the parent process.
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]
+    return ours, int(peak) * 1024 / 1e9
+
+
+def scaling():
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        usual, distinct = ([pool.apply(at_size, (count, flag)) for count in SIZES] for flag in (False, True))
+    floor = [cpu_time(partial(incremental_loop, workloads.hartmann(count, 100)), 3)[0] for count in SIZES]
+    scikit = [cpu_time(partial(sklearn_loop, workloads.hartmann(count, 100)), 1)[0] for count in SIZES[:3]]
+    figure = Figure(figsize=(6, 3.8), layout="constrained")
+    axes = figure.subplots()
+    axes.loglog(SIZES[:3], scikit, "^-", label="scikit-learn")
+    axes.loglog(SIZES, [time for time, _ in distinct], "d-", label="certified, no repeats")
+    axes.loglog(SIZES, [time for time, _ in usual], "o-", label="certified")
+    axes.loglog(SIZES, floor, "s--", label="incremental NumPy")
+    axes.set(xlabel="candidates M", ylabel="seconds")
+    axes.legend()
+    save(figure, "performance.svg")
+    rows = [
+        [
+            f"{count:,}",
+            seconds(time),
+            f"{time / count * 1e6:.1f} µs",
+            f"{peak:.2f} GB",
+            f"{seconds(other[0])}, {other[1]:.2f} GB",
+            seconds(least),
+        ]
+        for count, (time, peak), other, least in zip(SIZES, usual, distinct, floor, strict=True)
+    ]
+    header = ["M", "certified", "for each candidate", "peak memory", "with no repeats", "incremental NumPy"]
+    return f"""## Scaling
+
+Hartmann-6 with N = 100. The target is time linear in M, and under 1.5 GB at M = 10⁶. Memory is the peak of a
+fresh process, with the interpreter and the workload's own arrays.
+
+![Seconds against the number of candidates](performance.svg)
+
+{table(header, rows)}"""
+
+
+def plain_balls():
+    workload = workloads.hartmann(1000, 200, no_repeats=True)
+    ours, fast = timed(partial(search, workload.problem), 5)
+    theirs, slow = cpu_time(partial(search, workload.problem, backend="ball"), 1)
+    if fast.indices != slow.indices:
+        raise AssertionError("the rung changed a pick")
+    return f"""## Without the float64 rung
+
+Hartmann-6 with M = 1,000, N = 200 and no repeats takes {seconds(theirs)} in Arb alone (`backend="ball"`), and
+{seconds(ours)} by default: {theirs / ours:,.0f}× faster, with the same picks."""
+
+
+METHOD = """# What a proof costs
+
+Made by `python reports/performance.py`. Times are CPU seconds in one process on one thread, from building or
+loading the problem to the final state. Each is a median of 3 to 7 runs after a first that is not timed.
+Writing and checking a certificate are in [checker.md](checker.md).
+
+Every search uses the exact selector and b = 2, with fixed hyperparameters.
+
+| workload | candidates | kernel | σ² | s | N |
+|---|---|---|---|---|---|
+| Hartmann-6 | Sobol points | Matérn 5/2, ℓ = 0.5 | 10⁻⁴ | 10 | 200 |
+| Branin, standardised | 10⁴ Sobol points | RBF, ℓ = 0.25 | 10⁻¹⁰ | 10 | 100 |
+| far grid, every y below the prior mean | 101 × 101 decimals | RBF, ℓ = 0.02 | 0.01 | 0 | 50 |
+| crossed barrel (Gongora et al., Sci. Adv. 6, 2020) | 1,800 rows | Matérn 5/2 | 9 | 0 | 200 |
+
+scikit-learn and BoTorch refit and predict at each step, as their users do. The incremental NumPy loop adds
+one row of L⁻¹K a step and proves nothing, so it is the floor. All three are in `baselines.py`."""
+
+if __name__ == "__main__":
+    parts = [comparisons(), scaling(), plain_balls()]
+    write("performance.md", [METHOD, machine("scikit-learn", "botorch", "torch"), *parts])
