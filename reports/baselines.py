@@ -41,9 +41,10 @@ def sklearn_loop(workload: Workload) -> list[int]:
 
 
 def botorch_loop(workload: Workload) -> list[int]:
-    """For a Matérn kernel of variance 1 and mean 0. It predicts all candidates in one call."""
+    """For a Matérn kernel of variance 1 and mean 0. It scores in the batches of `optimize_acqf_discrete`."""
     import gpytorch
     import torch
+    from botorch.acquisition import UpperConfidenceBound
     from botorch.models import SingleTaskGP
 
     torch.set_num_threads(1)
@@ -60,8 +61,8 @@ def botorch_loop(workload: Workload) -> list[int]:
             mean_module=gpytorch.means.ZeroMean(),
             outcome_transform=None,
         )
-        posterior = model.posterior(points)
-        return (posterior.mean + COEFFICIENT * posterior.variance.sqrt()).numpy().ravel()
+        acquisition = UpperConfidenceBound(model, beta=COEFFICIENT**2)
+        return torch.cat([acquisition(batch) for batch in points[:, None].split(2048)]).numpy()
 
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         return _search(workload, scores)

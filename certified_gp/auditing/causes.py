@@ -1,7 +1,5 @@
 """Why digits were lost. A cause is named only if an experiment on the same model bears it out."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from certified_gp.auditing.control import Control
@@ -28,7 +26,7 @@ def jitter_finding(evidence: str) -> Finding:
 
 
 @np.errstate(all="ignore")
-def causes(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool) -> Iterator[Finding]:
+def cause(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool) -> Finding | None:
     """`altered` variances were raised to a floor, so they say nothing of the solver."""
     given, library, size = snapshot.predictions, snapshot.library, len(altered)
     missing = np.full(size, np.nan)
@@ -40,7 +38,7 @@ def causes(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool)
     reported[1, altered & ~(reported[1] < table.variance[0, :size])] = np.nan
     indices = _worst(table, reported)
     if (control := Control.build(table, indices)) is None:
-        return
+        return None
     table.settle(indices)
     reported, truth = reported[:, indices], _middles(table)[:, indices]
 
@@ -53,7 +51,7 @@ def causes(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool)
     # Once a floor is set aside, what is left may be too small to need a cause.
     harm = np.abs(reported - truth) / [np.full(len(indices), 0.1 * np.sqrt(control.scale)), truth[1]]
     if altered.any() and not (harm > THRESHOLD).any():
-        return
+        return None
     rounding = np.abs(truth).max(axis=1) * 100 * np.finfo(library.precision).eps
     lost = (error > _CLEARLY * plain) & (error > rounding)
     single = distance(control.moments("float32"), truth) if library.precision == "float32" else plain
@@ -62,38 +60,38 @@ def causes(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool)
         for jitter in _JITTERS:
             moments = control.moments(jitter=jitter * nearest_float(snapshot.surrogate.scale**2))
             if (_CLEARLY * distance(reported, moments) < error)[unexplained].all():
-                yield jitter_finding(
+                return jitter_finding(
                     f"The predictions match those with {jitter:g} added to the diagonal of C_t."
                 )
-                return
     ratios = np.where(error > 0, error / np.maximum(plain, 1e-16 * np.abs(truth).max(axis=1)), 0)
     more = np.log10(np.clip(ratios.max(), 10, 1e16))
     gain = f"A plain float64 Cholesky solve of the same model keeps about {more:.0f} more digits."
     if unexplained.any() and library.solver == "iterative":
-        yield Finding(
+        return Finding(
             "iterative-solver",
             f"With {control.rows:,} rows the library solves iteratively, and it stopped short. {gain}",
             "Solve by Cholesky: in GPyTorch, predict inside gpytorch.settings.max_cholesky_size"
             f"({control.rows}), or tighten eval_cg_tolerance.",
         )
-    elif unexplained.any() and library.solver == "explicit-inverse":
-        yield Finding(
+    if unexplained.any() and library.solver == "explicit-inverse":
+        return Finding(
             "explicit-inverse",
             "The library multiplies by an explicit inverse of C_t, whose condition number is about "
             f"{control.condition_number():.0e}. {gain}",
             "Predict by triangular solves, as scikit-learn's regressor does, or raise alpha.",
         )
-    elif library.precision == "float32" and (error > _CLEARLY * plain).any():
-        yield Finding(
+    if library.precision == "float32" and (error > _CLEARLY * plain).any():
+        return Finding(
             "float32", f"The model computes in float32. {gain}", "Convert the model and data to float64."
         )
-    elif serious and not lost.any() and (error > rounding).any() and control.condition_number() > 1e8:
-        yield Finding(
+    if serious and not lost.any() and (error > rounding).any() and control.condition_number() > 1e8:
+        return Finding(
             "ill-conditioned",
             f"C_t has a condition number of about {control.condition_number():.0e}, and a plain float64 "
             f"Cholesky solve {'loses about as many digits' if np.isfinite(plain).all() else 'fails'}.",
             "Raise the noise variance, or bound the kernel's amplitude and length scale.",
         )
+    return None
 
 
 def _middles(table: MomentTable) -> Floats:

@@ -91,8 +91,8 @@ def _acquisition_scale(table: MomentTable, acquisition: Acquisition, size: int) 
         low, high = scores[:, :size]
         least = max(float(low.max()) - float(high.min()), deviation)
         most, slack = max(float(high.max()) - float(low.min()), deviation), _RANGE_ACCURACY * least
-        wanted[:size] = (high > low.max() + slack / 2) | (low < high.min() - slack / 2)
         if not np.isfinite(most):
             raise LimitError("the scores are past the range of doubles, so give a tolerance")
+        wanted[:size] = (high > float(low.max()) + slack / 2) | (low < float(high.min()) - slack / 2)
         if most <= least + slack or not table.sharpen(wanted, scores[1] - scores[0]):
             return Fraction(least)

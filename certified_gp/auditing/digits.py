@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -86,8 +87,11 @@ class _Comparison:
         _, worst = self._worst(errors, lambda least: max(_SEVEN_DIGITS, _SPREAD * least))
         if not worst < math.inf:
             return None
-        digits = MOST_DIGITS if worst < 10**-MOST_DIGITS else -math.log10(worst)
-        return math.floor(100 * digits - 1e-9 * (digits < MOST_DIGITS)) / 100
+        # The library's logarithm is only a guess, which exact arithmetic then lowers until it is a bound.
+        hundredths = math.floor(100 * min(-math.log10(max(worst, TINY)), MOST_DIGITS))
+        while Fraction(worst) ** 100 * Fraction(10) ** hundredths > 1:
+            hundredths -= 1
+        return hundredths / 100
 
     def _verdict(self, errors: Callable[[], Errors]) -> Accuracy:
         least, worst = self._worst(errors, lambda least: math.inf if least > THRESHOLD else THRESHOLD)

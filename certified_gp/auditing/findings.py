@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from certified_gp.auditing.causes import causes, jitter_finding
+from certified_gp.auditing.causes import cause, jitter_finding
 from certified_gp.auditing.decision import Decision
 from certified_gp.auditing.description import kernel_text
 from certified_gp.auditing.digits import Digits
@@ -43,8 +43,8 @@ def with_posterior(
         found += _warned_of_jitter(snapshot)
         floored = _floored(snapshot, table)
         found += _floor_findings(snapshot, table, floored)
-        if not snapshot.library.stale_cache:
-            found += causes(snapshot, table, floored, serious)
+        if not snapshot.library.stale_cache and (named := cause(snapshot, table, floored, serious)):
+            found.append(named)
     found += _collapsed(table, len(snapshot.surrogate.candidates))
     return _distinct(found)
 
@@ -76,8 +76,8 @@ def _stopped(snapshot: Snapshot, stop: Stop) -> Finding:
             what = "C_t was neither proved positive definite nor shown singular"
         remedy = "Use a kernel that is PSD by its form, and some noise."
         return Finding(stop.reason.value, f"{what} within {MAX_PRECISION:,} bits.", remedy)
-    cause, _, remedy = stop.message.rpartition(". ")
-    return Finding(stop.reason.value, f"{cause}.".replace("initial[", "observations["), remedy)
+    fault, _, remedy = stop.message.rpartition(". ")
+    return Finding(stop.reason.value, f"{fault}.".replace("initial[", "observations["), remedy)
 
 
 def _reported(snapshot: Snapshot) -> Iterator[Finding]:

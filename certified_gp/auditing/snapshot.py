@@ -92,6 +92,10 @@ class Library:
     error: str | None = None
     warnings: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.variance_floor is not None and not np.isfinite(self.variance_floor):
+            raise InputError("library.variance_floor: give a finite number")
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:

@@ -78,3 +78,16 @@ class Toy:
 
     def record(self, recorder, **options):
         recorder.record(self.kernel, self.candidates, **self.options(**{**self.predict(), **options}))
+
+
+def observations(seed, width):
+    """Seven points with their values, and twelve candidates, of which the first was observed."""
+    random = np.random.default_rng(seed)
+    x = random.random((7, width))
+    return x, 1 + random.normal(size=7), np.vstack([x[:1], random.random((11, width))])
+
+
+def assert_agrees(report, digits=7):
+    (step,) = report.steps
+    assert step.healthy, str(report)
+    assert min(step.mean_digits, step.variance_digits) >= digits, str(report)
