@@ -34,9 +34,11 @@ def kernels_of(module, width):
         leaves.append(st.builds(module.WhiteKernel, SIZES))
     return st.recursive(
         st.one_of(leaves),
-        lambda parts: st.builds(module.Sum, parts, parts)
-        | st.builds(module.Product, parts, parts)
-        | st.builds(module.Exponentiation, parts, st.just(2)),
+        lambda parts: (
+            st.builds(module.Sum, parts, parts)
+            | st.builds(module.Product, parts, parts)
+            | st.builds(module.Exponentiation, parts, st.just(2))
+        ),
         max_leaves=3,
     )
 
@@ -83,7 +85,9 @@ def test_an_unfitted_model_is_its_prior():
 def test_random_scikit_optimize_optimisers(seed, only_categories):
     from skopt import Optimizer
 
-    space = [list("abc"), list("xyz")] if only_categories else [(1e-3, 1.0, "log-uniform"), (0, 9), list("abc")]
+    space = (
+        [list("abc"), list("xyz")] if only_categories else [(1e-3, 1.0, "log-uniform"), (0, 9), list("abc")]
+    )
     optimizer = Optimizer(
         space,
         "GP",
@@ -135,7 +139,7 @@ def test_a_kappa_that_has_decayed_must_be_given():
 def test_without_a_coefficient_only_the_posterior_is_judged():
     from sklearn.gaussian_process.kernels import Matern
 
-    x, y, candidates = observations(0, 2)
+    x, _y, candidates = observations(0, 2)
     report = cgp.audit(fitted(Matern(), x, branin(x), alpha=0.1, normalize_y=True), candidates)
     assert (report.verdict, report.accuracy, report.exit_code()) == ("posterior-only", "accurate", 0)
 
@@ -145,9 +149,9 @@ def test_the_model_and_global_state_are_left_alone():
 
     x, y, candidates = observations(0, 2)
     model = fitted(RBF(), x, y)
-    before = pickle.dumps((model, np.random.get_state(), warnings.filters))  # noqa: NPY002
+    before = pickle.dumps((model, np.random.get_state(), warnings.filters))
     cgp.audit(model, candidates, kappa=2)
-    assert pickle.dumps((model, np.random.get_state(), warnings.filters)) == before  # noqa: NPY002
+    assert pickle.dumps((model, np.random.get_state(), warnings.filters)) == before
 
 
 def test_what_cannot_be_read_exactly_is_refused_by_name():

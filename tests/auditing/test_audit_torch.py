@@ -41,9 +41,11 @@ def kernels_of(width):
 
     return st.recursive(
         leaves(width),
-        lambda parts: st.builds(kernels.AdditiveKernel, parts, parts)
-        | st.builds(kernels.ProductKernel, parts, parts)
-        | st.builds(lambda part: kernels.ScaleKernel(part), parts),
+        lambda parts: (
+            st.builds(kernels.AdditiveKernel, parts, parts)
+            | st.builds(kernels.ProductKernel, parts, parts)
+            | st.builds(lambda part: kernels.ScaleKernel(part), parts)
+        ),
         max_leaves=3,
     )
 

@@ -1,0 +1,31 @@
+"""The table in proofs/README.md names things that exist, and leaves no rule out."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def text(pattern):
+    return "\n".join(path.read_text(encoding="utf-8") for path in ROOT.glob(pattern))
+
+
+ROWS = [line.split("|")[1:-1] for line in re.findall(r"^\| [A-Z]\d \|.*", text("proofs/README.md"), re.M)]
+
+
+def test_the_table_has_every_rule_of_the_format():
+    rules = re.findall(r"^\*\*([A-Z]\d)\. ", text("proofs/certificate-format.md"), re.M)
+    assert [row[0].strip() for row in ROWS] == rules
+
+
+def test_each_lemma_function_and_test_exists():
+    for rule, _, lemmas, functions, tests in ROWS:
+        for labels, page in zip(lemmas.split(";"), ("lemmas", "checker"), strict=False):
+            for label in () if "as " in labels else re.findall(r"[A-Z]\d", labels):
+                assert f"### {label}. " in text(f"proofs/{page}.md")
+        for cell, files in ((functions, "certified_gp/checker/*.py"), (tests, "tests/checker/*forgeries.py")):
+            names = re.findall(r"`(\w+)`", cell)
+            assert names
+            assert all(
+                f"_{rule.strip().lower()}_" in name and f"def {name}(" in text(files) for name in names
+            )
