@@ -40,32 +40,38 @@ def sklearn_loop(workload: Workload) -> list[int]:
         return _search(workload, scores)
 
 
-def botorch_loop(workload: Workload) -> list[int]:
-    """For a Matérn kernel of variance 1 and mean 0. It scores in the batches of `optimize_acqf_discrete`."""
+def botorch_model(workload: Workload, trace: list[int]):
+    """For a Matérn kernel of variance 1 and mean 0."""
     import gpytorch
     import torch
-    from botorch.acquisition import UpperConfidenceBound
     from botorch.models import SingleTaskGP
 
-    torch.set_num_threads(1)
-    points, values = torch.tensor(workload.points), torch.tensor(workload.values)[:, None]
     kernel = gpytorch.kernels.MaternKernel(workload.nu).double()
     kernel.lengthscale = workload.lengthscale
+    values = torch.tensor(workload.values[trace])[:, None]
+    return SingleTaskGP(
+        torch.tensor(workload.points[trace]),
+        values,
+        torch.full_like(values, workload.noise_variance),
+        covar_module=kernel,
+        mean_module=gpytorch.means.ZeroMean(),
+        outcome_transform=None,
+    )
 
-    def scores(trace: list[int]) -> np.ndarray:
-        model = SingleTaskGP(
-            points[trace],
-            values[trace],
-            torch.full_like(values[trace], workload.noise_variance),
-            covar_module=kernel,
-            mean_module=gpytorch.means.ZeroMean(),
-            outcome_transform=None,
-        )
-        acquisition = UpperConfidenceBound(model, beta=COEFFICIENT**2)
+
+def botorch_scores(model, workload: Workload) -> np.ndarray:
+    """In the batches of `optimize_acqf_discrete`, which is much faster than one call to `posterior`."""
+    import torch
+    from botorch.acquisition import UpperConfidenceBound
+
+    acquisition, points = UpperConfidenceBound(model, beta=COEFFICIENT**2), torch.tensor(workload.points)
+    with torch.no_grad():
         return torch.cat([acquisition(batch) for batch in points[:, None].split(2048)]).numpy()
 
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        return _search(workload, scores)
+
+def botorch_loop(workload: Workload) -> list[int]:
+    with warnings.catch_warnings(action="ignore"):
+        return _search(workload, lambda trace: botorch_scores(botorch_model(workload, trace), workload))
 
 
 def incremental_loop(workload: Workload) -> list[int]:

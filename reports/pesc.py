@@ -1,23 +1,20 @@
-"""Write reports/pesc.md and its figures. It takes about ten minutes of one core."""
+"""Write reports/pesc.md and its figures. It takes about twenty minutes of one core."""
 
 import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-import platform
 import sys
 import time
 from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from importlib.metadata import version
-from pathlib import Path
 
-import matplotlib as mpl
 import numpy as np
 import pesc_reference as reference
 from matplotlib.figure import Figure
+from measuring import HERE, cpu_time, machine, save, table, write
 from pesc_misprints import MISPRINTS, printed_improvement
 from pesc_toy import LENGTHSCALES, NOISE, Toy, constrained_ei, random_pick
 from scipy import stats
@@ -29,21 +26,10 @@ from certified_gp import pesc
 from certified_gp.pesc.formulas import CORRECTED
 from certified_gp.pesc.scoring import float_score
 
-HERE = Path(__file__).parent
 WORKED = cgp.load_pesc(HERE.parent / "examples" / "pesc-worked.json")
 SEEDS, STEPS = 30, 37
 # From a separate implementation of the corrected equations.
 EXPECTED = [["0.46920", "0.24227", "0.33374"], ["0.52814", "0.24442", "0.34057"]]
-
-
-def table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-
-
-def save(figure, name):
-    with mpl.rc_context({"svg.hashsalt": name, "svg.fonttype": "none"}):
-        figure.savefig(HERE / name, metadata={"Date": None, "Creator": None})
 
 
 def standard_error(values):
@@ -278,18 +264,11 @@ steps. A stopped run keeps its last recommendation.
 
 - A number in the second column means that nothing went visibly wrong. M8 and M16 double every score, so they
 keep the picks.
+- The gaps do not rank the formulas: there are few seeds, and the runs end while corrected PESC is still mapping
+c₁.
 - The sum in S38 and J65 is no Gaussian site, so it is applied to the natural parameters.
 - X7 matters only where a constraint has inputs that the objective lacks.
 - X1 is the candidate's conditioned mean, which no score uses, so it has no row."""
-
-
-def cpu_time(function, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = function()
-        times.append(time.process_time() - start)
-    return float(np.median(times)), result
 
 
 def step_timings(problem, kernels):
@@ -347,9 +326,7 @@ each sample. Times are CPU time on one thread: medians, but for the proof, which
 
 {table(["", f"RBF, noise {NOISE}", "Matérn 5/2, noise 0.01"], zip(names, *columns, strict=True))}
 
-Measured on {platform.system()} {platform.machine()}, a shared machine with {os.cpu_count()} cores, with
-Python {platform.python_version()}, NumPy {version("numpy")}, python-flint {version("python-flint")} and
-scikit-learn {version("scikit-learn")}."""
+{machine("scikit-learn")}"""
 
 
 def main():
@@ -361,7 +338,7 @@ def main():
         seconds, text = cpu_time(section, 1)
         print(f"{section.__name__}: {seconds:.0f} s", file=sys.stderr)
         parts.append(text)
-    (HERE / "pesc.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    write("pesc.md", parts)
 
 
 if __name__ == "__main__":
