@@ -109,11 +109,12 @@ def whole_runs():
 
 Each library refits its hyperparameters at every step and picks by μ + 2σ among the candidates not yet
 measured, starting from {INITIAL} random ones. Branin (standardised) and Hartmann-6 have 1,000 Sobol
-candidates, no noise and {SYNTHETIC_STEPS} steps. Each table has {TABLE_STEPS} steps, with its inputs scaled to
-the unit cube and y in its own units. There is one seed, and the set-ups are in `library_models.py`.
+candidates, no noise and {SYNTHETIC_STEPS} steps. Each table has {TABLE_STEPS} steps, with its inputs scaled
+to the unit cube and y in its own units. There is one seed, and the set-ups are in `library_models.py`.
 
-Digits are proved lower bounds, as the fewest / the median over the steps. A figure of 7 or more may understate
-the truth. Findings are counted by step.
+Digits are proved lower bounds, as the fewest / the median over the steps. A figure of 7 or more may
+understate the truth. Under a collapsed length scale, means that underflow to 0 have no correct digit, though
+their error is harmless. Findings are counted by step.
 
 {table(header, rows)}
 

@@ -1,4 +1,4 @@
-"""Write reports/performance.md and its figure. It takes about five minutes."""
+"""Write reports/performance.md and its figure. It takes about a quarter of an hour."""
 
 import os
 

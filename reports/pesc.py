@@ -264,8 +264,8 @@ steps. A stopped run keeps its last recommendation.
 
 - A number in the second column means that nothing went visibly wrong. M8 and M16 double every score, so they
 keep the picks.
-- The gaps do not rank the formulas: there are few seeds, and the runs end while corrected PESC is still mapping
-c₁.
+- The gaps do not rank the formulas: there are few seeds, and the runs end while corrected PESC is still
+mapping c₁.
 - The sum in S38 and J65 is no Gaussian site, so it is applied to the natural parameters.
 - X7 matters only where a constraint has inputs that the objective lacks.
 - X1 is the candidate's conditioned mean, which no score uses, so it has no row."""
