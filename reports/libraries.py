@@ -1,4 +1,4 @@
-"""Write reports/libraries.md. It takes about a quarter of an hour."""
+"""Write reports/libraries.md. It takes about ten minutes."""
 
 import os
 
