@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, TypeVar, Union
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Discriminator,
     GetCoreSchemaHandler,
@@ -110,9 +111,16 @@ def one_of(forms: Mapping[str, Any], choose: Callable[[Any], Any], advice: str) 
 
 
 def by_type(forms: Mapping[str, Any]) -> Any:
-    """Objects told apart by their `type`."""
+    """Objects told apart by their `type`, in any letter case."""
+
+    def named(value: Any) -> Any:
+        return value.get("type") if isinstance(value, dict) else None
+
+    def in_lower_case(value: Any) -> Any:
+        return {**value, "type": name.strip().lower()} if isinstance(name := named(value), str) else value
+
     advice = f"give an object whose type is one of {', '.join(forms)}"
-    return one_of(forms, lambda value: value.get("type") if isinstance(value, dict) else None, advice)
+    return Annotated[one_of(forms, named, advice), BeforeValidator(in_lower_case)]
 
 
 def by_key(plain: Any, forms: Mapping[str, Any], advice: str) -> Any:

@@ -12,7 +12,7 @@ from certified_gp.formats.audit_log import LogReader
 from certified_gp.model.arrays import Indices
 from certified_gp.model.errors import InputError
 from certified_gp.model.numbers import brief, nearest_float
-from certified_gp.report.audit_summary import rank_text
+from certified_gp.report.audit_summary import rank_text, worst_first
 from certified_gp.report.charts import spread
 from certified_gp.report.pages import Frame, Stepper
 from certified_gp.report.replay import Curves, curves
@@ -27,18 +27,6 @@ _CHANGED = "This step cannot be drawn, since its log has moved or changed."
 
 def has_posterior(step: StepAudit) -> bool:
     return step.t is not None and step.reason is None
-
-
-def worst_first(steps: Sequence[StepAudit]) -> list[int]:
-    """By health, verdict, shortfall and digits. Among equals, later steps come first."""
-
-    def badness(number: int) -> tuple[object, ...]:
-        step = steps[number]
-        digits = [d for d in (step.mean_digits, step.variance_digits) if d is not None]
-        shortfall = 0 if step.delta is None else step.delta.low
-        return not step.healthy, step.verdict.severity, shortfall, -min(digits, default=0), number
-
-    return sorted(range(len(steps)), key=badness, reverse=True)
 
 
 def stepper(steps: Sequence[StepAudit]) -> Stepper | None:

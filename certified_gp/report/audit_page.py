@@ -11,8 +11,8 @@ from certified_gp.auditing.digits import MOST_DIGITS, THRESHOLD
 from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Finding, StepAudit
 from certified_gp.model.numbers import brief
 from certified_gp.model.outcome import SURROGATE_ONLY
-from certified_gp.report.audit_frames import has_posterior, stepper, worst_first
-from certified_gp.report.audit_summary import delta_text, digits_text, headline, rank_text
+from certified_gp.report.audit_frames import has_posterior, stepper
+from certified_gp.report.audit_summary import delta_text, digits_text, headline, rank_text, worst_first
 from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic
 from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, Tone, Toned, render
 from certified_gp.report.text import at_most, clipped

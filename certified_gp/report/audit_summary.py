@@ -44,6 +44,18 @@ def headline(outcome: AuditOutcome) -> str:
     return f"{'Healthy' if outcome.healthy else lead}: {', and '.join(clauses)}."
 
 
+def worst_first(steps: Sequence[StepAudit]) -> list[int]:
+    """By health, verdict, shortfall and digits. Among equals, later steps come first."""
+
+    def badness(number: int) -> tuple[object, ...]:
+        step = steps[number]
+        digits = [d for d in (step.mean_digits, step.variance_digits) if d is not None]
+        shortfall = 0 if step.delta is None else step.delta.low
+        return not step.healthy, step.verdict.severity, shortfall, -min(digits, default=0), number
+
+    return sorted(range(len(steps)), key=badness, reverse=True)
+
+
 def audit_summary(outcome: AuditOutcome) -> str:
     steps = outcome.steps
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in outcome.counts.items())
@@ -51,13 +63,12 @@ def audit_summary(outcome: AuditOutcome) -> str:
     lines += _one_step(steps[0]) if len(steps) == 1 else _table(steps)
     if found := _findings(steps):
         lines += ["", "Findings:", *found]
-    described = [(number, step) for number, step in enumerate(steps) if step.model]
-    if described:
-        number, last = described[-1]
+    number = next((number for number in worst_first(steps) if steps[number].model), None)
+    if number is not None:
         lines += [
             "",
             f"Model as understood{f', at step {number}' * (len(steps) > 1)}:",
-            *_aligned(last.model),
+            *_aligned(steps[number].model),
         ]
     lines.append("")
     lines += outcome.notes

@@ -323,3 +323,14 @@ def test_any_wrong_value_loads_or_is_an_input_error(tmp_path):
 def test_binary64_gives_back_the_floats_that_a_program_wrote(values):
     candidates = read(numbers='"binary64"', candidates=json.dumps(values)).candidates
     assert [candidates.given(i)[0] for i in range(len(values))] == list(map(Fraction, values))
+
+
+def test_a_type_may_be_typed_in_any_case():
+    typed = {
+        "kernel": '{"type": "Sum", "kernels": [{"type": "RBF"}, {"type": " Matern"}]}',
+        "oracle": '{"type": "TABLE", "values": [1, 2, 3]}',
+        "selector": '{"type": "Exact"}',
+    }
+    text = text_of(**typed)
+    clean = text.lower().replace('" matern"', '"matern"')
+    assert problem_from_dict(parse_json(text)).to_dict() == problem_from_dict(parse_json(clean)).to_dict()
