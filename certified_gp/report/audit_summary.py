@@ -76,7 +76,8 @@ def audit_summary(outcome: AuditOutcome) -> str:
         lines.append(
             "A pick from outside the pool is compared with the pool only, not with the whole domain."
         )
-    lines.append(f"Numbers: {'; '.join(dict.fromkeys(_READINGS[step.numbers] for _, step in described))}.")
+    if readings := dict.fromkeys(_READINGS[step.numbers] for step in steps if step.model):
+        lines.append(f"Numbers: {'; '.join(readings)}.")
     if extensions := sorted({name for step in steps for name in step.extensions}):
         lines.append(f"Beyond the source algorithm: {', '.join(extensions)}.")
     return "\n".join([*lines, f"Not claimed: {SURROGATE_ONLY}"])
