@@ -53,6 +53,7 @@ def test_digits_are_lower_bounds_within_one_digit(toy, digits, as_std, from_floa
     assert_digits(step.variance_digits_of_prior, max(gaps) / toy.variance)
 
 
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(toys, st.integers(0, 11), st.sampled_from([0, 0.5, 2]), st.booleans(), st.booleans())
 def test_the_decision_is_that_of_the_true_scores(toy, pick, kappa, minimize, as_beta):

@@ -105,6 +105,7 @@ def pause_after(process, journal, observations):
     os.waitpid(process.pid, os.WUNTRACED)
 
 
+@pytest.mark.slow
 def test_the_command_survives_kills_and_ctrl_c_and_keeps_other_writers_out(tmp_path):
     path, journal = save(tmp_path / "long.json", **LONG), tmp_path / "journal"
     run = ("run", path, "--journal", journal, "--json")

@@ -160,6 +160,7 @@ def test_any_path_to_the_rows_gives_the_same_posterior(moves):
     assert_sound(screen, prior, rows)
 
 
+@pytest.mark.slow
 def test_hundreds_of_rows_at_once_keep_eight_digits():
     points = np.random.default_rng(0).random((3000, 6))
     prior = Prior(ExactArray.of(points), kernels.Matern(2.5, 0.5))

@@ -157,6 +157,7 @@ def test_a_kernel_of_low_rank_makes_unobserved_values_certain():
     np.testing.assert_allclose(found, [[0, 0, 0], [HALF_NORMAL, 0, 0]], atol=1e-15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mean", [-8, -45, -100_000, -(10**9)])
 def test_a_minimizer_far_in_the_tail(mean):
     result = pesc.score(problem(task(), [task(noise=0, mean=mean)], candidates=[0], minimizers=[0]))
@@ -164,6 +165,7 @@ def test_a_minimizer_far_in_the_tail(mean):
     assert result.values[1, 0] == pytest.approx(-math.log(variance) / 2, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mean", [-24, -26, -300, -(10**7)])
 def test_float_scores_last_far_into_the_tail(mean):
     far_feasibility = problem(constraints=[task(WORKED_C, mean=mean)], minimizers=[4])
@@ -172,6 +174,7 @@ def test_float_scores_last_far_into_the_tail(mean):
     assert both(far_optimality)[0, 4] > 0.5
 
 
+@pytest.mark.slow
 def test_ep_gets_past_a_cavity_that_is_improper_on_the_way():
     case = problem(task([(0, "0.5"), (2, -1), (6, 0)]), [task(lengthscale=1)], minimizers=[1])
     assert_encloses(pesc.score(case), literal_scores(case, case.minimizers[0], step=0.5))

@@ -49,6 +49,7 @@ def test_k1_the_rational_quadratic_is_a_mixture():
     assert sp.simplify(integral / sp.gamma(alpha) * (1 + s) ** alpha) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", range(5))
 def test_k1_the_closed_form_of_matern(p):
     z, nu, f = sp.Symbol("z", positive=True), p + sp.S.Half, sp.factorial
