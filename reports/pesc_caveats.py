@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import sympy as sp
+from measuring import table
 
 from certified_gp.pesc import caveats
 from certified_gp.pesc.caveats.typesetting import inputs_text, latex, pair_text
@@ -101,10 +102,6 @@ $`a^{h_n}_{c_{k,n}}`$. |
 
 def prose(text):
     return re.sub(r"([*_<>])", r"\\\1", text)
-
-
-def table(header, rows):
-    return "\n".join("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
 
 
 def formulas(forms):

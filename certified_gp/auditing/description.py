@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.model import kernels
 from certified_gp.model.arrays import ExactArray
-from certified_gp.model.numbers import Number, brief
+from certified_gp.model.numbers import Number, brief, counted
 
 _SHOWN = 8
 
@@ -29,10 +29,6 @@ def describe(snapshot: Snapshot) -> dict[str, str]:
         "acquisition": _acquisition(snapshot),
     }
     return {name: text for name, text in lines.items() if text}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def kernel_text(kernel: kernels.Kernel) -> str:

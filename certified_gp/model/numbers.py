@@ -210,6 +210,10 @@ def brief(value: Number, digits: int = 6) -> str:
     return _decimal_text(round(value / quantum) * quantum) or str(nearest_float(value))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def shorten(value: object) -> str:
     """A user's value for a message: quoted, with control characters escaped, and cut to one line."""
     text = repr(value)

@@ -12,7 +12,15 @@ from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict,
 from certified_gp.model.numbers import brief
 from certified_gp.model.outcome import SURROGATE_ONLY
 from certified_gp.report.audit_frames import has_posterior, stepper
-from certified_gp.report.audit_summary import delta_text, digits_text, headline, rank_text, worst_first
+from certified_gp.report.audit_summary import (
+    OFF_POOL,
+    delta_text,
+    digits_text,
+    headline,
+    rank_text,
+    step_to_describe,
+    worst_first,
+)
 from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic
 from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, Tone, Toned, render
 from certified_gp.report.text import at_most, clipped
@@ -38,7 +46,7 @@ _COLOURS = {
 
 def audit_page(outcome: AuditOutcome, min_digits: float | None = None) -> str:
     steps = outcome.steps
-    number = next((number for number in worst_first(steps) if steps[number].model), 0)
+    number = step_to_describe(steps) or 0
     return render(
         "audit.html",
         _overview(outcome, PAGE_ROWS, min_digits),
@@ -150,7 +158,7 @@ def _not_proved(steps: Steps) -> Iterator[str]:
     }
     yield from (_claim(text, count, steps) for text, count in counts.items() if count)
     if any("pick_off_pool" in step.extensions for step in steps):
-        yield "A pick from outside the pool is compared with the pool only, not with the whole domain."
+        yield OFF_POOL
     if any(step.findings for step in steps):
         yield "The cause that a finding names is a diagnosis from evidence."
     yield "It is assumed that the model was read correctly from the library or the log."

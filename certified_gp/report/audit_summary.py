@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from certified_gp.auditing.description import counted
 from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.model.numbers import Reading, brief, round_up
+from certified_gp.model.numbers import Reading, brief, counted
 from certified_gp.model.outcome import SURROGATE_ONLY
+from certified_gp.report.text import at_most
 
+OFF_POOL = "A pick from outside the pool is compared with the pool only, not with the whole domain."
 _SHOWN_STEPS = 30
 _DECISIONS = {
     AuditVerdict.OPTIMAL: "the pick is a proved maximiser",
@@ -56,6 +57,11 @@ def worst_first(steps: Sequence[StepAudit]) -> list[int]:
     return sorted(range(len(steps)), key=badness, reverse=True)
 
 
+def step_to_describe(steps: Sequence[StepAudit]) -> int | None:
+    """The worst step whose model could be read."""
+    return next((number for number in worst_first(steps) if steps[number].model), None)
+
+
 def audit_summary(outcome: AuditOutcome) -> str:
     steps = outcome.steps
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in outcome.counts.items())
@@ -63,8 +69,7 @@ def audit_summary(outcome: AuditOutcome) -> str:
     lines += _one_step(steps[0]) if len(steps) == 1 else _table(steps)
     if found := _findings(steps):
         lines += ["", "Findings:", *found]
-    number = next((number for number in worst_first(steps) if steps[number].model), None)
-    if number is not None:
+    if (number := step_to_describe(steps)) is not None:
         lines += [
             "",
             f"Model as understood{f', at step {number}' * (len(steps) > 1)}:",
@@ -73,9 +78,7 @@ def audit_summary(outcome: AuditOutcome) -> str:
     lines.append("")
     lines += outcome.notes
     if any("pick_off_pool" in step.extensions for step in steps):
-        lines.append(
-            "A pick from outside the pool is compared with the pool only, not with the whole domain."
-        )
+        lines.append(OFF_POOL)
     if readings := dict.fromkeys(_READINGS[step.numbers] for step in steps if step.model):
         lines.append(f"Numbers: {'; '.join(readings)}.")
     if extensions := sorted({name for step in steps for name in step.extensions}):
@@ -91,7 +94,7 @@ def rank_text(step: StepAudit) -> str:
 
 def delta_text(step: StepAudit) -> str:
     """The proved upper bound on the shortfall."""
-    return "" if step.delta is None else brief(round_up(step.delta.high, 6))
+    return "" if step.delta is None else at_most(step.delta.high, 6)
 
 
 def digits_text(digits: float | None) -> str:

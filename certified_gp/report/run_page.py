@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.numbers import brief, nearest_float
+from certified_gp.model.numbers import brief, counted, nearest_float
 from certified_gp.model.outcome import Outcome, State, Step
 from certified_gp.model.problem import Problem
 from certified_gp.model.selectors import Approximate, Exact, Replay
@@ -29,7 +29,7 @@ from certified_gp.report.pages import (
 )
 from certified_gp.report.replay import curves, margin, posteriors
 from certified_gp.report.summary import proved, site
-from certified_gp.report.text import at_least, at_most, clipped, column_names, counted
+from certified_gp.report.text import at_least, at_most, clipped, column_names
 from certified_gp.report.views import Picture, placed_view, ranked_view
 from certified_gp.search.selectors import acquisition_for
 

@@ -50,10 +50,6 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def column_names(candidates: Candidates) -> list[str]:
     width = candidates.columns.shape[1]
     return list(candidates.names or (["x"] if width == 1 else [f"x{column}" for column in range(width)]))

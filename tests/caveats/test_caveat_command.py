@@ -27,7 +27,8 @@ def command(monkeypatch, capsys):
     return run
 
 
-def test_the_erratum_is_up_to_date():
+def test_the_erratum_is_up_to_date(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "reports")
     report = runpy.run_path(str(ROOT / "reports" / "pesc_caveats.py"))
     stored = report["TARGET"].read_text(encoding="utf-8")
     assert stored == report["render"](), "run: python reports/pesc_caveats.py"
