@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections import Counter
 from functools import partial
+from statistics import median_low
 from typing import NamedTuple
 
 import library_models as models
@@ -18,6 +19,7 @@ from baselines import botorch_model, botorch_scores, sklearn_model
 from measuring import TABLES, cpu_time, machine, seconds, table, write
 
 import certified_gp as cgp
+from certified_gp.report.audit_summary import digits_text
 
 INITIAL, SYNTHETIC_STEPS, TABLE_STEPS = 10, 40, 10
 FILES = {
@@ -69,7 +71,7 @@ def audited_run(fit, pool, initial=INITIAL):
 def summarised(setup, problem, steps):
     def digits(name):
         known = [getattr(step, name) for step in steps if getattr(step, name) is not None]
-        return f"{min(known):.1f} / {np.median(known):.1f}" if known else "none"
+        return f"{digits_text(min(known))} / {digits_text(median_low(known))}" if known else "none"
 
     def listed(names):
         return ", ".join(f"{name} {count}" for name, count in Counter(names).most_common())

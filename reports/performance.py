@@ -167,7 +167,8 @@ Hartmann-6 with M = 1,000, N = 200 and no repeats takes {seconds(theirs)} in Arb
 METHOD = """# What a proof costs
 
 Made by `python reports/performance.py`. Times are CPU seconds in one process on one thread, from building or
-loading the problem to the final state. Each is a median of 3 to 7 runs after a first that is not timed.
+loading the problem to the final state. Each is a median of 3 to 7 runs, except that Arb alone and the plot's
+scikit-learn are run once. In the first table, a run that is not timed comes before them.
 Writing and checking a certificate are in [checker.md](checker.md).
 
 Every search uses the exact selector and b = 2, with fixed hyperparameters.

@@ -186,8 +186,8 @@ Minimise x₁ + x₂ on the unit square, subject to c₁ = ½ sin(2π(x₁² −
 c₂ = 1.5 − x₁² − x₂² ≥ 0 (section 4.3 of the ICML paper). The candidates are a 101 × 101 grid, whose best
 feasible value is {toy.best:.2f}. Each of {seeds} seeds gives all methods the same three Latin-hypercube
 points, rounded to the grid, and the same GPs: mean 0, RBF kernels of variance 1 with ℓ =
-{", ".join(LENGTHSCALES.values())} for f, c₁, c₂, and noise variance {NOISE}. These were set once, before any
-run. The oracles add no noise.
+{", ".join(LENGTHSCALES.values())} for f, c₁, c₂, and noise variance {NOISE}.
+The oracles add no noise.
 
 The recommendation is the lowest posterior mean among points that meet each constraint with probability 0.975.
 Its gap is its value minus {toy.best:.2f}; an infeasible or missing one takes the worst value,
