@@ -9,7 +9,7 @@ from measuring import TABLES
 from scipy.stats import qmc
 
 import certified_gp as cgp
-from certified_gp.model.candidates import Candidates, evenly_spaced
+from certified_gp.problem.candidates import Candidates, evenly_spaced
 
 BARREL_TABLE = TABLES / "Crossed barrel_dataset.csv"
 COEFFICIENT = 2

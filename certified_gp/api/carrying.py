@@ -6,11 +6,11 @@ from dataclasses import replace
 from fractions import Fraction
 
 from certified_gp.api.continuation import index_among
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import brief, shorten
 from certified_gp.formats.journal import Journal
 from certified_gp.formats.journal_records import Measurement
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import brief, shorten
-from certified_gp.model.problem import Problem
+from certified_gp.problem.problem import Problem
 
 
 def initial_measurements(problem: Problem) -> tuple[Measurement, ...]:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from certified_gp.model.candidates import Candidates
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import exact, shorten
-from certified_gp.model.oracles import SequenceOracle
-from certified_gp.model.outcome import Observation
-from certified_gp.model.problem import InitialObservation, Problem
-from certified_gp.model.selectors import Replay
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import exact, shorten
+from certified_gp.outcomes.records import Observation
+from certified_gp.problem.candidates import Candidates
+from certified_gp.problem.oracles import SequenceOracle
+from certified_gp.problem.problem import InitialObservation, Problem
+from certified_gp.problem.selectors import Replay
 
 
 def after(problem: Problem, observations: Sequence[Observation]) -> Problem:

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from certified_gp.certify import state as enclose
-from certified_gp.certify.posterior import Posterior
-from certified_gp.model.enclosure import Enclosure, Enclosures
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import whole_number
-from certified_gp.model.outcome import State, Stop
-from certified_gp.model.problem import Problem
-from certified_gp.model.status import Backend
+from certified_gp.exact.enclosure import Enclosure, Enclosures
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import whole_number
+from certified_gp.gp import state as enclose
+from certified_gp.gp.posterior import Posterior
+from certified_gp.outcomes.records import State, Stop
+from certified_gp.outcomes.status import Backend
+from certified_gp.problem.problem import Problem
 from certified_gp.search.loop import Loop
 
 

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from certified_gp.certify.definiteness import decide, table_prior
-from certified_gp.certify.evidence import matrix_evidence
+from certified_gp import kernels
+from certified_gp.certificate.evidence import matrix_evidence
+from certified_gp.certificate.justification import FORMAT
+from certified_gp.definiteness.decision import decide, table_prior
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import Reading
 from certified_gp.formats.certificate import write_certificate
-from certified_gp.model import kernels
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import Reading
-from certified_gp.model.status import Backend
-from certified_gp.search.justification import FORMAT
+from certified_gp.outcomes.status import Backend
 from certified_gp.search.validation import describe
 
 

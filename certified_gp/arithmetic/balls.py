@@ -11,9 +11,9 @@ from typing import Any
 
 from flint import acb, arb, arb_mat, ctx, fmpq
 
-from certified_gp.model import limits
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.errors import UndecidedError
+from certified_gp.exact import limits
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.errors import UndecidedError
 
 __all__ = [
     "acb",

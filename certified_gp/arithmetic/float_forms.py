@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.model.arrays import Floats
-from certified_gp.model.enclosure import Enclosure
+from certified_gp.exact.arrays import Floats
+from certified_gp.exact.enclosure import Enclosure
 
 _BITS = 20  # two such digits and a sum of 2^13 products fit in a double
 _LARGEST_SIZE = 2**13

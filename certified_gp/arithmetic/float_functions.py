@@ -11,7 +11,7 @@ from math import factorial
 import numpy as np
 
 from certified_gp.arithmetic.float_rounding import roundings
-from certified_gp.model.arrays import Floats
+from certified_gp.exact.arrays import Floats
 
 EXP_ERROR = roundings(2.2)
 LOG_ERROR = roundings(16)

@@ -9,7 +9,7 @@ import numpy as np
 
 from certified_gp.arithmetic import float_functions as doubles
 from certified_gp.arithmetic.float_pairs import Pair, exact_sum
-from certified_gp.model.arrays import Floats
+from certified_gp.exact.arrays import Floats
 
 FINE = 2.0**-86
 ONE = Pair.of(Fraction(1))

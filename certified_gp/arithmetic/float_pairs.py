@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from certified_gp.arithmetic.float_rounding import SLACK, U, leading_part
-from certified_gp.model.arrays import ExactArray, Floats
-from certified_gp.model.numbers import Number, finite
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.numbers import Number, finite
 
 # The error of one operation, relative to its result, or for a sum to the sizes of its terms (lemma G1).
 PAIR_ERROR = 2.0**-100

@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.model.arrays import Floats
-from certified_gp.model.numbers import nearest_float
+from certified_gp.exact.arrays import Floats
+from certified_gp.exact.numbers import nearest_float
 
 U = 2.0**-53
 # A bound is itself computed in floats. This factor covers that, and all products of small errors (lemma F2).

@@ -17,11 +17,11 @@ from certified_gp.auditing.adapters.common import (
 )
 from certified_gp.auditing.snapshot import Library, Predictions, Snapshot, Surrogate
 from certified_gp.auditing.step_problem import stacked
-from certified_gp.model.arrays import ExactArray, Floats
-from certified_gp.model.candidates import Candidates
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.kernels import Kernel
-from certified_gp.model.numbers import Number, exact, shorten, whole_number
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import Number, exact, shorten, whole_number
+from certified_gp.kernels.definitions import Kernel
+from certified_gp.problem.candidates import Candidates
 
 
 class Options(TypedDict, total=False):

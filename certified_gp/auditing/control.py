@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from certified_gp.certify.float_kernels import FloatKernel, of_each
-from certified_gp.certify.moment_table import MomentTable
-from certified_gp.model.arrays import Floats, Indices
-from certified_gp.model.numbers import nearest_float
+from certified_gp.exact.arrays import Floats, Indices
+from certified_gp.exact.numbers import nearest_float
+from certified_gp.gp.moment_table import MomentTable
+from certified_gp.kernels.float_kernels import FloatKernel, of_each
 
 _MOST_ROWS = 4096
 

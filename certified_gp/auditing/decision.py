@@ -5,17 +5,17 @@ from fractions import Fraction
 
 import numpy as np
 
+from certified_gp.acquisitions.base import Acquisition
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import AuditVerdict
-from certified_gp.certify.acquisition import Acquisition
-from certified_gp.certify.comparison import Scores
-from certified_gp.certify.moment_table import MomentTable
-from certified_gp.certify.rank import SPARE_WORK, rank_bounds
-from certified_gp.certify.selection import Selection
-from certified_gp.model.arrays import Mask
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.errors import LimitError
-from certified_gp.model.numbers import brief, finite, round_up
+from certified_gp.exact.arrays import Mask
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.errors import LimitError
+from certified_gp.exact.numbers import brief, finite, round_up
+from certified_gp.gp.moment_table import MomentTable
+from certified_gp.picking.comparison import Scores
+from certified_gp.picking.rank import SPARE_WORK, rank_bounds
+from certified_gp.picking.selection import Selection
 
 RELATIVE_TOLERANCE = {"float64": Fraction(1, 10**9), "float32": Fraction(1, 10**4)}
 _RANGE_ACCURACY = 1e-4

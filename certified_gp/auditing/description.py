@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from certified_gp import kernels
 from certified_gp.auditing.snapshot import Snapshot
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.numbers import Number, brief, counted
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.numbers import Number, brief, counted
 
 _SHOWN = 8
 

@@ -11,8 +11,8 @@ import numpy as np
 from certified_gp.arithmetic.float_rounding import U
 from certified_gp.auditing.snapshot import Predictions
 from certified_gp.auditing.verdicts import Accuracy
-from certified_gp.certify.moment_table import TINY, MomentTable
-from certified_gp.model.arrays import Floats, Mask
+from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.gp.moment_table import TINY, MomentTable
 
 MOST_DIGITS = 16.0
 # Predictions are accurate if no mean or standard deviation is off by more than this part of its scale.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from certified_gp import kernels
 from certified_gp.auditing.causes import cause, jitter_finding
 from certified_gp.auditing.decision import Decision
 from certified_gp.auditing.description import kernel_text
@@ -11,13 +12,12 @@ from certified_gp.auditing.digits import Digits
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.step_problem import MAX_PRECISION
 from certified_gp.auditing.verdicts import Accuracy, AuditVerdict, Finding
-from certified_gp.certify.float_kernels import FloatKernel
-from certified_gp.certify.moment_table import MomentTable
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray, Mask
-from certified_gp.model.numbers import shorten
-from certified_gp.model.outcome import Stop
-from certified_gp.model.status import Reason
+from certified_gp.exact.arrays import ExactArray, Mask
+from certified_gp.exact.numbers import shorten
+from certified_gp.gp.moment_table import MomentTable
+from certified_gp.kernels.float_kernels import FloatKernel
+from certified_gp.outcomes.records import Stop
+from certified_gp.outcomes.status import Reason
 
 # With fewer digits than this, causes are sought even if the step is healthy.
 _FEW_DIGITS = 3

@@ -9,8 +9,8 @@ from certified_gp.auditing.digits import Digits, measure
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.step_problem import step_problem
 from certified_gp.auditing.verdicts import Accuracy, AuditVerdict, StepAudit
-from certified_gp.certify.moment_table import MomentTable
-from certified_gp.model.selectors import Replay
+from certified_gp.gp.moment_table import MomentTable
+from certified_gp.problem.selectors import Replay
 from certified_gp.search.loop import Loop
 from certified_gp.search.selectors import acquisition_for
 

@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from certified_gp.model.arrays import ExactArray, Floats
-from certified_gp.model.errors import InputError
-from certified_gp.model.kernels import Kernel
-from certified_gp.model.numbers import Number, Reading, nearest_float
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import Number, Reading, nearest_float
+from certified_gp.kernels.definitions import Kernel
 
 Precision: TypeAlias = Literal["float64", "float32"]
 Solver: TypeAlias = Literal["cholesky", "explicit-inverse", "iterative"]

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp import kernels
 from certified_gp.auditing.snapshot import Snapshot, Surrogate
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray, Indices
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import Number, exact
-from certified_gp.model.problem import InitialObservation, Problem
-from certified_gp.model.selectors import Replay
+from certified_gp.exact.arrays import ExactArray, Indices
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import Number, exact
+from certified_gp.problem.problem import InitialObservation, Problem
+from certified_gp.problem.selectors import Replay
 
 # A tie that is still open here is far inside any tolerance, and more bits would only cost time.
 MAX_PRECISION = 2048

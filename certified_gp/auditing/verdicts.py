@@ -7,13 +7,14 @@ from fractions import Fraction
 from typing import Any
 
 from certified_gp.auditing.snapshot import Library, Snapshot
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.errors import InputError, UndecidedError
-from certified_gp.model.numbers import Reading, exact_text
-from certified_gp.model.outcome import SURROGATE_ONLY, Witness
-from certified_gp.model.problem import Problem
-from certified_gp.model.status import Reason
-from certified_gp.search.justification import certificate
+from certified_gp.certificate.justification import certificate
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.errors import InputError, UndecidedError
+from certified_gp.exact.numbers import Reading, exact_text
+from certified_gp.outcomes.records import Witness
+from certified_gp.outcomes.status import Reason
+from certified_gp.problem.outcome import SURROGATE_ONLY
+from certified_gp.problem.problem import Problem
 from certified_gp.search.loop import Loop
 
 

@@ -17,7 +17,7 @@ from certified_gp.cli.psd import psd
 from certified_gp.cli.run import run
 from certified_gp.cli.schema import schema
 from certified_gp.cli.vectors import vectors
-from certified_gp.model.errors import InputError, UndecidedError
+from certified_gp.exact.errors import InputError, UndecidedError
 
 app = typer.Typer(
     help="Gaussian-process search with proofs.",

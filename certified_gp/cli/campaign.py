@@ -16,11 +16,11 @@ from certified_gp.cli.common import (
 )
 from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs
 from certified_gp.cli.run import DigitsOption, ProblemArgument, StartFromOption, finish
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.status import Backend
+from certified_gp.exact.errors import InputError, located
+from certified_gp.outcomes.status import Backend
 
 if TYPE_CHECKING:
-    from certified_gp.model.problem import Problem
+    from certified_gp.problem.problem import Problem
 
 JournalOption = Annotated[Path, typer.Option(metavar="FILE", help="The campaign's journal.")]
 _UNAVAILABLE = ("unavailable", "null")
@@ -38,9 +38,9 @@ def ask(
     as_json: JsonOption = False,
 ) -> None:
     """Name the candidate to observe next. Once the run has ended, give its result as `run` does."""
-    from certified_gp.api.campaign import Search
-    from certified_gp.certify.state import check_digits
+    from certified_gp.api.search import Search
     from certified_gp.formats.problem_file import load_problem
+    from certified_gp.gp.state import check_digits
 
     check_digits(digits)
     check_outputs([certificate, report, csv], [problem_file], [journal, start_from])
@@ -74,9 +74,9 @@ def tell(
     as_json: JsonOption = False,
 ) -> None:
     """Record the observation for the last pick. It is on disk when this exits 0."""
+    from certified_gp.exact.numbers import Reading, exact_text, parse_number
     from certified_gp.formats.journal import JournalFile
-    from certified_gp.model.numbers import Reading, exact_text, parse_number
-    from certified_gp.model.outcome import Stop
+    from certified_gp.outcomes.records import Stop
     from certified_gp.search.oracles import observation
 
     if unavailable == (y is not None):
@@ -103,8 +103,8 @@ def tell(
 
 def _plain(typed: str) -> str:
     """With an ASCII minus sign, and a point for a comma that can only be a decimal mark."""
+    from certified_gp.exact.numbers import shorten
     from certified_gp.formats.cells import marks_of
-    from certified_gp.model.numbers import shorten
 
     text = typed.replace("−", "-")
     if "," not in text or not (marks := marks_of(text)):

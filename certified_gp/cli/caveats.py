@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
-from certified_gp.model.errors import InputError
+from certified_gp.exact.errors import InputError
 
 if TYPE_CHECKING:
     from certified_gp.pesc.caveats import Comparison, Finding
@@ -69,7 +69,7 @@ def caveats(
 
 
 def _pairs(items: list[str] | None, option: str) -> dict[str, str]:
-    from certified_gp.model.numbers import shorten
+    from certified_gp.exact.numbers import shorten
 
     pairs: dict[str, str] = {}
     for item in items or ():
@@ -237,7 +237,7 @@ def _truths(step: str, inputs: dict[str, str]) -> _Output:
 
 
 def _diagnosis(step: str, inputs: dict[str, Any], results: dict[str, str], tolerance: str | None) -> _Output:
-    from certified_gp.model.numbers import brief
+    from certified_gp.exact.numbers import brief
     from certified_gp.pesc.caveats.matching import TOLERANCE, check_values
     from certified_gp.pesc.caveats.typesetting import inputs_text, value_text
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from certified_gp.model.status import Backend
+from certified_gp.outcomes.status import Backend
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 BackendOption = Annotated[Backend, typer.Option(help="Force Arb balls, or exact rationals.")]

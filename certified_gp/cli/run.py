@@ -14,7 +14,7 @@ from certified_gp.cli.common import (
     progress,
 )
 from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs, write_outputs
-from certified_gp.model.status import Backend
+from certified_gp.outcomes.status import Backend
 
 if TYPE_CHECKING:
     from certified_gp.api.result import Result
@@ -41,7 +41,7 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run the certified search. Exits 0 if it completes, and 3 to 6 for the other statuses."""
-    from certified_gp.api import search
+    from certified_gp.api import run as search
     from certified_gp.formats.problem_file import load_problem
 
     check_outputs([certificate, report, csv], [problem_file], [journal, start_from])

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from certified_gp.auditing.snapshot import Library, Predictions, Snapshot, Surrogate
+from certified_gp.exact import limits
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import Number, Reading, exact, nearest_float, stored_text
 from certified_gp.formats.audit_log_schema import SAME, LoggedLibrary, LoggedStep
 from certified_gp.formats.documents import FILE_BYTES, file_errors, parse_json
 from certified_gp.formats.problem_file import PartReader, require_format
 from certified_gp.formats.schemas import reading_of, validated
 from certified_gp.formats.writing import check_writable
-from certified_gp.model import limits
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import Number, Reading, exact, nearest_float, stored_text
 
 FORMAT = "certified-gp/audit-log/1"
 _OPENING = b'{"format":"' + FORMAT.encode()

@@ -5,6 +5,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from certified_gp.exact import limits
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import Reading
 from certified_gp.formats.documents import Numeral
 from certified_gp.formats.problem_schema import KernelSpec
 from certified_gp.formats.schemas import (
@@ -20,10 +24,6 @@ from certified_gp.formats.schemas import (
     read_by,
 )
 from certified_gp.formats.values import read_array
-from certified_gp.model import limits
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import Reading
 
 SAME = "same"
 _ROW = list_of(NUMBER_SCHEMA)

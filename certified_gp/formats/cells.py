@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError, LimitError
+from certified_gp.exact.numbers import Number, Reading, parse_number, shorten
 from certified_gp.formats.values import pooled
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.errors import InputError, LimitError
-from certified_gp.model.numbers import Number, Reading, parse_number, shorten
 
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"})
 _OTHER = {".": ",", ",": "."}

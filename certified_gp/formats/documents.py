@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from certified_gp.model import limits
-from certified_gp.model.errors import InputError, LimitError, located
-from certified_gp.model.numbers import shorten
+from certified_gp.exact import limits
+from certified_gp.exact.errors import InputError, LimitError, located
+from certified_gp.exact.numbers import shorten
 
 FILE_BYTES = 1_000_000_000
 

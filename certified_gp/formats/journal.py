@@ -10,13 +10,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from certified_gp.exact import limits
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import exact_text
 from certified_gp.formats.documents import FILE_BYTES, file_errors
 from certified_gp.formats.journal_records import Contents, Entry, Header, Measurement, decode, encode
 from certified_gp.formats.writing import check_writable
-from certified_gp.model import limits
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import exact_text
-from certified_gp.model.outcome import Stop
+from certified_gp.outcomes.records import Stop
 
 
 class Journal:

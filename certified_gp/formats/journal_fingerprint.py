@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.numbers import Number, nearest_float
-from certified_gp.model.oracles import StoredOracle
-from certified_gp.model.problem import Problem
-from certified_gp.model.selectors import Approximate, Exact, Replay, Selector
+from certified_gp import kernels
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.numbers import Number, nearest_float
+from certified_gp.problem.oracles import StoredOracle
+from certified_gp.problem.problem import Problem
+from certified_gp.problem.selectors import Approximate, Exact, Replay, Selector
 
 _CHUNK = 2**16
 

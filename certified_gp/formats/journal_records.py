@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Literal
 
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import Reading, exact_text, finite, shorten
 from certified_gp.formats.documents import parse_json
 from certified_gp.formats.schemas import Part, Unrounded, validated
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import Reading, exact_text, finite, shorten
-from certified_gp.model.outcome import Stop
-from certified_gp.model.status import Reason
+from certified_gp.outcomes.records import Stop
+from certified_gp.outcomes.status import Reason
 
 FAMILY = "certified-gp/journal/"
 FORMAT = FAMILY + "1"

@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from certified_gp.exact import limits
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import Reading, shorten
 from certified_gp.formats.cells import CellReader, is_number
 from certified_gp.formats.documents import load_document, read_text
 from certified_gp.formats.tables import (
@@ -15,10 +19,6 @@ from certified_gp.formats.tables import (
     split_rows,
 )
 from certified_gp.formats.values import load_npy, read_array, reshaped
-from certified_gp.model import limits
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import Reading, shorten
 
 
 def load_matrix(path: str | Path, reading: Reading = Reading.EXACT, decimal: str | None = None) -> ExactArray:

@@ -9,6 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp import kernels
+from certified_gp.exact import limits
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import Number, Reading, shorten
 from certified_gp.formats import problem_schema as schema
 from certified_gp.formats.documents import load_document
 from certified_gp.formats.matrix_file import load_csv_matrix
@@ -23,13 +28,9 @@ from certified_gp.formats.values import (
     row_length,
     side_by_side,
 )
-from certified_gp.model import kernels, limits
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.candidates import Candidates, evenly_spaced
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import Number, Reading, shorten
-from certified_gp.model.oracles import SequenceOracle, TableOracle
-from certified_gp.model.problem import FORMAT, InitialObservation, Problem
+from certified_gp.problem.candidates import Candidates, evenly_spaced
+from certified_gp.problem.oracles import SequenceOracle, TableOracle
+from certified_gp.problem.problem import FORMAT, InitialObservation, Problem
 
 
 def load_problem(path: str | Path) -> Problem:

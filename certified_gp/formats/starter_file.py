@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import brief, exact_text, floor_log
 from certified_gp.formats.documents import parse_toml
 from certified_gp.formats.problem_file import problem_from_dict
 from certified_gp.formats.starter import Survey
 from certified_gp.formats.writing import check_writable, write_text
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import brief, exact_text, floor_log
-from certified_gp.model.problem import FORMAT
+from certified_gp.problem.problem import FORMAT
 
 DEFAULT_STEPS = 30
 

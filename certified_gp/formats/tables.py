@@ -11,12 +11,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from certified_gp.exact import limits
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import Reading, shorten
 from certified_gp.formats.cells import NO_VALUE, CellReader, is_number, proved_marks
 from certified_gp.formats.documents import read_text
-from certified_gp.model import limits
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import Reading, shorten
 
 # A comma comes late, since it also occurs inside the numbers of tables that use the others.
 SEPARATORS = (";", "\t", "|", ",")

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp.exact import limits
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import Number, Reading, exact, round_to_format, whole_number
 from certified_gp.formats.documents import file_errors
-from certified_gp.model import limits
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import Number, Reading, exact, round_to_format, whole_number
 
 _NOT_NUMBERS = {type(None): "null", list: "a list", dict: "an object"}
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from certified_gp.model.errors import InputError
+from certified_gp.exact.errors import InputError
 
 
 def check_writable(path: str | Path, *inputs: str | Path) -> None:

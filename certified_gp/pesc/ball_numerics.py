@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from certified_gp.arithmetic.balls import arb, arb_mat, hull
-from certified_gp.model.arrays import Floats, Mask
+from certified_gp.exact.arrays import Floats, Mask
 from certified_gp.pesc.dual import Dual
 from certified_gp.pesc.equations import Number
 

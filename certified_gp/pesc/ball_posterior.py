@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from certified_gp.arithmetic.balls import arb, ball, current_precision
-from certified_gp.certify.ball_level import BallLevel
-from certified_gp.certify.exact_level import ExactLevel
-from certified_gp.certify.posterior import Posterior
-from certified_gp.model.arrays import Indices, Mask
+from certified_gp.exact.arrays import Indices, Mask
+from certified_gp.gp.posterior import Posterior
 from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.equations import Number
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import Signs
 from certified_gp.pesc.tasks import TaskModel
+from certified_gp.rungs.ball import BallLevel
+from certified_gp.rungs.rational import ExactLevel
 
 
 class BallPosterior:

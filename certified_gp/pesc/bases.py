@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from certified_gp.model import kernels
-from certified_gp.model.arrays import Floats, Indices
-from certified_gp.model.errors import InputError, LimitError
-from certified_gp.model.numbers import Number, nearest_float
+from certified_gp import kernels
+from certified_gp.exact.arrays import Floats, Indices
+from certified_gp.exact.errors import InputError, LimitError
+from certified_gp.exact.numbers import Number, nearest_float
 from certified_gp.pesc.float_posterior import RESOLUTION, FloatPrior
 from certified_gp.pesc.problem import Sampler
 

@@ -7,9 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
-from certified_gp.certify.precision import FIRST_BITS, doubling
-from certified_gp.model.enclosure import Enclosures
-from certified_gp.model.limits import require_at_most
+from certified_gp.exact.enclosure import Enclosures
+from certified_gp.exact.limits import require_at_most
 from certified_gp.pesc import conditioning, ep
 from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.ball_posterior import BallPosterior
@@ -21,6 +20,7 @@ from certified_gp.pesc.numerics import FLOATS
 from certified_gp.pesc.problem import PescProblem
 from certified_gp.pesc.sampling import Minimizers
 from certified_gp.pesc.tasks import TaskSet
+from certified_gp.prior.precision import FIRST_BITS, doubling
 
 WIDTH = Fraction(1, 10**12)
 DEFAULT_BITS = 2048

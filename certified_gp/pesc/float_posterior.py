@@ -8,14 +8,14 @@ import numpy as np
 from scipy import linalg, special
 
 from certified_gp.arithmetic.balls import working_precision
-from certified_gp.certify.float_kernels import FloatKernel
-from certified_gp.certify.history import Row, merge
-from certified_gp.certify.prior import Prior
-from certified_gp.model.arrays import Floats, Indices, Mask
-from certified_gp.model.numbers import nearest_float
+from certified_gp.exact.arrays import Floats, Indices, Mask
+from certified_gp.exact.numbers import nearest_float
+from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import Signs
 from certified_gp.pesc.tasks import TaskModel
+from certified_gp.prior.prior import Prior
+from certified_gp.rungs.history import Row, merge
 
 RESOLUTION = 2.0**-43
 """A variance below this share of the prior's is rounding noise, and its variable counts as certain."""

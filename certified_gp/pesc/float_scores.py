@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from certified_gp.arithmetic.balls import working_precision
-from certified_gp.model.arrays import Floats, Mask
-from certified_gp.model.limits import require_at_most
+from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.exact.limits import require_at_most
 from certified_gp.pesc import conditioning, ep
 from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.bases import Basis, basis_for

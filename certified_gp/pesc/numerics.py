@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
-from certified_gp.model.arrays import Floats, Mask
+from certified_gp.exact.arrays import Floats, Mask
 from certified_gp.pesc.equations import Arithmetic, Number
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from certified_gp.model.candidates import Candidates
-from certified_gp.model.choice import Choice
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.limits import require_at_most
-from certified_gp.model.numbers import Reading, exact, nearest_float, shorten, whole_number
-from certified_gp.model.problem import Problem
+from certified_gp.exact.choice import Choice
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.limits import require_at_most
+from certified_gp.exact.numbers import Reading, exact, nearest_float, shorten, whole_number
+from certified_gp.problem.candidates import Candidates
+from certified_gp.problem.problem import Problem
 
 FORMAT = "certified-gp/pesc/1"
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.model.arrays import Floats
-from certified_gp.model.enclosure import Enclosure, Enclosures
-from certified_gp.model.errors import InputError, UndecidedError
-from certified_gp.model.numbers import Reading, exact_text, shorten
-from certified_gp.model.outcome import SURROGATE_ONLY, Witness
-from certified_gp.model.status import Reason, Status
+from certified_gp.exact.arrays import Floats
+from certified_gp.exact.enclosure import Enclosure, Enclosures
+from certified_gp.exact.errors import InputError, UndecidedError
+from certified_gp.exact.numbers import Reading, exact_text, shorten
+from certified_gp.outcomes.records import Witness
+from certified_gp.outcomes.status import Reason, Status
 from certified_gp.pesc.failures import PescReason
 from certified_gp.pesc.sampling import INFEASIBLE_RULE, TIE_RULE, Minimizers
+from certified_gp.problem.outcome import SURROGATE_ONLY
 
 CERTIFIED_SCOPE = (
     "Each enclosure holds the value of PESC's approximation at a proved fixed point of EP, for the listed "

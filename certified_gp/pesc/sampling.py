@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.model.arrays import Floats
+from certified_gp.exact.arrays import Floats
 from certified_gp.pesc.bases import Basis
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.float_posterior import FloatPosterior

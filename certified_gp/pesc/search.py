@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from certified_gp.model.outcome import Stop
-from certified_gp.model.status import Reason
+from certified_gp.outcomes.records import Stop
+from certified_gp.outcomes.status import Reason
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.float_scores import FloatModels
 from certified_gp.pesc.formulas import CORRECTED, Formulas

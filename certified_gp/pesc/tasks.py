@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 
-from certified_gp.certify import entries
-from certified_gp.certify.definiteness import prove_kernel
-from certified_gp.certify.posterior import Posterior, Solver
-from certified_gp.certify.prior import Prior
-from certified_gp.model.numbers import finite
-from certified_gp.model.outcome import Stop
-from certified_gp.model.problem import Problem
-from certified_gp.model.status import Backend
+from certified_gp.definiteness.decision import prove_kernel
+from certified_gp.exact.numbers import finite
+from certified_gp.gp.posterior import Posterior, Solver
+from certified_gp.kernels import entries
+from certified_gp.outcomes.records import Stop
+from certified_gp.outcomes.status import Backend
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.problem import PescProblem
+from certified_gp.problem.problem import Problem
 from certified_gp.search.loop import initial_data
 from certified_gp.search.validation import first_fault, kernel_fault
 
@@ -24,7 +23,7 @@ class TaskModel:
     def __init__(self, problem: Problem, name: str) -> None:
         if fault := first_fault(problem):
             raise Failure.of(fault, name)
-        self.problem, self.name, self.prior = problem, name, Prior.of(problem)
+        self.problem, self.name, self.prior = problem, name, problem.prior()
         if fault := kernel_fault(prove_kernel(self.prior, Backend.AUTO, problem.max_precision).whole):
             raise Failure.of(fault, name)
         self.noise = finite(problem.noise_variance)

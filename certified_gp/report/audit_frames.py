@@ -8,10 +8,10 @@ from certified_gp.auditing.description import describe
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.step_problem import step_problem
 from certified_gp.auditing.verdicts import AuditVerdict, StepAudit
+from certified_gp.exact.arrays import Indices
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import brief, nearest_float
 from certified_gp.formats.audit_log import LogReader
-from certified_gp.model.arrays import Indices
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import brief, nearest_float
 from certified_gp.report.audit_summary import rank_text, worst_first
 from certified_gp.report.charts import spread
 from certified_gp.report.pages import Frame, Stepper

@@ -9,8 +9,8 @@ import numpy as np
 
 from certified_gp.auditing.digits import MOST_DIGITS, THRESHOLD
 from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.model.numbers import brief
-from certified_gp.model.outcome import SURROGATE_ONLY
+from certified_gp.exact.numbers import brief
+from certified_gp.problem.outcome import SURROGATE_ONLY
 from certified_gp.report.audit_frames import has_posterior, stepper
 from certified_gp.report.audit_summary import (
     OFF_POOL,

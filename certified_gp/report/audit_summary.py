@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.model.numbers import Reading, brief, counted
-from certified_gp.model.outcome import SURROGATE_ONLY
+from certified_gp.exact.numbers import Reading, brief, counted
+from certified_gp.problem.outcome import SURROGATE_ONLY
 from certified_gp.report.text import at_most
 
 OFF_POOL = "A pick from outside the pool is compared with the pool only, not with the whole domain."

@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 
-from certified_gp.model.arrays import Floats
+from certified_gp.exact.arrays import Floats
 from certified_gp.report.charts import drawable
 
 # Five points of the viridis colour map (Smith and van der Walt, CC0). The style sheet's ramp has the same.

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.certify.acquisition import Acquisition
-from certified_gp.certify.posterior import Posterior, Solver
-from certified_gp.certify.prior import Prior
-from certified_gp.certify.selection import Selection
-from certified_gp.certify.state import moments
-from certified_gp.model.arrays import Floats, Indices, Mask
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.numbers import finite, nearest_float
-from certified_gp.model.outcome import Outcome, Step
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.exact.arrays import Floats, Indices, Mask
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.numbers import finite, nearest_float
+from certified_gp.gp.posterior import Posterior, Solver
+from certified_gp.gp.state import moments
+from certified_gp.outcomes.records import Step
+from certified_gp.picking.selection import Selection
+from certified_gp.problem.outcome import Outcome
 from certified_gp.search.loop import initial_data
 
 _DIGITS = 6
@@ -36,7 +36,7 @@ def posteriors(outcome: Outcome) -> Iterator[Posterior]:
     """From the initial data to the last valid state. Each must be used before the next is taken."""
     if outcome.state is None:
         return
-    problem, prior = outcome.problem, Prior.of(outcome.problem)
+    problem, prior = outcome.problem, outcome.problem.prior()
     rows = min(len(outcome.trace), 2 * prior.size + 8)
     posterior = Solver(prior, outcome.backend, problem.max_precision, rows).posterior(initial_data(problem))
     while isinstance(posterior, Posterior):

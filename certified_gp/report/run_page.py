@@ -8,12 +8,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.numbers import brief, counted, nearest_float
-from certified_gp.model.outcome import Outcome, State, Step
-from certified_gp.model.problem import Problem
-from certified_gp.model.selectors import Approximate, Exact, Replay
-from certified_gp.model.status import Reason, Status
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.numbers import brief, counted, nearest_float
+from certified_gp.outcomes.records import State, Step
+from certified_gp.outcomes.status import Reason, Status
+from certified_gp.problem.outcome import Outcome
+from certified_gp.problem.problem import Problem
+from certified_gp.problem.selectors import Approximate, Exact, Replay
 from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic, spread
 from certified_gp.report.pages import (
     NOTEBOOK_ROWS,

@@ -8,8 +8,8 @@ from itertools import accumulate
 from typing import TypeAlias
 
 from certified_gp.auditing.verdicts import AuditOutcome
-from certified_gp.model.numbers import Number
-from certified_gp.model.outcome import Outcome
+from certified_gp.exact.numbers import Number
+from certified_gp.problem.outcome import Outcome
 from certified_gp.report.text import at_least, at_most, column_names, decimal, visible
 
 Cell: TypeAlias = str | int | Decimal | None

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from certified_gp.model.numbers import Number, Reading, brief, exact_text
-from certified_gp.model.outcome import Outcome, Step
-from certified_gp.model.selectors import Exact
-from certified_gp.model.status import Reason, Status
+from certified_gp.exact.numbers import Number, Reading, brief, exact_text
+from certified_gp.outcomes.records import Step
+from certified_gp.outcomes.status import Reason, Status
+from certified_gp.problem.outcome import Outcome
+from certified_gp.problem.selectors import Exact
 from certified_gp.report.text import clipped
 
 _SHOWN_STEPS = 20

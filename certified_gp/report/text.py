@@ -5,8 +5,8 @@ import sys
 import unicodedata
 from fractions import Fraction
 
-from certified_gp.model.candidates import Candidates
-from certified_gp.model.numbers import Number, brief, exact_text, nearest_float, round_down, round_up
+from certified_gp.exact.numbers import Number, brief, exact_text, nearest_float, round_down, round_up
+from certified_gp.problem.candidates import Candidates
 
 _DIGITS = 17  # enough to tell any two doubles apart
 _LONGEST_EXACT = 40

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from certified_gp.model.arrays import Floats, Indices
-from certified_gp.model.candidates import Candidates
-from certified_gp.model.problem import Problem
+from certified_gp.exact.arrays import Floats, Indices
+from certified_gp.problem.candidates import Candidates
+from certified_gp.problem.problem import Problem
 from certified_gp.report.charts import LOW, SQUARE, WIDE, Axis, Chart, drawable, rough
 from certified_gp.report.heatmap import heatmap
 from certified_gp.report.replay import Curves

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from fractions import Fraction
 
-from certified_gp.certify.definiteness import KernelProof, prove_kernel
-from certified_gp.certify.posterior import Datum, Posterior, Solver
-from certified_gp.certify.prior import Prior
-from certified_gp.certify.state import state
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import finite, shorten
-from certified_gp.model.outcome import Observation, Outcome, Step, Stop
-from certified_gp.model.problem import Problem
-from certified_gp.model.status import Backend, Reason
+from certified_gp.definiteness.decision import KernelProof, prove_kernel
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import finite, shorten
+from certified_gp.gp.posterior import Datum, Posterior, Solver
+from certified_gp.gp.state import state
+from certified_gp.outcomes.records import Observation, Step, Stop
+from certified_gp.outcomes.status import Backend, Reason
+from certified_gp.problem.outcome import Outcome
+from certified_gp.problem.problem import Problem
 from certified_gp.search.oracles import call_oracle
 from certified_gp.search.selectors import select
 from certified_gp.search.validation import first_fault, kernel_fault
@@ -72,7 +72,7 @@ class Loop:
         problem = self.problem
         if fault := first_fault(problem):
             return fault
-        prior = Prior.of(problem)
+        prior = problem.prior()
         rows = min(int(problem.horizon), 2 * prior.size + 8)
         solver = Solver(prior, self.backend, problem.max_precision, rows)
         self.kernel_proof = prove_kernel(prior, self.backend, problem.max_precision)

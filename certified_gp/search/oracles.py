@@ -3,12 +3,12 @@
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import Number, exact, shorten
-from certified_gp.model.oracles import SequenceOracle, TableOracle
-from certified_gp.model.outcome import Stop
-from certified_gp.model.problem import Problem
-from certified_gp.model.status import Reason
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import Number, exact, shorten
+from certified_gp.outcomes.records import Stop
+from certified_gp.outcomes.status import Reason
+from certified_gp.problem.oracles import SequenceOracle, TableOracle
+from certified_gp.problem.problem import Problem
 
 
 def call_oracle(problem: Problem, index: int, call: int) -> Fraction | Stop:

@@ -7,17 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.certify.acquisition import Acquisition
-from certified_gp.certify.posterior import Posterior
-from certified_gp.certify.selection import Selection
-from certified_gp.certify.state import state
-from certified_gp.model.arrays import Floats, Mask
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import brief, exact_text, nearest_float, shorten, whole_number
-from certified_gp.model.outcome import Observation, State, Step, Stop
-from certified_gp.model.problem import Problem
-from certified_gp.model.selectors import Approximate, Custom, Exact, Replay
-from certified_gp.model.status import Reason
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import brief, exact_text, nearest_float, shorten, whole_number
+from certified_gp.gp.posterior import Posterior
+from certified_gp.gp.state import state
+from certified_gp.outcomes.records import Observation, State, Step, Stop
+from certified_gp.outcomes.status import Reason
+from certified_gp.picking.selection import Selection
+from certified_gp.problem.problem import Problem
+from certified_gp.problem.selectors import Approximate, Custom, Exact, Replay
 
 
 class SelectorView:

@@ -6,13 +6,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.certify.definiteness import MAX_ELIMINATION, Decision, least_eigenvalue_bound
-from certified_gp.model import kernels, limits
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.numbers import Number, brief, exact_text, finite, round_up
-from certified_gp.model.outcome import Stop
-from certified_gp.model.problem import Problem
-from certified_gp.model.status import Reason, Verdict
+from certified_gp import kernels
+from certified_gp.definiteness.decision import MAX_ELIMINATION, Decision, least_eigenvalue_bound
+from certified_gp.exact import limits
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.numbers import Number, brief, exact_text, finite, round_up
+from certified_gp.outcomes.records import Stop
+from certified_gp.outcomes.status import Reason, Verdict
+from certified_gp.problem.problem import Problem
 
 
 def first_fault(problem: Problem) -> Stop | None:

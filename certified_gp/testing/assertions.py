@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import Number, brief, exact, exact_text, finite, shorten, whole_number
 from certified_gp.formats.documents import load_document
 from certified_gp.formats.problem_file import problem_from_dict, require_format
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.coefficients import Coefficients
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import Number, brief, exact, exact_text, finite, shorten, whole_number
-from certified_gp.model.problem import Problem
+from certified_gp.problem.coefficients import Coefficients
+from certified_gp.problem.problem import Problem
 from certified_gp.testing import suite
 from certified_gp.testing.case import Case
 from certified_gp.testing.conditioning import Grade, tolerance_for

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray, Floats
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import shorten
-from certified_gp.model.problem import Problem
+from certified_gp import kernels
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import shorten
+from certified_gp.problem.problem import Problem
 from certified_gp.testing.conditioning import Grade, condition_number
 from certified_gp.testing.truth import Truth
 

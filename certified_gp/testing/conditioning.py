@@ -6,10 +6,10 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.arithmetic.balls import arb, arb_mat, ball, enclosure, working_precision
-from certified_gp.certify.posterior import Posterior
-from certified_gp.certify.precision import doubling
-from certified_gp.model.choice import Choice
-from certified_gp.model.numbers import brief
+from certified_gp.exact.choice import Choice
+from certified_gp.exact.numbers import brief
+from certified_gp.gp.posterior import Posterior
+from certified_gp.prior.precision import doubling
 
 # Up to this size the inverse is taken in balls, so that a grade is the same on every machine.
 _BALL_ROWS = 64

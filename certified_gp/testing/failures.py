@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp import kernels
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError, UndecidedError
+from certified_gp.exact.numbers import exact_text
 from certified_gp.formats.writing import write_text
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.errors import InputError, UndecidedError
-from certified_gp.model.numbers import exact_text
-from certified_gp.model.problem import Problem
+from certified_gp.problem.problem import Problem
 from certified_gp.testing.judging import Finding, MomentClaim, PickClaim
 
 FORMAT = "certified-gp/failure/1"

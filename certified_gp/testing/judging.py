@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.numbers import Number, brief, nearest_float
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.numbers import Number, brief, nearest_float
 from certified_gp.testing.truth import Truth
 
 _REFINEMENTS = (20, 80, 400)

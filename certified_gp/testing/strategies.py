@@ -12,9 +12,9 @@ except ModuleNotFoundError as error:
         "the strategies need Hypothesis: pip install 'certified-gp[testing]'"
     ) from error
 
-from certified_gp.model.arrays import Floats
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import exact, whole_number
+from certified_gp.exact.arrays import Floats
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import exact, whole_number
 from certified_gp.testing.case import Case
 from certified_gp.testing.kernel_choices import KERNELS, NOT_STATIONARY, kernel_names
 

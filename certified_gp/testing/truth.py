@@ -5,15 +5,15 @@ from fractions import Fraction
 from functools import cached_property
 
 from certified_gp.arithmetic.balls import ball, enclosure, working_precision
-from certified_gp.certify import state as enclose
-from certified_gp.certify.posterior import Posterior
-from certified_gp.certify.selection import Selection
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.numbers import brief, finite, round_up
-from certified_gp.model.outcome import State
-from certified_gp.model.problem import Problem
-from certified_gp.model.selectors import Replay
-from certified_gp.model.status import Backend
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.numbers import brief, finite, round_up
+from certified_gp.gp import state as enclose
+from certified_gp.gp.posterior import Posterior
+from certified_gp.outcomes.records import State
+from certified_gp.outcomes.status import Backend
+from certified_gp.picking.selection import Selection
+from certified_gp.problem.problem import Problem
+from certified_gp.problem.selectors import Replay
 from certified_gp.search.loop import Loop
 from certified_gp.search.selectors import acquisition_for
 

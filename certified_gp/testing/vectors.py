@@ -7,10 +7,10 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.errors import UndecidedError
-from certified_gp.model.numbers import floor_log, nearest_float
-from certified_gp.model.status import Backend
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.errors import UndecidedError
+from certified_gp.exact.numbers import floor_log, nearest_float
+from certified_gp.outcomes.status import Backend
 from certified_gp.testing.case import Case
 from certified_gp.testing.conditioning import tolerance_for
 from certified_gp.testing.truth import Truth

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import certified_gp as cgp
-from certified_gp.certify import moment_table
+from certified_gp.gp import moment_table
 
 toys = st.builds(
     Toy,

@@ -11,7 +11,7 @@ from pathlib import Path
 from campaign_support import measure, problem
 
 import certified_gp as cgp
-from certified_gp.api import campaign
+from certified_gp.api import search as campaign
 from certified_gp.formats import journal
 
 MODEL = problem(horizon=2)

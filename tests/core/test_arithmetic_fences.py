@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 import certified_gp as cgp
 from certified_gp.arithmetic.balls import arb, ball, enclosure, nonnegative_sqrt, working_precision
 from certified_gp.arithmetic.rationals import surd_sign
-from certified_gp.certify.prior import Prior
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.enclosure import Enclosure, Enclosures
+from certified_gp.exact.numbers import Reading, exact, exact_text, parse_number, stored_text
 from certified_gp.formats.problem_file import problem_from_dict
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.enclosure import Enclosure, Enclosures
-from certified_gp.model.numbers import Reading, exact, exact_text, parse_number, stored_text
 
 doubles = st.floats(allow_nan=False, allow_infinity=False)
 wide = st.builds(lambda value, power: value * Fraction(10) ** power, st.fractions(), st.integers(-3000, 3000))
@@ -128,6 +127,6 @@ def test_matern_values_of_any_order(nu, distance, monkeypatch):
     }
     truth = literal.kernel_matrix(document)[0][1]
     with working_precision(128):
-        found = enclosure(Prior.of(problem_from_dict(document)).ball(0, 1))
+        found = enclosure(problem_from_dict(document).prior().ball(0, 1))
     assert truth in found
     assert found.width < truth / 2**100

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from small_problems import gram_tables, problems
 
 import certified_gp as cgp
-from certified_gp.certify.definiteness import decide
-from certified_gp.certify.prior import Prior
+from certified_gp.definiteness.decision import decide
 from certified_gp.formats.problem_file import problem_from_dict
 
 
@@ -46,7 +45,7 @@ def test_verdicts_are_those_of_the_principal_minors(matrix, backend):
 
 @given(problems())
 def test_deciding_a_kernel_never_contradicts_its_theorem(document):
-    decision = decide(Prior.of(problem_from_dict(document)), max_precision=512)
+    decision = decide(problem_from_dict(document).prior(), max_precision=512)
     assert decision.is_psd or decision.verdict == "undecided"
     kernel = literal.kernel_matrix(document)
     if decision.is_psd:

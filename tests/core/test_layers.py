@@ -9,10 +9,19 @@ import pytest
 
 PACKAGE = Path(__file__).resolve().parents[2] / "certified_gp"
 LAYERS = [
-    "model",
+    "exact",
+    "outcomes",
     "arithmetic",
-    "certify",
+    "kernels",
+    "prior",
+    "rungs",
+    "definiteness",
+    "gp",
+    "acquisitions",
+    "picking",
+    "problem",
     "search",
+    "certificate",
     "auditing",
     "pesc",
     "formats",

@@ -14,7 +14,7 @@ import pytest
 import certified_gp as cgp
 from certified_gp import kernels
 from certified_gp.arithmetic.ball_factor import BallFactor
-from certified_gp.certify import entries
+from certified_gp.kernels import entries
 
 
 def problem(**changes):

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from certified_gp.exact.errors import InputError, LimitError
+from certified_gp.exact.numbers import Reading
 from certified_gp.formats.matrix_file import load_matrix
-from certified_gp.model.errors import InputError, LimitError
-from certified_gp.model.numbers import Reading
 
 MATRIX = [[2, -0.5, 0.25], [-0.5, 1, 0], [0.25, 0, 3]]
 PLAIN = pd.DataFrame(MATRIX)

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import certified_gp as cgp
+from certified_gp.exact.errors import InputError, LimitError
 from certified_gp.formats.documents import parse_json
 from certified_gp.formats.problem_file import load_problem, problem_from_dict
-from certified_gp.model.errors import InputError, LimitError
 
 PLAIN = {
     "format": '"certified-gp/problem/1"',

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import Reading
 from certified_gp.formats.cells import CellReader
 from certified_gp.formats.problem_file import problem_from_dict
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import Reading
 
 CLEAN = "Dose (mg),salt,Yield\n0.5,Na Cl,1.125\n1200.25,KCl,-2\n3,Na Cl,\n"
 EXPECTED = (

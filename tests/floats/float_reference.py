@@ -5,14 +5,14 @@ from fractions import Fraction
 import numpy as np
 from hypothesis import strategies as st
 
+from certified_gp import kernels
+from certified_gp.acquisitions.base import Acquisition
 from certified_gp.arithmetic.balls import arb, arb_mat, ball, working_precision
-from certified_gp.certify.acquisition import Acquisition
-from certified_gp.certify.history import Row
-from certified_gp.certify.prior import Prior
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.candidates import evenly_spaced
-from certified_gp.model.coefficients import ScheduledBeta
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.prior.prior import Prior
+from certified_gp.problem.candidates import evenly_spaced
+from certified_gp.problem.coefficients import ScheduledBeta
+from certified_gp.rungs.history import Row
 
 BITS = 400
 

@@ -13,8 +13,8 @@ from certified_gp.arithmetic import float_pair_functions as pairs
 from certified_gp.arithmetic.balls import arb, ball, working_precision
 from certified_gp.arithmetic.float_pairs import PAIR_ERROR
 from certified_gp.arithmetic.float_rounding import SLACK, SMALL, U
-from certified_gp.certify import float_parts
-from certified_gp.model import limits
+from certified_gp.exact import limits
+from certified_gp.kernels import float_parts
 
 LARGEST_SQUARE = Fraction(295, 10**4)  # of s in lemma F4
 
@@ -107,7 +107,11 @@ def test_g2_series_in_pairs():
 
 def test_no_library_function_enters_a_bound():
     package = Path(certified_gp.__file__).parent
-    sources = [*package.glob("arithmetic/float_*.py"), *package.glob("certify/float_*.py")]
+    sources = [
+        *package.glob("arithmetic/float_*.py"),
+        *package.glob("[krd]*/float*.py"),
+        package / "rungs/pairs.py",
+    ]
     used = {
         node.attr
         for source in sources

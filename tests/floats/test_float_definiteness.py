@@ -6,12 +6,12 @@ from float_reference import BITS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from certified_gp import kernels
 from certified_gp.arithmetic.balls import arb, ball, working_precision
 from certified_gp.arithmetic.float_forms import form_enclosures
-from certified_gp.certify import float_definiteness as floats
-from certified_gp.certify.prior import Prior
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
+from certified_gp.definiteness import float_definiteness as floats
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.prior.prior import Prior
 
 
 def exact_form(values, witness):

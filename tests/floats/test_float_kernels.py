@@ -6,11 +6,11 @@ from float_reference import BITS, all_kernels, point_sets, stationary_kernels, w
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from certified_gp import kernels
 from certified_gp.arithmetic.balls import arb, ball, working_precision
-from certified_gp.certify.float_kernels import FloatKernel
-from certified_gp.certify.prior import Prior
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.kernels.float_kernels import FloatKernel
+from certified_gp.prior.prior import Prior
 
 
 def assert_encloses(kernel, points, width=1e-12):

@@ -17,16 +17,16 @@ from float_reference import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from certified_gp import kernels
 from certified_gp.arithmetic import float_pair_functions as functions
 from certified_gp.arithmetic.balls import arb, working_precision
 from certified_gp.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair, exact_sum
-from certified_gp.certify import float_paired
-from certified_gp.certify.float_kernels import FloatKernel
-from certified_gp.certify.float_paired import PairedScreen
-from certified_gp.certify.history import Row
-from certified_gp.certify.prior import Prior
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.kernels.float_kernels import FloatKernel
+from certified_gp.prior.prior import Prior
+from certified_gp.rungs import pairs as float_paired
+from certified_gp.rungs.history import Row
+from certified_gp.rungs.pairs import PairedScreen
 
 exact = np.vectorize(Fraction, otypes=[object])
 

@@ -12,7 +12,7 @@ import pytest
 from float_reference import all_kernels
 
 import certified_gp as cgp
-from certified_gp.certify import float_screen
+from certified_gp.rungs import float64 as float_screen
 
 REPORTS = Path(__file__).resolve().parents[2] / "reports"
 

@@ -17,16 +17,16 @@ from float_reference import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from certified_gp import kernels
+from certified_gp.acquisitions.base import Acquisition
 from certified_gp.arithmetic.balls import arb, ball, working_precision
-from certified_gp.certify import float_screen
-from certified_gp.certify.acquisition import Acquisition
-from certified_gp.certify.float_factor import FloatFactor
-from certified_gp.certify.float_screen import FloatScreen
-from certified_gp.certify.history import Row, merge
-from certified_gp.certify.prior import Prior
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.candidates import Candidates, evenly_spaced
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.prior.prior import Prior
+from certified_gp.problem.candidates import Candidates, evenly_spaced
+from certified_gp.rungs import float64 as float_screen
+from certified_gp.rungs.float64 import FloatScreen
+from certified_gp.rungs.float_factor import FloatFactor
+from certified_gp.rungs.history import Row, merge
 
 UCB = Acquisition(Fraction(4))
 

@@ -11,7 +11,7 @@ from oracle_references import sound_backend
 
 import certified_gp as cgp
 from certified_gp import testing
-from certified_gp.model.kernels import RBF, Matern, Matrix
+from certified_gp.kernels.definitions import RBF, Matern, Matrix
 
 # By hand: C = 3, so μ = (2, 1, 0) and v = (2/3, 5/3, 4). With b = 1 the scores are 2.816, 2.291 and 2.
 TABLE = cgp.Problem(

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from certified_gp import Enclosure, InputError, testing
 from certified_gp.cli.app import app
-from certified_gp.model.kernels import Constant
+from certified_gp.kernels.definitions import Constant
 from certified_gp.testing.vectors import document, nearest_double, vector
 
 

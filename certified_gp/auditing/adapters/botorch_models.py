@@ -13,8 +13,8 @@ from botorch.models.transforms import outcome as outcomes
 from certified_gp.auditing.adapters import gpytorch_models
 from certified_gp.auditing.adapters.common import Adapted, Request, unsupported
 from certified_gp.auditing.snapshot import Surrogate
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import Number, exact
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import Number, exact
 
 _AFFINE = (inputs.Normalize, inputs.InputStandardize, inputs.AffineInputTransform)
 _MODELS = "the audit reads SingleTaskGP, MixedSingleTaskGP, and an ExactGP that mixes in GPyTorchModel"

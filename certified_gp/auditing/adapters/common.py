@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp import kernels
 from certified_gp.arithmetic.balls import working_precision
 from certified_gp.auditing.snapshot import Library, Predictions, Surrogate
-from certified_gp.certify.prior import Prior
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray, Floats
-from certified_gp.model.errors import InputError, located
-from certified_gp.model.numbers import Number, nearest_float
-from certified_gp.model.problem import Problem
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import Number, nearest_float
+from certified_gp.problem.problem import Problem
 from certified_gp.search.validation import first_fault
 
 _PROBES = 4
@@ -139,7 +138,7 @@ def kernel_values(kernel: kernels.Kernel, points: Floats) -> Floats | None:
     problem = Problem(candidates=points, kernel=kernel, noise_variance=0, horizon=0, coefficients=0)
     if first_fault(problem) is not None:
         return None
-    prior, indices = Prior.of(problem), range(len(points))
+    prior, indices = problem.prior(), range(len(points))
     with working_precision(128):
         return np.array([[float(prior.ball(i, j)) for j in indices] for i in indices])
 

@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 
+from certified_gp import kernels
 from certified_gp.auditing.adapters.common import UnsupportedModelError
-from certified_gp.model import kernels
-from certified_gp.model.arrays import Floats
-from certified_gp.model.numbers import Number
+from certified_gp.exact.arrays import Floats
+from certified_gp.exact.numbers import Number
 
 _MOST_LABELS = 2000
 

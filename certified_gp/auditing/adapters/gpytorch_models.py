@@ -29,8 +29,8 @@ from certified_gp.auditing.adapters.common import (
 )
 from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise
 from certified_gp.auditing.snapshot import ZERO, Library, Precision, Predictions, Solver, Surrogate
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.errors import InputError
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError
 
 # GPyTorch forms the covariance of all the points in one call, so a large pool goes in batches.
 BATCH = 2048

@@ -9,8 +9,8 @@ import numpy as np
 
 from certified_gp.auditing.adapters import scikit
 from certified_gp.auditing.adapters.common import Adapted, Request, column_names, type_name, unsupported
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import exact
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import exact
 
 _SKOPT = "skopt.optimizer.optimizer.Optimizer"
 _SKOPT_KAPPA = 1.96

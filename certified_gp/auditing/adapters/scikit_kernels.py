@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp import kernels
 from certified_gp.auditing.adapters.common import UnsupportedModelError, type_name, unsupported
 from certified_gp.auditing.adapters.exact_forms import Columns, reciprocal, weighted
-from certified_gp.model import kernels, limits
-from certified_gp.model.arrays import ExactArray, Floats
-from certified_gp.model.numbers import Number, brief, exact
+from certified_gp.exact import limits
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.numbers import Number, brief, exact
 
 _MODULES = ("sklearn.gaussian_process.kernels", "skopt.learning.gaussian_process.kernels")
 _SUPPORTED = (

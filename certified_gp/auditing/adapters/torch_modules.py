@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp import kernels
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, type_name, unsupported
 from certified_gp.auditing.adapters.exact_forms import Columns, reciprocal, weighted
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray, Floats
-from certified_gp.model.numbers import Number, exact
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.numbers import Number, exact
 
 _CATEGORICAL = "botorch.models.kernels.categorical.CategoricalKernel"
 _KERNELS = (

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
+from certified_gp.acquisitions.base import Acquisition
 from certified_gp.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.arithmetic.rationals import fraction
-from certified_gp.certify import entries
-from certified_gp.certify.acquisition import Acquisition
-from certified_gp.certify.prior import Prior
-from certified_gp.model.enclosure import Enclosure
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.kernels import entries
+from certified_gp.prior.prior import Prior
 from certified_gp.report.lessons.notation import factor, number, root
 
 Rows = list[list[Fraction]]

@@ -5,15 +5,15 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.errors import InputError
-from certified_gp.model.numbers import Number, brief, finite, round_up
-from certified_gp.model.oracles import SequenceOracle, StoredOracle
-from certified_gp.model.outcome import Outcome
-from certified_gp.model.problem import Problem
-from certified_gp.model.selectors import Approximate, Replay
-from certified_gp.model.status import Reason, Status
+from certified_gp import kernels
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import Number, brief, finite, round_up
+from certified_gp.outcomes.status import Reason, Status
+from certified_gp.problem.oracles import SequenceOracle, StoredOracle
+from certified_gp.problem.outcome import Outcome
+from certified_gp.problem.problem import Problem
+from certified_gp.problem.selectors import Approximate, Replay
 from certified_gp.report.lessons.walkthrough import MAX_OBSERVATIONS
 from certified_gp.search.loop import Loop
 

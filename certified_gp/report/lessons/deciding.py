@@ -6,13 +6,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.certify.acquisition import Acquisition
-from certified_gp.certify.posterior import Posterior
-from certified_gp.certify.selection import Selection
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.outcome import Step, Stop
-from certified_gp.model.selectors import Approximate, Exact, Selector
-from certified_gp.model.status import Reason
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.gp.posterior import Posterior
+from certified_gp.outcomes.records import Step, Stop
+from certified_gp.outcomes.status import Reason
+from certified_gp.picking.selection import Selection
+from certified_gp.problem.selectors import Approximate, Exact, Selector
 from certified_gp.report.lessons import algebra
 from certified_gp.report.lessons.notation import bounds, is_short, number, paragraph, root, surd
 

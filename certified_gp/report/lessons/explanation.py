@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from certified_gp.model.outcome import SURROGATE_ONLY, Outcome
-from certified_gp.model.problem import Problem
-from certified_gp.model.status import Reason, Status
+from certified_gp.outcomes.status import Reason, Status
+from certified_gp.problem.outcome import SURROGATE_ONLY, Outcome
+from certified_gp.problem.problem import Problem
 from certified_gp.report.lessons.catalogue import LESSONS, Lesson
 from certified_gp.report.lessons.changes import Change, find_change
 from certified_gp.report.lessons.notation import labelled, paragraph

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from certified_gp.arithmetic.rationals import fraction, rational, rational_sqrt
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.numbers import Number, brief, exact_text, round_down, round_up
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.numbers import Number, brief, exact_text, round_down, round_up
 
 WIDTH = 96
 DIGITS = 7

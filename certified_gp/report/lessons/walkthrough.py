@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.certify.posterior import Posterior, Solver
-from certified_gp.certify.prior import Prior
-from certified_gp.certify.state import moments
-from certified_gp.model import kernels
-from certified_gp.model.arrays import ExactArray
-from certified_gp.model.enclosure import Enclosure
-from certified_gp.model.errors import LimitError
-from certified_gp.model.numbers import Number, Reading, finite
-from certified_gp.model.oracles import StoredOracle, TableOracle
-from certified_gp.model.outcome import Outcome, Step, Stop
-from certified_gp.model.problem import InitialObservation, Problem
-from certified_gp.model.selectors import Approximate, Exact, Replay
-from certified_gp.model.status import Reason, Status
+from certified_gp import kernels
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.errors import LimitError
+from certified_gp.exact.numbers import Number, Reading, finite
+from certified_gp.gp.posterior import Posterior, Solver
+from certified_gp.gp.state import moments
+from certified_gp.outcomes.records import Step, Stop
+from certified_gp.outcomes.status import Reason, Status
+from certified_gp.problem.oracles import StoredOracle, TableOracle
+from certified_gp.problem.outcome import Outcome
+from certified_gp.problem.problem import InitialObservation, Problem
+from certified_gp.problem.selectors import Approximate, Exact, Replay
 from certified_gp.report.lessons import algebra
 from certified_gp.report.lessons.deciding import Contest
 from certified_gp.report.lessons.notation import (
@@ -258,7 +258,7 @@ def _delta(step: Step) -> str:
 
 def _solve(section: Section, loop: Loop) -> None:
     problem, t, lines = loop.problem, len(loop.trace), section.lines
-    prior, sites = Prior.of(problem), [index for index, _ in loop.trace]
+    prior, sites = problem.prior(), [index for index, _ in loop.trace]
     noises = [noise for _, _, noise in initial_data(problem)]
     noises += [finite(problem.noise_variance)] * (t - len(noises))
     block = [

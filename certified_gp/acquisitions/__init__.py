@@ -1,0 +1,1 @@
+"""The rules that turn a posterior mean and variance into a score."""

@@ -1,0 +1,1 @@
+"""The hints that let the independent checker prove a result again."""

@@ -1,1 +1,0 @@
-"""Proofs: definiteness, posterior enclosures, comparisons and ties."""

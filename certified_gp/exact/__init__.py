@@ -1,0 +1,1 @@
+"""Exact numbers, arrays of them and enclosures, with the errors and limits for input."""

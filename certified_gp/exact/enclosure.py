@@ -1,0 +1,138 @@
+"""Intervals that are proved to contain a value."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Self, overload
+
+import numpy as np
+
+from certified_gp.exact.arrays import Floats
+from certified_gp.exact.numbers import (
+    brief,
+    exact,
+    exact_text,
+    floor_log,
+    nearest_float,
+    round_down,
+    round_up,
+)
+
+_SHORT = 10**40
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """low ≤ the true value ≤ high. It has no ordering, since overlapping enclosures decide nothing."""
+
+    low: Fraction
+    high: Fraction
+
+    def __post_init__(self) -> None:
+        if self.low > self.high:
+            raise ValueError("an enclosure's low end is above its high end")
+
+    @classmethod
+    def point(cls, value: Fraction) -> Self:
+        return cls(value, value)
+
+    @property
+    def width(self) -> Fraction:
+        return self.high - self.low
+
+    @property
+    def midpoint(self) -> Fraction:
+        return (self.low + self.high) / 2
+
+    @property
+    def magnitude(self) -> Fraction:
+        return max(-self.low, self.high)
+
+    def __contains__(self, value: Any) -> bool:
+        if isinstance(value, Enclosure):
+            return self.low <= value.low and value.high <= self.high
+        return self.low <= exact(value) <= self.high
+
+    def __bool__(self) -> bool:
+        raise TypeError("an Enclosure has no truth value; compare its low and high ends")
+
+    def overlaps(self, other: "Enclosure") -> bool:
+        return self.low <= other.high and other.low <= self.high
+
+    def to_json(self, digits: int | None = None) -> list[str]:
+        """[low, high]: exact where that is short, else rounded outward by a small part of the width.
+
+        `digits` is the least number of significant digits kept by the rounding.
+        """
+        ends = (self.low, self.high)
+        if self.width == 0 and max(abs(self.low.numerator), self.low.denominator) < _SHORT:
+            return [exact_text(end) for end in ends]
+        known = floor_log(self.magnitude / self.width, 10) if self.width else 30
+        kept = max(min(known, 2000), digits or 0, 4) + 4
+        return [exact_text(round_down(self.low, kept)), exact_text(round_up(self.high, kept))]
+
+    def __str__(self) -> str:
+        if self.width == 0:
+            low, high = self.to_json()
+            if low == high:
+                return low
+        return f"[{brief(round_down(self.low, 9), 9)}, {brief(round_up(self.high, 9), 9)}]"
+
+    def __repr__(self) -> str:
+        return "Enclosure({}, {})".format(*self.to_json())
+
+
+class Enclosures(Sequence[Enclosure]):
+    """One enclosure for each candidate: finite double bounds, overridden where finer ones were proved."""
+
+    def __init__(self, low: Floats, high: Floats, finer: dict[int, Enclosure] | None = None) -> None:
+        self._low, self._high, self._finer = low, high, finer or {}
+
+    @classmethod
+    def of(cls, items: Sequence[Enclosure]) -> Self:
+        unused = np.zeros(len(items))
+        return cls(unused, unused, dict(enumerate(items)))
+
+    def __len__(self) -> int:
+        return len(self._low)
+
+    @overload
+    def __getitem__(self, index: int) -> Enclosure: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Enclosure]: ...
+    def __getitem__(self, index: int | slice) -> Enclosure | list[Enclosure]:
+        if isinstance(index, slice):
+            return [self[position] for position in range(len(self))[index]]
+        index = range(len(self))[index]
+        if index in self._finer:
+            return self._finer[index]
+        return Enclosure(Fraction(float(self._low[index])), Fraction(float(self._high[index])))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Enclosures) and list(self) == list(other)
+
+    def midpoints(self) -> Floats:
+        """Approximate values, for plots and heuristics."""
+        values = self._low / 2 + self._high / 2
+        for index, enclosure in self._finer.items():
+            values[index] = nearest_float(enclosure.midpoint)
+        return values
+
+    def to_json(self, digits: int | None = None) -> list[list[str]]:
+        pairs = enumerate(zip(self._low.tolist(), self._high.tolist(), strict=True))
+        return [
+            self[index].to_json(digits)
+            if low == high or index in self._finer
+            else [_outward(low, -math.inf), _outward(high, math.inf)]
+            for index, (low, high) in pairs
+        ]
+
+    def __repr__(self) -> str:
+        shown = ", ".join(map(str, self[:4]))
+        return f"Enclosures({shown}{f', ... {len(self):,} in all' if len(self) > 4 else ''})"
+
+
+def _outward(bound: float, direction: float) -> str:
+    # repr rounds to the double that it spells, so a neighbour's repr lies strictly beyond `bound`.
+    return "0" if bound == 0 else repr(math.nextafter(bound, direction))

@@ -1,0 +1,28 @@
+"""Stated limits. They are checked before any arithmetic, since FLINT aborts on what it cannot allocate."""
+
+from certified_gp.exact.errors import LimitError
+
+NUMBER_DIGITS = 4000  # of a numerator or denominator; Python prints at most 4,300
+OUTPUT_EXPONENT = 9999
+CANDIDATES = 10_000_000
+DIMENSIONS = 100_000
+COORDINATES = 200_000_000  # candidates × dimensions
+HORIZON = 100_000
+SITES = 5000  # distinct sites that a run can visit: min(candidates, horizon)
+CROSS_ENTRIES = 1_000_000_000  # candidates × sites
+TABLE_SIZE = 5000
+DEGREE = 64
+MATERN_ORDER = 1000
+KERNEL_DEPTH = 32
+KERNEL_PARTS = 1024
+KERNEL_TERMS = 4096  # once products of sums are multiplied out
+KERNEL_ENTRY_DIGITS = 100_000  # of an exact kernel entry, estimated from its factors
+MIN_PRECISION = 16
+PRECISION = 262_144
+DIGITS = 1000
+
+
+def require_at_most(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        shown = f"{amount:,}" if amount < 10**30 else "over 10^30"
+        raise LimitError(f"{what} is {shown}, past the limit of {limit:,}")

@@ -1,0 +1,1 @@
+"""A Gaussian process, its posterior, and the climb through the rungs."""

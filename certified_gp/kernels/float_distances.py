@@ -1,0 +1,193 @@
+"""Squared distances between candidates in float64, with proved errors (proofs/float64.md, F6 and F7)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property, reduce
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from certified_gp.arithmetic import float_pair_functions as pairs
+from certified_gp.arithmetic.float_functions import SINE_ERROR, folded_sine
+from certified_gp.arithmetic.float_pairs import Pair
+from certified_gp.arithmetic.float_rounding import SLACK, OutOfRangeError, U, roundings
+from certified_gp.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.exact.numbers import finite, floor_log, nearest_float
+
+Chosen: TypeAlias = Indices | slice
+
+_LARGEST_COORDINATE = 2.0**200
+_MOST_TURNS = 2.0**40
+_UNDERFLOW = 2.0**-300
+_TEMPORARY_ENTRIES = 2**16
+
+
+class Distance(Protocol):
+    """The root of each computed square is within `relative` · r + `absolute` of the true distance r."""
+
+    relative: float
+    absolute: float
+
+    def squared(self, sites: Indices, candidates: Chosen) -> Floats: ...
+
+    def paired(self, first: Indices, second: Indices) -> Pair:
+        """The same squares in pairs of doubles, for two index arrays that broadcast."""
+
+
+class _Axes:
+    """Coordinates, one row for each column, in units of a power of two near that column's length.
+
+    Differences of row d are within 2 · errors[d] of the true ones, and lengths[d] is in [1, 2).
+    """
+
+    def __init__(self, points: ExactArray, columns: Sequence[int], lengths: Sequence[Fraction]) -> None:
+        self.rows = np.empty((len(columns), len(points)))
+        self.errors = np.full(len(columns), _UNDERFLOW)
+        self._points, self._columns = points, columns
+        powers = [floor_log(length, 2) for length in lengths]
+        self._units = [Fraction(2) ** power for power in powers]
+        self.lengths = [length / unit for length, unit in zip(lengths, self._units, strict=True)]
+        for axis, (column, power) in enumerate(zip(columns, powers, strict=True)):
+            row = points.nearest[:, column]
+            if points.codes is not None and not _rounds_well(row):
+                values, positions = self._exact_row(points.codes, axis)
+                self.rows[axis] = np.array([nearest_float(value) for value in values])[positions]
+            elif abs(power) <= 1022:
+                np.multiply(row, math.ldexp(1, -power), out=self.rows[axis])
+            else:
+                raise OutOfRangeError
+        low, high = self.rows.min(axis=1), self.rows.max(axis=1)
+        largest = np.maximum(-low, high)
+        if not (largest <= _LARGEST_COORDINATE).all():
+            raise OutOfRangeError
+        self.spans = high - low
+        if points.codes is not None:
+            self.errors += roundings(1) * largest
+
+    def _exact_row(self, codes: Indices, axis: int) -> tuple[list[Fraction], Indices]:
+        """The distinct values that a row stands for, and which of them each candidate has."""
+        column, pool = self._columns[axis], self._points.pool
+        distinct, positions = np.unique(codes[:, column], return_inverse=True)
+        origin = 0 if _rounds_well(self._points.nearest[:, column]) else finite(pool[distinct[0]])
+        return [(finite(pool[code]) - origin) / self._units[axis] for code in distinct.tolist()], positions
+
+    @cached_property
+    def _paired_rows(self) -> list[Pair]:
+        if self._points.codes is None:
+            return [Pair.exactly(row) for row in self.rows]
+        exact = (self._exact_row(self._points.codes, axis) for axis in range(len(self.rows)))
+        return [Pair.of_all(values)[positions] for values, positions in exact]
+
+    def paired_differences(self, first: Indices, second: Indices) -> Iterator[Pair]:
+        return (row[first] - row[second] for row in self._paired_rows)
+
+    def differences(self, axes: slice, sites: Indices, candidates: Chosen) -> Floats:
+        """Indexed by axis, site and candidate."""
+        rows = self.rows[axes]
+        chosen = rows[:, candidates] if isinstance(candidates, slice) else rows.take(candidates, axis=1)
+        differences: Floats = chosen[:, None, :] - rows.take(sites, axis=1)[:, :, None]
+        return differences
+
+    def weighted_squares(
+        self, weights: Floats, sites: Indices, candidates: Chosen, turns: Floats | None = None
+    ) -> Floats:
+        """Σ weights[d] · Δ_d², or with `turns`, Σ weights[d] · sin²(π · turns[d] · Δ_d)."""
+        count = len(range(self.rows.shape[1])[candidates] if isinstance(candidates, slice) else candidates)
+        step = max(_TEMPORARY_ENTRIES // max(len(sites) * count, 1), 1)
+
+        def part(axes: slice) -> Floats:
+            terms = self.differences(axes, sites, candidates).reshape(len(weights[axes]), len(sites) * count)
+            if turns is not None:
+                terms = folded_sine(terms * turns[axes, None])
+            terms *= terms
+            return weights[axes] @ terms
+
+        total = part(slice(0, step))
+        for start in range(step, len(weights), step):
+            total += part(slice(start, start + step))
+        return total.reshape(len(sites), count)
+
+
+def _rounds_well(nearest: Floats) -> bool:
+    """False for decimals such as timestamps, which lose their differences unless they are shifted first."""
+    low, high = float(nearest.min()), float(nearest.max())
+    return 2.0**-900 < max(-low, high) <= 16 * (high - low) < math.inf
+
+
+def _norm(values: Floats) -> float:
+    return math.sqrt(values @ values) * SLACK + _UNDERFLOW
+
+
+def _sine_weights(lengths: Sequence[Fraction], turns: float) -> Pair:
+    if turns > _MOST_TURNS or not all(2**-100 <= length <= 2**100 for length in lengths):
+        raise OutOfRangeError
+    return Pair.of_all([4 / (length * length) for length in lengths])
+
+
+def _paired_squares(weights: Pair, terms: Iterator[Pair]) -> Pair:
+    return reduce(Pair.__add__, (term * term * weights[axis] for axis, term in enumerate(terms)))
+
+
+class Euclidean:
+    """r² = Σ (Δ_d/ℓ_d)²."""
+
+    def __init__(self, points: ExactArray, columns: Sequence[int], lengths: Sequence[Fraction]) -> None:
+        self._axes = _Axes(points, columns, lengths)
+        self._weights = Pair.of_all([1 / (length * length) for length in self._axes.lengths])
+        self.relative = roundings(len(columns) / 2 + 2)
+        self.absolute = 2 * _norm(self._axes.errors)
+        self.diameter = _norm(self._axes.spans) + self.absolute
+
+    def squared(self, sites: Indices, candidates: Chosen) -> Floats:
+        return self._axes.weighted_squares(self._weights.high, sites, candidates)
+
+    def paired(self, first: Indices, second: Indices) -> Pair:
+        return _paired_squares(self._weights, self._axes.paired_differences(first, second))
+
+
+class Circular:
+    """r² = Σ (2 sin(πΔ_d/p_d)/ℓ_d)², whose RBF kernel is the periodic kernel."""
+
+    def __init__(
+        self,
+        points: ExactArray,
+        columns: Sequence[int],
+        periods: Sequence[Fraction],
+        lengths: Sequence[Fraction],
+    ) -> None:
+        self._axes = _Axes(points, columns, periods)
+        self._turns = Pair.of_all([1 / period for period in self._axes.lengths])
+        self._weights = _sine_weights(lengths, self._axes.spans.max())
+        turn_errors = (3 * U * self._axes.spans + 2 * self._axes.errors) * self._turns.high
+        self.relative = SINE_ERROR + roundings(len(columns) / 2 + 1)
+        self.absolute = math.pi * _norm(turn_errors * np.sqrt(self._weights.high))
+
+    def squared(self, sites: Indices, candidates: Chosen) -> Floats:
+        return self._axes.weighted_squares(self._weights.high, sites, candidates, self._turns.high)
+
+    def paired(self, first: Indices, second: Indices) -> Pair:
+        differences = enumerate(self._axes.paired_differences(first, second))
+        sines = (pairs.folded_sine(difference * self._turns[axis]) for axis, difference in differences)
+        return _paired_squares(self._weights, sines)
+
+
+class RadialSine:
+    """r = 2 |sin(π‖Δ‖/p)|/ℓ, whose RBF kernel is the exp-sine-squared kernel."""
+
+    def __init__(
+        self, points: ExactArray, columns: Sequence[int], period: Fraction, length: Fraction
+    ) -> None:
+        self._turns = Euclidean(points, columns, [period] * len(columns))
+        self._weight = _sine_weights([length], self._turns.diameter)[0]
+        turn_error = (self._turns.relative + U) * self._turns.diameter + self._turns.absolute
+        self.relative = SINE_ERROR + roundings(1.5)
+        self.absolute = math.pi * math.sqrt(self._weight.high) * turn_error * SLACK + _UNDERFLOW
+
+    def squared(self, sites: Indices, candidates: Chosen) -> Floats:
+        sines = folded_sine(np.sqrt(self._turns.squared(sites, candidates)))
+        return sines * sines * self._weight.high
+
+    def paired(self, first: Indices, second: Indices) -> Pair:
+        sines = pairs.folded_sine(self._turns.paired(first, second).sqrt())
+        return sines * sines * self._weight

@@ -1,0 +1,146 @@
+"""Kernel values in float64, under one bound for the whole matrix (proofs/float64.md, F8 to F10).
+
+Each kernel has a scale σ(x) for every candidate and one error ρ, such that for all pairs
+
+    |k(x, x')| ≤ σ(x) σ(x')        and        |computed − k(x, x')| ≤ ρ σ(x) σ(x').
+"""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from certified_gp import kernels
+from certified_gp.arithmetic.float_pair_functions import FINE
+from certified_gp.arithmetic.float_pairs import Pair
+from certified_gp.arithmetic.float_rounding import (
+    SLACK,
+    OutOfRangeError,
+    U,
+    machine_is_sound,
+)
+from certified_gp.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.exact.numbers import Number, finite
+from certified_gp.kernels import float_parts as parts
+from certified_gp.kernels.float_distances import Chosen, Circular, Euclidean, RadialSine
+
+_TILE_ENTRIES = 2**13  # so that the temporaries of a tile stay in cache
+_TILE_WIDTH = 512
+
+
+def of_each(values: Floats, candidates: Chosen) -> Floats:
+    """The values of some candidates, where a 0-dimensional array holds one value for all."""
+    return values[candidates] if values.ndim else values
+
+
+class FloatKernel:
+    """`scales` is σ, `error` is ρ, and `diagonal` is the computed k(x, x). Index them with `of_each`.
+
+    `level` is the exact k(x, x) if that is constant and all values lie in (0, level], and else None.
+    """
+
+    def __init__(self, root: parts.Part, size: int) -> None:
+        self._root, self.size = root, size
+        self.scales, self.error, self.diagonal = root.scales, root.error, root.diagonal
+        self.level, self.paired_error = root.level, root.error * (FINE / U)
+
+    @classmethod
+    def build(cls, kernel: kernels.Kernel, points: ExactArray) -> "FloatKernel | None":
+        """For a kernel with valid parameters, PSD or not. None where the bounds do not apply."""
+        if not machine_is_sound() or not len(points):
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                return cls(_part(kernel, points), len(points))
+        except OutOfRangeError:
+            return None
+
+    def block(self, sites: Indices, candidates: Indices | None = None, out: Floats | None = None) -> Floats:
+        """The computed values, with a row for each site and a column for each of `candidates`, or of all."""
+        count = self.size if candidates is None else len(candidates)
+        values = np.empty((len(sites), count)) if out is None else out
+        width = max(min(max(_TILE_ENTRIES // max(len(sites), 1), _TILE_WIDTH), count), 1)
+        height = _TILE_ENTRIES // width
+        with np.errstate(under="ignore"):
+            for left in range(0, count, width):
+                columns = slice(left, left + width)
+                chosen = columns if candidates is None else candidates[columns]
+                for top in range(0, len(sites), height):
+                    values[top : top + height, columns] = self._root.values(sites[top : top + height], chosen)
+        return values
+
+    def paired(self, first: Indices, second: Indices) -> Pair:
+        """Values in pairs of doubles, with the error `paired_error`, for index arrays that broadcast."""
+        with np.errstate(under="ignore"):
+            values = self._root.paired(first, second)
+        shape = np.broadcast_shapes(first.shape, second.shape)
+        return Pair(np.broadcast_to(values.high, shape), np.broadcast_to(values.low, shape))
+
+    def radii(self, sites: Indices, candidates: Indices | None = None) -> Floats:
+        """Bounds on the errors of `block`, in an array that broadcasts against it."""
+        chosen = slice(None) if candidates is None else candidates
+        outer = of_each(self.scales, sites)[..., None] * of_each(self.scales, chosen)
+        return outer * (self.error * SLACK)
+
+    def depths(self, sites: Indices, candidates: Indices) -> tuple[Floats, Floats]:
+        """−log(k(x, x')/k(x, x)), which never underflows, and a bound on the errors in each column.
+
+        It needs a `level`. A column whose bound is not finite holds nothing.
+        """
+        with np.errstate(all="ignore"):
+            return self._root.depths(sites, candidates)
+
+
+def _part(kernel: kernels.Kernel, points: ExactArray) -> parts.Part:
+    match kernel:
+        case kernels.Matrix():
+            return parts.Table(kernel.values)
+        case kernels.Sum():
+            return parts.Sum([_part(part, points) for part in kernel.kernels])
+        case kernels.Product():
+            return parts.Product([_part(part, points) for part in kernel.kernels])
+        case kernels.Constant():
+            return parts.Constant(finite(kernel.variance))
+        case kernels.Named():
+            shape = _named(kernel, points)
+            return (
+                shape
+                if kernel.variance == 1
+                else parts.Product([shape, parts.Constant(finite(kernel.variance))])
+            )
+    raise OutOfRangeError
+
+
+def _exact(values: Sequence[Number]) -> list[Fraction]:
+    return [finite(value) for value in values]
+
+
+def _named(kernel: kernels.Named, points: ExactArray) -> parts.Part:
+    """The kernel before `variance`."""
+    dimension = points.shape[1]
+    columns = kernel.columns(dimension)
+    if not columns and isinstance(kernel, kernels.Stationary):
+        return parts.Constant(Fraction(1))
+    match kernel:
+        case kernels.Polynomial() | kernels.Tanimoto():
+            read = points if kernel.dims is None else points.take(np.s_[:, list(columns)])
+            if isinstance(kernel, kernels.Tanimoto):
+                return parts.Tanimoto(read)
+            if kernel.degree == 0:
+                return parts.Constant(Fraction(1))
+            return parts.Power(parts.Linear(read, finite(kernel.offset)), int(kernel.degree))
+        case kernels.ExpSineSquared():
+            return parts.Radial(
+                RadialSine(points, columns, finite(kernel.period), finite(kernel.lengthscale[0]))
+            )
+        case kernels.Periodic():
+            periods, lengths = _exact(kernel.periods(dimension)), _exact(kernel.lengthscales(dimension))
+            return parts.Radial(Circular(points, columns, periods, lengths))
+        case kernels.RBF() | kernels.Matern() | kernels.RationalQuadratic():
+            distance = Euclidean(points, columns, _exact(kernel.lengthscales(dimension)))
+            if isinstance(kernel, kernels.Matern):
+                return parts.Matern(distance, finite(kernel.nu))
+            if isinstance(kernel, kernels.RationalQuadratic):
+                return parts.RationalQuadratic(distance, finite(kernel.alpha))
+            return parts.Radial(distance)
+    raise OutOfRangeError

@@ -1,0 +1,1 @@
+"""The statuses and records that every layer returns, as plain data."""

@@ -1,0 +1,1 @@
+"""A GP's prior on a finite list of points, with exact means and kernel entries."""

@@ -1,0 +1,128 @@
+"""The prior on the candidates: exact means, variances and kernel entries, each computed once."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+
+from certified_gp import kernels
+from certified_gp.arithmetic.balls import arb, current_precision
+from certified_gp.arithmetic.rationals import fmpq, fraction, rational
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.numbers import finite
+from certified_gp.kernels import entries
+from certified_gp.kernels.entries import Entry
+
+NO_OFFSET = ExactArray.of(0.0)
+
+
+class Prior:
+    """A validated model. `means` and `added` hold one number for all candidates, or one for each."""
+
+    def __init__(
+        self,
+        points: ExactArray,
+        kernel: kernels.Kernel,
+        means: ExactArray = NO_OFFSET,
+        added: ExactArray | None = None,
+    ) -> None:
+        self.points, self.kernel, self.means = points, kernel, _collapsed(means)
+        self.added = NO_OFFSET if added is None else _collapsed(added)
+        self.size = len(points)
+        leaves = list(kernel.leaves())
+        self.has_table = any(isinstance(leaf, kernels.Matrix) for leaf in leaves)
+        self.is_rational = entries.is_rational(kernel)
+        self.has_bessel = any(isinstance(leaf, kernels.Matern) and leaf.nu % 1 != 0.5 for leaf in leaves)
+        self.has_constant_diagonal = not any(
+            isinstance(k, kernels.Matrix | kernels.Polynomial) for k in leaves
+        )
+        point = cache(lambda index: tuple(map(rational, points.row(index))))
+        self._formula = entries.formula(kernel, point, points.shape[1])
+        self._sites: dict[int, int] = {}
+        self._first_at: dict[bytes, int] = {}
+        self._entries: dict[tuple[int, int], Entry] = {}
+        self._balls: dict[int, dict[tuple[int, int], arb]] = {}
+
+    def mean(self, index: int) -> Fraction:
+        return _value(self.means, index)
+
+    def added_variance(self, index: int) -> Fraction:
+        return _value(self.added, index)
+
+    def variance(self, index: int) -> Fraction:
+        """k(x, x), which is always rational."""
+        index = 0 if self.has_constant_diagonal else index
+        return fraction(self.rational_entry(index, index))
+
+    def total_variance(self, index: int) -> Fraction:
+        return self.variance(index) + self.added_variance(index)
+
+    def site(self, index: int) -> int:
+        """One fixed candidate among those that are one site with `index` (lemma P2)."""
+        if self.has_table:
+            return index
+        if index not in self._sites:
+            # Adding 0 turns −0.0 into 0.0, so that equal coordinates have equal bytes.
+            coordinates = (self.points.labels[index] + 0).tobytes()
+            self._sites[index] = self._first_at.setdefault(coordinates, index)
+        return self._sites[index]
+
+    def entry(self, first: int, second: int) -> Entry:
+        key = self._key(first, second)
+        if key not in self._entries:
+            self._entries[key] = self._formula(*key)
+        return self._entries[key]
+
+    def rational_entry(self, first: int, second: int) -> fmpq:
+        value = entries.rational_value(self.entry(first, second))
+        if value is None:
+            raise TypeError("the kernel entry is not rational")
+        return value
+
+    def rational_block(self, indices: Sequence[int]) -> list[list[fmpq]]:
+        if not isinstance(self.kernel, kernels.Matrix):
+            return [[self.rational_entry(i, j) for j in indices] for i in indices]
+        block = self.kernel.values.take(np.ix_(indices, indices))
+        convert = cache(
+            lambda label: (
+                fmpq(*label.as_integer_ratio())
+                if block.codes is None
+                else rational(finite(block.pool[label]))
+            )
+        )
+        return [list(map(convert, row)) for row in block.labels.tolist()]
+
+    def ball(self, first: int, second: int, keep: bool = True) -> arb:
+        """The entry at the current precision. Pass `keep=False` for the last use of it."""
+        known = self._balls.setdefault(current_precision(), {})
+        key = self._key(first, second)
+        value = known.get(key)
+        if value is None:
+            # A ball is a fraction of the size of a formal entry, and few pairs need one of those again.
+            entry = self._entries.get(key)
+            value = entries.evaluate(self._formula(*key) if entry is None else entry)
+            if keep:
+                known[key] = value
+        return value
+
+    def equal_sites(self, index: int) -> list[int]:
+        """All candidates that are one site with `index`."""
+        return [index] if self.has_table else self.points.equal_rows(index).tolist()
+
+    def _key(self, first: int, second: int) -> tuple[int, int]:
+        # A table may not be symmetric; the formulas are.
+        if self.has_table:
+            return first, second
+        first, second = self.site(first), self.site(second)
+        return (first, second) if first <= second else (second, first)
+
+
+def _collapsed(array: ExactArray) -> ExactArray:
+    """One number in place of a list of equal ones, so that equal priors are seen without a comparison."""
+    uniform = array.shape and len(array) and (array.labels == array.labels[0]).all()
+    return array.take(0) if uniform else array
+
+
+def _value(array: ExactArray, index: int) -> Fraction:
+    return finite(array.at(index) if array.shape else array.at())

@@ -1,0 +1,1 @@
+"""A search problem and its outcome, as plain data."""

@@ -1,0 +1,67 @@
+"""The exploration coefficients b_t. Only β_t = b_t² is ever needed, so b = √β stays exact."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal, TypeAlias
+
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import Number, Reading, exact, finite, stored_text
+
+
+@dataclass(frozen=True)
+class ScheduledBeta:
+    """β = 2 log(ratio · π²), with ratio = M (t+1)² / (6δ). It is positive, since δ < 1."""
+
+    ratio: Fraction
+
+
+Beta: TypeAlias = Fraction | ScheduledBeta
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """`values` holds b or β, once or for each history length, or the δ of the GP-UCB schedule."""
+
+    kind: Literal["b", "beta", "schedule"]
+    values: Number | tuple[Number | None, ...] | None
+
+    @classmethod
+    def of(cls, given: Any) -> "Coefficients":
+        if isinstance(given, Coefficients):
+            return given
+        if not isinstance(given, Mapping):
+            return cls("b", _values(given))
+        if set(given) == {"beta"}:
+            return cls("beta", _values(given["beta"]))
+        if given.get("schedule") == "gp-ucb" and set(given) <= {"schedule", "delta"}:
+            return cls("schedule", exact(given.get("delta", "0.1")))
+        raise InputError('give a number, a list, {"beta": ...} or {"schedule": "gp-ucb", "delta": ...}')
+
+    def given_at(self, t: int) -> Number | None:
+        return self.values[t] if isinstance(self.values, tuple) else self.values
+
+    def beta(self, t: int, candidates: int) -> Beta:
+        """β_t, for a required coefficient of a validated problem."""
+        given = self.given_at(t)
+        if given is None:
+            raise InputError(f"there is no coefficient for history length {t}")
+        value = finite(given)
+        if self.kind == "schedule":
+            return ScheduledBeta(candidates * (t + 1) ** 2 / (6 * value))
+        return value if self.kind == "beta" else value * value
+
+    def to_json(self, reading: Reading = Reading.EXACT) -> Any:
+        def text(value: Number | None) -> str | None:
+            return None if value is None else stored_text(value, reading)
+
+        values = [text(v) for v in self.values] if isinstance(self.values, tuple) else text(self.values)
+        if self.kind == "schedule":
+            return {"schedule": "gp-ucb", "delta": values}
+        return {"beta": values} if self.kind == "beta" else values
+
+
+def _values(given: Any) -> Number | tuple[Number | None, ...] | None:
+    if isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) == 1:
+        return tuple(None if value is None else exact(value) for value in given)
+    return None if given is None else exact(given)

@@ -1,0 +1,120 @@
+"""What a search returns, as data that can be pickled."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from certified_gp.exact.numbers import exact_text
+from certified_gp.outcomes.records import Observation, State, Step, Stop, Witness
+from certified_gp.outcomes.status import Backend, Reason, Status
+from certified_gp.problem.oracles import SequenceOracle
+from certified_gp.problem.problem import Problem
+from certified_gp.problem.selectors import Custom, Replay
+
+SURROGATE_ONLY = (
+    "This result describes the surrogate model only. It makes no claim about regret, a global optimum, "
+    "or whether the model fits the process that made the data."
+)
+TRUE_MODEL_DECLARED = (
+    " The problem declares that the data follow the model; if so, the state is their true posterior. "
+    "That cannot be checked."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The status of a search with its trace, its last valid state and its recorded steps."""
+
+    problem: Problem
+    stop: Stop
+    trace: tuple[Observation, ...] = ()
+    steps: tuple[Step, ...] = ()
+    state: State | None = None
+    backend: Backend = Backend.AUTO
+    state_rung: str = ""
+
+    @property
+    def status(self) -> Status:
+        return self.stop.reason.status
+
+    @property
+    def reason(self) -> Reason:
+        return self.stop.reason
+
+    @property
+    def message(self) -> str:
+        return self.stop.message
+
+    @property
+    def witness(self) -> Witness | None:
+        return self.stop.witness
+
+    @property
+    def error(self) -> Exception | None:
+        """What a Python oracle or selector raised."""
+        return self.stop.error
+
+    @property
+    def indices(self) -> list[int]:
+        """The candidates of the whole trace, initial data included."""
+        return [observation.index for observation in self.trace]
+
+    @property
+    def deltas(self) -> list[Fraction]:
+        return [step.delta for step in self.steps]
+
+    @property
+    def best(self) -> Observation | None:
+        """The first best observation."""
+        sign = -1 if self.problem.minimize else 1
+        return max(self.trace, key=lambda observation: sign * observation.y, default=None)
+
+    @property
+    def scope(self) -> str:
+        return SURROGATE_ONLY + (TRUE_MODEL_DECLARED if self.problem.assume_true_model else "")
+
+    @property
+    def judged_steps(self) -> list[Step]:
+        """The recorded steps, then the refused one if there is one."""
+        return [*self.steps, *filter(None, [self.stop.refused])]
+
+    def stored_problem(self) -> Problem:
+        """The problem, with what a Python oracle or selector returned in place of the function."""
+        problem = self.problem
+        if callable(problem.oracle):
+            values: list[Any] = [y for _, y in self.trace[len(problem.initial) :]]
+            values += ["nan"] if self.reason is Reason.ORACLE_NOT_FINITE else []
+            problem = problem.replace(oracle=SequenceOracle(values))
+        if isinstance(problem.selector, Custom):
+            picks = [step.index for step in self.judged_steps]
+            problem = problem.replace(selector=Replay(picks, problem.selector.tolerance))
+        return problem
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A local function cannot be pickled, and worker processes return results that way.
+        return {**vars(self), "problem": self.stored_problem()}
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `certified-gp run --json` prints."""
+        refused, unobserved = self.stop.refused, self.status is Status.OBSERVATION_UNAVAILABLE
+        return {
+            "status": self.status.value,
+            "reason": self.reason.value,
+            "message": self.message,
+            "trace": [{"index": index, "y": exact_text(y)} for index, y in self.trace],
+            "deltas": [exact_text(delta) for delta in self.deltas],
+            "delta_floors": [exact_text(step.delta_floor) for step in self.steps],
+            "unobserved": self.steps[-1].index if unobserved else None,
+            "refused": None
+            if refused is None
+            else {
+                "index": refused.index,
+                "delta": exact_text(refused.delta),
+                "delta_floor": exact_text(refused.delta_floor),
+            },
+            "state": None if self.state is None else self.state.to_dict(),
+            "witness": None if self.witness is None else self.witness.to_dict(),
+            "numbers": self.problem.numbers.value,
+            "extensions": list(self.problem.extensions),
+            "scope": self.scope,
+        }

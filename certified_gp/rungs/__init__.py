@@ -1,0 +1,1 @@
+"""The arithmetics that enclose a posterior's moments, from the cheapest to the most expensive."""

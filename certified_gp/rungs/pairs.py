@@ -1,0 +1,218 @@
+"""The float64 rung in pairs of doubles, for when 16 digits are too few (proofs/float64-pairs.md, G5).
+
+It starts afresh for each history, at O(t²) a candidate like Arb, but in whole arrays.
+"""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair
+from certified_gp.arithmetic.float_rounding import (
+    LARGEST_SCALE,
+    LARGEST_VARIANCE,
+    SLACK,
+    SMALLEST_SCALE,
+    U,
+    below,
+    machine_is_sound,
+    roundings,
+)
+from certified_gp.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.kernels.float_kernels import FloatKernel, of_each
+from certified_gp.prior.prior import Prior
+from certified_gp.rungs.float64 import coefficient_range, kernel_in_range
+from certified_gp.rungs.float_factor import column_dots, rough_inverse_factor
+from certified_gp.rungs.history import Row, merge
+
+_TILE_ENTRIES = 2**12
+_BATCH_WIDTH = 64
+_REFINEMENTS = 3
+_SMALL_DEFECT = 2.0**-30
+_LARGEST_DEFECT = 0.5
+_UNDERFLOW = 2.0**-1000
+
+
+class _Image(NamedTuple):
+    """For columns a, in the notation of lemma G5: z = W a, then E z, B, |z| and |E z| + X, and X."""
+
+    vector: Pair
+    bent: Floats
+    size: Floats
+    length: Floats
+    miss: Floats
+    doubt: Floats
+
+
+class _Whitening:
+    """W for a C whose entries are at most 1 and known to `entry_error`, with E = W C Wᵀ − I computed."""
+
+    def __init__(self, inverse: Floats, covariance: Pair, entry_error: float) -> None:
+        self._multiplier = Multiplier(Pair.exactly(inverse))
+        self._sizes = np.maximum(np.abs(inverse).sum(axis=1) * SLACK, 1)
+        gram = self._multiplier @ (self._multiplier @ covariance).transposed()
+        self.defects = (gram - Pair.exactly(np.eye(len(inverse)))).high
+        self._error = (2 * self._multiplier.error + entry_error + 2 * PAIR_ERROR) * SLACK  # η
+        self._length = math.sqrt(self._sizes @ self._sizes) * SLACK
+        self.measured = math.sqrt(np.vdot(self.defects, self.defects)) * SLACK + 2.0**-500
+        self.defect = (self.measured + self._error * self._length * self._length) * SLACK  # ε
+
+    def image(self, columns: Pair, scales: Floats | float) -> _Image:
+        vector = self._multiplier @ columns
+        bent = self.defects @ vector.high
+        size = (self._sizes @ np.abs(vector.high) + scales) * SLACK
+        length = np.sqrt(column_dots(vector.high, vector.high)) + 2.0**-500
+        doubt = roundings(len(bent) + 2) * self.measured * length + self._error * self._length * size
+        return _Image(vector, bent, size, length, np.sqrt(column_dots(bent, bent)) + doubt, doubt)
+
+    def form(self, a: _Image, b: _Image) -> tuple[Pair, Floats]:
+        """aᵀC⁻¹b ≈ z_a·z_b − z_aᵀE z_b + (E z_a)·(E z_b), and its radius, with room for one more addition."""
+        count = len(self.defects)
+        correction = column_dots(a.bent - a.vector.high, b.bent)
+        radius = (
+            (self._error + (count + 6) * PAIR_ERROR) * a.size * b.size
+            + roundings(3 * count + 6) * self.measured * a.length * b.length
+            + a.miss * b.doubt
+            + a.doubt * b.miss
+            + self.defect / (1 - self.defect) * a.miss * b.miss
+        )
+        return (a.vector * b.vector).total() + Pair.exactly(correction), radius * SLACK
+
+
+class PairedScreen:
+    """It answers as `FloatScreen` does, with radii near 10⁻²⁰ of the prior's before rounding to doubles."""
+
+    def __init__(self, prior: Prior, kernel: FloatKernel) -> None:
+        self._prior, self._kernel = prior, kernel
+        self._solved: tuple[_Whitening, _Image] | None = None
+
+    @classmethod
+    def build(cls, prior: Prior) -> "PairedScreen | None":
+        kernel = kernel_in_range(prior)
+        return None if kernel is None else cls(prior, kernel)
+
+    @np.errstate(all="ignore")
+    def condition(self, rows: Sequence[Row]) -> bool:
+        """True if there are rows and their C is proved positive definite."""
+        self._solved = None
+        noiseless = [row.site for row in rows if row.noise == 0]
+        if not rows or len(set(noiseless)) < len(noiseless) or not machine_is_sound():
+            return False
+        rows = merge(rows)
+        if any(max(abs(row.residual), row.noise) > LARGEST_VARIANCE for row in rows):
+            return False
+        rows = [rows[position] for position in self._pivot_order(rows)]
+        self._sites = np.array([row.site for row in rows], dtype=np.intp)
+        noise = Pair.of_all([row.noise for row in rows])
+        # Dividing row i by a power of two that is at least d_i brings all entries of C to 1 or less.
+        scales = np.sqrt(np.square(of_each(self._kernel.scales, self._sites)) + noise.high) * (1 + 8 * U)
+        self._shrink = np.ldexp(1.0, -np.frexp(scales)[1])[:, None]
+        noise = Pair(np.diag(noise.high), np.diag(noise.low)).scaled(self._shrink)
+        covariance = (self._columns(self._sites) + noise).scaled(self._shrink.T)
+        residuals = Pair.of_all([row.residual for row in rows])[:, None].scaled(self._shrink)
+        scale = max(float(np.abs(residuals.high).max()) * SLACK, SMALLEST_SCALE)
+        whitening = _whiten(covariance, self._kernel.paired_error + 3 * PAIR_ERROR)
+        if whitening is None or scale > LARGEST_SCALE:
+            return False
+        self._solved = whitening, whitening.image(residuals, scale)
+        return True
+
+    def _pivot_order(self, rows: Sequence[Row]) -> list[int]:
+        """Any order is sound. With the largest pivots first, the large rows of W meet small entries of z."""
+        from scipy.linalg.lapack import dpstrf
+
+        sites = np.array([row.site for row in rows], dtype=np.intp)
+        covariance = self._kernel.block(sites, sites) + np.diag([float(row.noise) for row in rows])
+        return sorted(range(len(rows)), key=np.argsort(dpstrf(covariance, tol=0)[1]).__getitem__)
+
+    def _columns(self, chosen: Indices) -> Pair:
+        values = Pair(*np.empty((2, len(self._sites), len(chosen))))
+        height = max(_TILE_ENTRIES // len(chosen), 1)
+        for top in range(0, len(self._sites), height):
+            tile = self._kernel.paired(self._sites[top : top + height, None], chosen[None])
+            values.high[top : top + height], values.low[top : top + height] = tile.high, tile.low
+        return values.scaled(self._shrink)
+
+    @np.errstate(under="ignore")
+    def moment_bounds(
+        self, sharp: bool = True, indices: Indices | None = None
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """Finite low and high means, then low and high variances. They are always `sharp`."""
+        if self._solved is None:
+            raise TypeError("the screen has not been conditioned")
+        prior, (whitening, residuals) = self._prior, self._solved
+        chosen = np.arange(prior.size) if indices is None else indices
+        width = max(2 * _TILE_ENTRIES // len(self._sites), _BATCH_WIDTH)
+        shift, drop = Pair(*np.empty((2, len(chosen)))), Pair(*np.empty((2, len(chosen))))
+        radii = np.empty((2, len(chosen)))
+        for start in range(0, len(chosen), width):
+            batch = slice(start, start + width)
+            image = whitening.image(self._columns(chosen[batch]), of_each(self._kernel.scales, chosen[batch]))
+            for values, radius, other in zip((shift, drop), radii, (residuals, image), strict=True):
+                middle, radius[batch] = whitening.form(other, image)
+                values.high[batch], values.low[batch] = middle.high, middle.low
+
+        means, added = _paired(prior.means, chosen), _paired(prior.added, chosen)
+        squared_scales = np.square(of_each(self._kernel.scales, chosen))
+        error = (self._kernel.paired_error + 4 * PAIR_ERROR) * squared_scales
+        variance = self._kernel.paired(chosen, chosen) + added - drop
+        low, high = _bounds(variance, radii[1] + error + 4 * PAIR_ERROR * added.high)
+        return (
+            *_bounds(means + shift, radii[0] + 4 * PAIR_ERROR * np.abs(means.high)),
+            np.maximum(low, 0),
+            high,
+        )
+
+    @np.errstate(under="ignore")
+    def score_bounds(self, acquisition: Acquisition, indices: Indices) -> tuple[Floats, Floats]:
+        mean_low, mean_high, low, high = self.moment_bounds(indices=indices)
+        if not high.min(initial=0) >= 0:
+            raise ArithmeticError("an enclosure contradicts the proof that variances are non-negative")
+        if acquisition.sign < 0:
+            mean_low, mean_high = -mean_high, -mean_low
+        least, most = coefficient_range(acquisition.beta)
+        return (
+            np.nextafter(mean_low + least * np.sqrt(low), -np.inf),
+            np.nextafter(mean_high + most * np.sqrt(high), np.inf),
+        )
+
+    def contenders(self, acquisition: Acquisition, floor: Fraction | None = None) -> Indices:
+        """Ascending eligible candidates that include all that reach `floor`, or else all maximisers."""
+        eligible = acquisition.eligible
+        chosen = np.arange(self._prior.size) if eligible is None else np.flatnonzero(eligible)
+        return self.narrow(acquisition, chosen, floor)
+
+    def narrow(self, acquisition: Acquisition, indices: Indices, floor: Fraction | None = None) -> Indices:
+        """The same, among `indices`."""
+        low, high = self.score_bounds(acquisition, indices)
+        kept: Indices = indices[high >= (low.max() if floor is None else below(floor))]
+        return kept
+
+
+def _whiten(covariance: Pair, entry_error: float) -> _Whitening | None:
+    """Factor C, then W C Wᵀ, and so on. The shift only steers W: its defect is measured on C itself."""
+    size = len(covariance.high)
+    inverse, gram = np.eye(size), covariance.high
+    for _ in range(_REFINEMENTS):
+        try:
+            inverse = rough_inverse_factor(gram + 4 * size * U * np.eye(size)) @ inverse
+        except np.linalg.LinAlgError:
+            return None
+        whitening = _Whitening(inverse, covariance, entry_error)
+        if whitening.measured <= _SMALL_DEFECT:
+            break
+        gram = whitening.defects + np.eye(size)
+    return whitening if whitening.defect <= _LARGEST_DEFECT else None
+
+
+def _paired(values: ExactArray, chosen: Indices) -> Pair:
+    return Pair.of_array(values.take(chosen) if values.shape else values)
+
+
+def _bounds(values: Pair, radii: Floats) -> tuple[Floats, Floats]:
+    reach = (np.abs(values.low) + radii) * SLACK + _UNDERFLOW
+    return np.nextafter(values.high - reach, -np.inf), np.nextafter(values.high + reach, np.inf)
