@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from certified_gp import kernels
-from certified_gp.certificate.evidence import matrix_evidence
 from certified_gp.certificate.justification import FORMAT
+from certified_gp.certificate.matrix_evidence import matrix_evidence
 from certified_gp.definiteness.decision import decide, table_prior
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import Reading

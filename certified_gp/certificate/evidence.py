@@ -3,52 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from certified_gp import kernels
 from certified_gp.acquisitions.base import Acquisition
-from certified_gp.arithmetic.ball_factor import BallFactor
-from certified_gp.arithmetic.balls import arb, current_precision, working_precision
-from certified_gp.arithmetic.rationals import fmpq, fraction, whole
-from certified_gp.definiteness import refutation
-from certified_gp.definiteness.decision import Decision, KernelProof
+from certified_gp.arithmetic.balls import working_precision
+from certified_gp.certificate.hints import GUARD_BITS, ball_hints, whole_hints
 from certified_gp.gp.posterior import Level, Posterior
 from certified_gp.outcomes.records import Step
 from certified_gp.picking.selection import Selection
 from certified_gp.prior.precision import FIRST_BITS
 from certified_gp.rungs.ball import BallLevel
-
-# Hints carry this many bits more than the proof needed, so that the checker's own rounding does not matter.
-GUARD_BITS = 64
-_LARGE_TABLE = 100
-
-
-def kernel_evidence(proof: KernelProof) -> dict[str, Any]:
-    if proof.whole is not None:
-        return {"whole": matrix_evidence(proof.whole)}
-    return {"tables": [matrix_evidence(decision) for decision in proof.tables]}
-
-
-def matrix_evidence(decision: Decision) -> dict[str, Any]:
-    """A matrix proof, for a PSD verdict."""
-    prior, basis = decision.prior, decision.basis
-    nulls = [{"indices": list(u), "vector": _whole_hints(list(u.values()))} for u in decision.null_vectors]
-    if decision.bits is None:
-        rows = [_whole_hints(row) for row in refutation.rational_factor(prior, basis).rows]
-        return {"null": nulls, "precision": None, "rows": rows}
-    bits = max(decision.bits, FIRST_BITS) + GUARD_BITS
-    if decision.bits == 53 and len(basis) > _LARGE_TABLE and isinstance(prior.kernel, kernels.Matrix):
-        root = np.linalg.cholesky(prior.kernel.values.nearest[np.ix_(basis, basis)])
-        inverse = np.linalg.inv(root).tolist()
-        rows = [[_dyadic_hint(arb(value)) for value in row[: i + 1]] for i, row in enumerate(inverse)]
-        return {"null": nulls, "precision": FIRST_BITS, "rows": rows}
-    with working_precision(bits):
-        factor = refutation.ball_factor(prior, basis)
-        return {
-            "null": nulls,
-            "precision": bits,
-            "rows": [_ball_hints(factor, i) for i in range(factor.size)],
-        }
 
 
 class SearchEvidence:
@@ -110,29 +72,11 @@ class SearchEvidence:
         rows = self.factors[position]["rows"]
         if isinstance(level, BallLevel):
             with working_precision(level.bits):
-                rows += [_ball_hints(level.factor, i) for i in range(len(rows), level.factor.size)]
+                rows += [ball_hints(level.factor, i) for i in range(len(rows), level.factor.size)]
         elif level is not None:
-            rows += map(_whole_hints, level.factor.rows[len(rows) :])
+            rows += map(whole_hints, level.factor.rows[len(rows) :])
         return position
 
 
 def _bits(level: Level) -> int | None:
     return level.bits if isinstance(level, BallLevel) else None
-
-
-def _whole_hints(values: Sequence[fmpq]) -> list[str]:
-    return [hex(value) for value in whole([fraction(value) for value in values])]
-
-
-def _ball_hints(factor: BallFactor, row: int) -> list[str]:
-    # W_ij² A_jj is free of units. Entries below the precision are dropped, which bounds the exponents.
-    negligible = arb(2) ** (-2 * current_precision())
-    return [
-        "0x0" if value * value * factor.diagonal(column) < negligible else _dyadic_hint(value)
-        for column, value in enumerate(factor.row(row))
-    ]
-
-
-def _dyadic_hint(point: arb) -> str:
-    mantissa, exponent = point.man_exp()
-    return f"{int(mantissa):#x}p{exponent}"

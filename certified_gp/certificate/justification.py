@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from certified_gp.certificate.evidence import SearchEvidence, kernel_evidence
+from certified_gp.certificate.evidence import SearchEvidence
+from certified_gp.certificate.matrix_evidence import kernel_evidence
 from certified_gp.definiteness.decision import prove_kernel
 from certified_gp.exact.numbers import finite
 from certified_gp.gp.posterior import Posterior, Solver
