@@ -15,6 +15,7 @@ from certified_gp.auditing.adapters.common import (
     point_rows,
     unsupported,
 )
+from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Library, Predictions, Snapshot, Surrogate
 from certified_gp.auditing.step_problem import stacked
 from certified_gp.exact.arrays import ExactArray, Floats
@@ -79,13 +80,11 @@ def capture(model: Any, candidates: Any, options: Options) -> Snapshot:
         adapted.surrogate,
         predictions,
         library,
-        kappa,
-        beta,
-        minimize,
+        None if kappa is None and beta is None else Rule("ucb", kappa, beta, minimize=minimize),
         chosen,
         off_pool,
-        _number(given, "tolerance"),
-        str(given.get("label", "")),
+        tolerance=_number(given, "tolerance"),
+        label=str(given.get("label", "")),
     )
 
 

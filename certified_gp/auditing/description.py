@@ -50,13 +50,10 @@ def kernel_text(kernel: kernels.Kernel) -> str:
 
 
 def _acquisition(snapshot: Snapshot) -> str:
-    if snapshot.beta is not None:
-        b = f"√{brief(snapshot.beta, 9)}"
-    elif snapshot.kappa is not None:
-        b = brief(snapshot.kappa, 9)
-    else:
+    if (rule := snapshot.rule) is None:
         return "none, so only the posterior is audited"
-    return f"minimise μ − {b} σ" if snapshot.minimize else f"maximise μ + {b} σ"
+    b = brief(rule.kappa or 0, 9) if rule.beta is None else f"√{brief(rule.beta, 9)}"
+    return f"minimise μ − {b} σ" if rule.minimize else f"maximise μ + {b} σ"
 
 
 def _values(array: ExactArray) -> list[Number]:

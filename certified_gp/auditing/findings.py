@@ -5,29 +5,25 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.auditing.causes import cause, jitter_finding
 from certified_gp.auditing.decision import Decision
 from certified_gp.auditing.description import kernel_text
 from certified_gp.auditing.digits import Digits
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.step_problem import MAX_PRECISION
+from certified_gp.auditing.symptoms import of_lost_digits, reported, warned_of_jitter
 from certified_gp.auditing.verdicts import Accuracy, AuditVerdict, Finding
-from certified_gp.exact.arrays import ExactArray, Mask
-from certified_gp.exact.numbers import shorten
+from certified_gp.exact.arrays import ExactArray
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.outcomes.records import Stop
 from certified_gp.outcomes.status import Reason
 
-# With fewer digits than this, causes are sought even if the step is healthy.
-_FEW_DIGITS = 3
-_FEW_DIGITS_WHEN_ITERATIVE = 7
 _UNCORRELATED = 1e-6
 _SAMPLED_CANDIDATES, _SAMPLED_SITES = 500, 64
 
 
 def without_posterior(snapshot: Snapshot, stop: Stop) -> tuple[Finding, ...]:
-    return _distinct([_stopped(snapshot, stop), *_reported(snapshot), *_warned_of_jitter(snapshot)])
+    return _distinct([_stopped(snapshot, stop), *reported(snapshot), *warned_of_jitter(snapshot)])
 
 
 def with_posterior(
@@ -35,16 +31,9 @@ def with_posterior(
 ) -> tuple[Finding, ...]:
     missed = decision.verdict is AuditVerdict.MISS
     other_rule = list(_other_rule(snapshot, decision)) if missed else []
-    found = [*other_rule, *_reported(snapshot)]
+    found = [*other_rule, *reported(snapshot)]
     serious = (missed and not other_rule) or digits.accuracy is Accuracy.INACCURATE
-    few = _FEW_DIGITS_WHEN_ITERATIVE if snapshot.library.solver == "iterative" else _FEW_DIGITS
-    if serious or digits.fewest < few or digits.accuracy is Accuracy.UNUSABLE:
-        # The warning alone shows no harm: it may be from a fit, or of a factor that predictions never use.
-        found += _warned_of_jitter(snapshot)
-        floored = _floored(snapshot, table)
-        found += _floor_findings(snapshot, table, floored)
-        if not snapshot.library.stale_cache and (named := cause(snapshot, table, floored, serious)):
-            found.append(named)
+    found += of_lost_digits(snapshot, table, digits, serious)
     found += _collapsed(table, len(snapshot.surrogate.candidates))
     return _distinct(found)
 
@@ -80,43 +69,6 @@ def _stopped(snapshot: Snapshot, stop: Stop) -> Finding:
     return Finding(stop.reason.value, f"{fault}.".replace("initial[", "observations["), remedy)
 
 
-def _reported(snapshot: Snapshot) -> Iterator[Finding]:
-    """What the library's own output shows, whatever the truth is."""
-    library, given = snapshot.library, snapshot.predictions
-    if library.error is not None:
-        yield Finding(
-            "prediction-failed",
-            f"The library raised an error instead of predicting: {library.error}",
-            "Check the model's parameters, add noise, or use float64.",
-        )
-    for name, values in reversed(given.arrays().items()):
-        if (bad := ~np.isfinite(values)).any():
-            yield Finding(
-                "non-finite-output",
-                f"The predicted {name} is NaN or infinite at {_share(bad)}.",
-                "Check the model's parameters, and the sign of each variance before its root is taken.",
-            )
-    if (variances := given.variances()) is not None and (variances < 0).any():
-        yield Finding(
-            "negative-variance",
-            f"The predicted variance is negative at {_share(variances < 0)}, down to "
-            f"{np.nanmin(variances):.3g}.",
-            "Solve more accurately or add noise; clipping would only hide the error.",
-        )
-    if library.stale_cache:
-        yield Finding(
-            "stale-cache",
-            "The model predicts from a cache that its present parameters and data no longer give.",
-            "Call model.train() and then model.eval() after changing the model.",
-        )
-
-
-def _warned_of_jitter(snapshot: Snapshot) -> Iterator[Finding]:
-    for warning in snapshot.library.warnings:
-        if "added jitter" in warning.lower():
-            yield jitter_finding(f"The library warned: {shorten(warning.rpartition(': ')[2])}.")
-
-
 def _other_rule(snapshot: Snapshot, decision: Decision) -> Iterator[Finding]:
     scores, pick = snapshot.library_scores(), snapshot.chosen
     if scores is None or pick is None or decision.tolerance is None or not np.isfinite(scores).all():
@@ -127,46 +79,6 @@ def _other_rule(snapshot: Snapshot, decision: Decision) -> Iterator[Finding]:
             f"The library's own scores put candidate {scores.argmax()} above the pick, by {gap:.3g}.",
             "Check the coefficient and the direction given to the audit, and leave out candidates that could "
             "not be picked. If an optimiser made the pick, give it more restarts.",
-        )
-
-
-def _floored(snapshot: Snapshot, table: MomentTable) -> Mask:
-    """Variances that are 0, at the library's floor, or share the least value though the true ones differ."""
-    size, variances = len(snapshot.surrogate.candidates), snapshot.predictions.variances()
-    if variances is None:
-        return np.zeros(size, dtype=bool)
-    floored: Mask = variances == 0
-    if (floor := snapshot.library.variance_floor) is not None:
-        floored |= np.isclose(variances, floor, rtol=1e-6, atol=0)
-        return floored
-    least = variances == variances.min()
-    low, high = table.variance[:, :size][:, least]
-    if len(low) > 2 and high.max() < variances.min() and high.min() < 0.99 * low.max():
-        floored |= least
-    return floored
-
-
-def _floor_findings(snapshot: Snapshot, table: MomentTable, floored: Mask) -> Iterator[Finding]:
-    variances = snapshot.predictions.variances()
-    if variances is None:
-        return
-    table.settle(np.flatnonzero(floored)[:_SAMPLED_SITES])
-    low, high = table.variance[:, : len(floored)]
-    if (raised := floored & (high < 0.99 * variances)).any():
-        yield Finding(
-            "variance-floor",
-            f"Variances were raised to a floor of {variances[raised].max():.3g} at {_share(floored)}, "
-            f"where true ones are as small as {high[raised].min():.3g}. The floor is in the units of y, so "
-            "picks depend on those units.",
-            "Rescale y to about unit size before modelling, or lower the floor (in GPyTorch and BoTorch, "
-            "gpytorch.settings.min_variance).",
-        )
-    if (clipped := floored & (low > 1.01 * variances)).any():
-        yield Finding(
-            "variance-clipped",
-            f"Variances came out negative or next to 0 at {_share(floored)}, and were clipped to "
-            f"{variances[clipped].max():.3g}. The true ones there are as large as {low[clipped].max():.3g}.",
-            "Solve more accurately, or raise the noise variance relative to the kernel's amplitude.",
         )
 
 
@@ -205,7 +117,3 @@ def _isolated(leaf: kernels.Stationary, sites: np.ndarray, others: np.ndarray) -
     apart = correlations < 1 - 1e-12
     isolated = apart.any(axis=0) & (np.where(apart, correlations, 0).max(axis=0) < _UNCORRELATED)
     return float(isolated.mean())
-
-
-def _share(mask: Mask) -> str:
-    return f"{mask.sum():,} of {len(mask):,} candidates"

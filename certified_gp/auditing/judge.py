@@ -45,7 +45,7 @@ def audit_step(snapshot: Snapshot) -> StepAudit:
     if pick is not None:
         decision = decide(snapshot, acquisition_for(problem, loop.trace), table, pick)
         problem = problem.replace(selector=Replay([pick], decision.replay_tolerance))
-    elif snapshot.has_coefficient:
+    elif snapshot.rule is not None:
         decision = Decision(AuditVerdict.UNDECIDED)
     failed = snapshot.library.error is not None
     digits = Digits(Accuracy.UNUSABLE) if failed else measure(table, snapshot.predictions, size)

@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from certified_gp.auditing.rule import Rule
+from certified_gp.auditing.space import Axis, Range
 from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import Number, Reading, nearest_float
@@ -13,6 +15,7 @@ from certified_gp.kernels.definitions import Kernel
 
 Precision: TypeAlias = Literal["float64", "float32"]
 Solver: TypeAlias = Literal["cholesky", "explicit-inverse", "iterative"]
+Deliberate: TypeAlias = Literal["avoid-duplicates", "random"]
 ZERO = ExactArray.of(0.0)
 
 
@@ -22,6 +25,7 @@ class Surrogate:
 
     All else is in the library's own units, of which the user sees `offset` + `scale` · value. The prior
     mean is `prior_mean` + `slopes` · x, where a list has the candidates' values and then the observations'.
+    `space` is the box that the pick was free to come from. Its axes fill the kernel's columns in order.
     """
 
     candidates: ExactArray
@@ -35,6 +39,7 @@ class Surrogate:
     offset: Number = Fraction(0)
     scale: Number = Fraction(1)
     description: str = ""
+    space: tuple[Axis, ...] | None = None
 
     def __post_init__(self) -> None:
         if len(self.candidates.shape) != 2 or 0 in self.candidates.shape:
@@ -50,6 +55,10 @@ class Surrogate:
             require_length("slopes", self.slopes.shape, width, "columns", single=False)
         if self.scale <= 0:
             raise InputError("scale: it must be positive")
+        if self.space is not None and sum(axis.width for axis in self.space) != width:
+            raise InputError(f"the box must fill the {width} columns that the model reads")
+        if self.space is not None and (self.prior_mean.shape or self.added_variance.shape):
+            raise InputError("on a box, the prior mean and the added variance must each be one number")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +90,10 @@ class Predictions:
 
 @dataclass(frozen=True)
 class Library:
-    """What is known of the program. It shapes the findings and the default tolerance, never a proof."""
+    """What is known of the program. It shapes the findings and the default tolerance, never a proof.
+
+    `settings` are those under which it predicted, each as text such as "fast_pred_var=True".
+    """
 
     name: str = ""
     version: str = ""
@@ -91,6 +103,7 @@ class Library:
     stale_cache: bool = False
     error: str | None = None
     warnings: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.variance_floor is not None and not np.isfinite(self.variance_floor):
@@ -98,60 +111,159 @@ class Library:
 
 
 @dataclass(frozen=True, eq=False)
+class Output:
+    """A further model, independent of the others, with the same candidates in the same order.
+
+    With `low` or `high` it is a constraint, which is met between them. With a `weight`, that multiple of
+    it is added to the objective.
+    """
+
+    surrogate: Surrogate
+    predictions: Predictions = field(default_factory=Predictions)
+    low: Number | None = None
+    high: Number | None = None
+    weight: Number = Fraction(0)
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        _require_predictions(self.surrogate, self.predictions)
+        if any(isinstance(value, float) for value in (self.low, self.high, self.weight)):
+            raise InputError("a constraint's bounds and a weight must be finite; leave out an infinite bound")
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise InputError("a constraint's lower bound must be below its upper bound")
+        if self.is_constraint and self.weight:
+            raise InputError("an output is a constraint or a part of the objective, but not both")
+
+    @property
+    def is_constraint(self) -> bool:
+        return self.low is not None or self.high is not None
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The log marginal likelihood as a library gives it: `value` stands for (L + `added`) / `divisor`.
+
+    L is the log marginal likelihood of `y`, in the library's own units. `added` holds log priors and the
+    like, which are taken as given. Without `with_constant`, L lacks its term −(t/2)·log 2π. With
+    `all_outputs`, L is the sum over the further outputs too.
+    """
+
+    value: float
+    added: float = 0.0
+    divisor: int = 1
+    with_constant: bool = True
+    all_outputs: bool = False
+
+    def __post_init__(self) -> None:
+        if self.divisor < 1 or not np.isfinite(self.added):
+            raise InputError("likelihood: the divisor must be at least 1, and what is added must be finite")
+
+
+@dataclass(frozen=True, eq=False)
 class Snapshot:
-    """`off_pool` says that the last candidate is a pick which an optimiser found outside the pool."""
+    """One step. Without a `rule`, only the predictions and the likelihood are audited.
+
+    `chosen` is the index of the pick that was really made. Without it, the audit judges the candidate with
+    the library's best score, and says so. `off_pool` says that the last candidate is a pick which an
+    optimiser found outside the pool; the observed points then compete too. If the surrogate has a `space`,
+    the pick is judged against all of it, and the candidates are only the points at which the library was
+    asked for predictions. `deliberate` says why the library set its own best point aside, if it did.
+
+    The objective is `shift` + `weight` · the surrogate, plus the weighted `outputs`.
+    """
 
     surrogate: Surrogate
     predictions: Predictions = field(default_factory=Predictions)
     library: Library = Library()
-    kappa: Number | None = None
-    beta: Number | None = None
-    minimize: bool = False
+    rule: Rule | None = None
     chosen: int | None = None
     off_pool: bool = False
+    deliberate: Deliberate | None = None
+    outputs: tuple[Output, ...] = ()
+    weight: Number = Fraction(1)
+    shift: Number = Fraction(0)
+    likelihood: Likelihood | None = None
     tolerance: Number | None = None
     label: str = ""
     numbers: Reading = Reading.EXACT
 
     def __post_init__(self) -> None:
         size = len(self.surrogate.candidates)
-        for name, values in self.predictions.arrays().items():
-            require_length(f"the predicted {name}", values.shape, size, "candidates", single=False)
-        if self.kappa is not None and self.beta is not None:
-            raise InputError("give kappa or beta, not both: beta is kappa squared")
-        for name in ("kappa", "beta", "tolerance"):
-            value = getattr(self, name)
-            if value is not None and (isinstance(value, float) or value < 0):
-                raise InputError(f"{name}: give a finite number, 0 or more")
+        _require_predictions(self.surrogate, self.predictions)
+        if self.tolerance is not None and (isinstance(self.tolerance, float) or self.tolerance < 0):
+            raise InputError("tolerance: give a finite number, 0 or more")
+        if isinstance(self.weight, float) or isinstance(self.shift, float):
+            raise InputError("the objective's weight and shift must be finite")
         if self.chosen is not None and not 0 <= self.chosen < size:
             raise InputError(f"chosen: a candidate's index runs from 0 to {size - 1}")
-        if self.chosen is not None and not self.has_coefficient:
-            raise InputError("chosen: a pick is judged by its upper confidence bound, so give kappa or beta")
-        if self.chosen is None and not self.predictions.arrays() and self.library.error is None:
+        if self.chosen is not None and self.rule is None:
+            raise InputError("chosen: a pick is judged by a rule, so give kappa or beta, or an acquisition")
+        reported = self.predictions.arrays() or self.library.error is not None or self.likelihood is not None
+        if self.chosen is None and not reported:
             raise InputError("there is nothing to audit: give the predicted mean and variance, or chosen")
+        for output in self.outputs:
+            if len(output.surrogate.candidates) != size:
+                raise InputError(f"outputs: each needs the same {size} candidates")
+            if _outline(output.surrogate.space) != _outline(self.surrogate.space):
+                raise InputError(
+                    "outputs: each needs the same space, though its kernel may read it otherwise"
+                )
+        if self.rule is not None:
+            self._require_fit(self.rule)
+
+    def _require_fit(self, rule: Rule) -> None:
+        if self.constraints and (rule.kind == "ucb" or rule.samples is not None):
+            raise InputError("constraints go with the analytic forms of EI and PI only")
+        if rule.kind == "feasibility" and not self.constraints:
+            raise InputError("the probability of feasibility needs a constraint")
+        baseline = rule.samples and rule.samples.baseline
+        if baseline is not None and baseline.shape[1:] != self.surrogate.x.shape[1:]:
+            raise InputError("baseline: its points must have as many coordinates as the candidates")
+        if baseline is not None and any(output.weight for output in self.outputs):
+            raise InputError("baseline: it goes with an objective of one output")
+        needs_best = rule.kind in ("ei", "pi") and baseline is None
+        if needs_best and rule.best is None and (self.is_weighted or self.constraints):
+            raise InputError("best: with constraints or weights there is no default, so give it")
 
     @property
-    def has_coefficient(self) -> bool:
-        return self.kappa is not None or self.beta is not None
+    def constraints(self) -> tuple[Output, ...]:
+        return tuple(output for output in self.outputs if output.is_constraint)
+
+    @property
+    def is_weighted(self) -> bool:
+        return (self.weight, self.shift) != (1, 0) or any(output.weight for output in self.outputs)
 
     @np.errstate(all="ignore")
     def library_scores(self) -> Floats | None:
         """The library's own scores, or else those that its predictions give in its precision."""
-        mean, deviations = self.predictions.mean, self.predictions.deviations()
-        if self.predictions.scores is not None or mean is None or deviations is None:
+        mean, deviations, rule = self.predictions.mean, self.predictions.deviations(), self.rule
+        if self.predictions.scores is not None or mean is None or deviations is None or rule is None:
             return self.predictions.scores
         kind = np.dtype(self.library.precision).type
-        b = nearest_float(self.kappa or 0) if self.beta is None else np.sqrt(nearest_float(self.beta))
-        signed = (-mean if self.minimize else mean).astype(kind)
+        b = nearest_float(rule.kappa or 0) if rule.beta is None else np.sqrt(nearest_float(rule.beta))
+        signed = (-mean if rule.minimize else mean).astype(kind)
         scores: Floats = (signed + kind(b) * deviations.astype(kind)).astype(np.float64)
         return scores
 
     def pick(self) -> int | None:
         """`chosen`, or the library's first maximiser. Like `argmax` in NumPy and torch, it stops at a NaN."""
-        if self.chosen is not None or not self.has_coefficient:
+        if self.chosen is not None or self.rule is None:
             return self.chosen
         scores = self.library_scores()
         return None if scores is None else int(scores.argmax())
+
+
+def _require_predictions(surrogate: Surrogate, predictions: Predictions) -> None:
+    for name, values in predictions.arrays().items():
+        size = len(surrogate.candidates)
+        require_length(f"the predicted {name}", values.shape, size, "candidates", single=False)
+
+
+def _outline(space: tuple[Axis, ...] | None) -> list[object] | None:
+    """What the user sees of a space."""
+    if space is None:
+        return None
+    return [(a.low, a.high, a.log, a.step) if isinstance(a, Range) else a.labels for a in space]
 
 
 def require_length(name: str, shape: tuple[int, ...], count: int, of: str, single: bool = True) -> None:

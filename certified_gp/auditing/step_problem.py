@@ -35,7 +35,8 @@ def step_problem(snapshot: Snapshot, pick: int | None) -> Problem:
     if added.shape:
         # The appended points are never scored, so any value will do for them.
         added = added.take(np.minimum(np.arange(len(points)), size - 1))
-    coefficients: Any = snapshot.kappa if snapshot.beta is None else {"beta": snapshot.beta}
+    rule = snapshot.rule
+    coefficients: Any = rule and (rule.kappa if rule.beta is None else {"beta": rule.beta})
     return Problem(
         candidates=points,
         kernel=model.kernel if squared_scale == 1 else kernels.Constant(squared_scale) * model.kernel,
@@ -46,7 +47,7 @@ def step_problem(snapshot: Snapshot, pick: int | None) -> Problem:
         coefficients=None if pick is None else coefficients,
         selector=None if pick is None else Replay([pick]),
         limits={"max_precision": MAX_PRECISION},
-        minimize=snapshot.minimize and pick is not None,
+        minimize=rule is not None and rule.minimize and pick is not None,
         selectable=size if len(points) > size else None,
         added_variance=added if any(added.distinct()) else None,
     )

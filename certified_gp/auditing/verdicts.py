@@ -155,7 +155,7 @@ class StepAudit:
             "t": self.t,
             "candidates": self.candidates,
             "model": dict(self.model),
-            "library": {**asdict(self.library), "warnings": list(self.library.warnings)},
+            "library": {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self.library).items()},
             "extensions": list(self.extensions),
             "numbers": self.numbers.value,
             "label": self.label,

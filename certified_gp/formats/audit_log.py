@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Library, Predictions, Snapshot, Surrogate
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray
@@ -127,14 +128,14 @@ def snapshot_from_dict(document: Any, previous: ExactArray | None = None) -> Sna
             **{name: values.nearest for name, values in step.predictions or () if values is not None}
         ),
         _library(step.library or LoggedLibrary(), reading),
-        step.kappa,
-        step.beta,
-        step.minimize,
+        None
+        if step.kappa is None and step.beta is None
+        else Rule("ucb", step.kappa, step.beta, minimize=step.minimize),
         step.chosen,
         step.off_pool,
-        step.tolerance,
-        str(step.label),
-        reading,
+        tolerance=step.tolerance,
+        label=str(step.label),
+        numbers=reading,
     )
 
 
@@ -174,14 +175,17 @@ def snapshot_to_dict(snapshot: Snapshot, same_candidates: bool = False) -> dict[
             "label": snapshot.label,
             "model": _present(prior),
             "candidates": SAME if same_candidates else _listed(model.candidates),
-            **{name: _number(getattr(snapshot, name)) for name in ("kappa", "beta", "tolerance")},
-            "minimize": snapshot.minimize,
+            **{name: _number(getattr(snapshot.rule, name, None)) for name in ("kappa", "beta")},
+            "tolerance": _number(snapshot.tolerance),
+            "minimize": snapshot.rule and snapshot.rule.minimize,
             "chosen": snapshot.chosen,
             "off_pool": snapshot.off_pool,
             "predictions": {
                 name: _listed(ExactArray(v)) for name, v in snapshot.predictions.arrays().items()
             },
-            "library": _present({**asdict(snapshot.library), "warnings": list(snapshot.library.warnings)}),
+            "library": _present(
+                {**asdict(snapshot.library), "warnings": list(snapshot.library.warnings), "settings": None}
+            ),
         }
     )
 

@@ -95,7 +95,7 @@ def _frame(step: StepAudit, snapshot: Snapshot, title: str) -> tuple[Frame, str]
 
 def _library_curves(snapshot: Snapshot, indices: Indices) -> Curves:
     given = snapshot.predictions
-    arrays = given.mean, given.deviations(), snapshot.library_scores() if snapshot.has_coefficient else None
+    arrays = given.mean, given.deviations(), snapshot.library_scores() if snapshot.rule else None
     return Curves(*(np.full(len(indices), np.nan) if array is None else array[indices] for array in arrays))
 
 
