@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from certified_gp.api.result import Result as Result
     from certified_gp.api.run import run as run
     from certified_gp.api.search import Search as Search
+    from certified_gp.boxes.box import Box as Box
     from certified_gp.checker import check as check
     from certified_gp.exact.enclosure import Enclosure as Enclosure
     from certified_gp.exact.errors import InputError as InputError
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 _MODULES = ("kernels", "pesc", "selectors", "testing")
 _NAMES = {
+    "Box": "boxes.box",
     "Candidates": "problem.candidates",
     "Enclosure": "exact.enclosure",
     "InputError": "exact.errors",

@@ -22,6 +22,7 @@ LAYERS = [
     "problem",
     "search",
     "certificate",
+    "boxes",
     "auditing",
     "pesc",
     "formats",
