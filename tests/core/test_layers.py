@@ -20,6 +20,7 @@ LAYERS = [
     "acquisitions",
     "picking",
     "problem",
+    "fitting",
     "search",
     "certificate",
     "boxes",
