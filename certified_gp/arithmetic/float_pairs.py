@@ -41,12 +41,7 @@ class Pair:
 
     @staticmethod
     def of_array(values: ExactArray) -> "Pair":
-        if values.codes is None:
-            return Pair.exactly(values.nearest)
-        used, lows = np.zeros(len(values.pool), dtype=bool), np.zeros(len(values.pool))
-        used[values.codes] = True
-        lows[used] = Pair.of_all([values.pool[code] for code in np.flatnonzero(used).tolist()]).low
-        return Pair(values.nearest, lows[values.codes])
+        return Pair(values.nearest, values.remainders())
 
     @staticmethod
     def where(condition: Any, chosen: "Pair", other: "Pair") -> "Pair":

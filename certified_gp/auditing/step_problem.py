@@ -1,16 +1,14 @@
 """A snapshot as a search problem with one step left, in the user's units."""
 
 import math
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from certified_gp import kernels
 from certified_gp.auditing.snapshot import Snapshot, Surrogate
-from certified_gp.exact.arrays import ExactArray, Indices
+from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number, exact
 from certified_gp.problem.problem import InitialObservation, Problem
 from certified_gp.problem.selectors import Replay
 
@@ -23,7 +21,7 @@ def step_problem(snapshot: Snapshot, pick: int | None) -> Problem:
     model = snapshot.surrogate
     size, t, squared_scale = len(model.candidates), len(model.y), model.scale * model.scale
     points, sites = _points_and_sites(model)
-    noises = _affine(model.noise_variance, squared_scale)
+    noises = model.noise_variance.affine(squared_scale)
     shared = not noises.shape or len(noises.distinct()) <= 1
     initial = [
         InitialObservation(
@@ -31,7 +29,7 @@ def step_problem(snapshot: Snapshot, pick: int | None) -> Problem:
         )
         for row, site in enumerate(sites)
     ]
-    added = _affine(model.added_variance, squared_scale)
+    added = model.added_variance.affine(squared_scale)
     if added.shape:
         # The appended points are never scored, so any value will do for them.
         added = added.take(np.minimum(np.arange(len(points)), size - 1))
@@ -40,7 +38,7 @@ def step_problem(snapshot: Snapshot, pick: int | None) -> Problem:
     return Problem(
         candidates=points,
         kernel=model.kernel if squared_scale == 1 else kernels.Constant(squared_scale) * model.kernel,
-        mean=_affine(_prior_means(model, points), model.scale, model.offset),
+        mean=_prior_means(model, points).affine(model.scale, model.offset),
         noise_variance=next(iter(noises.distinct()), 0) if shared else 0,
         initial=initial,
         horizon=t + (pick is not None),
@@ -67,24 +65,7 @@ def _points_and_sites(model: Surrogate) -> tuple[ExactArray, list[int]]:
 
 
 def stacked(first: ExactArray, second: ExactArray) -> ExactArray:
-    if first.codes is None and second.codes is None:
-        return ExactArray(np.concatenate([first.nearest, second.nearest]))
-    (pool, codes), (more, more_codes) = _pooled(first), _pooled(second)
-    return ExactArray.from_pool([*pool, *more], np.concatenate([codes, more_codes + len(pool)]))
-
-
-def _pooled(array: ExactArray) -> tuple[list[Number], Indices]:
-    if array.codes is not None:
-        return list(array.pool), array.codes
-    doubles, codes = np.unique(array.nearest, return_inverse=True)
-    return [exact(value) for value in doubles.tolist()], codes.reshape(array.shape)
-
-
-def _affine(array: ExactArray, factor: Number, offset: Number = Fraction(0)) -> ExactArray:
-    if factor == 1 and offset == 0:
-        return array
-    pool, codes = _pooled(array)
-    return ExactArray.from_pool([offset + factor * value for value in pool], codes)
+    return ExactArray.joined([first, second])
 
 
 def _prior_means(model: Surrogate, points: ExactArray) -> ExactArray:
@@ -101,4 +82,4 @@ def _prior_means(model: Surrogate, points: ExactArray) -> ExactArray:
         )
         for index in range(len(points))
     ]
-    return ExactArray.from_pool(values, np.arange(len(values)))
+    return ExactArray.of_numbers(values)

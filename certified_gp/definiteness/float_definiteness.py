@@ -30,7 +30,7 @@ def proves_definite(values: ExactArray) -> bool:
     """Whether float64 proves a symmetric, finite table positive definite."""
     if not len(values) or not machine_is_sound():
         return False
-    if values.codes is None:
+    if values.are_doubles:
         return _definite(values.nearest, np.zeros(len(values)))
     diagonal = values.nearest.diagonal()
     # In a matrix that passes, no entry is much larger than the root of its two diagonal entries.
@@ -106,7 +106,7 @@ def refutation(values: ExactArray) -> Witness | None:
 
     def is_negative(rows: Indices, vector: list[int]) -> bool:
         block = values.nearest[np.ix_(rows, rows)]
-        if values.codes is None:
+        if values.are_doubles:
             return _below(block, vector, Fraction(0))
         if _below(block, vector, -_rounding_reach(block, vector)):
             return True

@@ -1,43 +1,78 @@
-"""Arrays of exact numbers, without a Python object for each entry."""
+"""Arrays of exact numbers, which make a Python object for an entry only when that entry is asked for."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Self, TypeAlias
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp.exact import limits
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number, Reading, exact, finite, nearest_float, stored_text
+from certified_gp.exact.intake import as_numpy as as_numpy
+from certified_gp.exact.intake import fits_doubles
+from certified_gp.exact.multiples import (
+    DOUBLE,
+    Integers,
+    Multiples,
+    double_ratios,
+    is_double,
+    nearest_quotients,
+    read_only,
+)
+from certified_gp.exact.numbers import (
+    Number,
+    Reading,
+    exact,
+    finite,
+    nearest_float,
+    require_subnormals,
+    stored_text,
+)
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
+_CHUNK = 2**16
+_WIDE = 64  # columns, from which a matrix of small whole numbers is kept in bytes
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class ExactArray:
-    """Either doubles that are the exact values, or codes into a pool of distinct exact values.
+    """An array of exact values that cannot be changed.
 
-    `nearest` always holds the nearest doubles (infinite on overflow). Without `codes` they are exact.
+    `ExactArray(doubles)` takes over an array that nobody will write to again. `ExactArray.of` copies.
     """
 
-    nearest: Floats
-    codes: Indices | None = None
-    pool: tuple[Number, ...] = ()
+    _rounded: NDArray[Any]
+    _multiples: Multiples | None = None
+    _known_apart: bool = False  # that different values have different nearest doubles
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_rounded", read_only(self._rounded))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ExactArray, (self._rounded, self._multiples, self._known_apart)
+
+    def __repr__(self) -> str:
+        return f"ExactArray({self._rounded!r}{'' if self.are_doubles else ', rounded for display'})"
 
     @classmethod
     def of(cls, values: Any, reading: Reading = Reading.EXACT) -> "ExactArray":
-        """Copy a number, nested lists, or a NumPy, pandas or torch array. `reading` applies to strings."""
+        """Copy a number, nested lists, or a NumPy, SciPy, pandas or torch array.
+
+        `reading` applies to strings.
+        """
         if isinstance(values, ExactArray):
             return values
         array = as_numpy(values)
         limits.require_at_most(array.size, limits.COORDINATES, "the number of array entries")
-        if _fits_doubles(array):
-            return cls(np.array(array, dtype=np.float64, order="C"))
+        if fits_doubles(array):
+            return cls(np.array(array, dtype=np.uint8 if _fits_bytes(array) else np.float64, order="C"))
         codes = np.empty(array.size, dtype=np.intp)
         pool: list[Number] = []
         known: dict[tuple[type, Any], int] = {}
@@ -54,85 +89,278 @@ class ExactArray:
                     place = [int(i) for i in np.unravel_index(position, array.shape)]
                     raise type(error)(f"entry {place}: {error}") from None
             codes[position] = known[key]
-        return cls.from_pool(pool, codes.reshape(array.shape))
+        return cls.of_numbers(pool).take(codes.reshape(array.shape))
 
     @classmethod
-    def from_pool(cls, pool: Sequence[Number], codes: Indices) -> Self:
-        """The array `pool[codes]`. The pool may repeat values."""
+    def of_numbers(cls, values: Sequence[Number]) -> "ExactArray":
+        """A vector of values that are already exact."""
+        require_subnormals()
+        doubles = [nearest_float(value) for value in values]
         # Pairs of integers hash and compare several times faster than fractions do.
-        keys = [value if isinstance(value, float) else value.as_integer_ratio() for value in pool]
-        distinct = dict(zip(keys, pool, strict=True))
-        positions = {key: position for position, key in enumerate(distinct)}
-        codes = np.asarray(np.array([positions[key] for key in keys], dtype=np.intp)[codes])
-        doubles = [nearest_float(value) for value in distinct.values()]
-        nearest = np.asarray(np.array(doubles, dtype=np.float64)[codes])
-        if all(
-            isinstance(key, float) or (math.isfinite(double) and key == double.as_integer_ratio())
-            for key, double in zip(distinct, doubles, strict=True)
-        ):
-            return cls(nearest)
-        return cls(nearest, codes, tuple(distinct.values()))
+        known: dict[tuple[int, int], int] = {}
+        units: list[Fraction] = []
+        positions = []
+        for value, double in zip(values, doubles, strict=True):
+            if isinstance(value, float) or is_double(value, double):
+                positions.append(-1)
+                continue
+            positions.append(known.setdefault(value.as_integer_ratio(), len(units)))
+            if len(known) > len(units):
+                units.append(value)
+        multiples = Multiples.of(np.uint64(1), positions, units) if units else None
+        return cls(np.array(doubles, dtype=np.float64), multiples)
+
+    @classmethod
+    def of_multiples(cls, nearest: Floats, multiples: Multiples) -> "ExactArray":
+        """A vector of values, given with their nearest doubles."""
+        require_subnormals()
+        multiples = multiples.with_plain_doubles_marked()
+        for position in np.flatnonzero(multiples.codes):
+            value = multiples.value(int(multiples.counts[position]), multiples.codes[position])
+            if not is_double(value, float(nearest[position])):
+                return cls(nearest, multiples)
+        return cls(nearest)
+
+    @classmethod
+    def progression(cls, first: Fraction, step: Fraction, size: int) -> "ExactArray":
+        """The vector of first + i·step for i from 0 to size − 1."""
+        bottom = math.lcm(first.denominator, step.denominator)
+        start, stride = int(first * bottom), int(step * bottom)
+        unit = Fraction(1, bottom)
+        if max(abs(start) + size * abs(stride), bottom) <= 2**53:
+            tops = start + stride * np.arange(size, dtype=np.int64)
+            # Both integers are doubles, so their quotient is rounded once.
+            counts = np.abs(tops).view(np.uint64)
+            return cls.of_multiples(tops / bottom, Multiples.of(counts, tops < 0, [unit, -unit]))
+        length = max(abs(start) + size * abs(stride), bottom).bit_length() // 8 + 40
+        limits.require_at_most(size * length, limits.GRID_BYTES, "the memory in bytes for these exact points")
+        tops = start + stride * np.arange(size, dtype=object)
+        return cls.of_multiples(nearest_quotients(tops, bottom), Multiples.of(tops, np.zeros(size), [unit]))
+
+    @classmethod
+    def joined(cls, arrays: Sequence["ExactArray"], axis: int = 0) -> "ExactArray":
+        """As `numpy.concatenate`."""
+        rounded = np.concatenate([array.compact for array in arrays], axis)
+        if all(array.are_doubles for array in arrays):
+            return cls(rounded)
+        parts = [array._multiples or Multiples.of_doubles(array.shape) for array in arrays]
+        return cls(rounded, Multiples.joined(parts, axis))
+
+    @property
+    def are_doubles(self) -> bool:
+        """If true, `nearest` holds the exact values. If false, it may not."""
+        return self._multiples is None
+
+    @property
+    def compact(self) -> NDArray[Any]:
+        """The values of `nearest` as they are stored: in bytes (uint8) for fingerprints, else in doubles."""
+        require_subnormals()
+        return self._rounded
+
+    @property
+    def nearest(self) -> Floats:
+        """The nearest doubles, infinite on overflow."""
+        return self._rounded if self.compact.dtype == np.float64 else self._widened
+
+    @cached_property
+    def _widened(self) -> Floats:
+        return read_only(self._rounded.astype(np.float64))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.nearest.shape
+        return self._rounded.shape
 
     @property
     def labels(self) -> NDArray[Any]:
-        """An array whose finite entries are equal exactly where the values are."""
-        return self.nearest if self.codes is None else self.codes
+        """An array whose entries are equal exactly where the finite values are.
+
+        The labels of different arrays cannot be compared.
+        """
+        return self.compact if self._split_labels is None else self._split_labels
+
+    @cached_property
+    def _split_labels(self) -> Indices | None:
+        """Labels that tell apart different values with one nearest double, or None if there are none."""
+        if self._multiples is None or self._known_apart:
+            return None
+        doubles, stored = self.nearest.ravel(), self._multiples.reshape((-1,))
+        ordered = np.sort(doubles)
+        repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
+        if not len(repeats):
+            return None
+        # Entries that are stored alike are equal. So only a double that is stored in two ways needs a look.
+        order, doubtful = np.argsort(doubles), []
+        for start in range(0, len(repeats), _CHUNK):
+            chunk = repeats[start : start + _CHUNK]
+            left, right = stored.take(order[chunk]), stored.take(order[chunk + 1])
+            differ = (left.codes != right.codes) | ((left.counts != right.counts) & (left.codes != DOUBLE))
+            doubtful.append(ordered[chunk[differ]])
+        shared = np.unique(np.concatenate(doubtful))
+        if not len(shared):
+            return None
+        positions = np.flatnonzero(np.isin(doubles, shared))
+        ranks: dict[Number, int] = {}
+        extra = [ranks.setdefault(value, len(ranks)) for value in self.reshape(-1).take(positions).values()]
+        if len(ranks) == len(shared):
+            return None
+        labels = np.searchsorted(ordered, doubles)
+        labels[positions] = len(doubles) + np.array(extra)
+        return read_only(labels.reshape(self.shape))
 
     def __len__(self) -> int:
-        return len(self.nearest)
+        return len(self._rounded)
 
     def at(self, *index: int) -> Number:
-        return exact(float(self.nearest[index])) if self.codes is None else self.pool[self.codes[index]]
+        stored = self._multiples
+        if stored is None or stored.codes[index] == DOUBLE:
+            return exact(float(self.compact[index]))
+        return stored.value(int(stored.counts[index]), stored.codes[index])
+
+    def values(self) -> list[Number]:
+        """All entries, row after row."""
+        doubles, stored = self.compact.ravel().tolist(), self._multiples
+        if stored is None:
+            return list(map(_double, doubles))
+        entries = zip(doubles, stored.counts.ravel().tolist(), stored.codes.ravel().tolist(), strict=True)
+        return [stored.value(count, code) if code else _double(double) for double, count, code in entries]
 
     def row(self, index: int) -> tuple[Fraction, ...]:
         """One row of a finite matrix."""
-        if self.codes is None:
-            return tuple(map(Fraction, self.nearest[index].tolist()))
-        return tuple(finite(self.pool[code]) for code in self.codes[index].tolist())
+        if self._multiples is None:
+            return tuple(map(Fraction, self.compact[index].tolist()))
+        return tuple(map(finite, self.take(index).values()))
 
     def take(self, index: Any) -> "ExactArray":
         """The entries that a NumPy index selects."""
-        codes = None if self.codes is None else np.asarray(self.codes[index])
-        return ExactArray(np.asarray(self.nearest[index]), codes, self.pool)
+        rounded = np.asarray(self._rounded[index])
+        if self._multiples is None:
+            return ExactArray(rounded)
+        # When few values are spread over many entries, it is cheaper to examine the few.
+        examined = rounded.size > self._rounded.size or "_split_labels" in vars(self)
+        apart = self._known_apart or (examined and self._split_labels is None)
+        return ExactArray(rounded, self._multiples.take(index), apart)
+
+    def reshape(self, *shape: int) -> "ExactArray":
+        multiples = None if self._multiples is None else self._multiples.reshape(shape)
+        return ExactArray(self._rounded.reshape(shape), multiples, self._known_apart)
+
+    def ratios(self) -> tuple[Integers, Integers]:
+        """The numerators and positive denominators of a finite array. They need not be in lowest terms."""
+        doubles = self.nearest.ravel()
+        if self._multiples is None:
+            tops, bottoms = double_ratios(doubles)
+        else:
+            stored = self._multiples.reshape((-1,))
+            tops = stored.counts.astype(object) * stored.numerators[stored.codes]
+            bottoms, plain = stored.denominators[stored.codes], stored.codes == DOUBLE
+            tops[plain], bottoms[plain] = double_ratios(doubles[plain])
+        return tops.reshape(self.shape), bottoms.reshape(self.shape)
+
+    def remainders(self) -> Floats:
+        """The doubles nearest to value − `nearest`, for values within the range of doubles."""
+        rest = np.zeros(self._rounded.size)
+        if self._multiples is not None:
+            flat, inexact = self.reshape(-1), np.flatnonzero(self._multiples.codes)
+            for start in range(0, len(inexact), _CHUNK):
+                part = flat.take(chosen := inexact[start : start + _CHUNK])
+                if not np.isfinite(part.nearest).all():
+                    raise OverflowError("a value is too large for a double")
+                (top, bottom), (near_top, near_bottom) = part.ratios(), double_ratios(part.nearest)
+                rest[chosen] = nearest_quotients(top * near_bottom - near_top * bottom, bottom * near_bottom)
+        return rest.reshape(self.shape)
+
+    def affine(self, factor: Number, offset: Number = Fraction(0)) -> "ExactArray":
+        """The array of offset + factor·value."""
+        if factor == 1 and offset == 0:
+            return self
+        few, positions = self.tabulated()
+        if isinstance(factor, float) or isinstance(offset, float) or few.first_non_finite() is not None:
+            return ExactArray.of_numbers([offset + factor * value for value in few.values()]).take(positions)
+        top, bottom = few.ratios()
+        top = top * (factor.numerator * offset.denominator) + bottom * (offset.numerator * factor.denominator)
+        scale = factor.denominator * offset.denominator
+        ranks: dict[int, int] = {}
+        codes = [ranks.setdefault(value, len(ranks)) for value in bottom.tolist()]
+        multiples = Multiples.of(top, codes, [Fraction(1, value * scale) for value in ranks])
+        return ExactArray.of_multiples(nearest_quotients(top, bottom * scale), multiples).take(positions)
+
+    def same_as(self, other: "ExactArray") -> bool:
+        """Whether both have one shape and equal values. NaN equals nothing."""
+        if not np.array_equal(self.compact, other.compact):
+            return False
+        if self is other or (self.are_doubles and other.are_doubles):
+            return True
+        first, second = np.split(ExactArray.joined([self.reshape(-1), other.reshape(-1)]).labels, 2)
+        return bool((first == second).all())
 
     def equal_rows(self, index: int) -> Indices:
         """The rows of a matrix that equal row `index`, itself included."""
-        labels = self.labels
-        matches = np.flatnonzero(labels[:, 0] == labels[index, 0])
-        equal: Indices = matches[(labels[matches] == labels[index]).all(axis=1)]
+        rounded = self.compact
+        matches = np.flatnonzero(rounded[:, 0] == rounded[index, 0])
+        # Wide rows are compared a strip at a time, so that few are left when most of the columns come.
+        start = 1
+        while start < rounded.shape[1]:
+            strip = np.s_[start : 4 * start]
+            matches = matches[(rounded[matches, strip] == rounded[index, strip]).all(axis=1)]
+            start *= 4
+        if self._multiples is None or len(matches) <= 1:
+            return matches
+        labels = self.take(matches).labels
+        equal: Indices = matches[(labels == labels[np.searchsorted(matches, index % len(self))]).all(axis=1)]
         return equal
 
     def first_non_finite(self) -> tuple[int, ...] | None:
-        if self.codes is None:
-            bad = ~np.isfinite(self.nearest)
-        else:
-            bad = np.array([isinstance(value, float) for value in self.pool])[self.codes]
-        return tuple(map(int, np.unravel_index(np.argmax(bad), self.shape))) if bad.any() else None
+        if self.compact.dtype == np.uint8:
+            return None
+        bad = ~np.isfinite(self.compact)
+        return _first(bad if self._multiples is None else bad & (self._multiples.codes == DOUBLE))
 
     def first_negative(self) -> tuple[int, ...] | None:
-        if self.codes is None:
-            bad = self.nearest < 0
-        else:
-            bad = np.array([value < 0 for value in self.pool])[self.codes]
-        return tuple(map(int, np.unravel_index(np.argmax(bad), self.shape))) if bad.any() else None
+        bad = self.compact < 0
+        if self._multiples is not None:
+            # A negative value that is too small for a double has the nearest double −0.0.
+            bad = bad | (np.signbit(self.compact) & (self._multiples.codes != DOUBLE))
+        return _first(bad)
+
+    def tabulated(self) -> tuple["ExactArray", Indices]:
+        """A vector of the distinct values, and the position in it of each entry."""
+        if self._rounded.dtype == np.uint8:
+            used = np.zeros(256, dtype=bool)
+            used[self._rounded] = True
+            return ExactArray(np.flatnonzero(used).astype(float)), (np.cumsum(used) - 1)[self._rounded]
+        distinct, positions = np.unique(self.labels, return_inverse=True)
+        chosen = np.empty(len(distinct), dtype=np.intp)
+        chosen[positions.ravel()] = np.arange(positions.size)
+        return self.reshape(-1).take(chosen), positions.reshape(self.shape)
 
     def distinct(self) -> list[Number]:
-        if self.codes is None:
-            return [exact(value) for value in np.unique(self.nearest).tolist()]
-        return [self.pool[code] for code in np.unique(self.codes).tolist()]
+        """The distinct values, in the order of their labels."""
+        if self._multiples is None:
+            return list(map(_double, np.unique(self.compact).tolist()))
+        return self.tabulated()[0].values()
+
+    def mapped(self, function: Callable[[Number], Any]) -> NDArray[np.object_]:
+        """An array of `function` of each entry. It is called once for each distinct value."""
+        few, positions = self.tabulated()
+        results = np.fromiter(map(function, few.values()), dtype=object, count=len(few))
+        return results[positions.ravel()].reshape(self.shape)
 
     def to_json(self, reading: Reading = Reading.EXACT) -> Any:
         """Nested lists of strings that spell the values exactly."""
-        if self.codes is None:
-            doubles, codes = np.unique(self.nearest, return_inverse=True)
-            texts = [_double_text(value, reading) for value in doubles.tolist()]
+        few, positions = self.tabulated()
+        if self._multiples is None:
+            texts = [_double_text(value, reading) for value in few.nearest.tolist()]
         else:
-            codes, texts = self.codes, [stored_text(value, reading) for value in self.pool]
-        return np.array(texts, dtype=object)[codes.ravel()].reshape(self.shape).tolist()
+            texts = [stored_text(value, reading) for value in few.values()]
+        return np.array(texts, dtype=object)[positions.ravel()].reshape(self.shape).tolist()
+
+
+def _double(value: float) -> Number:
+    return Fraction(value) if math.isfinite(value) else value
+
+
+def _first(bad: Mask) -> tuple[int, ...] | None:
+    return tuple(map(int, np.unravel_index(np.argmax(bad), bad.shape))) if bad.any() else None
 
 
 def _double_text(value: float, reading: Reading) -> str:
@@ -141,47 +369,12 @@ def _double_text(value: float, reading: Reading) -> str:
     return value.hex()
 
 
-def as_numpy(values: Any) -> NDArray[Any]:
-    """Lists, tensors and frames as one array, with no value rounded."""
-    if hasattr(values, "detach"):
-        tensor = values.detach().cpu()
-        values = (tensor.double() if tensor.is_floating_point() else tensor).numpy()
-    elif hasattr(values, "iloc"):
-        values = _from_pandas(values)
-    elif hasattr(values, "to_numpy"):
-        values = values.to_numpy()
-    if np.ma.is_masked(values):
-        raise InputError("the array has masked entries; fill or remove them")
-    if isinstance(values, np.ndarray):
-        if values.dtype.kind in "mM":
-            raise InputError("dates and durations are not numbers; convert them to a unit, such as days")
-        return np.asarray(values)
-    try:
-        return np.array(values, dtype=object)
-    except ValueError:
-        raise InputError("the rows are not all of one length") from None
-
-
-def _from_pandas(values: Any) -> NDArray[Any]:
-    """Column by column, since the common type that pandas would choose rounds large integers."""
-    if values.ndim == 1:
-        if values.dtype.kind == "f" or not values.isna().any():
-            return np.asarray(values.to_numpy())
-        return np.where(values.isna(), np.nan, values.astype(object).to_numpy())
-    columns = [as_numpy(column) for _, column in values.items()]
-    columns = [c.astype(np.float64) if c.dtype.kind in "biuf" and _fits_doubles(c) else c for c in columns]
-    if any(column.dtype != np.float64 for column in columns):
-        columns = [column.astype(object) for column in columns]
-    return np.column_stack(columns) if columns else np.empty(values.shape)
-
-
-def _fits_doubles(array: NDArray[Any]) -> bool:
-    if array.size == 0 or array.dtype.kind == "b":
+def _fits_bytes(array: NDArray[Any]) -> bool:
+    """Whether it is a wide matrix of whole numbers from 0 to 255, as fingerprints of molecules are."""
+    if array.ndim != 2 or array.shape[1] < _WIDE or not len(array):
+        return False
+    if array.dtype in (np.uint8, np.bool_):
         return True
-    if array.dtype.kind == "f":
-        return array.dtype.itemsize <= 8
-    if array.dtype.kind in "iu":
-        return max(-int(array.min()), int(array.max())) <= 2**53
-    return array.dtype.kind == "O" and all(
-        isinstance(item, float) or (type(item) is int and abs(item) <= 2**53) for item in array.flat
-    )
+    step = max(_CHUNK // array.shape[1], 1)
+    strips = (np.asarray(array[start : start + step], np.float64) for start in range(0, len(array), step))
+    return all((strip == np.rint(np.clip(strip, 0, 255))).all() for strip in strips)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Rational
@@ -31,6 +32,28 @@ _RATIO = re.compile(r"([+-]?\d+) ?/ ?(\d+)", re.ASCII)
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)")
 _TOO_LARGE = 10**limits.NUMBER_DIGITS
 _TOO_LONG = f"a numerator or denominator may have at most {limits.NUMBER_DIGITS:,} digits"
+_LEAST_DOUBLE = float.fromhex("0x1p-1074")
+MASKED = "a masked value is not a number; fill it in or leave it out"
+
+
+def require_subnormals() -> None:
+    """Refuse to work while the processor takes the smallest doubles, the subnormal ones, for zero.
+
+    In that mode even reading or comparing a double can be wrong. It belongs to a thread and can be switched
+    on at any time, so this is asked whenever a double or an array is read.
+    """
+    if not _LEAST_DOUBLE + _LEAST_DOUBLE > 0:
+        raise InputError(
+            "this thread flushes subnormal numbers (those below about 1e-308) to zero, so nothing can be "
+            "proved in it. Call torch.set_flush_denormal(False) first. If you never switched that mode on, "
+            "a library compiled with -ffast-math did so on import; work in a process without that library"
+        )
+
+
+def is_masked(value: Any) -> bool:
+    """Whether it is NumPy's masked constant, or an array with a masked entry."""
+    masks = sys.modules.get("numpy.ma")  # whoever has a masked value has imported it
+    return masks is not None and isinstance(value, masks.MaskedArray) and bool(masks.is_masked(value))
 
 
 def parse_number(text: str, reading: Reading = Reading.EXACT) -> Number:
@@ -106,6 +129,7 @@ def exact(value: Any, reading: Reading = Reading.EXACT) -> Number:
         return _within_limit(Fraction(int(value)))
     if isinstance(value, Rational):
         return _within_limit(Fraction(int(value.numerator), int(value.denominator)))
+    require_subnormals()
     if hasattr(value, "as_integer_ratio"):
         try:
             return _within_limit(Fraction(*value.as_integer_ratio()))
@@ -113,6 +137,8 @@ def exact(value: Any, reading: Reading = Reading.EXACT) -> Number:
             raise
         except (OverflowError, ValueError):
             return float(value)
+    if is_masked(value):
+        raise InputError(MASKED)
     if hasattr(value, "item") and math.prod(getattr(value, "shape", (0,))) == 1:
         return exact(value.item(), reading)
     raise InputError(f"{shorten(value)} is not a number")

@@ -211,8 +211,8 @@ def _number(value: Number | None) -> float | str | None:
 
 
 def _listed(array: ExactArray) -> Any:
-    if array.codes is not None:
-        return np.array([_number(value) for value in array.pool], dtype=object)[array.codes[None]].tolist()[0]
+    if not array.are_doubles:
+        return array.mapped(_number).tolist()
     finite = np.isfinite(array.nearest)
     if finite.all():
         return array.nearest.tolist()
@@ -231,8 +231,7 @@ class LogWriter:
     def append(self, snapshot: Snapshot) -> None:
         candidates, same = snapshot.surrogate.candidates, False
         if self._written is not None and self.path.exists() and self.path.stat().st_size == self._written[0]:
-            last = self._written[1]
-            same = last.pool == candidates.pool and np.array_equal(last.labels, candidates.labels)
+            same = candidates.same_as(self._written[1])
         else:
             self._prepare()
         line = json.dumps(snapshot_to_dict(snapshot, same), allow_nan=False, separators=(",", ":"))

@@ -83,16 +83,15 @@ def _ratio(value: Fraction) -> str:
 def _array_digest(array: ExactArray) -> str:
     """Of the shape, the nearest doubles, and then, unless those are exact, each entry that is not one."""
     digest = hashlib.sha256(json.dumps(array.shape).encode())
-    doubles = array.nearest.ravel()
+    doubles = array.compact.ravel()
     for start in range(0, doubles.size, _CHUNK):
-        chunk = doubles[start : start + _CHUNK]
+        chunk = doubles[start : start + _CHUNK].astype(np.float64)
         # Zero and NaN have several bit patterns each.
         chunk = np.where(np.isnan(chunk), np.nan, np.where(chunk == 0, 0, chunk))
         digest.update(chunk.astype("<f8").tobytes())
-    texts = np.array([_unless_double(value) for value in array.pool], dtype=object)
-    if array.codes is not None and (texts != ";")[codes := array.codes.ravel()].any():
-        for start in range(0, codes.size, _CHUNK):
-            digest.update("".join(texts[codes[start : start + _CHUNK]]).encode())
+    if not array.are_doubles and ((texts := array.mapped(_unless_double).ravel()) != ";").any():
+        for start in range(0, texts.size, _CHUNK):
+            digest.update("".join(texts[start : start + _CHUNK]).encode())
     return digest.hexdigest()
 
 

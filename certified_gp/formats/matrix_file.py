@@ -18,7 +18,7 @@ from certified_gp.formats.tables import (
     split_lines,
     split_rows,
 )
-from certified_gp.formats.values import load_npy, read_array, reshaped
+from certified_gp.formats.values import load_npy, read_array
 
 
 def load_matrix(path: str | Path, reading: Reading = Reading.EXACT, decimal: str | None = None) -> ExactArray:
@@ -36,7 +36,7 @@ def load_matrix(path: str | Path, reading: Reading = Reading.EXACT, decimal: str
         matrix = load_csv_matrix(path, reading, decimal)
     with located(str(path)):
         if matrix.shape == (0,):
-            return reshaped(matrix, 0, 0)
+            return matrix.reshape(0, 0)
         if len(matrix.shape) != 2:
             raise InputError("this is not a matrix; give a list of rows, each a list of numbers")
         limits.require_at_most(max(matrix.shape), limits.TABLE_SIZE, "the size of the matrix")
@@ -63,7 +63,7 @@ def load_csv_matrix(path: Path, reading: Reading, decimal: str | None = None) ->
         def place(position: int) -> str:
             return f"row {rows[position // width].number}, column {position % width + start + 1}"
 
-        return reshaped(CellReader(cells, set, separator, decimal).array(reading, place), len(rows), width)
+        return CellReader(cells, set, separator, decimal).array(reading, place).reshape(len(rows), width)
 
 
 def _separator(last_line: str) -> str:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -212,7 +211,7 @@ class PartReader:
         return _candidates_of(columns, None)
 
 
-def _axis(spec: schema.Axis, position: int) -> ExactArray | list[Fraction]:
+def _axis(spec: schema.Axis, position: int) -> ExactArray:
     if not isinstance(spec, schema.Span):
         return spec
     with located(f"grid[{position}]"):

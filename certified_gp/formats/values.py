@@ -36,13 +36,13 @@ def read_whole_number(value: Any) -> int:
 def read_array(values: Any, reading: Reading) -> ExactArray:
     """A number, a list of numbers, or a list of rows of one length."""
     if not isinstance(values, list):
-        return ExactArray.from_pool([read_number(values, reading)], np.zeros((), dtype=np.intp))
+        return ExactArray.of_numbers([read_number(values, reading)]).take(0)
     if not values or not isinstance(values[0], list):
         return pooled(values, reading, lambda position: f"entry [{position}]")
     width = row_length(values)
     cells = [cell for row in values for cell in row]
     array = pooled(cells, reading, lambda position: "entry [{}][{}]".format(*divmod(position, width)))
-    return reshaped(array, len(values), width)
+    return array.reshape(len(values), width)
 
 
 def row_length(rows: list[Any]) -> int:
@@ -74,29 +74,12 @@ def pooled(
             except InputError as error:
                 raise type(error)(f"{place(position)}: {error}") from None
         codes.append(code)
-    return ExactArray.from_pool(pool, np.array(codes, dtype=np.intp))
-
-
-def reshaped(array: ExactArray, *shape: int) -> ExactArray:
-    codes = None if array.codes is None else array.codes.reshape(shape)
-    return ExactArray(array.nearest.reshape(shape), codes, array.pool)
+    return ExactArray.of_numbers(pool).take(np.array(codes, dtype=np.intp))
 
 
 def side_by_side(columns: Sequence[ExactArray]) -> ExactArray:
     """The matrix with these vectors as its columns."""
-    if all(column.codes is None for column in columns):
-        return ExactArray(np.column_stack([column.nearest for column in columns]))
-    pool: list[Number] = []
-    blocks = []
-    for column in columns:
-        if column.codes is None:
-            doubles, codes = np.unique(column.nearest, return_inverse=True)
-            values = tuple(map(exact, doubles.tolist()))
-        else:
-            values, codes = column.pool, column.codes
-        blocks.append(codes + len(pool))
-        pool.extend(values)
-    return ExactArray.from_pool(pool, np.column_stack(blocks))
+    return ExactArray.joined([column.reshape(-1, 1) for column in columns], axis=1)
 
 
 def load_npy(path: Path) -> ExactArray:

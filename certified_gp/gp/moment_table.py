@@ -40,7 +40,7 @@ class MomentTable:
         self.mean, self.variance = self._bounds[:2], self._bounds[2:]
         self._stages = np.zeros(size, dtype=np.intp)
         self._batch = _FIRST_BATCH
-        if self.prior.means.codes is None and not any(row.residual for row in posterior.history.rows):
+        if self.prior.means.are_doubles and not any(row.residual for row in posterior.history.rows):
             self.mean[:] = self.prior.means.nearest
         self._prove(np.arange(size), Stage.FIRST_ORDER)
         if size * len(posterior.history.rows) <= _SMALL or not isinstance(posterior.screen(), FloatScreen):

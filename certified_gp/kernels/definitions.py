@@ -198,7 +198,7 @@ class Matrix(Kernel):
         with located("matrix"):
             self.values = ExactArray.of(values, reading)
             if self.values.shape == (0,):
-                self.values = ExactArray(self.values.nearest.reshape(0, 0))
+                self.values = self.values.reshape(0, 0)
             if len(self.values.shape) != 2:
                 raise InputError("give a list of rows, each a list of numbers")
             limits.require_at_most(max(self.values.shape), limits.TABLE_SIZE, "the size")

@@ -12,8 +12,8 @@ from certified_gp.arithmetic import float_pair_functions as pairs
 from certified_gp.arithmetic.float_functions import SINE_ERROR, folded_sine
 from certified_gp.arithmetic.float_pairs import Pair
 from certified_gp.arithmetic.float_rounding import SLACK, OutOfRangeError, U, roundings
-from certified_gp.exact.arrays import ExactArray, Floats, Indices
-from certified_gp.exact.numbers import finite, floor_log, nearest_float
+from certified_gp.exact.arrays import ExactArray, Floats, Indices, Mask
+from certified_gp.exact.numbers import finite, floor_log
 
 Chosen: TypeAlias = Indices | slice
 
@@ -48,11 +48,12 @@ class _Axes:
         powers = [floor_log(length, 2) for length in lengths]
         self._units = [Fraction(2) ** power for power in powers]
         self.lengths = [length / unit for length, unit in zip(lengths, self._units, strict=True)]
+        self._origins: dict[int, Fraction] = {}
         for axis, (column, power) in enumerate(zip(columns, powers, strict=True)):
-            row = points.nearest[:, column]
-            if points.codes is not None and not _rounds_well(row):
-                values, positions = self._exact_row(points.codes, axis)
-                self.rows[axis] = np.array([nearest_float(value) for value in values])[positions]
+            row = points.compact[:, column]
+            if not points.are_doubles and not _rounds_well(row):
+                self._origins[axis] = finite(points.at(0, column))
+                self.rows[axis] = self._exact_row(axis, np.s_[:]).nearest
             elif abs(power) <= 1022:
                 np.multiply(row, math.ldexp(1, -power), out=self.rows[axis])
             else:
@@ -62,25 +63,29 @@ class _Axes:
         if not (largest <= _LARGEST_COORDINATE).all():
             raise OutOfRangeError
         self.spans = high - low
-        if points.codes is not None:
+        if not points.are_doubles:
             self.errors += roundings(1) * largest
 
-    def _exact_row(self, codes: Indices, axis: int) -> tuple[list[Fraction], Indices]:
-        """The distinct values that a row stands for, and which of them each candidate has."""
-        column, pool = self._columns[axis], self._points.pool
-        distinct, positions = np.unique(codes[:, column], return_inverse=True)
-        origin = 0 if _rounds_well(self._points.nearest[:, column]) else finite(pool[distinct[0]])
-        return [(finite(pool[code]) - origin) / self._units[axis] for code in distinct.tolist()], positions
+    def _exact_row(self, axis: int, candidates: Chosen) -> ExactArray:
+        """The values that a row stands for."""
+        origin, unit = self._origins.get(axis, Fraction(0)), self._units[axis]
+        return self._points.take((candidates, self._columns[axis])).affine(1 / unit, -origin / unit)
 
     @cached_property
-    def _paired_rows(self) -> list[Pair]:
-        if self._points.codes is None:
-            return [Pair.exactly(row) for row in self.rows]
-        exact = (self._exact_row(self._points.codes, axis) for axis in range(len(self.rows)))
-        return [Pair.of_all(values)[positions] for values, positions in exact]
+    def _known_pairs(self) -> tuple[Pair, Mask]:
+        """The rows in pairs of doubles, filled in for the candidates that have been asked about."""
+        return Pair(np.zeros(self.rows.shape), np.zeros(self.rows.shape)), np.zeros(len(self._points), bool)
 
     def paired_differences(self, first: Indices, second: Indices) -> Iterator[Pair]:
-        return (row[first] - row[second] for row in self._paired_rows)
+        if self._points.are_doubles:
+            return (Pair.exactly(row[first]) - Pair.exactly(row[second]) for row in self.rows)
+        rows, known = self._known_pairs
+        new = np.union1d(first[~known[first]], second[~known[second]])
+        for axis in range(len(self.rows)) if len(new) else ():
+            row = Pair.of_array(self._exact_row(axis, new))
+            rows.high[axis, new], rows.low[axis, new] = row.high, row.low
+        known[new] = True
+        return (rows[axis][first] - rows[axis][second] for axis in range(len(self.rows)))
 
     def differences(self, axes: slice, sites: Indices, candidates: Chosen) -> Floats:
         """Indexed by axis, site and candidate."""

@@ -171,7 +171,7 @@ class _Vectors:
     def __init__(self, points: ExactArray) -> None:
         self._points, self._rows = points, points.nearest
         self.squares: Floats = np.einsum("ij,ij->i", self._rows, self._rows)
-        small = points.codes is None and self.squares.max() < 2**50
+        small = points.are_doubles and self.squares.max() < 2**50
         self.are_exact = bool(small and (self._rows == np.rint(self._rows)).all())
 
     def dots(self, sites: Indices, candidates: Chosen) -> Floats:

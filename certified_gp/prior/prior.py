@@ -84,14 +84,8 @@ class Prior:
         if not isinstance(self.kernel, kernels.Matrix):
             return [[self.rational_entry(i, j) for j in indices] for i in indices]
         block = self.kernel.values.take(np.ix_(indices, indices))
-        convert = cache(
-            lambda label: (
-                fmpq(*label.as_integer_ratio())
-                if block.codes is None
-                else rational(finite(block.pool[label]))
-            )
-        )
-        return [list(map(convert, row)) for row in block.labels.tolist()]
+        rows: list[list[fmpq]] = block.mapped(lambda value: rational(finite(value))).tolist()
+        return rows
 
     def ball(self, first: int, second: int, keep: bool = True) -> arb:
         """The entry at the current precision. Pass `keep=False` for the last use of it."""

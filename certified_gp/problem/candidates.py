@@ -79,10 +79,11 @@ class Candidates:
             raise InputError("a grid takes 1 to 32 axes, each a list of numbers")
         shape = [len(axis) for axis in arrays]
         _check_size(math.prod(shape), len(shape))
-        pool = [axis.at(i) for axis in arrays for i in range(len(axis))]
-        codes = np.indices(shape, dtype=np.intp).reshape(len(shape), math.prod(shape)).T
-        codes = np.ascontiguousarray(codes + np.cumsum([0, *shape[:-1]]))
-        return cls(ExactArray.from_pool(pool, codes), axes=arrays)
+        if len(arrays) == 1:
+            return cls(arrays[0].reshape(-1, 1), axes=arrays)
+        positions = np.indices(shape, dtype=np.int32).reshape(len(shape), math.prod(shape)).T
+        positions = np.ascontiguousarray(positions) + np.cumsum([0, *shape[:-1]], dtype=np.int32)
+        return cls(ExactArray.joined(arrays).take(positions), axes=arrays)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -109,7 +110,7 @@ class Candidates:
         if self.fractions or self.categories:
             values = self.given(index)
             return values[0] if self.flat else values
-        row = self.columns.nearest[index].copy()
+        row = self.columns.compact[index].astype(np.float64)
         return float(row[0]) if self.flat else row
 
     def find(self, coordinates: Sequence[Number | str]) -> int | None:
@@ -120,7 +121,7 @@ class Candidates:
         # Equal values have equal doubles, so few rows are left to compare exactly.
         matches = np.arange(len(self))
         for column, number in enumerate(numbers):
-            matches = matches[self.columns.nearest[matches, column] == nearest_float(number)]
+            matches = matches[self.columns.compact[matches, column] == nearest_float(number)]
         for row in matches.tolist():
             if all(self.columns.at(row, column) == number for column, number in enumerate(numbers)):
                 return int(row)
@@ -143,28 +144,23 @@ class Candidates:
         return [row[0] for row in rows] if self.flat and not self.categories else rows
 
     def _encoded(self) -> ExactArray:
-        source = self.columns
-        pool = (*source.pool, Fraction(0), Fraction(1))
         blocks = []
-        for column in range(source.shape[1]):
+        for column in range(self.columns.shape[1]):
+            block = self.columns.take(np.s_[:, [column]])
             if column in self.categories:
-                hot = source.nearest[:, [column]] == np.arange(len(self.categories[column]))
-                blocks.append(hot + len(source.pool))
-            else:
-                blocks.append(source.labels[:, [column]])
-        if source.codes is None:
-            return ExactArray(np.hstack(blocks).astype(np.float64))
-        return ExactArray.from_pool(pool, np.hstack(blocks))
+                hot = block.nearest == np.arange(len(self.categories[column]))
+                block = ExactArray(hot.astype(np.float64))
+            blocks.append(block)
+        return ExactArray.joined(blocks, axis=1)
 
 
-def evenly_spaced(start: Any, stop: Any, count: Any) -> list[Fraction]:
+def evenly_spaced(start: Any, stop: Any, count: Any) -> ExactArray:
     """`count` exact values from `start` to `stop`, both included."""
     first, last, size = finite(exact(start)), finite(exact(stop)), whole_number(count)
     if size < 1:
         raise InputError("count must be at least 1")
     limits.require_at_most(size, limits.CANDIDATES, "count")
-    step = (last - first) / max(size - 1, 1)
-    return [first + step * position for position in range(size)]
+    return ExactArray.progression(first, (last - first) / max(size - 1, 1), size)
 
 
 def _check_size(count: int, dimension: int) -> None:

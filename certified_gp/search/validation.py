@@ -171,8 +171,8 @@ def _digits(value: Number) -> int:
 
 
 def _coordinate_digits(points: ExactArray) -> int:
-    if points.codes is not None:
-        return max(_digits(value) for value in points.pool if not isinstance(value, float))
+    if not points.are_doubles:
+        return max(_digits(value) for value in points.distinct() if not isinstance(value, float))
     exponents = np.frexp(points.nearest)[1]
     return math.ceil((53 + int(np.abs(exponents).max())) * math.log10(2))
 

@@ -261,7 +261,8 @@ def test_npy_entries_keep_their_binary_value_and_stay_arrays(tmp_path):
         mean='{"npy": "y.npy"}',
         oracle='{"type": "table", "npy": "y.npy"}',
     )
-    assert problem.candidates.points.codes is problem.oracle.values.codes is None
+    assert problem.candidates.points.are_doubles
+    assert problem.oracle.values.are_doubles
     assert np.array_equal(problem.candidates.points.nearest, points)
     assert problem.oracle.at(7) == problem.mean.at(7) == Fraction(float(np.float32(points[7, 0])))
 

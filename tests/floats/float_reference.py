@@ -139,5 +139,5 @@ def acquisitions(draw, size):
 
 def crowded(count):
     """Noiseless sites in an interval of one length scale. Each one more costs about three digits."""
-    prior = Prior(ExactArray.of([[x] for x in evenly_spaced(0, 1, 2 * count - 1)]), kernels.RBF())
+    prior = Prior(ExactArray.of([[x] for x in evenly_spaced(0, 1, 2 * count - 1).values()]), kernels.RBF())
     return prior, rows_at(range(0, prior.size, 2), 0)

@@ -89,7 +89,7 @@ def test_a_rounded_kernel_matrix_gets_a_short_witness(count, spelling):
     matrix = rbf(count)
     if spelling:
         distinct, codes = np.unique(matrix, return_inverse=True)
-        values = ExactArray.from_pool([Fraction(spelling.format(v)) for v in distinct.tolist()], codes)
+        values = ExactArray.of_numbers([Fraction(spelling.format(v)) for v in distinct.tolist()]).take(codes)
     else:
         values = ExactArray.of(matrix)
     witness = floats.refutation(values)
