@@ -1,6 +1,7 @@
 """The table of commands, and the one place where errors become exit statuses."""
 
 import io
+import os
 import sys
 
 import typer
@@ -18,6 +19,8 @@ from certified_gp.cli.run import run
 from certified_gp.cli.schema import schema
 from certified_gp.cli.vectors import vectors
 from certified_gp.exact.errors import InputError, UndecidedError
+
+_BROKEN_PIPE = 141  # 128 + SIGPIPE, which is what a shell shows for any program whose reader has gone
 
 app = typer.Typer(
     help="Gaussian-process search with proofs.",
@@ -51,7 +54,25 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        try:
+            _run_command()
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would report the same failure.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        sys.exit(_BROKEN_PIPE)
+
+
+def _run_command() -> None:
+    try:
         app(prog_name="certified-gp")
+    except SystemExit as leaving:
+        # Typer turns a closed pipe into the status 1, which here means that a claim was refuted.
+        if isinstance(leaving.__context__, BrokenPipeError):
+            raise leaving.__context__ from None
+        raise
     except (InputError, OSError, MemoryError) as error:
         _fail(str(error) or "there is not enough memory for this problem", 2)
     except UndecidedError as error:

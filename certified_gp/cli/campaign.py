@@ -43,8 +43,8 @@ def ask(
     from certified_gp.gp.state import check_digits
 
     check_digits(digits)
-    check_outputs([certificate, report, csv], [problem_file], [journal, start_from])
     problem, fresh = load_problem(problem_file), not journal.exists()
+    check_outputs([certificate, report, csv], [journal, start_from])
     with progress("Observations", problem.horizon if isinstance(problem.horizon, int) else None) as show:
         search = Search(problem, journal, start_from=start_from, backend=backend, on_step=show)
         pick = search.ask()

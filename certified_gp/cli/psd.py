@@ -24,10 +24,10 @@ def psd(
     """Prove or refute that a matrix is PSD. Exits 0 if proved, 1 if refuted, 7 if undecided."""
     from certified_gp.api.psd import certify_psd
     from certified_gp.formats.matrix_file import load_matrix
-    from certified_gp.formats.writing import check_writable
+    from certified_gp.formats.writing import check_output
 
     if certificate is not None:
-        check_writable(certificate, matrix_file)
+        check_output(certificate, matrix_file)
     result = certify_psd(load_matrix(matrix_file, numbers), backend=backend, numbers=numbers)
     if certificate is not None:
         result.save_certificate(certificate)

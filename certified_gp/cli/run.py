@@ -44,8 +44,8 @@ def run(
     from certified_gp.api import run as search
     from certified_gp.formats.problem_file import load_problem
 
-    check_outputs([certificate, report, csv], [problem_file], [journal, start_from])
     problem = load_problem(problem_file)
+    check_outputs([certificate, report, csv], [journal, start_from])
     try:
         with progress("Observations", problem.horizon if isinstance(problem.horizon, int) else None) as show:
             result = search.run(

@@ -32,13 +32,13 @@ def vectors(
     as_json: JsonOption = False,
 ) -> None:
     """Write test vectors for a GP back end in any language, with proved answers."""
-    from certified_gp.formats.writing import check_writable, write_text
+    from certified_gp.formats.writing import check_output, write_text
     from certified_gp.testing.suite import cases
     from certified_gp.testing.vectors import document, vector
 
     target = _DEFAULT_FILE if output is None and not as_json else output
     if target is not None:
-        check_writable(target)
+        check_output(target)
     chosen = cases(kernel or None, [name.strip().lower() for name in grade] if grade else None)
     if not chosen:
         raise InputError("no vector has both such a kernel and such a grade; choose more of either")

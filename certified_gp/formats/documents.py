@@ -12,6 +12,7 @@ from typing import Any
 from certified_gp.exact import limits
 from certified_gp.exact.errors import InputError, LimitError, located
 from certified_gp.exact.numbers import shorten
+from certified_gp.formats.writing import note_input
 
 FILE_BYTES = 1_000_000_000
 
@@ -30,12 +31,20 @@ def load_document(path: str | Path) -> Any:
 
 
 def read_text(path: Path) -> str:
-    with file_errors():
-        limits.require_at_most(path.stat().st_size, FILE_BYTES, "the file's size in bytes")
+    with opening(path):
         text = "" if path.is_char_device() else path.read_text(encoding="utf-8-sig")
     if not text.strip():
         raise InputError("the file is empty")
     return text
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Surrounds the reading of every input file, which no output may then replace."""
+    with file_errors():
+        limits.require_at_most(path.stat().st_size, FILE_BYTES, "the file's size in bytes")
+        note_input(path)
+        yield
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def write_starter(survey: Survey, wishes: Wishes, table: Path, output: Path, ove
     problem_from_dict(parse_toml(text), output.parent)
     if os.path.lexists(output) and not overwrite:
         raise InputError(f"{output} exists; choose another --output, or replace it with --force")
-    write_text(output, text)
+    write_text(output, text, replace_problem=overwrite)
 
 
 def choices(survey: Survey, wishes: Wishes) -> list[str]:

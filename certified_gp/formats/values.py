@@ -13,6 +13,7 @@ from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import Number, Reading, exact, round_to_format, whole_number
 from certified_gp.formats.documents import file_errors
+from certified_gp.formats.writing import note_input
 
 _NOT_NUMBERS = {type(None): "null", list: "a list", dict: "an object"}
 
@@ -85,6 +86,7 @@ def side_by_side(columns: Sequence[ExactArray]) -> ExactArray:
 def load_npy(path: Path) -> ExactArray:
     """An array of real numbers. It is mapped, so a false header allocates nothing, and never unpickled."""
     with located(str(path)), file_errors():
+        note_input(path)
         try:
             array = np.lib.format.open_memmap(path, mode="r")
         except (ValueError, OverflowError, SyntaxError, TokenError) as error:

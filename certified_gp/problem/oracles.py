@@ -7,19 +7,22 @@ import numpy as np
 
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number, Reading
+from certified_gp.exact.numbers import Number, Reading, is_masked
 
 
 class StoredOracle:
-    """Stored observations, in which None means unavailable."""
+    """Stored observations, in which None or a masked value means unavailable."""
 
     type: ClassVar[str]
 
     def __init__(self, values: Any) -> None:
         self.missing: frozenset[int] = frozenset()
+        if is_masked(values) and values.ndim:
+            self.missing = frozenset(np.flatnonzero(values.mask).tolist())
+            values = values.filled(0)
         if isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object):
-            self.missing = frozenset(i for i, value in enumerate(values) if value is None)
-            values = [0.0 if value is None else value for value in values]
+            self.missing |= {i for i, value in enumerate(values) if value is None or is_masked(value)}
+            values = [0.0 if i in self.missing else value for i, value in enumerate(values)]
         self.values = ExactArray.of(values)
         if self.values.shape[1:] == (1,):
             self.values = self.values.take(np.s_[:, 0])

@@ -4,7 +4,7 @@ from fractions import Fraction
 from typing import Any
 
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number, exact, shorten
+from certified_gp.exact.numbers import Number, exact, is_masked, shorten
 from certified_gp.outcomes.records import Stop
 from certified_gp.outcomes.status import Reason
 from certified_gp.problem.oracles import SequenceOracle, TableOracle
@@ -38,9 +38,9 @@ def call_oracle(problem: Problem, index: int, call: int) -> Fraction | Stop:
 
 
 def observation(value: Any, index: int) -> Fraction | Stop:
-    """None means unavailable. What is no number at all raises."""
+    """None or a masked value means unavailable. What is no number at all raises."""
     advice = "The trace so far can start a new run."
-    if value is None:
+    if value is None or is_masked(value):
         return Stop(Reason.ORACLE_UNAVAILABLE, f"No observation is available at candidate {index}. {advice}")
     number = exact(value)
     if isinstance(number, float):

@@ -56,7 +56,8 @@ def saved_failure(finding: Finding, record: dict[str, Any], folder: str | Path |
     path = target / f"{record['kind']}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.json"
     try:
         target.mkdir(parents=True, exist_ok=True)
-        write_text(path, text)
+        if not path.exists():
+            write_text(path, text)
     except (OSError, InputError) as error:
         return failure(finding, None, f"The replay file could not be saved: {error}")
     return failure(finding, path)
