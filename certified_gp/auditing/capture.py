@@ -18,7 +18,7 @@ from certified_gp.auditing.adapters.common import (
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Library, Predictions, Snapshot, Surrogate
 from certified_gp.auditing.step_problem import stacked
-from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import Number, exact, shorten, whole_number
 from certified_gp.kernels.definitions import Kernel
@@ -61,7 +61,7 @@ def capture(model: Any, candidates: Any, options: Options) -> Snapshot:
     kappa, beta = _number(given, "kappa"), _number(given, "beta")
     if candidates is None:
         raise InputError("candidates: give the points among which the pick was made")
-    own = Predictions(*(_vector(given, name) for name in ("mean", "variance", "std")))
+    own = Predictions.of({n: _column(given, n, None) for n in ("mean", "variance", "std") if n in given})
     request = Request(not own.arrays(), **{name: given[name] for name in _FOR_TORCH if name in given})
     candidates, chosen, off_pool = _with_pick(model, candidates, given.get("chosen"))
     if off_pool and own.arrays():
@@ -189,7 +189,3 @@ def _column(given: dict[str, Any], name: str, default: Any) -> ExactArray:
     with located(name):
         array = ExactArray.of(given.get(name, default))
     return array.take((np.s_[:], *[0] * (len(array.shape) - 1))) if set(array.shape[1:]) == {1} else array
-
-
-def _vector(given: dict[str, Any], name: str) -> Floats | None:
-    return np.array(_column(given, name, None).nearest) if name in given else None

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.arithmetic.float_rounding import U
+from certified_gp.arithmetic.float_rounding import U, above, below
 from certified_gp.auditing.snapshot import Predictions
 from certified_gp.auditing.verdicts import Accuracy
 from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.exact.numbers import floor_log, round_up
 from certified_gp.gp.moment_table import TINY, MomentTable
 
 MOST_DIGITS = 16.0
@@ -23,6 +24,7 @@ _LEAST_SCALE = 1e-4
 _SEVEN_DIGITS, _SPREAD = 0.95e-7, 5
 _ROUNDINGS = 1 + 2.0**-40
 _WITNESSES = 8
+_ROOT_OF_TINY = 2.0**-535
 
 
 class Errors(NamedTuple):
@@ -45,6 +47,15 @@ class Digits:
         return min((d for d in (self.mean, self.variance) if d is not None), default=MOST_DIGITS)
 
 
+def proved_digits(error: Fraction) -> float:
+    """A lower bound on −log₁₀ of a relative error, in hundredths, and at most `MOST_DIGITS`."""
+    error = round_up(max(error, Fraction(1, 10**17)), 8)
+    power = error**100
+    return (
+        min(-floor_log(power, 10) - (power != Fraction(10) ** floor_log(power, 10)), 100 * MOST_DIGITS) / 100
+    )
+
+
 def measure(table: MomentTable, predictions: Predictions, size: int) -> Digits:
     """The digits of the predictions for the first `size` candidates of the table."""
     with np.errstate(all="ignore"):
@@ -55,28 +66,44 @@ class _Comparison:
     def __init__(self, table: MomentTable, predictions: Predictions, size: int) -> None:
         self.table, self.size, self.predictions = table, size, predictions
         self.true_mean, self.true_variance = table.mean[:, :size], table.variance[:, :size]
-        self.prior_variance = table.prior_variance[:, :size]
+        self.prior_variance, self.prior_deviation = _prior_scales(table, size)
+        self.rounded_means = "mean" in predictions.rounded
+        self.rounded_spreads = "variance" in predictions.rounded or "std" in predictions.rounded
 
     def digits(self) -> Digits:
         given = self.predictions
         mean = variance = of_prior = None
         verdicts = [Accuracy.NOT_MEASURED]
-        if not all(np.isfinite(values).all() for values in given.arrays().values()):
+        if not given.are_finite():
             verdicts.append(Accuracy.UNUSABLE)
-        variances, deviations = given.variances(), given.deviations()
-        if variances is not None and deviations is not None and np.isfinite(variances).all():
-            rounding = 0 if given.std is None else 2 * U * np.abs(variances) + TINY * (given.std != 0)
+        if (variances := given.variances()) is not None and np.isfinite(variances).all():
+            rounding = self._doubt_of_variances(variances)
             variance = self._figure(lambda: self._pointwise(variances, rounding))
             of_prior = self._figure(lambda: self._against_prior(variances, rounding))
-            verdicts.append(self._verdict(lambda: self._of_deviations(deviations)))
+        # A negative variance must not pass for 0, so its root is negative too.
+        roots = (
+            given.std if given.variance is None else np.sign(given.variance) * np.sqrt(abs(given.variance))
+        )
+        if roots is not None and np.isfinite(roots).all():
+            verdicts.append(self._verdict(lambda: self._of_deviations(roots)))
         if (means := given.mean) is not None and np.isfinite(means).all():
             mean = 0.0 if self._underflowed(means) else self._figure(lambda: self._of_means(means))
             verdicts.append(self._verdict(lambda: self._of_means_and_deviations(means)))
         return Digits(max(verdicts, key=list(Accuracy).index), mean, variance, of_prior)
 
+    def _doubt_of_variances(self, values: Floats) -> Floats | int:
+        """How far `values` may be from what the library gave, or from the squares of what it gave."""
+        if self.rounded_spreads:
+            return 4 * U * np.abs(values) + TINY
+        std = self.predictions.std
+        return 0 if std is None else 2 * U * np.abs(values) + TINY * (std != 0)
+
+    def _mean_gaps(self, given: Floats) -> tuple[Floats, Floats]:
+        return _gaps(given, self.true_mean, 2 * U * np.abs(given) + TINY if self.rounded_means else 0)
+
     def _underflowed(self, means: Floats) -> bool:
         """Means that are all 0 are off by at most the largest true one, even if no double is that small."""
-        if means.any():
+        if means.any() or self.rounded_means:
             return False
         first = np.arange(self.table.prior.size) < min(self.size, _WITNESSES)
         while self.table.sharpen(first, first.astype(float)):
@@ -85,13 +112,7 @@ class _Comparison:
 
     def _figure(self, errors: Callable[[], Errors]) -> float | None:
         _, worst = self._worst(errors, lambda least: max(_SEVEN_DIGITS, _SPREAD * least))
-        if not worst < math.inf:
-            return None
-        # The library's logarithm is only a guess, which exact arithmetic then lowers until it is a bound.
-        hundredths = math.floor(100 * min(-math.log10(max(worst, TINY)), MOST_DIGITS))
-        while Fraction(worst) ** 100 * Fraction(10) ** hundredths > 1:
-            hundredths -= 1
-        return hundredths / 100
+        return proved_digits(Fraction(worst)) if worst < math.inf else None
 
     def _verdict(self, errors: Callable[[], Errors]) -> Accuracy:
         least, worst = self._worst(errors, lambda least: math.inf if least > THRESHOLD else THRESHOLD)
@@ -125,30 +146,43 @@ class _Comparison:
 
     def _against_prior(self, given: Floats, rounding: Floats | int) -> Errors:
         low, high = _gaps(given, self.true_variance, rounding)
-        known = self.true_variance[1] == 0
-        # Where the prior variance may be 0 too, the largest one stands in for it.
-        scale = np.where(known & (self.prior_variance[0] == 0), self.prior_variance[0].max(), 0)
-        return Errors(
-            _quotient(low, np.maximum(self.prior_variance[1], scale)),
-            _quotient(high, np.maximum(self.prior_variance[0], scale)),
-        )
+        # Where the prior variance is exactly 0, the largest one stands in for it.
+        prior = self.prior_variance
+        scales = np.where(prior[1] == 0, prior.max(axis=1, keepdims=True), prior)
+        return Errors(_quotient(low, scales[1]), _quotient(high, scales[0]))
 
     def _of_means(self, given: Floats) -> Errors:
-        errors = _scaled(_gaps(given, self.true_mean, 0), _magnitudes(self.true_mean))
-        return errors if given.any() else Errors(errors.low, np.minimum(errors.high, 1), errors.loose)
+        errors = _scaled(self._mean_gaps(given), _magnitudes(self.true_mean))
+        if given.any() or self.rounded_means:
+            return errors
+        return Errors(errors.low, np.minimum(errors.high, 1), errors.loose)
 
     def _of_means_and_deviations(self, given: Floats) -> Errors:
         sizes = np.maximum(_magnitudes(self.true_mean), self._deviation_scales())
-        return _scaled(_gaps(given, self.true_mean, 0), sizes)
+        return _scaled(self._mean_gaps(given), sizes)
 
     def _of_deviations(self, given: Floats) -> Errors:
         truth = self.table.deviations()[:, : self.size]
-        return _scaled(_gaps(given, truth, 2 * U * np.abs(given)), self._deviation_scales())
+        doubt = 2 * U * np.abs(given) + _ROOT_OF_TINY * self.rounded_spreads
+        return _scaled(_gaps(given, truth, doubt), self._deviation_scales())
 
     def _deviation_scales(self) -> Floats:
-        least = _LEAST_SCALE * np.sqrt(self.prior_variance)
-        scales: Floats = np.maximum(self.table.deviations()[:, : self.size], least)
+        deviations = np.minimum(self.table.deviations()[:, : self.size], self.prior_deviation[1])
+        scales: Floats = np.maximum(deviations, _LEAST_SCALE * self.prior_deviation)
         return scales
+
+
+def _prior_scales(table: MomentTable, size: int) -> tuple[Floats, Floats]:
+    """Low and high ends of each prior variance, and of its root. Exact values replace ends that are loose."""
+    variances = np.array(table.prior_variance[:, :size])
+    deviations = np.sqrt(variances) * [[1 - 4 * U], [1 + 4 * U]]
+    for index in np.flatnonzero(~(variances[1] < 1.01 * variances[0])).tolist():
+        value = table.prior.total_variance(index)
+        variances[:, index] = below(value), above(value)
+        # With q for the denominator, √value = √(value·q²·4⁶⁴)/(q·2⁶⁴), and that square is a whole number.
+        root, unit = math.isqrt(value.numerator * value.denominator << 128), value.denominator << 64
+        deviations[:, index] = below(Fraction(root, unit)), above(Fraction(root + (value > 0), unit))
+    return variances, deviations
 
 
 def _gaps(given: Floats, truth: Floats, rounding: Floats | int) -> tuple[Floats, Floats]:

@@ -1,14 +1,15 @@
 """One step of someone else's run, as plain data. Adapters and logs both produce it."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.space import Axis, Range
-from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import Number, Reading, nearest_float
 from certified_gp.kernels.definitions import Kernel
@@ -16,6 +17,7 @@ from certified_gp.kernels.definitions import Kernel
 Precision: TypeAlias = Literal["float64", "float32"]
 Solver: TypeAlias = Literal["cholesky", "explicit-inverse", "iterative"]
 Deliberate: TypeAlias = Literal["avoid-duplicates", "random"]
+_PREDICTED = ("mean", "variance", "std", "scores")
 ZERO = ExactArray.of(0.0)
 
 
@@ -63,19 +65,40 @@ class Surrogate:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """What the library returned for each candidate, in the user's units. Larger `scores` are better."""
+    """What the library returned for each candidate, in the user's units. Larger `scores` are better.
+
+    `rounded` names the arrays that were given more finely than doubles, and hold the nearest ones.
+    """
 
     mean: Floats | None = None
     variance: Floats | None = None
     std: Floats | None = None
     scores: Floats | None = None
+    rounded: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, ExactArray], rounded: Collection[str] = ()) -> Self:
+        mean, variance, std, scores = (
+            arrays[name].nearest if name in arrays else None for name in _PREDICTED
+        )
+        inexact = tuple(name for name, array in arrays.items() if name in rounded or not array.are_doubles)
+        return cls(mean, variance, std, scores, inexact)
 
     def __post_init__(self) -> None:
         if self.variance is not None and self.std is not None:
             raise InputError("give the predicted variance or std, not both")
 
     def arrays(self) -> dict[str, Floats]:
-        return {name: values for name, values in vars(self).items() if values is not None}
+        return {name: values for name in _PREDICTED if (values := getattr(self, name)) is not None}
+
+    def are_finite(self) -> bool:
+        """A score of −∞ counts as finite here, since it is the logarithm of a score of 0."""
+        return not any(self.non_finite(name).any() for name in self.arrays())
+
+    def non_finite(self, name: str) -> Mask:
+        values = self.arrays()[name]
+        bad: Mask = ~(values < np.inf) if name == "scores" else ~np.isfinite(values)
+        return bad
 
     @np.errstate(all="ignore")
     def variances(self) -> Floats | None:

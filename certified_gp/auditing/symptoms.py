@@ -41,8 +41,8 @@ def reported(snapshot: Snapshot) -> Iterator[Finding]:
             f"The library raised an error instead of predicting: {library.error}",
             "Check the model's parameters, add noise, or use float64.",
         )
-    for name, values in reversed(given.arrays().items()):
-        if (bad := ~np.isfinite(values)).any():
+    for name in reversed(given.arrays()):
+        if (bad := given.non_finite(name)).any():
             yield Finding(
                 "non-finite-output",
                 f"The predicted {name} is NaN or infinite at {_share(bad)}.",

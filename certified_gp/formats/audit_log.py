@@ -4,25 +4,20 @@ import json
 import mmap
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import Library, Predictions, Snapshot, Surrogate
+from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Number, Reading, exact, nearest_float, stored_text
-from certified_gp.formats.audit_log_schema import SAME, LoggedLibrary, LoggedStep
+from certified_gp.formats.audit_log_line import FORMAT, snapshot_from_dict, snapshot_to_dict
+from certified_gp.formats.audit_log_schema import SAME
 from certified_gp.formats.documents import FILE_BYTES, file_errors, parse_json
-from certified_gp.formats.problem_file import PartReader, require_format
-from certified_gp.formats.schemas import reading_of, validated
+from certified_gp.formats.problem_file import require_format
 from certified_gp.formats.writing import check_writable
 
-FORMAT = "certified-gp/audit-log/1"
 _OPENING = b'{"format":"' + FORMAT.encode()
 
 
@@ -109,114 +104,6 @@ def _is_torn(line: bytes) -> bool:
     except (ValueError, RecursionError):
         return line.lstrip().startswith(b"{")
     return False
-
-
-def snapshot_from_dict(document: Any, previous: ExactArray | None = None) -> Snapshot:
-    """The step that a parsed line holds. `previous` are the candidates of the line before."""
-    require_format(document, FORMAT)
-    reading = reading_of(document)
-    step = validated(LoggedStep, document, reading)
-    candidates = previous if step.candidates is None else _rows(step.candidates)
-    if candidates is None:
-        raise InputError(f'candidates: "{SAME}" needs a readable line before this one')
-    parts = {name: value for name, value in step.model if value is not None}
-    parts["kernel"] = PartReader(None, reading).kernel(step.model.kernel, "model.kernel")
-    parts["x"] = _rows(step.model.x) if len(step.model.x) else candidates.take(np.s_[:0])
-    return Snapshot(
-        Surrogate(candidates=candidates, **parts),
-        Predictions(
-            **{name: values.nearest for name, values in step.predictions or () if values is not None}
-        ),
-        _library(step.library or LoggedLibrary(), reading),
-        None
-        if step.kappa is None and step.beta is None
-        else Rule("ucb", step.kappa, step.beta, minimize=step.minimize),
-        step.chosen,
-        step.off_pool,
-        tolerance=step.tolerance,
-        label=str(step.label),
-        numbers=reading,
-    )
-
-
-def _rows(points: ExactArray) -> ExactArray:
-    return points.take(np.s_[:, None]) if len(points.shape) == 1 else points
-
-
-def _library(logged: LoggedLibrary, reading: Reading) -> Library:
-    return Library(
-        str(logged.name),
-        str(logged.version),
-        logged.precision or ("float32" if reading is Reading.BINARY32 else "float64"),
-        logged.solver,
-        None if logged.variance_floor is None else nearest_float(logged.variance_floor),
-        logged.stale_cache,
-        logged.error and str(logged.error),
-        tuple(map(str, logged.warnings)),
-    )
-
-
-def snapshot_to_dict(snapshot: Snapshot, same_candidates: bool = False) -> dict[str, Any]:
-    """Doubles are written with the fewest digits that give them back, and other numbers as ratios."""
-    model = snapshot.surrogate
-    prior = {
-        "kernel": _kernel_dict(model.kernel.to_dict()),
-        **{name: _listed(getattr(model, name)) for name in ("x", "y", "noise_variance", "prior_mean")},
-        "slopes": None if model.slopes is None else _listed(model.slopes),
-        "added_variance": _listed(model.added_variance),
-        "offset": _number(model.offset),
-        "scale": _number(model.scale),
-        "description": model.description,
-    }
-    return _present(
-        {
-            "format": FORMAT,
-            "numbers": Reading.BINARY64.value,
-            "label": snapshot.label,
-            "model": _present(prior),
-            "candidates": SAME if same_candidates else _listed(model.candidates),
-            **{name: _number(getattr(snapshot.rule, name, None)) for name in ("kappa", "beta")},
-            "tolerance": _number(snapshot.tolerance),
-            "minimize": snapshot.rule and snapshot.rule.minimize,
-            "chosen": snapshot.chosen,
-            "off_pool": snapshot.off_pool,
-            "predictions": {
-                name: _listed(ExactArray(v)) for name, v in snapshot.predictions.arrays().items()
-            },
-            "library": _present(
-                {**asdict(snapshot.library), "warnings": list(snapshot.library.warnings), "settings": None}
-            ),
-        }
-    )
-
-
-def _kernel_dict(value: Any, key: str = "") -> Any:
-    """A kernel's exact spelling, with its doubles shortened."""
-    if isinstance(value, dict):
-        return {name: _kernel_dict(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_kernel_dict(item) for item in value]
-    return _number(exact(value)) if isinstance(value, str) and key != "type" else value
-
-
-def _present(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not False and value not in (None, "")}
-
-
-def _number(value: Number | None) -> float | str | None:
-    if value is None:
-        return None
-    is_double = not isinstance(value, float) and nearest_float(value) == value
-    return float(value) if is_double else stored_text(value, Reading.BINARY64)
-
-
-def _listed(array: ExactArray) -> Any:
-    if not array.are_doubles:
-        return array.mapped(_number).tolist()
-    finite = np.isfinite(array.nearest)
-    if finite.all():
-        return array.nearest.tolist()
-    return np.where(finite, array.nearest.astype(object), array.nearest.astype(str)).tolist()
 
 
 class LogWriter:

@@ -26,6 +26,7 @@ from certified_gp.formats.schemas import (
 from certified_gp.formats.values import read_array
 
 SAME = "same"
+_MOST_LABELS = 4096
 _ROW = list_of(NUMBER_SCHEMA)
 
 
@@ -48,7 +49,13 @@ def _candidates(values: Any, reading: Reading) -> ExactArray | None:
 def _predicted(values: Any, reading: Reading) -> ExactArray:
     # JSON writers commonly put null for NaN.
     listed = ["nan" if value is None else value for value in values] if isinstance(values, list) else values
-    return _array(listed, Reading.BINARY64 if reading is Reading.EXACT else reading)
+    return _array(listed, reading)
+
+
+def _label(value: Any, _reading: Reading) -> Any:
+    if isinstance(value, list | dict):
+        raise InputError("a label is text, a number, true, false or null")
+    return float(value) if isinstance(value, Numeral) else value
 
 
 Points = Annotated[ExactArray, read_by(_array, {"anyOf": [_ROW, list_of(_ROW)]})]
@@ -56,6 +63,25 @@ PointsOrSame = Annotated[
     ExactArray | None, read_by(_candidates, {"anyOf": [_ROW, list_of(_ROW), {"const": SAME}]})
 ]
 Predicted = Annotated[ExactArray, read_by(_predicted, list_of({"type": ["number", "string", "null"]}))]
+Label = Annotated[Any, read_by(_label, {"type": ["string", "number", "boolean", "null"]})]
+
+
+class LoggedAxis(Part):
+    """One parameter of a box: a number from low to high, or one of several labels."""
+
+    exactly_one_of = ("low", "labels")
+
+    name: str = ""
+    low: Real | None = None
+    high: Real | None = None
+    log: bool = Field(default=False, description="The kernel reads the logarithm, rescaled.")
+    step: Real | None = Field(default=None, description="Only low, low + step, ... are allowed.")
+    labels: list[Label] | None = Field(default=None, min_length=1, max_length=_MOST_LABELS)
+    reads: Points | None = Field(
+        default=None,
+        description="What the kernel reads at low and at high (by default, those), or a row for each label "
+        "(by default, a one-hot code).",
+    )
 
 
 class LoggedModel(Part):
@@ -75,6 +101,7 @@ class LoggedModel(Part):
     offset: DefaultedReal = None
     scale: DefaultedReal = None
     description: str = ""
+    space: list[LoggedAxis] | None = Field(default=None, description="The box to judge the pick against.")
 
 
 class LoggedPredictions(Part):
@@ -84,6 +111,53 @@ class LoggedPredictions(Part):
     variance: Predicted | None = None
     std: Predicted | None = None
     scores: Predicted | None = Field(default=None, description="Larger is better, also when minimising.")
+    rounded: list[Literal["mean", "variance", "std", "scores"]] = Field(
+        default=[], description="The lists that hold only the doubles nearest to what it computed."
+    )
+
+
+class LoggedOutput(Part):
+    """A further, independent model: a constraint with low or high, or a weighted part of the objective."""
+
+    name: str = ""
+    model: LoggedModel
+    candidates: Points | None = Field(default=None, description="Needed if this kernel reads them otherwise.")
+    predictions: LoggedPredictions | None = None
+    low: Real | None = None
+    high: Real | None = None
+    weight: DefaultedReal = None
+
+
+class LoggedSamples(Part):
+    """The stored draws of a Monte Carlo expected improvement."""
+
+    draws: Points = Field(
+        description="A row for each sample: a number for each baseline point, and one more."
+    )
+    tau: Real = Field(description="The width over which an improvement is smoothed, in the units of y.")
+    fat: bool = True
+    baseline: Points | None = None
+
+
+class LoggedAcquisition(Part):
+    """The rule that scored the candidates. Without it, kappa or beta makes it an upper confidence bound."""
+
+    type: Literal["ucb", "ei", "pi", "feasibility"]
+    name: str = ""
+    best: Real | None = Field(default=None, description="By default, the best observation.")
+    xi: DefaultedReal = None
+    log_scores: bool = Field(default=False, description="The predicted scores are logarithms.")
+    samples: LoggedSamples | None = None
+
+
+class LoggedLikelihood(Part):
+    """The program's log marginal likelihood L, given as value = (L + added) / divisor."""
+
+    value: Real
+    added: DefaultedReal = None
+    divisor: Whole = 1
+    with_constant: bool = Field(default=True, description="L holds its term −(t/2)·log 2π.")
+    all_outputs: bool = Field(default=False, description="L is summed over the further outputs too.")
 
 
 class LoggedLibrary(Part):
@@ -97,6 +171,7 @@ class LoggedLibrary(Part):
     stale_cache: bool = False
     error: str | None = Field(default=None, description="What was raised instead of predictions.")
     warnings: list[str] = Field(default=[])
+    settings: list[str] = Field(default=[], description="The settings under which it predicted.")
 
 
 class LoggedStep(Part):
@@ -109,11 +184,19 @@ class LoggedStep(Part):
     label: str = ""
     model: LoggedModel
     candidates: PointsOrSame = Field(description='"same" repeats the candidates of the line before.')
+    acquisition: LoggedAcquisition | None = None
     kappa: Real | None = None
     beta: Real | None = None
     minimize: bool = False
     chosen: Whole | None = None
     off_pool: bool = Field(default=False, description="The last candidate is a pick from outside the pool.")
+    deliberate: Literal["avoid-duplicates", "random"] | None = Field(
+        default=None, description="Why the program set its own best point aside."
+    )
+    outputs: list[LoggedOutput] = Field(default=[])
+    weight: DefaultedReal = Field(default=None, description="The objective is shift + weight · model + ...")
+    shift: DefaultedReal = None
+    likelihood: LoggedLikelihood | None = None
     tolerance: Real | None = None
     predictions: LoggedPredictions | None = None
     library: LoggedLibrary | None = None

@@ -125,3 +125,40 @@ def test_a_true_variance_of_zero_is_judged_against_the_prior_only():
     (step,) = cgp.audit(cgp.kernels.RBF(), [0, 1], **options).steps
     assert step.variance_digits >= 7
     assert 11 <= step.variance_digits_of_prior <= 12.01
+
+
+@pytest.mark.parametrize("std", [1e150, 1e155, 1e308, -1.0])
+def test_a_standard_deviation_is_judged_even_if_its_square_overflows(std):
+    report = cgp.audit(cgp.kernels.RBF(), [0], mean=[0.0], std=[std])
+    assert (report.accuracy, report.healthy, report.exit_code()) == ("inaccurate", False, 1)
+
+
+@pytest.mark.parametrize(
+    ("variance", "accuracy"), [(-1e6, "inaccurate"), (-1e-5, "inaccurate"), (-1e-16, "accurate")]
+)
+def test_a_negative_variance_is_as_wrong_as_it_is_large(variance, accuracy):
+    options = {"X": [0], "y": [1], "noise_variance": 1e-10, "variance": [variance, 1.0]}
+    assert cgp.audit(cgp.kernels.RBF(), [0, 50], **options).accuracy == accuracy
+
+
+def test_a_prior_variance_past_the_range_of_doubles_hides_no_error():
+    options = {"X": [0], "y": [1], "noise_variance": 0, "added_variance": 1e308, "variance": [1.0]}
+    (step,) = cgp.audit(cgp.kernels.RBF(variance=1e308), [0], **options).steps
+    assert step.accuracy == "inaccurate"
+    assert_digits(step.variance_digits_of_prior, mp.mpf(1) / 2)
+
+
+def test_a_tiny_prior_variance_is_not_replaced_by_the_largest():
+    options = {"X": [[1e-15, 0]], "y": [0], "noise_variance": 0, "variance": [1e-100, 1.0]}
+    (step,) = cgp.audit(cgp.kernels.Polynomial(4), [[1e-15, 0], [0, 1]], **options).steps
+    assert_digits(step.variance_digits_of_prior, mp.mpf(1e-100) / mp.mpf(1e-15) ** 8)
+
+
+@pytest.mark.parametrize("text", ["1.000000000000000111", "0.99999999999999995", "1.001"])
+def test_a_prediction_finer_than_a_double_keeps_its_error_also_in_a_log(text, tmp_path):
+    options = {"X": [0], "y": [1], "noise_variance": 0, "added_variance": 1, "mean": [text], "std": [text]}
+    recorder = cgp.Recorder(tmp_path / "run.jsonl")
+    recorder.record(cgp.kernels.RBF(), [0], **options)
+    for (step,) in (cgp.audit(cgp.kernels.RBF(), [0], **options).steps, recorder.audit().steps):
+        assert_digits(step.mean_digits, abs(real(Fraction(text)) - 1))
+        assert_digits(step.variance_digits, abs(real(Fraction(text)) ** 2 - 1))

@@ -1,0 +1,165 @@
+"""Points of a search space: as the kernel reads them, as the user names them, and as a `Box`."""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from certified_gp.auditing.space import Axis, Choice, Label, Range
+from certified_gp.boxes.box import Box
+from certified_gp.exact.arrays import Floats
+from certified_gp.exact.numbers import finite, nearest_float
+
+Point: TypeAlias = tuple[Fraction, ...]
+Space: TypeAlias = Sequence[Axis]
+
+# A parameter with more values than this is not listed value by value.
+_MOST_LISTED = 4096
+
+
+def box_around(space: Space) -> Box:
+    """A box that holds the space, in the kernel's coordinates. `snapped` leads back into the space.
+
+    The two are equal, except for a logarithmic parameter with very many steps, and a choice that fills
+    several columns but is not one-hot. The box has a whole range for those.
+    """
+    low: list[Fraction] = []
+    high: list[Fraction] = []
+    discrete: dict[str, Any] = {"categorical": [], "steps": {}, "values": {}}
+    for axis, columns in _placed(space):
+        if isinstance(axis, Choice):
+            rows = [axis.reads.row(index) for index in range(len(axis.labels))]
+            least, most = (tuple(map(end, zip(*rows, strict=True))) for end in (min, max))
+            if axis.width == 1:
+                discrete["values"][columns.start] = [row[0] for row in rows]
+            elif set(rows) == set(_one_hot(least, most)) and len(set(rows)) == axis.width:
+                discrete["categorical"].append(range(columns.start, columns.stop))
+        else:
+            least, most = ((finite(end),) for end in axis.reads)
+            count = _step_count(axis)
+            if 0 < count <= _MOST_LISTED:
+                discrete["values"][columns.start] = [_level(axis, step) for step in range(count + 1)]
+            elif count and not axis.log:
+                discrete["steps"][columns.start] = (most[0] - least[0]) / count
+        low += least
+        high += most
+    return Box(low, high, **discrete)
+
+
+def _one_hot(least: Point, most: Point) -> Iterator[Point]:
+    """Nothing, if a column is constant."""
+    if all(low < high for low, high in zip(least, most, strict=True)):
+        yield from ((*least[:hot], most[hot], *least[hot + 1 :]) for hot in range(len(least)))
+
+
+def snapped(space: Space, point: Point) -> Point:
+    """The point of the space that is nearest to a point of `box_around(space)`."""
+    coordinates: list[Fraction] = []
+    for axis, columns in _placed(space):
+        if isinstance(axis, Choice):
+            coordinates += axis.reads.row(_chosen(axis, point[columns]))
+        elif _step_count(axis):
+            coordinates.append(_level(axis, _nearest_step(axis, point[columns.start])))
+        else:
+            coordinates.append(point[columns.start])
+    return tuple(coordinates)
+
+
+def named(space: Space, point: Point) -> tuple[Label, ...]:
+    """The user's value of each parameter at a point. A number is rounded to a float or a whole number."""
+    values: list[Label] = []
+    for axis, columns in _placed(space):
+        if isinstance(axis, Choice):
+            values.append(axis.labels[_chosen(axis, point[columns])])
+        elif axis.step is None:
+            values.append(nearest_float(_approx_value(axis, point[columns.start])))
+        else:
+            first, step = finite(axis.low), finite(axis.step)
+            value = first + step * _nearest_step(axis, point[columns.start])
+            values.append(int(value) if first.denominator == step.denominator == 1 else nearest_float(value))
+    return tuple(values)
+
+
+def transferred(point: Point, space: Space, other: Space) -> Point:
+    """The same point of the user's, as the kernel of another output reads it."""
+    coordinates: list[Fraction] = []
+    for (axis, columns), twin in zip(_placed(space), other, strict=True):
+        if isinstance(axis, Choice) and isinstance(twin, Choice):
+            coordinates += twin.reads.row(_chosen(axis, point[columns]))
+        elif isinstance(axis, Range) and isinstance(twin, Range):
+            coordinates.append(_between(*twin.reads, _share(axis, point[columns.start])))
+    return tuple(coordinates)
+
+
+def approx_transferred(points: Floats, space: Space, other: Space) -> Floats:
+    """`transferred` for many points in floats. It is smooth in a `Range`, so a local search can use it."""
+    parts = []
+    for (axis, columns), twin in zip(_placed(space), other, strict=True):
+        if isinstance(axis, Choice) and isinstance(twin, Choice):
+            distances = np.abs(points[:, None, columns] - axis.reads.nearest).sum(axis=2)
+            parts.append(twin.reads.nearest[distances.argmin(axis=1)])
+        elif isinstance(axis, Range) and isinstance(twin, Range):
+            (start, end), (first, last) = (map(nearest_float, each.reads) for each in (axis, twin))
+            parts.append(first + (points[:, columns] - start) * ((last - first) / (end - start or 1)))
+    return np.hstack(parts)
+
+
+def _placed(space: Space) -> Iterator[tuple[Axis, slice]]:
+    """Each axis with the kernel's columns that it fills."""
+    start = 0
+    for axis in space:
+        yield axis, slice(start, start + axis.width)
+        start += axis.width
+
+
+def _chosen(axis: Choice, coordinates: Point) -> int:
+    rows = [axis.reads.row(index) for index in range(len(axis.labels))]
+    if coordinates in rows:
+        return rows.index(coordinates)
+    return int(np.abs(axis.reads.nearest - list(map(nearest_float, coordinates))).sum(axis=1).argmin())
+
+
+def _step_count(axis: Range) -> int:
+    """The number of steps from one end to the other. It is 0 if the parameter is continuous or fixed."""
+    return (
+        0 if axis.step is None or axis.reads[0] == axis.reads[1] else int((axis.high - axis.low) / axis.step)
+    )
+
+
+def _level(axis: Range, step: int) -> Fraction:
+    """What the kernel reads after so many steps. A listed level is a double, as it is in a library."""
+    count = _step_count(axis)
+    share = Fraction(step, count)
+    if axis.log and 0 < step < count:
+        share = _approx_log_share(axis, _between(axis.low, axis.high, share))
+    level = _between(*axis.reads, share)
+    if 0 < step < count and (axis.log or count <= _MOST_LISTED):
+        level = Fraction(nearest_float(level))
+    return min(max(level, finite(axis.reads[0])), finite(axis.reads[1]))
+
+
+def _nearest_step(axis: Range, coordinate: Fraction) -> int:
+    return round((_approx_value(axis, coordinate) - finite(axis.low)) / finite(axis.step or Fraction(1)))
+
+
+def _approx_log_share(axis: Range, value: Fraction) -> Fraction:
+    return Fraction(math.log(value / axis.low) / math.log(axis.high / axis.low))
+
+
+def _approx_value(axis: Range, coordinate: Fraction) -> Fraction:
+    """The user's number at a coordinate, kept within the bounds. It is exact on a linear scale."""
+    low, high, share = finite(axis.low), finite(axis.high), min(max(_share(axis, coordinate), 0), 1)
+    if axis.log and 0 < share < 1:
+        return min(low * Fraction(math.pow(high / low, share)), high)
+    return _between(low, high, Fraction(share))
+
+
+def _share(axis: Range, coordinate: Fraction) -> Fraction:
+    start, end = map(finite, axis.reads)
+    return Fraction(0) if start == end else (coordinate - start) / (end - start)
+
+
+def _between(start: Fraction | float, end: Fraction | float, share: Fraction) -> Fraction:
+    return finite(start + (end - start) * share)
