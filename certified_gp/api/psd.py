@@ -1,35 +1,86 @@
 """Definiteness of one matrix."""
 
+from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from certified_gp import kernels
 from certified_gp.certificate.justification import FORMAT
 from certified_gp.certificate.matrix_evidence import matrix_evidence
+from certified_gp.definiteness.asymmetry import Asymmetry, asymmetry
 from certified_gp.definiteness.decision import decide, table_prior
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Reading
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.errors import InputError, LimitError
+from certified_gp.exact.numbers import Reading, brief, counted
 from certified_gp.formats.certificate import write_certificate
-from certified_gp.outcomes.status import Backend
+from certified_gp.outcomes.status import Backend, Verdict
 from certified_gp.search.validation import describe
+
+_PART_IS = {
+    Verdict.POSITIVE_DEFINITE: "is positive definite",
+    Verdict.POSITIVE_SEMIDEFINITE: "is positive semidefinite and singular",
+    Verdict.INDEFINITE: "is not positive semidefinite either",
+    Verdict.UNDECIDED: "could not be decided within the limits",
+}
 
 
 class PsdResult:
-    """A `verdict`, with a `witness` if it is a refutation. `positive-semidefinite` means singular too."""
+    """A `verdict`, with a `witness` if it is a refutation. `positive-semidefinite` means singular too.
+
+    A matrix that is `not-symmetric` also has an `asymmetry` and a `symmetric_part`.
+    """
 
     def __init__(self, table: kernels.Matrix, backend: Backend, numbers: Reading) -> None:
-        self._values, self.numbers = table.values, numbers
+        self._values, self._backend, self.numbers = table.values, backend, numbers
         self._decision = decide(table_prior(table.values), backend)
         self.verdict, self.witness = self._decision.verdict, self._decision.witness
 
+    @cached_property
+    def _asymmetry(self) -> Asymmetry | None:
+        return asymmetry(self._values) if self.verdict is Verdict.NOT_SYMMETRIC else None
+
+    @property
+    def asymmetry(self) -> Fraction:
+        """The largest difference between an entry and its mirror image across the diagonal."""
+        return Fraction(0) if self._asymmetry is None else self._asymmetry.largest
+
+    @cached_property
+    def symmetric_part(self) -> "PsdResult | None":
+        """The result for (A + Aᵀ)/2, formed exactly. None if A is symmetric, or if that is past a limit."""
+        if self._asymmetry is None:
+            return None
+        try:
+            return PsdResult(kernels.Matrix(self._asymmetry.symmetric_part), self._backend, self.numbers)
+        except LimitError:
+            return None
+
     @property
     def message(self) -> str:
-        return describe(self._decision)
+        if self._asymmetry is None or self.witness is None:
+            return describe(self._decision)
+        (i, j), part = self.witness.indices, self.symmetric_part
+        return (
+            f"The matrix is not symmetric: entries [{i}][{j}] and [{j}][{i}] differ. It has "
+            f"{counted(self._asymmetry.pairs, 'such pair')}, and the largest difference is "
+            f"{brief(self.asymmetry, 3)}. Its symmetric part (A + Aᵀ)/2, formed without rounding, "
+            f"{_PART_IS[Verdict.UNDECIDED if part is None else part.verdict]}."
+        )
 
     def __bool__(self) -> bool:
         return bool(self.verdict)
 
     def to_dict(self) -> dict[str, Any]:
+        if self._asymmetry is None:
+            return self._claims()
+        part = self.symmetric_part
+        return self._claims() | {
+            "asymmetry": Enclosure.point(self.asymmetry).to_json(),
+            "symmetric_part": None if part is None else part.to_dict(),
+        }
+
+    def _claims(self) -> dict[str, Any]:
+        """What a certificate of this matrix states. The symmetric part has a certificate of its own."""
         return {
             "verdict": self.verdict.value,
             "witness": None if self.witness is None else self.witness.to_dict(),
@@ -41,7 +92,7 @@ class PsdResult:
         return {
             "format": FORMAT,
             "problem": {"format": "certified-gp/matrix/1", "values": self._values.to_json()},
-            "result": self.to_dict(),
+            "result": self._claims(),
             "evidence": matrix_evidence(self._decision) if self._decision.is_psd else None,
         }
 

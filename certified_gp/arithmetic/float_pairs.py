@@ -123,10 +123,15 @@ class Multiplier:
 
     def __init__(self, matrix: Pair) -> None:
         size = matrix.high.shape[1]
-        self._bits = (53 - (3 * size).bit_length()) // 2
+        self._bits, self.error = _slice_bits(size), self.error_at(size)
         self._scales, self._slices, rests = _sliced(matrix, 1, self._bits)
-        self._rest, step = rests[-1], 2.0**-self._bits
-        self.error = 4 * size * (2 * U * step * step * (1 + (size + 6) * step) + 3 * PAIR_ERROR) * SLACK
+        self._rest = rests[-1]
+
+    @staticmethod
+    def error_at(size: int) -> float:
+        """The `error` for this inner size, which also covers all smaller ones."""
+        step = 2.0 ** -_slice_bits(size)
+        return 4 * size * (2 * U * step * step * (1 + (size + 6) * step) + 3 * PAIR_ERROR) * SLACK
 
     def __matmul__(self, columns: Pair) -> Pair:
         a, (scales, b, rests) = self._slices, _sliced(columns, 0, self._bits)
@@ -134,6 +139,10 @@ class Multiplier:
         tail = a[0] @ rests[3] + a[1] @ rests[2] + a[2] @ rests[1] + self._rest @ rests[0]
         trailing = exact_sum(a[0] @ b[2] + a[1] @ b[1] + a[2] @ b[0], tail)
         return (leading + trailing).scaled(self._scales * scales)
+
+
+def _slice_bits(size: int) -> int:
+    return (53 - (3 * size).bit_length()) // 2
 
 
 def _sliced(matrix: Pair, axis: int, bits: int) -> tuple[Floats, list[Floats], list[Floats]]:

@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp import kernels
-from certified_gp.arithmetic.balls import arb, working_precision
-from certified_gp.certificate.hints import GUARD_BITS, ball_hints, dyadic_hint, whole_hints
+from certified_gp.arithmetic.balls import working_precision
+from certified_gp.certificate.hints import GUARD_BITS, ball_hints, float_hints, whole_hints
 from certified_gp.definiteness import refutation
-from certified_gp.definiteness.decision import Decision, KernelProof
+from certified_gp.definiteness.decision import WORTH_PAIRS, Decision, KernelProof
+from certified_gp.definiteness.pair_definiteness import proved_factor
 from certified_gp.prior.precision import FIRST_BITS
-
-_LARGE_TABLE = 100
 
 
 def kernel_evidence(proof: KernelProof) -> dict[str, Any]:
@@ -23,16 +21,13 @@ def kernel_evidence(proof: KernelProof) -> dict[str, Any]:
 def matrix_evidence(decision: Decision) -> dict[str, Any]:
     """A matrix proof, for a PSD verdict."""
     prior, basis = decision.prior, decision.basis
-    nulls = [{"indices": list(u), "vector": whole_hints(list(u.values()))} for u in decision.null_vectors]
-    if decision.bits is None:
+    nulls = [{"indices": list(u), "vector": whole_hints(list(u.values()))} for u in decision.nulls.vectors()]
+    if decision.in_floats and len(basis) > WORTH_PAIRS and (found := proved_factor(prior, np.array(basis))):
+        return {"null": nulls, "precision": FIRST_BITS, "rows": float_hints(*found)}
+    if decision.bits is None and not decision.in_floats:
         rows = [whole_hints(row) for row in refutation.rational_factor(prior, basis).rows]
         return {"null": nulls, "precision": None, "rows": rows}
-    bits = max(decision.bits, FIRST_BITS) + GUARD_BITS
-    if decision.bits == 53 and len(basis) > _LARGE_TABLE and isinstance(prior.kernel, kernels.Matrix):
-        root = np.linalg.cholesky(prior.kernel.values.nearest[np.ix_(basis, basis)])
-        inverse = np.linalg.inv(root).tolist()
-        rows = [[dyadic_hint(arb(value)) for value in row[: i + 1]] for i, row in enumerate(inverse)]
-        return {"null": nulls, "precision": FIRST_BITS, "rows": rows}
+    bits = max(decision.bits or 0, FIRST_BITS) + GUARD_BITS
     with working_precision(bits):
         factor = refutation.ball_factor(prior, basis)
         return {

@@ -1,7 +1,7 @@
 """Whether a kernel is PSD on the candidates: by theorem where there is one, else by deciding the matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from operator import or_
@@ -10,13 +10,13 @@ import numpy as np
 
 from certified_gp import kernels
 from certified_gp.arithmetic.balls import enclosure, working_precision
-from certified_gp.arithmetic.rationals import fmpq
-from certified_gp.definiteness import float_definiteness, refutation
+from certified_gp.definiteness import float_definiteness, pair_definiteness, refutation
+from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.kernels import entries
 from certified_gp.outcomes.records import Witness
 from certified_gp.outcomes.status import Backend, Verdict
-from certified_gp.prior.null_space import formal_null_vectors
+from certified_gp.prior.null_space import NullSpace, null_space, repeated_rows
 from certified_gp.prior.precision import FIRST_BITS, doubling, precision_budget
 from certified_gp.prior.prior import Prior
 
@@ -24,20 +24,25 @@ from certified_gp.prior.prior import Prior
 MAX_ELIMINATION = 1500
 _LEADING_BLOCK = 128
 _SMALL = 12
+# For a block with fewer rows than this, balls are about as quick as pairs of doubles.
+WORTH_PAIRS = 64
+_NO_NULLS = NullSpace()
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A verdict on one matrix. For a PSD one, the block that `null_vectors` leave is definite (lemma D3).
+    """A verdict on one matrix. For a PSD one, the block that `nulls` leaves is definite (lemma D3).
 
-    That was proved in float64 if `bits` is 53, in rationals if it is None, and else in balls.
+    That was proved in doubles or pairs of them if `in_floats`, else in balls of `bits` bits, or in rationals
+    if `bits` is None.
     """
 
     prior: Prior
     verdict: Verdict
     witness: Witness | None = None
-    null_vectors: list[dict[int, fmpq]] = field(default_factory=list)
+    nulls: NullSpace = _NO_NULLS
     bits: int | None = None
+    in_floats: bool = False
 
     @property
     def is_psd(self) -> bool:
@@ -45,7 +50,7 @@ class Decision:
 
     @property
     def basis(self) -> list[int]:
-        return _remaining(self.prior.size, self.null_vectors)
+        return self.nulls.remaining(self.prior.size)
 
 
 @dataclass(frozen=True)
@@ -94,20 +99,22 @@ def decide(prior: Prior, backend: Backend = Backend.AUTO, max_precision: int | N
     floats = backend is Backend.AUTO and not exact_first and (max_precision or FIRST_BITS) >= FIRST_BITS
     if floats and (decision := _by_floats(prior)):
         return decision
+    repeats = repeated_rows(prior) if floats and prior.size <= limits.TABLE_SIZE else None
+    if repeats is not None and (decision := _definite_in_floats(prior, repeats)):
+        return decision
     first_bits = min(FIRST_BITS, max_precision or FIRST_BITS)
     if not exact_first:
         # A witness often lies among the first few candidates, and then no large matrix is needed.
         found = refutation.by_balls(prior, range(min(prior.size, _LEADING_BLOCK)), first_bits)
         if isinstance(found, Witness) or (found and prior.size <= _LEADING_BLOCK):
-            return _decision(prior, found, [], first_bits)
+            return _decision(prior, found, _NO_NULLS, first_bits)
     if prior.size > MAX_ELIMINATION and not isinstance(prior.kernel, kernels.Matrix):
         return Decision(prior, Verdict.UNDECIDED)
-    nulls = formal_null_vectors(prior, range(prior.size))
-    basis = _remaining(prior.size, nulls)
-    if floats and nulls and basis and isinstance(prior.kernel, kernels.Matrix):
-        block = prior.kernel.values.take(np.ix_(basis, basis))
-        if float_definiteness.proves_definite(block):
-            return _decision(prior, True, nulls, 53)
+    nulls = null_space(prior, range(prior.size))
+    basis = nulls.remaining(prior.size)
+    is_new = repeats is not None and list(nulls.eliminated) != list(repeats.eliminated)
+    if is_new and (decision := _definite_in_floats(prior, nulls)):
+        return decision
     if len(basis) > MAX_ELIMINATION:
         return Decision(prior, Verdict.UNDECIDED)
     for bits in () if exact_first else doubling(precision_budget(prior, len(basis), max_precision)):
@@ -119,17 +126,12 @@ def decide(prior: Prior, backend: Backend = Backend.AUTO, max_precision: int | N
 
 
 def _decision(
-    prior: Prior, found: Witness | bool, nulls: list[dict[int, fmpq]], bits: int | None
+    prior: Prior, found: Witness | bool, nulls: NullSpace, bits: int | None = None, in_floats: bool = False
 ) -> Decision:
     if isinstance(found, Witness):
-        return Decision(prior, Verdict.INDEFINITE, found, bits=bits)
-    verdict = Verdict.POSITIVE_SEMIDEFINITE if nulls else Verdict.POSITIVE_DEFINITE
-    return Decision(prior, verdict, None, nulls, bits)
-
-
-def _remaining(size: int, nulls: list[dict[int, fmpq]]) -> list[int]:
-    eliminated = {next(iter(vector)) for vector in nulls}
-    return [index for index in range(size) if index not in eliminated]
+        return Decision(prior, Verdict.INDEFINITE, found, bits=bits, in_floats=in_floats)
+    verdict = Verdict.POSITIVE_SEMIDEFINITE if nulls.eliminated else Verdict.POSITIVE_DEFINITE
+    return Decision(prior, verdict, None, nulls, bits, in_floats)
 
 
 def _by_floats(prior: Prior) -> Decision | None:
@@ -138,7 +140,21 @@ def _by_floats(prior: Prior) -> Decision | None:
         found = float_definiteness.proves_definite(values) or float_definiteness.refutation(values)
     else:
         found = float_definiteness.prior_proves_definite(prior) or float_definiteness.prior_refutation(prior)
-    return _decision(prior, found, [], 53) if found else None
+    return _decision(prior, found, _NO_NULLS, in_floats=True) if found else None
+
+
+def _definite_in_floats(prior: Prior, nulls: NullSpace) -> Decision | None:
+    """A PSD verdict, if doubles or pairs of them prove definite the block that `nulls` leaves."""
+    basis = np.array(nulls.remaining(prior.size), dtype=np.intp)
+    proved = False
+    if nulls.eliminated and len(basis):
+        if isinstance(prior.kernel, kernels.Matrix):
+            proved = float_definiteness.proves_definite(prior.kernel.values.take(np.ix_(basis, basis)))
+        else:
+            proved = float_definiteness.prior_proves_definite(prior, basis)
+    if proved or (len(basis) > WORTH_PAIRS and pair_definiteness.proved_factor(prior, basis) is not None):
+        return _decision(prior, True, nulls, in_floats=True)
+    return None
 
 
 def _asymmetry(prior: Prior, max_precision: int | None) -> Decision | None:

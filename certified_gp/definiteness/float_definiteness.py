@@ -16,7 +16,7 @@ from certified_gp.arithmetic.float_rounding import SLACK, U, leading_part, machi
 from certified_gp.definiteness.float_witness import guesses
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray, Floats, Indices
-from certified_gp.kernels.float_kernels import FloatKernel
+from certified_gp.kernels.float_kernels import FloatKernel, of_each
 from certified_gp.outcomes.records import Witness
 from certified_gp.prior.prior import Prior
 
@@ -37,12 +37,13 @@ def proves_definite(values: ExactArray) -> bool:
     return bool(diagonal.min() >= _SMALLEST_DIAGONAL) and _definite(values.nearest, 2 * U * diagonal)
 
 
-def prior_proves_definite(prior: Prior) -> bool:
-    """Whether float64 proves the matrix of a symmetric kernel positive definite."""
+def prior_proves_definite(prior: Prior, indices: Indices | None = None) -> bool:
+    """Whether float64 proves a symmetric kernel positive definite on `indices`, or on all candidates."""
     kernel = _float_kernel(prior)
     if kernel is None:
         return False
-    return _definite(kernel.block(np.arange(prior.size)), kernel.error * np.square(kernel.scales))
+    chosen = np.arange(prior.size) if indices is None else indices
+    return _definite(kernel.block(chosen, indices), kernel.error * np.square(of_each(kernel.scales, chosen)))
 
 
 @np.errstate(all="ignore")

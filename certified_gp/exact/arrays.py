@@ -122,6 +122,14 @@ class ExactArray:
         return cls(nearest)
 
     @classmethod
+    def of_ratios(cls, tops: Integers, bottoms: Integers) -> "ExactArray":
+        """A vector of quotients. The denominators are positive."""
+        ranks: dict[int, int] = {}
+        codes = [ranks.setdefault(value, len(ranks)) for value in bottoms.tolist()]
+        multiples = Multiples.of(tops, codes, [Fraction(1, value) for value in ranks])
+        return cls.of_multiples(nearest_quotients(tops, bottoms), multiples)
+
+    @classmethod
     def progression(cls, first: Fraction, step: Fraction, size: int) -> "ExactArray":
         """The vector of first + i·step for i from 0 to size − 1."""
         bottom = math.lcm(first.denominator, step.denominator)
@@ -278,11 +286,7 @@ class ExactArray:
             return ExactArray.of_numbers([offset + factor * value for value in few.values()]).take(positions)
         top, bottom = few.ratios()
         top = top * (factor.numerator * offset.denominator) + bottom * (offset.numerator * factor.denominator)
-        scale = factor.denominator * offset.denominator
-        ranks: dict[int, int] = {}
-        codes = [ranks.setdefault(value, len(ranks)) for value in bottom.tolist()]
-        multiples = Multiples.of(top, codes, [Fraction(1, value * scale) for value in ranks])
-        return ExactArray.of_multiples(nearest_quotients(top, bottom * scale), multiples).take(positions)
+        return ExactArray.of_ratios(top, bottom * (factor.denominator * offset.denominator)).take(positions)
 
     def same_as(self, other: "ExactArray") -> bool:
         """Whether both have one shape and equal values. NaN equals nothing."""

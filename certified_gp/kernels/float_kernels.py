@@ -76,6 +76,18 @@ class FloatKernel:
         shape = np.broadcast_shapes(first.shape, second.shape)
         return Pair(np.broadcast_to(values.high, shape), np.broadcast_to(values.low, shape))
 
+    def paired_square(self, indices: Indices) -> Pair:
+        """The block of a symmetric kernel on `indices`, in pairs. Only its lower triangle is computed."""
+        size = len(indices)
+        high, low, top = np.empty((size, size)), np.empty((size, size)), 0
+        while top < size:
+            end = min(top + max(min(_TILE_ENTRIES // (top + 1), 64), 1), size)
+            tile = self.paired(indices[top:end, None], indices[None, :end])
+            for whole, part in ((high, tile.high), (low, tile.low)):
+                whole[:end, top:end], whole[top:end, :end] = part.T, part
+            top = end
+        return Pair(high, low)
+
     def radii(self, sites: Indices, candidates: Indices | None = None) -> Floats:
         """Bounds on the errors of `block`, in an array that broadcasts against it."""
         chosen = slice(None) if candidates is None else candidates

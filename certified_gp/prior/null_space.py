@@ -1,25 +1,88 @@
-"""Exact null vectors of a kernel matrix, whose entries need not be rational (lemmas K3 and D3)."""
+"""Exact null vectors of a kernel matrix, whose entries need not be rational (lemmas K3, D3 and Y2)."""
 
+import math
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
+import numpy as np
+
+from certified_gp import kernels
+from certified_gp.arithmetic.float_rounding import machine_is_sound
+from certified_gp.arithmetic.rational_null_space import MOST_BITS, whole_null_space
 from certified_gp.arithmetic.rationals import fmpq, null_vectors
+from certified_gp.exact.arrays import ExactArray
 from certified_gp.kernels import entries
 from certified_gp.prior.prior import Prior
 
 _ATTEMPTS = 4
+# Up to this many rows, FLINT's own elimination ends in a moment.
+_SMALL_TABLE = 64
 
 
-def formal_null_vectors(prior: Prior, indices: Sequence[int]) -> list[dict[int, fmpq]]:
-    """Null vectors of the block on `indices`, keyed by position. Each eliminates its first key.
+class NullSpace(NamedTuple):
+    """For each index in `eliminated`, a sparse null vector that has it as its first key (lemma D3).
 
-    For a rational kernel they span the null space. Otherwise, seeded integers stand in for the atoms to find
-    vectors, and only those whose terms cancel formally are kept.
+    The vectors of a large matrix can take far more memory than the matrix, so they are made only on request.
     """
+
+    eliminated: Sequence[int] = ()
+    vectors: Callable[[], Iterable[dict[int, fmpq]]] = tuple
+
+    @staticmethod
+    def of(vectors: list[dict[int, fmpq]]) -> "NullSpace":
+        return NullSpace([next(iter(vector)) for vector in vectors], lambda: vectors)
+
+    def remaining(self, size: int) -> list[int]:
+        return sorted(set(range(size)).difference(self.eliminated))
+
+
+def repeated_rows(prior: Prior) -> NullSpace:
+    """The null vectors that come from equal rows of a table, or from candidates that are one site."""
+    keys: Iterable[object] = map(prior.site, range(prior.size))
+    if isinstance(prior.kernel, kernels.Matrix):
+        keys = (row.tobytes() for row in prior.kernel.values.labels)
+    first_at: dict[object, int] = {}
+    firsts = [first_at.setdefault(key, index) for index, key in enumerate(keys)]
+    return NullSpace.of([{i: fmpq(1), first: fmpq(-1)} for i, first in enumerate(firsts) if first != i])
+
+
+def null_space(prior: Prior, indices: Sequence[int]) -> NullSpace:
+    """Null vectors of the block on `indices`, keyed by position. For a rational kernel none is missed."""
+    if isinstance(prior.kernel, kernels.Matrix) and len(indices) > _SMALL_TABLE and machine_is_sound():
+        found = _of_table(prior.kernel.values.take(np.ix_(indices, indices)))
+        if found is not None:
+            return found
     if prior.is_rational:
-        return null_vectors(prior.rational_block(indices))
+        return NullSpace.of(null_vectors(prior.rational_block(indices)))
+    return NullSpace.of(_cancelling_vectors(prior, indices))
+
+
+def formal_null_vectors(prior: Prior, indices: Sequence[int]) -> Iterable[dict[int, fmpq]]:
+    return null_space(prior, indices).vectors()
+
+
+def _of_table(table: ExactArray) -> NullSpace | None:
+    """None if the entries are too long once they are brought to one denominator."""
+    distinct, codes = table.tabulated()
+    tops, bottoms = distinct.ratios()
+    common = 1
+    for denominator in set(bottoms.tolist()):
+        if (common := math.lcm(common, denominator)).bit_length() > MOST_BITS:
+            return None
+    wholes = (tops * (common // bottoms)).tolist()
+    divisor = math.gcd(*wholes) or 1
+    wholes = [value // divisor for value in wholes]
+    if max(map(abs, wholes)).bit_length() > MOST_BITS:
+        return None
+    found = whole_null_space(wholes, codes)
+    return NullSpace(found.eliminated, lambda: ({i: fmpq(w) for i, w in u.items()} for u in found.vectors()))
+
+
+def _cancelling_vectors(prior: Prior, indices: Sequence[int]) -> list[dict[int, fmpq]]:
+    """Seeded integers stand in for the atoms to find vectors, and those that cancel formally are kept."""
     block = [[prior.entry(i, j) for j in indices] for i in indices]
     stacked: list[list[fmpq]] = []
     for seed in range(_ATTEMPTS):

@@ -192,7 +192,7 @@ def describe(decision: Decision) -> str:
     """A verdict on a matrix in words, with what to do about a bad one."""
     prior, witness = decision.prior, decision.witness
     if decision.is_psd:
-        rank = prior.size - len(decision.null_vectors)
+        rank = prior.size - len(decision.nulls.eliminated)
         singular = f"positive semidefinite and singular, with rank {rank}"
         return (
             f"The {prior.size} × {prior.size} matrix is "

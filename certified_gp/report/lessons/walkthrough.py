@@ -180,7 +180,7 @@ def _validation(loop: Loop) -> Section:
     if proof.whole.is_psd:
         singular = (
             "PSD, though singular"
-            if proof.whole.null_vectors
+            if proof.whole.nulls.eliminated
             else "positive definite, which is more than enough"
         )
         section.lines.append(f"Yes: it is proved {singular}.")
