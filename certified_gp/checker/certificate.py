@@ -13,7 +13,7 @@ FAULTS = (
     *("size-mismatch", "invalid-kernel-parameter", "negative-noise", "invalid-coefficient"),
 )
 REASONS = {
-    "complete": ("horizon-reached",),
+    "complete": ("horizon-reached", "score-below-threshold"),
     "inadmissible-model": (*FAULTS, "kernel-indefinite", "kernel-not-symmetric", "kernel-psd-undecided"),
     "posterior-solve-unavailable": ("covariance-singular", "covariance-undecided"),
     "acquisition-inconclusive": (
@@ -55,6 +55,7 @@ class Step(NamedTuple):
     factors: list[int]
     ties: list[tuple[int, list[int]]]
     rival: int | None
+    leader: int | None
 
 
 def exact_hint(value: Hint) -> Fraction:
@@ -76,7 +77,7 @@ def _null_vector(value: Any, where: str) -> Witness:
     return Witness(items(value["indices"], where, index), [exact_hint(entry) for entry in vector])
 
 
-def _factor(value: Any, where: str, extra: str = "merged") -> Factor:
+def read_factor(value: Any, where: str, extra: str = "merged") -> Factor:
     precision = nullable(index)(fields(value, where, f"precision rows {extra}")["precision"], "precision")
     if precision is not None and not 1 <= precision <= limits.PRECISION:
         raise Malformed(f"a precision must be between 1 and {limits.PRECISION} bits")
@@ -87,7 +88,7 @@ def _factor(value: Any, where: str, extra: str = "merged") -> Factor:
 
 
 def read_matrix_proof(value: Any, where: str) -> MatrixProof:
-    factor = _factor(value, where, "null")
+    factor = read_factor(value, where, "null")
     return MatrixProof(items(value["null"], "null", _null_vector), factor)
 
 
@@ -96,9 +97,10 @@ def _tie(value: Any, where: str) -> tuple[int, list[int]]:
     return index(value["index"], where), items(value["permutation"], where, index)
 
 
-def _step(value: Any, where: str) -> Step:
-    factors = items(fields(value, where, "factors ties rival")["factors"], "steps.factors", index)
-    return Step(factors, items(value["ties"], "ties", _tie), nullable(index)(value["rival"], "rival"))
+def read_step(value: Any, where: str) -> Step:
+    factors = items(fields(value, where, "factors ties rival", "leader")["factors"], "steps.factors", index)
+    rival, leader = (nullable(index)(value.get(key), key) for key in ("rival", "leader"))
+    return Step(factors, items(value["ties"], "ties", _tie), rival, leader)
 
 
 def _text(value: Any, where: str) -> str:
@@ -128,7 +130,7 @@ def _state(value: Any, where: str) -> State:
 class Result:
     def __init__(self, value: Any) -> None:
         keys = "status reason trace deltas delta_floors unobserved refused state witness numbers extensions"
-        fields(value, "result", f"{keys} message scope")
+        fields(value, "result", f"{keys} message scope", "best_scores log_best_scores")
         self.status = choice(value["status"], "status", REASONS)
         self.reason = choice(value["reason"], "reason", [*chain(*REASONS.values())])
         self.trace = items(value["trace"], "trace", _trace_item)
@@ -140,6 +142,11 @@ class Result:
         self.witness = nullable(read_witness)(value["witness"], "witness")
         self.reading, *_ = (_text(value[key], key) for key in ("numbers", "message", "scope"))
         self.extensions = items(value["extensions"], "extensions", _text)
+        self.best_scores = self.log_best_scores = None
+        if "best_scores" in value:
+            self.best_scores = items(value["best_scores"], "best_scores", _enclosure)
+        if "log_best_scores" in value:
+            self.log_best_scores = items(value["log_best_scores"], "log_best_scores", nullable(_enclosure))
 
 
 class Evidence:
@@ -151,6 +158,6 @@ class Evidence:
         elif kernel is not None:
             fields(kernel, "evidence.kernel", "tables")
             self.tables = items(kernel["tables"], "tables", read_matrix_proof)
-        self.factors = items(value["factors"], "factors", _factor)
-        self.steps = items(value["steps"], "steps", _step)
+        self.factors = items(value["factors"], "factors", read_factor)
+        self.steps = items(value["steps"], "steps", read_step)
         self.state = items(value["state"], "evidence.state", index)

@@ -90,7 +90,7 @@ def _matern_coefficients(p: int) -> list[int]:
 
 
 def _matern(top: int, bottom: int, twice_nu: int, halves: int, bits: int) -> Interval:
-    """F8: the closed form of lemma K1, with r² = top / bottom."""
+    """N8: the closed form of lemma K1, with r² = top / bottom."""
     p = twice_nu // 2
     if halves != 2 or p > MATERN_ORDER:
         raise Beyond(f"the checker evaluates only Matérn orders 1/2, 3/2, ... {2 * MATERN_ORDER + 1}/2")
@@ -104,7 +104,7 @@ def _matern(top: int, bottom: int, twice_nu: int, halves: int, bits: int) -> Int
 
 
 def _enclose_atom(key: Atom, bits: int) -> Interval:
-    """F8: each atom is exp(-t) for some t >= 0, but for the Matérn polynomial."""
+    """N8: each atom is exp(-t) for some t >= 0, but for the Matérn polynomial."""
     letter, top, bottom, above, below = key
     spend_dividing(4, bits + top.bit_length() + bottom.bit_length() + above.bit_length())
     if letter == "E":

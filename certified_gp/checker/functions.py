@@ -15,7 +15,7 @@ TABLE_BITS = 600  # up to here exp multiplies three cached values, and then need
 
 @lru_cache(maxsize=256)
 def _arc(n: int, sign: int, w: int) -> int:
-    """F1: the sum of sign^k / ((2k + 1) n^(2k + 1)), within w units, for n >= 3."""
+    """N1: the sum of sign^k / ((2k + 1) n^(2k + 1)), within w units, for n >= 3."""
     total, power, k = 0, (1 << w) // n, 0
     while power:
         total += sign ** (k & 1) * (power // (2 * k + 1))
@@ -30,20 +30,20 @@ def _guarded(w: int) -> int:
 
 
 def pi(w: int) -> int:
-    """F1: within 2 units."""
+    """N1: within 2 units."""
     wide = _guarded(w)
     return 16 * _arc(5, -1, wide) - 4 * _arc(239, -1, wide) >> wide - w
 
 
 @lru_cache(maxsize=256)
 def ln2(w: int) -> int:
-    """F1: within 2 units."""
+    """N1: within 2 units."""
     wide = _guarded(w)
     return 2 * _arc(3, 1, wide) >> wide - w
 
 
 def _series(x: int, divisor: Callable[[int], int], w: int) -> int:
-    """F2: the sum of (-x)^k / (divisor(1) ... divisor(k)), within 6w units, for 0 <= x <= 1/2.
+    """N2: the sum of (-x)^k / (divisor(1) ... divisor(k)), within 6w units, for 0 <= x <= 1/2.
 
     Terms are dealt into m sums that leave out x^(k mod m), so only one step in m needs a long product.
     """
@@ -76,7 +76,7 @@ def _spend_on_series(w: int) -> None:
 
 
 def _small_exp(x: int, w: int) -> int:
-    """F3: exp(-x) within 2 units, for 0 <= x <= 1."""
+    """N3: exp(-x) within 2 units, for 0 <= x <= 1."""
     count, guard = _halvings(w)
     value = _series(x << guard - count, lambda k: k, w + guard)
     for _ in range(count):
@@ -88,7 +88,7 @@ _table = lru_cache(maxsize=2**15)(_small_exp)
 
 
 def _tabled_exp(x: int, w: int) -> int:
-    """F4: exp(-x) within 16 units, for 0 <= x < 1."""
+    """N4: exp(-x) within 16 units, for 0 <= x < 1."""
     one, rest = 1 << w, x & (1 << w - 30) - 1
     value = one
     for k in range(w // 30, 0, -1):
@@ -99,7 +99,7 @@ def _tabled_exp(x: int, w: int) -> int:
 
 
 def exp_minus(x: int, spread: int, bits: int) -> Interval:
-    """F5: encloses exp(-t) for all t from x >= 0 to x + spread, at `bits` bits. x may be huge."""
+    """N5: encloses exp(-t) for all t from x >= 0 to x + spread, at `bits` bits. x may be huge."""
     w, extra = bits + 8, ((x >> bits).bit_length() | 31) + 3
     _spend_on_series(w + extra)
     halves, rest = divmod(x << 8 + extra, ln2(w + extra))
@@ -108,7 +108,7 @@ def exp_minus(x: int, spread: int, bits: int) -> Interval:
 
 
 def cos_turns(u: int, w: int) -> int:
-    """F6: cos(2πt) within 16 units, for any t within one unit of u."""
+    """N6: cos(2πt) within 16 units, for any t within one unit of u."""
     _spend_on_series(w)
     count, guard = _halvings(w)
     wide = w + guard
@@ -120,7 +120,7 @@ def cos_turns(u: int, w: int) -> int:
 
 
 def log(x: Interval) -> Interval:
-    """F7: for x >= 1 and any guess y, log x = y + log t with t = x exp(-y), and 1 - 1/t <= log t <= t - 1."""
+    """N7: for x >= 1 and any guess y, log x = y + log t with t = x exp(-y), and 1 - 1/t <= log t <= t - 1."""
     bits = x.bits
     if bits > 80:
         guess = log(Interval(x.low, x.high, x.exponent, bits // 2 + 20)).at(-bits)[1]

@@ -50,8 +50,23 @@ class Interval:
         return sign(self.low), sign(self.high)
 
     def nonnegative(self) -> Interval:
-        """For a quantity that a lemma proves to be at least 0."""
+        """Encloses max(x, 0), and so any x that a lemma proves to be at least 0."""
         return Interval(max(self.low, 0), max(self.high, 0), self.exponent, self.bits)
+
+    def lower(self) -> Interval:
+        return Interval(self.low, self.low, self.exponent, self.bits)
+
+    def upper(self) -> Interval:
+        return Interval(self.high, self.high, self.exponent, self.bits)
+
+    def hull(self, other: Interval, bits: int) -> Interval:
+        """Contains both. An end that is positive stays positive unless it is 2^bits times the smaller."""
+        exponent = max((part.top for part in (self, other) if not part.zero), default=0) - bits
+        ends = [end for part in (self, other) for end in ((0,) if part.zero else part.at(exponent))]
+        return Interval(min(ends), max(ends), exponent, bits)
+
+    def __abs__(self) -> Interval:
+        return Interval(max(self.low, -self.high, 0), max(self.high, -self.low), self.exponent, self.bits)
 
     def __neg__(self) -> Interval:
         return Interval(-self.high, -self.low, self.exponent, self.bits)

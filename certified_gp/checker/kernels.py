@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import lru_cache, reduce
 from math import isqrt
 from operator import mul
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import limits
 from .formal import ONE, Formal, Matrix, add, atom, constant, multiply, over_one_denominator
@@ -17,16 +17,6 @@ from .reading import Number, choice, fields, finite, index, is_count, items, typ
 from .report import brief, show
 
 Points = Sequence[Sequence[Any]]  # fractions, once rule V1 has passed
-PARAMETERS = {
-    "constant": "",
-    "rbf": "lengthscale",
-    "matern": "lengthscale nu",
-    "rational_quadratic": "lengthscale alpha",
-    "periodic": "lengthscale period",
-    "exp_sine_squared": "lengthscale period",
-    "polynomial": "degree offset",
-    "tanimoto": "",
-}
 DEFAULTS = {"nu": "5/2", "offset": "0"}  # every other parameter defaults to 1
 SQUARED_SINES = {Fraction(1, n): Fraction(quarters, 4) for n, quarters in ((6, 1), (4, 2), (3, 3), (2, 4))}
 
@@ -58,20 +48,20 @@ class Kernel:
 def read_kernel(value: Any, width: int, read: Callable[[Any, str], Number], depth: int = 0) -> Kernel:
     if depth > limits.KERNEL_DEPTH:
         raise Malformed(f"kernels are nested more than {limits.KERNEL_DEPTH} deep")
-    kinds = [*PARAMETERS, "matrix", "sum", "product"]
+    kinds = [*KINDS, "matrix", "sum", "product"]
     kind = choice(typed(value, dict, "kernel").get("type"), "kernel.type", kinds)
     if kind == "matrix":
         rows = fields(value, "kernel", "type values")["values"]
         return Kernel(kind, table=items(rows, "kernel.values", lambda row, where: items(row, where, read)))
-    if kind not in PARAMETERS:
+    if kind not in KINDS:
         parts = typed(fields(value, "kernel", "type kernels")["kernels"], list, "kernel.kernels")
         if not parts:
             raise Malformed(f"a {kind} needs at least one kernel")
         return Kernel(kind, [read_kernel(part, width, read, depth + 1) for part in parts])
-    fields(value, "kernel", "type", f"variance dims {PARAMETERS[kind]}")
+    fields(value, "kernel", "type", f"variance dims {KINDS[kind].parameters}")
     spend(200 + 20 * width)
     kernel = Kernel(kind, dims=items(value.get("dims", [*range(width)]), "kernel.dims", index))
-    for name in ["variance", *PARAMETERS[kind].split()]:
+    for name in ["variance", *KINDS[kind].parameters.split()]:
         given, where = value.get(name, DEFAULTS.get(name, "1")), f"kernel.{name}"
         if name in ("lengthscale", "period"):
             scales = items(given if type(given) is list else [given], where, read)
@@ -100,9 +90,8 @@ def kernel_faults(leaf: Kernel, count: int, width: int) -> Iterator[tuple[str, b
 
 
 def psd_by_theorem(leaf: Kernel) -> bool:
-    """The conditions of lemma K1 that rule V1 does not already demand."""
-    in_the_plane = leaf.type == "exp_sine_squared" and len(leaf.dims) > 1
-    return bool(leaf.numbers["variance"] >= 0 and leaf.numbers.get("offset", 0) >= 0 and not in_the_plane)
+    """Whether lemma K1 covers this part of a kernel, given that rule V1 has passed."""
+    return leaf.type in KINDS and leaf.numbers["variance"] >= 0 and KINDS[leaf.type].psd(leaf)
 
 
 def entries(kernel: Kernel, points: Points) -> Matrix:
@@ -114,9 +103,11 @@ def entries(kernel: Kernel, points: Points) -> Matrix:
     if kernel.type == "matrix":
         return _paid(lambda i, j: constant(kernel.table[i][j]))
     variance = kernel.numbers["variance"]
-    if kernel.type == "constant" or variance == 0:
-        return _paid(lambda i, j: constant(variance))
-    return _FORMULAS[kernel.type](kernel, points, variance)
+    return (KINDS[kernel.type].formula if variance else _constant)(kernel, points, variance)
+
+
+def _constant(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
+    return _paid(lambda i, j: constant(variance))
 
 
 def _paid(matrix: Matrix) -> Matrix:
@@ -221,12 +212,21 @@ def _dot_product(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
     return entry
 
 
-_FORMULAS: dict[str, Callable[[Kernel, Points, Fraction], Matrix]] = {
-    "rbf": _stationary,
-    "matern": _stationary,
-    "rational_quadratic": _stationary,
-    "periodic": _periodic,
-    "exp_sine_squared": _exp_sine_squared,
-    "polynomial": _dot_product,
-    "tanimoto": _dot_product,
+class Kind(NamedTuple):
+    """A named kernel, with what is proved about it. Unless it says otherwise, nothing is."""
+
+    parameters: str
+    formula: Callable[[Kernel, Points, Fraction], Matrix]
+    psd: Callable[[Kernel], bool] = lambda leaf: False  # the condition of lemma K1
+
+
+KINDS = {
+    "constant": Kind("", _constant, psd=lambda leaf: True),
+    "rbf": Kind("lengthscale", _stationary, psd=lambda leaf: True),
+    "matern": Kind("lengthscale nu", _stationary, psd=lambda leaf: True),
+    "rational_quadratic": Kind("lengthscale alpha", _stationary, psd=lambda leaf: True),
+    "periodic": Kind("lengthscale period", _periodic, psd=lambda leaf: True),
+    "exp_sine_squared": Kind("lengthscale period", _exp_sine_squared, psd=lambda leaf: len(leaf.dims) <= 1),
+    "polynomial": Kind("degree offset", _dot_product, psd=lambda leaf: bool(leaf.numbers["offset"] >= 0)),
+    "tanimoto": Kind("", _dot_product, psd=lambda leaf: True),
 }

@@ -1,19 +1,34 @@
 """The posterior at each history length, as far as the listed factors show it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .certificate import Factor
 from .factors import QUICK_BITS, Exact, Rounded, Vector, working_bits
-from .formal import ZERO, Matrix, add, constant, enclose, exact_sum
+from .formal import ZERO, Matrix, add, constant, enclose, exact_sum, rational_value
 from .intervals import Interval
-from .kernels import entries
-from .limits import require, size, spend, spend_dividing
-from .problem import Observation, Problem
+from .kernels import Kernel, Points, entries
+from .limits import Beyond, require, size, spend, spend_dividing
+
+
+class Pool(NamedTuple):
+    """A prior on a finite list of points. The caller has shown that the kernel is valid, and PSD on them."""
+
+    kernel: Kernel
+    points: Points
+    mean: Sequence[Fraction]
+    added: Sequence[Fraction]  # variances, added to those of the posterior
+    site: Callable[[int], int] = int  # one index for all the points that lemma P2 calls one site
+
+
+class Observation(NamedTuple):
+    site: int
+    y: Any
+    noise: Any
 
 
 class Row(NamedTuple):
@@ -35,6 +50,10 @@ class Estimate:
     def exactly(mean: Fraction, variance: Fraction, bits: int) -> "Estimate":
         return Estimate(mean, variance, Interval(0, 0, 0, bits), Interval(0, 0, 0, bits))
 
+    @property
+    def exact(self) -> bool:
+        return self.shift.zero and self.drop.zero
+
     @cached_property
     def deviation(self) -> Interval:
         return (Interval.of(self.variance, self.drop.bits) - self.drop).sqrt()
@@ -47,29 +66,20 @@ class Estimate:
 
 
 class History:
-    """The observations of a run whose problem is valid."""
+    """Observations at points of a pool. The columns of the `kept` points are computed only once."""
 
-    def __init__(self, problem: Problem, trace: list[tuple[int, Fraction]], picked: set[int]) -> None:
-        self.problem, self.kernel = problem, entries(problem.kernel, problem.points)
-        later = [Observation(site, y, problem.noise) for site, y in trace[len(problem.initial) :]]
-        self.rows = [
-            Row(problem.site(j), y - problem.mean[j], noise) for j, y, noise in problem.initial + later
-        ]
-        self.visited = {problem.twin[j]: t for t, (j, _) in reversed(list(enumerate(trace)))}
+    def __init__(self, pool: Pool, observations: Sequence[Observation], kept: Collection[int] = ()) -> None:
+        self.pool, self.kernel, self.kept = pool, entries(pool.kernel, pool.points), set(kept)
+        self.rows = [Row(pool.site(j), y - pool.mean[j], noise) for j, y, noise in observations]
         self.noiseless = {row.site: t for t, row in reversed(list(enumerate(self.rows))) if row.noise == 0}
-        self.picked = picked
-        self.prior_variance = lru_cache(maxsize=1024)(self._prior_variance)
+        self.prior_variance = lru_cache(maxsize=1024)(lambda j: self.diagonal(j) + pool.added[j])
         self.enclosure = lru_cache(maxsize=4096)(lambda i, j, bits: enclose(self.kernel(i, j), bits))
 
-    def _prior_variance(self, j: int) -> Fraction:
-        variance: Fraction = self.kernel(j, j).get((), ZERO) + self.problem.added[j]  # rational by lemma K3
+    def diagonal(self, j: int) -> Fraction:
+        variance = rational_value(self.kernel(j, j))
+        if variance is None:  # lemma K3 excludes it for the kernels that it lists
+            raise Beyond("a prior variance is not rational")
         return variance
-
-    def eligible(self, j: int, t: int) -> bool:
-        problem = self.problem
-        if not 0 <= j < problem.selectable:
-            return False
-        return "no_repeats" not in problem.flags or self.visited.get(problem.twin[j], t) >= t
 
     def merged(self, t: int) -> list[Row]:
         """Lemma P2: one row for each site among the first t observations."""
@@ -86,15 +96,15 @@ class History:
 
     def known(self, j: int, t: int, bits: int) -> Estimate | None:
         """Lemma P4, at a site that was observed without noise."""
-        when = self.noiseless.get(self.problem.site(j), t)
+        when = self.noiseless.get(self.pool.site(j), t)
         if when >= t:
             return None
-        return Estimate.exactly(self.problem.mean[j] + self.rows[when].residual, self.problem.added[j], bits)
+        return Estimate.exactly(self.pool.mean[j] + self.rows[when].residual, self.pool.added[j], bits)
 
 
 def _merge(group: list[Row]) -> Row:
     noiseless = [row for row in group if row.noise == 0]
-    require(len(noiseless) < 2, "P1", "a site is observed twice without noise", at=group[0].site)
+    require(len(noiseless) < 2, "S3", "a site is observed twice without noise", at=group[0].site)
     if noiseless:
         return noiseless[0]
     noise = 1 / exact_sum(1 / row.noise for row in group)
@@ -118,8 +128,8 @@ class RoundedView:
         return self._residuals
 
     def column(self, j: int, n: int) -> Vector:
-        """k_t(x_j). Those of the picks and of the latest other candidate are kept."""
-        if j not in self.history.picked and j != self._latest:
+        """k_t(x_j). Those of the kept points and of the latest other one are stored."""
+        if j not in self.history.kept and j != self._latest:
             self._columns.pop(self._latest, None)
             self._latest = j
         if j not in self._columns or len(self._columns[j].entries) < n:
@@ -130,7 +140,7 @@ class RoundedView:
     def estimate(self, j: int, n: int) -> Estimate:
         k, inner = self.column(j, n), self.factor.inner
         shift, drop = inner(k, self.residuals(n), n), inner(k, k, n).nonnegative()
-        return Estimate(self.history.problem.mean[j], self.history.prior_variance(j), shift, drop)
+        return Estimate(self.history.pool.mean[j], self.history.prior_variance(j), shift, drop)
 
     def differences(self, i: int, j: int, n: int) -> tuple[Interval, Interval]:
         """Lemma C3: the shift and the drop of i, less those of j. Here k_i + k_j = 2 k_i - Δk."""
@@ -156,7 +166,7 @@ class ExactView:
         z = self.factor.image([self.history.kernel(row.site, j) for row in self.rows[:n]])
         if z is None:
             return None
-        mean = self.history.problem.mean[j] + self.factor.inner(z, self._residuals(n) or [])
+        mean = self.history.pool.mean[j] + self.factor.inner(z, self._residuals(n) or [])
         variance = self.history.prior_variance(j) - self.factor.inner(z, z)
         spend_dividing(4, size(mean, variance))
         return Estimate.exactly(mean, variance, self.bits)
@@ -186,19 +196,19 @@ class Views:
 
 
 class Posterior:
-    """The posterior after t observations. To construct it is to check rule P1."""
+    """The posterior after t observations. To construct it is to check rule S3."""
 
     def __init__(self, views: Views, t: int, listed: list[int], step: int | None) -> None:
         self.history, self.t = views.history, t
         self._views: list[tuple[View, int]] = []
-        require(bool(listed) == (t > 0), "P1", "factors are listed exactly when t >= 1", step)
+        require(bool(listed) == (t > 0), "S3", "factors are listed exactly when t >= 1", step)
         for position in dict.fromkeys(listed):
             usable = 0 <= position < len(views.factors) and 0 <= views.factors[position].merged <= t
-            require(usable, "P1", f"there is no factor {position} for t = {t}", step)
+            require(usable, "S3", f"there is no factor {position} for t = {t}", step)
             own = views.of(position)
             n = len(own[0].rows) - (len(self.history.rows) - t)
             proved = any(view.factor.definite(n) for view in own)
-            require(proved, "P1", f"factor {position} does not show that C_{t} is positive definite", step)
+            require(proved, "S3", f"factor {position} does not show that C_{t} is positive definite", step)
             self._views += [(view, n) for view in own]
         self._views.sort(key=lambda item: item[0].bits)
         if t == 0:
@@ -210,3 +220,15 @@ class Posterior:
 
     def estimate(self, view: View, n: int, j: int) -> Estimate | None:
         return self.history.known(j, self.t, view.bits) or view.estimate(j, n)
+
+    def estimates(self, j: int) -> Iterator[Estimate]:
+        """The moments of point j from each view in turn, the cheapest first."""
+        return filter(None, (self.estimate(view, n, j) for view, n in self.views()))
+
+
+def condition(
+    pool: Pool, observations: Sequence[Observation], factors: list[Factor], step: int | None = None
+) -> Posterior:
+    """The posterior after all the observations. Each factor must show that their C is positive definite."""
+    views = Views(History(pool, observations), factors)
+    return Posterior(views, len(observations), [*range(len(factors))], step)

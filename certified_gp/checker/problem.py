@@ -1,30 +1,26 @@
 """The problem as the checker understands it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from math import nan, prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import limits
+from .acquisitions import ACQUISITIONS
 from .formal import ZERO, exact_sum
 from .functions import log, pi
 from .intervals import Interval
 from .kernels import kernel_faults, read_kernel
 from .limits import Malformed, size, spend, spend_dividing
+from .posterior import Observation, Pool
 from .reading import READINGS, Number, choice, fields, finite, index, is_count, items, nullable, number, typed
 from .report import brief, quote, show
 
 FLAGS = ("minimize", "no_repeats", "average_replicates", "assume_true_model")
 SELECTORS = {"exact": ("", ""), "approximate": ("tolerance", ""), "replay": ("indices", "tolerance")}
-
-
-class Observation(NamedTuple):
-    site: int
-    y: Any
-    noise: Any
 
 
 def _within_limits(count: int, width: int) -> None:
@@ -47,15 +43,16 @@ class Problem:
     """Numbers are typed Any: each is a Fraction once rule V1 has passed, and may be nan or inf before."""
 
     def __init__(self, value: Any) -> None:
-        required = "format candidates kernel noise_variance horizon coefficients"
-        fields(value, "problem", required, "description numbers limits mean initial oracle selector options")
+        required = "format candidates kernel noise_variance horizon"
+        optional = "description numbers limits mean initial oracle selector options coefficients acquisition"
+        fields(value, "problem", required, optional)
         choice(value["format"], "problem.format", ["certified-gp/problem/1"])
         self.description = typed(value.get("description", ""), str, "description")
         self.reading = choice(value.get("numbers", "exact"), "numbers", READINGS)
         typed(value.get("limits", {}), dict, "limits")
         self.read = partial(number, reading=self.reading)
         options = value.get("options", {})
-        fields(options, "options", "", " ".join(FLAGS) + " selectable one_hot added_variance")
+        fields(options, "options", "", " ".join(FLAGS) + " selectable one_hot added_variance stop_below")
         self.flags = {name for name in FLAGS if typed(options.get(name, False), bool, name)}
         self.labels: dict[int, dict[str, int]]
         self.labels = {column: {} for column in items(options.get("one_hot", []), "one_hot", index)}
@@ -72,11 +69,15 @@ class Problem:
         self.tables = [leaf for leaf in self.kernel.leaves() if leaf.type == "matrix"]
         self.noise: Any = self.read(value["noise_variance"], "noise_variance")
         self.horizon: Any = number(value["horizon"], "horizon")
-        self._read_coefficients(value["coefficients"])
+        self._read_acquisition(value.get("acquisition", {"type": "ucb"}), options)
+        if self.kind.uses_coefficients and "coefficients" not in value:
+            raise Malformed("problem: the key 'coefficients' is missing")
+        self._read_coefficients(value.get("coefficients"))
         self.initial = items(value.get("initial", []), "initial", self._observation)
         self._read_oracle(value.get("oracle"))
         self._read_selector(value.get("selector", {"type": "exact"}))
         used = self.flags - {"assume_true_model"} | options.keys() & {"selectable", "added_variance"}
+        used |= {*self.kind.extensions, *options.keys() & {"stop_below"}}
         if self.labels:
             used.add("one_hot")
         if any("noise_variance" in item for item in value.get("initial", [])):
@@ -150,6 +151,20 @@ class Problem:
         noise = self.read(value["noise_variance"], where) if "noise_variance" in value else self.noise
         return Observation(site, self.read(value["y"], "initial.y"), noise)
 
+    def _read_acquisition(self, value: Any, options: dict[str, Any]) -> None:
+        name = choice(typed(value, dict, "acquisition").get("type"), "acquisition.type", ACQUISITIONS)
+        self.kind = ACQUISITIONS[name]
+        fields(value, "acquisition", "type", " ".join(self.kind.defaults))
+        self.parameters: dict[str, Any] = {
+            key: (nullable(self.read) if default is None else self.read)(value.get(key, default), key)
+            for key, default in self.kind.defaults.items()
+        }
+        self.stop_below: Any = None
+        if "stop_below" in options:
+            self.stop_below = self.read(options["stop_below"], "stop_below")
+            if not (self.kind.never_negative and finite(self.stop_below) and self.stop_below >= 0):
+                raise Malformed(f"stop_below must be finite and at least 0, and suit the acquisition {name}")
+
     def _read_coefficients(self, value: Any) -> None:
         """Keeps β = b², with the sign of b so that rule V1 can see it."""
         self.delta: Any = None
@@ -197,6 +212,7 @@ class Problem:
         s, horizon = len(self.initial), self.horizon
         noises = [self.noise, *self.added, *(item.noise for item in self.initial)]
         others = [*self.mean, *self.betas, self.delta, *(item.y for item in self.initial)]
+        others += self.parameters.values()
         yield "no-candidates", self.count == 0
         yield "invalid-horizon", not is_count(horizon)
         yield "too-much-initial-data", s > horizon
@@ -206,6 +222,8 @@ class Problem:
         for leaf in self.kernel.leaves():
             yield from kernel_faults(leaf, self.count, self.width)
         yield "negative-noise", any(value < 0 for value in noises)
+        if not self.kind.uses_coefficients:
+            return
         yield "invalid-coefficient", self.listed and len(self.betas) != horizon
         yield "invalid-coefficient", any(beta is None or beta < 0 for beta in self._required_betas())
         yield "invalid-coefficient", self.delta is not None and not 0 < self.delta < 1
@@ -219,20 +237,30 @@ class Problem:
         """One index for all the candidates that lemma P2 calls one site."""
         return candidate if self.tables else self.twin[candidate]
 
+    def pool(self) -> Pool:
+        return Pool(self.kernel, self.points, self.mean, self.added, self.site)
+
+    @property
+    def direction(self) -> int:
+        return -1 if "minimize" in self.flags else 1
+
+    @cached_property
+    def best_prior_mean(self) -> Any:
+        return (max if self.direction > 0 else min)(self.mean)
+
     def observe(self, call: int, candidate: int) -> Any:
         """What the oracle's call number `call` returns; None means unavailable."""
         position = candidate if self.oracle == "table" else call
         return self.values[position] if 0 <= position < len(self.values) else None
 
-    def beta(self, t: int) -> Any:
-        """β_t as a fraction, or None under the schedule."""
-        return self.betas[t if self.listed else 0] if self.delta is None else None
+    def beta(self, t: int) -> Fraction | Callable[[int], Interval]:
+        """β_t as a fraction. Under the schedule, a function that encloses it at a number of bits."""
 
-    def enclose_beta(self, t: int, bits: int) -> Interval:
-        if self.delta is None:
-            return Interval.of(self.beta(t), bits)
-        circle = Interval(pi(bits) - 2, pi(bits) + 2, -bits, bits)
-        return log((circle * circle).times(self.count * (t + 1) ** 2 / (6 * self.delta))).times(2)
+        def scheduled(bits: int) -> Interval:
+            circle = Interval(pi(bits) - 2, pi(bits) + 2, -bits, bits)
+            return log((circle * circle).times(self.count * (t + 1) ** 2 / (6 * self.delta))).times(2)
+
+        return self.betas[t if self.listed else 0] if self.delta is None else scheduled
 
     def by_value(self) -> dict[str, list[Any]]:
         """All that a run depends on but the oracle. In lists the one nan object equals itself."""
@@ -243,6 +271,7 @@ class Problem:
             "kernel": [self.kernel],
             "noise_variance": [self.noise],
             "horizon": [self.horizon],
+            "acquisition": [self.kind, *self.parameters.values(), self.stop_below],
             "coefficients": [self.delta, betas[:1] if betas == betas[:1] * len(betas) else betas],
             "initial": self.initial,
             "selector": [self.selector, self.tolerance, self.replay],
@@ -261,6 +290,7 @@ class Problem:
             "kernel": self.kernel.describe(),
             "noise_variance": show(self.noise),
             "horizon": show(self.horizon),
+            "acquisition": f"{self.kind.name} {brief([*self.parameters.values(), self.stop_below])}",
             "coefficients": beta,
             "initial": f"{len(self.initial)} observations: {brief(initial)}",
             "oracle": f"{self.oracle}, {len(self.values)} values: {brief(self.values)}",

@@ -150,7 +150,7 @@ def number(value: Any, where: str, reading: str = "exact") -> Number:
 
 
 def nearest(value: Fraction, bits: int, least: int, overflow: int) -> Number:
-    """F9: round to a binary format, to nearest, ties to even, overflowing to infinity."""
+    """N9: round to a binary format, to nearest, ties to even, overflowing to infinity."""
     spend_dividing(8, size(value))
     top = value.numerator.bit_length() - value.denominator.bit_length()
     top += abs(value) >= Fraction(2) ** top  # now 2^(top-1) <= |value| < 2^top

@@ -1,33 +1,20 @@
 """The rules about a run, as numbered in proofs/certificate-format.md."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from .certificate import FAULTS, REASONS, Evidence, Pick, Result, State, Witness
-from .formal import ZERO
+from .acquisitions import Acquisition, Signs
+from .certificate import FAULTS, REASONS, Evidence, Pick, Result, State, Step, Witness
 from .intervals import Interval
 from .kernels import entries, psd_by_theorem
-from .limits import Rejected, require, size, spend, spend_dividing
+from .limits import require, size, spend, spend_dividing
 from .matrices import REFUTATIONS, Plan, require_null, rule_s1_undecided, rule_v3_matrix_proof
-from .posterior import Estimate, History, Posterior, Views
+from .posterior import Estimate, History, Observation, Posterior, Views
 from .problem import Problem
 from .reading import finite
-from .scores import Scores, Signs, screens
-
-
-def shortcoming(knowledge: Iterable[Signs], least: int) -> str | None:
-    """None once some tool shows that a sign is at least `least`, and otherwise what went wrong."""
-    for low, high in knowledge:
-        if low >= least or high < least:
-            return None if low >= least else "is false"
-    return "is not shown by the evidence"
-
-
-def demand(knowledge: Iterable[Signs], least: int, rule: str, claim: str, step: int | None, at: int) -> None:
-    fault = shortcoming(knowledge, least)
-    require(not fault, rule, f"that {claim} {fault}", step, at)
+from .scores import Level, Scores, demand, shortcoming, sweep
 
 
 class RunCertificate:
@@ -42,6 +29,7 @@ class RunCertificate:
         bounds = zip(self.calls, self.result.deltas, self.result.floors, strict=False)
         self.recorded = [Pick(*pick) for pick in bounds]
         self.picks = self.recorded + ([self.result.refused] if self.result.refused else [])
+        self.stopped = self.result.reason == "score-below-threshold"
         self.steps: list[Scores] = []
         self.final: tuple[Posterior, State] | None = None
 
@@ -69,12 +57,18 @@ class RunCertificate:
             add("V2", "the kernel is positive semidefinite on the candidates", self.rule_v2_kernel)
             if reason == "covariance-singular":
                 add("S2", "the last C_t is singular", self.rule_s2_singular)
-            add("P1", "each C_t that is used is positive definite", self.rule_p1_definite)
+            add("S3", "each C_t that is used is positive definite", self.rule_s3_definite)
             add("A1", "each listed tie is a tie", self.rule_a1_ties)
             add("A4", "each pick falls short by at least its floor", self.rule_a4_floors)
             if reason == "tolerance-exceeded":
                 add("S1", "the refused pick is past the tolerance", self.rule_s1_past_tolerance)
             claims = {"A1": "each pick is within its delta of the best score"}
+            if self.problem.stop_below is not None:
+                claims["S4"] = "the run goes on exactly while an eligible score is above stop_below"
+            if self.result.best_scores is not None:
+                claims["A5"] = "each step's best score lies in its enclosure"
+            if self.result.log_best_scores is not None:
+                claims["A6"] = "the logarithm of each step's best score lies in its enclosure"
             if exact:
                 claims["A2"] = "each recorded pick is the least index with the best score"
             if self.result.state:
@@ -86,7 +80,24 @@ class RunCertificate:
 
     @cached_property
     def history(self) -> History:
-        return History(self.problem, self.result.trace, {pick.candidate for pick in self.picks})
+        problem = self.problem
+        later = [Observation(j, y, problem.noise) for j, y in self.result.trace[self.s :]]
+        return History(problem.pool(), problem.initial + later)
+
+    @cached_property
+    def visited(self) -> dict[int, int]:
+        """When each point was first observed."""
+        return {self.problem.twin[j]: t for t, (j, _) in reversed(list(enumerate(self.result.trace)))}
+
+    def eligible(self, j: int, t: int) -> bool:
+        problem = self.problem
+        if not 0 <= j < problem.selectable:
+            return False
+        return "no_repeats" not in problem.flags or self.visited.get(problem.twin[j], t) >= t
+
+    def acquisition(self, t: int) -> Acquisition:
+        spend(10 * t)
+        return self.problem.kind.for_step(self.problem, [y for _, y in self.result.trace[:t]])
 
     def rule_q1_same_problem(self, other: Any) -> None:
         """A stored sequence stands for a Python oracle, so it is compared on the calls that were made."""
@@ -125,6 +136,7 @@ class RunCertificate:
         self._require_shape()
         result, evidence = self.result, self.evidence
         claims = [result.trace, result.deltas, result.floors, result.state]
+        claims += [result.best_scores, result.log_best_scores]
         hints = [evidence.whole, evidence.tables is not None, evidence.steps, evidence.state]
         require(not any(claims + hints), "S1", "an inadmissible model has no trace, pick, state or proof")
 
@@ -146,9 +158,10 @@ class RunCertificate:
         problem, result = self.problem, self.result
         counted = len(self.calls) == len(result.deltas) == len(result.floors)
         require(counted, "T3", "there must be one delta and one floor for each pick")
-        require(len(self.evidence.steps) == len(self.picks), "T3", "there must be one step for each pick")
+        counted = len(self.evidence.steps) == len(self.picks) + self.stopped
+        require(counted, "T3", "there must be one step for each pick, and one for a stop at the threshold")
         for n, (j, _, _) in enumerate(self.picks):
-            require(self.history.eligible(j, self.s + n), "T3", "the pick is not eligible", n, j)
+            require(self.eligible(j, self.s + n), "T3", "the pick is not eligible", n, j)
             listed = problem.selector != "replay" or problem.replay[n : n + 1] == [j]
             require(listed, "T3", "the pick is not the replay's", n, j)
 
@@ -160,8 +173,8 @@ class RunCertificate:
             require(t >= 1, "S1", "there is no solve at t = 0")
             state_at = t - 1 if t > self.s else None
         else:
-            ended = result.status == "complete"
-            require((t == problem.horizon) == ended, "S1", "a run is complete exactly when t = N")
+            ended = result.reason == "horizon-reached"
+            require((t == problem.horizon) == ended, "S1", "the horizon is reached exactly when t = N")
         require((result.state and result.state.t) == state_at, "S1", f"the state must be at t = {state_at}")
         require(self._reason_holds(), "S1", f"the reason {result.reason} does not hold")
 
@@ -169,11 +182,13 @@ class RunCertificate:
         problem, reason, t, call = self.problem, self.result.reason, self.t, self.t - self.s
         if reason == "tolerance-exceeded":
             return problem.selector == "replay" and problem.tolerance is not None
+        if self.stopped:
+            return problem.stop_below is not None and any(self.eligible(j, t) for j in range(problem.count))
         if reason == "no-usable-pick":
-            usable = any(self.history.eligible(j, t) for j in problem.replay[call : call + 1])
+            usable = any(self.eligible(j, t) for j in problem.replay[call : call + 1])
             return problem.selector == "replay" and not usable
         if reason == "no-eligible-candidate":
-            return not any(self.history.eligible(j, t) for j in range(problem.count))
+            return not any(self.eligible(j, t) for j in range(problem.count))
         if self.result.unobserved is not None:
             value = problem.observe(call, self.result.unobserved)
             return not finite(value) if reason == "oracle-not-finite" else value is None
@@ -203,78 +218,66 @@ class RunCertificate:
         covariance = self.history.covariance(self.history.rows)
         require_null(covariance, self.t, self.result.witness or Witness([], []), "S2")
 
-    def rule_p1_definite(self) -> None:
+    def rule_s3_definite(self) -> None:
         views, state = Views(self.history, self.evidence.factors), self.result.state
-        for n, (pick, step) in enumerate(zip(self.picks, self.evidence.steps, strict=True)):
-            self.steps.append(Scores(Posterior(views, self.s + n, step.factors, n), pick, n))
+        picks: list[Pick | None] = [*self.picks, None]
+        for n, (pick, hints) in enumerate(zip(picks, self.evidence.steps, strict=False)):
+            t, least = self.s + n, self.problem.selector == "exact" and n < len(self.recorded)
+            posterior, eligible = Posterior(views, t, hints.factors, n), partial(self.eligible, t=t)
+            self.steps.append(Scores(posterior, self.acquisition(t), eligible, pick, hints, n, least))
         if state:
             self.final = Posterior(views, state.t, self.evidence.state, None), state
-        require(state or not self.evidence.state, "P1", "factors are listed for a state that is not there")
+        require(state or not self.evidence.state, "S3", "factors are listed for a state that is not there")
 
     def rule_a1_ties(self) -> None:
-        for scores, step in zip(self.steps, self.evidence.steps, strict=True):
-            for j, permutation in step.ties:
-                tied = self._ties(scores, j, permutation)
-                require(tied, "A1", "lemma C2 does not give this tie", scores.step, j)
-                scores.tied.add(j)
-
-    def _ties(self, scores: Scores, j: int, image: list[int]) -> bool:
-        """Lemma C2. K is symmetric by rule V2, so one triangle of C is enough."""
-        history, i = self.history, scores.pick.candidate
-        rows, kernel, mean = history.merged(scores.t), history.kernel, self.problem.mean
-        if not 0 <= j < self.problem.count or sorted(image) != list(range(len(rows))):
-            return False
-        pairs = [(row, rows[n]) for row, n in zip(rows, image, strict=True)]
-        moved = [(a.site, b.site) for a, b in pairs if a != b]
-        return (
-            mean[i] == mean[j]
-            and (scores.beta == 0 or history.prior_variance(i) == history.prior_variance(j))
-            and all(a.residual == b.residual and kernel(a.site, i) == kernel(b.site, j) for a, b in pairs)
-            and all(self._variance(a.site) + a.noise == self._variance(b.site) + b.noise for a, b in pairs)
-            and all(kernel(x, a.site) == kernel(y, b.site) for x, y in moved for a, b in pairs if a.site != x)
-        )
-
-    def _variance(self, site: int) -> Fraction:
-        return self.history.kernel(site, site).get((), ZERO)
-
-    def _require_rival(self, scores: Scores, margin: Fraction, least: int, rule: str, claim: str) -> None:
-        rival, n = self.evidence.steps[scores.step].rival, scores.step
-        if rival is None or not self.history.eligible(rival, scores.t):
-            raise Rejected(rule, "the step needs an eligible rival", n, rival)
-        demand(scores.lead(rival, scores.pick.candidate, -margin), least, rule, claim, n, rival)
+        for scores in self.steps:
+            scores.rule_a1_ties()
 
     def rule_a4_floors(self) -> None:
         for scores in self.steps:
-            require(scores.pick.floor >= 0, "A4", "the floor is negative", scores.step, scores.pick.candidate)
-            if scores.pick.floor > 0:
-                self._require_rival(scores, scores.pick.floor, 0, "A4", "the rival leads by the floor")
+            scores.rule_a4_floors()
 
     def rule_s1_past_tolerance(self) -> None:
-        self._require_rival(self.steps[-1], self.problem.tolerance, 1, "S1", "the rival leads by more")
+        self.steps[-1].require_rival(
+            self.picks[-1], self.problem.tolerance, 1, "S1", "the rival leads by more"
+        )
+
+    def rule_s4_threshold(self) -> None:
+        level = Level("S4", "stop_below", self.problem.stop_below)
+        for scores in self.steps:
+            if scores.pick:
+                scores.require_leader(level, 1)
+            else:
+                scores.add_ceiling(level)
+        if self.final and self.result.reason == "no-usable-pick":  # no item of the evidence covers this step
+            t, n = self.t, len(self.steps)
+            last = Scores(self.final[0], self.acquisition(t), bool, None, Step([], [], None, None), n)
+            eligible = (j for j in range(self.problem.count) if self.eligible(j, t))
+            passed = any(not shortcoming(last.above(j, level), 1) for j in eligible)
+            require(passed, "S4", "no eligible score is shown to exceed stop_below", n)
+
+    def rule_a5_a6_best_scores(self, rule: str, enclosures: Sequence[list[Fraction] | None]) -> None:
+        logarithmic = rule == "A6"
+        require(len(enclosures) == len(self.steps), rule, "there must be one enclosure for each step")
+        require(self.problem.kind.never_negative or not logarithmic, rule, "these scores have no logarithm")
+        for scores, ends in zip(self.steps, enclosures, strict=False):
+            if ends:
+                scores.require_leader(Level(rule, "the lower end", ends[0], logarithmic))
+                scores.add_ceiling(Level(rule, "the upper end", ends[1], logarithmic))
 
     def sweep(self) -> None:
-        """Rules A1, A2 and E1, a candidate at a time, so that its kernel column is computed once."""
-        count, state = self.problem.count, self.result.state
+        """The rules that concern every candidate."""
+        count, result, state = self.problem.count, self.result, self.result.state
         sized = not state or len(state.mean) == len(state.variance) == count
         require(sized, "E1", "the state has not M entries")
-        spend(4 * count * len(self.steps))
-        screened, unscreened = screens(self.steps)
-        for j in range(count):
-            if self.final:
-                self.rule_e1_enclosures(j, *self.final)
-            if j < self.problem.selectable:
-                survivors = [scores for screen in screened for scores in screen.survivors(j)]
-                for scores in survivors + unscreened:
-                    if j != scores.pick.candidate and self.history.eligible(j, scores.t):
-                        self.rule_a1_a2_rival(scores, j)
-
-    def rule_a1_a2_rival(self, scores: Scores, j: int) -> None:
-        (i, delta, _), n = scores.pick, scores.step
-        strict = self.problem.selector == "exact" and j < i and n < len(self.recorded)
-        fault = shortcoming(scores.lead(i, j, delta), 1) if strict else None
-        if fault or not strict:
-            demand(scores.lead(i, j, delta), 0, "A1", f"pick {i} is within delta of this candidate", n, j)
-        require(not fault, "A2", f"that pick {i} beats this earlier candidate {fault}", n, j)
+        if self.problem.stop_below is not None:
+            self.rule_s4_threshold()
+        for rule, enclosures in (("A5", result.best_scores), ("A6", result.log_best_scores)):
+            if enclosures is not None:
+                self.rule_a5_a6_best_scores(rule, enclosures)
+        sweep(self.steps, self.problem.selectable)
+        for j in range(count if self.final else 0):
+            self.rule_e1_enclosures(j, *self.final)  # type: ignore[misc]
 
     def rule_e1_enclosures(self, j: int, posterior: Posterior, state: State) -> None:
         found: dict[object, Estimate | None] = {}

@@ -1,85 +1,181 @@
-"""Comparing scores: a quick screen for clear losers, then the finer tools for the rivals left open."""
+"""The rules about one step: that its pick is within δ, and what its best score is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from operator import mul
+from typing import NamedTuple
 
-from .certificate import Pick
-from .formal import refined_sign
+from .acquisitions import UCB, Acquisition, Pair, Signs
+from .certificate import Pick, Step
+from .formal import ZERO
+from .gaussian import exp
 from .intervals import Interval, floor_scaled, sign
-from .limits import size, spend, spend_dividing
+from .limits import Rejected, require, spend
 from .posterior import Estimate, Posterior, RoundedView, View
 
-Signs = tuple[int, int]  # the least and the greatest sign that a quantity may have
+
+def shortcoming(knowledge: Iterable[Signs], least: int) -> str | None:
+    """None once some tool shows that a sign is at least `least`, and otherwise what went wrong."""
+    for low, high in knowledge:
+        if low >= least or high < least:
+            return None if low >= least else "is false"
+    return "is not shown by the evidence"
 
 
-def surd_sign(d: Fraction, p: Fraction, q: Fraction, beta: Fraction | None) -> int | None:
-    """Lemma C1: the sign of d + √(βp) - √(βq). A β of None is positive but not known exactly."""
-    e = 0 if beta == 0 else sign(p - q)
-    if d == 0 or e in (0, sign(d)):
-        return e or sign(d)
-    if beta is None:
-        return None
-    w = beta * (p + q) - d * d
-    return -e if w < 0 else e * sign(w * w - 4 * beta * beta * p * q)
+def demand(knowledge: Iterable[Signs], least: int, rule: str, claim: str, step: int | None, at: int) -> None:
+    fault = shortcoming(knowledge, least)
+    require(not fault, rule, f"that {claim} {fault}", step, at)
+
+
+def negated(knowledge: Iterable[Signs]) -> Iterator[Signs]:
+    return ((-high, -low) for low, high in knowledge)
+
+
+class Level(NamedTuple):
+    """A number that scores are compared with, under a rule. If `logarithmic`, the number is exp(value)."""
+
+    rule: str
+    name: str
+    value: Fraction
+    logarithmic: bool = False
 
 
 class Scores:
-    """The scores at one step."""
+    """The scores at one step, and the claims about them. A step at which the run stops has no pick.
 
-    def __init__(self, posterior: Posterior, pick: Pick, step: int) -> None:
-        self.posterior, self.pick, self.step, self.t = posterior, pick, step, posterior.t
-        self.problem = problem = posterior.history.problem
-        self.direction = -1 if "minimize" in problem.flags else 1
-        self.beta: Fraction | None = problem.beta(self.t)
-        self.tied = {pick.candidate}  # rule A1 adds those that lemma C2 proves to tie with the pick
-        self.root_beta = lru_cache(maxsize=None)(lambda bits: problem.enclose_beta(self.t, bits).sqrt())
-        self._of_pick = lru_cache(maxsize=None)(lambda view, n: posterior.estimate(view, n, pick.candidate))
+    With `least`, the pick is claimed to be the least index with the best score.
+    """
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        acquisition: Acquisition,
+        eligible: Callable[[int], bool],
+        pick: Pick | None,
+        hints: Step,
+        step: int,
+        least: bool = False,
+    ) -> None:
+        self.posterior, self.acquisition, self.eligible = posterior, acquisition, eligible
+        self.pick, self.hints, self.step, self.least = pick, hints, step, least
+        self.leader = pick.candidate if pick and hints.leader is None else hints.leader
+        self.ceilings: list[Level] = []  # no eligible score may be above these
+        self.tied = {pick.candidate} if pick else set()  # rule A1 adds those that tie by lemma C2
+        self._kept = {self.leader, *self.tied}
+        self._stored = lru_cache(maxsize=None)(posterior.estimate)
+        posterior.history.kept |= {j for j in self._kept if j is not None}
 
     def estimate(self, view: View, n: int, j: int) -> Estimate | None:
-        return self._of_pick(view, n) if j == self.pick.candidate else self.posterior.estimate(view, n, j)
+        return (self._stored if j in self._kept else self.posterior.estimate)(view, n, j)
 
     def lead(self, i: int, j: int, offset: Fraction) -> Iterator[Signs]:
         """What each tool in turn knows of the sign of a_i - a_j + offset."""
-        if i in self.tied and j in self.tied:
+        if i == j or (i in self.tied and j in self.tied):
             yield sign(offset), sign(offset)
         for view, n in self.posterior.views():
             a, b = self.estimate(view, n, i), self.estimate(view, n, j)
             if a and b:
-                yield from self._lead(a, b, offset, a.shift - b.shift, a.drop - b.drop)
+                yield from self.acquisition.lead(Pair.of(a, b), offset)
             if isinstance(view, RoundedView):
-                a, b = view.estimate(i, n), view.estimate(j, n)
-                yield from self._lead(a, b, offset, *view.differences(i, j, n))
+                pair = Pair(view.estimate(i, n), view.estimate(j, n), *view.differences(i, j, n))
+                yield from self.acquisition.lead(pair, offset)
 
-    def _lead(
-        self, a: Estimate, b: Estimate, offset: Fraction, shift: Interval, drop: Interval
-    ) -> Iterator[Signs]:
-        """The forms of proofs/checker.md, L1. `shift` and `drop` are those of a less those of b."""
-        bits = shift.bits
-        spend_dividing(20, bits + size(a.mean, b.mean, a.variance, b.variance, offset, self.beta or offset))
-        d = self.direction * (a.mean - b.mean) + offset
-        base = surd_sign(d, a.variance, b.variance, self.beta)
-        same_drop = drop.zero and (a.drop.zero or a.variance == b.variance)
-        if shift.zero and (same_drop or self.beta == 0):
-            base = self._scheduled_sign(d, a.variance, b.variance) if base is None else base
-            yield base, base
-        shift, root_beta = shift if self.direction > 0 else -shift, self.root_beta(bits)
-        if base == 0:
-            yield (shift + root_beta * (b.fall - a.fall)).signs()
-        means = Interval.of(d, bits) + shift
-        yield (means + root_beta * (a.deviation - b.deviation)).signs()
-        variances, both = Interval.of(a.variance - b.variance, bits) - drop, a.deviation + b.deviation
-        if variances.zero or both.low > 0:
-            yield (means if variances.zero else means + root_beta * variances / both).signs()
+    def above(self, j: int, level: Level, offset: Fraction = ZERO) -> Iterator[Signs]:
+        """The same for a_j + offset - level."""
+        for view, n in self.posterior.views():
+            if a := self.estimate(view, n, j):
+                yield from self._above(a, level, offset)
 
-    def _scheduled_sign(self, d: Fraction, p: Fraction, q: Fraction) -> int:
-        def value(bits: int) -> Interval:
-            roots = Interval.of(p, bits).sqrt() + Interval.of(q, bits).sqrt()
-            return Interval.of(d, bits) + self.root_beta(bits).times(p - q) / roots
+    def _above(self, a: Estimate, level: Level, offset: Fraction) -> Iterator[Signs]:
+        above, x, bits = partial(self.acquisition.above, a), level.value, a.shift.bits
+        if not level.logarithmic or x == 0:
+            yield from above(x + level.logarithmic - offset)
+            return
+        yield (self.acquisition.score(a) + Interval.of(offset, bits) - exp(x, bits)).signs()
+        if abs(x) < 1:  # then 1 + x < exp(x) < 1 + x + x², which is sharp where PI is next to 1
+            for (low, _), (_, high) in zip(
+                above(1 + x + x * x - offset), above(1 + x - offset), strict=False
+            ):
+                yield 1 if low >= 0 else -1, -1 if high <= 0 else 1
 
-        return refined_sign(value)
+    def rule_a1_ties(self) -> None:
+        for j, permutation in self.hints.ties:
+            tied = self.pick and self._ties(self.pick.candidate, j, permutation)
+            require(tied, "A1", "lemma C2 does not give this tie", self.step, j)
+            self.tied.add(j)
+
+    def _ties(self, i: int, j: int, image: list[int]) -> bool:
+        """Lemma C2. K is symmetric by rule V2, so one triangle of C is enough."""
+        history = self.posterior.history
+        rows, kernel, mean = history.merged(self.posterior.t), history.kernel, history.pool.mean
+        if not 0 <= j < len(mean) or sorted(image) != list(range(len(rows))):
+            return False
+        pairs = [(row, rows[n]) for row, n in zip(rows, image, strict=True)]
+        moved = [(a.site, b.site) for a, b in pairs if a != b]
+        return (
+            mean[i] == mean[j]
+            and (self.acquisition.ignores_variance or history.prior_variance(i) == history.prior_variance(j))
+            and all(a.residual == b.residual and kernel(a.site, i) == kernel(b.site, j) for a, b in pairs)
+            and all(
+                history.diagonal(a.site) + a.noise == history.diagonal(b.site) + b.noise for a, b in pairs
+            )
+            and all(kernel(x, a.site) == kernel(y, b.site) for x, y in moved for a, b in pairs if a.site != x)
+        )
+
+    def _eligible(self, j: int | None, rule: str, role: str) -> int:
+        if j is None or not self.eligible(j):
+            raise Rejected(rule, f"the step needs an eligible {role}", self.step, j)
+        return j
+
+    def require_rival(self, pick: Pick, margin: Fraction, least: int, rule: str, claim: str) -> None:
+        rival = self._eligible(self.hints.rival, rule, "rival")
+        demand(self.lead(rival, pick.candidate, -margin), least, rule, claim, self.step, rival)
+
+    def rule_a4_floors(self) -> None:
+        if pick := self.pick:
+            require(pick.floor >= 0, "A4", "the floor is negative", self.step, pick.candidate)
+            if pick.floor > 0:
+                self.require_rival(pick, pick.floor, 0, "A4", "the rival leads by the floor")
+
+    def require_leader(self, level: Level, least: int = 0) -> None:
+        """Some eligible score is at least the level, or with least = 1 above it."""
+        leader = self._eligible(self.leader, level.rule, "leader")
+        claim = f"the leader's score {'exceeds' if least else 'reaches'} {level.name}"
+        demand(self.above(leader, level), least, level.rule, claim, self.step, leader)
+
+    def add_ceiling(self, level: Level) -> None:
+        """`sweep` will show that no eligible score is above the level. Often rule A1 implies it."""
+        pick = self.pick
+        if not pick or shortcoming(negated(self.above(pick.candidate, level, pick.delta)), 0):
+            self.ceilings.append(level)
+
+    def rule_a1_a2_rival(self, j: int) -> None:
+        """All that this step claims of one eligible candidate."""
+        n = self.step
+        if self.pick and j != self.pick.candidate:
+            i, delta, _ = self.pick
+            strict = self.least and j < i
+            fault = shortcoming(self.lead(i, j, delta), 1) if strict else None
+            if fault or not strict:
+                demand(self.lead(i, j, delta), 0, "A1", f"pick {i} is within delta of this candidate", n, j)
+            require(not fault, "A2", f"that pick {i} beats this earlier candidate {fault}", n, j)
+        for level in self.ceilings:
+            demand(negated(self.above(j, level)), 0, level.rule, f"this score is at most {level.name}", n, j)
+
+
+def sweep(steps: list[Scores], count: int) -> None:
+    """Rules A1 and A2 and the ceilings, for the first `count` candidates at each step.
+
+    The caller has checked that each pick is eligible, that δ >= 0, and the ties.
+    """
+    spend(4 * count * len(steps))
+    screened, unscreened = screens(steps)
+    for j in range(count):
+        for scores in [scores for screen in screened for scores in screen.survivors(j)] + unscreened:
+            if scores.eligible(j):
+                scores.rule_a1_a2_rival(j)
 
 
 class Screen:
@@ -90,24 +186,25 @@ class Screen:
 
     def __init__(self, view: RoundedView, steps: list[tuple[Scores, int]]) -> None:
         self.view, self.n = view, max(n for _, n in steps)
-        self.direction = steps[0][0].direction
-        variance = view.history.prior_variance(steps[0][0].pick.candidate)
+        self.direction = steps[0][0].acquisition.direction
+        variance = view.history.prior_variance(steps[0][0].leader or 0)
         self.unit = Interval.of(variance, view.bits).top // 2 - view.bits
         self.bars = [(scores, n, *self._bar(scores, n)) for scores, n in steps]
         self.bits = max(view.bits, *(value.bit_length() for bar in self.bars for value in bar[2:]))
 
     def _bar(self, scores: Scores, n: int) -> tuple[int, int]:
         """A lower bound on the pick's score plus δ in the screen's units, and an upper bound on β."""
-        bits, j = self.view.bits, scores.pick.candidate
-        pick = self.view.history.known(j, scores.t, bits) or self.view.estimate(j, n)
-        base = Interval.of(self.direction * pick.mean + scores.pick.delta, bits)
-        bar = base + pick.shift.times(self.direction)
-        root_beta = scores.root_beta(bits)
-        return (bar + root_beta * pick.deviation).at(self.unit)[0], (root_beta * root_beta).at(-bits)[1]
+        chosen, acquisition, bits = scores.pick, scores.acquisition, self.view.bits
+        if not chosen or not isinstance(acquisition, UCB):
+            raise TypeError
+        j, root_beta = chosen.candidate, acquisition.root_beta(bits)
+        pick = self.view.history.known(j, scores.posterior.t, bits) or self.view.estimate(j, n)
+        bar = acquisition.score(pick) + Interval.of(chosen.delta, bits)
+        return bar.at(self.unit)[0], (root_beta * root_beta).at(-bits)[1]
 
     def survivors(self, j: int) -> list[Scores]:
         view, n, unit, bits = self.view, self.n, self.unit, self.view.bits
-        mean = Interval.of(self.direction * view.history.problem.mean[j], bits).at(unit)[1]
+        mean = Interval.of(self.direction * view.history.pool.mean[j], bits).at(unit)[1]
         variance = Interval.of(view.history.prior_variance(j), bits).at(2 * unit)[1]
         spend(20 * n + 12 * len(self.bars), max(self.bits, mean.bit_length(), variance.bit_length() // 2))
         k, g = view.column(j, n).image(n), view.residuals(n).image(n)
@@ -140,7 +237,8 @@ def screens(steps: list[Scores]) -> tuple[list[Screen], list[Scores]]:
     unscreened = []
     for scores in reversed(steps):  # the longest history first, so that shorter ones reuse its columns
         for view, n in scores.posterior.views():
-            if isinstance(view, RoundedView) and view.factor.slack[n] < 1 << view.bits - 40:
+            plain = isinstance(scores.acquisition, UCB) and not scores.ceilings
+            if plain and isinstance(view, RoundedView) and view.factor.slack[n] < 1 << view.bits - 40:
                 groups.setdefault(view, []).append((scores, n))
                 break
         else:

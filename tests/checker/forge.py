@@ -16,6 +16,7 @@ from certified_gp.checker.certificate import REASONS
 from certified_gp.checker.limits import WORK, Work
 
 POSITIONS = [0, 1, 2]  # first, middle and last
+NAMES = {"ei": ["expected_improvement"], "pi": ["probability_of_improvement"]}
 PAD = Fraction(1, 10**25)
 
 
@@ -85,6 +86,7 @@ def bare(document, reason, **result):
     """A certificate with no trace and no evidence."""
     options = [name for name in document.get("options", {}) if name != "assume_true_model"]
     own_noise = any("noise_variance" in item for item in document.get("initial", []))
+    options += NAMES.get(document.get("acquisition", {}).get("type"), [])
     empty = {
         "status": next(status for status, reasons in REASONS.items() if reason in reasons),
         "reason": reason,
@@ -108,15 +110,26 @@ def certify(document, picks=None, reason="horizon-reached", *, bits=192, pad=PAD
     left_over = reason.startswith("oracle") or reason == "tolerance-exceeded"
     count = document["horizon"] - len(trace) if picks is None else len(picks)
     replay, steps, bounds = document.get("selector", {}).get("type") == "replay", [], []
+    tops = []
     for n in range(count):
-        gaps = literal.shortfalls(document, trace, kernel)
+        top, gaps = ranking(document, trace, kernel)
+        tops.append(top)
         pick = gaps.index(0) if picks is None else picks[n]
         gap = (gaps[pick] or 0) if replay else 0
         bounds.append((str(gap and _short(gap + pad)), str(gap and _short(gap - pad))))
         steps.append({"factors": [0] if trace else [], "ties": [], "rival": gaps.index(0)})
+        steps[-1]["leader"] = gaps.index(0)
         if n < count - left_over:
             trace.append((pick, oracle["values"][pick if oracle["type"] == "table" else n]))
     result = {"trace": [{"index": j, "y": y} for j, y in trace]}
+    if reason == "score-below-threshold":
+        top, gaps = ranking(document, trace, kernel)
+        tops.append(top)
+        steps.append({"factors": [0] if trace else [], "ties": [], "rival": None, "leader": gaps.index(0)})
+    result["best_scores"] = [around(top, pad) for top in tops]
+    if document.get("acquisition", {}).get("type") in NAMES:
+        logs = [literal.as_fraction(mp.log(literal.real(top))) if top else None for top in tops]
+        result["log_best_scores"] = [None if log is None else around(log, pad) for log in logs]
     if reason == "tolerance-exceeded":
         result["refused"] = dict(zip(("index", "delta", "delta_floor"), (pick, *bounds.pop()), strict=True))
     elif left_over:
@@ -139,6 +152,41 @@ def certify(document, picks=None, reason="horizon-reached", *, bits=192, pad=PAD
     return certificate
 
 
+def improving(kind, gain, variance):
+    """EI or PI by its definition."""
+    if variance <= literal.NOISE:
+        return max(gain, 0) if kind == "ei" else Fraction(gain > literal.NOISE)
+    s = mp.sqrt(literal.real(variance))
+    u = literal.real(gain) / s
+    return literal.as_fraction(mp.ncdf(u) if kind == "pi" else s * (mp.npdf(u) + u * mp.ncdf(u)))
+
+
+def ranking(document, trace, kernel):
+    """The best eligible score, and how far each candidate is below it (None if it is not eligible)."""
+    rule, options = document.get("acquisition", {"type": "ucb"}), document.get("options", {})
+    sign, xs = -1 if options.get("minimize") else 1, literal.points(document)
+    seen = [xs[j] for j, _ in trace] if options.get("no_repeats") else []
+    means, variances = true_state(document, trace, kernel).values()
+    best = max(sign * Fraction(y) for y in [y for _, y in trace] or means)
+    best = best if rule.get("best") is None else sign * Fraction(rule["best"])
+
+    def score(mean, variance):
+        if rule["type"] != "ucb":
+            return improving(rule["type"], sign * mean - best - Fraction(rule.get("xi", 0)), variance)
+        square = literal.beta(document, len(trace)) * variance * (variance > literal.NOISE)
+        return sign * mean + literal.as_fraction(mp.sqrt(literal.real(square)))
+
+    eligible = [j for j in range(options.get("selectable", len(xs))) if xs[j] not in seen]
+    scores = {j: score(means[j], variances[j]) for j in eligible}
+    top = max(scores.values())
+    gaps = {j: top - value if (top - value) ** 2 > literal.NOISE else 0 for j, value in scores.items()}
+    return top, [gaps.get(j) for j in range(len(xs))]
+
+
+def around(value, pad):
+    return [str(_short(value - pad)), str(_short(value + pad))]
+
+
 def _short(value):
     return Fraction(round(value * 2**400), 2**400)
 
@@ -152,7 +200,7 @@ def true_state(document, trace, kernel=None):
 
 def state(document, trace, kernel, pad):
     return {"t": len(trace)} | {
-        name: [[str(_short(value - pad)), str(_short(value + pad))] for value in values]
+        name: [around(value, pad) for value in values]
         for name, values in true_state(document, trace, kernel).items()
     }
 

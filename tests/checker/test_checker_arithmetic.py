@@ -12,12 +12,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from certified_gp.checker import functions, reading
+from certified_gp.checker.acquisitions import surd_sign
 from certified_gp.checker.certificate import Factor
 from certified_gp.checker.factors import Rounded, Vector
 from certified_gp.checker.formal import atom, constant, enclose, refined_sign
 from certified_gp.checker.intervals import Interval
 from certified_gp.checker.limits import Beyond
-from certified_gp.checker.scores import surd_sign
 
 mp = mpmath.mp.clone()
 mp.prec = 5000

@@ -41,7 +41,7 @@ def only(monkeypatch):
             limits.require(holds or name == rule, name, *details, **place)
 
         with monkeypatch.context() as patch:
-            for module in ("rules", "matrices", "posterior"):
+            for module in ("rules", "matrices", "posterior", "scores"):
                 patch.setattr(f"certified_gp.checker.{module}.require", lenient)
             assert rules.require is matrices.require is lenient
             accepted(certificate, **options)
@@ -162,12 +162,12 @@ def test_s2_a_matrix_that_is_nearly_singular(only, at):
 
 @everywhere
 @pytest.mark.parametrize("precision", [None, 192])
-def test_p1_a_factor_that_proves_nothing(only, at, precision):
+def test_s3_a_factor_that_proves_nothing(only, at, precision):
     certificate = certify(problem(initial=INITIAL[:1], horizon=4))
     rows = hints(diagonal(*[1] * at, 0))
     certificate["evidence"]["factors"].append({"merged": 0, "precision": precision, "rows": rows})
     accepted(certificate)
-    assert only("P1", put(certificate, f"evidence.steps.{at}.factors", [0, 1])).step == at
+    assert only("S3", put(certificate, f"evidence.steps.{at}.factors", [0, 1])).step == at
 
 
 @everywhere
@@ -238,6 +238,39 @@ def test_a4_a_floor_that_is_too_high(only, at):
     certificate = certify(problem(selector=REPLAY), REPLAY["indices"])
     high = Fraction(certificate["result"]["delta_floors"][at]) + HAIR
     assert only("A4", put(certificate, f"result.delta_floors.{at}", str(high))).step == at
+
+
+@everywhere
+@pytest.mark.parametrize("move", [HAIR, -HAIR])
+@pytest.mark.parametrize("kind", ["ucb", "ei", "pi"])
+def test_a5_a_best_score_outside_its_enclosure(only, at, move, kind):
+    certificate = certify(problem(selector=REPLAY, acquisition={"type": kind}), REPLAY["indices"])
+    ends = certificate["result"]["best_scores"][at]
+    ends[:] = [str(Fraction(end) + move) for end in ends]
+    assert only("A5", certificate).step == at
+
+
+@everywhere
+@pytest.mark.parametrize("move", [HAIR, -HAIR])
+def test_a6_a_logarithm_outside_its_enclosure(only, at, move):
+    certificate = certify(problem(acquisition={"type": "ei"}))
+    ends = certificate["result"]["log_best_scores"][at]
+    ends[:] = [str(Fraction(end) + move) for end in ends]
+    assert only("A6", certificate).step == at
+
+
+@everywhere
+def test_s4_a_stop_on_the_wrong_side_of_the_threshold(only, at):
+    document = problem(acquisition={"type": "ei"}, oracle={"type": "sequence", "values": ["1", "2", "3"]})
+    result = certify(document)["result"]
+    picks, score = [item["index"] for item in result["trace"]], Fraction(result["best_scores"][at][0])
+
+    def run(threshold, picks, reason):
+        return certify(document | {"options": {"stop_below": str(threshold)}}, picks, reason)
+
+    accepted(run(score + HAIR, picks[:at], "score-below-threshold"))
+    assert only("S4", run(score - HAIR, picks[:at], "score-below-threshold")).step == at
+    assert only("S4", run(score + HAIR, picks, "horizon-reached")).step == at
 
 
 @pytest.mark.parametrize("candidate", [0, 2, 4])

@@ -173,7 +173,7 @@ def test_a_matrix_too_ill_conditioned_for_the_quick_pass():
 
 def test_a_factor_too_poor_to_screen_with_still_proves_wide_claims():
     accepted(certify(problem(), bits=30, pad=Fraction(1, 1000)))
-    rejected(certify(problem(), bits=30), "E1", "not shown")
+    rejected(put(certify(problem(), bits=30), "result.best_scores", [["-9", "9"]] * 3), "E1", "not shown")
 
 
 def test_balls_never_prove_a_tie():

@@ -147,7 +147,7 @@ def test_a_costly_kernel_is_beyond_the_checker(kernel, words):
 
 def test_a_hint_with_a_vast_exponent_is_never_expanded(text):
     for hint in ("0x1p" + "9" * 4000, "0x1p-" + "9" * 4000, "0x0p" + "9" * 4000):
-        rejected(put(json.loads(text), "evidence.factors.0.rows.0.0", hint), "P1")
+        rejected(put(json.loads(text), "evidence.factors.0.rows.0.0", hint), "S3")
 
 
 def test_the_budget_is_the_same_every_time_and_effort_scales_it(text):

@@ -168,6 +168,7 @@ def test_a_forger_with_any_picks_and_poor_factors_gains_nothing(document, rng):
         # A wide state, so that a delta just under the shortfall is the only fault.
         for name in ("mean", "variance"):
             certificate["result"]["state"][name] = [["-1e9", "1e9"]] * len(document["candidates"])
+        del certificate["result"]["best_scores"]
         certificate["result"]["delta_floors"] = ["0"] * len(picks)
         if check(certificate).exit_code == 0:
             assert_true(certificate)

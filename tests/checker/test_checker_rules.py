@@ -125,7 +125,7 @@ def test_v1_a_fault_that_is_not_there(reason, changes):
         ("psd-without-theorem", "evidence.kernel.whole.precision", None, "V3"),
         ("psd-without-theorem", "problem.kernel.kernels.1.variance", "-0.9", "V3"),
         ("tie-rational", "evidence.kernel", {"tables": []}, "V2"),
-        ("tie-rational", "evidence.steps.0.factors", [0], "P1"),
+        ("tie-rational", "evidence.steps.0.factors", [0], "S3"),
         ("tie-rational", "evidence.steps", [], "T3"),
         ("tie-rational", "result.delta_floors", [], "T3"),
         ("tie-rational", "result.delta_floors.0", "-1", "A4"),
@@ -137,10 +137,10 @@ def test_v1_a_fault_that_is_not_there(reason, changes):
         ("tie-rational", "result.numbers", "binary64", "S1"),
         ("tie-rational", "result.extensions", ["minimize"], "S1"),
         ("tie-rational", "result.witness", witness([0], [1]), "S1"),
-        ("tie-rational", "evidence.state", [], "P1"),
-        ("tie-rational", "evidence.state", [-1], "P1"),
-        ("tie-rational", "evidence.factors.0.merged", 2, "P1"),
-        ("tie-rational", "evidence.factors.0.rows", [], "P1"),
+        ("tie-rational", "evidence.state", [], "S3"),
+        ("tie-rational", "evidence.state", [-1], "S3"),
+        ("tie-rational", "evidence.factors.0.merged", 2, "S3"),
+        ("tie-rational", "evidence.factors.0.rows", [], "S3"),
         ("flow-rank-one", "result.witness.vector", ["0", "0"], "S2"),
         ("flow-rank-one", "problem.noise_variance", "1e-999", "S2"),
         ("flow-rank-one", "result.state.t", 2, "S1"),
@@ -238,13 +238,13 @@ def test_s1_there_is_no_solve_without_data():
     rejected(bare(problem(), "covariance-undecided"), "S1", "t = 0")
 
 
-def test_p1_a_noiseless_repeat_cannot_be_merged_away():
+def test_s3_a_noiseless_repeat_cannot_be_merged_away():
     certificate = certify(problem(initial=ONE * 2, horizon=2))
     put(put(certificate, "problem.noise_variance", 0), "evidence.factors.0.merged", 2)
-    rejected(certificate, "P1", "twice without noise")
+    rejected(certificate, "S3", "twice without noise")
 
 
-def test_p1_equal_coordinates_are_not_one_site_under_a_table():
+def test_s3_equal_coordinates_are_not_one_site_under_a_table():
     initial = [{"index": j, "y": "1"} for j in (0, 1)]
     document = problem(
         candidates=[0, 0], mean=0, kernel=table(diagonal(1, 1)), initial=initial, horizon=2, oracle=None
@@ -254,10 +254,10 @@ def test_p1_equal_coordinates_are_not_one_site_under_a_table():
     )
 
 
-def test_p1_no_factor_without_a_state():
+def test_s3_no_factor_without_a_state():
     certificate = prove(problem(initial=ONE * 2, noise_variance=0))
     accepted(certificate)
-    rejected(put(certificate, "evidence.state", [0]), "P1")
+    rejected(put(certificate, "evidence.state", [0]), "S3")
 
 
 MIRROR = {
@@ -299,6 +299,7 @@ def test_a1_a_tie_must_keep_the_covariances_among_the_rows():
 
 def test_an_exact_factor_serves_only_rational_columns():
     certificate = certify(problem(initial=ONE, horizon=2))
+    del certificate["result"]["best_scores"]
     exact = {"merged": 0, "precision": None, "rows": [["0x1"]]}
     certificate["evidence"]["factors"].append(exact)
     accepted(put(certificate, "evidence.steps.0.factors", [0, 1]))

@@ -1,0 +1,246 @@
+"""The acquisitions. Each turns moments into scores, and knows nothing of factors or of the other rules.
+
+To add one, subclass Acquisition and list it in ACQUISITIONS.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from .formal import LADDER, ONE, ZERO, refined_sign
+from .gaussian import cdf, tail
+from .intervals import Interval, sign
+from .limits import size, spend_dividing
+from .posterior import Estimate
+
+if TYPE_CHECKING:
+    from .problem import Problem
+
+Signs = tuple[int, int]  # the least and the greatest sign that a quantity may have
+
+
+class Pair(NamedTuple):
+    """Two candidates' moments, with the shift and the drop of `a` less those of `b`."""
+
+    a: Estimate
+    b: Estimate
+    shift: Interval
+    drop: Interval
+
+    @staticmethod
+    def of(a: Estimate, b: Estimate) -> Pair:
+        return Pair(a, b, a.shift - b.shift, a.drop - b.drop)
+
+    def deviations(self) -> Interval | None:
+        """s_a - s_b without cancellation (lemma C3), or None if both may be 0."""
+        a, b = self.a, self.b
+        variances = Interval.of(a.variance - b.variance, self.drop.bits) - self.drop
+        if variances.zero:
+            return variances
+        both = a.deviation + b.deviation
+        return variances / both if both.low > 0 else None
+
+
+class Acquisition(ABC):
+    """The score at one step. `direction` is -1 when minimising, and otherwise 1."""
+
+    name: ClassVar[str]
+    defaults: ClassVar[dict[str, str | None]] = {}  # its keys in a problem file
+    extensions: ClassVar[tuple[str, ...]] = ()
+    uses_coefficients: ClassVar[bool] = False
+    never_negative: ClassVar[bool] = False  # so that it may have a threshold and a logarithm
+
+    direction: int
+    origin = ZERO  # the mean whose score is 0 when the variance is 0
+    ignores_variance = False
+
+    @classmethod
+    @abstractmethod
+    def for_step(cls, problem: Problem, ys: Sequence[Fraction]) -> Acquisition:
+        """The acquisition of a valid problem after the observations `ys`."""
+
+    @abstractmethod
+    def score(self, a: Estimate) -> Interval: ...
+
+    @abstractmethod
+    def _lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]: ...
+
+    def lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
+        """What each way of writing score(a) - score(b) + offset shows of its sign."""
+        a, b = pair.a, pair.b
+        spend_dividing(
+            20, pair.shift.bits + size(a.mean, b.mean, a.variance, b.variance, offset, self.origin)
+        )
+        return self._lead(pair, offset)
+
+    def above(self, a: Estimate, level: Fraction) -> Iterator[Signs]:
+        """The same for score(a) - level."""
+        return self.lead(Pair.of(a, Estimate.exactly(self.origin, ZERO, a.shift.bits)), -level)
+
+    def signed(self, value: Interval) -> Interval:
+        return value if self.direction > 0 else -value
+
+    def gain(self, a: Estimate) -> Interval:
+        return self.signed(Interval.of(a.mean - self.origin, a.shift.bits) + a.shift)
+
+
+def surd_sign(d: Fraction, p: Fraction, q: Fraction, beta: Fraction | None) -> int | None:
+    """Lemma C1: the sign of d + √(βp) - √(βq). A β of None is positive but not known exactly."""
+    e = 0 if beta == 0 else sign(p - q)
+    if d == 0 or e in (0, sign(d)):
+        return e or sign(d)
+    if beta is None:
+        return None
+    w = beta * (p + q) - d * d
+    return -e if w < 0 else e * sign(w * w - 4 * beta * beta * p * q)
+
+
+class UCB(Acquisition):
+    """±μ + √β s. β is a fraction, or a function that encloses a positive β at a number of bits."""
+
+    name = "the upper confidence bound"
+    uses_coefficients = True
+
+    def __init__(self, direction: int, beta: Fraction | Callable[[int], Interval]) -> None:
+        self.direction, self.ignores_variance = direction, beta == 0
+        self.beta = beta if isinstance(beta, Fraction) else None
+        self.root_beta = lru_cache(maxsize=None)(
+            lambda bits: (Interval.of(beta, bits) if isinstance(beta, Fraction) else beta(bits)).sqrt()
+        )
+
+    @classmethod
+    def for_step(cls, problem: Problem, ys: Sequence[Fraction]) -> Acquisition:
+        return cls(problem.direction, problem.beta(len(ys)))
+
+    def score(self, a: Estimate) -> Interval:
+        return self.gain(a) + self.root_beta(a.shift.bits) * a.deviation
+
+    def _lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
+        """The forms of proofs/checker.md, L1."""
+        a, b, shift, drop = pair
+        spend_dividing(8, size(self.beta or ZERO))
+        d = self.direction * (a.mean - b.mean) + offset
+        base = surd_sign(d, a.variance, b.variance, self.beta)
+        same_drop = drop.zero and (a.drop.zero or a.variance == b.variance)
+        if shift.zero and (same_drop or self.beta == 0):
+            base = self._scheduled_sign(d, a.variance, b.variance) if base is None else base
+            yield base, base
+        shift, root_beta = self.signed(shift), self.root_beta(shift.bits)
+        if base == 0:
+            yield (shift + root_beta * (b.fall - a.fall)).signs()
+        means = Interval.of(d, shift.bits) + shift
+        yield (means + root_beta * (a.deviation - b.deviation)).signs()
+        if deviations := pair.deviations():
+            yield (means + root_beta * deviations).signs()
+
+    def _scheduled_sign(self, d: Fraction, p: Fraction, q: Fraction) -> int:
+        def value(bits: int) -> Interval:
+            roots = Interval.of(p, bits).sqrt() + Interval.of(q, bits).sqrt()
+            return Interval.of(d, bits) + self.root_beta(bits).times(p - q) / roots
+
+        return refined_sign(value)
+
+
+class Improvement(Acquisition):
+    """What EI and PI share: the gain g = ±(μ - best) - ξ. proofs/checker.md, N11 and N12, has their forms."""
+
+    defaults: ClassVar[dict[str, str | None]] = {"xi": "0", "best": None}
+    never_negative = True
+
+    def __init__(self, direction: int, best: Fraction, xi: Fraction = ZERO) -> None:
+        self.direction, self.origin = direction, best + direction * xi
+
+    @classmethod
+    def for_step(cls, problem: Problem, ys: Sequence[Fraction]) -> Acquisition:
+        best = problem.parameters["best"]
+        if best is None:
+            best = (max if problem.direction > 0 else min)(ys) if ys else problem.best_prior_mean
+        return cls(problem.direction, best, problem.parameters["xi"])
+
+    @abstractmethod
+    def _parts(self, a: Estimate) -> tuple[Fraction, Interval]:
+        """Two terms whose sum is the score. The second keeps its relative accuracy when it is tiny."""
+
+    @abstractmethod
+    def _differences(self, pair: Pair, gains: Interval, deviations: Interval) -> Iterator[Interval]:
+        """Enclosures of score(a) - score(b) without cancellation, where both deviations are positive."""
+
+    def score(self, a: Estimate) -> Interval:
+        exact, rest = self._parts(a)
+        return Interval.of(exact, rest.bits) + rest
+
+    def _lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
+        yield from self._forms(pair, offset)
+        if pair.a.exact and pair.b.exact:  # no factor limits the precision
+            for bits in LADDER[1:5]:
+                a, b = (Estimate.exactly(x.mean, x.variance, bits) for x in pair[:2])
+                yield from self._forms(Pair.of(a, b), offset)
+
+    def _forms(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
+        a, b, bits = pair.a, pair.b, pair.shift.bits
+        gains, deviations = self.signed(Interval.of(a.mean - b.mean, bits) + pair.shift), pair.deviations()
+        if gains.zero and deviations and deviations.zero:
+            yield sign(offset), sign(offset)
+        (exact_a, rest_a), (exact_b, rest_b) = self._parts(a), self._parts(b)
+        yield (Interval.of(exact_a - exact_b + offset, bits) + (rest_a - rest_b)).signs()
+        if deviations and a.deviation.low > 0 and b.deviation.low > 0:
+            for difference in self._differences(pair, gains, deviations):
+                yield (difference + Interval.of(offset, bits)).signs()
+
+    def _between(self, pair: Pair) -> tuple[Interval, Interval]:
+        """Every u = g / s on the segment between the two candidates, and the density there."""
+        a, b = (self.gain(x) / x.deviation for x in pair[:2])
+        u = a.hull(b, a.bits)
+        return u, tail(u, Interval(1, 1, 0, u.bits)).density
+
+
+class EI(Improvement):
+    """max(g, 0) + s h(-|g| / s), which is s h(g / s) for s > 0."""
+
+    name, extensions = "expected improvement", ("expected_improvement",)
+
+    def _parts(self, a: Estimate) -> tuple[Fraction, Interval]:
+        gain = self.gain(a)
+        rest = a.deviation * tail(gain, a.deviation).excess
+        if gain.low > 0:
+            return self.direction * (a.mean - self.origin), self.signed(a.shift) + rest
+        return ZERO, gain.nonnegative() + rest
+
+    def _differences(self, pair: Pair, gains: Interval, deviations: Interval) -> Iterator[Interval]:
+        u, density = self._between(pair)
+        yield cdf(u) * gains + density * deviations
+
+
+class PI(Improvement):
+    """Φ(g / s). For s = 0 it is 1 if g > 0, and otherwise 0."""
+
+    name, extensions = "the probability of improvement", ("probability_of_improvement",)
+
+    def _parts(self, a: Estimate) -> tuple[Fraction, Interval]:
+        gain, deviation = self.gain(a), a.deviation
+        if gain.zero and deviation.low > 0:
+            return Fraction(1, 2), gain
+        if gain.low > 0:
+            return ONE, -tail(gain, deviation).mass
+        if gain.high <= 0:
+            return ZERO, tail(gain, deviation).mass
+        return ZERO, cdf(gain / deviation) if deviation.low > 0 else Interval(0, 1, 0, gain.bits)
+
+    def _differences(self, pair: Pair, gains: Interval, deviations: Interval) -> Iterator[Interval]:
+        a, b, density = pair.a, pair.b, self._between(pair)[1]
+        yield density * (gains - self.gain(b) * deviations / b.deviation) / a.deviation
+        g, h = a.mean - self.origin, b.mean - self.origin
+        if g * abs(g) * b.variance == h * abs(h) * a.variance:  # without shift and drop, g / s is the same
+            yield density * (self._departure(a) - self._departure(b))
+
+    def _departure(self, a: Estimate) -> Interval:
+        """How far the shift and the drop move g / s."""
+        root = Interval.of(a.variance, a.shift.bits).sqrt()
+        return self.signed(a.shift + a.fall.times(a.mean - self.origin) / root) / a.deviation
+
+
+ACQUISITIONS: dict[str, type[Acquisition]] = {"ucb": UCB, "ei": EI, "pi": PI}
