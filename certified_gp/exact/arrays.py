@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp.exact import limits
+from certified_gp.exact.decimals import read_plain
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.intake import as_numpy as as_numpy
 from certified_gp.exact.intake import fits_doubles
@@ -38,6 +39,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _CHUNK = 2**16
+_TEXTS = 2**13  # few enough for their characters to stay in the cache
 _WIDE = 64  # columns, from which a matrix of small whole numbers is kept in bytes
 
 
@@ -73,23 +75,36 @@ class ExactArray:
         limits.require_at_most(array.size, limits.COORDINATES, "the number of array entries")
         if fits_doubles(array):
             return cls(np.array(array, dtype=np.uint8 if _fits_bytes(array) else np.float64, order="C"))
-        codes = np.empty(array.size, dtype=np.intp)
-        pool: list[Number] = []
-        known: dict[tuple[type, Any], int] = {}
-        for position, item in enumerate(array.flat):
+        items = array.ravel()
+
+        def number(position: int) -> Number:
+            item = items[position]
             if isinstance(item, list | tuple) or (getattr(item, "size", 1) != 1 and np.ndim(item) > 0):
                 raise InputError("the rows are not all of one length")
-            # The type is part of the key, since True == 1 and 0.5 == Decimal("0.5").
-            key = (type(item), item if isinstance(item, str | int | float | Fraction) else position)
-            if key not in known:
-                known[key] = len(pool)
-                try:
-                    pool.append(exact(item, reading))
-                except InputError as error:
-                    place = [int(i) for i in np.unravel_index(position, array.shape)]
-                    raise type(error)(f"entry {place}: {error}") from None
-            codes[position] = known[key]
-        return cls.of_numbers(pool).take(codes.reshape(array.shape))
+            try:
+                return exact(item, reading)
+            except InputError as error:
+                place = [int(i) for i in np.unravel_index(position, array.shape)]
+                raise type(error)(f"entry {place}: {error}") from None
+
+        texts = [item if isinstance(item, str) else None for item in items]
+        if not any(texts):
+            return cls.of_numbers(list(map(number, range(len(items))))).reshape(*array.shape)
+        return cls.of_texts(texts, reading, number).reshape(*array.shape)
+
+    @classmethod
+    def of_texts(
+        cls, texts: Sequence[str | None], reading: Reading, other: Callable[[int], Number]
+    ) -> "ExactArray":
+        """A vector, with the plain decimals among `texts` read in bulk.
+
+        `other` gives the value at any other position. It is asked in order, and perhaps only once about
+        equal texts.
+        """
+        require_subnormals()
+        starts = range(0, len(texts), _TEXTS)
+        parts = [_of_texts(texts[start : start + _TEXTS], start, reading, other) for start in starts]
+        return cls.joined(parts) if parts else cls(np.zeros(0))
 
     @classmethod
     def of_numbers(cls, values: Sequence[Number]) -> "ExactArray":
@@ -150,7 +165,7 @@ class ExactArray:
         """As `numpy.concatenate`."""
         rounded = np.concatenate([array.compact for array in arrays], axis)
         if all(array.are_doubles for array in arrays):
-            return cls(rounded)
+            return cls(rounded.astype(np.uint8, copy=False) if _fits_bytes(rounded) else rounded)
         parts = [array._multiples or Multiples.of_doubles(array.shape) for array in arrays]
         return cls(rounded, Multiples.joined(parts, axis))
 
@@ -288,6 +303,15 @@ class ExactArray:
         top = top * (factor.numerator * offset.denominator) + bottom * (offset.numerator * factor.denominator)
         return ExactArray.of_ratios(top, bottom * (factor.denominator * offset.denominator)).take(positions)
 
+    def plus(self, other: "ExactArray") -> "ExactArray":
+        """The sum with a finite array of the same shape."""
+        (a, b), (c, d) = self.reshape(-1).ratios(), other.reshape(-1).ratios()
+        return ExactArray.of_ratios(a * d + c * b, b * d).reshape(*self.shape)
+
+    def transposed(self) -> "ExactArray":
+        rows, columns = self.shape
+        return self.take((np.arange(rows), np.arange(columns)[:, None]))
+
     def same_as(self, other: "ExactArray") -> bool:
         """Whether both have one shape and equal values. NaN equals nothing."""
         if not np.array_equal(self.compact, other.compact):
@@ -357,6 +381,25 @@ class ExactArray:
         else:
             texts = [stored_text(value, reading) for value in few.values()]
         return np.array(texts, dtype=object)[positions.ravel()].reshape(self.shape).tolist()
+
+
+def _of_texts(
+    texts: Sequence[str | None], start: int, reading: Reading, other: Callable[[int], Number]
+) -> ExactArray:
+    if None not in texts and 2 * len(set(texts[:64])) <= 64 and len(set(texts)) < len(texts):
+        # Each spelling of a column with few values is read once.
+        ranks = {text: rank for rank, text in enumerate(dict.fromkeys(texts))}
+        positions = np.fromiter(map(ranks.__getitem__, texts), np.intp, len(texts))
+        firsts = np.empty(len(ranks), dtype=np.intp)
+        firsts[positions[::-1]] = np.arange(start, start + len(texts))[::-1]
+        return _of_texts(list(ranks), 0, reading, lambda rank: other(int(firsts[rank]))).take(positions)
+    plain, nearest, multiples = read_plain([text or "" for text in texts], reading)
+    read = ExactArray(nearest) if multiples is None else ExactArray.of_multiples(nearest, multiples)
+    if plain.all():
+        return read
+    rest = np.flatnonzero(~plain)
+    others = ExactArray.of_numbers([other(start + position) for position in rest.tolist()])
+    return ExactArray.joined([read, others]).take(np.argsort(np.concatenate([np.flatnonzero(plain), rest])))
 
 
 def _double(value: float) -> Number:

@@ -67,7 +67,11 @@ def _from_sparse(matrix: Any) -> NDArray[Any]:
     """An entry that is stored twice has the value that SciPy gives it, which is a rounded sum."""
     size = int(np.prod(matrix.shape, dtype=object))
     limits.require_at_most(size, limits.COORDINATES, "the number of entries of the sparse matrix")
-    return np.asarray(matrix.toarray())
+    entries = matrix.tocoo(copy=True)
+    entries.sum_duplicates()
+    # Fingerprints are spread out in bytes, which takes an eighth of the memory.
+    small = entries.dtype.kind in "iuf" and np.isin(entries.data, (0, 1)).all()
+    return np.asarray((entries.astype(np.uint8) if small else entries).toarray())
 
 
 def _from_pandas(values: Any) -> NDArray[Any]:

@@ -7,6 +7,7 @@ OUTPUT_EXPONENT = 9999
 CANDIDATES = 10_000_000
 DIMENSIONS = 100_000
 COORDINATES = 250_000_000  # candidates × dimensions
+CELLS = 30_000_000  # of a table, a sheet or a Matrix Market file, or numbers in a JSON or TOML file
 GRID_BYTES = 1_000_000_000  # for an axis whose points have numerators of more than 53 bits
 HORIZON = 100_000
 SITES = 5000  # distinct sites that a run can visit: min(candidates, horizon)

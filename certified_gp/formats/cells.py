@@ -1,18 +1,17 @@
 """Numbers as spreadsheets write them: decimal commas, grouped thousands and typographic minus signs."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, LimitError
 from certified_gp.exact.numbers import Number, Reading, parse_number, shorten
-from certified_gp.formats.values import pooled
 
-NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"})
+NOT_YET = frozenset({"pending", "tbd", "-", "–", "—"})
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"}) | NOT_YET
 _OTHER = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
 _SPACES = " \u00a0\u2009\u202f'’"
@@ -24,7 +23,9 @@ _FORMS = {
     )
     for mark, other in _OTHER.items()
 }
-_SHORT_DECIMAL = re.compile(r"[+-]?(\d{1,400}+\.?\d{0,400}+|\.\d{1,400})([eE][+-]?\d{1,3})?", re.ASCII)
+_SWAPPED = str.maketrans(".,", ",.")
+_SLASHED = re.compile(r"(\d{1,4})/(\d{1,4})", re.ASCII)
+_DATE_NAME = re.compile(r"(?<![a-z])(dates?|datum|day|month|when)(?![a-z])", re.IGNORECASE)
 _PLAIN = {
     mark: str.maketrans({mark: ".", "−": "-", **dict.fromkeys(other + _SPACES)})
     for mark, other in _OTHER.items()
@@ -38,8 +39,38 @@ def marks_of(cell: str) -> list[str]:
 
 def proved_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell cannot be read without."""
-    marked = {cell for cell in cells if "." in cell or "," in cell}
-    return {marks[0] for marks in map(marks_of, marked) if len(marks) == 1}
+    proved: set[str] = set()
+    for cell in cells:
+        # Once a mark is proved, a cell with no other mark adds nothing, unless it holds two of them.
+        if "," in cell or "." in cell:
+            alone = "," if "." not in cell else "." if "," not in cell else ""
+            if (alone not in proved or cell.count(alone) > 1) and len(marks := marks_of(cell)) == 1:
+                proved.add(marks[0])
+    return proved
+
+
+def date_among(cells: Sequence[str], name: str) -> int | None:
+    """The position of a cell such as 3/1, if the column may well hold dates and not fractions.
+
+    That is so if every cell could be a date, and either the column's name suggests dates, or some cell is
+    not how a fraction is usually written: in lowest terms, below 1, and without leading zeros.
+    """
+    found = 0 if _DATE_NAME.search(name) else None
+    slashed = False
+    for position, cell in enumerate(cells):
+        if cell.lower() in NO_VALUE:
+            continue
+        if not (match := _SLASHED.fullmatch(cell)):
+            return None
+        top, bottom = map(int, match.groups())
+        month, other = sorted((top, bottom))
+        if not (1 <= month <= 12 and (other <= 31 or 1900 <= other <= 2100)):
+            return None
+        unusual = top >= bottom or math.gcd(top, bottom) > 1 or cell != f"{top}/{bottom}" or other > 31
+        if (found is None and unusual) or (found is not None and not slashed):
+            found = position
+        slashed = True
+    return found if slashed else None
 
 
 def is_number(cell: str) -> bool:
@@ -54,29 +85,31 @@ def is_number(cell: str) -> bool:
 
 @dataclass
 class CellReader:
-    """Reads the cells of one column. Its own cells settle the decimal mark, or failing that the file's do."""
+    """Reads the cells of a column or a matrix. They settle the decimal mark, or else the file's do."""
 
-    column: Sequence[str]
+    column: Callable[[], Iterable[str]]
     marks_in_file: Callable[[], set[str]]
     separator: str
     declared: str | None = None
 
-    def array(self, reading: Reading, place: Callable[[int], str]) -> ExactArray:
-        """All the cells. `place` names a position in an error."""
-        if not self._is_plain():
-            return pooled(self.column, reading, place, self._number)
-        if reading is Reading.BINARY64:
-            # float rounds a decimal correctly, so no exact value is needed on the way.
-            return ExactArray(np.fromiter(map(float, self.column), np.float64, len(self.column)) + 0.0)
-        return pooled(self.column, reading, place, parse_number)
+    def array(self, cells: Sequence[str], reading: Reading, place: Callable[[int], str]) -> ExactArray:
+        """Some or all of the column's cells. `place` names a position among them in an error."""
 
-    def _is_plain(self) -> bool:
-        """Whether all cells are ordinary decimals, in which a point can only be the decimal mark."""
-        cells = set(self.column)
-        if self.declared == "," or not all(map(_SHORT_DECIMAL.fullmatch, cells)):
-            return False
-        pointed = [cell for cell in cells if "." in cell]
-        return not pointed or any(marks_of(cell) == ["."] for cell in pointed) or self._marks == {"."}
+        def number(position: int) -> Number:
+            try:
+                return self._number(cells[position], reading)
+            except InputError as error:
+                raise type(error)(f"{place(position)}: {error}") from None
+
+        return ExactArray.of_texts(self._with_points(cells), reading, number)
+
+    def _with_points(self, cells: Sequence[str]) -> Sequence[str]:
+        """The cells spelled so that one is a plain decimal only if that is what it means."""
+        if not any("." in cell or "," in cell for cell in cells) or self._marks == {"."}:
+            return cells
+        if self._marks == {","}:
+            return [cell.translate(_SWAPPED) for cell in cells]
+        return [f"?{cell}" if "." in cell else cell for cell in cells]
 
     def _number(self, cell: str, reading: Reading) -> Number:
         marks = marks_of(cell)
@@ -93,7 +126,7 @@ class CellReader:
             return {self.declared}
         # Semicolons are the sign of a locale in which 1.234 may be a whole number.
         return (
-            proved_marks(self.column) or self.marks_in_file() or (set() if self.separator == ";" else {"."})
+            proved_marks(self.column()) or self.marks_in_file() or (set() if self.separator == ";" else {"."})
         )
 
     def _mark(self, cell: str, possible: list[str]) -> str:

@@ -1,11 +1,13 @@
 """JSON and TOML read without loss: a number keeps its spelling, and a repeated key is an error."""
 
 import json
+import os
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +29,47 @@ def load_document(path: str | Path) -> Any:
     """The contents of a file: TOML if its name ends in .toml, else JSON. Errors name the file."""
     with located(str(path)):
         text = read_text(Path(path))
+        limits.require_at_most(text.count(","), limits.CELLS, "the number of values")
         return parse_toml(text) if Path(path).suffix.lower() == ".toml" else parse_json(text)
 
 
 def read_text(path: Path) -> str:
     with opening(path):
         text = "" if path.is_char_device() else path.read_text(encoding="utf-8-sig")
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError("the file is empty")
     return text
+
+
+def read_lines(path: Path, most: int) -> list[str]:
+    """Unlike str.splitlines, it breaks at no form feed or other control character that a cell may hold."""
+    with opening(path), path.open(encoding="utf-8-sig") as file:
+        lines = [] if path.is_char_device() else list(islice(file, most + 1))
+    if len(lines) > most:
+        raise LimitError(f"the number of lines is past the limit of {most:,}")
+    if all(map(str.isspace, lines)):
+        raise InputError("the file is empty")
+    return lines
+
+
+def file_and_part(path: Path) -> tuple[Path, str | None]:
+    """A name such as results.xlsx#May stands for one sheet of a workbook, or one array of an .npz file."""
+    named = re.fullmatch(r"(.+?\.(?:xls[xmb]?|ods|npz))#(.+)", path.name, re.IGNORECASE)
+    return (path.with_name(named[1]), named[2]) if named and not os.path.lexists(path) else (path, None)
+
+
+def chosen_part(path: Path, names: Sequence[str], noun: str) -> str:
+    """The one of a file's sheets or arrays that `path` names. It need not name the only one."""
+    file, part = file_and_part(path)
+    fitting = [name for name in names if part is None or name.strip().lower() == part.strip().lower()]
+    if part in names or len(fitting) == 1:
+        return str(part) if part in names else fitting[0]
+    if not names:
+        raise InputError(f"the file holds no {noun}")
+    listed = ", ".join(map(shorten, names[:12])) + ", ..." * (len(names) > 12)
+    cause = f"more than one {noun} could be meant" if part is None else f"there is no {noun} {shorten(part)}"
+    example = shorten(f"{file.name}#{names[0]}")
+    raise InputError(f"{cause}; choose from {listed} by writing the file's name as {example}")
 
 
 @contextmanager

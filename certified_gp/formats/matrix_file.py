@@ -1,31 +1,36 @@
-"""Matrices in .csv, .npy and .json files."""
+"""Matrices in tables, workbooks, JSON, Matrix Market files and the files of NumPy and SciPy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import Reading, shorten
+from certified_gp.formats.array_files import is_array_file, load_array
 from certified_gp.formats.cells import CellReader, is_number
-from certified_gp.formats.documents import load_document, read_text
-from certified_gp.formats.tables import (
+from certified_gp.formats.documents import chosen_part, load_document
+from certified_gp.formats.rows import (
     BLANK,
     HEADER_SEARCH_ROWS,
     SEPARATORS,
     Row,
     first_rows,
-    split_lines,
     split_rows,
+    table_lines,
 )
-from certified_gp.formats.values import load_npy, read_array
+from certified_gp.formats.values import read_array
+from certified_gp.formats.workbooks import is_workbook, load_sheets
+
+_BLOCK_CELLS = 2**16
 
 
 def load_matrix(path: str | Path, reading: Reading = Reading.EXACT, decimal: str | None = None) -> ExactArray:
-    """A two-dimensional array. A file that ends in neither .npy nor .json is read as a table."""
+    """A two-dimensional array. A file whose name has no known ending is read as a table of text."""
     path = Path(path)
-    if path.suffix.lower() == ".npy":
-        matrix = load_npy(path)
+    if is_array_file(path):
+        matrix = load_array(path, reading)
     elif path.suffix.lower() == ".json":
         document = load_document(path)
         with located(str(path)):
@@ -33,7 +38,10 @@ def load_matrix(path: str | Path, reading: Reading = Reading.EXACT, decimal: str
                 raise InputError("give a list of rows, each a list of numbers")
             matrix = read_array(document, reading)
     else:
-        matrix = load_csv_matrix(path, reading, decimal)
+        with located(str(path)):
+            matrix = _from_table(
+                *(_sheet(path, decimal) if is_workbook(path) else _text(path)), reading, decimal
+            )
     with located(str(path)):
         if matrix.shape == (0,):
             return matrix.reshape(0, 0)
@@ -43,27 +51,58 @@ def load_matrix(path: str | Path, reading: Reading = Reading.EXACT, decimal: str
     return matrix
 
 
-def load_csv_matrix(path: Path, reading: Reading, decimal: str | None = None) -> ExactArray:
-    """A table of numbers, less any title, header row and index column."""
-    with located(str(path)):
-        lines = split_lines(read_text(path))
-        filled = [line for line in lines if line.strip(BLANK)]
-        if len(filled) > limits.TABLE_SIZE + HEADER_SEARCH_ROWS:
-            limits.require_at_most(len(filled), limits.TABLE_SIZE, "the number of rows")
-        separator = _separator(filled[-1] if filled else "")
-        rows, start = _without_labels([row for row in split_rows(lines, separator) if row.cells])
-        width = len(rows[0].cells) - start
-        limits.require_at_most(max(len(rows), width), limits.TABLE_SIZE, "the size of the matrix")
-        for row in rows:
-            if len(row.cells) != width + start:
-                counts = f"{len(row.cells)} cells, but row {rows[0].number} has {width + start}"
-                raise InputError(f"row {row.number} has {counts}")
-        cells = [cell for row in rows for cell in row.cells[start:]]
+def _text(path: Path) -> tuple[Callable[[], Iterable[Row]], str]:
+    lines = table_lines(path)
+    filled = [line for line in lines if line.strip(BLANK)]
+    if len(filled) > limits.TABLE_SIZE + HEADER_SEARCH_ROWS:
+        limits.require_at_most(len(filled), limits.TABLE_SIZE, "the number of rows")
+    separator = _separator(filled[-1] if filled else "")
+    return lambda: split_rows(lines, separator), separator
 
+
+def _sheet(path: Path, decimal: str | None) -> tuple[Callable[[], Iterable[Row]], str]:
+    sheets = load_sheets(path, decimal)
+    numeric = [name for name, rows in sheets.items() if any(is_number(c) for row in rows for c in row.cells)]
+    rows = sheets[chosen_part(path, numeric or list(sheets), "sheet")]
+    # A matrix need not start in column A.
+    margin = min(next(n for n, cell in enumerate(row.cells) if cell) for row in rows if row.cells)
+    return lambda: (Row(row.number, row.cells[margin:]) for row in rows), ","
+
+
+def _from_table(
+    all_rows: Callable[[], Iterable[Row]], separator: str, reading: Reading, decimal: str | None
+) -> ExactArray:
+    """A table of numbers, less any title, header row and index column.
+
+    The rows are gone through more than once, since all cells of a large matrix would not fit in memory.
+    """
+    outline: list[Row] = []  # each row's count of cells, with the cells themselves where labels may stand
+    for number, cells, _ in all_rows():
+        if cells:
+            outline.append(
+                Row(number, cells if len(outline) <= HEADER_SEARCH_ROWS else cells[:1], len(cells))
+            )
+    outline, start = _without_labels(outline)
+    width = outline[0].width - start
+    limits.require_at_most(max(len(outline), width), limits.TABLE_SIZE, "the size of the matrix")
+    for row in outline:
+        if row.width != width + start:
+            counts = f"{row.width} cells, but row {outline[0].number} has {width + start}"
+            raise InputError(f"row {row.number} has {counts}")
+
+    def entries() -> Iterator[str]:
+        return chain.from_iterable(row.cells[start:] for row in all_rows() if row.number >= outline[0].number)
+
+    def block(offset: int) -> ExactArray:
         def place(position: int) -> str:
-            return f"row {rows[position // width].number}, column {position % width + start + 1}"
+            row, column = divmod(offset + position, width)
+            return f"row {outline[row].number}, column {column + start + 1}"
 
-        return CellReader(cells, set, separator, decimal).array(reading, place).reshape(len(rows), width)
+        return reader.array(list(islice(stream, _BLOCK_CELLS)), reading, place)
+
+    reader, stream = CellReader(entries, set, separator, decimal), entries()
+    blocks = list(map(block, range(0, len(outline) * width or 1, _BLOCK_CELLS)))
+    return ExactArray.joined(blocks).reshape(len(outline), width)
 
 
 def _separator(last_line: str) -> str:
@@ -80,8 +119,10 @@ def _without_labels(rows: list[Row]) -> tuple[list[Row], int]:
     Numbers count as labels only in the layouts of pandas and R, and only if the rest is square. A row that
     equals the first column proves nothing, since that is so in every symmetric matrix.
     """
-    width = len(rows[-1].cells) if rows else 0
-    top = next((i for i, row in enumerate(rows) if not _is_heading(row.cells, width)), None)
+    width = rows[-1].width if rows else 0
+    top = next(
+        (i for i, row in enumerate(rows[:HEADER_SEARCH_ROWS]) if not _is_heading(row.cells, width)), None
+    )
     if top is None:
         raise InputError("the table has no row of numbers")
     header, rows = (rows[top - 1].cells if top else []), rows[top:]

@@ -1,7 +1,8 @@
 """Problem files, and the parts of them that other files share."""
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,19 +15,20 @@ from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import Number, Reading, shorten
 from certified_gp.formats import problem_schema as schema
+from certified_gp.formats.array_files import load_array
 from certified_gp.formats.documents import load_document
-from certified_gp.formats.matrix_file import load_csv_matrix
+from certified_gp.formats.matrix_file import load_matrix
 from certified_gp.formats.schemas import reading_of, validated
 from certified_gp.formats.tables import Header, Table, load_table, tidy_label
 from certified_gp.formats.values import (
-    load_npy,
-    pooled,
     read_array,
+    read_cells,
     read_number,
     read_whole_number,
     row_length,
     side_by_side,
 )
+from certified_gp.formats.workbooks import is_workbook, refuse_decimal_comma
 from certified_gp.problem.candidates import Candidates, evenly_spaced
 from certified_gp.problem.oracles import SequenceOracle, TableOracle
 from certified_gp.problem.problem import FORMAT, InitialObservation, Problem
@@ -36,17 +38,22 @@ def load_problem(path: str | Path) -> Problem:
     """Read a JSON or TOML problem file. Whether the problem is admissible is for a run to say."""
     document = load_document(path)
     with located(str(path)):
-        return problem_from_dict(document, Path(path).parent)
+        return problem_from_dict(document, Path(path).parent, logging.getLogger("certified_gp").warning)
 
 
-def problem_from_dict(document: Any, base_folder: str | Path | None = None) -> Problem:
-    """The problem that a parsed file holds. Without `base_folder` it may refer to no other file."""
+def problem_from_dict(
+    document: Any, base_folder: str | Path | None = None, say: Callable[[str], None] = lambda note: None
+) -> Problem:
+    """The problem that a parsed file holds. Without `base_folder` it may refer to no other file.
+
+    `say` is told what was done to read its tables, such as skipping a row.
+    """
     require_format(document, FORMAT)
     parts = PartReader(None if base_folder is None else Path(base_folder), reading_of(document))
     spec = validated(schema.ProblemFile, document, parts.reading)
     options = dict(spec.options or schema.Options())
     candidates = parts.candidates(spec.candidates, options.pop("one_hot"))
-    return Problem(
+    problem = Problem(
         candidates=candidates,
         mean=parts.mean(spec.mean),
         kernel=parts.kernel(spec.kernel),
@@ -61,6 +68,9 @@ def problem_from_dict(document: Any, base_folder: str | Path | None = None) -> P
         numbers=parts.reading,
         **options,
     )
+    for note in parts.notes():
+        say(note)
+    return problem
 
 
 def require_format(document: Any, expected: str) -> None:
@@ -80,7 +90,7 @@ class PartReader:
 
     base_folder: Path | None
     reading: Reading = Reading.EXACT
-    _tables: dict[Path, Table] = field(default_factory=dict)
+    _tables: dict[Path, list[Table]] = field(default_factory=dict)
 
     def candidates(self, spec: schema.CandidatesSpec, one_hot: Sequence[int | str] = ()) -> Candidates:
         with located("candidates"):
@@ -93,7 +103,7 @@ class PartReader:
             if one_hot:
                 raise InputError("options.one_hot needs candidates from a list or a csv file")
             if isinstance(spec, schema.NpyFile):
-                return Candidates.of(load_npy(self.path(spec.npy)))
+                return Candidates.of(self._array(spec.npy))
             sizes = [axis.count if isinstance(axis, schema.Span) else len(axis) for axis in spec.grid]
             limits.require_at_most(
                 math.prod(max(size, 1) for size in sizes), limits.CANDIDATES, "the grid's size"
@@ -103,7 +113,7 @@ class PartReader:
     def mean(self, spec: schema.MeanSpec | None) -> ExactArray:
         with located("mean"):
             if isinstance(spec, schema.NpyFile):
-                return load_npy(self.path(spec.npy))
+                return self._array(spec.npy)
             if isinstance(spec, schema.CsvColumn):
                 table = self._table(spec.csv, [spec.column], spec.decimal)
                 return table.numbers(table.position(spec.column), self.reading)
@@ -118,9 +128,9 @@ class PartReader:
             if isinstance(spec, schema.NamedKernel):
                 given = {name: value for name, value in spec if value is not None and name != "type"}
                 return kernels.NAMED[spec.type](**given)
-            if spec.csv is not None:
-                return kernels.Matrix(load_csv_matrix(self.path(spec.csv), self.reading, spec.decimal))
-            return kernels.Matrix(spec.values if spec.npy is None else load_npy(self.path(spec.npy)))
+            if name := spec.csv or spec.npy:
+                return kernels.Matrix(load_matrix(self.path(name), self.reading, spec.decimal))
+            return kernels.Matrix(spec.values)
 
     def coefficients(self, spec: schema.CoefficientsSpec) -> Any:
         if isinstance(spec, schema.Schedule) and spec.delta is None:
@@ -153,7 +163,7 @@ class PartReader:
         if spec is None:
             return None
         if isinstance(spec, schema.SequenceOracleSpec):
-            return SequenceOracle(spec.values)
+            return SequenceOracle(*spec.values)
         with located("oracle"):
             if spec.csv is not None and spec.column is not None:
                 return self._tabled_oracle(
@@ -161,29 +171,39 @@ class PartReader:
                 )
             if spec.csv is not None or spec.column is not None:
                 raise InputError("the keys csv and column go together")
-            return TableOracle(spec.values if spec.npy is None else load_npy(self.path(spec.npy)))
+            return TableOracle(*spec.values) if spec.values else TableOracle(self._array(str(spec.npy)))
 
     def path(self, name: str) -> Path:
         if self.base_folder is None:
             raise InputError(f"it refers to the file {shorten(name)}, but has to be self-contained")
         return self.base_folder / name
 
+    def notes(self) -> list[str]:
+        """What was done to read the tables."""
+        tables = (table for tables in self._tables.values() for table in tables)
+        noted = (f"{shorten(table.path.name)}: {note}" for table in tables for note in table.notes)
+        return list(dict.fromkeys(noted))
+
+    def _array(self, name: str) -> ExactArray:
+        return load_array(self.path(name), self.reading)
+
     def _table(self, name: str, columns: Sequence[str], decimal: str | None) -> Table:
         # Sharing one table keeps the rows of the candidates and of their values in step.
         path = self.path(name)
-        key = path.resolve()
-        if key not in self._tables:
-            self._tables[key] = load_table(path, columns, decimal)
-        return self._tables[key] if decimal is None else replace(self._tables[key], decimal=decimal)
+        tables = self._tables.setdefault(path.resolve(), [])
+        # Columns that a workbook's sheet lacks may be on another one.
+        fitting = [table for table in tables if not is_workbook(path) or table.has(columns)]
+        if not fitting:
+            tables += (fitting := [load_table(path, columns, decimal)])
+        elif is_workbook(path):
+            refuse_decimal_comma(decimal)
+        return fitting[0] if decimal is None else replace(fitting[0], decimal=decimal)
 
     def _tabled_oracle(self, table: Table, column: str, candidates: Candidates) -> TableOracle:
         if len(table) < len(candidates):
             # In a file of its own, a value that is missing leaves a blank row.
             table = table.with_blank_rows(len(candidates))
-        values, missing = table.observations(table.position(column), self.reading)
-        oracle = TableOracle(values)
-        oracle.missing = missing
-        return oracle
+        return TableOracle(*table.observations(table.position(column), self.reading))
 
     def _tabled_candidates(self, spec: schema.CsvColumns, one_hot: Sequence[int | str]) -> Candidates:
         table = self._table(spec.csv, spec.columns, spec.decimal)
@@ -207,7 +227,7 @@ class PartReader:
             if column in text:
                 columns.append([_label(cell) for cell in cells])
             else:
-                columns.append(pooled(cells, self.reading, f"entry [{{}}][{column}]".format))
+                columns.append(read_cells(cells, self.reading, f"entry [{{}}][{column}]".format))
         return _candidates_of(columns, None)
 
 

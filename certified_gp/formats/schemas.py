@@ -23,7 +23,7 @@ from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, LimitError, located
 from certified_gp.exact.numbers import Number, Reading, shorten
 from certified_gp.formats.documents import at_key
-from certified_gp.formats.values import read_array, read_number, read_whole_number
+from certified_gp.formats.values import read_array, read_number, read_observations, read_whole_number
 
 NUMBER_SCHEMA = {"type": ["number", "string"]}
 _CAUSES = {
@@ -195,7 +195,7 @@ RealOrList = Annotated[ExactArray, read_by(_vector, _ONE_OR_MORE)]
 DefaultedReal = Annotated[Number | None, read_by(read_number, NUMBER_SCHEMA)]
 DefaultedRealOrList = Annotated[ExactArray | None, read_by(_vector, _ONE_OR_MORE)]
 RealRows = Annotated[ExactArray, read_by(read_array, list_of(list_of(NUMBER_SCHEMA)))]
-GappedList = Annotated[list[Number | None], read_by(_with_gaps, list_of(_NULLABLE))]
+GappedList = Annotated[tuple[ExactArray, frozenset[int]], read_by(read_observations, list_of(_NULLABLE))]
 RealOrGappedList = Annotated[
     Number | list[Number | None] | None, read_by(_number_or_gaps, {"anyOf": [_NULLABLE, list_of(_NULLABLE)]})
 ]

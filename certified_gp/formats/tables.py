@@ -1,67 +1,32 @@
-"""Tables with a header row, as spreadsheets save them. The csv module does the splitting and unquoting."""
+"""Tables with a header row, as spreadsheets save them: in text files and in workbooks."""
 
-import csv
 import difflib
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Reading, shorten
-from certified_gp.formats.cells import NO_VALUE, CellReader, is_number, proved_marks
-from certified_gp.formats.documents import read_text
+from certified_gp.exact.numbers import Reading, counted, shorten
+from certified_gp.formats.cells import NO_VALUE, NOT_YET, CellReader, date_among, is_number, proved_marks
+from certified_gp.formats.documents import chosen_part
+from certified_gp.formats.extra_rows import is_type_row, refuse_summaries, refuse_units
+from certified_gp.formats.rows import (
+    BLANK,
+    HEADER_SEARCH_ROWS,
+    SEPARATORS,
+    Row,
+    first_rows,
+    split_rows,
+    table_lines,
+)
+from certified_gp.formats.workbooks import is_workbook, load_sheets
 
-# A comma comes late, since it also occurs inside the numbers of tables that use the others.
-SEPARATORS = (";", "\t", "|", ",")
-BLANK = "".join(SEPARATORS) + ' "\n'  # all that a row with no content may hold
-HEADER_SEARCH_ROWS = 100
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
-_SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "median"})
-
-
-class Row(NamedTuple):
-    number: int  # from 1, as a spreadsheet shows it
-    cells: list[str]  # stripped, and without the empty ones at the end
-    width: int = 0  # with those
-
-
-def split_lines(text: str) -> list[str]:
-    """Unlike str.splitlines, it breaks at no form feed or other control character that a cell may hold."""
-    return [line + "\n" for line in text.removesuffix("\n").split("\n")]
-
-
-def split_rows(lines: list[str], separator: str) -> Iterator[Row]:
-    """Every row, the blank ones included."""
-    number = start = 0
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for record in reader:
-            if reader.line_num > start + 1:
-                # A stray quotation mark would swallow the rows after it without a word.
-                spanned = lines[start : reader.line_num]
-                next(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
-            number, start = number + 1, reader.line_num
-            cells = list(map(str.strip, record))
-            while cells and not cells[-1]:
-                cells.pop()
-            yield Row(number, cells, len(record))
-    except csv.Error as error:
-        raise InputError(f"row {number + 1}: {error}; is a quotation mark left open?") from None
-
-
-def first_rows(lines: list[str], separator: str) -> list[Row]:
-    """The first rows that are not blank, as far as this separator can read them."""
-    rows: list[Row] = []
-    with suppress(InputError):
-        rows.extend(islice((row for row in split_rows(lines, separator) if row.cells), HEADER_SEARCH_ROWS))
-    return rows
 
 
 class Header:
@@ -89,7 +54,7 @@ class Header:
 
 @dataclass(frozen=True)
 class Table:
-    """The rows below the header that are not blank."""
+    """The rows below the header that are not blank. `notes` say what was done to read them."""
 
     path: Path
     header: Header
@@ -97,6 +62,7 @@ class Table:
     row_numbers: range  # of all rows below the header
     separator: str
     decimal: str | None
+    notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -105,16 +71,27 @@ class Table:
         with located(str(self.path)):
             return self.header.position(name)
 
+    def has(self, names: Sequence[str]) -> bool:
+        return set(map(_folded, names)) <= set(map(_folded, self.header.names))
+
     def cells(self, position: int) -> list[str]:
         return [cells[position] if position < len(cells) else "" for _, cells, _ in self.rows]
 
     def numbers(self, position: int, reading: Reading) -> ExactArray:
-        return self._read(self.cells(position), position, reading)
+        cells = self.cells(position)
+        self._refuse_dates(cells, position)
+        return self._read(cells, position, reading)
 
     def observations(self, position: int, reading: Reading) -> tuple[ExactArray, frozenset[int]]:
         """A column that may have gaps: its values, with 0 in each gap, and the rows of the gaps."""
         cells = self.cells(position)
         missing = frozenset(index for index, cell in enumerate(cells) if cell.lower() in NO_VALUE)
+        self._refuse_dates(cells, position)
+        if waiting := [cells[index] for index in sorted(missing) if cells[index].lower() in NOT_YET]:
+            self.notes.append(
+                f"In column {shorten(self.header.names[position])}, {shorten(waiting[0])} is read as an "
+                f"empty cell, which means not measured ({counted(len(waiting), 'row')})."
+            )
         for index in missing:
             cells[index] = "0"
         return self._read(cells, position, reading), missing
@@ -154,23 +131,59 @@ class Table:
         return proved_marks(chain.from_iterable(row.cells for row in self.rows))
 
     def _read(self, cells: list[str], position: int, reading: Reading) -> ExactArray:
-        reader = CellReader(cells, lambda: self._marks, self.separator, self.decimal)
-        return reader.array(reading, lambda index: self.place(index, position))
+        reader = CellReader(lambda: cells, lambda: self._marks, self.separator, self.decimal)
+        return reader.array(cells, reading, lambda index: self.place(index, position))
+
+    def _refuse_dates(self, cells: list[str], position: int) -> None:
+        if (index := date_among(cells, self.header.names[position])) is not None:
+            spaced = cells[index].replace("/", " / ")
+            raise InputError(
+                f"{self.place(index, position)}: {shorten(cells[index])} could be a date or a fraction; "
+                f"write a date as a count of days, and a fraction with spaces, as {spaced}"
+            )
 
 
 def load_table(path: Path, names: Sequence[str], decimal: str | None = None) -> Table:
     """The table whose header has the columns `names`. Whatever stands above that row is a title."""
     with located(str(path)):
-        lines = split_lines(read_text(path))
-        limits.require_at_most(len(lines), 2 * limits.CANDIDATES + HEADER_SEARCH_ROWS, "the number of lines")
-        separator, header = _find_header(lines, names)
-        rows = list(split_rows(lines, separator))
+        separator, header, rows = _sheet(path, names, decimal) if is_workbook(path) else _text(path, names)
         columns = Header(header.cells)
-        for name in names:
-            columns.position(name)
+        positions = [columns.position(name) for name in names]
         _check_rows(rows, header, separator)
-    body = [row for row in rows[header.number :] if row.cells]
-    return Table(path, columns, body, range(header.number + 1, len(rows) + 1), separator, decimal)
+        body = [row for row in rows[header.number :] if row.cells]
+        top, notes = header.number, []
+        if body and is_type_row(body[0]):
+            top = body.pop(0).number
+            notes.append(f"Row {top} gives the TYPE of each column, as Summit writes it, and is skipped.")
+        refuse_units(body, positions)
+        refuse_summaries(body)
+    return Table(path, columns, body, range(top + 1, len(rows) + 1), separator, decimal, notes)
+
+
+def _text(path: Path, names: Sequence[str]) -> tuple[str, Row, list[Row]]:
+    lines = table_lines(path)
+    if not any(line.strip(BLANK) for line in lines):
+        raise InputError("the table has no header row")
+    separator, header = _find_header({mark: first_rows(lines, mark) for mark in SEPARATORS}, names)
+    cells = len(lines) + sum(line.count(separator) for line in lines)
+    limits.require_at_most(cells, limits.CELLS, "the number of cells")
+    return separator, header, list(split_rows(lines, separator))
+
+
+def _sheet(path: Path, names: Sequence[str], decimal: str | None) -> tuple[str, Row, list[Row]]:
+    """The one sheet that has all the columns. If none has, the nearest is taken, to name what it lacks."""
+    sheets = load_sheets(path, decimal)
+    tops = {
+        name: list(islice((row for row in rows if row.cells), HEADER_SEARCH_ROWS))
+        for name, rows in sheets.items()
+    }
+    name, header = _find_header(tops, names)
+    wanted = set(map(_folded, names))
+    if fitting := [
+        n for n, rows in tops.items() if any(wanted <= set(map(_folded, row.cells)) for row in rows)
+    ]:
+        name = chosen_part(path, fitting, "sheet")
+    return ",", header, sheets[name]
 
 
 def _check_rows(rows: list[Row], header: Row, separator: str) -> None:
@@ -180,12 +193,7 @@ def _check_rows(rows: list[Row], header: Row, separator: str) -> None:
             raise InputError(
                 f"row {row.number} holds numbers, but the header is below it, in row {header.number}"
             )
-    numbered = False
     for row in rows[header.number :]:
-        first = row.cells[0] if row.cells else ""
-        if numbered and first.lower().rstrip(":") in _SUMMARIES:
-            raise InputError(f"row {row.number} is a summary, {shorten(first)}, not a candidate; remove it")
-        numbered = numbered or first.isdecimal()
         # Notes may stand in columns without a name, provided that the header's row is as wide.
         if len(row.cells) > named and row.width != header.width:
             raise InputError(
@@ -203,19 +211,18 @@ def _folded(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name.translate(_INVISIBLE)).casefold().split())
 
 
-def _find_header(lines: list[str], names: Sequence[str]) -> tuple[str, Row]:
-    """The separator and the row that give the most of the names.
+def _find_header(tops: dict[str, list[Row]], names: Sequence[str]) -> tuple[str, Row]:
+    """Of the first rows under each separator, or of each sheet, the one that gives the most of the names.
 
     A title may repeat a name. Then the header is the row with numbers under it, or else with more words.
     """
     wanted = set(map(_folded, names))
     choices = []
-    for separator in SEPARATORS:
-        rows = first_rows(lines, separator)
+    for separator, rows in tops.items():
         for position, row in enumerate(rows):
             found = len(wanted.intersection(map(_folded, row.cells)))
             choices.append((found, separator, row, rows[position + 1 : position + 2]))
-    if not any(line.strip(BLANK) for line in lines) or not choices:
+    if not choices:
         raise InputError("the table has no header row")
     most = max(found for found, *_ in choices)
 

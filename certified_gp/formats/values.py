@@ -1,19 +1,15 @@
-"""The numbers, lists of numbers and .npy arrays of users' files, as exact values."""
+"""The numbers and lists of numbers of JSON and TOML files, as exact values."""
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from pathlib import Path
-from tokenize import TokenError
+from itertools import chain
 from typing import Any
-
-import numpy as np
 
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import Number, Reading, exact, round_to_format, whole_number
-from certified_gp.formats.documents import file_errors
-from certified_gp.formats.writing import note_input
+from certified_gp.formats.documents import Numeral
 
 _NOT_NUMBERS = {type(None): "null", list: "a list", dict: "an object"}
 
@@ -39,10 +35,10 @@ def read_array(values: Any, reading: Reading) -> ExactArray:
     if not isinstance(values, list):
         return ExactArray.of_numbers([read_number(values, reading)]).take(0)
     if not values or not isinstance(values[0], list):
-        return pooled(values, reading, lambda position: f"entry [{position}]")
+        return read_cells(values, reading, lambda position: f"entry [{position}]")
     width = row_length(values)
-    cells = [cell for row in values for cell in row]
-    array = pooled(cells, reading, lambda position: "entry [{}][{}]".format(*divmod(position, width)))
+    cells = list(chain.from_iterable(values))
+    array = read_cells(cells, reading, lambda position: "entry [{}][{}]".format(*divmod(position, width)))
     return array.reshape(len(values), width)
 
 
@@ -53,46 +49,34 @@ def row_length(rows: list[Any]) -> int:
     return len(rows[0])
 
 
-def pooled(
-    cells: Sequence[Any],
-    reading: Reading,
-    place: Callable[[int], str],
-    read: Callable[[Any, Reading], Number] = read_number,
-) -> ExactArray:
-    """The cells as a vector, each distinct spelling read once. `place` names a position in an error."""
+def read_cells(cells: Sequence[Any], reading: Reading, place: Callable[[int], str]) -> ExactArray:
+    """The cells as a vector. `place` names a position in an error."""
     limits.require_at_most(len(cells), limits.COORDINATES, "the number of entries")
-    pool: list[Number] = []
-    known: dict[Any, int] = {}
-    codes = []
-    for position, cell in enumerate(cells):
-        # True equals 1, and a float is not rounded as an equal integer is, so these share no entry.
-        key = cell if isinstance(cell, str) or type(cell) is int else (position,)
-        code = known.get(key)
-        if code is None:
-            code = known[key] = len(pool)
-            try:
-                pool.append(read(cell, reading))
-            except InputError as error:
-                raise type(error)(f"{place(position)}: {error}") from None
-        codes.append(code)
-    return ExactArray.of_numbers(pool).take(np.array(codes, dtype=np.intp))
+
+    def number(position: int) -> Number:
+        try:
+            return read_number(cells[position], reading)
+        except InputError as error:
+            raise type(error)(f"{place(position)}: {error}") from None
+
+    texts = cells if set(map(type, cells)) <= {str, Numeral} else list(map(_spelling, cells))
+    return ExactArray.of_texts(texts, reading, number)
+
+
+def _spelling(cell: Any) -> str | None:
+    return str(cell) if isinstance(cell, str) or (type(cell) is int and cell.bit_length() <= 128) else None
+
+
+def read_observations(values: Any, reading: Reading) -> tuple[ExactArray, frozenset[int]]:
+    """A list that may have gaps: its values, with 0 in each gap, and the positions of the gaps."""
+    if not isinstance(values, list):
+        raise InputError("give a list of numbers")
+    # TOML has no null, so an empty string stands for it.
+    missing = frozenset(position for position, value in enumerate(values) if value is None or value == "")
+    cells = ["0" if position in missing else value for position, value in enumerate(values)]
+    return read_cells(cells, reading, "entry [{}]".format), missing
 
 
 def side_by_side(columns: Sequence[ExactArray]) -> ExactArray:
     """The matrix with these vectors as its columns."""
     return ExactArray.joined([column.reshape(-1, 1) for column in columns], axis=1)
-
-
-def load_npy(path: Path) -> ExactArray:
-    """An array of real numbers. It is mapped, so a false header allocates nothing, and never unpickled."""
-    with located(str(path)), file_errors():
-        note_input(path)
-        try:
-            array = np.lib.format.open_memmap(path, mode="r")
-        except (ValueError, OverflowError, SyntaxError, TokenError) as error:
-            raise InputError(f"not an array of numbers written by numpy.save: {error}") from None
-        if array.dtype.kind not in "biuf":
-            raise InputError(f"the array holds {array.dtype.name}, not real numbers")
-        if array.ndim > 2:
-            raise InputError(f"the array has {array.ndim} axes, where 1 or 2 are expected")
-        return ExactArray.of(np.asarray(array))

@@ -61,7 +61,7 @@ def write_text(path: str | Path, text: str, *, replace_problem: bool = False) ->
         Path(path).write_text(text, encoding="utf-8", newline="")
         return
     target = Path(path).resolve()
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.partial")
     try:
         with partial.open("x", encoding="utf-8", newline="") as file:
             if target.exists():  # before any text is written, so that a private file is never open to others

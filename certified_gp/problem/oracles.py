@@ -15,10 +15,10 @@ class StoredOracle:
 
     type: ClassVar[str]
 
-    def __init__(self, values: Any) -> None:
-        self.missing: frozenset[int] = frozenset()
+    def __init__(self, values: Any, missing: frozenset[int] = frozenset()) -> None:
+        self.missing = missing
         if is_masked(values) and values.ndim:
-            self.missing = frozenset(np.flatnonzero(values.mask).tolist())
+            self.missing |= set(np.flatnonzero(values.mask).tolist())
             values = values.filled(0)
         if isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object):
             self.missing |= {i for i, value in enumerate(values) if value is None or is_masked(value)}

@@ -177,15 +177,12 @@ def test_an_output_that_cannot_be_written_is_refused_before_any_oracle_call():
 def test_an_output_that_fails_after_the_run_costs_nothing_else(broken, monkeypatch):
     whole = command("run", save(Path("tabled.json"), TABLED), "--json")
     Path(broken).write_text("from an earlier run")
-    write = Path.write_text
 
-    def full_disk(path, text, **options):
-        if broken in path.name:
-            write(path, text[:20], **options)
+    def full_disk(descriptor):
+        if any(Path().glob(f".{broken}.*")):
             raise OSError(errno.ENOSPC, "No space left on device")
-        return write(path, text, **options)
 
-    monkeypatch.setattr(Path, "write_text", full_disk)
+    monkeypatch.setattr("os.fsync", full_disk)
     outputs = ("--certificate", "proof.json", "--report", "page.html", "--csv", "steps.csv")
     done = command("run", "tabled.json", "--json", *outputs)
     assert done == (2, whole.out, f"error: {broken} was not written: No space left on device\n")

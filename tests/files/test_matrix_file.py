@@ -1,10 +1,14 @@
+import gzip
 import io
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
+import scipy.sparse
 
+import certified_gp as cgp
 from certified_gp.exact.errors import InputError, LimitError
 from certified_gp.exact.numbers import Reading
 from certified_gp.formats.matrix_file import load_matrix
@@ -127,3 +131,92 @@ def test_a_cut_npy_file_is_refused(tmp_path, length):
     path.write_bytes(path.read_bytes()[:length])
     with pytest.raises(InputError, match="not an array of numbers"):
         load_matrix(path)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(
+    ("symmetry", "matrix"),
+    [
+        ("general", [[2, -0.5, 0], [0.25, 1, 7]]),
+        ("symmetric", MATRIX),
+        ("skew-symmetric", [[0, 1.5], [-1.5, 0]]),
+    ],
+)
+def test_whatever_scipy_saves_as_matrix_market(tmp_path, sparse, symmetry, matrix):
+    path = tmp_path / "m.mtx"
+    scipy.io.mmwrite(path, (scipy.sparse.coo_array if sparse else np.array)(matrix), symmetry=symmetry)
+    (tmp_path / "m.mtx.gz").write_bytes(gzip.compress(path.read_bytes()))
+    for name in ("m.mtx", "m.mtx.gz"):
+        assert load_matrix(tmp_path / name).nearest.tolist() == matrix
+
+
+MARKET = "%%MatrixMarket matrix coordinate real symmetric\n% A comment.\n2 2 3\n1 1 1\n2 1 0.1\n2 2 0.01\n"
+
+
+def test_matrix_market_decimals_mean_what_they_spell(tmp_path):
+    (tmp_path / "m.mtx").write_text(MARKET)
+    assert cgp.certify_psd(load_matrix(tmp_path / "m.mtx")).verdict == "positive-semidefinite"
+    assert cgp.certify_psd(load_matrix(tmp_path / "m.mtx", Reading.BINARY64)).verdict == "indefinite"
+    pattern = "%%MatrixMarket matrix coordinate pattern general\r\n2 2 1\r\n\r\n1 2\r\n"
+    assert rows(tmp_path, pattern, "m.MTX") == [[0, 1], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MARKET.replace("2 2 0.01", "1 2 0.1"), "given twice"),
+        (MARKET.replace("2 2 0.01\n", ""), "not a Matrix Market file"),
+        (MARKET.replace("2 2 0.01", "3 2 0.01"), "not a Matrix Market file"),
+        (MARKET.replace("0.1", "0,1"), "entry 2: '0,1' is not a number"),
+        (MARKET.replace("real", "complex"), "complex numbers"),
+        (MARKET.replace("2 2 3", "90000 90000 3"), "past the limit"),
+        (MARKET.replace("2 2 3", "2 2 900000000000"), "not a Matrix Market file"),
+        ("%%MatrixMarket matrix array real symmetric\n2 2\n1\n2\n", "no triangle"),
+        ("1 2\n3 4\n", "not a Matrix Market file"),
+        ("", "not a Matrix Market file"),
+    ],
+)
+def test_a_bad_matrix_market_file_is_explained(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        rows(tmp_path, text, "m.mtx")
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "dia", "bsr"])
+def test_sparse_matrices_in_python_and_in_files(tmp_path, form):
+    matrix = scipy.sparse.coo_array([[2, -1, 0], [-1, 2, -1], [0, -1, 2]]).asformat(form)
+    scipy.sparse.save_npz(tmp_path / "m.npz", matrix)
+    assert load_matrix(tmp_path / "m.npz").nearest.tolist() == matrix.toarray().tolist()
+    assert cgp.certify_psd(matrix).verdict == "positive-definite"
+    assert cgp.Candidates.of(matrix).given(1) == [-1, 2, -1]
+
+
+def test_the_arrays_of_an_npz_file(tmp_path):
+    np.savez(tmp_path / "one.npz", MATRIX)
+    np.savez_compressed(tmp_path / "two.npz", K=MATRIX, other=np.array([Witness(tmp_path / "opened")]))
+    for name in ("one.npz", "two.npz#K"):
+        assert load_matrix(tmp_path / name).nearest.tolist() == MATRIX
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "one.npz").read_bytes()[:-30])
+    for name, message in {
+        "two.npz": "choose from 'K'",
+        "two.npz#other": "not an array",
+        "cut.npz": "not an",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            load_matrix(tmp_path / name)
+    assert not (tmp_path / "opened").exists()
+
+
+@pytest.mark.parametrize("frame", [PLAIN, NAMED])
+@pytest.mark.parametrize("labels", [True, False])
+def test_a_matrix_in_a_workbook(tmp_path, frame, labels):
+    frame.to_excel(tmp_path / "m.xlsx", header=labels, index=labels, startrow=2, startcol=1)
+    assert load_matrix(tmp_path / "m.xlsx").nearest.tolist() == MATRIX
+
+
+def test_a_matrix_of_several_blocks_names_its_bad_cell(tmp_path):
+    matrix = np.arange(270 * 270).reshape(270, 270) % 7 / 4
+    text = pd.DataFrame(matrix).to_csv(sep=";", decimal=",")
+    (tmp_path / "m.csv").write_text(text)
+    assert (load_matrix(tmp_path / "m.csv").nearest == matrix).all()
+    with pytest.raises(InputError, match="row 271, column 271"):
+        rows(tmp_path, text.rstrip() + "x")

@@ -1,7 +1,10 @@
 import csv
+import datetime
 import io
+import json
 from fractions import Fraction
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +12,7 @@ from hypothesis import strategies as st
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import Reading
 from certified_gp.formats.cells import CellReader
-from certified_gp.formats.problem_file import problem_from_dict
+from certified_gp.formats.problem_file import load_problem
 
 CLEAN = "Dose (mg),salt,Yield\n0.5,Na Cl,1.125\n1200.25,KCl,-2\n3,Na Cl,\n"
 EXPECTED = (
@@ -18,20 +21,21 @@ EXPECTED = (
 )
 
 
-def read(folder, text, columns=("x",), target="y", one_hot=(), values=None, top=None, **extra):
+def read(folder, text, columns=("x",), target="y", one_hot=(), values=None, top=None, name="t.csv", **extra):
     (folder / "t.csv").write_bytes(text.encode())
     if values is not None:
         (folder / "v.csv").write_text(values)
     document = {
         "format": "certified-gp/problem/1",
-        "candidates": {"csv": "t.csv", "columns": list(columns), **extra},
-        "oracle": {"type": "table", "csv": "./t.csv" if values is None else "v.csv", "column": target},
+        "candidates": {"csv": name, "columns": list(columns), **extra},
+        "oracle": {"type": "table", "csv": f"./{name}" if values is None else "v.csv", "column": target},
         "options": {"one_hot": list(one_hot)},
         "kernel": {"type": "rbf"},
         **dict.fromkeys(["noise_variance", "horizon", "coefficients"], 1),
         **(top or {}),
     }
-    problem = problem_from_dict(document, folder)
+    (folder / "p.json").write_text(json.dumps(document))
+    problem = load_problem(folder / "p.json")
     indices = range(len(problem.candidates))
     return [problem.candidates.given(i) for i in indices], [problem.oracle.at(i) for i in indices]
 
@@ -180,6 +184,119 @@ def test_the_quick_binary64_reading_agrees_with_exact_rounding(whole, fraction, 
     cell = f"{whole}.{fraction}e{exponent}"
 
     def value(text):
-        return CellReader([text], set, "\t").array(Reading.BINARY64, str).at(0)
+        return CellReader(lambda: [text], set, "\t").array([text], Reading.BINARY64, str).at(0)
 
     assert value(cell) == value(cell.replace(".", ","))
+
+
+YIELDS = "solvent,x,y\nw,40,10.0\ne,50,46.5\nw,60,83.0\n"
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "Total,150,139.5",
+        "TOTAL:,,139.5",
+        "Grand Total,1,2",
+        "Average,50,46.5",
+        "mean,,46.5\nSD,,36.5",
+        ",Sum,139.5",
+    ],
+)
+def test_a_summary_below_labels_is_named(tmp_path, last):
+    with pytest.raises(InputError, match="row 5 is a summary"):
+        read(tmp_path, YIELDS + last, ["solvent", "x"], one_hot=[0])
+
+
+@pytest.mark.parametrize(
+    "text", ["p,x,y\nmax,1,5\nmin,2,6\nmean,3,7\n", "p,x,y\nsum,1,5\nmax,2,6\nsum,3,11\n"]
+)
+def test_a_label_may_be_the_name_of_a_statistic(tmp_path, text):
+    assert len(read(tmp_path, text, ["p", "x"], one_hot=[0])[0]) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "named"),
+    [
+        ("x", "3/1 3/2", "row 2.*'3/1'"),
+        ("x", "3/4 3/5 3/6", "row 4.*'3/6'"),
+        ("x", "01/02 01/03", "row 2"),
+        ("x", "1/2024", "row 2"),
+        ("Start date", "1/2 1/3", "row 2"),
+    ],
+)
+def test_short_dates_are_not_read_as_fractions(tmp_path, name, cells, named):
+    text = f"{name},y\n" + "".join(f"{cell},1\n" for cell in cells.split())
+    with pytest.raises(InputError, match=f"{named}.* could be a date or a fraction"):
+        read(tmp_path, text, [name])
+    fractions = [[Fraction(*map(int, cell.split("/")))] for cell in cells.split()]
+    assert read(tmp_path, text.replace("/", " / "), [name])[0] == fractions
+
+
+@pytest.mark.parametrize("cells", ["1/2 1/3 2/3", "3/2 1 1/2", "3/2 1/100"])
+def test_fractions_are_still_read(tmp_path, cells):
+    text = "x,y\n" + "".join(f"{cell},1\n" for cell in cells.split())
+    assert read(tmp_path, text)[0] == [[Fraction(cell)] for cell in cells.split()]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        (
+            "x,y\n1,5\n2,PENDING\n3,pending\n",
+            "'PENDING' is read as an empty cell, which means not measured (2 rows)",
+        ),
+        ("NAME,x,y\nTYPE,DATA,DATA\n0,1,5\n1,2,\n2,3,\n", "Row 2 gives the TYPE of each column"),
+    ],
+)
+def test_the_forms_of_edbo_and_summit_are_read_with_a_note(tmp_path, caplog, text, note):
+    assert read(tmp_path, text) == ([[1], [2], [3]], [5, None, None])
+    assert [note in message for message in caplog.messages] == [True]
+
+
+def test_a_row_of_units_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"row 2 has '°C' above a column of numbers.*remove it"):
+        read(tmp_path, "x,y\n°C,%\n1,2\n3,4\n")
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+
+
+SHEET = [["Trial 3"], [], [None, "x", "salt", "y"], [None, 0.1, "Na Cl", 1.234], [], [None, 2, 5, "#N/A"]]
+
+
+def test_a_workbook_gives_the_numbers_that_were_typed(tmp_path):
+    workbook(tmp_path / "b.xlsx", About=[["Notes"]], Data=SHEET, Empty=[])
+    expected = [[Fraction("0.1"), "Na Cl"], [2, "5"]], [Fraction("1.234"), None]
+    assert read(tmp_path, "", ["x", "salt"], one_hot=[1], name="b.xlsx") == expected
+    with pytest.raises(InputError, match="leave out decimal"):
+        read(tmp_path, "", name="b.xlsx", decimal=",")
+
+
+def test_two_sheets_that_fit_need_a_choice(tmp_path):
+    workbook(tmp_path / "b.xlsx", May=[["x", "y"], [1, 2]], June=[["x", "y"], [3, 4]])
+    with pytest.raises(InputError, match=r"choose from 'May', 'June' .* as 'b\.xlsx#May'"):
+        read(tmp_path, "", name="b.xlsx")
+    assert read(tmp_path, "", name="b.xlsx#june") == ([[3]], [4])
+
+
+@pytest.mark.parametrize(
+    ("cell", "shown"), [(datetime.date(2024, 3, 1), "2024-03-01"), ("#DIV/0!", "#DIV/0!"), (True, "TRUE")]
+)
+def test_a_cell_of_a_workbook_that_is_no_number_is_named(tmp_path, cell, shown):
+    workbook(tmp_path / "b.xlsx", Data=[["x", "y"], [1, cell]])
+    with pytest.raises(InputError, match=f"row 2, column 'y': '{shown}' is not a number"):
+        read(tmp_path, "", name="b.xlsx")
+
+
+def test_a_file_that_is_no_workbook_is_refused(tmp_path):
+    (tmp_path / "b.xls").write_text("x,y\n1,2\n")
+    with pytest.raises(InputError, match="the workbook cannot be read"):
+        read(tmp_path, "", name="b.xls")
