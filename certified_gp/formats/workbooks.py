@@ -38,7 +38,7 @@ def load_sheets(path: Path, decimal: str | None) -> dict[str, list[Row]]:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                 size = (sheet.total_height + 1) * (sheet.total_width + 1)
                 limits.require_at_most(size, limits.CELLS, "the number of cells")
-                values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+                values: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
                 rows = [trimmed_row(n, list(map(_text, cells))) for n, cells in enumerate(values, 1)]
                 if any(row.cells for row in rows):
                     sheets[name] = rows
