@@ -303,15 +303,6 @@ class ExactArray:
         top = top * (factor.numerator * offset.denominator) + bottom * (offset.numerator * factor.denominator)
         return ExactArray.of_ratios(top, bottom * (factor.denominator * offset.denominator)).take(positions)
 
-    def plus(self, other: "ExactArray") -> "ExactArray":
-        """The sum with a finite array of the same shape."""
-        (a, b), (c, d) = self.reshape(-1).ratios(), other.reshape(-1).ratios()
-        return ExactArray.of_ratios(a * d + c * b, b * d).reshape(*self.shape)
-
-    def transposed(self) -> "ExactArray":
-        rows, columns = self.shape
-        return self.take((np.arange(rows), np.arange(columns)[:, None]))
-
     def same_as(self, other: "ExactArray") -> bool:
         """Whether both have one shape and equal values. NaN equals nothing."""
         if not np.array_equal(self.compact, other.compact):
