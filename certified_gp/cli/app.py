@@ -1,5 +1,6 @@
 """The table of commands, and the one place where errors become exit statuses."""
 
+import gc
 import io
 import os
 import sys
@@ -51,6 +52,8 @@ app.command()(explain)
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, so frequent searches for garbage only cost time.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -150,12 +150,14 @@ class ExactArray:
         bottom = math.lcm(first.denominator, step.denominator)
         start, stride = int(first * bottom), int(step * bottom)
         unit = Fraction(1, bottom)
-        if max(abs(start) + size * abs(stride), bottom) <= 2**53:
+        largest = max(abs(start) + size * abs(stride), bottom)
+        if largest <= 2**51:
             tops = start + stride * np.arange(size, dtype=np.int64)
-            # Both integers are doubles, so their quotient is rounded once.
-            counts = np.abs(tops).view(np.uint64)
-            return cls.of_multiples(tops / bottom, Multiples.of(counts, tops < 0, [unit, -unit]))
-        length = max(abs(start) + size * abs(stride), bottom).bit_length() // 8 + 40
+            # Both integers are doubles, so their quotient is rounded once. Two different quotients differ by
+            # at least 2⁻⁵¹ of their size, so they have different nearest doubles.
+            multiples = Multiples.of(np.abs(tops).view(np.uint64), tops < 0, [unit, -unit])
+            return replace(cls.of_multiples(tops / bottom, multiples), _known_apart=True)
+        length = largest.bit_length() // 8 + 150  # a point takes three Python integers while it is made
         limits.require_at_most(size * length, limits.GRID_BYTES, "the memory in bytes for these exact points")
         tops = start + stride * np.arange(size, dtype=object)
         return cls.of_multiples(nearest_quotients(tops, bottom), Multiples.of(tops, np.zeros(size), [unit]))
@@ -328,6 +330,24 @@ class ExactArray:
         equal: Indices = matches[(labels == labels[np.searchsorted(matches, index % len(self))]).all(axis=1)]
         return equal
 
+    def first_equal_rows(self) -> Indices:
+        """For each row of a finite matrix, the first row that equals it."""
+        labels = self.labels
+        step = max(_CHUNK // max(labels.shape[1], 1), 1)
+        strips = [np.s_[start : start + step] for start in range(0, len(labels), step)]
+        # Rows are sorted by a hash, which is far faster than by their entries. Then the result is verified.
+        weights = np.random.default_rng(0).integers(2**63, size=labels.shape[1], dtype=np.uint64) * 2 + 1
+        hashes = np.empty(len(labels), dtype=np.uint64)
+        for strip in strips:
+            bits = (labels[strip] + 0.0).view(np.uint64)  # adding 0 turns −0.0 into 0.0
+            mixed = (bits ^ (bits >> np.uint64(32))) * weights
+            hashes[strip] = (mixed ^ (mixed >> np.uint64(29))).sum(axis=1)
+        _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
+        if len(first) < len(labels) and any((labels[s] != labels[first[group[s]]]).any() for s in strips):
+            _, first, group = np.unique(labels + 0, axis=0, return_index=True, return_inverse=True)
+        equal: Indices = first[group.ravel()]
+        return equal
+
     def first_non_finite(self) -> tuple[int, ...] | None:
         if self.compact.dtype == np.uint8:
             return None
@@ -367,24 +387,28 @@ class ExactArray:
     def to_json(self, reading: Reading = Reading.EXACT) -> Any:
         """Nested lists of strings that spell the values exactly."""
         few, positions = self.tabulated()
-        if self._multiples is None:
+        if few._multiples is None:
             texts = [_double_text(value, reading) for value in few.nearest.tolist()]
         else:
-            texts = [stored_text(value, reading) for value in few.values()]
+            quick = few._multiples.decimal_texts() if reading is Reading.EXACT else [None] * len(few)
+            texts = [text or stored_text(few.at(position), reading) for position, text in enumerate(quick)]
         return np.array(texts, dtype=object)[positions.ravel()].reshape(self.shape).tolist()
 
 
 def _of_texts(
     texts: Sequence[str | None], start: int, reading: Reading, other: Callable[[int], Number]
 ) -> ExactArray:
-    if None not in texts and 2 * len(set(texts[:64])) <= 64 and len(set(texts)) < len(texts):
+    spelled = all(texts)
+    if spelled and 2 * len(set(texts[:64])) <= 64 and len(set(texts)) < len(texts):
         # Each spelling of a column with few values is read once.
         ranks = {text: rank for rank, text in enumerate(dict.fromkeys(texts))}
         positions = np.fromiter(map(ranks.__getitem__, texts), np.intp, len(texts))
         firsts = np.empty(len(ranks), dtype=np.intp)
         firsts[positions[::-1]] = np.arange(start, start + len(texts))[::-1]
         return _of_texts(list(ranks), 0, reading, lambda rank: other(int(firsts[rank]))).take(positions)
-    plain, nearest, multiples = read_plain([text or "" for text in texts], reading)
+    plain, nearest, multiples = read_plain(
+        cast(Sequence[str], texts) if spelled else [t or "" for t in texts], reading
+    )
     read = ExactArray(nearest) if multiples is None else ExactArray.of_multiples(nearest, multiples)
     if plain.all():
         return read

@@ -15,6 +15,7 @@ from certified_gp.exact.numbers import (
     exact_text,
     floor_log,
     nearest_float,
+    require_subnormals,
     round_down,
     round_up,
 )
@@ -107,6 +108,7 @@ class Enclosures(Sequence[Enclosure]):
         index = range(len(self))[index]
         if index in self._finer:
             return self._finer[index]
+        require_subnormals()
         return Enclosure(Fraction(float(self._low[index])), Fraction(float(self._high[index])))
 
     def __eq__(self, other: object) -> bool:
@@ -120,19 +122,31 @@ class Enclosures(Sequence[Enclosure]):
         return values
 
     def to_json(self, digits: int | None = None) -> list[list[str]]:
-        pairs = enumerate(zip(self._low.tolist(), self._high.tolist(), strict=True))
-        return [
-            self[index].to_json(digits)
-            if low == high or index in self._finer
-            else [_outward(low, -math.inf), _outward(high, math.inf)]
-            for index, (low, high) in pairs
-        ]
+        require_subnormals()
+        pairs = list(
+            map(list, zip(_outward(self._low, -math.inf), _outward(self._high, math.inf), strict=True))
+        )
+        points: dict[
+            float, list[str]
+        ] = {}  # many candidates may share one exact value, such as the prior mean
+        for index in np.flatnonzero(self._low == self._high).tolist():
+            if index not in self._finer:
+                if (value := self._low[index]) not in points:
+                    points[value] = self[index].to_json(digits)
+                pairs[index] = list(points[value])
+        for index, enclosure in self._finer.items():
+            pairs[index] = enclosure.to_json(digits)
+        return pairs
 
     def __repr__(self) -> str:
         shown = ", ".join(map(str, self[:4]))
         return f"Enclosures({shown}{f', ... {len(self):,} in all' if len(self) > 4 else ''})"
 
 
-def _outward(bound: float, direction: float) -> str:
-    # repr rounds to the double that it spells, so a neighbour's repr lies strictly beyond `bound`.
-    return "0" if bound == 0 else repr(math.nextafter(bound, direction))
+def _outward(bounds: Floats, direction: float) -> list[str]:
+    # repr rounds to the double that it spells, so a neighbour's repr lies strictly beyond the bound.
+    with np.errstate(all="ignore"):
+        texts = list(map(repr, np.nextafter(bounds, direction).tolist()))
+    for index in np.flatnonzero(bounds == 0).tolist():
+        texts[index] = "0"
+    return texts

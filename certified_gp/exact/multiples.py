@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from certified_gp.exact.numbers import nearest_float
+from certified_gp.exact.numbers import HANDY_LENGTH, nearest_float, spelled_decimal
 
 Integers: TypeAlias = NDArray[np.object_]  # Python integers, which never overflow
 
@@ -75,6 +75,27 @@ class Multiples:
     def value(self, count: int, code: int) -> Fraction:
         return Fraction(count * self.numerators[code], self.denominators[code])
 
+    def decimal_texts(self) -> list[str | None]:
+        """For a vector, `exact_text` of each entry that is a short count of a power of ten, or else None."""
+        powers = {code: self._power_of_ten(code) for code in np.unique(self.codes).tolist()}
+        texts: list[str | None] = []
+        for count, code in zip(self.counts.tolist(), self.codes.tolist(), strict=True):
+            if (unit := powers[code]) is None or not 0 < count < 2**64:
+                texts.append(None)
+                continue
+            digits = str(count)
+            text = unit[0] + spelled_decimal(digits.rstrip("0"), len(digits) - 1 + unit[1])
+            texts.append(text if len(text) <= HANDY_LENGTH else None)
+        return texts
+
+    def _power_of_ten(self, code: int) -> tuple[str, int] | None:
+        """The sign and the exponent of a unit that is ±10^exponent."""
+        top, bottom = self.numerators[code], self.denominators[code]
+        if min(abs(top), bottom) != 1 or (size := abs(top) * bottom).bit_length() > 4000:
+            return None
+        zeros = len(str(size)) - 1
+        return ("-" * (top < 0), zeros if bottom == 1 else -zeros) if size == 10**zeros else None
+
     def with_plain_doubles_marked(self) -> "Multiples":
         """Gives the code `DOUBLE` to zeros, and to the entries that integer arithmetic shows to be doubles.
 
@@ -85,8 +106,10 @@ class Multiples:
         for code, (top, bottom) in enumerate(zip(self.numerators, self.denominators, strict=True)):
             usable = top and max(abs(top), bottom).bit_length() < _SAFE_EXPONENT and _odd(bottom) < 2**64
             divisors[code], most[code] = (_odd(bottom), 2**53 // _odd(abs(top))) if usable else (1, 0)
-        counts, divisor = np.abs(self.counts), divisors[self.codes]
-        plain = (counts % divisor == 0) & (counts // divisor <= most[self.codes])
+        counts = np.abs(self.counts) if self.counts.dtype == object else self.counts
+        divisor = divisors[self.codes]
+        quotients = counts // divisor
+        plain = (quotients * divisor == counts) & (quotients <= most[self.codes])
         return Multiples(self.counts, np.where(plain, DOUBLE, self.codes), self.numerators, self.denominators)
 
 

@@ -33,6 +33,7 @@ _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)")
 _TOO_LARGE = 10**limits.NUMBER_DIGITS
 _TOO_LONG = f"a numerator or denominator may have at most {limits.NUMBER_DIGITS:,} digits"
 _LEAST_DOUBLE = float.fromhex("0x1p-1074")
+HANDY_LENGTH = 24  # a decimal of up to this many characters is printed in preference to a ratio
 MASKED = "a masked value is not a number; fill it in or leave it out"
 
 
@@ -193,7 +194,7 @@ def exact_text(value: Number) -> str:
     if isinstance(value, float):
         return str(value)
     decimal = _decimal_text(value)
-    if decimal is not None and len(decimal) <= 24:
+    if decimal is not None and len(decimal) <= HANDY_LENGTH:
         return decimal
     if max(abs(value.numerator), value.denominator) < _TOO_LARGE:
         return str(value) if decimal is None else min(decimal, str(value), key=len)
@@ -215,10 +216,17 @@ def _decimal_text(value: Fraction) -> str | None:
     leading = len(all_digits) - 1 - places
     if len(digits) > limits.NUMBER_DIGITS or leading > limits.OUTPUT_EXPONENT:
         return None
-    sign = "-" if value < 0 else ""
-    if -6 <= leading <= 20:
-        return sign + format(Decimal(f"{digits}e{leading + 1 - len(digits)}"), "f")
-    return f"{sign}{digits[0]}{'.' * (len(digits) > 1)}{digits[1:]}e{leading}"
+    return "-" * (value < 0) + spelled_decimal(digits, leading)
+
+
+def spelled_decimal(digits: str, leading: int) -> str:
+    """The number whose first digit has the place value 10^leading. `digits` has no zeros at either end."""
+    if not -6 <= leading <= 20:
+        return f"{digits[0]}{'.' * (len(digits) > 1)}{digits[1:]}e{leading}"
+    if leading < 0:
+        return f"0.{'0' * (-leading - 1)}{digits}"
+    whole, fraction = digits[: leading + 1].ljust(leading + 1, "0"), digits[leading + 1 :]
+    return f"{whole}.{fraction}" if fraction else whole
 
 
 def stored_text(value: Number, reading: Reading) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, LimitError
@@ -39,14 +40,8 @@ def marks_of(cell: str) -> list[str]:
 
 def proved_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell cannot be read without."""
-    proved: set[str] = set()
-    for cell in cells:
-        # Once a mark is proved, a cell with no other mark adds nothing, unless it holds two of them.
-        if "," in cell or "." in cell:
-            alone = "," if "." not in cell else "." if "," not in cell else ""
-            if (alone not in proved or cell.count(alone) > 1) and len(marks := marks_of(cell)) == 1:
-                proved.add(marks[0])
-    return proved
+    marked = {cell for cell in cells if "." in cell or "," in cell}
+    return {marks[0] for marks in map(marks_of, marked) if len(marks) == 1}
 
 
 def date_among(cells: Sequence[str], name: str) -> int | None:
@@ -87,7 +82,7 @@ def is_number(cell: str) -> bool:
 class CellReader:
     """Reads the cells of a column or a matrix. They settle the decimal mark, or else the file's do."""
 
-    column: Callable[[], Iterable[str]]
+    column: Callable[[], Iterable[Sequence[str]]]  # all of its cells, in groups of any size
     marks_in_file: Callable[[], set[str]]
     separator: str
     declared: str | None = None
@@ -105,7 +100,8 @@ class CellReader:
 
     def _with_points(self, cells: Sequence[str]) -> Sequence[str]:
         """The cells spelled so that one is a plain decimal only if that is what it means."""
-        if not any("." in cell or "," in cell for cell in cells) or self._marks == {"."}:
+        together = "".join(cells)
+        if ("." not in together and "," not in together) or self._marks == {"."}:
             return cells
         if self._marks == {","}:
             return [cell.translate(_SWAPPED) for cell in cells]
@@ -124,9 +120,15 @@ class CellReader:
     def _marks(self) -> set[str]:
         if self.declared:
             return {self.declared}
+        # The usual case needs no look at each cell: one mark is proved early, and the other never occurs.
+        first = proved_marks(islice(chain.from_iterable(self.column()), 200))
+        if len(first) == 1 and not any(_OTHER[min(first)] in "".join(cells) for cells in self.column()):
+            return first
         # Semicolons are the sign of a locale in which 1.234 may be a whole number.
         return (
-            proved_marks(self.column()) or self.marks_in_file() or (set() if self.separator == ";" else {"."})
+            proved_marks(chain.from_iterable(self.column()))
+            or self.marks_in_file()
+            or (set() if self.separator == ";" else {"."})
         )
 
     def _mark(self, cell: str, possible: list[str]) -> str:

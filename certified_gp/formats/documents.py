@@ -1,5 +1,6 @@
 """JSON and TOML read without loss: a number keeps its spelling, and a repeated key is an error."""
 
+import gc
 import json
 import os
 import re
@@ -70,6 +71,18 @@ def chosen_part(path: Path, names: Sequence[str], noun: str) -> str:
     cause = f"more than one {noun} could be meant" if part is None else f"there is no {noun} {shorten(part)}"
     example = shorten(f"{file.name}#{names[0]}")
     raise InputError(f"{cause}; choose from {listed} by writing the file's name as {example}")
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """A large file makes millions of objects with no cycle, which Python would search again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @contextmanager

@@ -39,10 +39,13 @@ def refuse_units(body: list[Row], positions: Sequence[int]) -> None:
 
 
 def refuse_summaries(body: list[Row]) -> None:
-    for index, row in enumerate(body):
-        for position, cell in enumerate(row.cells if index >= len(body) - _LAST_ROWS else row.cells[:1]):
+    last = max(len(body) - _LAST_ROWS, 0)
+    worded = [index for index, row in enumerate(body[:last]) if not row.cells[0][-1:].isdigit()]
+    for index in (*worded, *range(last, len(body))):
+        row = body[index]
+        for position, cell in enumerate(row.cells if index >= last else row.cells[:1]):
             word = cell.lower().rstrip(":. ")
-            named = word in _STATISTICS or (not cell[-1:].isdigit() and _TOTALS.fullmatch(word))
+            named = word in _STATISTICS or _TOTALS.fullmatch(word)
             if named and index and _is_summary(body, index, position, word):
                 raise InputError(
                     f"row {row.number} is a summary, {shorten(cell)}, not a candidate; remove it, "

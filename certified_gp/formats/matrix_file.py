@@ -10,7 +10,7 @@ from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import Reading, shorten
 from certified_gp.formats.array_files import is_array_file, load_array
 from certified_gp.formats.cells import CellReader, is_number
-from certified_gp.formats.documents import chosen_part, load_document
+from certified_gp.formats.documents import chosen_part, load_document, without_collection
 from certified_gp.formats.rows import (
     BLANK,
     HEADER_SEARCH_ROWS,
@@ -26,6 +26,7 @@ from certified_gp.formats.workbooks import is_workbook, load_sheets
 _BLOCK_CELLS = 2**16
 
 
+@without_collection()
 def load_matrix(path: str | Path, reading: Reading = Reading.EXACT, decimal: str | None = None) -> ExactArray:
     """A two-dimensional array. A file whose name has no known ending is read as a table of text."""
     path = Path(path)
@@ -90,8 +91,8 @@ def _from_table(
             counts = f"{row.width} cells, but row {outline[0].number} has {width + start}"
             raise InputError(f"row {row.number} has {counts}")
 
-    def entries() -> Iterator[str]:
-        return chain.from_iterable(row.cells[start:] for row in all_rows() if row.number >= outline[0].number)
+    def entries() -> Iterator[list[str]]:
+        return (row.cells[start:] for row in all_rows() if row.number >= outline[0].number)
 
     def block(offset: int) -> ExactArray:
         def place(position: int) -> str:
@@ -100,7 +101,7 @@ def _from_table(
 
         return reader.array(list(islice(stream, _BLOCK_CELLS)), reading, place)
 
-    reader, stream = CellReader(entries, set, separator, decimal), entries()
+    reader, stream = CellReader(entries, set, separator, decimal), chain.from_iterable(entries())
     blocks = list(map(block, range(0, len(outline) * width or 1, _BLOCK_CELLS)))
     return ExactArray.joined(blocks).reshape(len(outline), width)
 

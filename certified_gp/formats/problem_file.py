@@ -16,7 +16,7 @@ from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import Number, Reading, shorten
 from certified_gp.formats import problem_schema as schema
 from certified_gp.formats.array_files import load_array
-from certified_gp.formats.documents import load_document
+from certified_gp.formats.documents import load_document, without_collection
 from certified_gp.formats.matrix_file import load_matrix
 from certified_gp.formats.schemas import reading_of, validated
 from certified_gp.formats.tables import Header, Table, load_table, tidy_label
@@ -34,6 +34,7 @@ from certified_gp.problem.oracles import SequenceOracle, TableOracle
 from certified_gp.problem.problem import FORMAT, InitialObservation, Problem
 
 
+@without_collection()
 def load_problem(path: str | Path) -> Problem:
     """Read a JSON or TOML problem file. Whether the problem is admissible is for a run to say."""
     document = load_document(path)

@@ -38,8 +38,11 @@ def split_rows(lines: list[str], separator: str) -> Iterator[Row]:
     """Every row, the blank ones included."""
     if separator != " " and not any('"' in line for line in lines):
         # With nothing to unquote, this is several times faster.
-        yield from (trimmed_row(number, line.split(separator)) for number, line in enumerate(lines, 1))
-        return
+        return (trimmed_row(number, line.split(separator)) for number, line in enumerate(lines, 1))
+    return _unquoted_rows(lines, separator)
+
+
+def _unquoted_rows(lines: list[str], separator: str) -> Iterator[Row]:
     number = start = 0
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
@@ -58,5 +61,7 @@ def first_rows(lines: list[str], separator: str) -> list[Row]:
     """The first rows that are not blank, as far as this separator can read them."""
     rows: list[Row] = []
     with suppress(InputError):
-        rows.extend(islice((row for row in split_rows(lines, separator) if row.cells), HEADER_SEARCH_ROWS))
+        rows.extend(
+            islice((row for row in _unquoted_rows(lines, separator) if row.cells), HEADER_SEARCH_ROWS)
+        )
     return rows

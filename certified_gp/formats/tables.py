@@ -75,7 +75,7 @@ class Table:
         return set(map(_folded, names)) <= set(map(_folded, self.header.names))
 
     def cells(self, position: int) -> list[str]:
-        return [cells[position] if position < len(cells) else "" for _, cells, _ in self.rows]
+        return [row.cells[position] if position < len(row.cells) else "" for row in self.rows]
 
     def numbers(self, position: int, reading: Reading) -> ExactArray:
         cells = self.cells(position)
@@ -131,7 +131,7 @@ class Table:
         return proved_marks(chain.from_iterable(row.cells for row in self.rows))
 
     def _read(self, cells: list[str], position: int, reading: Reading) -> ExactArray:
-        reader = CellReader(lambda: cells, lambda: self._marks, self.separator, self.decimal)
+        reader = CellReader(lambda: [cells], lambda: self._marks, self.separator, self.decimal)
         return reader.array(cells, reading, lambda index: self.place(index, position))
 
     def _refuse_dates(self, cells: list[str], position: int) -> None:

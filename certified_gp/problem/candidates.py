@@ -1,10 +1,11 @@
 """Candidate lists: coordinates, grids, and text columns encoded one-hot."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +13,14 @@ import numpy as np
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray, Indices, as_numpy
 from certified_gp.exact.errors import InputError
+from certified_gp.exact.multiples import read_only
 from certified_gp.exact.numbers import (
     Number,
     Reading,
     exact,
     exact_text,
     finite,
+    is_masked,
     nearest_float,
     shorten,
     whole_number,
@@ -33,7 +36,7 @@ class Candidates:
     """
 
     columns: ExactArray
-    categories: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     names: tuple[str, ...] | None = None
     axes: tuple[ExactArray, ...] | None = None
     flat: bool = False  # given as numbers rather than as lists of coordinates
@@ -44,7 +47,18 @@ class Candidates:
         count, dimension = self.columns.shape
         dimension += sum(len(labels) - 1 for labels in self.categories.values())
         _check_size(count, dimension)
+        object.__setattr__(self, "categories", MappingProxyType(dict(self.categories)))
         object.__setattr__(self, "points", self._encoded() if self.categories else self.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Candidates, (
+            self.columns,
+            dict(self.categories),
+            self.names,
+            self.axes,
+            self.flat,
+            self.fractions,
+        )
 
     @classmethod
     def of(
@@ -94,8 +108,8 @@ class Candidates:
 
     @cached_property
     def sites(self) -> Indices:
-        """A number for each candidate, equal exactly where the coordinates are."""
-        return np.unique(self.columns.labels + 0, axis=0, return_inverse=True)[1].ravel()
+        """For each candidate, the index of the first one with the same coordinates."""
+        return read_only(self.columns.first_equal_rows())
 
     def given(self, index: int) -> list[Number | str]:
         """Candidate `index` as it was given: exact numbers, and labels in text columns."""
@@ -181,7 +195,7 @@ def _numbered_labels(
         if isinstance(column, str) or table.ndim != 2 or not 0 <= column < table.shape[1]:
             raise InputError(f"one_hot names {shorten(chosen)}, which is not a column of the candidates")
         if column not in categories:
-            if any(label is None or label != label for label in table[:, column]):
+            if any(label is None or is_masked(label) or label != label for label in table[:, column]):
                 raise InputError(f"the one-hot column {shorten(chosen)} has a missing label; fill it in")
             # In `table`, a frame's whole numbers have become floats, which are spelled otherwise.
             labels = (

@@ -188,6 +188,7 @@ def _power_of_ten(exponent: int) -> str:
 
 
 def _round_ticks(low: float, high: float, count: int, whole: bool) -> list[tuple[float, str]]:
+    """Multiples of 1, 2 or 5 times a power of ten. Matplotlib is too heavy to install for these few lines."""
     least = max((high - low) / (count + 1), 1.0 if whole else 0.0)
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)

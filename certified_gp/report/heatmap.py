@@ -1,10 +1,10 @@
 """A grid of values as a small paletted image that a page can hold."""
 
 import base64
-import struct
-import zlib
+import io
 
 import numpy as np
+from PIL import Image
 
 from certified_gp.exact.arrays import Floats
 from certified_gp.report.charts import drawable
@@ -25,17 +25,7 @@ def heatmap(values: Floats) -> tuple[str, float, float]:
     )
     places = np.linspace(0, len(_STOPS) - 1, _LEVELS)
     ramp = np.column_stack([np.interp(places, range(len(_STOPS)), channel) for channel in _STOPS.T])
-    height, width = values.shape
-    # Each row is stored as its difference from the row above (PNG filter 2), which compresses smooth maps.
-    rows = np.insert(np.diff(levels, axis=0, prepend=np.zeros((1, width), np.uint8)), 0, 2, axis=1)
-    chunks = {
-        b"IHDR": struct.pack(">IIBBBBB", width, height, 8, 3, 0, 0, 0),
-        b"PLTE": np.vstack([ramp.round(), _BLANK]).astype(np.uint8).tobytes(),
-        b"IDAT": zlib.compress(rows.tobytes(), 9),
-        b"IEND": b"",
-    }
-    png = b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
-        for name, data in chunks.items()
-    )
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}", low, high
+    image, png = Image.fromarray(levels), io.BytesIO()
+    image.putpalette(np.vstack([ramp.round(), _BLANK]).astype(np.uint8).tobytes())
+    image.save(png, format="PNG", optimize=True)
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}", low, high

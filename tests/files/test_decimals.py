@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.decimals import read_plain
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Reading, nearest_float, parse_number
+from certified_gp.exact.numbers import Reading, nearest_float, parse_number, stored_text
 
 DIGITS = st.text("0123456789", max_size=21) | st.text("05", max_size=4)
 SIGNS = st.sampled_from(["", "+", "-"])
@@ -53,6 +53,7 @@ def test_values_agree(reading, texts):
     values = [parse_number(text, reading) for text in texts]
     array = ExactArray.of_texts(texts, reading, values.__getitem__)
     assert array.values() == values
+    assert array.are_doubles or array.to_json(reading) == [stored_text(value, reading) for value in values]
     assert array.nearest.tobytes() == np.array([nearest_float(value) for value in values]).tobytes()
     assert array.are_doubles == all(nearest_float(value) == value for value in values)
     assert (array.labels[:, None] == array.labels).tolist() == [[a == b for a in values] for b in values]

@@ -62,6 +62,7 @@ def test_every_operation_agrees_with_fractions(vector, factor, offset, data):
     matrix = array.take(np.column_stack([chosen[:-1], chosen[1:]]))
     assert matrix.equal_rows(0).tolist() == [i for i, row in enumerate(rows) if row == rows[0]]
     assert matrix.row(0) == rows[0]
+    assert matrix.first_equal_rows().tolist() == list(map(rows.index, rows))
 
 
 @given(vectors(st.sampled_from(AWKWARD) | st.fractions(-(10**20), 10**20)))

@@ -184,7 +184,7 @@ def test_the_quick_binary64_reading_agrees_with_exact_rounding(whole, fraction, 
     cell = f"{whole}.{fraction}e{exponent}"
 
     def value(text):
-        return CellReader(lambda: [text], set, "\t").array([text], Reading.BINARY64, str).at(0)
+        return CellReader(lambda: [[text]], set, "\t").array([text], Reading.BINARY64, str).at(0)
 
     assert value(cell) == value(cell.replace(".", ","))
 
