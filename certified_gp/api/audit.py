@@ -70,7 +70,7 @@ def audit(model: Any, candidates: Any = None, **options: Unpack[Options]) -> Aud
     """
     if isinstance(model, str | os.PathLike):
         raise InputError("audit takes a model; give the path of a log to audit_logs")
-    return Audit((audit_step(capture(model, candidates, options)),))
+    return Audit(tuple(map(audit_step, capture(model, candidates, options))))
 
 
 def audit_logs(

@@ -8,7 +8,9 @@ from typing import Any, Self, Unpack
 
 from certified_gp.api.audit import Audit, LogPath, audit_logs
 from certified_gp.auditing.adapters.common import first_distinct, message_of
+from certified_gp.auditing.adapters.registry import adapter_for
 from certified_gp.auditing.capture import Options, capture, require_known
+from certified_gp.exact.errors import InputError
 from certified_gp.formats.audit_log import LogWriter
 
 
@@ -29,16 +31,37 @@ class Recorder:
     def path(self) -> Path:
         return self._writer.path
 
-    def record(self, model: Any, candidates: Any, **options: Unpack[Options]) -> None:
+    def record(self, model: Any, candidates: Any = None, **options: Unpack[Options]) -> None:
         """Log the model as it is now. Call it after the pick is made, and before the next fit."""
         merged = self._options.copy()
-        if options.get("kappa") is not None or options.get("beta") is not None:
-            merged.update({"kappa": None, "beta": None})
+        if any(options.get(name) is not None for name in ("kappa", "beta", "acquisition")):
+            merged.update({"kappa": None, "beta": None, "acquisition": None})
         merged.update(options)
-        snapshot = capture(model, candidates, merged)
-        heard = first_distinct([*snapshot.library.warnings, *self._warnings])
-        self._writer.append(replace(snapshot, library=replace(snapshot.library, warnings=heard)))
+        for snapshot in capture(model, candidates, merged):
+            heard = first_distinct([*snapshot.library.warnings, *self._warnings])
+            self._writer.append(replace(snapshot, library=replace(snapshot.library, warnings=heard)))
         self._warnings.clear()
+
+    def watch(self, optimizer: Any) -> Self:
+        """Log every later pick of a `BayesianOptimization` or of Ax's `Client`, without changing any.
+
+        It lasts until the end of a `with` block on the recorder, or else as long as the optimiser.
+        """
+        method = adapter_for(optimizer).watched(optimizer, self._record_or_warn)
+        if method is None:
+            raise InputError("watch takes a BayesianOptimization or a Client of Ax; for others, call record")
+        if method.__name__ in vars(optimizer):
+            raise InputError("a recorder already watches this optimiser")
+        setattr(optimizer, method.__name__, method)
+        self._listening.callback(delattr, optimizer, method.__name__)
+        return self
+
+    def _record_or_warn(self, model: Any, **options: Unpack[Options]) -> None:
+        """A step that cannot be read must not cost the user a run."""
+        try:
+            self.record(model, **options)
+        except InputError as error:
+            warnings.warn(f"A pick is missing from {self.path}: {error}", stacklevel=3)
 
     def audit(self, **options: Any) -> Audit:
         """Audit the whole log, with the keywords of `audit_logs`."""

@@ -1,4 +1,4 @@
-"""From a user's model and arguments to a snapshot."""
+"""From a user's model and arguments to snapshots, one for each step that the model knows of."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,30 +6,27 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from certified_gp.auditing.adapters import optimizers, scikit
-from certified_gp.auditing.adapters.common import (
-    Adapted,
-    Request,
-    column_names,
-    comes_from,
-    point_rows,
-    unsupported,
-)
+from certified_gp import acquisitions
+from certified_gp.auditing.adapters.arrays import column
+from certified_gp.auditing.adapters.base import Adapter, Request, Step
+from certified_gp.auditing.adapters.common import column_names, point_rows, reading
+from certified_gp.auditing.adapters.registry import ADAPTERS, adapter_for
+from certified_gp.auditing.adapters.spaces import approx_probes, require_inside, space_of
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import Library, Predictions, Snapshot, Surrogate
-from certified_gp.auditing.step_problem import stacked
+from certified_gp.auditing.snapshot import Predictions, Snapshot
+from certified_gp.boxes.box import Box
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import Number, exact, shorten, whole_number
-from certified_gp.kernels.definitions import Kernel
 from certified_gp.problem.candidates import Candidates
 
 
-class Options(TypedDict, total=False):
-    """The keywords of `certified_gp.audit`, which documents them."""
+class CommonOptions(TypedDict, total=False):
+    """The keywords of `certified_gp.audit` that go with every model. It documents them."""
 
     kappa: Any
     beta: Any
+    acquisition: Any
     chosen: Any
     minimize: bool | None
     tolerance: Any
@@ -37,9 +34,16 @@ class Options(TypedDict, total=False):
     mean: Any
     variance: Any
     std: Any
+
+
+class Options(CommonOptions, total=False):
+    """Those, and the adapters' own, for type checkers."""
+
     observation_noise: bool
     mean_module: Any
     covar_module: Any
+    output: int
+    fixed_parameters: Mapping[str, Any]
     X: Any
     y: Any
     noise_variance: Any
@@ -47,99 +51,166 @@ class Options(TypedDict, total=False):
     added_variance: Any
 
 
-_FOR_ARRAYS = ("X", "y", "noise_variance", "prior_mean", "added_variance")
-_FOR_TORCH = ("observation_noise", "mean_module", "covar_module")
-_SUPPORTED = (
-    "give a model of scikit-learn, scikit-optimize, bayesian-optimization, GPyTorch or BoTorch, "
-    "or one of certified_gp.kernels with X=, y= and noise_variance="
-)
+def require_known(options: Mapping[str, Any]) -> None:
+    known = dict.fromkeys([*CommonOptions.__annotations__, *(name for a in ADAPTERS for name in a.options)])
+    for name in options.keys() - known.keys():
+        raise InputError(f"unknown option {shorten(name)}; choose from {', '.join(known)}")
 
 
-def capture(model: Any, candidates: Any, options: Options) -> Snapshot:
+def capture(model: Any, candidates: Any, options: Options) -> list[Snapshot]:
     require_known(options)
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    kappa, beta = _number(given, "kappa"), _number(given, "beta")
-    if candidates is None:
-        raise InputError("candidates: give the points among which the pick was made")
-    own = Predictions.of({n: _column(given, n, None) for n in ("mean", "variance", "std") if n in given})
-    request = Request(not own.arrays(), **{name: given[name] for name in _FOR_TORCH if name in given})
-    candidates, chosen, off_pool = _with_pick(model, candidates, given.get("chosen"))
-    if off_pool and own.arrays():
-        raise InputError("chosen: the point is not a candidate, so the given predictions do not cover it")
-    adapted = _adapt(model, candidates, request, given)
-    minimize = bool(given.get("minimize", adapted.minimize))
-    predictions = own if own.arrays() else adapted.predictions
-    library = adapted.library
-    if any(str(getattr(given.get(name), "dtype", "")).endswith("float32") for name in own.arrays()):
-        library = replace(library, precision="float32")
-    if kappa is None and beta is None:
-        kappa, beta = adapted.kappa, adapted.beta
-    if (kappa, beta, minimize) != (adapted.kappa, adapted.beta, adapted.minimize):
-        predictions = replace(predictions, scores=None)
-    return Snapshot(
-        adapted.surrogate,
-        predictions,
-        library,
-        None if kappa is None and beta is None else Rule("ucb", kappa, beta, minimize=minimize),
-        chosen,
-        off_pool,
-        tolerance=_number(given, "tolerance"),
-        label=str(given.get("label", "")),
+    with reading(model):
+        call = _Call(model, candidates, {name: value for name, value in options.items() if value is not None})
+        return [call.snapshot(step) for step in call.adapter.steps(model, call.request)]
+
+
+class _Call:
+    """The caller's arguments. `pool` and `pick` are in the model's inputs."""
+
+    def __init__(self, model: Any, candidates: Any, given: dict[str, Any]) -> None:
+        self.given, self.adapter = given, adapter_for(model)
+        own = _own_options(self.adapter, given)
+        self.predictions = Predictions(
+            *(np.array(column(given, n).nearest) if n in given else None for n in ("mean", "variance", "std"))
+        )
+        self.box = candidates if isinstance(candidates, Box) else None
+        if self.box is not None and self.adapter.has_space(model):
+            raise InputError("candidates: an optimiser knows its own space, so leave the box out")
+        listed = candidates.points if isinstance(candidates, Candidates) else candidates
+        self.pool: ExactArray | None = None
+        if listed is not None and self.box is None:
+            self.pool = point_rows(self.adapter.inputs(model, listed, "candidates"), None)
+        self.index: int | None = None
+        self.pick: ExactArray | None = None
+        if (chosen := given.get("chosen")) is not None:
+            self._read_pick(model, chosen, column_names(listed))
+        self.request = Request(
+            rule=_stated_rule(given),
+            pick=None if self.pick is None else self.pick.nearest[0],
+            has_candidates=candidates is not None,
+            predict=not self.predictions.arrays(),
+            number_type=getattr(chosen if self.pool is None else listed, "dtype", None),
+            options=own,
+        )
+
+    def _read_pick(self, model: Any, chosen: Any, names: list[str]) -> None:
+        pool = self.pool
+        if (
+            pool is not None
+            and not isinstance(chosen, Mapping | list | tuple)
+            and not getattr(chosen, "ndim", 0)
+        ):
+            self.index = _index(chosen, len(pool))
+            self.pick = pool.take([self.index])
+            return
+        table = _as_table(chosen, names)
+        if pool is not None and not isinstance(chosen, Mapping | list | tuple):
+            _require_no_index(table, len(pool))
+        width = pool.shape[1] if pool is not None else None if self.box is None else self.box.dimension
+        self.pick = point_rows(self.adapter.inputs(model, table, "chosen"), width, "chosen")
+        if len(self.pick) > 1:
+            raise InputError(f"chosen: give one point; q = {len(self.pick)} is not supported")
+        if pool is not None and not self.adapter.has_space(model) and _placed(pool, self.pick)[2]:
+            _require_no_index(table, len(pool))
+
+    def snapshot(self, step: Step) -> Snapshot:
+        rule, is_own = self._rule(step)
+        pick = self.pick
+        if pick is None and step.pick is not None and is_own:
+            pick = ExactArray(step.pick[None])
+        space = step.space if self.box is None else space_of(self.box)
+        pool = self.pool if step.pool is None else ExactArray(step.pool)
+        if space is not None:
+            if pick is None and rule is not None:
+                raise InputError("chosen: on a box, give the point that was picked")
+            if pick is not None:
+                pick = point_rows(pick, sum(axis.width for axis in space), "chosen")
+                require_inside(space, pick.nearest[0])
+            pool = ExactArray(approx_probes(space, None if pick is None else pick.nearest[0]))
+        elif pool is None:
+            raise InputError("candidates: give the points, or the Box, from which the pick was made")
+        points, chosen, appended = pool, self.index, False
+        if chosen is None and pick is not None:
+            points, chosen, appended = _placed(pool, pick)
+        if self.predictions.arrays() and (appended or space is not None):
+            raise InputError("chosen: the point is not a candidate, so the given predictions do not cover it")
+        adapted = step.read(points, space if rule is not None else None)
+        predictions, library = (
+            self.predictions if self.predictions.arrays() else adapted.predictions,
+            adapted.library,
+        )
+        if any(
+            str(getattr(self.given[n], "dtype", "")).endswith("float32") for n in self.predictions.arrays()
+        ):
+            library = replace(library, precision="float32")
+        return Snapshot(
+            adapted.surrogate,
+            predictions if is_own else replace(predictions, scores=None),
+            library,
+            replace(rule, samples=adapted.samples) if rule is not None and is_own else rule,
+            chosen,
+            off_pool=appended and space is None,
+            deliberate=step.deliberate if is_own and pick is not None else None,
+            outputs=adapted.outputs,
+            weight=adapted.weight,
+            shift=adapted.shift,
+            likelihood=adapted.likelihood,
+            tolerance=_number(self.given, "tolerance"),
+            label=", ".join(filter(None, [str(self.given.get("label", "")), step.label])),
+        )
+
+    def _rule(self, step: Step) -> tuple[Rule | None, bool]:
+        """The rule to judge by, and whether it is the object's own, by which it scored and picked."""
+        own, stated = step.rule, self.request.rule
+        if (rule := stated or own) is None or not step.is_judged:
+            return None, False
+        minimize = rule.minimize or (step.minimize if own is None else own.minimize)
+        rule = replace(rule, minimize=bool(self.given.get("minimize", minimize)))
+        if own is None:
+            return rule, False
+        if rule.best is None and rule.kind in ("ei", "pi"):
+            rule = replace(rule, best=own.best)
+        return (own, True) if _formula(rule) == _formula(own) else (rule, False)
+
+
+def _formula(rule: Rule) -> tuple[object, ...]:
+    beta = rule.beta if rule.kappa is None else rule.kappa**2
+    return rule.kind, beta, rule.best, rule.xi, rule.minimize
+
+
+def _own_options(adapter: Adapter, given: dict[str, Any]) -> dict[str, Any]:
+    for name in given.keys() - CommonOptions.__annotations__.keys() - set(adapter.options):
+        if given[name] is not False:
+            owners = " or ".join(other.name for other in ADAPTERS if name in other.options)
+            raise InputError(f"{name}: this option goes with {owners}")
+    return {name: given[name] for name in adapter.options if name in given}
+
+
+def _stated_rule(given: dict[str, Any]) -> Rule | None:
+    kappa, beta, acquisition = _number(given, "kappa"), _number(given, "beta"), given.get("acquisition")
+    if acquisition is None:
+        return None if kappa is None and beta is None else Rule("ucb", kappa, beta)
+    if kappa is not None or beta is not None:
+        raise InputError("give kappa, beta or acquisition, and no two of them")
+    if isinstance(acquisition, acquisitions.UCB):
+        return Rule("ucb", acquisition.kappa, acquisition.beta, minimize=acquisition.minimize)
+    if not isinstance(acquisition, acquisitions.EI | acquisitions.PI):
+        raise InputError("acquisition: give UCB, EI or PI of certified_gp.acquisitions")
+    is_ei = isinstance(acquisition, acquisitions.EI)
+    return Rule(
+        "ei" if is_ei else "pi", best=acquisition.best, xi=acquisition.xi, minimize=acquisition.minimize
     )
 
 
-def require_known(options: Mapping[str, Any]) -> None:
-    for name in options.keys() - Options.__annotations__.keys():
-        raise InputError(f"unknown option {shorten(name)}; choose from {', '.join(Options.__annotations__)}")
-
-
-def _adapt(model: Any, candidates: Any, request: Request, given: dict[str, Any]) -> Adapted:
-    in_torch = comes_from(model, "gpytorch") or comes_from(model, "botorch")
-    for name in (*(() if isinstance(model, Kernel) else _FOR_ARRAYS), *(() if in_torch else _FOR_TORCH)):
-        if given.get(name, False) is not False:
-            owner = "one of certified_gp.kernels" if name in _FOR_ARRAYS else "a GPyTorch or BoTorch model"
-            raise InputError(f"{name}: this option goes with {owner}")
-    if isinstance(model, Kernel):
-        return _from_arrays(model, candidates, given)
-    if optimizers.is_optimizer(model):
-        return optimizers.adapt(model, candidates, request, not given.keys() & {"kappa", "beta"})
-    if comes_from(model, "botorch"):
-        from certified_gp.auditing.adapters import botorch_models
-
-        return botorch_models.adapt(model, candidates, request)
-    if comes_from(model, "gpytorch"):
-        from certified_gp.auditing.adapters import gpytorch_models
-
-        return gpytorch_models.adapt(model, candidates, request)
-    if comes_from(model, "sklearn"):
-        return scikit.adapt(model, candidates, request)
-    raise unsupported("model", model, _SUPPORTED)
-
-
-def _with_pick(model: Any, candidates: Any, chosen: Any) -> tuple[Any, int | None, bool]:
-    """The candidates as the model reads them, the pick's index, and whether it had to be appended."""
-    candidates = candidates.points if isinstance(candidates, Candidates) else candidates
-    is_point = isinstance(chosen, Mapping | list | tuple) or getattr(chosen, "ndim", 0) > 0
-    points = _as_table(chosen, column_names(candidates)) if is_point else None
-    if optimizers.is_optimizer(model):
-        optimizers.require_supported(model)
-        candidates = optimizers.model_inputs(model, candidates, "candidates")
-        points = optimizers.model_inputs(model, points, "chosen") if is_point else points
-    if not is_point:
-        return candidates, None if chosen is None else _index(chosen), False
-    pool = point_rows(candidates, None)
-    both = stacked(pool, point_rows(points, pool.shape[1], "chosen"))
-    if len(both) > len(pool) + 1:
-        raise InputError("chosen: give one point; audit a batch one pick at a time")
+def _placed(pool: ExactArray, pick: ExactArray) -> tuple[ExactArray, int, bool]:
+    """The points with the pick among them, its index, and whether it had to be appended."""
+    both = ExactArray.joined([pool, point_rows(pick, pool.shape[1], "chosen")])
     index = int(both.equal_rows(len(pool))[0])
-    if index < len(pool):
-        return candidates, index, False
-    scikit.require_columns(model, candidates)
-    return both, index, True
+    return (pool, index, False) if index < len(pool) else (both, index, True)
 
 
 def _as_table(point: Any, names: list[str]) -> Any:
-    """One point as a table of one row. Named coordinates follow the `names` of the candidates' columns."""
+    """A point as a table of one row. Named coordinates follow the `names` of the candidates' columns."""
     if isinstance(point, Mapping):
         return [point]
     if hasattr(point, "iloc"):
@@ -149,43 +220,32 @@ def _as_table(point: Any, names: list[str]) -> Any:
         if set(frame.columns) != set(names):
             raise InputError(f"chosen: the columns must be those of the candidates, {', '.join(names)}")
         return frame[names]
-    values = point if isinstance(point, list | tuple) else point.tolist()
-    return [np.asarray(values, dtype=object).ravel().tolist()]
+    if np.ma.is_masked(point):
+        raise InputError("chosen: the point has masked coordinates")
+    values = np.asarray(point.tolist() if hasattr(point, "tolist") else point, dtype=object)
+    is_column = values.ndim < 2 or values.shape[-1] == 1
+    return values.reshape(1, -1).tolist() if is_column else values.reshape(-1, values.shape[-1]).tolist()
 
 
-def _index(chosen: Any) -> int:
+def _require_no_index(table: Any, size: int) -> None:
+    """`argmax(dim=0)` gives an index in an array, which looks like a point on a line."""
+    values = table[0] if isinstance(table, list) and isinstance(table[0], list) else []
+    if len(values) == 1 and isinstance(values[0], int | np.integer) and 0 <= values[0] < size:
+        raise InputError(
+            f"chosen: [{values[0]}] is ambiguous. Give {values[0]} for the candidate with that index, or "
+            f"[{values[0]}.0] for the point with that coordinate"
+        )
+
+
+def _index(chosen: Any, size: int) -> int:
     if isinstance(chosen.item() if hasattr(chosen, "item") else chosen, float):
         raise InputError(f"chosen: give an integer index, or a point as a list such as [{float(chosen)}]")
     with located("chosen"):
-        return whole_number(chosen)
-
-
-def _from_arrays(kernel: Kernel, candidates: Any, given: dict[str, Any]) -> Adapted:
-    pool = point_rows(candidates, None)
-    if ("X" in given) != ("y" in given):
-        raise InputError("give the observed points as X= together with their values as y=")
-    y = _column(given, "y", [])
-    if len(y.nearest.ravel()) and "noise_variance" not in given:
-        raise InputError("noise_variance: give the variance that was added to the diagonal, or 0")
-    nothing = ExactArray(np.zeros((0, pool.shape[1])))
-    surrogate = Surrogate(
-        candidates=pool,
-        x=point_rows(given["X"], pool.shape[1], "X") if y.nearest.size else nothing,
-        y=y,
-        kernel=kernel,
-        noise_variance=_column(given, "noise_variance", 0),
-        prior_mean=_column(given, "prior_mean", 0),
-        added_variance=_column(given, "added_variance", 0),
-    )
-    return Adapted(surrogate, Library("plain arrays"), Predictions())
+        if not 0 <= (index := whole_number(chosen)) < size:
+            raise InputError(f"a candidate's index runs from 0 to {size - 1}")
+    return index
 
 
 def _number(given: dict[str, Any], name: str) -> Number | None:
     with located(name):
         return exact(given[name]) if name in given else None
-
-
-def _column(given: dict[str, Any], name: str, default: Any) -> ExactArray:
-    with located(name):
-        array = ExactArray.of(given.get(name, default))
-    return array.take((np.s_[:], *[0] * (len(array.shape) - 1))) if set(array.shape[1:]) == {1} else array

@@ -103,9 +103,9 @@ def test_random_scikit_optimize_optimisers(seed, only_categories):
     optimizer.tell(optimizer.space.rvs(6, random_state=seed), values)
     pool = optimizer.space.rvs(15, random_state=seed + 1)
     mean, std = optimizer.models[-1].predict(optimizer.space.transform(pool), return_std=True)
-    report = cgp.audit(optimizer, pool)
-    assert_agrees(report, digits=6)
-    assert report.steps[0].chosen == np.argmin(mean - 1.5 * std)
+    step = cgp.audit(optimizer, pool, chosen=np.argmin(mean - 1.5 * std)).steps[0]
+    assert step.healthy
+    assert min(step.mean_digits, step.variance_digits) >= 6
 
 
 def bayes_opt(seed, **ucb):

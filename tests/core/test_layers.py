@@ -29,6 +29,7 @@ LAYERS = [
     "formats",
     "report",
     "api",
+    "integrations",
     "testing",
     "cli",
 ]

@@ -1,50 +1,21 @@
-"""What the adapters share: exact type names, refusals, and the check of our reading against the library."""
+"""What the adapters share: exact type names, refusals, and calls of a library that may fail."""
 
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from certified_gp import kernels
-from certified_gp.arithmetic.balls import working_precision
-from certified_gp.auditing.snapshot import Library, Predictions, Surrogate
 from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Number, nearest_float
-from certified_gp.problem.problem import Problem
-from certified_gp.search.validation import first_fault
 
-_PROBES = 4
+T = TypeVar("T")
 _MOST_WARNINGS, _LONGEST_MESSAGE = 20, 500
 
 
 class UnsupportedModelError(InputError):
     """A part of a model that the audit cannot represent exactly."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """The caller's wishes that an adapter must know. `predict` is False if the caller has predictions."""
-
-    predict: bool = True
-    observation_noise: bool = False
-    mean_module: Any = None
-    covar_module: Any = None
-
-
-@dataclass(frozen=True, eq=False)
-class Adapted:
-    """A model as read, with the acquisition that its object carries, if any."""
-
-    surrogate: Surrogate
-    library: Library
-    predictions: Predictions
-    kappa: Number | None = None
-    beta: Number | None = None
-    minimize: bool | None = None
 
 
 def type_name(value: Any) -> str:
@@ -79,6 +50,8 @@ def point_rows(values: Any, width: int | None, name: str = "candidates") -> Exac
             array = array.take(np.s_[:, None])
         elif len(array.shape) == 3 and array.shape[1] == 1:
             array = array.take(np.s_[:, 0])
+        elif len(array.shape) == 3:
+            raise InputError(f"q = {array.shape[1]} is not supported; the audit judges one point at a time")
         if len(array.shape) != 2 or 0 in array.shape:
             raise InputError("give one or more points, as rows of coordinates")
         if width is not None and array.shape[1] != width:
@@ -103,9 +76,9 @@ def first_distinct(messages: list[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(messages))[:_MOST_WARNINGS]
 
 
-def attempt(predict: Callable[[], Predictions]) -> tuple[Predictions, str | None, tuple[str, ...]]:
+def attempt(predict: Callable[[], T]) -> tuple[T | None, str | None, tuple[str, ...]]:
     """The predictions, the error raised instead of them, and the warnings. A failure is a finding."""
-    predictions, error = Predictions(), None
+    predictions, error = None, None
     with caught_warnings() as caught:
         try:
             predictions = predict()
@@ -115,41 +88,12 @@ def attempt(predict: Callable[[], Predictions]) -> tuple[Predictions, str | None
     return predictions, error, first_distinct([message_of(warning) for warning in given])
 
 
-def probe_points(kernel: kernels.Kernel, width: int) -> Floats:
-    """A few points about one length scale apart, where a misread kernel shows and rounding does not."""
-    scales = np.full(width, np.inf)
-    for leaf in kernel.leaves():
-        if isinstance(leaf, kernels.Stationary):
-            lengths = leaf.lengthscales(width)
-            if isinstance(leaf, kernels.Periodic | kernels.ExpSineSquared):
-                lengths = (
-                    leaf.periods(width) if isinstance(leaf, kernels.Periodic) else (leaf.period,) * width
-                )
-            for column, length in zip(leaf.columns(width), lengths, strict=False):
-                if column < width:
-                    scales[column] = min(scales[column], nearest_float(length))
-    pattern = np.add.outer(5 * np.arange(_PROBES), 3 * np.arange(width)) % 7 / 8
-    points: Floats = pattern * np.where((scales > 0) & (scales < np.inf), scales, 1) / np.sqrt(width)
-    return points
-
-
-def kernel_values(kernel: kernels.Kernel, points: Floats) -> Floats | None:
-    """Our kernel's matrix, or None if its parameters are invalid, which the audit itself reports."""
-    problem = Problem(candidates=points, kernel=kernel, noise_variance=0, horizon=0, coefficients=0)
-    if first_fault(problem) is not None:
-        return None
-    prior, indices = problem.prior(), range(len(points))
-    with working_precision(128):
-        return np.array([[float(prior.ball(i, j)) for j in indices] for i in indices])
-
-
-def require_agreement(ours: Floats | None, theirs: Floats, precision: str, message: str) -> None:
-    """Refuse a model that we may have misread, so that our fault is never reported as the library's."""
-    if ours is None or not (np.isfinite(theirs).all() and np.isfinite(ours).all()):
-        return
-    tolerance = 2e-3 if precision == "float32" else 1e-6
-    if np.abs(ours - theirs).max() > tolerance * np.abs(ours).max():
-        raise UnsupportedModelError(message)
-
-
-MISREAD = "the library's kernel gives other values than its parameters describe, so it cannot be audited"
+@contextmanager
+def reading(model: Any) -> Iterator[None]:
+    """Reading runs the user's code and the library's, either of which may raise anything."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise unsupported("model", model, f"reading it failed with {message_of(error)}") from error

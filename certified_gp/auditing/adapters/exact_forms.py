@@ -6,11 +6,11 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp import kernels
+from certified_gp.auditing.adapters.agreement import probe_points
 from certified_gp.auditing.adapters.common import UnsupportedModelError
+from certified_gp.auditing.adapters.spaces import MOST_LABELS
 from certified_gp.exact.arrays import Floats
-from certified_gp.exact.numbers import Number
-
-_MOST_LABELS = 2000
+from certified_gp.exact.numbers import Number, exact
 
 
 def lengths_for(weight: Number) -> list[Number]:
@@ -35,37 +35,89 @@ def reciprocal(value: Number) -> Number:
 
 
 class Columns:
-    """The points that a kernel reads, with a 0/1 column appended for each label of a categorical one."""
+    """The columns that our kernel reads. A categorical one becomes a 0/1 indicator for each of its labels.
+
+    Build the kernel on the columns of `points` and on those that `indicators` gives, and then call `finish`.
+    """
 
     def __init__(self, points: Floats) -> None:
         self.points, self.width = points, points.shape[1]
-        self._indicators: dict[int, range] = {}
+        # Each of our columns is a column of the points, or else says whether that column has a label.
+        self._layout: list[tuple[int, float | None]] = [(column, None) for column in range(self.width)]
+
+    def indicators(self, columns: Sequence[int], weights: Sequence[Number]) -> tuple[list[int], list[Number]]:
+        """Columns and weights whose weighted squared differences add up to Σ weights[d] · [x_d ≠ x'_d]."""
+        pairs: list[tuple[int, Number]] = []
+        for column, weight in zip(columns, weights, strict=True):
+            labels = np.unique(self.points[:, column]).tolist()
+            if labels == [0, 1]:
+                pairs.append((column, weight))
+                continue
+            if len(self._layout) + len(labels) > self.width + MOST_LABELS:
+                raise UnsupportedModelError(f"a categorical kernel may have at most {MOST_LABELS:,} labels")
+            known = {entry: position for position, entry in enumerate(self._layout)}
+            self._layout += [(column, label) for label in labels if (column, label) not in known]
+            # Two different labels differ in two indicators.
+            positions = [p for p, (c, label) in enumerate(self._layout) if c == column and label is not None]
+            pairs += [(position, weight / 2) for position in positions]
+        return [column for column, _ in pairs], [weight for _, weight in pairs]
 
     def hamming(self, columns: Sequence[int], weights: Sequence[Number]) -> kernels.Kernel:
-        """exp(−Σ weights[d] · [x_d ≠ x'_d]). It is an RBF kernel, as two labels differ in two indicators."""
-        spread = [(c, w) for column, w in zip(columns, weights, strict=True) for c in self._encoded(column)]
-        spread = [(column, weight) for column, weight in spread if weight != 0]
-        if not spread:
+        """exp(−Σ weights[d] · [x_d ≠ x'_d]), as an RBF kernel."""
+        pairs = [(column, 2 * weight) for column, weight in zip(columns, weights, strict=True) if weight != 0]
+        if not pairs:
             return kernels.Constant()
-        dims, lengths = weighted([column for column, _ in spread], [weight for _, weight in spread])
+        dims, lengths = weighted(*self.indicators(*zip(*pairs, strict=True)))
         return kernels.RBF(lengths, dims=dims)
 
-    def _encoded(self, column: int) -> range:
-        if column not in self._indicators:
-            labels, start = np.unique(self.points[:, column]), self.points.shape[1]
-            if start + len(labels) > self.width + _MOST_LABELS:
-                raise UnsupportedModelError(f"a categorical kernel may have at most {_MOST_LABELS:,} labels")
-            self.points = np.column_stack([self.points, self.points[:, [column]] == labels])
-            self._indicators[column] = range(start, start + len(labels))
-        return self._indicators[column]
-
     def finish(self, kernel: kernels.Kernel) -> kernels.Kernel:
-        """Keep the parts of a newly built kernel that read all columns to the original ones."""
-        for leaf in kernel.leaves() if self._indicators else ():
-            if isinstance(leaf, kernels.Named) and leaf.dims is None:
-                leaf.dims = tuple(range(self.width))
-        return kernel
+        """Put each column's indicators in its place, or behind it if the kernel reads the column too."""
+        categorical = {column for column, _ in self._layout[self.width :]}
+        if not categorical:
+            return kernel
+        readers = [leaf for leaf in kernel.leaves() if not isinstance(leaf, kernels.Constant)]
+        read = {c for leaf in readers if isinstance(leaf, kernels.Named) for c in leaf.columns(self.width)}
+        kept = [position for position in range(len(self._layout)) if position not in categorical - read]
+        kept.sort(key=lambda position: self._layout[position][0])
+        self._layout = [self._layout[position] for position in kept]
+        return self._renumbered(kernel, {old: new for new, old in enumerate(kept)})
+
+    def _renumbered(self, kernel: kernels.Kernel, positions: dict[int, int]) -> kernels.Kernel:
+        if isinstance(kernel, kernels.Combination):
+            return type(kernel)([self._renumbered(part, positions) for part in kernel.kernels])
+        if isinstance(kernel, kernels.Constant) or not isinstance(kernel, kernels.Named):
+            return kernel
+        parameters = {name: getattr(kernel, name) for name in (*kernel.parameter_names, "variance")}
+        return type(kernel)(**parameters, dims=[positions[column] for column in kernel.columns(self.width)])
+
+    @property
+    def sources(self) -> list[int]:
+        """The column of the points that each of ours comes from."""
+        return [column for column, _ in self._layout]
+
+    @property
+    def _is_encoded(self) -> bool:
+        return any(label is not None for _, label in self._layout)
+
+    def encode(self, points: Floats) -> Floats:
+        if not self._is_encoded:
+            return points
+        parts = [points[:, c] if label is None else points[:, c] == label for c, label in self._layout]
+        return np.column_stack(parts).astype(float)
+
+    def probes(self, kernel: kernels.Kernel) -> Floats:
+        """Points on which to compare the finished kernel with the library's."""
+        firsts = np.unique(self.sources, return_index=True)[1]
+        return probe_points(kernel, len(self._layout))[:, firsts]
+
+    def slopes(self, slopes: Sequence[Number]) -> list[Number]:
+        """A linear function of the points, as one of our columns."""
+        plain = {column for column, label in self._layout if label is None}
+        return [
+            slopes[column] * (1 if label is None else 0 if column in plain else exact(label))
+            for column, label in self._layout
+        ]
 
     @property
     def note(self) -> str:
-        return "categorical columns encoded one-hot" if self._indicators else ""
+        return "categorical columns encoded one-hot" if self._is_encoded else ""

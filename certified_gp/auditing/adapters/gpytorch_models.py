@@ -1,59 +1,75 @@
-"""GPyTorch's exact GPs. All work is done on a copy, so the user's model keeps its mode and caches."""
+"""GPyTorch's exact GPs."""
 
 import copy
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gpytorch
 import numpy as np
 import torch
 
+from certified_gp.auditing.adapters.agreement import MISREAD, kernel_values, require_agreement
+from certified_gp.auditing.adapters.base import Adapted, Request, Step
 from certified_gp.auditing.adapters.common import (
-    MISREAD,
-    Adapted,
-    Request,
     UnsupportedModelError,
-    attempt,
-    caught_warnings,
     doubles,
-    first_distinct,
-    kernel_values,
     message_of,
-    point_rows,
-    probe_points,
-    require_agreement,
     type_name,
     unsupported,
 )
+from certified_gp.auditing.adapters.spaces import Space, encoded
+from certified_gp.auditing.adapters.torch_calls import (
+    BATCH,
+    COMPARED_POINTS,
+    PRECISIONS,
+    as_inputs,
+    copy_of,
+    has_variance_cache,
+    library_of,
+    run_library,
+    undisturbed,
+)
 from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise
-from certified_gp.auditing.snapshot import ZERO, Library, Precision, Predictions, Solver, Surrogate
-from certified_gp.exact.arrays import ExactArray
+from certified_gp.auditing.snapshot import Predictions, Surrogate
+from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.errors import InputError
 
-# GPyTorch forms the covariance of all the points in one call, so a large pool goes in batches.
-BATCH = 2048
-_COMPARED_POINTS = 32
-_PRECISIONS: dict[Any, Precision] = {torch.float64: "float64", torch.float32: "float32"}
 _INFERENCE = ("__call__", "_get_train_prior_distribution", "_get_test_prior_mean_and_covariances")
 _NO_POSTERIOR = ("prior_mode", "skip_posterior_variances")
 
 
-def adapt(model: Any, candidates: Any, request: Request) -> Adapted:
+def steps(model: Any, request: Request) -> list[Step]:
     require_exact_gp(model)
-    with undisturbed():
+    return [Step(partial(_read, model, request))]
+
+
+def _read(model: Any, request: Request, candidates: ExactArray, space: Space | None) -> Adapted:
+    noisy, setting = request.options.get("observation_noise"), gpytorch.settings.fast_pred_var
+    # The tutorials predict inside a `with` block, which has usually ended by the time of the audit.
+    inferred = setting.is_default() and setting.off() and has_variance_cache(model)
+    with undisturbed(), setting(inferred or setting.on(), setting.num_probe_vectors()):
         twin = copy_of(model).eval()
         inputs = as_inputs(twin, candidates)
-        surrogate = read_surrogate(twin, inputs, request)
+        surrogate = read_surrogate(twin, inputs, space, request.options)
+        if noisy:
+            if surrogate.noise_variance.shape:
+                raise InputError("observation_noise: a fixed-noise likelihood has no noise for new points")
+            surrogate = replace(surrogate, added_variance=surrogate.noise_variance)
 
         def predict(points: Any) -> list[Any]:
-            latent = twin(points)
-            posterior = twin.likelihood(latent) if request.observation_noise else latent
+            posterior = twin.likelihood(twin(points)) if noisy else twin(points)
             return [posterior.mean, posterior.variance]
 
-        library, predictions = run_library(twin, inputs, predict, request)
-    return Adapted(surrogate, library, predictions)
+        library = library_of(twin, inputs.dtype, setting.on())
+        found: list[Floats] = []
+        if inferred:
+            first, *others = library.settings
+            library = replace(library, settings=(f"{first} (as the model's cache shows)", *others))
+        if request.predict:
+            library, found = run_library(twin, library, inputs, predict)
+    return Adapted(surrogate, library, Predictions(*found))
 
 
 def require_exact_gp(model: Any) -> None:
@@ -79,59 +95,31 @@ def require_exact_gp(model: Any) -> None:
         raise unsupported("batch or multi-output model", model, "audit one model for each output")
 
 
-@contextmanager
-def undisturbed() -> Iterator[None]:
-    """Keep the random state, which iterative solvers draw from, and emit no warning."""
-    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-    with torch.random.fork_rng(devices), torch.no_grad(), caught_warnings():
-        yield
-
-
-class _DetachedCopies(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """torch refuses to copy a tensor that has a gradient history, as those in caches do."""
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
-            return args[0].detach().clone()
-        return function(*args, **(kwargs or {}))
-
-
-def copy_of(owner: Any, model: Any = None) -> Any:
-    """A deep copy that keeps the model's prediction cache, from which the user's run predicts."""
-    cache = (owner if model is None else model).prediction_strategy
-    known = {} if cache is None else {id(cache): object.__new__(type(cache))}
-    with _DetachedCopies():
-        twin = copy.deepcopy(owner, known)
-        if cache is not None:
-            vars(known[id(cache)]).update(copy.deepcopy(vars(cache), known))
-    return twin
-
-
-def as_inputs(model: Any, candidates: Any) -> Any:
-    """The candidates in the model's own type, which for float32 rounds them."""
-    trained = bool(model.train_inputs)
-    like = model.train_inputs[0] if trained else next(model.parameters(), torch.zeros(()))
-    if like.dtype not in _PRECISIONS:
-        raise UnsupportedModelError(f"a model in {like.dtype} is not supported; use float32 or float64")
-    return torch.tensor(point_rows(candidates, like.shape[-1] if trained else None).nearest).to(like)
-
-
-def read_surrogate(model: Any, inputs: Any, request: Request) -> Surrogate:
-    """For a model in evaluation mode, and candidates as its `forward` receives them."""
+def read_surrogate(
+    model: Any,
+    inputs: Any,
+    space: Space | None,
+    options: Mapping[str, Any],
+    transform: Callable[[Any], Any] = lambda points: points,
+) -> Surrogate:
+    """For a model in evaluation mode, whose `forward` receives what `transform` makes of the `inputs`."""
     trained = bool(model.train_inputs) and model.train_targets is not None
-    points = torch.cat([inputs, model.train_inputs[0]]) if trained else inputs
+    points = torch.cat([transform(inputs), *(model.train_inputs if trained else ())])
     y = doubles(model.train_targets) if trained else np.zeros(0)
     noise = read_noise(model.likelihood)
-    mean_module, covar_module = _prior_modules(model, points, request)
+    mean_module, covar_module = _prior_modules(model, points, options)
     ours = Translation(covar_module, doubles(points))
-    mean, slopes = read_mean(mean_module, ours.points.shape[1])
+    mean, slopes = read_mean(mean_module, ours.columns)
     _check_forward(model, points, mean_module, covar_module)
-    _check_kernel(covar_module, torch.tensor(probe_points(ours.kernel, points.shape[1])).to(points))
-    if request.observation_noise and noise.shape:
-        raise InputError("observation_noise: a fixed-noise likelihood has no noise for new points")
+    _check_kernel(covar_module, torch.tensor(ours.columns.probes(ours.kernel)).to(points))
     if noise.shape not in ((), y.shape):
         raise UnsupportedModelError(f"the likelihood has {len(noise)} fixed noises for {len(y)} observations")
+
+    def encode(rows: Floats) -> Floats:
+        return ours.columns.encode(doubles(transform(torch.tensor(rows).to(inputs))))
+
     kept = ~np.isnan(y) | (gpytorch.settings.observation_nan_policy.value() == "ignore")
+    notes = [type(model).__name__, ours.columns.note, _noise_note(model.likelihood)]
     return Surrogate(
         candidates=ExactArray(ours.points[: len(inputs)]),
         x=ExactArray(ours.points[len(inputs) :][kept]),
@@ -140,8 +128,8 @@ def read_surrogate(model: Any, inputs: Any, request: Request) -> Surrogate:
         noise_variance=noise.take(kept) if noise.shape else noise,
         prior_mean=mean,
         slopes=slopes,
-        added_variance=noise if request.observation_noise else ZERO,
-        description=", ".join(filter(None, [type(model).__name__, ours.note, _noise_note(model.likelihood)])),
+        description=", ".join(filter(None, notes)),
+        space=encoded(space, encode, ours.columns.sources, PRECISIONS[inputs.dtype]),
     )
 
 
@@ -163,7 +151,7 @@ def _prior(model: Any, points: Any) -> Any:
         ) from None
 
 
-def _prior_modules(model: Any, points: Any, request: Request) -> tuple[Any, Any]:
+def _prior_modules(model: Any, points: Any, options: Mapping[str, Any]) -> tuple[Any, Any]:
     """`forward` is the user's code, so these are a guess until `_check_forward` has passed."""
     prior = _prior(model, points[:2])
     if type(prior) is not gpytorch.distributions.MultivariateNormal or prior.mean.ndim != 1:
@@ -171,8 +159,8 @@ def _prior_modules(model: Any, points: Any, request: Request) -> tuple[Any, Any]
     means = [module for module in model.children() if isinstance(module, gpytorch.means.Mean)]
     only_mean = means[0] if len(means) == 1 else getattr(model, "mean_module", None)
     used_kernel = getattr(prior.lazy_covariance_matrix, "kernel", getattr(model, "covar_module", None))
-    mean = only_mean if request.mean_module is None else copy.deepcopy(request.mean_module)
-    kernel = used_kernel if request.covar_module is None else copy.deepcopy(request.covar_module)
+    mean = copy.deepcopy(options["mean_module"]) if "mean_module" in options else only_mean
+    kernel = copy.deepcopy(options["covar_module"]) if "covar_module" in options else used_kernel
     if kernel is None:
         raise unsupported("model", model, "its kernel was not found, so give it as covar_module=")
     return gpytorch.means.ZeroMean() if mean is None else mean, kernel
@@ -196,7 +184,7 @@ def _check_forward(model: Any, points: Any, mean_module: Any, covar_module: Any)
 
     with gpytorch.settings.lazily_evaluate_kernels(True):
         for batch in points.split(BATCH):
-            prior, few = _prior(model, batch), batch[:: -(-len(batch) // _COMPARED_POINTS)]
+            prior, few = _prior(model, batch), batch[:: -(-len(batch) // COMPARED_POINTS)]
             # An unevaluated kernel shows what it was given, at every point and for nothing.
             used, expected = prior.lazy_covariance_matrix, covar_module(batch)
             if getattr(used, "kernel", None) is covar_module and differ(used.x1, expected.x1):
@@ -215,41 +203,3 @@ def _check_kernel(module: Any, probes: Any) -> None:
         require_agreement(
             values, doubles(module(probes).to_dense()), "float32" if single else "float64", MISREAD
         )
-
-
-def run_library(
-    model: Any, inputs: Any, predict: Callable[[Any], list[Any]], request: Request
-) -> tuple[Library, Predictions]:
-    """`predict` gives the means, the variances and perhaps the scores of a batch, from the copy `model`."""
-    precision, cached = _PRECISIONS[inputs.dtype], model.prediction_strategy is not None
-    floor = gpytorch.settings.min_variance.value(inputs.dtype)
-    library = Library("GPyTorch", gpytorch.__version__, precision, _solver(model), floor)
-    if not request.predict:
-        return library, Predictions()
-
-    def predictions(points: Any) -> Predictions:
-        batches = zip(*(predict(batch) for batch in points.split(BATCH)), strict=True)
-        mean, variance, *scores = (doubles(torch.cat(parts)).reshape(len(points)) for parts in batches)
-        return Predictions(mean, variance, scores=scores[0] if scores else None)
-
-    found, error, caught = attempt(lambda: predictions(inputs))
-    stale = False
-    if cached and found.mean is not None:
-        # The warnings of the factorisation were raised when the cache was filled, so fill it again.
-        model.prediction_strategy = None
-        stride = -(-len(inputs) // _COMPARED_POINTS)
-        fresh, _, more = attempt(lambda: predictions(inputs[::stride]))
-        caught = first_distinct([*caught, *more])
-        if fresh.mean is not None and library.solver == "cholesky":
-            change = np.abs(fresh.mean - found.mean[::stride]).max()
-            stale = bool(change > {"float32": 1e-2, "float64": 1e-6}[precision] * np.abs(fresh.mean).max())
-    return replace(library, error=error, warnings=caught, stale_cache=stale), found
-
-
-def _solver(model: Any) -> Solver:
-    settings = gpytorch.settings
-    rows = 0 if model.train_targets is None else len(model.train_targets)
-    fast = settings.fast_computations.solves.on() or (
-        settings.fast_pred_var.on() and settings.fast_computations.covar_root_decomposition.on()
-    )
-    return "iterative" if fast and rows > settings.max_cholesky_size.value() else "cholesky"

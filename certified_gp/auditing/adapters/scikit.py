@@ -1,29 +1,33 @@
 """The Gaussian-process regressors of scikit-learn and scikit-optimize."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from certified_gp.auditing.adapters.common import (
+from certified_gp.auditing.adapters.agreement import (
     MISREAD,
-    Adapted,
-    Request,
+    is_solution,
+    kernel_values,
+    require_agreement,
+)
+from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
+from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     attempt,
     caught_warnings,
     column_names,
+    comes_from,
     doubles,
-    kernel_values,
     point_rows,
-    probe_points,
-    require_agreement,
     type_name,
     unsupported,
 )
 from certified_gp.auditing.adapters.scikit_kernels import Translation, name_of, parts_of
-from certified_gp.auditing.snapshot import Library, Precision, Predictions, Solver, Surrogate
+from certified_gp.auditing.adapters.spaces import Space, encoded
+from certified_gp.auditing.snapshot import Library, Likelihood, Precision, Predictions, Solver, Surrogate
 from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import exact
@@ -37,21 +41,37 @@ _REGRESSORS: dict[str, tuple[str, str, Solver]] = {
     ),
 }
 _WRAPPED = "bayes_opt.parameter.wrap_kernel.<locals>.WrappedKernel"
-_CHECKED_ROWS = 4
+_CHECKED_ROWS = 16
 _CHANGED = "the model's kernel, alpha or training data were changed after it was fitted; fit it again"
 
 
-def adapt(model: Any, candidates: Any, request: Request) -> Adapted:
+class Scikit(Adapter):
+    name = "scikit-learn"
+
+    def matches(self, model: Any) -> bool:
+        return comes_from(model, "sklearn")
+
+    def inputs(self, model: Any, points: Any, name: str) -> Any:
+        fitted_on, given = getattr(model, "feature_names_in_", None), column_names(points)
+        if fitted_on is not None and given and given != list(fitted_on):
+            raise InputError(f"{name}: the columns must be {', '.join(map(repr, fitted_on))}, in that order")
+        return points
+
+    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+        return [Step(partial(read_regressor, model, request))]
+
+
+def require_regressor(model: Any) -> None:
     if type_name(model) not in _REGRESSORS:
         raise unsupported(
             "model",
             model,
             "give a GaussianProcessRegressor itself, no subclass, and the inputs that it reads",
         )
-    if request.observation_noise:
-        raise InputError(
-            "observation_noise is for torch models; here a WhiteKernel is in the variance already"
-        )
+
+
+def read_regressor(model: Any, request: Request, candidates: ExactArray, space: Space | None) -> Adapted:
+    require_regressor(model)
     name, package, solver = _REGRESSORS[type_name(model)]
     fitted = hasattr(model, "X_train_")
     targets = _targets(model)
@@ -78,34 +98,25 @@ def adapt(model: Any, candidates: Any, request: Request) -> Adapted:
         offset=exact(model._y_train_mean if fitted else 0),
         scale=exact(model._y_train_std if fitted else 1),
         description=", ".join(
-            filter(None, [f"{'' if fitted else 'unfitted '}{type(model).__name__}", ours.note])
+            filter(None, [f"{'' if fitted else 'unfitted '}{type(model).__name__}", ours.columns.note])
         ),
+        space=encoded(space, lambda points: ours.columns.encode(transform(points)), ours.columns.sources),
     )
-    _check_kernel(theirs, probe_points(ours.kernel, width), precision)
+    _check_kernel(theirs, ours.columns.probes(ours.kernel), precision)
     if fitted:
-        _check_factor(model, surrogate, precision)
+        _check_fit(model, targets)
 
     def predict() -> Predictions:
-        given = candidates if column_names(candidates) else _typed_like(pool, candidates)
+        given = pool.astype(np.float32) if str(request.number_type) == "float32" else pool
         mean, std = model.predict(given, return_std=True)
         return Predictions(doubles(mean).reshape(size), std=doubles(std).reshape(size))
 
-    require_columns(model, candidates)
     predictions, error, caught = attempt(predict if request.predict else Predictions)
-    version = sys.modules[package].__version__
-    return Adapted(
-        surrogate, Library(name, version, precision, solver, error=error, warnings=caught), predictions
-    )
-
-
-def _typed_like(points: Any, candidates: Any) -> Any:
-    return points.astype(np.float32) if getattr(candidates, "dtype", None) == np.dtype("float32") else points
-
-
-def require_columns(model: Any, candidates: Any) -> None:
-    fitted_on, given = getattr(model, "feature_names_in_", None), column_names(candidates)
-    if fitted_on is not None and given and given != list(fitted_on):
-        raise InputError(f"candidates: the columns must be {', '.join(map(repr, fitted_on))}, in that order")
+    # We compared the names of the columns, and then passed on the numbers alone.
+    caught = tuple(warning for warning in caught if "valid feature names" not in warning)
+    library = Library(name, sys.modules[package].__version__, precision, solver, error=error, warnings=caught)
+    likelihood = Likelihood(float(model.log_marginal_likelihood_value_)) if fitted else None
+    return Adapted(surrogate, library, predictions or Predictions(), likelihood=likelihood)
 
 
 def _targets(model: Any) -> Floats:
@@ -131,7 +142,18 @@ def _unwrapped(kernel: Any) -> tuple[Any, Callable[[Floats], Floats]]:
     _, (_, transform) = kernel.__reduce__()
     plain: Any = object.__new__(type(kernel).__mro__[1])
     vars(plain).update(vars(kernel))
-    return plain, lambda points: doubles(transform(points))
+
+    def encode(points: Floats) -> Floats:
+        together = doubles(transform(points))
+        rows = range(0, len(points), -(-len(points) // _CHECKED_ROWS))
+        if any((doubles(transform(points[[row]])) != together[row]).any() for row in rows):
+            raise UnsupportedModelError(
+                "the kernel encodes a point differently in a batch than alone, as bayesian-optimization does "
+                "with categories before version 3.4, so it defines no model; upgrade to 3.4 or later"
+            )
+        return together
+
+    return plain, encode
 
 
 def _noise(model: Any, white: ExactArray, rows: int) -> ExactArray:
@@ -160,14 +182,11 @@ def _check_kernel(theirs: Any, probes: Floats, precision: str) -> None:
             require_agreement(values + white, doubles(theirs(probes)), precision, MISREAD)
 
 
-def _check_factor(model: Any, surrogate: Surrogate, precision: str) -> None:
-    """The stored Cholesky factor must be that of the model as it stands now, in its first rows."""
-    rows = min(len(surrogate.y), _CHECKED_ROWS)
-    lower, noise = doubles(model.L_[:rows, :rows]), surrogate.noise_variance.nearest
-    # Whole rows of points, since the library's own rounding is then the same as when it was fitted.
-    points = model.X_train_[:rows]
+def _check_fit(model: Any, targets: Floats) -> None:
+    """The stored factor and weights must be those of the model as it stands now."""
     with caught_warnings():
-        matrix = doubles(model.kernel_(points, points)) + np.diag(
-            np.broadcast_to(noise, len(surrogate.y))[:rows]
-        )
-        require_agreement(matrix, lower @ lower.T, precision, _CHANGED)
+        matrix = doubles(model.kernel_(model.X_train_))
+    matrix[np.diag_indices_from(matrix)] += np.squeeze(model.alpha) + (getattr(model, "noise_", 0) or 0)
+    lower, weights = doubles(model.L_), doubles(model.alpha_).ravel()
+    if not is_solution(matrix, targets, lower, weights, float(np.finfo(model.L_.dtype).eps)):
+        raise UnsupportedModelError(_CHANGED)

@@ -41,9 +41,9 @@ class Translation:
     """
 
     def __init__(self, theirs: Any, points: Floats) -> None:
-        self._columns = Columns(points)
-        self.kernel = self._columns.finish(self._signal(theirs) or kernels.Constant(0))
-        self.points, self.note = self._columns.points, self._columns.note
+        self.columns = Columns(points)
+        self.kernel = self.columns.finish(self._signal(theirs) or kernels.Constant(0))
+        self.points = self.columns.encode(points)
         self.white = ExactArray.of(self._white(theirs))
 
     def _signal(self, kernel: Any) -> kernels.Kernel | None:
@@ -73,14 +73,14 @@ class Translation:
                 return kernels.ExpSineSquared(kernel.length_scale, kernel.periodicity)
             case "HammingKernel":
                 # Here the "length scale" multiplies the distance.
-                weights = np.broadcast_to(np.ravel(kernel.length_scale), self._columns.width)
-                return self._columns.hamming(range(self._columns.width), [exact(w) for w in weights])
+                weights = np.broadcast_to(np.ravel(kernel.length_scale), self.columns.width)
+                return self.columns.hamming(range(self.columns.width), [exact(w) for w in weights])
         raise unsupported("kernel", kernel, _SUPPORTED)
 
     def _power(self, base: kernels.Kernel | None, exponent: Number) -> kernels.Kernel | None:
         if exponent == 0:
             return kernels.Constant()
-        width = self._columns.width
+        width = self.columns.width
         match base:
             case _ if isinstance(exponent, float) or exponent < 0:
                 pass
@@ -130,7 +130,7 @@ class Translation:
             case "ConstantKernel":
                 return exact(kernel.constant_value)
             case "DotProduct":
-                rows = self._columns.points[:, : self._columns.width].tolist()
+                rows = self.columns.points.tolist()
                 squares = np.array([sum(exact(x) ** 2 for x in row) for row in rows], dtype=object)
                 return squares + exact(kernel.sigma_0) ** 2
         return Fraction(1)

@@ -14,6 +14,7 @@ from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles
 from certified_gp.auditing.adapters.exact_forms import Columns, reciprocal, weighted
 from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.numbers import Number, exact
+from certified_gp.kernels.definitions import per_column
 
 _CATEGORICAL = "botorch.models.kernels.categorical.CategoricalKernel"
 _KERNELS = (
@@ -36,16 +37,16 @@ def _for_each(tensor: Any, columns: Sequence[int]) -> list[Number]:
     values = _numbers(tensor)
     if len(values) not in (1, len(columns)):
         raise UnsupportedModelError(f"a kernel has {len(values)} length scales for {len(columns)} columns")
-    return list(kernels.per_column(tuple(values), len(columns)))
+    return list(per_column(tuple(values), len(columns)))
 
 
 class Translation:
     """A kernel module on `points`."""
 
     def __init__(self, module: Any, points: Floats) -> None:
-        self._columns = Columns(points)
-        self.kernel = self._columns.finish(self._called(module, list(range(points.shape[1]))))
-        self.points, self.note = self._columns.points, self._columns.note
+        self.columns = Columns(points)
+        self.kernel = self.columns.finish(self._called(module, list(range(points.shape[1]))))
+        self.points = self.columns.encode(points)
 
     def _called(self, module: Any, columns: list[int]) -> kernels.Kernel:
         active = getattr(module, "active_dims", None)
@@ -56,7 +57,7 @@ class Translation:
         return self._forward(module, columns if active is None else [columns[i] for i in active.tolist()])
 
     def _forward(self, module: Any, columns: list[int]) -> kernels.Kernel:
-        dims = None if columns == list(range(self._columns.width)) else columns
+        dims = None if columns == list(range(self.columns.width)) else columns
         match _name(module, "kernels"):
             case "ScaleKernel":
                 # It takes over its base kernel's active_dims and calls `forward`, which selects none again.
@@ -89,21 +90,20 @@ class Translation:
                 return kernels.Periodic(lengths, [periods[position] for position in positions], dims=read)
         if type_name(module) == _CATEGORICAL:
             lengths = _for_each(module.lengthscale, columns)
-            return self._columns.hamming(columns, [reciprocal(length) / len(columns) for length in lengths])
+            return self.columns.hamming(columns, [reciprocal(length) / len(columns) for length in lengths])
         raise unsupported("kernel", module, _KERNELS)
 
 
-def read_mean(module: Any, width: int) -> tuple[ExactArray, ExactArray | None]:
-    """The constant, and any slopes, with 0 for the columns that an encoding appended."""
+def read_mean(module: Any, columns: Columns) -> tuple[ExactArray, ExactArray | None]:
+    """The constant, and any slopes."""
     match _name(module, "means"):
         case "ZeroMean":
             return ExactArray.of(0), None
         case "ConstantMean":
             return ExactArray.of(exact(module.constant)), None
         case "LinearMean" if module.weights.ndim == 2:
-            slopes = doubles(module.weights).ravel()
             bias = 0 if module.bias is None else exact(module.bias)
-            return ExactArray.of(bias), ExactArray(np.pad(slopes, (0, max(width - len(slopes), 0))))
+            return ExactArray.of(bias), ExactArray.of(columns.slopes(_numbers(module.weights)))
     raise unsupported(
         "mean", module, "the audit reads ZeroMean, ConstantMean and LinearMean, and no subclass"
     )

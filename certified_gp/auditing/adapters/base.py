@@ -1,0 +1,104 @@
+"""What an adapter is asked, and what it answers.
+
+A point has up to three forms. The user writes it in the terms of the search space, the library's model reads
+its *inputs*, and the kernel reads those after the model's own transforms.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any, ClassVar
+
+from certified_gp.auditing.adapters.spaces import Space
+from certified_gp.auditing.rule import Rule, Samples
+from certified_gp.auditing.snapshot import Deliberate, Library, Likelihood, Output, Predictions, Surrogate
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.numbers import Number
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What the caller gave.
+
+    `pick` holds the inputs of the chosen point. `has_candidates` is false if the object's own space is
+    wanted. `predict` is false if the caller brought predictions. `number_type` is that of the caller's
+    points, such as `torch.float32`, and `options` are the adapter's own.
+    """
+
+    rule: Rule | None = None
+    pick: Floats | None = None
+    has_candidates: bool = True
+    predict: bool = True
+    number_type: Any = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def states(self, kind: str) -> bool:
+        """Whether the caller gave the κ or ξ of a rule of this kind."""
+        return self.rule is not None and self.rule.kind == kind and self.rule.beta is None
+
+    def corrected(self, stored: Rule) -> Rule:
+        """A stored rule with the caller's κ or ξ, since an object may no longer hold those of its pick."""
+        if self.rule is None or not self.states(stored.kind):
+            return stored
+        return replace(stored, kappa=self.rule.kappa, xi=self.rule.xi)
+
+
+@dataclass(frozen=True, eq=False)
+class Adapted:
+    """A model as read at some points. The fields are those of a `Snapshot`, and `samples` of its rule."""
+
+    surrogate: Surrogate
+    library: Library
+    predictions: Predictions
+    outputs: tuple[Output, ...] = ()
+    weight: Number = Fraction(1)
+    shift: Number = Fraction(0)
+    samples: Samples | None = None
+    likelihood: Likelihood | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One step as a library's object knows it. Its points and its space are in the model's inputs.
+
+    `read` takes the points, and the space that they were drawn from if there is one. `minimize` is the
+    direction of an object that has no `rule`. Its own `space`, or else its own `pool`, stands in where the
+    caller gave no candidates. `pick` is the one that it really made. `is_judged` is false if the point that
+    followed was not this model's pick, so that only the predictions are audited.
+    """
+
+    read: Callable[[ExactArray, Space | None], Adapted]
+    rule: Rule | None = None
+    minimize: bool = False
+    space: Space | None = None
+    pool: Floats | None = None
+    pick: Floats | None = None
+    deliberate: Deliberate | None = None
+    is_judged: bool = True
+    label: str = ""
+
+
+class Adapter:
+    """The reader of one library. It imports that library only when it is given one of its objects."""
+
+    name: ClassVar[str]
+    options: ClassVar[tuple[str, ...]] = ()
+    """The keywords of `audit` that go with this library alone."""
+
+    def matches(self, model: Any) -> bool:
+        raise NotImplementedError
+
+    def has_space(self, model: Any) -> bool:
+        """Whether the object knows its search space, in whose terms the user then writes points."""
+        return False
+
+    def inputs(self, model: Any, points: Any, name: str) -> Any:
+        """The user's points as the model reads them. `name` is the argument that they came from."""
+        return points
+
+    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+        raise NotImplementedError
+
+    def watched(self, model: Any, record: Callable[..., None]) -> Callable[..., Any] | None:
+        """A stand-in, of the same name, for the method that makes picks. It calls `record` after each."""
+        return None

@@ -1,0 +1,230 @@
+"""bayesian-optimization's optimiser. Its regressors are as the last `suggest` fitted them."""
+
+import copy
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from certified_gp import acquisitions
+from certified_gp.auditing.adapters.approx_scores import require_scores
+from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
+from certified_gp.auditing.adapters.common import (
+    UnsupportedModelError,
+    caught_warnings,
+    column_names,
+    doubles,
+    type_name,
+    unsupported,
+)
+from certified_gp.auditing.adapters.scikit import read_regressor
+from certified_gp.auditing.adapters.spaces import Space, approx_spread, choice_axis, number_axis
+from certified_gp.auditing.rule import Kind, Rule
+from certified_gp.auditing.snapshot import Output
+from certified_gp.auditing.space import Axis
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import exact, nearest_float
+
+_OPTIMIZER = "bayes_opt.bayesian_optimization.BayesianOptimization"
+_KINDS: dict[str, Kind] = {
+    "UpperConfidenceBound": "ucb",
+    "ExpectedImprovement": "ei",
+    "ProbabilityOfImprovement": "pi",
+}
+# A suggestion is at least the best of 10,000 random points, so hardly any of so few can beat it.
+_RIVALS, _MOST_BETTER_RIVALS = 200, 4
+
+
+class BayesOpt(Adapter):
+    name = "bayesian-optimization"
+
+    def matches(self, model: Any) -> bool:
+        return _OPTIMIZER in map(type_name, type(model).__mro__)
+
+    def has_space(self, model: Any) -> bool:
+        return True
+
+    def inputs(self, model: Any, points: Any, name: str) -> Any:
+        points = points.to_dict("records") if column_names(points) else points
+        if not (isinstance(points, list | tuple) and points and isinstance(points[0], Mapping)):
+            return points
+        try:
+            return np.array([model.space.params_to_array(point) for point in points])
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{name}: give points of the optimiser's search space ({error})") from None
+
+    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+        _require_supported(model, self.name)
+        if not hasattr(model._gp, "X_train_"):
+            raise InputError("the optimiser has fitted no model yet; audit it after suggest()")
+        if request.pick is None and not request.has_candidates:
+            raise InputError(
+                "chosen: give the suggestion, since the optimiser does not keep it. To audit all of "
+                "maximize(), call Recorder(path).watch(optimizer) before it"
+            )
+        acquisition = _acquisition(model.acquisition_function, request.pick)
+        rule = _rule(acquisition, request)
+        if rule is None and request.rule is None and request.pick is not None:
+            raise unsupported("acquisition function", acquisition, f"the audit reads {', '.join(_KINDS)}")
+        score = None if rule is None else _scorer(model, acquisition, rule)
+        space = None if request.has_candidates else _space(model)
+        if space is not None and score is not None and request.pick is not None:
+            _require_unseen(model, score, space, request.pick)
+        return [Step(partial(_read, model, request, rule, score), rule, space=space)]
+
+    def watched(self, model: Any, record: Callable[..., None]) -> Callable[..., Any]:
+        _require_supported(model, self.name)
+        original = model.suggest
+
+        def suggest() -> Any:
+            # κ and ξ decay inside the call, so they are read before it.
+            members = _members(model.acquisition_function)
+            before = [copy.copy(member) for member in members]
+            params = original()
+            if len(model.space):
+                used = _acquisition(model.acquisition_function, model.space.params_to_array(params))
+                record(model, chosen=params, acquisition=_as_ours(before[members.index(used)]))
+            return params
+
+        return suggest
+
+
+def _require_supported(optimizer: Any, package: str) -> None:
+    if type_name(optimizer) != _OPTIMIZER:
+        raise unsupported("optimiser", optimizer, "it is a subclass, so give its regressor instead")
+    if tuple(map(int, re.findall(r"\d+", version(package))[:2])) < (3, 4):
+        raise UnsupportedModelError(
+            f"{package} {version(package)} is not supported, because its kernel encodes a category "
+            "differently in each batch of points; upgrade to 3.4 or later"
+        )
+
+
+def _name(acquisition: Any) -> str:
+    return type(acquisition).__name__ if type(acquisition).__module__ == "bayes_opt.acquisition" else ""
+
+
+def _members(acquisition: Any) -> list[Any]:
+    """The plain rules behind a wrapper. ConstantLiar's made-up observations are in the regressor."""
+    if _name(acquisition) == "ConstantLiar":
+        return _members(acquisition.base_acquisition)
+    if _name(acquisition) == "GPHedge":
+        return [member for part in acquisition.base_acquisitions for member in _members(part)]
+    return [acquisition]
+
+
+def _acquisition(acquisition: Any, pick: Floats | None) -> Any:
+    """The rule that proposed the pick. A hedge that did not propose it stays as it is."""
+    if _name(acquisition) == "ConstantLiar":
+        return _acquisition(acquisition.base_acquisition, pick)
+    if _name(acquisition) == "GPHedge" and pick is not None and acquisition.previous_candidates is not None:
+        # A proposal's integers and categories are rounded on their way to the user, so take the nearest.
+        gaps = np.abs(acquisition.previous_candidates - pick)
+        nearest = int(np.lexsort((gaps.sum(axis=1), -(gaps == 0).sum(axis=1)))[0])
+        if (gaps[nearest] < 1).all() and ((gaps[nearest] == 0) | (pick % 1 == 0)).all():
+            return _acquisition(acquisition.base_acquisitions[nearest], pick)
+    return acquisition
+
+
+def _as_ours(acquisition: Any) -> Any:
+    match _KINDS.get(_name(acquisition)):
+        case "ucb":
+            return acquisitions.UCB(acquisition.kappa)
+        case "ei":
+            return acquisitions.EI(xi=acquisition.xi)
+        case "pi":
+            return acquisitions.PI(xi=acquisition.xi)
+    return None
+
+
+def _rule(acquisition: Any, request: Request) -> Rule | None:
+    if (kind := _KINDS.get(_name(acquisition))) is None:
+        return None
+    decays = acquisition.exploration_decay not in (None, 1)
+    if decays and (acquisition.exploration_decay_delay or 0) <= acquisition.i and not request.states(kind):
+        if request.rule is not None:
+            return None
+        value, how = ("kappa", "kappa=") if kind == "ucb" else ("xi", f"acquisition={kind.upper()}(xi=...)")
+        raise InputError(
+            f"{value} has decayed since the pick; read it before suggest() and give it as {how}, or let "
+            "Recorder(path).watch(optimizer) do so"
+        )
+    if kind == "ucb":
+        return request.corrected(Rule(kind, exact(acquisition.kappa), name=_name(acquisition)))
+    if acquisition.y_max is None:
+        return None
+    best, xi = exact(acquisition.y_max), exact(acquisition.xi)
+    return request.corrected(Rule(kind, best=best, xi=xi, name=_name(acquisition)))
+
+
+def _scorer(optimizer: Any, acquisition: Any, rule: Rule) -> Callable[[Floats], Floats]:
+    """The function that the library's own search was given."""
+    used = copy.copy(acquisition)
+    vars(used).update(kappa=nearest_float(rule.kappa or 0), xi=nearest_float(rule.xi))
+    negated = used._get_acq(optimizer._gp, optimizer.space.constraint)
+
+    def score(points: Floats) -> Floats:
+        with caught_warnings():
+            return -doubles(negated(points)).reshape(len(points))
+
+    return score
+
+
+def _space(optimizer: Any) -> Space:
+    if optimizer._bounds_transformer and len(optimizer.space) > len(optimizer._gp.X_train_):
+        raise InputError(
+            "the bounds_transformer may have moved the bounds since the pick; audit it straight after "
+            "suggest(), or call Recorder(path).watch(optimizer) before maximize()"
+        )
+    return tuple(_axis(name, optimizer.space.params_config[name]) for name in optimizer.space.keys)
+
+
+def _axis(name: str, parameter: Any) -> Axis:
+    match type_name(parameter).removeprefix("bayes_opt.parameter."):
+        case "FloatParameter":
+            return number_axis(name, *map(float, parameter.bounds), parameter.bounds)
+        case "IntParameter":
+            return number_axis(name, *map(int, parameter.bounds), parameter.bounds, step=1)
+        case "CategoricalParameter":
+            return choice_axis(name, list(parameter.categories), np.eye(parameter.dim))
+    raise unsupported("parameter", parameter, "its bounds form no box, so give a list of candidates")
+
+
+def _require_unseen(optimizer: Any, score: Callable[[Floats], Floats], space: Space, pick: Floats) -> None:
+    """A suggestion may repeat an observed point, but then its scores bear that out."""
+    if np.shape(pick) == optimizer._gp.X_train_.shape[1:] and (optimizer._gp.X_train_ == pick).all(1).any():
+        scores = score(np.vstack([pick, approx_spread(space, _RIVALS)]))
+        if (scores > scores[0]).sum() > _MOST_BETTER_RIVALS:
+            raise InputError(
+                "chosen: the optimiser has been fitted to this point since, so the model that picked it is "
+                "gone; audit before the next suggest() or predict()"
+            )
+
+
+def _read(
+    optimizer: Any,
+    request: Request,
+    rule: Rule | None,
+    score: Callable[[Floats], Floats] | None,
+    points: ExactArray,
+    space: Space | None,
+) -> Adapted:
+    adapted = read_regressor(optimizer._gp, request, points, space)
+    library = replace(adapted.library, name=BayesOpt.name, version=version(BayesOpt.name))
+    constraint, outputs, predictions = optimizer.space.constraint, [], adapted.predictions
+    for index, model in enumerate(() if constraint is None or rule is None else constraint.model):
+        part = read_regressor(model, request, points, space)
+        ends = (
+            float(end)
+            for end in (constraint.lb[index], np.broadcast_to(constraint.ub, len(constraint.lb))[index])
+        )
+        low, high = (exact(end) if np.isfinite(end) else None for end in ends)
+        outputs.append(Output(part.surrogate, part.predictions, low, high, name=f"constraint {index}"))
+    if rule is not None and score is not None and predictions.mean is not None:
+        predictions = replace(predictions, scores=score(np.array(points.nearest)))
+        require_scores(rule, predictions, outputs, library.precision)
+    return replace(adapted, library=library, predictions=predictions, outputs=tuple(outputs))

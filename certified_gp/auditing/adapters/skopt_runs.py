@@ -1,0 +1,250 @@
+"""scikit-optimize's `Optimizer`, and the results of its runs. It minimises."""
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from certified_gp.auditing.adapters.approx_scores import require_scores
+from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
+from certified_gp.auditing.adapters.common import (
+    UnsupportedModelError,
+    caught_warnings,
+    column_names,
+    type_name,
+    unsupported,
+)
+from certified_gp.auditing.adapters.scikit import read_regressor, require_regressor
+from certified_gp.auditing.adapters.skopt_approx_picks import Replay, scores_of
+from certified_gp.auditing.adapters.spaces import Space, choice_axis, number_axis
+from certified_gp.auditing.rule import Rule
+from certified_gp.auditing.snapshot import Deliberate
+from certified_gp.auditing.space import Axis
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import exact
+
+_OPTIMIZER = "skopt.optimizer.optimizer.Optimizer"
+_HEDGE = ("EI", "LCB", "PI")
+_DEFAULTS = {"kappa": 1.96, "xi": 0.01, "n_points": 10_000}
+_CONTRADICTED = (
+    "by the library's own scores, this point is no pick of the stored rule, so kappa or xi was probably "
+    "changed. Give the value that was used, as kappa= or acquisition=, together with chosen="
+)
+
+
+class Skopt(Adapter):
+    name = "scikit-optimize"
+
+    def matches(self, model: Any) -> bool:
+        return _is_result(model) or _OPTIMIZER in map(type_name, type(model).__mro__)
+
+    def has_space(self, model: Any) -> bool:
+        return True
+
+    def inputs(self, model: Any, points: Any, name: str) -> Any:
+        space = model.space
+        try:
+            if column_names(points) and all(dimension.name for dimension in space.dimensions):
+                points = points.to_dict("records")
+            if isinstance(points, list | tuple) and points and isinstance(points[0], Mapping):
+                points = [[point[key] for key in space.dimension_names] for point in points]
+            rows = np.asarray(points, dtype=object)
+            return space.transform((rows[:, None] if rows.ndim == 1 else rows).tolist())
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise InputError(f"{name}: give points of the optimiser's search space ({error})") from None
+
+    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+        if not _is_result(model) and type_name(model) != _OPTIMIZER:
+            raise unsupported("optimiser", model, "it is a subclass, so give its regressor instead")
+        if not model.models:
+            raise InputError(
+                "the optimiser has fitted no model yet; it does so once its initial points are told"
+            )
+        with caught_warnings():
+            run = _Run(model, request)
+            return list(run.finished_steps()) if _is_result(model) else [run.next_step()]
+
+
+def _is_result(model: Any) -> bool:
+    return isinstance(model, dict) and type(model).__name__ == "OptimizeResult" and "models" in model
+
+
+class _Run:
+    """A model that was fitted to the first t points made the pick that follows them."""
+
+    def __init__(self, source: Any, request: Request) -> None:
+        self.source, self.request, self.models = source, request, source.models
+        specs = source.specs or {}
+        given = specs.get("args", {}) if _is_result(source) else vars(source)
+        self.settings = {**_DEFAULTS, **given}
+        for group in ("acq_func_kwargs", "acq_optimizer_kwargs"):
+            self.settings.update(given.get(group) or {})
+        # Nothing can change the settings of `gp_minimize`, and it evaluates no point but those it picks.
+        self.is_closed = specs.get("function") == "base_minimize"
+        name = self.settings.get("acq_func")
+        self.names = list(_HEDGE if name == "gp_hedge" else filter(None, [name]))
+        self.names = getattr(source, "cand_acq_funcs_", self.names)
+        if any(name.endswith("ps") for name in self.names):
+            raise UnsupportedModelError(f"the rule {name} is not supported; the audit reads {_HEDGE}")
+        for model in self.models:
+            require_regressor(model)
+        points, self.y = (source.x_iters, source.func_vals) if _is_result(source) else (source.Xi, source.yi)
+        self.x = source.space.transform(points).astype(float)
+
+    def finished_steps(self) -> Iterator[Step]:
+        made = [(model, t) for model in self.models if (t := len(model.X_train_)) < len(self.x)]
+        if (pick := self.request.pick) is not None:
+            makers = [model for model, t in made if _same(self.x[t], pick)]
+            if not makers and any(_same(point, pick) for point in self.x):
+                raise InputError("chosen: this is an initial point, or the model that picked it was not kept")
+            step = self._inferred((makers or self.models)[-1], pick)
+            if not step.is_judged:
+                raise InputError(f"chosen: {_CONTRADICTED}")
+            yield step
+        elif not made and self.request.has_candidates:
+            rules = self._rules(self.models[-1], self.names)
+            yield self._step(self.models[-1], rules[0] if len(rules) == 1 else None, None)
+        elif not made:
+            raise InputError("no point of this result was picked by a model; give the next one as chosen=")
+        for model, t in made if pick is None else ():
+            step = self._inferred(model, self.x[t])
+            note = "" if step.is_judged else ", which the stored rule does not seem to have picked"
+            yield replace(step, label=f"x_iters[{t}]{note}")
+
+    def next_step(self) -> Step:
+        optimizer, model, given = self.source, self.models[-1], self.request.pick
+        twin = copy.copy(optimizer)
+        # `ask` may draw a random point, which must leave the user's generator as it was.
+        twin.rng = copy.deepcopy(optimizer.rng)
+        best, asked = optimizer.space.transform([optimizer._next_x, twin.ask()]).astype(float)
+        pick = asked if given is None else given
+        if not _same(pick, asked) and _same(pick, self.x[-1]):
+            earlier = [each for each in self.models if len(each.X_train_) == len(self.x) - 1]
+            if earlier and (step := self._inferred(earlier[-1], pick)).is_judged:
+                return step
+        # Proposals are stored before their integers and categories are rounded.
+        proposals = dict(zip(self.names, optimizer.next_xs_, strict=True))
+        rounded = {name: self._rounded(point) for name, point in proposals.items()}
+        makers = [name for name in proposals if _same(rounded[name], pick)]
+        avoided = not _same(best, asked)
+        names = makers or [name for name in proposals if _same(rounded[name], best)] or self.names
+        rules, replay = self._rules(model, names), self._replay(model)
+        if not rules:
+            return self._step(model, None, None)
+        step = self._step(model, replay.likeliest(rules, pick), pick)
+        if avoided and not makers:
+            return replace(step, deliberate="avoid-duplicates")
+        is_stated = given is not None and self.request.rule is not None
+        may_have_changed = optimizer.acq_func_kwargs or optimizer.specs["args"]["acq_func_kwargs"]
+        is_doubtful = makers and not is_stated and (may_have_changed or self.request.rule is not None)
+        if not is_doubtful or any(replay.may_have_picked(rule, proposals[rule.name]) for rule in rules):
+            return step
+        if given is not None or not self.request.has_candidates:
+            raise InputError(f"{_CONTRADICTED}, or call update_next()")
+        return replace(step, pick=None)
+
+    def _inferred(self, model: Any, pick: Floats) -> Step:
+        """A result holds no proposals, so the pick itself must show how it was made."""
+        rules, replay = self._rules(model, self.names), self._replay(model)
+        if not rules:
+            return self._step(model, None, None)
+        is_stated = self.request.pick is not None and self.request.rule is not None
+        if not self.is_closed and not is_stated and not any(replay.may_have_picked(r, pick) for r in rules):
+            repeat = self._repeating(replay, rules)
+            if repeat is None:
+                return replace(self._step(model, None, None), is_judged=False)
+            return self._step(model, repeat, pick, "avoid-duplicates")
+        is_random = all(replay.is_outranked(rule, pick) for rule in rules)
+        if is_random and (repeat := self._repeating(replay, rules)):
+            return self._step(model, repeat, pick, "avoid-duplicates")
+        return self._step(model, replay.likeliest(rules, pick), pick)
+
+    def _repeating(self, replay: Replay, rules: list[Rule]) -> Rule | None:
+        """A rule that would have proposed an observed point, which `ask` then replaces by a random one."""
+        if not self.settings.get("avoid_duplicates", True):
+            return None
+        seen = replay.model.X_train_
+        proposals = ((rule, self._rounded(replay.proposal(rule))) for rule in rules)
+        return next((rule for rule, point in proposals if any(_same(point, row) for row in seen)), None)
+
+    def _rules(self, model: Any, names: list[str]) -> list[Rule]:
+        """Those that the audit reads. It is an error if none is left and the pick is all that was asked."""
+        rules, kappa = [], self.settings["kappa"]
+        best, xi = exact(np.min(self.y[: len(model.X_train_)])), exact(self.settings["xi"])
+        for name in names:
+            if name == "LCB" and kappa != "inf":
+                rules.append(Rule("ucb", exact(kappa), minimize=True, name=name))
+            elif name in ("EI", "PI"):
+                rules.append(Rule("ei" if name == "EI" else "pi", best=best, xi=xi, minimize=True, name=name))
+            elif self.request.rule is None and (self.request.pick is not None or self.space is not None):
+                shown = "LCB with kappa='inf'" if name == "LCB" else name
+                raise UnsupportedModelError(
+                    f"the rule {shown} is not supported; give candidates to audit the predictions alone"
+                )
+        stated = [self.request.corrected(rule) for rule in rules if self.request.states(rule.kind)]
+        return (
+            stated if stated and self.request.pick is not None else list(map(self.request.corrected, rules))
+        )
+
+    def _step(
+        self, model: Any, rule: Rule | None, pick: Floats | None, deliberate: Deliberate | None = None
+    ) -> Step:
+        read = partial(_read, model, self.request, rule)
+        return Step(read, rule, minimize=True, space=self.space, pick=pick, deliberate=deliberate)
+
+    def _rounded(self, point: Floats) -> Floats:
+        space = self.source.space
+        rounded: Floats = space.transform(space.inverse_transform(point[None]))[0].astype(float)
+        return rounded
+
+    def _replay(self, model: Any) -> Replay:
+        climbs = self.settings.get("acq_optimizer") != "sampling" and self.source.space.constraint is None
+        return Replay(model, self.source.space, lambda: self._rivals, self.settings["n_points"], climbs)
+
+    @cached_property
+    def _rivals(self) -> Floats:
+        space = self.source.space
+        rivals: Floats = space.transform(space.rvs(Replay.RIVALS, random_state=0)).astype(float)
+        return rivals
+
+    @cached_property
+    def space(self) -> Space | None:
+        if self.request.has_candidates:
+            return None
+        if self.source.space.constraint is not None:
+            raise UnsupportedModelError(
+                "a space_constraint is not supported on a box; give a list of candidates"
+            )
+        return tuple(map(_axis, self.source.space.dimensions))
+
+
+def _same(first: Floats, second: Floats) -> bool:
+    """A point may have been to the user's terms and back."""
+    return first.shape == second.shape and bool(np.allclose(first, second, rtol=0, atol=1e-12))
+
+
+def _axis(dimension: Any) -> Axis:
+    kind = type_name(dimension).removeprefix("skopt.space.space.")
+    if kind == "Categorical":
+        return choice_axis(dimension.name, dimension.categories, dimension.transform(dimension.categories))
+    if kind not in ("Real", "Integer"):
+        raise unsupported("dimension", dimension, "its bounds form no box, so give a list of candidates")
+    ends, log = [dimension.low, dimension.high], dimension.prior == "log-uniform"
+    return number_axis(
+        dimension.name, *ends, dimension.transform(ends), log, 1 if kind == "Integer" else None
+    )
+
+
+def _read(
+    model: Any, request: Request, rule: Rule | None, points: ExactArray, space: Space | None
+) -> Adapted:
+    adapted = read_regressor(model, request, points, space)
+    if rule is None or adapted.predictions.mean is None:
+        return adapted
+    predictions = replace(adapted.predictions, scores=scores_of(model, rule, points.nearest))
+    require_scores(rule, predictions, (), adapted.library.precision)
+    return replace(adapted, predictions=predictions)

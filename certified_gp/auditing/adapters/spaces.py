@@ -1,0 +1,183 @@
+"""Search spaces on their way from the user's terms, through a model's inputs, to what its kernel reads."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from certified_gp.auditing.adapters.common import UnsupportedModelError
+from certified_gp.auditing.space import Axis, Choice, Label, Range
+from certified_gp.boxes.box import Box, Steps
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import exact, nearest_float
+
+Space: TypeAlias = tuple[Axis, ...]
+MOST_LABELS = 2000
+_SPREAD_PROBES, _CLOSE_PROBES = 160, 40
+
+
+def number_axis(name: Any, low: Any, high: Any, reads: Any, log: bool = False, step: Any = None) -> Range:
+    """`reads` are the model's inputs at the two ends. A `step` such as 0.1 means the decimal it prints as."""
+    ends = [exact(end) if step is None else Fraction(str(end)) for end in (low, high)]
+    first, last = (exact(float(value)) for value in np.ravel(reads))
+    spacing = None if step is None else Fraction(str(step))
+    return Range(ends[0], ends[1], (first, last), str(name or ""), log, spacing)
+
+
+def choice_axis(name: Any, labels: Sequence[Any], reads: Any) -> Choice:
+    rows = np.array(reads, dtype=float).reshape(len(labels), -1)
+    return Choice(tuple(map(_label, labels)), ExactArray(rows), str(name or ""))
+
+
+def _label(value: Any) -> Label:
+    """A category as a log can hold it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    is_plain = isinstance(value, str | int | None) or (isinstance(value, float) and np.isfinite(value))
+    return value if is_plain else str(value)
+
+
+def space_of(box: Box) -> Space:
+    """For a model that reads the box's own coordinates. A one-hot variable's labels are its columns."""
+    groups = {min(group): sorted(group) for group in box.one_hot}
+    grouped = {column for group in box.one_hot for column in group}
+    axes: list[Axis] = []
+    for column, (low, high) in enumerate(zip(box.low, box.high, strict=True)):
+        levels = box.levels.get(column)
+        if (group := groups.get(column)) is not None:
+            if group[-1] - column >= len(group):
+                raise InputError(
+                    "candidates: in an audit, the columns of a one-hot variable must be adjacent"
+                )
+            rows = [[box.high[c] if c == hot else box.low[c] for c in group] for hot in group]
+            axes.append(Choice(tuple(group), ExactArray.of(rows)))
+        elif column in grouped:
+            continue
+        elif isinstance(levels, tuple):
+            axes.append(Choice(tuple(map(nearest_float, levels)), ExactArray.of(levels).reshape(-1, 1)))
+        else:
+            axes.append(
+                Range(low, high, (low, high), step=levels.step if isinstance(levels, Steps) else None)
+            )
+    return tuple(axes)
+
+
+def placed(space: Space) -> Iterator[tuple[Axis, range]]:
+    """Each axis with the columns that it fills."""
+    start = 0
+    for axis in space:
+        yield axis, range(start, start + axis.width)
+        start += axis.width
+
+
+def approx_inputs(axis: Axis, shares: Floats) -> Floats:
+    """The inputs of the allowed values that lie about these shares of the way along an axis."""
+    if isinstance(axis, Choice):
+        count = len(axis.labels)
+        return axis.reads.nearest[np.minimum((shares * count).astype(np.intp), count - 1)]
+    low, high, first, last = map(nearest_float, (axis.low, axis.high, *axis.reads))
+    if axis.step is not None and low < high:
+        step = nearest_float(axis.step)
+        values = low * (high / low) ** shares if axis.log else low - step / 2 + shares * (high - low + step)
+        values = np.clip(low + step * np.round((values - low) / step), low, high)
+        if (first, last) == (low, high):
+            return values[:, None]
+        shares = np.log(values / low) / np.log(high / low) if axis.log else (values - low) / (high - low)
+    inputs: Floats = np.clip(first + shares * (last - first), first, last)[:, None]
+    return inputs
+
+
+def approx_spread(space: Space, count: int) -> Floats:
+    """A Latin hypercube, which is the same at every call."""
+    random = np.random.default_rng(0)
+    shares = [(random.permutation(count) + random.random()) / count for _ in space]
+    return np.hstack([approx_inputs(axis, each) for axis, each in zip(space, shares, strict=True)])
+
+
+def approx_probes(space: Space, pick: Floats | None) -> Floats:
+    """Where the library is asked for predictions: all over the space, and at many distances from the pick."""
+    labels = max((len(axis.labels) for axis in space if isinstance(axis, Choice)), default=0)
+    spread = approx_spread(space, max(_SPREAD_PROBES, min(labels, MOST_LABELS)))
+    if pick is None:
+        return _distinct(spread)
+    close, closeness = np.tile(pick, (_CLOSE_PROBES, 1)), np.geomspace(1e-3, 0.3, _CLOSE_PROBES)
+    for axis, (column, *_) in placed(space):
+        if isinstance(axis, Range) and axis.step is None:
+            moved = pick[column] + closeness * (spread[:_CLOSE_PROBES, column] - pick[column])
+            close[:, column] = np.clip(moved, *map(nearest_float, axis.reads))
+    return _distinct(np.vstack([spread, close]))
+
+
+def _distinct(points: Floats) -> Floats:
+    return points[np.sort(np.unique(points, axis=0, return_index=True)[1])]
+
+
+def require_inside(space: Space, pick: Floats) -> None:
+    """Rounding, in float32 too, may have left a pick just outside."""
+    for axis, columns in placed(space):
+        given = pick[list(columns)]
+        if isinstance(axis, Choice):
+            gap, size = np.abs(axis.reads.nearest - given).max(axis=1).min(), np.abs(axis.reads.nearest).max()
+        else:
+            first, last = map(nearest_float, axis.reads)
+            gap, size = max(first - given[0], given[0] - last), max(abs(first), abs(last))
+        if gap > 1e-6 * size:
+            raise InputError(
+                f"chosen: the point is outside the box, in {axis.name or f'column {columns[0]}'}"
+            )
+
+
+def encoded(
+    space: Space | None,
+    encode: Callable[[Floats], Floats],
+    sources: Sequence[int],
+    precision: str = "float64",
+) -> Space | None:
+    """The space as the kernel reads it. Column j of `encode`'s result depends on input `sources[j]` alone."""
+    if space is None:
+        return None
+    base = approx_spread(space, 1)
+
+    def through(axis: Axis, columns: range) -> Axis:
+        targets = [target for target, source in enumerate(sources) if source in columns]
+
+        def image(inputs: Any) -> Floats:
+            rows = np.repeat(base, len(inputs), axis=0)
+            rows[:, list(columns)] = inputs
+            return encode(rows)[:, targets]
+
+        if isinstance(axis, Range) and len(targets) > 1:
+            axis = _as_choice(axis, columns[0])
+        if isinstance(axis, Choice):
+            return replace(axis, reads=ExactArray(image(axis.reads.nearest)))
+        ends = np.array([[nearest_float(end)] for end in axis.reads])
+        inputs = np.vstack([ends, approx_inputs(axis, np.array([0.137, 0.571]))])
+        if not _is_rising_line(inputs[:, 0], reads := image(inputs)[:, 0], precision):
+            raise UnsupportedModelError(
+                f"the model does not read column {columns[0]} as a rising linear function, so it cannot be "
+                "audited on this box; if it rounds that column, declare the column as an integer"
+            )
+        return replace(axis, reads=(exact(float(reads[0])), exact(float(reads[1]))))
+
+    return tuple(through(axis, columns) for axis, columns in placed(space))
+
+
+def _is_rising_line(inputs: Floats, reads: Floats, precision: str) -> bool:
+    """The first two entries are the ends."""
+    if inputs[0] == inputs[1]:
+        return True
+    slope = (reads[1] - reads[0]) / (inputs[1] - inputs[0])
+    room = 64 * np.finfo(precision).eps * (np.abs(reads).max() + abs(slope) * np.abs(inputs).max())
+    return bool(slope > 0 and np.abs(reads[0] + slope * (inputs - inputs[0]) - reads).max() <= room)
+
+
+def _as_choice(axis: Range, column: int) -> Choice:
+    """A column that a categorical kernel reads."""
+    count = 1 if axis.low == axis.high else axis.step and int((axis.high - axis.low) / axis.step) + 1
+    if not count or count > MOST_LABELS:
+        raise InputError(f"candidates: the model reads column {column} as a category, so declare it as one")
+    values: Iterable[Any] = (axis.low + index * (axis.step or 0) for index in range(count))
+    labels = [int(value) if value % 1 == 0 else nearest_float(value) for value in values]
+    return choice_axis(axis.name, labels, approx_inputs(axis, (np.arange(count) + 0.5) / count))

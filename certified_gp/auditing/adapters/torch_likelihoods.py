@@ -1,0 +1,84 @@
+"""GPyTorch's marginal log likelihoods, whose value is (L + log priors + added loss terms) / t."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import gpytorch
+import torch
+
+from certified_gp.auditing.adapters import gpytorch_models
+from certified_gp.auditing.adapters.base import Adapted, Request, Step
+from certified_gp.auditing.adapters.common import (
+    UnsupportedModelError,
+    attempt,
+    comes_from,
+    doubles,
+    unsupported,
+)
+from certified_gp.auditing.adapters.spaces import Space
+from certified_gp.auditing.adapters.torch_calls import as_inputs, copy_of, library_of, undisturbed
+from certified_gp.auditing.snapshot import Library, Likelihood, Predictions, Surrogate
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError
+
+
+def steps(given: Any, request: Request) -> list[Step]:
+    """One for each output. `SumMarginalLogLikelihood` is the mean of its members' values."""
+    if request.has_candidates or request.rule is not None:
+        raise InputError("a likelihood takes no candidates and no rule; give its .model to audit a pick")
+    members = list(given.mlls) if type(given) is gpytorch.mlls.SumMarginalLogLikelihood else [given]
+    found = [step for member in members for step in _steps(member, request)]
+    return [replace(step, label=f"output {index}" * (len(found) > 1)) for index, step in enumerate(found)]
+
+
+def _steps(likelihood: Any, request: Request) -> list[Step]:
+    if type(likelihood) is not gpytorch.mlls.ExactMarginalLogLikelihood:
+        advice = "the audit reads ExactMarginalLogLikelihood, and SumMarginalLogLikelihood of those"
+        raise unsupported("likelihood", likelihood, advice)
+    if likelihood.likelihood is not getattr(likelihood.model, "likelihood", None):
+        raise UnsupportedModelError("the marginal likelihood was given another likelihood than its model has")
+    if comes_from(likelihood.model, "botorch"):
+        from certified_gp.auditing.adapters.botorch_models import require_supported
+
+        require_supported(likelihood.model)
+    else:
+        gpytorch_models.require_exact_gp(likelihood.model)
+    if not likelihood.model.train_inputs or likelihood.model.train_targets is None:
+        raise InputError("the model has no training data, so it has no likelihood")
+    with undisturbed():
+        twin = copy_of(likelihood).train()
+        (inputs,), count = twin.model.train_inputs, twin.model.train_targets.shape[-1]
+        found, error, caught = attempt(partial(_evaluate, twin))
+        twin.eval()
+    pool = doubles(inputs.reshape(-1, *inputs.shape[-2:])[0])
+
+    def read(index: int, points: ExactArray, space: Space | None) -> Adapted:
+        with undisturbed():
+            surrogate, library = _output(twin.model, index, points, request)
+        reported = None if found is None else Likelihood(*(values[index] for values in found), count)
+        return Adapted(
+            surrogate, replace(library, error=error, warnings=caught), Predictions(), likelihood=reported
+        )
+
+    return [Step(partial(read, index), pool=pool) for index in range(inputs.shape[:-2].numel())]
+
+
+def _evaluate(twin: Any) -> tuple[list[float], list[float]]:
+    """For each output, the value that a fit maximises, and the part of it that is no likelihood."""
+    inputs, targets = twin.model.train_inputs, twin.model.train_targets
+    value = twin(twin.model(*inputs), targets, *inputs)
+    added = twin._add_other_terms(torch.zeros_like(value), inputs)
+    return doubles(value).ravel().tolist(), doubles(added).ravel().tolist()
+
+
+def _output(model: Any, index: int, points: ExactArray, request: Request) -> tuple[Surrogate, Library]:
+    if not comes_from(model, "botorch"):
+        inputs = as_inputs(model, points)
+        surrogate = gpytorch_models.read_surrogate(model, inputs, None, request.options)
+        return surrogate, library_of(model, inputs.dtype, False, likelihood=True)
+    from certified_gp.auditing.adapters.botorch_models import botorch_library, outputs_of, read_output
+
+    output = outputs_of(model)[index]
+    inputs = as_inputs(output, points)
+    return read_output(output, inputs, None, request.options), botorch_library(model, inputs.dtype, True)

@@ -1,0 +1,1 @@
+"""Parts that plug into other libraries. Each module imports its own library, and none is imported for you."""
