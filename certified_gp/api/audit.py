@@ -87,7 +87,7 @@ def audit_logs(
     spread by joblib over `jobs` processes, or as a surrounding `joblib.parallel_config` says. `on_step` is
     told how many steps are done, and how many there are.
     """
-    from joblib import Parallel, delayed
+    from joblib import delayed
 
     from certified_gp.formats.audit_log import LogReader
 
@@ -106,7 +106,7 @@ def audit_logs(
     if on_step is not None:
         on_step(0, total)
     # Certificates are written here, since a worker may be on another machine.
-    for step, certificate in Parallel(jobs, return_as="generator", max_nbytes=None)(tasks):
+    for step, certificate in _parallel(jobs)(tasks):
         if folder is not None and certificate is not None:
             target = folder / f"{_name(step, paths)}-line-{step.line}.json"
             write_certificate(certificate, target)
@@ -116,6 +116,16 @@ def audit_logs(
             on_step(len(steps), total)
     torn = [f"{r.path}: line {r.torn} is unfinished, as a killed run leaves it." for r in readers if r.torn]
     return Audit(tuple(steps), tuple(torn))
+
+
+def _parallel(jobs: int | None) -> Any:
+    """Results come one by one, unless the back end cannot do that, as `multiprocessing` cannot."""
+    from joblib import Parallel
+
+    try:
+        return Parallel(jobs, return_as="generator", max_nbytes=None)
+    except ValueError:
+        return Parallel(jobs, max_nbytes=None)
 
 
 def _folder(path: LogPath | None) -> Path | None:

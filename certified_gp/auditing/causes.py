@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from certified_gp.auditing.adapters.remedies import approx_safe_noise, remedy
 from certified_gp.auditing.control import Control
 from certified_gp.auditing.digits import THRESHOLD
 from certified_gp.auditing.snapshot import Snapshot
@@ -17,11 +18,14 @@ _JITTERS = [10.0**power for power in range(-12, -1)]
 _MOST_ROWS_FOR_JITTER = 1500
 
 
-def jitter_finding(evidence: str) -> Finding:
-    return Finding(
-        "jitter",
-        f"{evidence} Jitter is extra noise, so it changes the model.",
-        "Give the model that much noise yourself, merge repeated points, or use float64.",
+def noise_finding(snapshot: Snapshot, code: str, evidence: str, jitter: float = 0) -> Finding:
+    """A finding that more noise cures."""
+    return Finding(code, evidence, remedy(code, snapshot.library, noise=approx_safe_noise(snapshot, jitter)))
+
+
+def jitter_finding(snapshot: Snapshot, evidence: str, jitter: float = 0) -> Finding:
+    return noise_finding(
+        snapshot, "jitter", f"{evidence} Such jitter is extra noise, so it changes the model.", jitter
     )
 
 
@@ -61,7 +65,9 @@ def cause(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool) 
             moments = control.moments(jitter=jitter * nearest_float(snapshot.surrogate.scale**2))
             if (_CLEARLY * distance(reported, moments) < error)[unexplained].all():
                 return jitter_finding(
-                    f"The predictions match those with {jitter:g} added to the diagonal of C_t."
+                    snapshot,
+                    f"The predictions match those with {jitter:g} added to the covariance matrix's diagonal.",
+                    jitter,
                 )
     ratios = np.where(error > 0, error / np.maximum(plain, 1e-16 * np.abs(truth).max(axis=1)), 0)
     more = np.log10(np.clip(ratios.max(), 10, 1e16))
@@ -70,26 +76,24 @@ def cause(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool) 
         return Finding(
             "iterative-solver",
             f"With {control.rows:,} rows the library solves iteratively, and it stopped short. {gain}",
-            "Solve by Cholesky: in GPyTorch, predict inside gpytorch.settings.max_cholesky_size"
-            f"({control.rows}), or tighten eval_cg_tolerance.",
+            remedy("iterative-solver", library, rows=control.rows),
         )
     if unexplained.any() and library.solver == "explicit-inverse":
-        return Finding(
+        return noise_finding(
+            snapshot,
             "explicit-inverse",
-            "The library multiplies by an explicit inverse of C_t, whose condition number is about "
-            f"{control.condition_number():.0e}. {gain}",
-            "Predict by triangular solves, as scikit-learn's regressor does, or raise alpha.",
+            "The library multiplies by an explicit inverse of the observations' covariance matrix, whose "
+            f"condition number is about {control.condition_number():.0e}. {gain}",
         )
     if library.precision == "float32" and (error > _CLEARLY * plain).any():
-        return Finding(
-            "float32", f"The model computes in float32. {gain}", "Convert the model and data to float64."
-        )
+        return Finding("float32", f"The model computes in float32. {gain}", remedy("float32", library))
     if serious and not lost.any() and (error > rounding).any() and control.condition_number() > 1e8:
-        return Finding(
+        return noise_finding(
+            snapshot,
             "ill-conditioned",
-            f"C_t has a condition number of about {control.condition_number():.0e}, and a plain float64 "
-            f"Cholesky solve {'loses about as many digits' if np.isfinite(plain).all() else 'fails'}.",
-            "Raise the noise variance, or bound the kernel's amplitude and length scale.",
+            "The observations' covariance matrix has a condition number of about "
+            f"{control.condition_number():.0e}, and a plain float64 Cholesky solve "
+            f"{'loses about as many digits' if np.isfinite(plain).all() else 'fails'}.",
         )
     return None
 

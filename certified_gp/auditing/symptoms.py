@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from certified_gp.auditing.causes import cause, jitter_finding
+from certified_gp.auditing.adapters.remedies import remedy
+from certified_gp.auditing.causes import cause, jitter_finding, noise_finding
 from certified_gp.auditing.digits import Digits
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import Accuracy, Finding
@@ -39,34 +40,34 @@ def reported(snapshot: Snapshot) -> Iterator[Finding]:
         yield Finding(
             "prediction-failed",
             f"The library raised an error instead of predicting: {library.error}",
-            "Check the model's parameters, add noise, or use float64.",
+            remedy("prediction-failed", library),
         )
     for name in reversed(given.arrays()):
         if (bad := given.non_finite(name)).any():
             yield Finding(
                 "non-finite-output",
                 f"The predicted {name} is NaN or infinite at {_share(bad)}.",
-                "Check the model's parameters, and the sign of each variance before its root is taken.",
+                remedy("non-finite-output", library),
             )
     if (variances := given.variances()) is not None and (variances < 0).any():
         yield Finding(
             "negative-variance",
             f"The predicted variance is negative at {_share(variances < 0)}, down to "
             f"{np.nanmin(variances):.3g}.",
-            "Solve more accurately or add noise; clipping would only hide the error.",
+            remedy("negative-variance", library),
         )
     if library.stale_cache:
         yield Finding(
             "stale-cache",
-            "The model predicts from a cache that its present parameters and data no longer give.",
-            "Call model.train() and then model.eval() after changing the model.",
+            "The model predicts from a cache that its present parameters, data and settings do not give.",
+            remedy("stale-cache", library),
         )
 
 
 def warned_of_jitter(snapshot: Snapshot) -> Iterator[Finding]:
     for warning in snapshot.library.warnings:
         if "added jitter" in warning.lower():
-            yield jitter_finding(f"The library warned: {shorten(warning.rpartition(': ')[2])}.")
+            yield jitter_finding(snapshot, f"The library warned: {shorten(warning.rpartition(': ')[2])}.")
 
 
 def _floored(snapshot: Snapshot, table: MomentTable) -> Mask:
@@ -92,21 +93,30 @@ def _floor_findings(snapshot: Snapshot, table: MomentTable, floored: Mask) -> It
     table.settle(np.flatnonzero(floored)[:_SAMPLED_SITES])
     low, high = table.variance[:, : len(floored)]
     if (raised := floored & (high < 0.99 * variances)).any():
+        # A floor of 10⁻⁸ of the largest variance moves no s by more than 10⁻⁴ of the largest s.
+        floor, lowest = (
+            variances[raised].max(),
+            _approx_decade_below(max(high[raised].min(), 1e-8 * high.max())),
+        )
+        factor = 1 / _approx_decade_below(np.sqrt(lowest / floor))
         yield Finding(
             "variance-floor",
-            f"Variances were raised to a floor of {variances[raised].max():.3g} at {_share(floored)}, "
+            f"Variances were raised to a floor of {floor:.3g} at {_share(floored)}, "
             f"where true ones are as small as {high[raised].min():.3g}. The floor is in the units of y, so "
             "picks depend on those units.",
-            "Rescale y to about unit size before modelling, or lower the floor (in GPyTorch and BoTorch, "
-            "gpytorch.settings.min_variance).",
+            remedy("variance-floor", snapshot.library, lowest=lowest, factor=factor),
         )
     if (clipped := floored & (low > 1.01 * variances)).any():
-        yield Finding(
+        yield noise_finding(
+            snapshot,
             "variance-clipped",
             f"Variances came out negative or next to 0 at {_share(floored)}, and were clipped to "
             f"{variances[clipped].max():.3g}. The true ones there are as large as {low[clipped].max():.3g}.",
-            "Solve more accurately, or raise the noise variance relative to the kernel's amplitude.",
         )
+
+
+def _approx_decade_below(value: float) -> float:
+    return float(10 ** np.floor(np.log10(max(value, 1e-300))))
 
 
 def _share(mask: Mask) -> str:

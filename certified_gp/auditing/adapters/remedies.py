@@ -3,13 +3,16 @@
 A test follows every text here as printed, and requires the next audit to be healthy.
 """
 
-from certified_gp.auditing.snapshot import Library
+import numpy as np
+
+from certified_gp.auditing.adapters.agreement import kernel_values
+from certified_gp.auditing.snapshot import Library, Snapshot
 
 ANY = ""
 _TORCH = ("GPyTorch", "BoTorch", "Ax")
 _DROP_CACHE = "Call model.train() and then model.eval(), which drops the cached solution"
 _BETTER_POINT = "Measure the better point that the audit found (best_x) instead."
-_MORE_NOISE = "Raise the noise variance to at least {noise:g}"
+_MORE_NOISE = "Raise the noise variance to at least {noise:g}, in the units that the model is fitted in"
 _SOUND_SOLVER = "Predict with a Cholesky solve in float64, with a noise variance that is not tiny"
 
 REMEDIES: dict[str, dict[str, str]] = {
@@ -41,7 +44,7 @@ REMEDIES: dict[str, dict[str, str]] = {
     },
     "explicit-inverse": {
         ANY: f"{_MORE_NOISE}, or predict by triangular solves.",
-        "scikit-optimize": f"{_MORE_NOISE} (alpha in the regressor, or noise in gp_minimize), and fit again.",
+        "scikit-optimize": f"{_MORE_NOISE}. That is alpha in the regressor, and noise in gp_minimize.",
     },
     "float32": {ANY: "Convert the model, the data and the candidates to float64."},
     "ill-conditioned": {ANY: f"{_MORE_NOISE}."},
@@ -78,3 +81,21 @@ def remedy(code: str, library: Library, **facts: object) -> str:
     """The advice for a finding. `facts` are the numbers that its text names."""
     texts = REMEDIES[code]
     return texts.get(library.name, texts[ANY]).format(**facts)
+
+
+@np.errstate(all="ignore")
+def approx_safe_noise(snapshot: Snapshot, jitter: float = 0) -> float:
+    """A power of ten, as a noise variance with which the library's way of solving keeps enough digits.
+
+    With the prior variance k, t rows and the unit roundoff ε, a variance is off by about εtk after a
+    Cholesky solve, and by εtk²/σ² with an explicit inverse. That must be far below σ².
+    """
+    model, library = snapshot.surrogate, snapshot.library
+    points = model.x.nearest
+    values = (
+        kernel_values(model.kernel, points[[np.abs(points).sum(axis=1).argmax()]]) if len(points) else None
+    )
+    share = 1e-4 if library.precision == "float32" else 1e-6 if library.solver == "explicit-inverse" else 1e-8
+    needed = share * np.sqrt(len(points)) * (1 if values is None else values[0, 0])
+    least = model.noise_variance.nearest.min(initial=np.inf) if len(points) else 0
+    return float(10 ** np.ceil(np.log10(max(needed, 2 * least, 2 * jitter, 1e-300))))
