@@ -76,8 +76,10 @@ def _run_command() -> None:
         if isinstance(leaving.__context__, BrokenPipeError):
             raise leaving.__context__ from None
         raise
-    except (InputError, OSError, MemoryError) as error:
-        _fail(str(error) or "there is not enough memory for this problem", 2)
+    except (InputError, OSError) as error:
+        _fail(str(error), 2)
+    except MemoryError:
+        _fail("there is not enough memory for this problem; use a smaller one, or a larger machine", 2)
     except UndecidedError as error:
         _fail(str(error), 7)
 

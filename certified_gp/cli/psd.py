@@ -13,7 +13,10 @@ _SHOWN = 12
 
 
 def psd(
-    matrix_file: Annotated[Path, typer.Argument(metavar="MATRIX", help="A .csv, .npy or .json matrix.")],
+    matrix_file: Annotated[
+        Path,
+        typer.Argument(metavar="MATRIX", help="A table, a workbook, or a .npy, .npz, .mtx or .json file."),
+    ],
     numbers: Annotated[
         Reading, typer.Option(help="Round each decimal to this format first.")
     ] = Reading.EXACT,

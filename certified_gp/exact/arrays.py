@@ -15,6 +15,7 @@ from certified_gp.exact.decimals import read_plain
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.intake import as_numpy as as_numpy
 from certified_gp.exact.intake import fits_doubles
+from certified_gp.exact.memory import require_memory
 from certified_gp.exact.multiples import (
     DOUBLE,
     Integers,
@@ -74,7 +75,9 @@ class ExactArray:
         array = as_numpy(values)
         limits.require_at_most(array.size, limits.COORDINATES, "the number of array entries")
         if fits_doubles(array):
-            return cls(np.array(array, dtype=np.uint8 if _fits_bytes(array) else np.float64, order="C"))
+            kind = np.dtype(np.uint8 if _fits_bytes(array) else np.float64)
+            require_memory(array.size * kind.itemsize, "this array", "give fewer rows or columns")
+            return cls(np.array(array, dtype=kind, order="C"))
         items = array.ravel()
 
         def number(position: int) -> Number:
@@ -348,6 +351,11 @@ class ExactArray:
         equal: Indices = first[group.ravel()]
         return equal
 
+    def extremes(self) -> tuple[Fraction, Fraction]:
+        """The least and the largest value of a finite array. Rounding keeps order, so few are compared."""
+        ends = (self.take(self.compact == end).distinct() for end in (self.compact.min(), self.compact.max()))
+        return finite(min(next(ends))), finite(max(next(ends)))
+
     def first_non_finite(self) -> tuple[int, ...] | None:
         if self.compact.dtype == np.uint8:
             return None
@@ -405,6 +413,8 @@ def _of_texts(
         positions = np.fromiter(map(ranks.__getitem__, texts), np.intp, len(texts))
         firsts = np.empty(len(ranks), dtype=np.intp)
         firsts[positions[::-1]] = np.arange(start, start + len(texts))[::-1]
+        if len(ranks) <= 4:
+            return ExactArray.of_numbers(list(map(other, firsts.tolist()))).take(positions)
         return _of_texts(list(ranks), 0, reading, lambda rank: other(int(firsts[rank]))).take(positions)
     plain, nearest, multiples = read_plain(
         cast(Sequence[str], texts) if spelled else [t or "" for t in texts], reading

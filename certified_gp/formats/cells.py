@@ -69,7 +69,7 @@ def date_among(cells: Sequence[str], name: str) -> int | None:
 
 
 def is_number(cell: str) -> bool:
-    if marks_of(cell):
+    if _FORMS["."].fullmatch(cell) or _FORMS[","].fullmatch(cell):
         return True
     try:
         parse_number(cell)

@@ -14,6 +14,7 @@ from typing import Any
 
 from certified_gp.exact import limits
 from certified_gp.exact.errors import InputError, LimitError, located
+from certified_gp.exact.memory import require_memory
 from certified_gp.exact.numbers import shorten
 from certified_gp.formats.writing import note_input
 
@@ -30,7 +31,9 @@ def load_document(path: str | Path) -> Any:
     """The contents of a file: TOML if its name ends in .toml, else JSON. Errors name the file."""
     with located(str(path)):
         text = read_text(Path(path))
-        limits.require_at_most(text.count(","), limits.CELLS, "the number of values")
+        limits.require_at_most(values := text.count(","), limits.CELLS, "the number of values")
+        needed = len(text) + 16 * values + 100 * text.count(".")
+        require_memory(needed, "reading this file", "save its numbers as .npy files instead")
         return parse_toml(text) if Path(path).suffix.lower() == ".toml" else parse_json(text)
 
 

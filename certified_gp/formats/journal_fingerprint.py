@@ -10,10 +10,10 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from certified_gp import kernels
 from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.numbers import Number, nearest_float
 from certified_gp.problem.oracles import StoredOracle
 from certified_gp.problem.problem import Problem
 from certified_gp.problem.selectors import Approximate, Exact, Replay, Selector
@@ -89,13 +89,29 @@ def _array_digest(array: ExactArray) -> str:
         # Zero and NaN have several bit patterns each.
         chunk = np.where(np.isnan(chunk), np.nan, np.where(chunk == 0, 0, chunk))
         digest.update(chunk.astype("<f8").tobytes())
-    if not array.are_doubles and ((texts := array.mapped(_unless_double).ravel()) != ";").any():
+    if not array.are_doubles and ((texts := _unless_doubles(array)) != ";").any():
         for start in range(0, texts.size, _CHUNK):
             digest.update("".join(texts[start : start + _CHUNK]).encode())
     return digest.hexdigest()
 
 
-def _unless_double(value: Number) -> str:
-    if isinstance(value, float) or (value.denominator.bit_count() == 1 and nearest_float(value) == value):
-        return ";"
-    return _ratio(value)
+def _unless_doubles(array: ExactArray) -> NDArray[np.object_]:
+    """For each entry its ratio in lowest terms, as `_ratio` spells it, or ";" if it is a double."""
+    few, positions = array.tabulated()
+    texts = np.full(len(few), ";", dtype=object)
+    for position in np.flatnonzero(~np.isfinite(few.nearest)).tolist():
+        if not isinstance(value := few.at(position), float):
+            texts[position] = _ratio(value)
+    finite = few.take(chosen := np.flatnonzero(np.isfinite(few.nearest)))
+    tops, bottoms = finite.ratios()
+    common = np.gcd(tops, bottoms)
+    entries = zip(
+        (tops // common).tolist(), (bottoms // common).tolist(), finite.nearest.tolist(), strict=True
+    )
+    texts[chosen] = [
+        ";"
+        if bottom.bit_count() == 1 and double.as_integer_ratio() == (top, bottom)
+        else f"{top:x}/{bottom:x};"
+        for top, bottom, double in entries
+    ]
+    return texts[positions.ravel()]

@@ -11,6 +11,7 @@ from pathlib import Path
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.memory import require_memory
 from certified_gp.exact.numbers import Reading, counted, shorten
 from certified_gp.formats.cells import NO_VALUE, NOT_YET, CellReader, date_among, is_number, proved_marks
 from certified_gp.formats.documents import chosen_part
@@ -167,7 +168,14 @@ def _text(path: Path, names: Sequence[str]) -> tuple[str, Row, list[Row]]:
     separator, header = _find_header({mark: first_rows(lines, mark) for mark in SEPARATORS}, names)
     cells = len(lines) + sum(line.count(separator) for line in lines)
     limits.require_at_most(cells, limits.CELLS, "the number of cells")
+    _require_memory(len(lines), cells, sum(map(len, lines)))
     return separator, header, list(split_rows(lines, separator))
+
+
+def _require_memory(rows: int, cells: int, characters: int) -> None:
+    # Python keeps one copy of each single character, so a table of bits takes far less than one of decimals.
+    needed = 200 * rows + 8 * cells + characters + (50 * cells + characters) * (characters > 4 * cells)
+    require_memory(needed, "reading this table", "save its numbers as .npy files instead")
 
 
 def _sheet(path: Path, names: Sequence[str], decimal: str | None) -> tuple[str, Row, list[Row]]:
@@ -208,7 +216,7 @@ def tidy_label(text: str) -> str:
 
 
 def _folded(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name.translate(_INVISIBLE)).casefold().split())
+    return "".join(unicodedata.normalize("NFKC", name.translate(_INVISIBLE).rstrip("\0")).casefold().split())
 
 
 def _find_header(tops: dict[str, list[Row]], names: Sequence[str]) -> tuple[str, Row]:

@@ -13,6 +13,7 @@ import numpy as np
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray, Indices, as_numpy
 from certified_gp.exact.errors import InputError
+from certified_gp.exact.memory import require_memory
 from certified_gp.exact.multiples import read_only
 from certified_gp.exact.numbers import (
     Number,
@@ -93,6 +94,7 @@ class Candidates:
             raise InputError("a grid takes 1 to 32 axes, each a list of numbers")
         shape = [len(axis) for axis in arrays]
         _check_size(math.prod(shape), len(shape))
+        require_memory(12 * math.prod(shape) * len(shape), "this grid", "give it fewer points")
         if len(arrays) == 1:
             return cls(arrays[0].reshape(-1, 1), axes=arrays)
         positions = np.indices(shape, dtype=np.int32).reshape(len(shape), math.prod(shape)).T

@@ -47,7 +47,7 @@ def one_by_one(text, reading):
 @pytest.mark.parametrize("reading", Reading)
 @given(st.lists(DECIMALS | st.sampled_from(AWKWARD), min_size=1, max_size=8))
 @example(AWKWARD * 2)
-@example(["0.5", "0.25", "-0", "1e22"] * 20)
+@example(["0.5", "0.25", "-0", "1e22", "3"] * 20)
 def test_values_agree(reading, texts):
     texts = [text for text in texts if one_by_one(text, reading) is not None]
     values = [parse_number(text, reading) for text in texts]

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.numbers import nearest_float
+from certified_gp.formats.journal_fingerprint import _array_digest
+from certified_gp.problem.candidates import Candidates, evenly_spaced
 
 TENTH = Fraction(1, 10)
 # Several of these share a nearest double, and some are out of the range of doubles.
@@ -46,6 +48,7 @@ def assert_stands_for(array, values):
     assert list(map(Fraction, *array.ratios())) == values
     assert array.first_negative() == next(((i,) for i, value in enumerate(values) if value < 0), None)
     assert array.first_non_finite() is None
+    assert array.extremes() == (min(values), max(values))
     assert not array.are_doubles or array.nearest.tolist() == values
     assert ExactArray.of(array.to_json()).same_as(array)
 
@@ -101,3 +104,28 @@ def test_an_array_cannot_be_changed(again):
     array = ExactArray.of(source)
     source[0] = 7
     assert array.at(0) == 1
+
+
+def test_journals_of_the_first_release_recognise_the_same_values():
+    """The digests were computed by version 0.1.0."""
+    texts = [
+        "0.1",
+        "0.10",
+        "-0",
+        "0.5",
+        "1e400",
+        "-1e-400",
+        "nan",
+        "-inf",
+        "1/3",
+        "0.10000000000000001",
+        "1e22",
+    ]
+    digests = {
+        "9570756fb42a44c6": ExactArray.of([*texts, 0.1]),
+        "b804f6451d779ae8": Candidates.grid(evenly_spaced(-1, 1, 7), evenly_spaced(0, "0.5", 3)).columns,
+        "b9594f50fd02fd62": ExactArray.of(np.eye(70, dtype=bool)),
+        "8f49371992e13885": ExactArray.of(["0.1", "2"]).take(np.s_[1:]),
+        "a1ae8cbe65111d1c": ExactArray.of("0.3"),
+    }
+    assert [_array_digest(array)[:16] for array in digests.values()] == list(digests)
