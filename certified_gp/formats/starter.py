@@ -126,6 +126,8 @@ def _names_rows(name: str, cells: list[str]) -> str | None:
         return None
     if _is_text(cells):
         return None if _WITH_UNIT.fullmatch(cells[0]) else "its text differs in every row"
+    if not re.fullmatch(r"\d+([.,]0+)?", cells[0]):
+        return None
     wholes = [re.sub(r"[.,]0+$", "", cell) for cell in cells]
     counts = len(cells) >= _ROWS_OF_AN_ID and any(
         wholes == [str(n + start) for n in range(len(cells))] for start in (0, 1)
@@ -136,7 +138,8 @@ def _names_rows(name: str, cells: list[str]) -> str | None:
 
 def _is_text(cells: list[str]) -> bool:
     """A column that is half numbers is one of numbers with bad cells, which should be named, not encoded."""
-    counts = Counter(cell for cell in cells if cell.lower() not in NO_VALUE)
+    filled = [cell for cell in cells if cell.lower() not in NO_VALUE]
+    counts = Counter(filled[:: len(filled) // 2000 + 1])
     return not counts or 2 * sum(count for cell, count in counts.items() if is_number(cell)) < counts.total()
 
 
@@ -151,9 +154,9 @@ def _input(table: Table, position: int, as_text: bool, exact_labels: bool) -> In
         _require_finite(table, position, values)
     except InputError as error:
         raise type(error)(f"{error} (or give this column to --ignore or --one-hot)") from None
-    distinct = values.distinct()
+    least, largest = values.extremes()
     _, ranked = np.unique(values.labels, return_inverse=True)
-    return Input(name, ranked, finite(max(distinct)) - finite(min(distinct)))
+    return Input(name, ranked, largest - least)
 
 
 def _require_finite(table: Table, position: int, values: ExactArray) -> None:

@@ -8,7 +8,9 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
+from certified_gp.cli.app import app
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import Reading
 from certified_gp.formats.cells import CellReader
@@ -300,3 +302,17 @@ def test_a_file_that_is_no_workbook_is_refused(tmp_path):
     (tmp_path / "b.xls").write_text("x,y\n1,2\n")
     with pytest.raises(InputError, match="the workbook cannot be read"):
         read(tmp_path, "", name="b.xls")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(YIELDS + "Total,150,139.5\n", "row 5 is a summary"), ("date,y\n3/1,1\n3/2,2\n", "a date")],
+)
+def test_init_writes_no_problem_for_totals_or_short_dates(tmp_path, text, message):
+    (tmp_path / "t.csv").write_text(text)
+    done = CliRunner().invoke(
+        app, ["init", str(tmp_path / "t.csv"), "--target", "y", "-o", str(tmp_path / "p.toml")]
+    )
+    assert isinstance(done.exception, InputError)
+    assert message in str(done.exception)
+    assert not (tmp_path / "p.toml").exists()
