@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from certified_gp import acquisitions as acquisitions
     from certified_gp import kernels as kernels
     from certified_gp import selectors as selectors
     from certified_gp.api.audit import Audit as Audit
@@ -26,14 +27,16 @@ if TYPE_CHECKING:
     from certified_gp.exact.errors import UndecidedError as UndecidedError
     from certified_gp.formats.pesc_file import load_pesc as load_pesc
     from certified_gp.formats.problem_file import load_problem as load_problem
+    from certified_gp.gp.model import GP as GP
     from certified_gp.outcomes.status import Reason as Reason
     from certified_gp.outcomes.status import Status as Status
     from certified_gp.outcomes.status import Verdict as Verdict
     from certified_gp.problem.candidates import Candidates as Candidates
     from certified_gp.problem.problem import Problem as Problem
 
-_MODULES = ("kernels", "pesc", "selectors", "testing")
+_MODULES = ("acquisitions", "kernels", "pesc", "selectors", "testing")
 _NAMES = {
+    "GP": "gp.model",
     "Box": "boxes.box",
     "Candidates": "problem.candidates",
     "Enclosure": "exact.enclosure",
@@ -57,7 +60,7 @@ _NAMES = {
     "Recorder": "api.recorder",
     "Problem": "problem.problem",
 }
-__all__ = ["kernels", "selectors", *_NAMES]
+__all__ = ["acquisitions", "kernels", "selectors", *_NAMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,14 +1,13 @@
 """A new run that starts from the observations of an earlier one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import exact, shorten
 from certified_gp.outcomes.records import Observation
 from certified_gp.problem.candidates import Candidates
 from certified_gp.problem.oracles import SequenceOracle
-from certified_gp.problem.problem import InitialObservation, Problem
+from certified_gp.problem.problem import Problem
 from certified_gp.problem.selectors import Replay
 
 
@@ -22,13 +21,6 @@ def after(problem: Problem, observations: Sequence[Observation]) -> Problem:
     if isinstance(selector, Replay):
         selector = Replay(selector.indices[count:], selector.tolerance)
     return problem.replace(initial=[*problem.initial, *observations], oracle=oracle, selector=selector)
-
-
-def relocated(item: InitialObservation, old: Candidates, new: Candidates) -> InitialObservation:
-    """An initial observation of a problem whose candidates are being replaced."""
-    if item.index is None or not 0 <= item.index < len(old):
-        return item if item.x is None else replace(item, index=new.find(item.x))
-    return replace(item, index=index_among(new, item.index, old.texts(item.index)))
 
 
 def index_among(candidates: Candidates, index: int, x: Sequence[str]) -> int:

@@ -6,59 +6,64 @@ from typing import Any
 
 from certified_gp.exact.enclosure import Enclosure, Enclosures
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import whole_number
+from certified_gp.exact.numbers import shorten, whole_number
 from certified_gp.gp import state as enclose
+from certified_gp.gp.likelihood import log_likelihood
+from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Posterior
 from certified_gp.outcomes.records import State, Stop
-from certified_gp.outcomes.status import Backend
+from certified_gp.outcomes.status import Backend, Reason
 from certified_gp.problem.problem import Problem
-from certified_gp.search.loop import Loop
+from certified_gp.search.conditioning import posterior_of
 
 
 class CertifiedPosterior:
     """Enclosures, computed when first asked for. Without the status `complete` there are none."""
 
-    def __init__(self, stop: Stop, proved: Posterior | None, digits: int) -> None:
-        self.status, self.reason = stop.reason.status, stop.reason
-        self.message = stop.message if proved is None else "C_t is proved positive definite."
-        self.witness, self.digits, self._proved = stop.witness, digits, proved
+    def __init__(self, found: Posterior | Stop, digits: int) -> None:
+        stop = (
+            found
+            if isinstance(found, Stop)
+            else Stop(Reason.HORIZON_REACHED, "C_t is proved positive definite.")
+        )
+        self.status, self.reason, self.message = stop.reason.status, stop.reason, stop.message
+        self.witness, self.digits, self._found = stop.witness, digits, found
 
     @cached_property
     def state(self) -> State | None:
-        return None if self._proved is None else enclose.state(self._proved, self.digits)[0]
+        return None if isinstance(self._found, Stop) else self._state
 
     @property
     def mean(self) -> Enclosures:
-        return self._state().mean
+        return self._state.mean
 
     @property
     def variance(self) -> Enclosures:
-        return self._state().variance
+        return self._state.variance
 
     def at(self, index: int, digits: int | None = None) -> tuple[Enclosure, Enclosure]:
         """The mean and variance of one candidate."""
         enclose.check_digits(digits)
         index = self._candidate(index)
-        return enclose.moments(self._posterior(), [index], digits or self.digits)[0][index]
+        return enclose.moments(self._posterior(), [index], digits or self.digits)[index]
 
     def covariance(self, first: int, second: int, digits: int | None = None) -> Enclosure:
         """The covariance of the latent function at two candidates."""
         enclose.check_digits(digits)
-        pair = self._candidate(first), self._candidate(second)
-        return enclose.covariance(self._posterior(), *pair, digits or self.digits)
+        rows, columns = [self._candidate(first)], [self._candidate(second)]
+        return enclose.covariances(self._posterior(), rows, columns, digits or self.digits)[0][0]
 
+    def log_likelihood(self, digits: int | None = None) -> Enclosure:
+        """The log marginal likelihood of all the observations, repeats included."""
+        enclose.check_digits(digits)
+        return log_likelihood(self._posterior(), digits or self.digits)
+
+    @cached_property
     def _state(self) -> State:
-        if self.state is None:
-            raise self._missing()
-        return self.state
+        return enclose.state(self._posterior(), self.digits)[0]
 
     def _posterior(self) -> Posterior:
-        if self._proved is None:
-            raise self._missing()
-        return self._proved
-
-    def _missing(self) -> InputError:
-        return InputError(f"there is no posterior, since the status is {self.status}. {self.message}")
+        return required(self._found)
 
     def _candidate(self, given: Any) -> int:
         index, size = whole_number(given), self._posterior().prior.size
@@ -82,7 +87,7 @@ def posterior(
     Observations take the forms of `initial`, so a result's `trace` will do. The horizon plays no part.
     """
     enclose.check_digits(digits)
-    if isinstance(problem, Problem):
-        problem = problem.conditioned_on(problem.initial if observations is None else observations)
-    loop = Loop(problem, backend)
-    return CertifiedPosterior(loop.ending(), loop.posterior, digits)
+    if not isinstance(problem, Problem):
+        raise InputError(f"{shorten(problem)} is not a Problem; read a file with load_problem")
+    problem = problem.conditioned_on(problem.initial if observations is None else observations)
+    return CertifiedPosterior(posterior_of(problem, Backend.of(backend)), digits)

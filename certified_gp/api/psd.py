@@ -10,12 +10,12 @@ from certified_gp.certificate.justification import FORMAT
 from certified_gp.certificate.matrix_evidence import matrix_evidence
 from certified_gp.definiteness.asymmetry import Asymmetry, asymmetry
 from certified_gp.definiteness.decision import decide, table_prior
+from certified_gp.definiteness.wording import describe
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.errors import InputError, LimitError
 from certified_gp.exact.numbers import Reading, brief, counted
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.outcomes.status import Backend, Verdict
-from certified_gp.search.validation import describe
 
 _PART_IS = {
     Verdict.POSITIVE_DEFINITE: "is positive definite",

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any, Self
 
-from certified_gp.api.continuation import after, relocated
+from certified_gp.api.continuation import after
 from certified_gp.certificate.justification import certificate
 from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import shorten
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.formats.writing import write_text
 from certified_gp.problem.outcome import Outcome
@@ -50,10 +51,13 @@ class Result(Outcome):
         if "initial" in changes:
             raise InputError("the trace becomes the initial data, so initial cannot be given too")
         changed = problem.replace(**changes)
-        if "candidates" not in changes:
-            return changed
-        old, new = problem.candidates, changed.candidates
-        return changed.replace(initial=[relocated(item, old, new) for item in problem.initial])
+        for old, new in zip(problem.initial, changed.initial, strict=True):
+            if new.index is None and old.index is not None:
+                raise InputError(
+                    f"the earlier run observed x = {shorten(problem.candidates.texts(old.index))}, which is "
+                    "not among the candidates; keep every observed site in the list"
+                )
+        return changed
 
     def _repr_html_(self) -> str:
         from certified_gp.report.run_page import run_fragment

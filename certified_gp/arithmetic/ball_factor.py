@@ -1,6 +1,8 @@
 """A point matrix W with a proved bound ε ≥ ‖W A Wᵀ − I‖, grown one row at a time (lemmas D1 and P3)."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 from certified_gp.arithmetic.balls import arb, arb_mat, current_precision, dot, with_radius
 
@@ -43,6 +45,19 @@ class BallFactor:
     def inner(self, first: arb_mat, second: arb_mat) -> arb:
         """aᵀA⁻¹b, from Wa and Wb."""
         return self.bilinear(dot(first, second), dot(first, first), dot(second, second))
+
+    def log_determinant(self) -> arb:
+        """log det A, by lemma Z2."""
+        logarithms = (abs(self._inverse_root[i, i]).log() for i in range(self.size))
+        return with_radius(-2 * sum(logarithms, arb(0)), 2 * self.size * self.epsilon)
+
+    def leading(self, size: int) -> Self:
+        """A separate factor of the first `size` rows."""
+        factor = copy(self)
+        factor._inverse_root, factor._matrix = arb_mat(self._inverse_root), arb_mat(self._matrix)
+        factor._squared_errors = list(self._squared_errors)
+        factor.truncate(size)
+        return factor
 
     def truncate(self, size: int) -> None:
         for row in range(size, self.size):

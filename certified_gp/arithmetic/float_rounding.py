@@ -17,6 +17,8 @@ SMALL = 2.0**-20
 SMALLEST_SCALE = 2.0**-150
 LARGEST_SCALE = 2.0**150
 LARGEST_VARIANCE = LARGEST_SCALE * LARGEST_SCALE
+# More than underflow can take from a few operations, and still a normal number.
+UNDERFLOW = 2.0**-1000
 
 _PROBE_SIZE = 16  # long enough to reach the vectorised loops
 # Constants such as U are written as powers of two, which the C library computes. This checks them all.
@@ -40,6 +42,18 @@ def above(value: Fraction) -> float:
 
 def below(value: Fraction) -> float:
     return -above(-value)
+
+
+def outward(values: Floats, side: int) -> Floats:
+    """Values that were rounded once, moved up (`side` 1) or down (−1) past what they stand for (lemma H1).
+
+    A value that is infinite on the other side becomes NaN, which bounds nothing.
+    """
+    room = np.abs(values)
+    room *= side * 4 * U
+    room += side * UNDERFLOW
+    room += values
+    return room
 
 
 def leading_part(values: Floats, bits: int) -> Floats:

@@ -26,8 +26,11 @@ class RationalFactor:
         terms = zip(first, second, self.pivots[start:], strict=True)
         return sum((a * b / pivot for a, b, pivot in terms), fmpq(0))
 
-    def truncate(self, size: int) -> None:
-        del self.rows[size:], self.pivots[size:]
+    def leading(self, size: int) -> "RationalFactor":
+        """A separate factor of the first `size` rows."""
+        factor = RationalFactor()
+        factor.rows, factor.pivots = self.rows[:size], self.pivots[:size]
+        return factor
 
     def append(self, entries: Sequence[fmpq]) -> bool:
         """Add a last row of A, diagonal included. False, and no change, if A is then not definite.

@@ -1,6 +1,6 @@
 """The verdict on a pick: its shortfall against a tolerance that follows the units of y."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -13,7 +13,6 @@ from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.errors import LimitError
 from certified_gp.exact.numbers import brief, finite, round_up
 from certified_gp.gp.moment_table import MomentTable
-from certified_gp.picking.comparison import Scores
 from certified_gp.picking.rank import SPARE_WORK, rank_bounds
 from certified_gp.picking.selection import Selection
 
@@ -42,12 +41,12 @@ def decide(snapshot: Snapshot, acquisition: Acquisition, table: MomentTable, pic
     else:
         tolerance = finite(snapshot.tolerance)
     # The table has already ruled out most candidates, and the ladder need not do so again.
-    floors, ceilings = table.scores(acquisition)
+    floors, ceilings = table.keys(acquisition)
     in_reach = ~(ceilings < floors[:size].max()) & (np.arange(len(floors)) < size)
-    selection = Selection(table.posterior, replace(acquisition, eligible=in_reach))
+    selection = Selection(table.posterior, acquisition, in_reach)
     crowded = len(selection.screened.indices) * len(table.posterior.history.rows) > SPARE_WORK
     if crowded and (bound := _negligible_shortfall(table, acquisition, in_reach, pick, tolerance)):
-        rank = rank_bounds(Scores(table.posterior, acquisition), table, pick)
+        rank = rank_bounds(Selection(table.posterior, acquisition, np.arange(table.size) < size), pick)
         delta = Enclosure(Fraction(0), bound)
         return Decision(AuditVerdict.WITHIN_TOLERANCE, None, delta, rank, tolerance, tolerance)
     leaders = selection.maximiser().indices
@@ -57,7 +56,7 @@ def decide(snapshot: Snapshot, acquisition: Acquisition, table: MomentTable, pic
             AuditVerdict.OPTIMAL, best, Enclosure.point(Fraction(0)), (1, 1), tolerance, Fraction(0)
         )
     step, within = selection.shortfall(pick)[0], selection.is_within(pick, tolerance)
-    low, high = rank_bounds(Scores(table.posterior, acquisition), table, pick)
+    low, high = rank_bounds(Selection(table.posterior, acquisition, np.arange(table.size) < size), pick)
     rank = (max(low, 1 + (step.delta_floor > 0)), high)
     if within:
         delta = Enclosure(step.delta_floor, min(step.delta, tolerance))
@@ -74,7 +73,7 @@ def _negligible_shortfall(
 ) -> Fraction | None:
     """A bound on δ that is too small to be worth ordering a crowd of near ties for."""
     table.sharpen_in_floats(in_reach)
-    floors, ceilings = table.scores(acquisition)
+    floors, ceilings = table.keys(acquisition)
     gap = float(np.nextafter(ceilings[in_reach].max() - floors[pick], np.inf))
     if not gap <= _NEGLIGIBLE * np.sqrt(table.prior_variance[0, pick]):
         return None
@@ -87,7 +86,7 @@ def _acquisition_scale(table: MomentTable, acquisition: Acquisition, size: int) 
     deviation = float(np.sqrt(table.prior_variance[1, :size].max()))
     wanted = np.zeros(table.prior.size, dtype=bool)
     while True:
-        scores = table.scores(acquisition)
+        scores = table.keys(acquisition)
         low, high = scores[:, :size]
         least = max(float(low.max()) - float(high.min()), deviation)
         most, slack = max(float(high.max()) - float(low.min()), deviation), _RANGE_ACCURACY * least

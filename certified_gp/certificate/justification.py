@@ -5,12 +5,10 @@ from typing import Any
 from certified_gp.certificate.evidence import SearchEvidence
 from certified_gp.certificate.matrix_evidence import kernel_evidence
 from certified_gp.definiteness.decision import prove_kernel
-from certified_gp.exact.numbers import finite
-from certified_gp.gp.posterior import Posterior, Solver
 from certified_gp.outcomes.status import Status
 from certified_gp.problem.outcome import Outcome
-from certified_gp.search.loop import initial_data
-from certified_gp.search.selectors import acquisition_for
+from certified_gp.search.conditioning import posteriors
+from certified_gp.search.selectors import selection_for
 
 FORMAT = "certified-gp/certificate/1"
 
@@ -29,22 +27,15 @@ def _evidence(outcome: Outcome) -> dict[str, Any]:
     evidence: dict[str, Any] = {"kernel": None, "factors": hints.factors, "steps": [], "state": []}
     if outcome.status is Status.INADMISSIBLE_MODEL:
         return evidence
-    prior = problem.prior()
-    evidence["kernel"] = kernel_evidence(prove_kernel(prior, outcome.backend, problem.max_precision))
-    if outcome.state is None:
-        return evidence
-    solver = Solver(
-        prior, outcome.backend, problem.max_precision, min(len(outcome.trace), 2 * prior.size + 8)
+    evidence["kernel"] = kernel_evidence(
+        prove_kernel(problem.prior(), outcome.backend, problem.max_precision)
     )
     steps = {step.t: step for step in outcome.judged_steps}
-    posterior = solver.posterior(initial_data(problem))
-    while isinstance(posterior, Posterior):
-        if step := steps.get(posterior.t):
-            evidence["steps"].append(
-                hints.step(posterior, acquisition_for(problem, outcome.trace[: step.t]), step)
-            )
-        if posterior.t == outcome.state.t:
-            evidence["state"] = hints.state(posterior, outcome.state_rung)
-            break
-        posterior = posterior.after(*outcome.trace[posterior.t], finite(problem.noise_variance))
+    for posterior in posteriors(outcome):
+        is_last = outcome.state is not None and posterior.t == outcome.state.t
+        if posterior.t in steps or (is_last and outcome.stop.best is not None):
+            selection = selection_for(problem, posterior, outcome.trace[: posterior.t])
+            evidence["steps"].append(hints.step(selection, steps.get(posterior.t), problem.stop_below))
+        if is_last:
+            evidence["state"] = hints.listed(posterior, [outcome.state_bits])
     return evidence

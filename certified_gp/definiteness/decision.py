@@ -65,24 +65,11 @@ def table_prior(values: ExactArray) -> Prior:
     return Prior(ExactArray(np.zeros((len(values), 1))), kernels.Matrix(values))
 
 
-def has_theorem(kernel: kernels.Named, dimension: int) -> bool:
-    """The conditions of lemma K1, for parameters that are valid."""
-    if isinstance(kernel, kernels.Polynomial) and kernel.offset < 0:
-        return False
-    if isinstance(kernel, kernels.ExpSineSquared) and len(kernel.columns(dimension)) > 1:
-        return False
-    return kernel.variance >= 0
-
-
 def prove_kernel(
     prior: Prior, backend: Backend = Backend.AUTO, max_precision: int | None = None
 ) -> KernelProof:
-    leaves = list(prior.kernel.leaves())
-    named = [leaf for leaf in leaves if isinstance(leaf, kernels.Named)]
-    if not isinstance(prior.kernel, kernels.Matrix) and all(
-        has_theorem(k, prior.points.shape[1]) for k in named
-    ):
-        tables = [leaf.values for leaf in leaves if isinstance(leaf, kernels.Matrix)]
+    if prior.kernel.is_psd_by_theorem(prior.points.shape[1]):
+        tables = [leaf.values for leaf in prior.kernel.leaves() if isinstance(leaf, kernels.Matrix)]
         decisions = [decide(table_prior(values), backend, max_precision) for values in tables]
         if all(decision.is_psd for decision in decisions):
             return KernelProof(decisions)

@@ -24,6 +24,7 @@ KERNEL_ENTRY_DIGITS = 100_000  # of an exact kernel entry, estimated from its fa
 MIN_PRECISION = 16
 PRECISION = 262_144
 DIGITS = 1000
+COVARIANCES = 1_000_000  # entries of one posterior covariance matrix
 
 
 def require_at_most(amount: int, limit: int, what: str) -> None:

@@ -24,14 +24,9 @@ _CHUNK = 2**16
 def fingerprint(problem: Problem) -> dict[str, str]:
     """The description, the column names and the code of Python functions play no part."""
     oracle = problem.oracle
-    options = {
-        "added_variance": problem.added_variance,
-        "assume_true_model": problem.assume_true_model or None,
-        "average_replicates": problem.average_replicates or None,
-        "minimize": problem.minimize or None,
-        "no_repeats": problem.no_repeats or None,
-        "selectable": problem.selectable,
-    }
+    # The acquisition is hashed with the options, since a journal compares only the parts that it has stored.
+    acquisition = problem.acquisition
+    rule = {} if problem.uses_coefficients else {"acquisition": [acquisition.type, acquisition.parameters()]}
     parts = {
         "numbers": problem.numbers.value,
         "candidates": [problem.candidates.columns, sorted(problem.candidates.categories.items())],
@@ -46,7 +41,7 @@ def fingerprint(problem: Problem) -> dict[str, str]:
         else None,
         "selector": _selector(problem.selector),
         "limits": problem.max_precision,
-        "options": {name: value for name, value in options.items() if value is not None},
+        "options": {**problem.options, **rule},
     }
     return {
         name: hashlib.sha256(json.dumps(part, default=_text, sort_keys=True).encode()).hexdigest()[:16]

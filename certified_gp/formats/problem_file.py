@@ -52,6 +52,8 @@ def problem_from_dict(
     require_format(document, FORMAT)
     parts = PartReader(None if base_folder is None else Path(base_folder), reading_of(document))
     spec = validated(schema.ProblemFile, document, parts.reading)
+    if "coefficients" not in document and (spec.acquisition is None or spec.acquisition.type == "ucb"):
+        raise InputError("the key 'coefficients' is missing; the default acquisition, ucb, needs it")
     options = dict(spec.options or schema.Options())
     candidates = parts.candidates(spec.candidates, options.pop("one_hot"))
     problem = Problem(
@@ -61,6 +63,7 @@ def problem_from_dict(
         noise_variance=spec.noise_variance,
         horizon=spec.horizon,
         coefficients=parts.coefficients(spec.coefficients),
+        acquisition=None if spec.acquisition is None else dict(spec.acquisition),
         initial=parts.initial(spec.initial, candidates),
         oracle=parts.oracle(spec.oracle, candidates),
         selector=None if spec.selector is None else dict(spec.selector),

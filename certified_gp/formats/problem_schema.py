@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, create_model
 
+from certified_gp.acquisitions.base import KINDS
 from certified_gp.formats.schemas import (
     NUMBER_SCHEMA,
     DefaultedReal,
@@ -24,6 +25,7 @@ from certified_gp.formats.schemas import (
     read_by,
 )
 from certified_gp.formats.values import read_whole_number
+from certified_gp.problem.options import OPTIONS
 
 FileName = Annotated[str, Field(pattern=r"^[^\x00]+$", description="A path, relative to this file.")]
 DecimalMark = Annotated[
@@ -234,16 +236,44 @@ class Limits(Part):
     max_precision: Whole | None = None
 
 
-class Options(Part):
-    """Features that go beyond the source algorithm. Results name the ones in use."""
-
-    minimize: bool = False
-    no_repeats: bool = False
-    average_replicates: bool = False
+class TextColumns(Part):
     one_hot: list[Column] = Field(default=[], description="Text columns, by position or by name.")
-    selectable: Whole | None = None
-    added_variance: RealOrList | None = None
-    assume_true_model: bool = False
+
+
+class NamedAcquisition(Part):
+    type: str
+
+
+_FORMS = {"flag": bool, "whole": Whole | None, "number": Real | None, "numbers": RealOrList | None}
+
+if TYPE_CHECKING:
+    Options = TextColumns
+    AcquisitionSpec = NamedAcquisition
+else:
+    Options = create_model(
+        "Options",
+        __base__=TextColumns,
+        __doc__="Features that go beyond the source algorithm. Results name the ones in use.",
+        **{
+            name: (
+                _FORMS[option.form],
+                Field(False if option.form == "flag" else None, description=f"With it, {option.meaning}."),
+            )
+            for name, option in OPTIONS.items()
+        },
+    )
+    AcquisitionSpec = by_type(
+        {
+            name: create_model(
+                kind.__name__,
+                __base__=NamedAcquisition,
+                __doc__=f"The {kind.title}.",
+                type=Literal[name],
+                **dict.fromkeys(kind.parameter_names, (Real | None, None)),
+            )
+            for name, kind in KINDS.items()
+        }
+    )
 
 
 if TYPE_CHECKING:
@@ -304,7 +334,8 @@ class ProblemFile(Part):
     kernel: KernelSpec
     noise_variance: Real
     horizon: Unrounded
-    coefficients: CoefficientsSpec
+    acquisition: AcquisitionSpec | None = None
+    coefficients: CoefficientsSpec = None
     initial: list[Observation] = Field(default=[])
     oracle: OracleSpec | None = None
     selector: SelectorSpec | None = None

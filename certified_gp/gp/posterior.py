@@ -1,141 +1,125 @@
-"""The ladder of arithmetics, and the proof that C_t is positive definite."""
+"""A posterior on a finite list of points: the proof that C_t is positive definite, and the climb."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import TypeAlias
 
+import numpy as np
+
+from certified_gp.arithmetic.balls import working_precision
 from certified_gp.arithmetic.float_rounding import machine_is_sound
 from certified_gp.arithmetic.rationals import fraction, whole
+from certified_gp.definiteness.decision import prove_kernel
+from certified_gp.definiteness.wording import kernel_fault
+from certified_gp.exact.arrays import Indices
 from certified_gp.exact.errors import InputError
 from certified_gp.outcomes.records import Stop, Witness
 from certified_gp.outcomes.status import Backend, Reason
 from certified_gp.prior.null_space import formal_null_vectors
 from certified_gp.prior.precision import FIRST_BITS, doubling, precision_budget
 from certified_gp.prior.prior import Prior
-from certified_gp.rungs.ball import BallLevel
-from certified_gp.rungs.float64 import FloatScreen
+from certified_gp.rungs.ball import BallRung
+from certified_gp.rungs.base import FineRung, FloatRung, Rung
+from certified_gp.rungs.float64 import Float64Rung, SecondOrderRung, kernel_in_range
 from certified_gp.rungs.history import History, Row
-from certified_gp.rungs.pairs import PairedScreen
-from certified_gp.rungs.rational import ExactLevel
+from certified_gp.rungs.pairs import PairsRung
+from certified_gp.rungs.rational import RationalRung
 
-Level: TypeAlias = BallLevel | ExactLevel
-Screen: TypeAlias = FloatScreen | PairedScreen
 Datum: TypeAlias = tuple[int, Fraction, Fraction]
-"""A candidate's index, the value observed there, and the noise variance of that observation."""
+"""A point's index, the value observed there, and the noise variance of that observation."""
+Pending: TypeAlias = Indices | Sequence[int]
 
 # A rational problem this small is cheap to solve exactly, and its results then read as plain fractions.
-_SMALL_CANDIDATES, _SMALL_ROWS = 32, 10
-# For fewer candidates than this, balls are cheaper than pairs of doubles.
-WORTH_PAIRS = 48
+_SMALL_POINTS, _SMALL_ROWS = 32, 10
+# Balls cost a column of kernel values for each point and each new row. For fewer columns than this, they
+# are cheaper than pairs of doubles.
+_WORTH_PAIRS = 48
 
 
 class Solver:
-    """Owns the rungs, whose work is shared by the posteriors of one prior. K must be proved PSD."""
+    """Conditions one prior, whose kernel is proved PSD, on data. Get one from `admit`.
+
+    It remembers the latest rung of each kind, so that one more observation costs one more row.
+    Only the first `size` points are asked about. Any others are there because they were observed.
+    """
 
     def __init__(
-        self,
-        prior: Prior,
-        backend: Backend = Backend.AUTO,
-        max_precision: int | None = None,
-        expected_rows: int = 0,
+        self, prior: Prior, backend: Backend, max_precision: int | None, expected_rows: int, size: int
     ) -> None:
-        if backend is Backend.EXACT and not prior.is_rational:
-            raise InputError(
-                "the exact back end needs a kernel with rational values: matrix, constant, polynomial, "
-                "tanimoto, or rational_quadratic with a whole alpha up to 64. Use the default back end"
-            )
-        self.prior, self.backend, self.max_precision = prior, backend, max_precision
+        self.prior, self.backend, self.max_precision, self.size = prior, backend, max_precision, size
         self._expected_rows = expected_rows
         self._lowest_bits = min(FIRST_BITS, max_precision or FIRST_BITS)
-        self._levels: dict[int | None, Level] = {}
-        self._screens: list[FloatScreen | None] = []
-        self._screened: tuple[Sequence[Row], bool] | None = None
-        self._paired: tuple[Sequence[Row], PairedScreen | None] | None = None
+        self._latest_fine: dict[int | None, FineRung] = {}
 
     def posterior(self, data: Sequence[Datum] = ()) -> "Posterior | Stop":
         """The posterior for `data`, or the reason why C is not proved positive definite."""
         rows = [self.row(*datum) for datum in data]
-        return _noiseless_repeat(rows) or self.prove(History.of(rows))
+        return _noiseless_repeat(rows) or self.prove(History.of(rows), len(rows))
 
     def row(self, index: int, y: Fraction, noise: Fraction) -> Row:
         return Row(self.prior.site(index), y - self.prior.mean(index), noise)
 
-    def prove(self, history: History) -> "Posterior | Stop":
-        posterior = Posterior(self, history)
-        if not history or posterior.screen() is not None:
+    def prove(self, history: History, new_rows: int) -> "Posterior | Stop":
+        posterior = Posterior(self, history, new_rows)
+        if not history or posterior.cheapest_float_rung() is not None:
             return posterior
-        searched = False
-        for bits in self.ladder(history):
-            if self.level(history, bits) is not None:
+        for attempt, bits in enumerate(self.precisions(history)):
+            if posterior.fine_rung(bits) is not None:
                 self._lowest_bits = bits or self._lowest_bits
                 return posterior
-            if not searched and (singular := self._singular(history)):
+            if attempt == 0 and (singular := self._singular(history)):
                 return singular
-            searched = True
         return Stop(
             Reason.COVARIANCE_UNDECIDED,
-            f"C_{len(history)} was neither proved positive definite nor shown singular within "
-            f"{self.budget(history):,} bits. Raise limits.max_precision, or give the model some noise.",
+            f"The covariance matrix C_{len(history)} was neither proved positive definite nor shown to be "
+            f"singular within {self.budget(history):,} bits. Raise limits.max_precision, or give the model "
+            "some noise.",
         )
 
     def budget(self, history: History) -> int:
         return max(precision_budget(self.prior, len(history.rows), self.max_precision), self._lowest_bits)
 
-    def prefers_exact(self, history: History) -> bool:
-        small = self.prior.size <= _SMALL_CANDIDATES and len(history.rows) <= _SMALL_ROWS
-        return self.backend is Backend.EXACT or (
-            self.backend is Backend.AUTO and self.prior.is_rational and small
-        )
-
-    def ladder(self, history: History, budget: int | None = None, start: int = 0) -> Iterator[int | None]:
-        """The precisions to try in turn. None stands for exact rationals."""
-        if not self.prefers_exact(history):
-            rungs = doubling(budget or self.budget(history), self._lowest_bits)
-            yield from (bits for bits in rungs if bits >= start)
+    def precisions(self, history: History, budget: int | None = None, start: int = 0) -> Iterator[int | None]:
+        """The precisions of the fine rungs, in the order in which to try them. None stands for rationals."""
+        if not self._prefers_rationals(history):
+            ladder = doubling(budget or self.budget(history), self._lowest_bits)
+            yield from (bits for bits in ladder if bits >= start)
         if self.prior.is_rational:
             yield None
 
-    def level(self, history: History, bits: int | None) -> Level | None:
-        """One rung, moved to `history`, if it proves C positive definite."""
-        # Taken out while it changes, so that an interrupt cannot leave a half-updated rung behind.
-        level = self._levels.pop(bits, None)
-        if level is None:
-            level = ExactLevel(self.prior) if bits is None else BallLevel(self.prior, bits)
-        definite = level.condition(history.rows)
-        self._levels[bits] = level
-        return level if definite else None
-
-    def _uses_floats(self, history: History) -> bool:
-        # Under a budget below the first ball rung, floats could decide what the rung-off run cannot.
-        too_few_bits = (self.max_precision or FIRST_BITS) < FIRST_BITS
-        wanted = self.backend is Backend.AUTO and not too_few_bits and not self.prefers_exact(history)
+    def uses_floats(self, history: History) -> bool:
+        # Under a budget below the first ball rung, floats could decide what a run without them cannot.
+        enough_bits = (self.max_precision or FIRST_BITS) >= FIRST_BITS
+        wanted = self.backend is Backend.AUTO and enough_bits and not self._prefers_rationals(history)
         # The user's code can run, and change the rounding, between two questions to one posterior.
-        return wanted and machine_is_sound()
+        return wanted and machine_is_sound() and self._latest_float is not None
 
-    def paired(self, history: History) -> PairedScreen | None:
-        """The float64 rung in pairs of doubles, if it applies and proves C positive definite."""
-        if not self._uses_floats(history):
-            return None
-        if self._paired is None or self._paired[0] is not history.rows:
-            screen = PairedScreen.build(self.prior)
-            self._paired = (history.rows, screen if screen and screen.condition(history.rows) else None)
-        return self._paired[1]
+    def float64_rung(self, rows: Sequence[Row]) -> Float64Rung | None:
+        rung = self._latest_float and self._latest_float.after(rows)
+        self._latest_float = rung or self._latest_float
+        return rung
 
-    def screen(self, history: History) -> Screen | None:
-        """The float64 rung, moved to `history`, if it applies and proves C positive definite."""
-        if not self._uses_floats(history):
-            return None
-        if not self._screens:
-            self._screens.append(FloatScreen.build(self.prior, max(self._expected_rows, len(history.rows))))
-        if self._screened is None or self._screened[0] is not history.rows:
-            screen, self._screened = self._screens.pop(), None
-            definite = screen is not None and screen.condition(history.rows)
-            self._screens.append(screen)
-            self._screened = (history.rows, definite)
-        if self._screened[1]:
-            return self._screens[0]
-        return self.paired(history) if self._screens[0] and self.prior.size >= WORTH_PAIRS else None
+    def pairs_rung(self, rows: Sequence[Row]) -> PairsRung | None:
+        return PairsRung.of(self.prior, self._latest_float.kernel, rows) if self._latest_float else None
+
+    def fine_rung(self, rows: Sequence[Row], bits: int | None) -> FineRung | None:
+        if bits not in self._latest_fine:
+            self._latest_fine[bits] = RationalRung(self.prior) if bits is None else BallRung(self.prior, bits)
+        rung = self._latest_fine[bits].after(rows)
+        self._latest_fine[bits] = rung or self._latest_fine[bits]
+        return rung
+
+    @cached_property
+    def _latest_float(self) -> Float64Rung | None:
+        kernel = kernel_in_range(self.prior)
+        return Float64Rung(self.prior, kernel, self._expected_rows) if kernel else None
+
+    def _prefers_rationals(self, history: History) -> bool:
+        small = self.prior.size <= _SMALL_POINTS and len(history.rows) <= _SMALL_ROWS
+        return self.backend is Backend.EXACT or (
+            self.backend is Backend.AUTO and self.prior.is_rational and small
+        )
 
     def _singular(self, history: History) -> Stop | None:
         """A null vector of C can involve only noiseless observations (lemma P1)."""
@@ -154,47 +138,119 @@ class Solver:
         return None
 
 
-class Posterior:
-    """A history whose C is proved positive definite, so that every variance is non-negative (lemma P1)."""
+def admit(
+    prior: Prior,
+    backend: Backend = Backend.AUTO,
+    max_precision: int | None = None,
+    *,
+    expected_rows: int = 0,
+    size: int | None = None,
+) -> Solver | Stop:
+    """A solver for a prior with valid parameters, or the reason why its kernel is not proved PSD."""
+    if backend is Backend.EXACT and not prior.is_rational:
+        raise InputError(
+            "the exact back end needs a kernel with rational values: matrix, constant, polynomial, "
+            "tanimoto, or rational_quadratic with a whole alpha up to 64. Use the default back end"
+        )
+    return kernel_fault(prove_kernel(prior, backend, max_precision).whole) or Solver(
+        prior, backend, max_precision, expected_rows, prior.size if size is None else size
+    )
 
-    def __init__(self, solver: Solver, history: History) -> None:
-        self.solver, self.prior, self.history = solver, solver.prior, history
-        self.t = len(history)
+
+class Posterior:
+    """A history whose C is proved positive definite, so that every variance is non-negative (lemma P1).
+
+    Its points are those of `prior` with an index below `size`.
+    """
+
+    def __init__(self, solver: Solver, history: History, new_rows: int) -> None:
+        self.solver, self.prior, self.size, self.history = solver, solver.prior, solver.size, history
+        self.t, self._new_rows = len(history), new_rows
+        self._fine: dict[int | None, FineRung | None] = {}
 
     def after(self, index: int, y: Fraction, noise: Fraction) -> "Posterior | Stop":
+        """The posterior with one more observation. This one stays as it is."""
         row = self.solver.row(index, y, noise)
         if noise == 0 and (repeat := _noiseless_repeat([*self.history.observations, row])):
             return repeat
-        return self.solver.prove(self.history.appended(row, self.prior.variance(index)))
+        return self.solver.prove(self.history.appended(row, self.prior.variance(index)), 1)
 
-    def screen(self) -> Screen | None:
-        return self.solver.screen(self.history)
+    @property
+    def budget(self) -> int:
+        """The most bits that may decide a claim."""
+        return self.solver.budget(self.history)
 
-    def sharper_screen(self, count: int) -> PairedScreen | None:
-        """Pairs of doubles, for `count` candidates that plain ones left open, if that is worth a try."""
-        worthwhile = count >= WORTH_PAIRS and isinstance(self.screen(), FloatScreen)
-        return self.solver.paired(self.history) if worthwhile else None
+    def climb(
+        self,
+        pending: Pending,
+        in_floats: Callable[[FloatRung, Indices], Pending] | None = None,
+        finely: Callable[[FineRung, list[int]], Pending] | None = None,
+        *,
+        budget: int | None = None,
+        start: int = 0,
+        always_pairs: bool = False,
+    ) -> tuple[Indices, Rung | None]:
+        """Offer some points to each rung in turn, from the cheapest, until none of them is pending.
 
-    def levels(self, budget: int | None = None, start: int = 0) -> Iterator[Level]:
-        """The rungs above float64 that can be used here, cheapest first."""
-        for bits in self.solver.ladder(self.history, budget, start):
-            if (level := self.solver.level(self.history, bits)) is not None:
-                yield level
+        `in_floats` and `finely` settle what they can on a rung of their kind, and return the rest. A kind
+        with no function is left out. Balls go from `start` to `budget` bits. Pairs of doubles are used where
+        they are cheaper than balls. The result is what is still pending, and the last rung that was used.
+        """
+        left, used = np.asarray(pending, dtype=np.intp), None
+        rung: Rung | None
+        if in_floats is not None and self.solver.uses_floats(self.history):
+            for kind in ("_float64", "_second_order", "_pairs"):
+                wanted = kind != "_pairs" or always_pairs or self._worth_pairs(len(left))
+                if len(left) and wanted and (rung := getattr(self, kind)) is not None:
+                    left, used = np.asarray(in_floats(rung, left), dtype=np.intp), rung
+        if finely is not None:
+            for bits in self.solver.precisions(self.history, budget, start):
+                if len(left) and (rung := self.fine_rung(bits)) is not None:
+                    with working_precision(rung.precision):
+                        left, used = np.asarray(finely(rung, left.tolist()), dtype=np.intp), rung
+        return left, used
+
+    def cheapest_float_rung(self) -> FloatRung | None:
+        if not self.solver.uses_floats(self.history):
+            return None
+        return self._float64 or (self._pairs if self._worth_pairs(0) else None)
+
+    def fine_rung(self, bits: int | None) -> FineRung | None:
+        """Balls at this precision, or rationals for None, if they prove C positive definite."""
+        if bits not in self._fine:
+            self._fine[bits] = self.solver.fine_rung(self.history.rows, bits)
+        return self._fine[bits]
+
+    def _worth_pairs(self, count: int) -> bool:
+        # Where plain doubles fail, pairs are made for all points, and then serve every question.
+        return (count if self._float64 else self.size) + self._new_rows >= _WORTH_PAIRS
+
+    @cached_property
+    def _float64(self) -> Float64Rung | None:
+        return self.solver.float64_rung(self.history.rows)
+
+    @cached_property
+    def _second_order(self) -> SecondOrderRung | None:
+        return SecondOrderRung(self._float64) if self._float64 and self.t else None
+
+    @cached_property
+    def _pairs(self) -> PairsRung | None:
+        return self.solver.pairs_rung(self.history.rows)
 
     @cached_property
     def noiseless(self) -> dict[int, Fraction]:
         """The residual at each site that was observed without noise."""
         return {row.site: row.residual for row in self.history.rows if row.noise == 0}
 
-    def exact_moments(self, index: int, level: Level | None = None) -> tuple[Fraction, Fraction] | None:
-        """The mean and variance, where lemma P4 or an exact level gives them."""
+    def exact_moments(self, index: int, rung: FineRung | None = None) -> tuple[Fraction, Fraction] | None:
+        """The mean and variance, where lemma P4 or the rung gives them exactly."""
         site = self.prior.site(index)
         if self.t == 0:
             shift, drop = Fraction(0), Fraction(0)
         elif site in self.noiseless:
             shift, drop = self.noiseless[site], self.prior.variance(index)
-        elif isinstance(level, ExactLevel):
-            shift, drop = level.departure(site)
+        elif rung is not None and (departure := rung.exact_departure(site)) is not None:
+            shift, drop = departure
         else:
             return None
         return self.prior.mean(index) + shift, self.prior.total_variance(index) - drop

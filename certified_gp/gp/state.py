@@ -1,20 +1,21 @@
 """Enclosures of the posterior's means, variances and covariances, to any number of digits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from typing import TypeAlias
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, ball, enclosure, with_radius, working_precision
+from certified_gp.arithmetic.balls import arb, ball, enclosure, with_radius
 from certified_gp.exact import limits
-from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.exact.enclosure import Enclosure, Enclosures
-from certified_gp.exact.errors import InputError, UndecidedError
-from certified_gp.gp.posterior import Level, Posterior
+from certified_gp.exact.errors import InputError, LimitError
+from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.outcomes.records import State
-from certified_gp.rungs.ball import BallLevel
+from certified_gp.rungs.base import Bounds, FineRung, FloatRung, Rung
 
-Pair = tuple[Enclosure, Enclosure]
+MeanAndVariance: TypeAlias = tuple[Enclosure, Enclosure]
 _EXACT_PRIOR_SIZE = 1000
 _FLOAT_DIGITS = 13  # the most that is asked of an interval between two doubles
 
@@ -26,97 +27,135 @@ def check_digits(digits: int | None) -> None:
         limits.require_at_most(digits, limits.DIGITS, "digits")
 
 
-def state(posterior: Posterior, digits: int | None = None) -> tuple[State, str]:
-    """The state of all candidates, and the highest rung that it needed.
+def state(posterior: Posterior, digits: int | None = None) -> tuple[State, Rung | None]:
+    """The state of all points, and the highest rung that it needed.
 
     Each enclosure is at most 10^-digits of its value wide or, if it contains 0, at most 10^-2·digits of the
     prior variance (for a mean, of its root). Without `digits` it is as wide as the cheapest proof leaves it.
     """
     check_digits(digits)
-    prior = posterior.prior
-    screen = posterior.screen() if posterior.t or prior.size > _EXACT_PRIOR_SIZE else None
-    if screen is None:
-        bounds, coarse = (np.zeros(prior.size),) * 4, np.ones(prior.size, dtype=bool)
+    indices = np.arange(posterior.size)
+    mean, variance, rung = enclose(posterior, indices, digits, lambda bounds: _too_wide(bounds, digits))
+    return State(posterior.t, mean, variance, digits), rung
+
+
+def moments(posterior: Posterior, indices: Sequence[int], digits: int | None) -> dict[int, MeanAndVariance]:
+    """The mean and variance of a few points, from above the float rungs."""
+    mean, variance, _ = enclose(posterior, np.asarray(indices, dtype=np.intp), digits, None)
+    return dict(zip(indices, zip(mean, variance, strict=True), strict=True))
+
+
+def enclose(
+    posterior: Posterior, indices: Indices, digits: int | None, too_wide: Callable[[Bounds], Mask] | None
+) -> tuple[Enclosures, Enclosures, Rung | None]:
+    """The means and variances of `indices`, and the highest rung that they needed.
+
+    `too_wide` says which bounds in doubles will not do, and None that none will. Those get `digits` digits.
+    """
+    prior, ends = posterior.prior, np.zeros((4, len(indices)))
+    if posterior.t == 0 and (too_wide is None or len(indices) <= _EXACT_PRIOR_SIZE):
+        known = np.ones(len(indices), dtype=bool)
     else:
-        bounds = screen.moment_bounds()
-        coarse = _too_wide(bounds, digits)
-        if (digits or 0) <= _FLOAT_DIGITS and (sharper := posterior.sharper_screen(int(coarse.sum()))):
-            for whole, part in zip(
-                bounds, sharper.moment_bounds(indices=np.flatnonzero(coarse)), strict=True
-            ):
-                whole[coarse] = part
-            coarse = _too_wide(bounds, digits)
-    for site in posterior.noiseless:
-        coarse[prior.equal_sites(site)] = True
-    finer, rung = moments(posterior, np.flatnonzero(coarse).tolist(), digits)
-    mean = Enclosures(bounds[0], bounds[1], {index: pair[0] for index, pair in finer.items()})
-    variance = Enclosures(bounds[2], bounds[3], {index: pair[1] for index, pair in finer.items()})
-    return State(posterior.t, mean, variance, digits), rung or ("prior" if screen is None else "float64")
+        known = np.isin(indices, [index for site in posterior.noiseless for index in prior.equal_sites(site)])
+    found: dict[int, MeanAndVariance] = {}
 
+    def in_floats(rung: FloatRung, positions: Indices) -> Pending:
+        everyone = len(positions) == prior.size and (indices == np.arange(prior.size)).all()
+        ends[:, slice(None) if everyone else positions] = rung.bounds(
+            None if everyone else indices[positions]
+        )
+        return positions[too_wide(Bounds(*ends))[positions]] if too_wide else positions
 
-def moments(posterior: Posterior, indices: Sequence[int], digits: int | None) -> tuple[dict[int, Pair], str]:
-    """The mean and variance of some candidates, above the float64 rung, and the last level used, if any."""
-    prior, rung = posterior.prior, ""
-    found = {i: _points(known) for i in indices if (known := posterior.exact_moments(i)) is not None}
-    missing = [index for index in indices if index not in found]
-    levels = _levels(posterior, digits)
-    while missing:
-        level = next(levels)
-        rung = level.name
+    def finely(rung: FineRung, positions: list[int]) -> Pending:
         by_site: dict[int, tuple[arb, arb]] = {}
-        for index in missing:
-            mean, variance = _pair(posterior, level, index, by_site)
+        for position in positions:
+            index = int(indices[position])
+            mean, variance = _mean_and_variance(posterior, rung, index, by_site)
             scale = prior.variance(index)
-            sharp_mean, sharp_variance = _sharp(mean, digits, scale), _sharp(variance, digits, scale * scale)
-            if sharp_mean is not None and sharp_variance is not None:
-                found[index] = (sharp_mean, sharp_variance)
-        missing = [index for index in missing if index not in found]
-    return found, rung
+            sharp = with_digits(mean, digits, scale), with_digits(variance, digits, scale * scale)
+            if sharp[0] is not None and sharp[1] is not None:
+                found[position] = sharp[0], sharp[1]
+        return [position for position in positions if position not in found]
+
+    for position in np.flatnonzero(known).tolist():
+        found[position] = _mean_and_variance(posterior, None, int(indices[position]), {})
+    rung = climb_for_digits(posterior, np.flatnonzero(~known), too_wide and in_floats, finely, digits)
+    mean, variance = (
+        Enclosures(ends[2 * part], ends[2 * part + 1], {place: both[part] for place, both in found.items()})
+        for part in (0, 1)
+    )
+    return mean, variance, rung
 
 
-def covariance(posterior: Posterior, first: int, second: int, digits: int) -> Enclosure:
-    """The latent posterior covariance. Around 0 its width is relative to the prior deviations' product."""
+def covariances(
+    posterior: Posterior, rows: Sequence[int], columns: Sequence[int], digits: int
+) -> list[list[Enclosure]]:
+    """Posterior covariances of the latent function. Around 0, widths are relative to the prior deviations."""
     check_digits(digits)
-    prior = posterior.prior
-    if prior.site(first) in posterior.noiseless or prior.site(second) in posterior.noiseless:
-        return Enclosure.point(Fraction(0))
-    levels = _levels(posterior, digits)
-    while True:
-        level = next(levels)
-        if not isinstance(level, BallLevel):
-            return Enclosure.point(level.covariance(first, second))
-        with working_precision(level.bits):
-            found = enclosure(level.covariance(first, second))
-        if (sharp := _sharp(found, digits, prior.variance(first) * prior.variance(second))) is not None:
-            return sharp
+    prior, width = posterior.prior, len(columns)
+    found: dict[tuple[int, int], Enclosure | None] = {}
+
+    def pair(position: int) -> tuple[int, int]:
+        first, second = prior.site(rows[position // width]), prior.site(columns[position % width])
+        return min(first, second), max(first, second)
+
+    def finely(rung: FineRung, positions: list[int]) -> Pending:
+        for first, second in set(map(pair, positions)):
+            if first not in posterior.noiseless and second not in posterior.noiseless:
+                scale = prior.variance(first) * prior.variance(second)
+                found[first, second] = with_digits(rung.covariance(first, second), digits, scale)
+        return [position for position in positions if found.get(pair(position), zero) is None]
+
+    zero = Enclosure.point(Fraction(0))
+    climb_for_digits(posterior, range(len(rows) * width), None, finely, digits)
+    sharp = {key: value for key, value in found.items() if value is not None}
+    return [[sharp.get(pair(row * width + j), zero) for j in range(width)] for row in range(len(rows))]
 
 
-def _levels(posterior: Posterior, digits: int | None) -> Iterator[Level]:
-    """Digits decide no claim, so the problem's budget does not bind them."""
+def climb_for_digits(
+    posterior: Posterior,
+    pending: Pending,
+    in_floats: Callable[[FloatRung, Indices], Pending] | None,
+    finely: Callable[[FineRung, list[int]], Pending],
+    digits: int | None,
+    float_digits: int = _FLOAT_DIGITS,
+) -> Rung | None:
+    """Climb until nothing is pending. Digits decide no claim, so the problem's budget does not bind them."""
+    budget = (
+        None if digits is None else 16 * digits + 1024 if posterior.prior.is_rational else limits.PRECISION
+    )
+    floats = in_floats if (digits or 0) <= float_digits else None
+    left, rung = posterior.climb(pending, floats, finely, budget=budget, start=(digits or 0) * 10 // 3)
+    if len(left):
+        raise LimitError(
+            f"{limits.PRECISION:,} bits do not give the digits that were asked for; ask for fewer"
+        )
+    return rung
+
+
+def with_digits(found: Enclosure, digits: int | None, squared_scale: Fraction) -> Enclosure | None:
+    """`found` if it has the digits, with half of the allowed width left for printing."""
     if digits is None:
-        yield from posterior.levels()
-    elif posterior.prior.is_rational:
-        yield from posterior.levels(16 * digits + 1024, start=digits * 10 // 3)
-    else:
-        yield from posterior.levels(limits.PRECISION, start=digits * 10 // 3)
-    raise UndecidedError(f"{limits.PRECISION:,} bits do not give the digits that were asked for")
+        return found
+    if found.magnitude.numerator and _too_small_to_print(found.magnitude, digits):
+        found = Enclosure(min(found.low, Fraction(0)), max(found.high, Fraction(0)))
+    if found.low <= 0 <= found.high:
+        return found if (2 * found.width * 100**digits) ** 2 <= squared_scale else None
+    return found if 2 * found.width * 10**digits <= min(abs(found.low), abs(found.high)) else None
 
 
-def _points(known: tuple[Fraction, Fraction]) -> Pair:
-    return Enclosure.point(known[0]), Enclosure.point(known[1])
-
-
-def _pair(posterior: Posterior, level: Level, index: int, by_site: dict[int, tuple[arb, arb]]) -> Pair:
-    if (known := posterior.exact_moments(index, level)) is not None:
-        return _points(known)
-    if not isinstance(level, BallLevel):
-        raise TypeError("an exact level knows every candidate's moments")
+def _mean_and_variance(
+    posterior: Posterior, rung: FineRung | None, index: int, by_site: dict[int, tuple[arb, arb]]
+) -> MeanAndVariance:
+    if (known := posterior.exact_moments(index, rung)) is not None:
+        return Enclosure.point(known[0]), Enclosure.point(known[1])
+    if rung is None:
+        raise TypeError("moments that are not known exactly need a rung")
     prior, site = posterior.prior, posterior.prior.site(index)
-    with working_precision(level.bits):
-        if site not in by_site:
-            by_site[site] = level.departure(site, keep=False)
-        shift, drop = by_site[site]
-        mean, latent = _moved(prior.mean(index), shift), _moved(prior.variance(index), -drop)
+    if site not in by_site:
+        by_site[site] = rung.departure(site, keep=False)
+    shift, drop = by_site[site]
+    mean, latent = _moved(prior.mean(index), shift), _moved(prior.variance(index), -drop)
     # Lemma P1 puts the variance in [0, k(x, x)]. An enclosure that missed that interval would raise here.
     added = prior.added_variance(index)
     return mean, Enclosure(
@@ -132,30 +171,18 @@ def _moved(start: Fraction, change: arb) -> Enclosure:
     return enclosure(with_radius(value, value.rad()))
 
 
-def _sharp(found: Enclosure, digits: int | None, squared_scale: Fraction) -> Enclosure | None:
-    """`found` if it has the digits, with half of the allowed width left for printing."""
-    if digits is None:
-        return found
-    if found.magnitude.numerator and _too_small_to_print(found.magnitude, digits):
-        found = Enclosure(min(found.low, Fraction(0)), max(found.high, Fraction(0)))
-    if found.low <= 0 <= found.high:
-        return found if (2 * found.width * 100**digits) ** 2 <= squared_scale else None
-    return found if 2 * found.width * 10**digits <= min(abs(found.low), abs(found.high)) else None
-
-
 def _too_small_to_print(magnitude: Fraction, digits: int) -> bool:
     bits_below_one = magnitude.denominator.bit_length() - magnitude.numerator.bit_length()
     return bits_below_one * 0.30103 > limits.OUTPUT_EXPONENT - digits - 20
 
 
-def _too_wide(bounds: Sequence[Floats], digits: int | None) -> Mask:
-    means, variances = (_floats_suffice(bounds[low], bounds[low + 1], digits) for low in (0, 2))
-    return ~(means & variances)
+def _too_wide(bounds: Bounds, digits: int | None) -> Mask:
+    if digits is None:
+        return np.zeros(len(bounds.mean_low), dtype=bool)
+    return ~(_floats_suffice(*bounds[:2], digits) & _floats_suffice(*bounds[2:], digits))
 
 
-def _floats_suffice(low: Floats, high: Floats, digits: int | None) -> Mask:
-    if digits is None or digits > _FLOAT_DIGITS:
-        return np.full(len(low), digits is None)
+def _floats_suffice(low: Floats, high: Floats, digits: int) -> Mask:
     # The factor 4 covers the rounding of this test and the step to the next double when printing.
     least = np.minimum(np.abs(low), np.abs(high))
     with np.errstate(over="ignore"):

@@ -11,11 +11,15 @@ from typing import Any, ClassVar, Self
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, LimitError, located
+from certified_gp.exact.frozen import Frozen
 from certified_gp.exact.numbers import Number, Reading, exact, shorten, stored_text, whole_number
 
 
-class Kernel:
-    """The common base of the kernels below. It is not meant for subclassing: tabulate a function instead."""
+class Kernel(Frozen):
+    """The common base of the kernels below. It is not meant for subclassing: tabulate a function instead.
+
+    A kernel declares what is proved about it for valid parameters. False means "not known".
+    """
 
     type: ClassVar[str]
     depth = 1
@@ -38,6 +42,28 @@ class Kernel:
 
     def __sub__(self, other: Any) -> "Kernel":
         return self.__add__(Constant(variance=-1) * other)
+
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        """Whether lemmas K1 and K2 make it PSD on any points, given that its tables are PSD."""
+        return False
+
+    @property
+    def is_rational(self) -> bool:
+        """Whether every value is rational, whatever the points."""
+        return False
+
+    @property
+    def has_constant_diagonal(self) -> bool:
+        return False
+
+    @property
+    def has_table(self) -> bool:
+        """Whether its values depend on the candidates' indices, and not only on their coordinates."""
+        return any(isinstance(leaf, Matrix) for leaf in self.leaves())
+
+    @property
+    def needs_bessel(self) -> bool:
+        return any(isinstance(leaf, Matern) and leaf.nu % 1 != 0.5 for leaf in self.leaves())
 
     def leaves(self) -> Iterator["Kernel"]:
         """The kernels that are not sums or products, from left to right."""
@@ -88,13 +114,19 @@ class Constant(Named):
     """The value `variance` everywhere."""
 
     type = "constant"
+    is_rational = has_constant_diagonal = True
 
     def __init__(self, variance: Any = 1, *, dims: Sequence[int] | None = None) -> None:
         super().__init__(variance=variance, dims=dims)
 
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return self.variance >= 0
+
 
 class Stationary(Named):
     """A function of x − x' that is 1 at 0. `lengthscale` is a number, or one for each column read."""
+
+    has_constant_diagonal = True
 
     def __init__(self, lengthscale: Any = 1, *, variance: Any = 1, dims: Sequence[int] | None = None) -> None:
         super().__init__(variance=variance, dims=dims)
@@ -112,6 +144,9 @@ class RBF(Stationary):
     type = "rbf"
     parameter_names = ("lengthscale",)
 
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return self.variance >= 0
+
 
 class Matern(Stationary):
     """2^(1−ν)/Γ(ν) · z^ν K_ν(z) with z = √(2ν)·r."""
@@ -125,6 +160,9 @@ class Matern(Stationary):
         super().__init__(lengthscale, variance=variance, dims=dims)
         self.nu = _scalar("nu", nu, limits.MATERN_ORDER)
 
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return self.variance >= 0
+
 
 class RationalQuadratic(Stationary):
     """(1 + r²/(2α))^−α."""
@@ -137,6 +175,13 @@ class RationalQuadratic(Stationary):
     ) -> None:
         super().__init__(lengthscale, variance=variance, dims=dims)
         self.alpha = _scalar("alpha", alpha)
+
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return self.variance >= 0
+
+    @property
+    def is_rational(self) -> bool:
+        return self.alpha % 1 == 0 and self.alpha <= limits.DEGREE
 
 
 class Periodic(Stationary):
@@ -155,6 +200,9 @@ class Periodic(Stationary):
     def periods(self, dimension: int) -> tuple[Number, ...]:
         return per_column(self.period, len(self.columns(dimension)))
 
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return self.variance >= 0
+
 
 class ExpSineSquared(Stationary):
     """exp(−2 sin²(π‖x − x'‖/p)/ℓ²), with a single ℓ. A theorem makes it PSD in one dimension only."""
@@ -168,11 +216,15 @@ class ExpSineSquared(Stationary):
         super().__init__(lengthscale, variance=variance, dims=dims)
         self.period = _scalar("period", period)
 
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return self.variance >= 0 and len(self.columns(dimension)) <= 1
+
 
 class Polynomial(Named):
     """(offset + x·x')^degree."""
 
     type = "polynomial"
+    is_rational = True
     parameter_names = ("degree", "offset")
 
     def __init__(
@@ -182,17 +234,25 @@ class Polynomial(Named):
         self.degree = _scalar("degree", degree, limits.DEGREE)
         self.offset = _scalar("offset", offset)
 
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return self.variance >= 0 and self.offset >= 0
+
 
 class Tanimoto(Named):
     """x·x'/(‖x‖² + ‖x'‖² − x·x'), and 1 for two zero vectors."""
 
     type = "tanimoto"
+    is_rational = has_constant_diagonal = True
+
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return self.variance >= 0
 
 
 class Matrix(Kernel):
     """A table with one row and one column for each candidate."""
 
     type = "matrix"
+    is_rational = True
 
     def __init__(self, values: Any, reading: Reading = Reading.EXACT) -> None:
         with located("matrix"):
@@ -232,6 +292,17 @@ class Combination(Kernel):
         limits.require_at_most(
             self.terms, limits.KERNEL_TERMS, "the kernel's number of terms, multiplied out,"
         )
+
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return all(isinstance(part, Matrix) or part.is_psd_by_theorem(dimension) for part in self.kernels)
+
+    @property
+    def is_rational(self) -> bool:
+        return all(part.is_rational for part in self.kernels)
+
+    @property
+    def has_constant_diagonal(self) -> bool:
+        return all(part.has_constant_diagonal for part in self.kernels)
 
     def leaves(self) -> Iterator[Kernel]:
         for part in self.kernels:

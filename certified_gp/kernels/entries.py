@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 from certified_gp import kernels
 from certified_gp.arithmetic.balls import arb, matern_bessel
 from certified_gp.arithmetic.rationals import fmpq, rational, rational_sqrt
-from certified_gp.exact import limits
 from certified_gp.exact.numbers import Number, finite
 
 Atom: TypeAlias = tuple[Any, ...]  # a key of _ATOMS, then its rational arguments
@@ -160,7 +159,7 @@ def _radial_profile(kernel: kernels.Stationary) -> Callable[[fmpq], Entry]:
             return lambda squared: _atom("M", nu, squared)
         case kernels.RationalQuadratic():
             alpha = _exactly(kernel.alpha)
-            if is_rational(kernel):
+            if kernel.is_rational:
                 return lambda squared: constant((1 + squared / (2 * alpha)) ** -int(alpha.p))
             return lambda squared: _atom("P", 1 + squared / (2 * alpha), alpha)
     raise TypeError(f"{type(kernel).__name__} is not one of certified_gp.kernels")
@@ -176,16 +175,6 @@ def _tanimoto(x: Vector, y: Vector) -> Entry:
 def _radial_sine(squared_turns: fmpq, weight: fmpq) -> Entry:
     turns = rational_sqrt(squared_turns)
     return _atom("R", squared_turns, weight) if turns is None else _sine(turns, weight)
-
-
-def is_rational(kernel: kernels.Kernel) -> bool:
-    """Whether all entries are rational, whatever the candidates."""
-    return all(
-        leaf.alpha % 1 == 0 and leaf.alpha <= limits.DEGREE
-        if isinstance(leaf, kernels.RationalQuadratic)
-        else not isinstance(leaf, kernels.Stationary)
-        for leaf in kernel.leaves()
-    )
 
 
 @cache
@@ -228,6 +217,8 @@ def evaluate(entry: Entry) -> arb:
     for monomial, factor in entry:
         term = arb(factor)
         for name, *arguments in monomial:
-            term *= _ATOMS[name](*arguments)
+            value = _ATOMS[name](*arguments)
+            # With too few bits Arb may know nothing, but every atom lies between 0 and 1.
+            term *= value if value.is_finite() else arb(0).union(1)
         total += term
     return total

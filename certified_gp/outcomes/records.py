@@ -44,6 +44,19 @@ class State:
 
 
 @dataclass(frozen=True)
+class BestScore:
+    """The best score among the candidates that may be picked. `leader` scores at least its low end.
+
+    `log` encloses its natural logarithm, where the acquisition is never negative and the score is proved
+    positive. That keeps the digits of a score too small to print.
+    """
+
+    score: Enclosure
+    log: Enclosure | None
+    leader: int
+
+
+@dataclass(frozen=True)
 class Step:
     """One selection, made at history length `t`.
 
@@ -57,6 +70,7 @@ class Step:
     delta_floor: Fraction = Fraction(0)
     rival: int | None = None
     rung: str = field(default="", compare=False)
+    best: BestScore | None = field(default=None, compare=False)
 
     @property
     def shortfall(self) -> Enclosure:
@@ -65,7 +79,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Stop:
-    """Why a search ends. `refused` is a pick not taken, and `contenders` what could not be ordered."""
+    """Why a search ends. `refused` is a pick not taken, and `contenders` what could not be ordered.
+
+    `best` is the best score that was too low to go on for.
+    """
 
     reason: Reason
     message: str
@@ -73,3 +90,8 @@ class Stop:
     refused: Step | None = None
     contenders: tuple[int, ...] = ()
     error: Exception | None = field(default=None, compare=False)
+    best: BestScore | None = field(default=None, compare=False)
+
+    @classmethod
+    def not_finite(cls, place: str) -> "Stop":
+        return cls(Reason.NOT_FINITE, f"{place} is not a finite number. Correct it or remove it.")

@@ -22,6 +22,7 @@ class Reason(StrEnum):
     """Stable codes. One that ends in `-undecided` means that a budget ran out; every other one is a fact."""
 
     HORIZON_REACHED = "horizon-reached"
+    SCORE_BELOW_THRESHOLD = "score-below-threshold"
 
     NO_CANDIDATES = "no-candidates"
     INVALID_HORIZON = "invalid-horizon"

@@ -14,8 +14,8 @@ from certified_gp.pesc.equations import Number
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import Signs
 from certified_gp.pesc.tasks import TaskModel
-from certified_gp.rungs.ball import BallLevel
-from certified_gp.rungs.rational import ExactLevel
+from certified_gp.rungs.ball import BallRung
+from certified_gp.rungs.rational import RationalRung
 
 
 class BallPosterior:
@@ -35,8 +35,8 @@ class BallPosterior:
     def _condition(self) -> dict[int, Number]:
         """Lemma P3 for all candidates at once: a'C⁻¹b is within ε/(1 − ε) |Wa| |Wb| of (Wa)·(Wb)."""
         rows = self._posterior.history.rows
-        level = self._posterior.solver.level(self._posterior.history, current_precision())
-        if not isinstance(level, BallLevel):
+        level = self._posterior.fine_rung(current_precision())
+        if not isinstance(level, BallRung):
             raise Failure(PescReason.PROOF_FAILED, f"the posterior of {self._task.name} was not enclosed")
         inverse_root = np.full((len(rows), len(rows)), BALLS.zero)
         for position in range(len(rows)):
@@ -91,11 +91,11 @@ class BallPosterior:
         return variance
 
     @cached_property
-    def _exact_level(self) -> ExactLevel | None:
+    def _exact_level(self) -> RationalRung | None:
         if not self._prior.is_rational:
             return None
-        level = self._posterior.solver.level(self._posterior.history, None)
-        return level if isinstance(level, ExactLevel) else None
+        level = self._posterior.fine_rung(None)
+        return level if isinstance(level, RationalRung) else None
 
     def _exact_value(self, index: int) -> Fraction | None:
         """The value at a candidate, if its variance is proved to be 0."""
@@ -115,9 +115,9 @@ class BallPosterior:
         if first is not None and second is not None:
             return first - second
         if (level := self._exact_level) is not None:
-            variances = level.covariance(index, index) + level.covariance(star, star)
-            if variances == 2 * level.covariance(index, star):
-                shift = level.departure(index)[0] - level.departure(star)[0]
+            variances = level.covariance(index, index).low + level.covariance(star, star).low
+            if variances == 2 * level.covariance(index, star).low:
+                shift = level.exact_departure(index)[0] - level.exact_departure(star)[0]
                 return self._prior.mean(index) - self._prior.mean(star) + shift
         return None
 

@@ -2,39 +2,31 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property
 
-from certified_gp.definiteness.decision import prove_kernel
 from certified_gp.exact.numbers import finite
-from certified_gp.gp.posterior import Posterior, Solver
+from certified_gp.gp.posterior import Posterior
 from certified_gp.kernels import entries
 from certified_gp.outcomes.records import Stop
 from certified_gp.outcomes.status import Backend
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.problem import PescProblem
 from certified_gp.problem.problem import Problem
-from certified_gp.search.loop import initial_data
-from certified_gp.search.validation import first_fault, kernel_fault
+from certified_gp.search.conditioning import initial_data, solver_for
 
 
 class TaskModel:
     """One task under one hyperparameter sample. `data` grows during a run."""
 
     def __init__(self, problem: Problem, name: str) -> None:
-        if fault := first_fault(problem):
-            raise Failure.of(fault, name)
-        self.problem, self.name, self.prior = problem, name, problem.prior()
-        if fault := kernel_fault(prove_kernel(self.prior, Backend.AUTO, problem.max_precision).whole):
-            raise Failure.of(fault, name)
+        solver = solver_for(problem, Backend.BALL)
+        if isinstance(solver, Stop):
+            raise Failure.of(solver, name)
+        self.problem, self.name, self.prior, self._solver = problem, name, solver.prior, solver
         self.noise = finite(problem.noise_variance)
         self.data = initial_data(problem)
 
     def observe(self, index: int, y: Fraction) -> None:
         self.data.append((index, y, self.noise))
-
-    @cached_property
-    def _solver(self) -> Solver:
-        return Solver(self.prior, Backend.BALL, self.problem.max_precision)
 
     def proved_posterior(self) -> Posterior:
         posterior = self._solver.posterior(self.data)

@@ -1,156 +1,246 @@
-"""Certain comparisons of two candidates' scores, on one level of the ladder."""
+"""The scores of a posterior's points: bounds on a float rung, and certain comparisons on a fine one.
+
+Methods that take a rung are called from inside a climb.
+"""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
 
-from certified_gp.acquisitions.base import Acquisition
+import numpy as np
+
+from certified_gp.acquisitions.base import ZERO, Acquisition, Change, ExactMoments, Point
 from certified_gp.arithmetic import rationals
 from certified_gp.arithmetic.balls import arb, ball, enclosure, nonnegative_sqrt, working_precision
+from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.exact.enclosure import Enclosure
-from certified_gp.gp.posterior import Level, Posterior
+from certified_gp.gp.posterior import Posterior
+from certified_gp.picking.far_away import unbeaten_far_away
 from certified_gp.picking.symmetry import tie_permutation
-from certified_gp.prior.precision import FIRST_BITS, doubling
-from certified_gp.rungs.ball import BallLevel
+from certified_gp.prior.precision import doubling
+from certified_gp.rungs.base import FineRung, FloatRung
 from certified_gp.rungs.history import Row, merge
 
-_SURD_BITS = 65_536
-Moments = tuple[Fraction, Fraction]
+# Exact moments cost next to nothing to score again, so they get this many bits whatever the budget.
+_EXACT_BITS = 65_536
+
+
+class _Moments(NamedTuple):
+    """A point, whose variance is `variance` − `drop`."""
+
+    point: Point
+    variance: Fraction
+    drop: arb
+
+    @classmethod
+    def exactly(cls, moments: ExactMoments) -> "_Moments":
+        return cls(Point(moments[0], arb(0), ball(moments[1]).sqrt()), moments[1], arb(0))
 
 
 class Scores:
-    """The scores a = sign · μ + √(β v) of one posterior."""
+    """The scores that one acquisition gives to the points of one posterior."""
 
     def __init__(self, posterior: Posterior, acquisition: Acquisition) -> None:
         self.posterior, self.prior, self.acquisition = posterior, posterior.prior, acquisition
         self.permutations: dict[tuple[int, int], list[int] | None] = {}
+        self._known: dict[tuple[str, int], _Moments] = {}
 
     def identity(self, index: int) -> tuple[object, ...]:
         """Candidates with equal identities tie. Before any observation, their sites do not matter."""
         return self.prior.site(index) if self.posterior.t else None, self._prior_key(index)
 
-    def sign(self, level: Level, first: int, second: int, offset: Fraction = Fraction(0)) -> int | None:
-        """The sign of a(first) − a(second) − offset, or None if this level cannot tell."""
+    def distinct(self, indices: Indices) -> Indices:
+        """The first of each set of candidates with one identity."""
+        if len(indices) < 2:
+            return indices
+        firsts: dict[object, int] = {}
+        for index in indices.tolist():
+            firsts.setdefault(self.identity(index), index)
+        return np.array(list(firsts.values()), dtype=np.intp)
+
+    @property
+    def all_tie(self) -> bool:
+        """Whether every candidate has one score, for a reason that needs no arithmetic."""
+        prior, rows = self.prior, self.posterior.history.rows
+        if not self.acquisition.uses_variance:
+            return not prior.means.shape and not any(row.residual for row in rows)
+        return not rows and prior.has_constant_diagonal and not prior.means.shape and not prior.added.shape
+
+    # On a float rung. Keys are those of the acquisition.
+
+    def cheapest_float_rung(self) -> FloatRung | None:
+        """None if the float rungs cannot bound these scores."""
+        return self.posterior.cheapest_float_rung() if self.acquisition.fits_doubles else None
+
+    @property
+    def has_rough_keys(self) -> bool:
+        return self.acquisition.has_rough_keys
+
+    def rough_keys(self, rung: FloatRung, batch: slice) -> Floats:
+        return self.acquisition.rough_keys(rung.centred(batch), self.prior.origin)
+
+    def keys(self, rung: FloatRung, indices: Indices, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
+        moments = rung.centred(indices)
+        return [self.acquisition.keys(moments, side, self.prior.origin) for side in sides]
+
+    def logarithms(self, rung: FloatRung, indices: Indices, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
+        moments = rung.centred(indices)
+        return [self.acquisition.log_scores(moments, side, self.prior.origin) for side in sides]
+
+    def score_range(self, low: float, high: float) -> Enclosure:
+        return self.acquisition.score_range(float(low), float(high), self.prior.origin)
+
+    def log_range(self, low: float, high: float) -> Enclosure | None:
+        return self.acquisition.log_range(float(low), float(high))
+
+    def unbeaten_far_away(self, rung: FloatRung, indices: Indices) -> Mask:
+        return unbeaten_far_away(rung, self.acquisition, indices)
+
+    # On a fine rung.
+
+    def score(self, rung: FineRung, index: int) -> arb:
+        exact = self.exact_score(index, rung)
+        return self.acquisition.score(self._moments(rung, index).point) if exact is None else ball(exact)
+
+    def exact_score(self, index: int, rung: FineRung | None = None) -> Fraction | None:
+        known = self.posterior.exact_moments(index, rung)
+        return None if known is None else self.acquisition.exact_score(known)
+
+    def sign(self, rung: FineRung, first: int, second: int, offset: Fraction = ZERO) -> int | None:
+        """The sign of a(first) − a(second) − offset, or None if this rung cannot tell."""
         if self.identity(first) == self.identity(second):
             return rationals.sign(-offset)
-        a, b = (self.posterior.exact_moments(index, level) for index in (first, second))
-        if a is not None and b is not None:
-            return self._exact_sign(a, b, offset)
-        if not isinstance(level, BallLevel):
-            return None
-        with working_precision(level.bits):
-            for gap in self._ball_gaps(level, first, second):
-                if (certain := _certain_sign(gap - ball(offset) if offset else gap)) is not None:
-                    return certain
+        if (sign := self._exact_sign(rung, first, second, offset)) is not None:
+            return sign
+        for gap in self._gaps(rung, first, second):
+            if (sign := certain_sign(gap, offset)) is not None:
+                return sign
         return None
 
-    def gap(self, level: Level, first: int, second: int) -> Enclosure:
+    def gap(self, rung: FineRung, first: int, second: int) -> Enclosure:
         """An enclosure of a(first) − a(second)."""
-        a, b = (self.posterior.exact_moments(index, level) for index in (first, second))
-        if a is not None and b is not None:
-            return self._exact_gap(a, b)
-        if not isinstance(level, BallLevel):
-            raise TypeError("an exact level knows every candidate's moments")
-        with working_precision(level.bits):
-            for gap in self._ball_gaps(level, first, second):
-                if _is_sharp(gap):
-                    break
-            return enclosure(gap)
+        exact = self._exact_gap(rung, first, second)
+        return enclosure(self.gap_ball(rung, first, second)) if exact is None else Enclosure.point(exact)
 
-    def narrow(self, level: Level, contenders: Sequence[int]) -> list[int]:
-        """Drop the contenders that are certainly below another."""
+    def gap_ball(self, rung: FineRung, first: int, second: int) -> arb:
+        """The same as a finite ball, which keeps the digits of a gap that is too small to print."""
+        if (exact := self._exact_gap(rung, first, second)) is not None:
+            return ball(exact)
+        found = []
+        for gap in self._gaps(rung, first, second):
+            found += [gap] if gap.is_finite() else []
+            if gap.is_finite() and gap.rel_accuracy_bits() >= 30:
+                break
+        # Radii are exact points, so they are totally ordered.
+        return min(found, key=lambda gap: gap.rad())
+
+    def narrow(self, rung: FineRung, contenders: Sequence[int]) -> list[int]:
+        """Drop the contenders that the cheapest comparison puts certainly below another."""
         if len(contenders) < 2:
             return list(contenders)
-        with working_precision(level.bits if isinstance(level, BallLevel) else FIRST_BITS):
-            scores = [self._relative_score(level, index, contenders[0]) for index in contenders]
-            # Lower ends are exact points, so they are totally ordered.
-            bar = max((score.lower() for score in scores if score.is_finite()), default=None)
-            return [i for i, score in zip(contenders, scores, strict=True) if bar is None or not score < bar]
 
-    def _prior_key(self, index: int) -> tuple[Fraction, Fraction | None]:
-        return self.prior.mean(index), None if self.acquisition.beta == 0 else self.prior.total_variance(
-            index
-        )
+        def lead(index: int, over: int) -> int | None:
+            signs = map(certain_sign, self._cheap_gaps(rung, index, over))
+            return next((sign for sign in signs if sign is not None), None)
 
-    def _exact_sign(self, a: Moments, b: Moments, offset: Fraction) -> int | None:
-        beta, d = self.acquisition.beta, self.acquisition.sign * (a[0] - b[0]) - offset
-        if isinstance(beta, Fraction):
-            return rationals.surd_sign(d, beta * a[1], beta * b[1])
-        if d * (a[1] - b[1]) >= 0:
-            return rationals.sign(d) or rationals.sign(a[1] - b[1])
-        for bits in doubling(_SURD_BITS):
-            with working_precision(bits):
-                if (certain := _certain_sign(self._surd(d, a[1], b[1]))) is not None:
-                    return certain
-        return None
+        leader, unsettled = contenders[0], []
+        for index in contenders[1:]:
+            if (sign := lead(index, leader)) == 1:
+                leader = index
+            elif sign != -1:
+                unsettled.append((index, leader))
+        kept = {leader, *(index for index, met in unsettled if met == leader or lead(index, leader) != -1)}
+        return [index for index in contenders if index in kept]
 
-    def _exact_gap(self, a: Moments, b: Moments) -> Enclosure:
-        beta, d = self.acquisition.beta, self.acquisition.sign * (a[0] - b[0])
-        if a[1] == b[1]:
-            return Enclosure.point(d)
-        if isinstance(beta, Fraction):
-            p, q = (rationals.rational_sqrt(rationals.rational(beta * moments[1])) for moments in (a, b))
-            if p is not None and q is not None:
-                return Enclosure.point(d + rationals.fraction(p - q))
-        for bits in doubling(_SURD_BITS):
-            with working_precision(bits):
-                if _is_sharp(gap := self._surd(d, a[1], b[1])):
-                    break
-        return enclosure(gap)
-
-    def _surd(self, d: Fraction, p: Fraction, q: Fraction) -> arb:
-        """d + b(√p − √q), for p ≠ q."""
-        return ball(d) + self.acquisition.coefficient() * ball(p - q) / (ball(p).sqrt() + ball(q).sqrt())
-
-    def _departure(self, level: Level, index: int) -> tuple[arb, arb, arb]:
-        """The shift, the drop and the standard deviation."""
-        variance = self.prior.total_variance(index)
-        known = self.posterior.exact_moments(index, level)
-        if known is not None:
-            return ball(known[0] - self.prior.mean(index)), ball(variance - known[1]), ball(known[1]).sqrt()
-        shift, drop = level.departure(self.prior.site(index))
-        return shift, drop, nonnegative_sqrt(ball(variance) - drop)
-
-    def _relative_score(self, level: Level, index: int, reference: int) -> arb:
-        """The score less the prior score of `reference`, so that tiny departures keep their digits."""
-        shift, drop, deviation = self._departure(level, index)
-        variance, base = self.prior.total_variance(index), self.prior.total_variance(reference)
-        score = self.acquisition.sign * (ball(self.prior.mean(index) - self.prior.mean(reference)) + shift)
-        if base == 0:
-            return score + self.acquisition.coefficient() * deviation
-        # s − √base = (v − base)/(s + √base)
-        change = (ball(variance - base) - drop) / (deviation + ball(base).sqrt())
-        return score + self.acquisition.coefficient() * change
-
-    def _ball_gaps(self, level: BallLevel, first: int, second: int) -> Iterator[arb]:
-        """Balls around a(first) − a(second), each dearer than the last."""
-        yield self._relative_score(level, first, first) - self._relative_score(level, second, first)
-        if self._symmetric(first, second):
-            yield arb(0)
-            return
-        shift, drop = level.difference(first, second)
-        gap = self.acquisition.sign * (ball(self.prior.mean(first) - self.prior.mean(second)) + shift)
-        if self.acquisition.beta == 0:
-            yield gap
-        elif (deviations := self._departure(level, first)[2] + self._departure(level, second)[2]) > 0:
-            variance = ball(self.prior.total_variance(first) - self.prior.total_variance(second)) - drop
-            yield gap + self.acquisition.coefficient() * variance / deviations
-
-    @cached_property
-    def _merged_rows(self) -> tuple[Row, ...]:
-        return merge(self.posterior.history.rows)
-
-    def _symmetric(self, first: int, second: int) -> bool:
+    def are_symmetric(self, first: int, second: int) -> bool:
+        """Whether a permutation of the observations proves that the two tie (lemma C2)."""
         if self._prior_key(first) != self._prior_key(second):
             return False
         if (second, first) not in self.permutations:
             self.permutations[second, first] = tie_permutation(self.prior, self._merged_rows, second, first)
         return self.permutations[second, first] is not None
 
+    def _exact_sign(self, rung: FineRung, first: int, second: int, offset: Fraction) -> int | None:
+        both = self._exact_moments(rung, first, second)
+        return None if both is None else self.acquisition.exact_sign(*both, offset)
 
-def _certain_sign(value: arb) -> int | None:
+    def _exact_gap(self, rung: FineRung, first: int, second: int) -> Fraction | None:
+        if self.identity(first) == self.identity(second):
+            return ZERO
+        both = self._exact_moments(rung, first, second)
+        return None if both is None else self.acquisition.exact_gap(*both)
+
+    def _exact_moments(
+        self, rung: FineRung, first: int, second: int
+    ) -> tuple[ExactMoments, ExactMoments] | None:
+        a, b = (self.posterior.exact_moments(index, rung) for index in (first, second))
+        return None if a is None or b is None else (a, b)
+
+    def _cheap_gaps(self, rung: FineRung, first: int, second: int) -> Iterator[arb]:
+        return self._plain_gaps(self._moments(rung, first), self._moments(rung, second))
+
+    def _prior_key(self, index: int) -> tuple[Fraction, Fraction | None]:
+        variance = self.prior.total_variance(index) if self.acquisition.uses_variance else None
+        return self.prior.mean(index), variance
+
+    def _moments(self, rung: FineRung, index: int) -> _Moments:
+        if (rung.name, index) not in self._known:
+            if (exact := self.posterior.exact_moments(index, rung)) is not None:
+                moments = _Moments.exactly(exact)
+            else:
+                variance, (shift, drop) = (
+                    self.prior.total_variance(index),
+                    rung.departure(self.prior.site(index)),
+                )
+                deviation = nonnegative_sqrt(ball(variance) - drop)
+                moments = _Moments(Point(self.prior.mean(index), shift, deviation), variance, drop)
+            self._known[rung.name, index] = moments
+        return self._known[rung.name, index]
+
+    def _gaps(self, rung: FineRung, first: int, second: int) -> Iterator[arb]:
+        """Balls around a(first) − a(second), from the cheapest to the most expensive."""
+        if (both := self._exact_moments(rung, first, second)) is not None:
+            return chain.from_iterable(self._rescored(*both, bits) for bits in doubling(_EXACT_BITS))
+        return self._ball_gaps(rung, first, second)
+
+    def _rescored(self, a: ExactMoments, b: ExactMoments, bits: int) -> list[arb]:
+        with working_precision(bits):
+            return list(self._plain_gaps(_Moments.exactly(a), _Moments.exactly(b)))
+
+    def _ball_gaps(self, rung: FineRung, first: int, second: int) -> Iterator[arb]:
+        a, b, prior = self._moments(rung, first), self._moments(rung, second), self.prior
+        yield from self._plain_gaps(a, b)
+        if self.are_symmetric(first, second):
+            yield arb(0)
+            return
+        shift, drop = rung.difference(first, second)
+        mean = ball(prior.mean(first) - prior.mean(second)) + shift
+        variance = ball(prior.total_variance(first) - prior.total_variance(second)) - drop
+        yield from self._gaps_from(a.point, b.point, mean, variance)
+
+    def _plain_gaps(self, a: _Moments, b: _Moments) -> Iterator[arb]:
+        # The prior's terms are subtracted exactly, so that tiny departures from them keep their digits.
+        mean = ball(a.point.mean - b.point.mean) + (a.point.shift - b.point.shift)
+        return self._gaps_from(a.point, b.point, mean, ball(a.variance - b.variance) - (a.drop - b.drop))
+
+    def _gaps_from(self, a: Point, b: Point, mean: arb, variance: arb) -> Iterator[arb]:
+        """From the differences of two points' means and of their variances (lemma C3)."""
+        deviation = a.deviation - b.deviation
+        if (total := a.deviation + b.deviation) > 0 and (ratio := variance / total).rad() < deviation.rad():
+            deviation = ratio
+        return self.acquisition.gaps(a, b, Change(mean, deviation))
+
+    @cached_property
+    def _merged_rows(self) -> tuple[Row, ...]:
+        return merge(self.posterior.history.rows)
+
+
+def certain_sign(value: arb, offset: Fraction = ZERO) -> int | None:
+    """The sign of `value` − `offset`, if the ball decides it."""
+    if offset:
+        # With as many bits as the ball has, since it may have been made at a higher precision than this one.
+        with working_precision(min(max(value.rel_accuracy_bits(), 0), 4 * _EXACT_BITS) + 64):
+            value = value - ball(offset)
     return 1 if value > 0 else -1 if value < 0 else 0 if value.is_zero() else None
-
-
-def _is_sharp(value: arb) -> bool:
-    return bool(value.is_finite() and value.rel_accuracy_bits() >= 30)

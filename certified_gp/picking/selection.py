@@ -1,26 +1,30 @@
-"""The maximiser of least index, and the shortfall of any other pick, by climbing the ladder."""
+"""The maximiser of least index, the best score, and how far any other pick falls short of it."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.acquisitions.base import Acquisition
-from certified_gp.exact.arrays import Indices
+from certified_gp.acquisitions.base import ZERO, Acquisition
+from certified_gp.arithmetic.balls import arb, enclosure, hull, with_radius
+from certified_gp.exact.arrays import Indices, Mask
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.numbers import round_down, round_up
-from certified_gp.gp.posterior import Level, Posterior, Screen
-from certified_gp.outcomes.records import Step
-from certified_gp.picking.comparison import Scores
-from certified_gp.rungs.float64 import covers
+from certified_gp.gp.posterior import Pending, Posterior
+from certified_gp.outcomes.records import BestScore, Step
+from certified_gp.picking.comparison import Scores, certain_sign
+from certified_gp.picking.screening import Screening
+from certified_gp.rungs.base import FineRung, FloatRung, Rung
 
 # Together these keep δ well within 0.1% of the shortfall, or within 10⁻¹² prior standard deviations.
 _RELATIVE_WIDTH = Fraction(1, 10**4)
 _ABSOLUTE_WIDTH = Fraction(1, 10**13)
 # Room for a checker's own rounding between a bound that is proved and the one that is claimed.
 _ROOM = Fraction(1, 10**6)
+_SCORE_ROOM = 2.0**-44
 # Python refuses to print a Fraction much longer than this, and users print their deltas.
 _LEAST = Fraction(1, 10**4200)
 
@@ -32,171 +36,201 @@ class Leaders(NamedTuple):
     rung: str
 
 
-class Selection:
-    """Questions about the best score. At least one candidate must be eligible."""
+class Best(NamedTuple):
+    """The best score, whether it is above a threshold (None if that is open), and the fine rung it took."""
 
-    def __init__(self, posterior: Posterior, acquisition: Acquisition) -> None:
+    score: BestScore
+    is_above: bool | None
+    rung: Rung | None
+
+
+class Selection:
+    """Questions about the best score among the `eligible` candidates, of which there is at least one.
+
+    Without `eligible`, every point of the posterior is a candidate.
+    """
+
+    def __init__(self, posterior: Posterior, acquisition: Acquisition, eligible: Mask | None = None) -> None:
         self.posterior, self.prior, self.acquisition = posterior, posterior.prior, acquisition
-        self.scores = Scores(posterior, acquisition)
+        self.scores, self.eligible = Scores(posterior, acquisition), eligible
         self._narrowed: dict[str, list[int]] = {}
 
+    def is_eligible(self, index: int) -> bool:
+        return 0 <= index < self.posterior.size and (self.eligible is None or bool(self.eligible[index]))
+
     def maximiser(self) -> Leaders:
-        contenders, rung = self.screened
-        if len(contenders) > 1:
-            for level in self.posterior.levels():
-                contenders, rung = self._tournament(level, self.scores.narrow(level, contenders)), level.name
-                if len(contenders) == 1:
-                    break
-        return Leaders(contenders, rung)
+        leaders = self.screened
+
+        def finely(rung: FineRung, contenders: list[int]) -> Pending:
+            nonlocal leaders
+            leaders = Leaders(self._tournament(rung, self.scores.narrow(rung, contenders)), rung.name)
+            return leaders.indices if len(leaders.indices) > 1 else ()
+
+        if len(leaders.indices) > 1:
+            self.posterior.climb(leaders.indices, finely=finely)
+        return leaders
+
+    def best(self, threshold: Fraction | None = None) -> Best:
+        """The best score from the cheapest rung, or from the first that can compare it with `threshold`."""
+        contenders, found = self.screened.indices, []
+        if self._screening is not None:
+            low, high, leader = self._screening.best
+            is_finite = math.isfinite(high - low)
+            room = high - low + _SCORE_ROOM * abs(high) if is_finite else 0
+            keys = low - room, high + room
+            score = BestScore(self.scores.score_range(*keys), self.scores.log_range(*keys), leader)
+            is_open = threshold is not None and score.score.low <= threshold < score.score.high
+            found.append(
+                Best(score, None if is_open else threshold is None or score.score.low > threshold, None)
+            )
+            if is_finite and not is_open:
+                return found[0]
+
+        def finely(rung: FineRung, pending: list[int]) -> Pending:
+            found.append(self._best_on(rung, self._contenders_on(rung), threshold))
+            return pending if found[-1].is_above is None else ()
+
+        self.posterior.climb(contenders, finely=finely)
+        return found[-1]
 
     def is_within(self, pick: int, tolerance: Fraction) -> bool | None:
         """Whether the pick's shortfall is at most `tolerance`; None if that stays open."""
-        rivals = self._rivals(pick, self.screened.indices)
-        if not rivals:
-            return True
-        if gaps := self._float_gaps(pick, rivals):
-            if any(gap.low > tolerance for gap in gaps.values()):
-                return False
-            if all(gap.high <= tolerance for gap in gaps.values()):
-                return True
-        settled: set[int] = set()
-        for level, contenders in self._levels():
-            for rival in self._rivals(pick, contenders):
-                sign = -1 if rival in settled else self.scores.sign(level, rival, pick, tolerance)
-                if sign == 1:
-                    return False
-                if sign is not None:
-                    settled.add(rival)
-            if settled.issuperset(self._rivals(pick, contenders)):
-                return True
-        return None
+        rival, is_open = self._search_beyond(pick, tolerance)
+        return False if rival is not None else None if is_open else True
 
     def rival_beyond(self, pick: int, tolerance: Fraction) -> int | None:
         """A candidate that is proved to score more than `tolerance` above the pick."""
-        rivals = self._rivals(pick, self.screened.indices)
-        for rival, gap in self._float_gaps(pick, rivals).items():
-            if gap.low > tolerance:
-                return rival
-        for level, contenders in self._levels():
-            for rival in contenders:
-                if self.scores.sign(level, rival, pick, tolerance) == 1:
-                    return rival
-        return None
+        return self._search_beyond(pick, tolerance)[0]
 
     def first_within(self, tolerance: Fraction) -> int | None:
-        """The least index that is proved within `tolerance` of the maximum."""
-        screen = self._screen()
-        if screen is None or self._all_tie:
-            candidates = self._eligible()
+        """The least index that is proved within `tolerance` of the maximum. Some may be undecided."""
+        if (screening := self._screening) is None:
+            candidates = self.eligible_indices()
         else:
-            low, _ = screen.score_bounds(self.acquisition, np.array(self.screened.indices, dtype=np.intp))
-            candidates = screen.contenders(self.acquisition, Fraction(low.max()) - tolerance)
+            candidates = screening.reaching(self.best().score.score.low - tolerance)
         return next((int(index) for index in candidates if self.is_within(int(index), tolerance)), None)
 
     def shortfall(self, pick: int) -> tuple[Step, bool]:
         """Bounds on max a − a(pick), and whether they are as tight as δ is promised to be."""
-        contenders, rung = self.screened
-        rivals = self._rivals(pick, contenders)
-        gaps = self._float_gaps(pick, rivals)
-        if not rivals or (
-            gaps and (step := self._step(pick, gaps, rung)).shortfall.width <= _allowance(step)
-        ):
-            return self._step(pick, gaps, rung), True
-        no_better: set[int] = set()
-        for level, contenders in self._levels():
-            rivals, rung = (
-                [rival for rival in self._rivals(pick, contenders) if rival not in no_better],
-                level.name,
+        step = self._step(pick, {}, self.screened.rung)
+
+        def in_floats(rung: FloatRung, rivals: Indices) -> Pending:
+            nonlocal step
+            step = self._step(pick, self._float_gaps(rung, pick, rivals), rung.name)
+            return () if step.shortfall.width <= _RELATIVE_WIDTH * step.delta_floor else rivals
+
+        def finely(rung: FineRung, rivals: list[int]) -> Pending:
+            nonlocal step
+            rivals = [
+                i for i in self._contenders_on(rung, rivals) if self.scores.sign(rung, i, pick) not in (-1, 0)
+            ]
+            step = self._step(
+                pick, {rival: self.scores.gap(rung, rival, pick) for rival in rivals}, rung.name
             )
-            no_better.update(rival for rival in rivals if self.scores.sign(level, rival, pick) in (-1, 0))
-            gaps = {rival: self.scores.gap(level, rival, pick) for rival in rivals if rival not in no_better}
-            step = self._step(pick, gaps, rung)
-            scale = min(Fraction(1), max(self.prior.total_variance(index) for index in (pick, *gaps)))
-            if step.shortfall.width <= _allowance(step) or step.delta**2 <= _ABSOLUTE_WIDTH**2 * scale:
-                return step, True
-        return self._step(pick, gaps, rung), False
+            scale = min(Fraction(1), max(self.prior.total_variance(index) for index in (pick, *rivals)))
+            negligible = step.delta**2 <= _ABSOLUTE_WIDTH**2 * scale
+            return () if negligible or step.shortfall.width <= _RELATIVE_WIDTH * step.delta_floor else rivals
+
+        left, _ = self.posterior.climb(self.rivals(pick), in_floats if self._screening else None, finely)
+        return step, not len(left)
 
     @cached_property
     def screened(self) -> Leaders:
-        """What float64 leaves, without duplicates. It holds the maximiser of least index."""
-        if self._all_tie:
-            return Leaders([int(self._eligible()[0])], "prior")
-        firsts = [indices[0] for indices in self._survivors.values()]
-        return Leaders(firsts, "prior" if self._screen() is None else "float64")
+        """What the float rungs leave, without duplicates. It holds the maximiser of least index."""
+        if self.scores.all_tie:
+            return Leaders([int(self.eligible_indices()[0])], "prior")
+        if self._screening is not None:
+            return Leaders(self._screening.contenders, FloatRung.name)
+        return Leaders(self.scores.distinct(self.eligible_indices()).tolist(), "prior")
+
+    def rivals(self, pick: int) -> list[int]:
+        """The candidates that the float rungs leave, other than the pick and its duplicates."""
+        identity = self.scores.identity(pick)
+        return (
+            []
+            if self.scores.all_tie
+            else [i for i in self.screened.indices if self.scores.identity(i) != identity]
+        )
 
     def duplicates(self, index: int) -> list[int]:
-        """The survivors of float64 that are duplicates of `index`."""
-        return self._survivors.get(self.scores.identity(index), [])
+        """The eligible candidates at the site of `index` that tie with it by their identity."""
+        identity, at_site = self.scores.identity(index), self.prior.equal_sites(index)
+        return [i for i in at_site if self.is_eligible(i) and self.scores.identity(i) == identity]
 
     @cached_property
-    def _survivors(self) -> dict[object, list[int]]:
-        screen = self._screen()
-        indices = self._eligible() if screen is None else screen.contenders(self.acquisition)
-        survivors = self._by_identity(indices)
-        if screen is not None and (sharper := self.posterior.sharper_screen(len(survivors))):
-            return self._by_identity(sharper.narrow(self.acquisition, indices))
-        return survivors
+    def _screening(self) -> Screening | None:
+        rung = self.scores.cheapest_float_rung()
+        return None if rung is None or self.scores.all_tie else Screening(self.scores, rung, self.eligible)
 
-    def _by_identity(self, indices: Indices) -> dict[object, list[int]]:
-        groups: dict[object, list[int]] = {}
-        for index in indices.tolist():
-            groups.setdefault(self.scores.identity(index), []).append(index)
-        return groups
+    def eligible_indices(self) -> Indices:
+        return np.arange(self.posterior.size) if self.eligible is None else np.flatnonzero(self.eligible)
 
-    def _screen(self) -> Screen | None:
-        return self.posterior.screen() if covers(self.acquisition) else None
+    def _contenders_on(self, rung: FineRung, among: Sequence[int] | None = None) -> list[int]:
+        """The candidates that may still have the best score on this rung."""
+        if rung.name not in self._narrowed:
+            fewest = min(self._narrowed.values(), key=len, default=self.screened.indices)
+            self._narrowed[rung.name] = self.scores.narrow(rung, fewest)
+        contenders = self._narrowed[rung.name]
+        return contenders if among is None else sorted(set(contenders).intersection(among))
 
-    @cached_property
-    def _all_tie(self) -> bool:
-        prior, rows = self.prior, self.posterior.history.rows
-        if self.acquisition.beta == 0:
-            return not prior.means.shape and not any(row.residual for row in rows)
-        return not rows and prior.has_constant_diagonal and not prior.means.shape and not prior.added.shape
+    def _float_gaps(self, rung: FloatRung, pick: int, rivals: Indices) -> dict[int, Enclosure]:
+        return {} if self._screening is None else self._screening.gaps(rung, pick, rivals)
 
-    def _eligible(self) -> Indices:
-        eligible = self.acquisition.eligible
-        return np.arange(self.prior.size) if eligible is None else np.flatnonzero(eligible)
+    def _search_beyond(self, pick: int, tolerance: Fraction) -> tuple[int | None, bool]:
+        """A candidate that beats the pick by more than `tolerance`, and whether any other stays undecided."""
+        beyond: list[int] = []
 
-    def _levels(self) -> Iterator[tuple[Level, list[int]]]:
-        """Each level with the candidates that may still have the best score."""
-        contenders = self.screened.indices
-        for level in self.posterior.levels():
-            if level.name not in self._narrowed:
-                self._narrowed[level.name] = self.scores.narrow(level, contenders)
-            contenders = self._narrowed[level.name]
-            yield level, contenders
+        def in_floats(rung: FloatRung, rivals: Indices) -> Pending:
+            gaps = self._float_gaps(rung, pick, rivals)
+            beyond.extend(rival for rival, gap in gaps.items() if gap.low > tolerance)
+            return () if beyond or all(gap.high <= tolerance for gap in gaps.values()) else rivals
 
-    def _rivals(self, pick: int, contenders: Sequence[int]) -> list[int]:
-        identity = self.scores.identity(pick)
-        return [] if self._all_tie else [i for i in contenders if self.scores.identity(i) != identity]
+        def finely(rung: FineRung, rivals: list[int]) -> Pending:
+            undecided = []
+            for rival in self._contenders_on(rung, rivals):
+                if (sign := self.scores.sign(rung, rival, pick, tolerance)) == 1:
+                    beyond.append(rival)
+                    return ()
+                undecided += [rival] * (sign is None)
+            return undecided
 
-    def _float_gaps(self, pick: int, rivals: list[int]) -> dict[int, Enclosure]:
-        """Enclosures of a(rival) − a(pick) for the rivals with the best low and the best high bound."""
-        screen = self._screen()
-        if screen is None or not rivals:
-            return {}
-        low, high = screen.score_bounds(self.acquisition, np.array([*rivals, pick], dtype=np.intp))
-        return {
-            rivals[best]: Enclosure(
-                Fraction(low[best]) - Fraction(high[-1]), Fraction(high[best]) - Fraction(low[-1])
-            )
-            for best in (np.argmax(low[:-1]), np.argmax(high[:-1]))
-        }
+        left, _ = self.posterior.climb(self.rivals(pick), in_floats if self._screening else None, finely)
+        return next(iter(beyond), None), bool(len(left))
+
+    def _best_on(self, rung: FineRung, contenders: list[int], threshold: Fraction | None) -> Best:
+        balls = {index: self.scores.score(rung, index) for index in contenders}
+        signs = {index: self._sign_against(rung, index, balls[index], threshold) for index in contenders}
+        # The ends of balls are exact points, so they are totally ordered.
+        leader = max(contenders, key=lambda index: (signs[index] == 1, balls[index].lower()))
+        value = hull(balls[leader].lower(), max(score.upper() for score in balls.values()))
+        value = with_radius(value, value.rad() + abs(value) * _SCORE_ROOM)
+        score, logarithm = enclosure(value), None
+        if self.acquisition.is_nonnegative:
+            score = Enclosure(max(score.low, ZERO), score.high)
+            logarithm = enclosure(with_radius(value.log(), arb(_SCORE_ROOM))) if value > 0 else None
+        is_above = True if signs[leader] == 1 else None if None in signs.values() else False
+        return Best(BestScore(score, logarithm, leader), is_above, rung)
+
+    def _sign_against(self, rung: FineRung, index: int, score: arb, threshold: Fraction | None) -> int | None:
+        if threshold is None:
+            return 1
+        exact = self.scores.exact_score(index, rung)
+        return certain_sign(score, threshold) if exact is None else (exact > threshold) - (exact < threshold)
 
     def _step(self, pick: int, gaps: dict[int, Enclosure], rung: str) -> Step:
         rival = max(gaps, key=lambda index: gaps[index].low, default=None)
-        low = max([Fraction(0), *(gap.low for gap in gaps.values())])
-        high = max([Fraction(0), *(gap.high for gap in gaps.values())])
+        low = max([ZERO, *(gap.low for gap in gaps.values())])
+        high = max([ZERO, *(gap.high for gap in gaps.values())])
         if low != high or max(high.numerator, high.denominator) >= 10**20:
             low, high = round_down(low * (1 - _ROOM), 7), round_up(high * (1 + _ROOM), 7)
-            low, high = low if low >= _LEAST else Fraction(0), high and max(high, _LEAST)
+            low, high = low if low >= _LEAST else ZERO, high and max(high, _LEAST)
         return Step(self.posterior.t, pick, high, low, rival if low else None, rung)
 
-    def _tournament(self, level: Level, contenders: list[int]) -> list[int]:
+    def _tournament(self, rung: FineRung, contenders: list[int]) -> list[int]:
         """Drop each contender that another beats, or ties with from a lower index."""
         leader, undecided = contenders[0], []
         for index in contenders[1:]:
-            sign = self.scores.sign(level, index, leader)
+            sign = self.scores.sign(rung, index, leader)
             if sign is None:
                 undecided.append(index)
             elif sign > 0:
@@ -205,9 +239,5 @@ class Selection:
             return [leader, *undecided]
         rest = sorted([leader, *undecided])
         # The undecided ones met an earlier leader. Those that the last one beats outright can go too.
-        rest = [index for index in rest if index == leader or self.scores.sign(level, index, leader) != -1]
-        return self._tournament(level, rest)
-
-
-def _allowance(step: Step) -> Fraction:
-    return _RELATIVE_WIDTH * step.delta_floor
+        rest = [index for index in rest if index == leader or self.scores.sign(rung, index, leader) != -1]
+        return self._tournament(rung, rest)

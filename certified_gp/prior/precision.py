@@ -1,13 +1,25 @@
 """The precisions of the ladder. They depend on the problem alone, never on a clock."""
 
 from collections.abc import Iterator
+from typing import Any
 
+from certified_gp.exact import limits
+from certified_gp.exact.errors import LimitError
+from certified_gp.exact.numbers import whole_number
 from certified_gp.prior.prior import Prior
 
 FIRST_BITS = 128
 # Past this, exact elimination is the better way to finish a rational problem.
 RATIONAL_BITS = 512
 _BESSEL_BITS = 2048
+
+
+def checked_precision(given: Any) -> int | None:
+    """A user's budget in bits, if one is given."""
+    bits = None if given is None else whole_number(given)
+    if bits is not None and not limits.MIN_PRECISION <= bits <= limits.PRECISION:
+        raise LimitError(f"max_precision must be from {limits.MIN_PRECISION} to {limits.PRECISION:,} bits")
+    return bits
 
 
 def precision_budget(prior: Prior, rows: int, max_precision: int | None) -> int:
@@ -17,7 +29,7 @@ def precision_budget(prior: Prior, rows: int, max_precision: int | None) -> int:
     if max_precision is not None:
         return max_precision
     bits = 65_536 if rows <= 32 else 16_384 if rows <= 64 else 8192 if rows <= 128 else 4096
-    return min(bits, _BESSEL_BITS) if prior.has_bessel else bits
+    return min(bits, _BESSEL_BITS) if prior.kernel.needs_bessel else bits
 
 
 def doubling(budget: int, start: int = FIRST_BITS) -> Iterator[int]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from certified_gp import kernels
 from certified_gp.arithmetic.balls import arb, current_precision
 from certified_gp.arithmetic.rationals import fmpq, fraction, rational
-from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.arrays import ExactArray, Indices, Mask
 from certified_gp.exact.numbers import finite
 from certified_gp.kernels import entries
 from certified_gp.kernels.entries import Entry
@@ -30,19 +30,27 @@ class Prior:
         self.points, self.kernel, self.means = points, kernel, _collapsed(means)
         self.added = NO_OFFSET if added is None else _collapsed(added)
         self.size = len(points)
-        leaves = list(kernel.leaves())
-        self.has_table = any(isinstance(leaf, kernels.Matrix) for leaf in leaves)
-        self.is_rational = entries.is_rational(kernel)
-        self.has_bessel = any(isinstance(leaf, kernels.Matern) and leaf.nu % 1 != 0.5 for leaf in leaves)
-        self.has_constant_diagonal = not any(
-            isinstance(k, kernels.Matrix | kernels.Polynomial) for k in leaves
-        )
+        self.has_table, self.is_rational = kernel.has_table, kernel.is_rational
+        self.has_constant_diagonal = kernel.has_constant_diagonal
         point = cache(lambda index: tuple(map(rational, points.row(index))))
         self._formula = entries.formula(kernel, point, points.shape[1])
         self._sites: dict[int, int] = {}
         self._first_at: dict[bytes, int] = {}
         self._entries: dict[tuple[int, int], Entry] = {}
         self._balls: dict[int, dict[tuple[int, int], arb]] = {}
+
+    @cached_property
+    def origin(self) -> Fraction:
+        """The prior mean if all points share one, and else 0."""
+        return Fraction(0) if self.means.shape else self.mean(0)
+
+    def like_first(self, indices: Indices) -> Mask:
+        """Which of `indices` have the prior mean and the added variance of the first."""
+        alike = np.ones(len(indices), dtype=bool)
+        for values in (self.means, self.added):
+            if values.shape:
+                alike &= values.labels[indices] == values.labels[indices[0]]
+        return alike
 
     def mean(self, index: int) -> Fraction:
         return _value(self.means, index)

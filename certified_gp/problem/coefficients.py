@@ -2,21 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
+from certified_gp.acquisitions.upper_confidence_bound import UCB, ScheduledBeta
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import Number, Reading, exact, finite, stored_text
-
-
-@dataclass(frozen=True)
-class ScheduledBeta:
-    """β = 2 log(ratio · π²), with ratio = M (t+1)² / (6δ). It is positive, since δ < 1."""
-
-    ratio: Fraction
-
-
-Beta: TypeAlias = Fraction | ScheduledBeta
 
 
 @dataclass(frozen=True)
@@ -41,15 +31,15 @@ class Coefficients:
     def given_at(self, t: int) -> Number | None:
         return self.values[t] if isinstance(self.values, tuple) else self.values
 
-    def beta(self, t: int, candidates: int) -> Beta:
-        """β_t, for a required coefficient of a validated problem."""
+    def rule(self, t: int, candidates: int, minimize: bool) -> UCB:
+        """The acquisition at history length t, for a required coefficient of a validated problem."""
         given = self.given_at(t)
         if given is None:
             raise InputError(f"there is no coefficient for history length {t}")
         value = finite(given)
         if self.kind == "schedule":
-            return ScheduledBeta(candidates * (t + 1) ** 2 / (6 * value))
-        return value if self.kind == "beta" else value * value
+            return UCB(beta=ScheduledBeta(candidates * (t + 1) ** 2 / (6 * value)), minimize=minimize)
+        return UCB(beta=value, minimize=minimize) if self.kind == "beta" else UCB(value, minimize=minimize)
 
     def to_json(self, reading: Reading = Reading.EXACT) -> Any:
         def text(value: Number | None) -> str | None:

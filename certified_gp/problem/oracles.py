@@ -7,10 +7,11 @@ import numpy as np
 
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError
+from certified_gp.exact.frozen import Frozen
 from certified_gp.exact.numbers import Number, Reading, is_masked
 
 
-class StoredOracle:
+class StoredOracle(Frozen):
     """Stored observations, in which None or a masked value means unavailable."""
 
     type: ClassVar[str]

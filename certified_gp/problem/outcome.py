@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from certified_gp.exact.numbers import exact_text
-from certified_gp.outcomes.records import Observation, State, Step, Stop, Witness
+from certified_gp.outcomes.records import BestScore, Observation, State, Step, Stop, Witness
 from certified_gp.outcomes.status import Backend, Reason, Status
 from certified_gp.problem.oracles import SequenceOracle
 from certified_gp.problem.problem import Problem
@@ -32,6 +32,8 @@ class Outcome:
     state: State | None = None
     backend: Backend = Backend.AUTO
     state_rung: str = ""
+    state_bits: int | None = 0
+    """The precision of the rung that gave the state, or None for rationals."""
 
     @property
     def status(self) -> Status:
@@ -78,6 +80,11 @@ class Outcome:
         """The recorded steps, then the refused one if there is one."""
         return [*self.steps, *filter(None, [self.stop.refused])]
 
+    @property
+    def best_scores(self) -> list[BestScore]:
+        """The best score at each of `judged_steps`, and then the one that was too low to go on for."""
+        return [best for best in (*(step.best for step in self.judged_steps), self.stop.best) if best]
+
     def stored_problem(self) -> Problem:
         """The problem, with what a Python oracle or selector returned in place of the function."""
         problem = self.problem
@@ -96,6 +103,8 @@ class Outcome:
 
     def to_dict(self) -> dict[str, Any]:
         """What `certified-gp run --json` prints."""
+        bests, logs = self.best_scores, self.problem.acquisition.is_nonnegative
+        logarithms = [None if best.log is None else best.log.to_json() for best in bests]
         refused, unobserved = self.stop.refused, self.status is Status.OBSERVATION_UNAVAILABLE
         return {
             "status": self.status.value,
@@ -104,6 +113,8 @@ class Outcome:
             "trace": [{"index": index, "y": exact_text(y)} for index, y in self.trace],
             "deltas": [exact_text(delta) for delta in self.deltas],
             "delta_floors": [exact_text(step.delta_floor) for step in self.steps],
+            "best_scores": [best.score.to_json() for best in bests],
+            **({"log_best_scores": logarithms} if logs else {}),
             "unobserved": self.steps[-1].index if unobserved else None,
             "refused": None
             if refused is None

@@ -5,18 +5,22 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.frozen import Frozen
 from certified_gp.exact.numbers import Reading, exact, finite, stored_text, whole_number
 
 
-class Exact:
+class Exact(Frozen):
     """The maximiser of least index, with δ = 0."""
 
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         return {"type": "exact"}
 
 
-class Approximate:
-    """The candidate of least index whose score is within `tolerance` of the maximum."""
+class Approximate(Frozen):
+    """A candidate whose score is proved to be within `tolerance` of the maximum.
+
+    Candidates are tried in order, but an undecided one is passed over, so no least index is claimed.
+    """
 
     def __init__(self, tolerance: Any) -> None:
         self.tolerance = _tolerance(tolerance)
@@ -25,7 +29,7 @@ class Approximate:
         return {"type": "approximate", "tolerance": stored_text(self.tolerance, reading)}
 
 
-class Replay:
+class Replay(Frozen):
     """Picks made elsewhere, one for each step after the initial data."""
 
     def __init__(self, indices: Iterable[Any], tolerance: Any = None) -> None:
@@ -40,7 +44,7 @@ class Replay:
         return {"type": "replay", "indices": list(self.indices), **bound}
 
 
-class Custom:
+class Custom(Frozen):
     """A Python function that is given a `SelectorView` and returns a candidate's index."""
 
     def __init__(self, function: Callable[[Any], Any], tolerance: Any = None) -> None:

@@ -19,7 +19,7 @@ from certified_gp.report.replay import Curves, curves
 from certified_gp.report.text import at_least, at_most, clipped
 from certified_gp.report.views import Picture, placed_view, ranked_view
 from certified_gp.search.loop import Loop
-from certified_gp.search.selectors import acquisition_for
+from certified_gp.search.selectors import selection_for
 
 _WORST_FRAMES, _SPREAD_FRAMES = 10, 20
 _CHANGED = "This step cannot be drawn, since its log has moved or changed."
@@ -77,7 +77,7 @@ def _frame(step: StepAudit, snapshot: Snapshot, title: str) -> tuple[Frame, str]
     loop.ending()
     if (posterior := loop.posterior) is None:
         return Frame(title, _CHANGED), ""
-    acquisition = None if step.chosen is None else acquisition_for(problem, loop.trace)
+    acquisition = None if step.chosen is None else selection_for(problem, posterior, loop.trace)
     view, about = placed_view(problem, size), "Coordinates are those that the kernel reads. "
     if view is None:
         pool = curves(posterior, np.arange(size), acquisition)

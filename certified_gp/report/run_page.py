@@ -28,11 +28,12 @@ from certified_gp.report.pages import (
     both_ends,
     render,
 )
-from certified_gp.report.replay import curves, margin, posteriors
+from certified_gp.report.replay import curves, margin
 from certified_gp.report.summary import proved, site
 from certified_gp.report.text import at_least, at_most, clipped, column_names
 from certified_gp.report.views import Picture, placed_view, ranked_view
-from certified_gp.search.selectors import acquisition_for
+from certified_gp.search.conditioning import posteriors
+from certified_gp.search.selectors import selection_for
 
 _LISTED = 12
 _EARLY_FRAMES, _LATER_FRAMES = 20, 40
@@ -171,15 +172,13 @@ def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
     pictures, margins = [], {}
     for posterior in posteriors(outcome):
         t, step = posterior.t, steps.get(posterior.t)
-        acquisition = None if step is None else acquisition_for(problem, outcome.trace[:t])
+        selection = None if step is None else selection_for(problem, posterior, outcome.trace[:t])
         if t in times:
             pick = None if step is None else step.index
             indices = view.indices(pick, *sites[:t][-_RECENT:])
-            pictures.append(
-                Picture(indices, curves(posterior, indices, acquisition), sites[:t], ys[:t], pick)
-            )
+            pictures.append(Picture(indices, curves(posterior, indices, selection), sites[:t], ys[:t], pick))
         taken = step is not None and step is not outcome.stop.refused
-        if taken and step and acquisition and (lead := margin(posterior, acquisition, step)) is not None:
+        if taken and step and selection and (lead := margin(selection, step)) is not None:
             margins[t] = lead
     frames = [
         Frame(f"t = {t}", _sentence(outcome, t, steps.get(t)), charts, view.layout)

@@ -1,12 +1,15 @@
-"""The posterior in balls at one precision."""
+"""The rung of Arb balls at one precision."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 from certified_gp.arithmetic.ball_factor import BallFactor
-from certified_gp.arithmetic.balls import arb, arb_mat, ball, dot, working_precision
+from certified_gp.arithmetic.balls import arb, arb_mat, ball, dot, enclosure, working_precision
+from certified_gp.exact.enclosure import Enclosure
 from certified_gp.kernels import entries
 from certified_gp.prior.prior import Prior
+from certified_gp.rungs.base import FineRung
 from certified_gp.rungs.history import Row, common_prefix
 
 
@@ -19,61 +22,64 @@ class _Sums(NamedTuple):
     product: arb
 
 
-class BallLevel:
-    """Call all but `condition` inside `working_precision(level.bits)`, after a `condition` that held."""
+class BallRung(FineRung):
+    """The constructor gives the rung for no rows."""
 
     def __init__(self, prior: Prior, bits: int) -> None:
-        self.prior, self.bits = prior, bits
-        self.name = f"ball-{bits}"
-        self.rows: Sequence[Row] | None = None
-        self._factored: list[Row] = []
+        self.prior, self.rows = prior, ()
+        self.name, self.bits, self.precision = f"ball-{bits}", bits, bits
         self._sums: dict[int, _Sums] = {}
         with working_precision(bits):
             self.factor = BallFactor()
+            self._whiten_residuals()
 
-    def condition(self, rows: Sequence[Row]) -> bool:
-        """Move to `rows`, keeping the work for the common prefix. True if C is proved positive definite."""
-        if rows is self.rows:
-            return True
-        with working_precision(self.bits):
-            if self.rows is None or tuple(rows[: len(self.rows)]) != tuple(self.rows):
-                self._sums.clear()
-            self.rows = None
-            kept = common_prefix(self._factored, rows)
-            self.factor.truncate(kept)
-            del self._factored[kept:]
-            for row in rows[kept:]:
-                column = [self.prior.ball(earlier.site, row.site) for earlier in self._factored]
-                if not self.factor.append([*column, ball(self.prior.variance(row.site) + row.noise)]):
-                    return False
-                self._factored.append(row)
-            self._residuals = self.factor.whiten(self.factor.column([ball(row.residual) for row in rows]))
-            self._residuals_squared = dot(self._residuals, self._residuals)
-            self._last_row = self.factor.column(self.factor.row(len(rows) - 1) if rows else []).transpose()
-            self.rows = rows
-        return True
+    def after(self, rows: Sequence[Row]) -> Self | None:
+        rung, kept = copy(self), common_prefix(self.rows, rows)
+        rung.rows, rung.factor = tuple(rows), self.factor.leading(kept)
+        with working_precision(self.precision):
+            for position, row in enumerate(rows[kept:], kept):
+                column = [self.prior.ball(earlier.site, row.site) for earlier in rows[:position]]
+                if not rung.factor.append([*column, ball(self.prior.variance(row.site) + row.noise)]):
+                    return None
+            rung._whiten_residuals()
+        # The sums are handed on rather than copied. This rung can make them again.
+        rung._sums, self._sums = self._sums if rung.rows[: len(self.rows)] == self.rows else {}, {}
+        return rung
 
-    def departure(self, index: int, keep: bool = True) -> tuple[arb, arb]:
-        """The shift and the drop of a candidate. `keep` makes the next step cost O(t) for it."""
-        if not self._factored:
+    def _whiten_residuals(self) -> None:
+        factor, rows = self.factor, self.rows
+        self._residuals = factor.whiten(factor.column([ball(row.residual) for row in rows]))
+        self._residuals_squared = dot(self._residuals, self._residuals)
+        self._last_row = factor.column(factor.row(len(rows) - 1) if rows else []).transpose()
+        self._whitened: dict[int, arb_mat] = {}
+
+    def data_fit(self) -> arb:
+        return self.factor.bilinear(*[self._residuals_squared] * 3)
+
+    def log_determinant(self) -> arb:
+        return self.factor.log_determinant()
+
+    def departure(self, site: int, keep: bool = True) -> tuple[arb, arb]:
+        if not self.rows:
             return arb(0), arb(0)
-        sums = self._advanced(index, keep)
+        sums = self._advanced(site, keep)
         if keep:
-            self._sums[index] = sums
+            self._sums[site] = sums
         shift = self.factor.bilinear(sums.product, sums.squared, self._residuals_squared)
         return shift, self.factor.bilinear(sums.squared, sums.squared, sums.squared)
 
-    def covariance(self, first: int, second: int) -> arb:
-        if not self._factored:
-            return self.prior.ball(first, second)
-        whitened = (self.factor.whiten(self._column(index)) for index in (first, second))
-        return self.prior.ball(first, second) - self.factor.inner(*whitened)
+    def covariance(self, first: int, second: int) -> Enclosure:
+        if not self.rows:
+            return enclosure(self.prior.ball(first, second))
+        for site in {first, second} - self._whitened.keys():
+            self._whitened[site] = self.factor.whiten(self._column(site))
+        explained = self.factor.inner(self._whitened[first], self._whitened[second])
+        return enclosure(self.prior.ball(first, second) - explained)
 
     def difference(self, first: int, second: int) -> tuple[arb, arb]:
-        """The differences of two candidates' shifts and of their drops (lemma C3)."""
-        if not self._factored:
+        if not self.rows:
             return arb(0), arb(0)
-        changes = [self._change(row.site, first, second) for row in self._factored]
+        changes = [self._change(row.site, first, second) for row in self.rows]
         whitened = self.factor.whiten(self.factor.column(changes))
         total = self.factor.whiten(self._column(first) + self._column(second))
         return self.factor.inner(whitened, self._residuals), self.factor.inner(whitened, total)
@@ -86,10 +92,10 @@ class BallLevel:
         return self.prior.ball(site, first) - self.prior.ball(site, second)
 
     def _column(self, index: int, keep: bool = True) -> arb_mat:
-        return self.factor.column([self.prior.ball(row.site, index, keep) for row in self._factored])
+        return self.factor.column([self.prior.ball(row.site, index, keep) for row in self.rows])
 
     def _advanced(self, index: int, keep: bool) -> _Sums:
-        size, old = len(self._factored), self._sums.get(index)
+        size, old = len(self.rows), self._sums.get(index)
         if old is not None and old.rows == size:
             return old
         if old is None or old.rows != size - 1:
@@ -97,6 +103,6 @@ class BallLevel:
             whitened = self.factor.whiten(column)
             return _Sums(size, column, dot(whitened, whitened), dot(whitened, self._residuals))
         column = old.column if old.column.nrows() == self.factor.capacity else self._column(index)
-        column[size - 1, 0] = self.prior.ball(self._factored[-1].site, index)
+        column[size - 1, 0] = self.prior.ball(self.rows[-1].site, index)
         new = (self._last_row * column)[0, 0]
         return _Sums(size, column, old.squared + new * new, old.product + new * self._residuals[size - 1, 0])

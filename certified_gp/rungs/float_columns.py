@@ -1,4 +1,4 @@
-"""The kernel between the observed sites and all candidates, stored once for each distinct site."""
+"""The kernel between observed sites and all points, stored once for each distinct site."""
 
 from collections.abc import Sequence
 
@@ -9,52 +9,39 @@ from certified_gp.kernels.float_kernels import FloatKernel
 
 
 class SiteColumns:
-    """`values[slots[i]]` is for row i of C. Slots are in order of first appearance, which merging keeps."""
+    """Each site gets a *slot*, a row of `values`, and keeps it. So many rungs can share one store."""
 
     def __init__(self, kernel: FloatKernel, expected_sites: int) -> None:
         self._kernel = kernel
         # The system lends a page only once it is written to.
         self._store = np.empty((min(expected_sites, kernel.size), kernel.size))
-        self._stored: list[int] = []
         self._slot_of: dict[int, int] = {}
-        self.sites = self.slots = np.zeros(0, dtype=np.intp)
 
     @property
     def values(self) -> Floats:
         return self._store[: len(self._slot_of)]
 
-    def replace_from(self, start: int, sites: Sequence[int]) -> None:
-        """Keep the first `start` rows and continue with `sites`."""
-        if start < len(self.sites):
-            kept = int(self.slots[:start].max(initial=-1)) + 1
-            self._slot_of = {site: slot for slot, site in enumerate(self._stored[:kept])}
-        ready = len(self._slot_of)
-        slots = [self._slot_of.setdefault(site, len(self._slot_of)) for site in sites]
-        self.sites = np.concatenate([self.sites[:start], np.array(sites, dtype=np.intp)])
-        self.slots = np.concatenate([self.slots[:start], np.array(slots, dtype=np.intp)])
-        wanted = list(self._slot_of)
-        while ready < min(len(wanted), len(self._stored)) and wanted[ready] == self._stored[ready]:
-            ready += 1
-        if ready < len(wanted):
-            self._reserve(ready, len(wanted))
-            self._stored = wanted[:ready]
-            self._kernel.block(np.array(wanted[ready:], dtype=np.intp), out=self.values[ready:])
-            self._stored = wanted
+    def slots(self, sites: Sequence[int]) -> Indices:
+        """The slot of each site. Those that are new are filled first."""
+        if new := [site for site in dict.fromkeys(sites) if site not in self._slot_of]:
+            start, end = len(self._slot_of), len(self._slot_of) + len(new)
+            if end > len(self._store):
+                larger = np.empty((min(max(end, 2 * start), self._kernel.size), self._kernel.size))
+                larger[:start] = self._store[:start]
+                self._store = larger
+            self._kernel.block(np.array(new, dtype=np.intp), out=self._store[start:end])
+            self._slot_of.update(zip(new, range(start, end), strict=True))
+        return np.array([self._slot_of[site] for site in sites], dtype=np.intp)
 
-    def _reserve(self, kept: int, count: int) -> None:
-        if count > len(self._store):
-            larger = np.empty((min(max(count, 2 * kept), self._kernel.size), self._kernel.size))
-            larger[:kept] = self._store[:kept]
-            self._store = larger
+    def block(self, slots: Indices, points: Indices) -> Floats:
+        """A row for each slot and a column for each point."""
+        if len(slots) == 1:
+            return self._store[slots[0] : slots[0] + 1].take(points, axis=1)
+        return self.values.take(points, axis=1).take(slots, axis=0)
 
-    def of(self, candidates: Indices, start: int = 0) -> Floats:
-        """k_t(x) for each of `candidates`, from row `start` on."""
-        if len(self.slots) - start == 1:
-            return self._store[self.slots[start] : self.slots[start] + 1].take(candidates, axis=1)
-        return self.values.take(candidates, axis=1).take(self.slots[start:], axis=0)
 
-    def folded(self, weights: Floats) -> Floats:
-        """Weights on the first rows of C as weights on the first `values`: those of one site are added up."""
-        if len(self._slot_of) == len(self.slots):
-            return weights
-        return np.array([np.bincount(self.slots[: len(row)], row) for row in weights])
+def folded(weights: Floats, slots: Indices) -> Floats:
+    """Weights on rows of C as weights on the first slots. Those of one site are added up."""
+    if (slots == np.arange(len(slots))).all():
+        return weights
+    return np.array([np.bincount(slots, row) for row in weights])

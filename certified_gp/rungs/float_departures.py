@@ -1,15 +1,15 @@
-"""Comparing candidates far from all data, whose scores are equal in floats (proofs/float64.md, F15).
+"""Moments of points far from all data, which equal the prior's in doubles (proofs/float64-posterior.md, F15).
 
-Such a score departs from the prior's by e^−s times a number of ordinary size, so logarithms can order them.
+They depart from the prior's by e^−s times a number of ordinary size, so s and that number are kept apart.
 """
 
 import math
 
 import numpy as np
 
-from certified_gp.arithmetic.float_functions import EXP_ERROR, EXP_LIMIT, LOG_ERROR, decay, log
+from certified_gp.arithmetic.float_functions import EXP_ERROR, EXP_LIMIT, decay
 from certified_gp.arithmetic.float_rounding import SLACK, SMALL, SMALLEST_SCALE, U
-from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.exact.arrays import Floats
 from certified_gp.rungs.float_factor import FloatFactor, column_dots
 
 # A candidate is far once its drop is at most this part of its prior variance.
@@ -23,13 +23,13 @@ def departures(
     depths: tuple[Floats, Floats],
     residuals: tuple[Floats, float] | None,
     level: float,
-    coefficient: tuple[float, float],
-) -> tuple[Floats, Floats, Floats]:
-    """s, low and high, such that each candidate's score less the prior's is in e^−s · [low, high].
+    deviation: float,
+) -> Floats:
+    """Five rows: s, then the low and high shift, then the low and high loss, each as a multiple of e^−s.
 
-    `depths` is from `FloatKernel.depths`, and `level` is its k(x, x). `residuals` holds the
-    computed W r, signed as in the score, and its size B; it is None if r is exactly zero. `coefficient`
-    bounds b/(2√v₀), for the prior variance v₀. Only candidates whose drop is at most FAR · v₀ may be given.
+    The loss is √v₀ − √v for the prior variance v₀, whose root `deviation` was rounded at most twice.
+    `depths` is from `FloatKernel.depths`, and `level` is its k(x, x). `residuals` holds the computed W r and
+    its size; it is None if r is exactly zero. Only points whose drop is at most FAR · v₀ may be given.
     """
     table, errors = depths
     known = errors <= _LARGEST_DEPTH_ERROR
@@ -46,39 +46,17 @@ def departures(
     drop_low = np.square(np.maximum(np.sqrt(np.maximum(squares - spread, 0)) * (1 - 4 * U) - moved, 0))
     drop_high = np.square(np.sqrt(squares + spread) + moved)
     # √v₀ − √(v₀ − drop) is drop/(2√v₀) times a factor from 1 to 1 + drop/v₀.
-    loss_low = drop_low * (coefficient[0] * (1 - 16 * U))
-    loss_high = drop_high * (coefficient[1] * (1 + 2 * FAR))
+    loss_low = drop_low * ((1 - 24 * U) / (2 * deviation))
+    loss_high = drop_high * ((1 + 2 * FAR) / (2 * deviation))
     if residuals is None:
-        nearest, low, high = 2 * nearest, -loss_high, -loss_low
+        nearest, shift, radius = 2 * nearest, np.zeros(len(nearest)), np.zeros(len(nearest))
     else:
         whitened, whitened_size = residuals
         length = math.sqrt(whitened @ whitened + factor.form_error * whitened_size * whitened_size)
         shift = whitened @ image
         radius = (factor.form_error * whitened_size * size + moved * length) * SLACK
         fade = decay(np.fmin(nearest, EXP_LIMIT))
-        low = shift - radius - loss_high * (fade * (1 + SMALL))
-        high = shift + radius - loss_low * np.where(nearest < EXP_LIMIT, fade * (1 - 16 * U), 0)
-    return nearest, np.where(known, low - _FLOOR, -np.inf), np.where(known, high + _FLOOR, np.inf)
-
-
-def unbeaten(exponents: Floats, low: Floats, high: Floats) -> Mask:
-    """False where e^−s · high is certainly less than some e^−s · low."""
-    known = np.isfinite(exponents) & np.isfinite(low) & np.isfinite(high)
-    gaining = known & (low > 0)
-    if gaining.any():
-        best = _logarithms(exponents[gaining], low[gaining], -1).max()
-        beaten = known & (high <= 0)
-        rivals = known & ~beaten
-        beaten[rivals] = _logarithms(exponents[rivals], high[rivals], 1) < best
-    else:
-        losing = known & (low < 0)
-        best = _logarithms(exponents[losing], -low[losing], 1).min(initial=np.inf)
-        beaten = known & (high < 0)
-        beaten[beaten] = _logarithms(exponents[beaten], -high[beaten], -1) > best
-    return ~beaten
-
-
-def _logarithms(exponents: Floats, values: Floats, direction: int) -> Floats:
-    """An upper (`direction` 1) or lower (−1) bound on log(e^−s · value)."""
-    logarithms = log(values)
-    return logarithms - exponents + direction * (LOG_ERROR + 4 * U) * (np.abs(logarithms) + exponents + 1)
+        loss_high *= fade * (1 + SMALL)
+        loss_low *= np.where(nearest < EXP_LIMIT, fade * (1 - 16 * U), 0)
+    ends = [nearest, shift - radius, shift + radius, loss_low - _FLOOR, loss_high + _FLOOR]
+    return np.where(known, ends, np.nan)

@@ -6,8 +6,9 @@ See proofs/float64.md, lemmas F11 to F13.
 """
 
 import math
+from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -40,37 +41,71 @@ class Solution:
     miss: Floats
 
 
+class _Store:
+    """Room for the rows of C and W. Factors share it, since each reads only a leading block.
+
+    The first `filled` rows belong to some factor, and are never written again.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self.covariance, self.inverse = np.zeros((2, capacity, capacity))
+        self.scales, self.sizes, self.misses = np.zeros((3, capacity))
+        self.filled = 0
+
+    def with_room(self, start: int, end: int) -> "_Store":
+        """A store with the same first `start` rows, in which the rows from there to `end` are free."""
+        store = self
+        if self.filled != start or end > len(self.scales):
+            store = _Store(max(end, start + start // 2, start + 32))
+            store.covariance[:start, :start] = self.covariance[:start, :start]
+            store.inverse[:start, :start] = self.inverse[:start, :start]
+            store.scales[:start], store.sizes[:start] = self.scales[:start], self.sizes[:start]
+            store.misses[:start] = self.misses[:start]
+        store.filled = end
+        return store
+
+
 class FloatFactor:
-    """`entry_error` is ρ: C and every column k are known to ρ times the product of their scales."""
+    """It never changes. The constructor gives the factor of no rows.
+
+    `entry_error` is ρ: C and every column k are known to ρ times the product of their scales.
+    """
 
     def __init__(self, entry_error: float) -> None:
-        self._entry_error = entry_error
-        self.size = 0
-        self._covariance = self._inverse = np.zeros((0, 0))
-        self._scales = self._sizes = self._misses = np.zeros(0)
-        self.truncate(0)
+        self._entry_error, self._store = entry_error, _Store(0)
+        self._set_size(0)
 
     @property
     def inverse(self) -> Floats:
         """W."""
-        return self._inverse[: self.size, : self.size]
+        return self._store.inverse[: self.size, : self.size]
 
     @property
     def scales(self) -> Floats:
         """d, with |C_ij| ≤ d_i d_j."""
-        return self._scales[: self.size]
+        return self._store.scales[: self.size]
 
     @property
     def row_sizes(self) -> Floats:
         """ω, which is at least 1 and at least |W| d."""
-        return self._sizes[: self.size]
+        return self._store.sizes[: self.size]
 
-    def truncate(self, size: int) -> None:
-        """Keep the first `size` rows, and set the constants that go with them."""
+    def leading(self, size: int) -> Self:
+        """The factor of the first `size` rows."""
+        if size == self.size:
+            return self
+        factor = copy(self)
+        factor._set_size(size)
+        return factor
+
+    def _set_size(self, size: int) -> None:
+        """Set the constants of lemmas F11 and F12 for the first `size` rows."""
         self.size = size
         sizes = self.row_sizes
         self.product_error = self._entry_error + roundings(size + 3)  # κ
-        defect = float(self._misses[:size].max(initial=0)) + self.product_error + roundings(size + 3)  # η
+        defect = (
+            float(self._store.misses[:size].max(initial=0)) + self.product_error + roundings(size + 3)
+        )  # η
         squared = float(sizes @ sizes) * SLACK
         self.length = math.sqrt(squared)  # |ω|
         self.defect = defect * squared * SLACK  # ε
@@ -78,54 +113,46 @@ class FloatFactor:
         amplified = defect / (1 - self.defect) if self.is_definite else math.inf
         self.form_error = (amplified + self.product_error + 17 * U) * SLACK  # θ
 
-    def extend(self, rows: Floats, scales: Floats) -> bool:
-        """Add `rows` of C, read up to the diagonal. If C is not then proved definite, nothing changes."""
+    def extended(self, rows: Floats, scales: Floats) -> Self | None:
+        """With more `rows` of C, read up to the diagonal. None unless C is then proved definite."""
         start, end = self.size, self.size + len(rows)
-        self._reserve(end)
-        covariance, new = self._covariance[:end, :end], slice(start, end)
+        factor = copy(self)
+        store = factor._store = self._store.with_room(start, end)
+        covariance, new = store.covariance[:end, :end], slice(start, end)
         covariance[new, :start] = rows[:, :start]
         covariance[:start, new] = rows[:, :start].T
         corner = rows[:, start:]
         covariance[new, new] = corner if len(rows) == 1 else np.tril(corner) + np.tril(corner, -1).T
-        self._scales[new] = scales
+        store.scales[new] = scales
         if len(rows) <= 2 + start // 32:
             for row in range(start, end):
-                self._inverse[row, : row + 1] = _next_row(self._inverse[:row, :row], covariance)
+                store.inverse[row, : row + 1] = _next_row(store.inverse[:row, :row], covariance)
         else:
             try:
-                self._inverse[new, :end] = rough_inverse_factor(covariance)[new]
+                store.inverse[new, :end] = rough_inverse_factor(covariance)[new]
             except np.linalg.LinAlgError:
-                return False
+                return None
         for top in range(start, end, _STRIP):
-            self._measure(top, min(top + _STRIP, end))
-        self.truncate(end)
-        if self.is_definite:
-            return True
-        self.truncate(start)
-        return False
+            factor._measure(top, min(top + _STRIP, end))
+        factor._set_size(end)
+        return factor if factor.is_definite else None
 
     def _measure(self, top: int, end: int) -> None:
         """ω_i, and the largest computed |E_ij|/(ω_i ω_j) with j ≤ i. A NaN here fails the test on ε."""
-        inverse = self._inverse[:end, :end]
+        inverse = self._store.inverse[:end, :end]
         rows = inverse[top:]
-        self._sizes[top:end] = np.maximum(np.abs(rows) @ self._scales[:end] * SLACK, 1)
-        defects = rows @ self._covariance[:end, :end] @ inverse.T
+        self._store.sizes[top:end] = np.maximum(np.abs(rows) @ self._store.scales[:end] * SLACK, 1)
+        defects = rows @ self._store.covariance[:end, :end] @ inverse.T
         defects.reshape(-1)[top :: end + 1] -= 1
-        self._misses[top:end] = (np.abs(defects) / self._sizes[:end]).max(axis=1) / self._sizes[top:end]
-
-    def _reserve(self, size: int) -> None:
-        extra = size - len(self._scales)
-        if extra > 0:
-            pad = (0, max(extra, len(self._scales) // 2, 32))
-            self._covariance, self._inverse = np.pad(self._covariance, pad), np.pad(self._inverse, pad)
-            self._scales, self._sizes = np.pad(self._scales, pad), np.pad(self._sizes, pad)
-            self._misses = np.pad(self._misses, pad)
+        self._store.misses[top:end] = (np.abs(defects) / self._store.sizes[:end]).max(
+            axis=1
+        ) / self._store.sizes[top:end]
 
     def solve(self, columns: Floats, scales: Floats | float) -> Solution:
         """For columns a with |a_j| ≤ scale · d_j."""
         inverse = self.inverse
         weights = inverse.T @ (inverse @ columns)
-        remainder = columns - self._covariance[: self.size, : self.size] @ weights
+        remainder = columns - self._store.covariance[: self.size, : self.size] @ weights
         size = (self.scales @ np.abs(weights) + scales) * SLACK
         image = inverse @ remainder
         miss = np.sqrt(column_dots(image, image)) + 2 * self.product_error * self.length * size

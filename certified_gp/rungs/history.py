@@ -16,16 +16,18 @@ class Row(NamedTuple):
     noise: Fraction
 
 
+def merged_pair(old: Row, new: Row) -> Row:
+    total = old.noise + new.noise
+    residual = (old.residual * new.noise + new.residual * old.noise) / total
+    return Row(new.site, residual, old.noise * new.noise / total)
+
+
 def merge(observations: Iterable[Row]) -> tuple[Row, ...]:
     """One row for each site, in order of first appearance. No site may have two noiseless observations."""
     rows: dict[int, Row] = {}
     for new in observations:
         old = rows.get(new.site)
-        if old is not None:
-            total = old.noise + new.noise
-            residual = (old.residual * new.noise + new.residual * old.noise) / total
-            new = Row(new.site, residual, old.noise * new.noise / total)
-        rows[new.site] = new
+        rows[new.site] = new if old is None else merged_pair(old, new)
     return tuple(rows.values())
 
 

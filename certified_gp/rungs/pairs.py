@@ -5,27 +5,26 @@ It starts afresh for each history, at O(t²) a candidate like Arb, but in whole 
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from certified_gp.acquisitions.base import Acquisition
+from certified_gp.arithmetic.balls import arb
 from certified_gp.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair
 from certified_gp.arithmetic.float_rounding import (
     LARGEST_SCALE,
     LARGEST_VARIANCE,
     SLACK,
     SMALLEST_SCALE,
+    UNDERFLOW,
     U,
-    below,
-    machine_is_sound,
     roundings,
 )
 from certified_gp.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.kernels.float_distances import Chosen
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
-from certified_gp.prior.prior import Prior
-from certified_gp.rungs.float64 import coefficient_range, kernel_in_range
+from certified_gp.prior.prior import NO_OFFSET, Prior
+from certified_gp.rungs.base import Bounds, FloatRung
 from certified_gp.rungs.float_factor import column_dots, rough_inverse_factor
 from certified_gp.rungs.history import Row, merge
 
@@ -34,7 +33,6 @@ _BATCH_WIDTH = 64
 _REFINEMENTS = 3
 _SMALL_DEFECT = 2.0**-30
 _LARGEST_DEFECT = 0.5
-_UNDERFLOW = 2.0**-1000
 
 
 class _Image(NamedTuple):
@@ -52,6 +50,7 @@ class _Whitening:
     """W for a C whose entries are at most 1 and known to `entry_error`, with E = W C Wᵀ − I computed."""
 
     def __init__(self, inverse: Floats, covariance: Pair, entry_error: float) -> None:
+        self.inverse = inverse
         self._multiplier = Multiplier(Pair.exactly(inverse))
         self._sizes = np.maximum(np.abs(inverse).sum(axis=1) * SLACK, 1)
         gram = self._multiplier @ (self._multiplier @ covariance).transposed()
@@ -60,6 +59,13 @@ class _Whitening:
         self._length = math.sqrt(self._sizes @ self._sizes) * SLACK
         self.measured = math.sqrt(np.vdot(self.defects, self.defects)) * SLACK + 2.0**-500
         self.defect = (self.measured + self._error * self._length * self._length) * SLACK  # ε
+
+    def log_gram(self) -> arb:
+        """log det(W C Wᵀ), by lemma Z2."""
+        count = len(self.defects)
+        rounding = roundings(count + 2) * math.sqrt(count) * self.measured
+        radius = self._error * self._length * self._length + rounding + self.defect * self.defect
+        return arb(float(self.defects.trace()), radius * SLACK)
 
     def image(self, columns: Pair, scales: Floats | float) -> _Image:
         vector = self._multiplier @ columns
@@ -83,29 +89,29 @@ class _Whitening:
         return (a.vector * b.vector).total() + Pair.exactly(correction), radius * SLACK
 
 
-class PairedScreen:
-    """It answers as `FloatScreen` does, with radii near 10⁻²⁰ of the prior's before rounding to doubles."""
+class PairsRung(FloatRung):
+    """Its radii are near 10⁻²⁰ of the prior's before they are rounded to doubles. Make one with `of`."""
+
+    bits = 106
 
     def __init__(self, prior: Prior, kernel: FloatKernel) -> None:
-        self._prior, self._kernel = prior, kernel
-        self._solved: tuple[_Whitening, _Image] | None = None
+        self.prior, self._kernel = prior, kernel
 
     @classmethod
-    def build(cls, prior: Prior) -> "PairedScreen | None":
-        kernel = kernel_in_range(prior)
-        return None if kernel is None else cls(prior, kernel)
+    def of(cls, prior: Prior, kernel: FloatKernel, rows: Sequence[Row]) -> Self | None:
+        """The rung for `rows`, if there are some and their C is proved positive definite."""
+        rung = cls(prior, kernel)
+        return rung if rung._solve(rows) else None
 
     @np.errstate(all="ignore")
-    def condition(self, rows: Sequence[Row]) -> bool:
-        """True if there are rows and their C is proved positive definite."""
-        self._solved = None
+    def _solve(self, rows: Sequence[Row]) -> bool:
         noiseless = [row.site for row in rows if row.noise == 0]
-        if not rows or len(set(noiseless)) < len(noiseless) or not machine_is_sound():
+        if not rows or len(set(noiseless)) < len(noiseless):
             return False
         rows = merge(rows)
         if any(max(abs(row.residual), row.noise) > LARGEST_VARIANCE for row in rows):
             return False
-        rows = [rows[position] for position in self._pivot_order(rows)]
+        self.rows = rows = tuple(rows[position] for position in self._pivot_order(rows))
         self._sites = np.array([row.site for row in rows], dtype=np.intp)
         noise = Pair.of_all([row.noise for row in rows])
         # Dividing row i by a power of two that is at least d_i brings all entries of C to 1 or less.
@@ -118,7 +124,7 @@ class PairedScreen:
         whitening = _whiten(covariance, self._kernel.paired_error + 3 * PAIR_ERROR)
         if whitening is None or scale > LARGEST_SCALE:
             return False
-        self._solved = whitening, whitening.image(residuals, scale)
+        self._whitening, self._residuals = whitening, whitening.image(residuals, scale)
         return True
 
     def _pivot_order(self, rows: Sequence[Row]) -> list[int]:
@@ -137,15 +143,28 @@ class PairedScreen:
             values.high[top : top + height], values.low[top : top + height] = tile.high, tile.low
         return values.scaled(self._shrink)
 
+    def centred(self, chosen: Chosen) -> Bounds:
+        return self._bounds(chosen, self.prior.means if self.prior.means.shape else NO_OFFSET)
+
+    def bounds(self, indices: Indices | None = None) -> Bounds:
+        # Adding the prior mean in pairs keeps the digits of a posterior mean that nearly cancels it.
+        return self._bounds(slice(None) if indices is None else indices, self.prior.means)
+
     @np.errstate(under="ignore")
-    def moment_bounds(
-        self, sharp: bool = True, indices: Indices | None = None
-    ) -> tuple[Floats, Floats, Floats, Floats]:
-        """Finite low and high means, then low and high variances. They are always `sharp`."""
-        if self._solved is None:
-            raise TypeError("the screen has not been conditioned")
-        prior, (whitening, residuals) = self._prior, self._solved
-        chosen = np.arange(prior.size) if indices is None else indices
+    def data_fit(self) -> arb:
+        middle, radius = self._whitening.form(self._residuals, self._residuals)
+        return arb(float(middle.high[0]), float(radius[0])) + arb(float(middle.low[0]))
+
+    def log_determinant(self) -> arb:
+        """By lemma Z2. W was made for C with its rows and columns multiplied by `_shrink`."""
+        weights = zip(self._whitening.inverse.diagonal().tolist(), self._shrink[:, 0].tolist(), strict=True)
+        logarithms = ((arb(abs(weight)) * shrink).log() for weight, shrink in weights)
+        return self._whitening.log_gram() - 2 * sum(logarithms, arb(0))
+
+    @np.errstate(under="ignore")
+    def _bounds(self, points: Chosen, prior_means: ExactArray) -> Bounds:
+        prior, whitening, residuals = self.prior, self._whitening, self._residuals
+        chosen = np.arange(prior.size)[points] if isinstance(points, slice) else points
         width = max(2 * _TILE_ENTRIES // len(self._sites), _BATCH_WIDTH)
         shift, drop = Pair(*np.empty((2, len(chosen)))), Pair(*np.empty((2, len(chosen))))
         radii = np.empty((2, len(chosen)))
@@ -156,41 +175,15 @@ class PairedScreen:
                 middle, radius[batch] = whitening.form(other, image)
                 values.high[batch], values.low[batch] = middle.high, middle.low
 
-        means, added = _paired(prior.means, chosen), _paired(prior.added, chosen)
+        means, added = _paired(prior_means, chosen), _paired(prior.added, chosen)
         squared_scales = np.square(of_each(self._kernel.scales, chosen))
         error = (self._kernel.paired_error + 4 * PAIR_ERROR) * squared_scales
         variance = self._kernel.paired(chosen, chosen) + added - drop
         low, high = _bounds(variance, radii[1] + error + 4 * PAIR_ERROR * added.high)
-        return (
-            *_bounds(means + shift, radii[0] + 4 * PAIR_ERROR * np.abs(means.high)),
-            np.maximum(low, 0),
-            high,
-        )
-
-    @np.errstate(under="ignore")
-    def score_bounds(self, acquisition: Acquisition, indices: Indices) -> tuple[Floats, Floats]:
-        mean_low, mean_high, low, high = self.moment_bounds(indices=indices)
         if not high.min(initial=0) >= 0:
             raise ArithmeticError("an enclosure contradicts the proof that variances are non-negative")
-        if acquisition.sign < 0:
-            mean_low, mean_high = -mean_high, -mean_low
-        least, most = coefficient_range(acquisition.beta)
-        return (
-            np.nextafter(mean_low + least * np.sqrt(low), -np.inf),
-            np.nextafter(mean_high + most * np.sqrt(high), np.inf),
-        )
-
-    def contenders(self, acquisition: Acquisition, floor: Fraction | None = None) -> Indices:
-        """Ascending eligible candidates that include all that reach `floor`, or else all maximisers."""
-        eligible = acquisition.eligible
-        chosen = np.arange(self._prior.size) if eligible is None else np.flatnonzero(eligible)
-        return self.narrow(acquisition, chosen, floor)
-
-    def narrow(self, acquisition: Acquisition, indices: Indices, floor: Fraction | None = None) -> Indices:
-        """The same, among `indices`."""
-        low, high = self.score_bounds(acquisition, indices)
-        kept: Indices = indices[high >= (low.max() if floor is None else below(floor))]
-        return kept
+        mean_ends = _bounds(means + shift, radii[0] + 4 * PAIR_ERROR * np.abs(means.high))
+        return Bounds(*mean_ends, np.maximum(low, 0), high)
 
 
 def _whiten(covariance: Pair, entry_error: float) -> _Whitening | None:
@@ -214,5 +207,5 @@ def _paired(values: ExactArray, chosen: Indices) -> Pair:
 
 
 def _bounds(values: Pair, radii: Floats) -> tuple[Floats, Floats]:
-    reach = (np.abs(values.low) + radii) * SLACK + _UNDERFLOW
+    reach = (np.abs(values.low) + radii) * SLACK + UNDERFLOW
     return np.nextafter(values.high - reach, -np.inf), np.nextafter(values.high + reach, np.inf)

@@ -1,20 +1,20 @@
 """The search. Running, asking and telling, and the lessons all drive this one loop."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 
-from certified_gp.definiteness.decision import KernelProof, prove_kernel
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import finite, shorten
-from certified_gp.gp.posterior import Datum, Posterior, Solver
+from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import state
 from certified_gp.outcomes.records import Observation, Step, Stop
 from certified_gp.outcomes.status import Backend, Reason
 from certified_gp.problem.outcome import Outcome
 from certified_gp.problem.problem import Problem
+from certified_gp.search.conditioning import initial_data, initial_trace, solver_for
 from certified_gp.search.oracles import call_oracle
 from certified_gp.search.selectors import select
-from certified_gp.search.validation import first_fault, kernel_fault
 
 
 class Loop:
@@ -27,7 +27,6 @@ class Loop:
         self.trace: list[Observation] = []
         self.steps: list[Step] = []
         self.posterior: Posterior | None = None
-        self.kernel_proof: KernelProof | None = None
         self.stop: Stop | None = None
 
     @property
@@ -69,18 +68,11 @@ class Loop:
         return None
 
     def _start(self) -> Posterior | Stop:
-        problem = self.problem
-        if fault := first_fault(problem):
-            return fault
-        prior = problem.prior()
-        rows = min(int(problem.horizon), 2 * prior.size + 8)
-        solver = Solver(prior, self.backend, problem.max_precision, rows)
-        self.kernel_proof = prove_kernel(prior, self.backend, problem.max_precision)
-        if fault := kernel_fault(self.kernel_proof.whole):
-            return fault
-        data = initial_data(problem)
-        self.trace = [Observation(index, y) for index, y, _ in data]
-        return solver.posterior(data)
+        solver = solver_for(self.problem, self.backend)
+        if isinstance(solver, Stop):
+            return solver
+        self.trace = initial_trace(self.problem)
+        return solver.posterior(initial_data(self.problem))
 
     def run(self, on_step: Callable[[int], None] | None = None) -> None:
         """Answer each pick from the problem's oracle. `on_step` is told the length of the trace."""
@@ -96,15 +88,9 @@ class Loop:
 
     def outcome(self, digits: int | None = None) -> Outcome:
         stop = self.ending()
-        found, rung = (None, "") if self.posterior is None else state(self.posterior, digits)
-        return Outcome(self.problem, stop, tuple(self.trace), tuple(self.steps), found, self.backend, rung)
-
-
-def initial_data(problem: Problem) -> list[Datum]:
-    """The initial observations of a validated problem, each with its noise variance."""
-    shared = problem.noise_variance
-    return [
-        (item.index, finite(item.y), finite(shared if item.noise_variance is None else item.noise_variance))
-        for item in problem.initial
-        if item.index is not None
-    ]
+        ended = Outcome(self.problem, stop, tuple(self.trace), tuple(self.steps), None, self.backend)
+        if self.posterior is None:
+            return ended
+        found, rung = state(self.posterior, digits)
+        name, bits = ("prior", 0) if rung is None else (rung.name, rung.bits)
+        return replace(ended, state=found, state_rung=name, state_bits=bits)

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions import UCB, Acquisition
 from certified_gp.exact.arrays import Floats, Mask
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import brief, exact_text, nearest_float, shorten, whole_number
+from certified_gp.exact.numbers import brief, counted, exact_text, nearest_float, shorten, whole_number
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import state
-from certified_gp.outcomes.records import Observation, State, Step, Stop
+from certified_gp.outcomes.records import BestScore, Observation, State, Step, Stop
 from certified_gp.outcomes.status import Reason
 from certified_gp.picking.selection import Selection
 from certified_gp.problem.problem import Problem
@@ -23,14 +23,19 @@ from certified_gp.problem.selectors import Approximate, Custom, Exact, Replay
 class SelectorView:
     """What a Python selector sees. The arrays are approximate; its pick gets a proved δ all the same."""
 
-    def __init__(self, posterior: Posterior, acquisition: Acquisition, trace: Sequence[Observation]) -> None:
-        self._posterior, self._acquisition = posterior, acquisition
-        self.t, self.trace = posterior.t, tuple(trace)
-        self.coefficient = nearest_float(acquisition.coefficient_bounds().midpoint)
+    def __init__(self, selection: Selection, trace: Sequence[Observation]) -> None:
+        self._selection, self.acquisition = selection, selection.acquisition
+        self.t, self.trace = selection.posterior.t, tuple(trace)
+
+    @property
+    def coefficient(self) -> float | None:
+        """The b of UCB, and None for another acquisition."""
+        rule = self.acquisition
+        return nearest_float(rule.coefficient_bounds().midpoint) if isinstance(rule, UCB) else None
 
     @cached_property
     def state(self) -> State:
-        return state(self._posterior)[0]
+        return state(self._selection.posterior)[0]
 
     @property
     def mean(self) -> Floats:
@@ -42,31 +47,70 @@ class SelectorView:
 
     @property
     def scores(self) -> Floats:
-        """The acquisition, and −∞ for a candidate that may not be picked."""
-        scores = self._acquisition.sign * self.mean + self.coefficient * np.sqrt(self.variance)
-        eligible = self._acquisition.eligible
+        """The scores, and −∞ for a candidate that may not be picked. For EI and PI they are logarithms."""
+        scores = self.acquisition.approx_scores(self.mean, np.sqrt(self.variance))
+        eligible = self._selection.eligible
         return scores if eligible is None else np.where(eligible, scores, -np.inf)
 
 
 def acquisition_for(problem: Problem, trace: Sequence[Observation]) -> Acquisition:
+    """The rule for the pick that follows `trace`, with all its parameters filled in."""
+    if problem.uses_coefficients:
+        return problem.coefficients.rule(len(trace), len(problem.candidates), problem.minimize)
+    return problem.acquisition.replace(minimize=problem.minimize).given((y for _, y in trace), problem.mean)
+
+
+def eligible_for(problem: Problem, trace: Sequence[Observation]) -> Mask | None:
+    """The candidates that may be picked after `trace`, or None for all."""
+    if problem.selectable is None and not problem.no_repeats:
+        return None
     size = len(problem.candidates)
-    eligible: Mask | None = None
-    if problem.selectable is not None or problem.no_repeats:
-        eligible = np.arange(size) < (problem.selectable or size)
-        if problem.no_repeats:
-            sites = problem.candidates.sites
-            eligible &= ~np.isin(sites, sites[[index for index, _ in trace]])
-    return Acquisition(problem.coefficients.beta(len(trace), size), -1 if problem.minimize else 1, eligible)
+    eligible = np.arange(size) < (problem.selectable or size)
+    if problem.no_repeats:
+        sites = problem.candidates.sites
+        eligible &= ~np.isin(sites, sites[[index for index, _ in trace]])
+    return eligible
+
+
+def selection_for(problem: Problem, posterior: Posterior, trace: Sequence[Observation]) -> Selection:
+    return Selection(posterior, acquisition_for(problem, trace), eligible_for(problem, trace))
 
 
 def select(problem: Problem, posterior: Posterior, trace: Sequence[Observation]) -> Step | Stop:
-    acquisition = acquisition_for(problem, trace)
-    if acquisition.eligible is not None and not acquisition.eligible.any():
+    """The next pick with its δ and the best score, or the reason why there is none."""
+    selection = selection_for(problem, posterior, trace)
+    if selection.eligible is not None and not selection.eligible.any():
         message = (
             "Every candidate has been observed, and no_repeats is set. Lower the horizon or allow repeats."
         )
         return Stop(Reason.NO_ELIGIBLE_CANDIDATE, message)
-    selection, selector = Selection(posterior, acquisition), problem.selector
+    best, is_above, _ = selection.best(problem.stop_below)
+    if problem.stop_below is not None and not is_above:
+        return _at_threshold(selection, problem.stop_below, best, is_above is None)
+    found = _proposed(problem, selection, trace)
+    if isinstance(found, Step):
+        return replace(found, best=best)
+    return found if found.refused is None else replace(found, refused=replace(found.refused, best=best))
+
+
+def _at_threshold(selection: Selection, threshold: Fraction, best: BestScore, is_open: bool) -> Stop:
+    title, among = selection.acquisition.title, "" if selection.eligible is None else " that may be picked"
+    if is_open:
+        return Stop(
+            Reason.COMPARISON_UNDECIDED,
+            f"The best {title} could not be compared with stop_below = {brief(threshold)} within "
+            f"{selection.posterior.budget:,} bits. Change it a little, or raise limits.max_precision.",
+        )
+    return Stop(
+        Reason.SCORE_BELOW_THRESHOLD,
+        f"The search stopped after {counted(selection.posterior.t, 'observation')}, because the {title} "
+        f"of every candidate{among} is at most stop_below = {exact_text(threshold)}.",
+        best=best,
+    )
+
+
+def _proposed(problem: Problem, selection: Selection, trace: Sequence[Observation]) -> Step | Stop:
+    selector, posterior = problem.selector, selection.posterior
     match selector:
         case Exact():
             return _exact(selection)
@@ -85,7 +129,7 @@ def select(problem: Problem, posterior: Posterior, trace: Sequence[Observation])
             return _judged(selection, selector.indices[number], selector.tolerance)
         case Custom():
             try:
-                proposed = selector.function(SelectorView(posterior, acquisition, trace))
+                proposed = selector.function(SelectorView(selection, trace))
             except Exception as error:
                 message = f"The selector raised {shorten(error)}. The exception is kept as result.error."
                 return Stop(Reason.NO_USABLE_PICK, message, error=error)
@@ -105,7 +149,7 @@ def _open_tie(selection: Selection, leaders: list[int]) -> Stop:
     return Stop(
         Reason.COMPARISON_UNDECIDED,
         f"Candidates {named} could be neither ordered nor proved to tie within "
-        f"{posterior.solver.budget(posterior.history):,} bits. Candidate {step.index} is within "
+        f"{posterior.budget:,} bits. Candidate {step.index} is within "
         f"δ = {exact_text(step.delta)} of the best. Use the approximate selector with a positive "
         "tolerance, or "
         "raise limits.max_precision.",
@@ -115,16 +159,15 @@ def _open_tie(selection: Selection, leaders: list[int]) -> Stop:
 
 
 def _judged(selection: Selection, proposed: object, tolerance: Fraction | None) -> Step | Stop:
-    eligible = selection.acquisition.eligible
     try:
         pick = whole_number(proposed)
     except InputError:
         pick = -1
-    if not 0 <= pick < selection.prior.size or (eligible is not None and not eligible[pick]):
+    if not selection.is_eligible(pick):
         return Stop(
             Reason.NO_USABLE_PICK,
             f"The pick {shorten(proposed)} is not the index of a candidate that may be picked. "
-            f"Indices run from 0 to {selection.prior.size - 1}.",
+            f"Indices run from 0 to {selection.posterior.size - 1}.",
         )
     within = True if tolerance is None else selection.is_within(pick, tolerance)
     step, tight = selection.shortfall(pick)

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 
+from certified_gp.acquisitions import UCB
 from certified_gp.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import brief, finite, round_up
 from certified_gp.gp import state as enclose
+from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Posterior
-from certified_gp.outcomes.records import State
+from certified_gp.outcomes.records import State, Stop
 from certified_gp.outcomes.status import Backend
 from certified_gp.picking.selection import Selection
 from certified_gp.problem.problem import Problem
-from certified_gp.problem.selectors import Replay
-from certified_gp.search.loop import Loop
-from certified_gp.search.selectors import acquisition_for
+from certified_gp.search.conditioning import initial_trace, posterior_of
+from certified_gp.search.selectors import selection_for
 
 _FIRST_DIGITS = 4
 
@@ -24,16 +26,18 @@ class Truth:
     """The step that follows a problem's initial data. Unless it `exists`, `stop` says why there is none."""
 
     def __init__(self, problem: Problem, backend: Backend = Backend.AUTO) -> None:
-        # A replay with no picks ends the real loop just after its validation and its first solve.
-        self._loop = Loop(problem.replace(selector=Replay([])), backend)
-        self.problem, self.stop = problem, self._loop.ending()
-        self.exists = self._loop.posterior is not None
+        self.problem, self._found = problem, posterior_of(problem, backend)
+        self.exists = not isinstance(self._found, Stop)
+
+    @property
+    def stop(self) -> Stop:
+        if not isinstance(self._found, Stop):
+            raise TypeError("there is a posterior")
+        return self._found
 
     @property
     def posterior(self) -> Posterior:
-        if self._loop.posterior is None:
-            raise TypeError("there is no posterior")
-        return self._loop.posterior
+        return required(self._found)
 
     @cached_property
     def state(self) -> State:
@@ -41,26 +45,31 @@ class Truth:
 
     @cached_property
     def selection(self) -> Selection:
-        return Selection(self.posterior, acquisition_for(self.problem, self._loop.trace))
+        return selection_for(self.problem, self.posterior, initial_trace(self.problem))
 
     def moments(self, indices: Sequence[int], digits: int) -> dict[int, tuple[Enclosure, Enclosure]]:
-        return enclose.moments(self.posterior, indices, digits)[0]
+        return enclose.moments(self.posterior, indices, digits)
 
     def is_eligible(self, index: int) -> bool:
-        eligible = self.selection.acquisition.eligible
-        return 0 <= index < self.posterior.prior.size and (eligible is None or bool(eligible[index]))
+        return self.selection.is_eligible(index)
+
+    @property
+    def _bound(self) -> UCB:
+        if not isinstance(rule := self.selection.acquisition, UCB):
+            raise InputError("give a tolerance for the pick; the default one is made for UCB")
+        return rule
 
     @cached_property
     def mean_scale(self) -> Fraction:
         """The largest magnitude among the observations and the prior and posterior means, to three digits."""
-        given = [*(y for _, y in self._loop.trace), *map(finite, self.problem.mean.distinct())]
+        given = [*(y for _, y in initial_trace(self.problem)), *map(finite, self.problem.mean.distinct())]
         sizes = [*map(abs, given), *(abs(mean.midpoint) for mean in self.state.mean)]
         return Fraction(brief(max(sizes), 3))
 
     @cached_property
     def score_scale(self) -> Fraction:
         """The larger of the scores' range and the largest prior standard deviation, to three digits."""
-        acquisition, prior = self.selection.acquisition, self.posterior.prior
+        acquisition, prior = self._bound, self.posterior.prior
         eligible = [index for index in range(prior.size) if self.is_eligible(index)]
         b = acquisition.coefficient_bounds().midpoint
         scores = [
@@ -77,7 +86,7 @@ class Truth:
             if error := tolerance * prior.total_variance(index):
                 error /= _root(max(error, self.state.variance[index].low)).low
                 deviation_error = max(deviation_error, error)
-        b = self.selection.acquisition.coefficient_bounds().high
+        b = self._bound.coefficient_bounds().high
         return round_up(2 * (tolerance * self.mean_scale + b * deviation_error), 1)
 
 

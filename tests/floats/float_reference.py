@@ -6,13 +6,17 @@ import numpy as np
 from hypothesis import strategies as st
 
 from certified_gp import kernels
-from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions import EI, PI, UCB
+from certified_gp.acquisitions.upper_confidence_bound import ScheduledBeta
 from certified_gp.arithmetic.balls import arb, arb_mat, ball, working_precision
 from certified_gp.exact.arrays import ExactArray
+from certified_gp.gp.posterior import admit
+from certified_gp.picking.selection import Selection
 from certified_gp.prior.prior import Prior
 from certified_gp.problem.candidates import evenly_spaced
-from certified_gp.problem.coefficients import ScheduledBeta
+from certified_gp.rungs.float64 import Float64Rung, kernel_in_range
 from certified_gp.rungs.history import Row
+from certified_gp.rungs.pairs import PairsRung
 
 BITS = 400
 
@@ -110,31 +114,60 @@ def escapes(bounds, prior, rows, indices=None):
         )
 
 
-def assert_scores_sound(screen, prior, rows, acquisition):
+def float64_rung(prior, rows):
+    kernel = kernel_in_range(prior)
+    return kernel and Float64Rung(prior, kernel, 2).after(rows)
+
+
+def pairs_rung(prior, rows):
+    return PairsRung.of(prior, kernel_in_range(prior), rows)
+
+
+def selection(prior, rows, acquisition, eligible=None):
+    data = [(row.site, row.residual + prior.mean(row.site), row.noise) for row in rows]
+    return Selection(admit(prior).posterior(data), acquisition, eligible)
+
+
+def true_key(rule, mean, deviation):
+    """By the definitions, for a deviation whose ball is positive."""
+    if isinstance(rule, UCB):
+        return rule.sign * mean + rule.coefficient() * deviation
+    u = (rule.sign * (mean - ball(rule.best)) - ball(rule.xi)) / deviation
+    h = (-u * u / 2).exp() / (2 * arb.pi()).sqrt() + u * (-u / arb(2).sqrt()).erfc() / 2
+    return u if isinstance(rule, PI) else (deviation * h).log()
+
+
+def assert_scores_sound(rung, prior, rows, rule, eligible=None):
     everyone = list(range(prior.size))
-    eligible = [i for i in everyone if acquisition.eligible is None or acquisition.eligible[i]]
-    low, high = screen.score_bounds(acquisition, np.array(everyone))
+    low, high = (rule.keys(rung.centred(slice(None)), side, prior.origin) for side in (-1, 1))
+    rough = rule.rough_keys(rung.centred(slice(None)), prior.origin)
     with working_precision(BITS):
         roots = [
             (mean, arb(v.lower()).max(0).sqrt().union(v.upper().sqrt()))
             for mean, v in true_moments(prior, rows, everyone)
         ]
-        scores = [acquisition.sign * mean + acquisition.coefficient() * root for mean, root in roots]
-        assert all(inside(low[i], scores[i], high[i]) for i in everyone)
-        kept = screen.contenders(acquisition).tolist()
-        assert kept == sorted(set(kept) & set(eligible))
-        assert all(any(scores[j] > scores[i] for j in kept) for i in eligible if i not in kept)
-        floor = Fraction(float(np.median(low)))
-        above = screen.contenders(acquisition, floor).tolist()
-        assert set(above) <= set(eligible)
-        assert all(scores[i] < ball(floor) for i in eligible if i not in above)
+        keys = [true_key(rule, *moments) for moments in roots]
+        origin = rule.sign * ball(prior.origin) if isinstance(rule, UCB) else 0
+        known = [i for i in everyone if keys[i].is_finite()]
+        assert all(inside(low[i], keys[i] - origin, min(high[i], rough[i])) for i in known)
+        found = selection(prior, rows, rule, eligible)
+        kept, allowed = found.screened.indices, found.eligible_indices().tolist()
+        assert kept == sorted(set(kept) & set(allowed))
+        if len(known) == prior.size and not found.scores.all_tie:
+            twins = {found.scores.identity(index) for index in kept}
+            dropped = [i for i in allowed if found.scores.identity(i) not in twins]
+            assert all(any(keys[j] > keys[i] for j in kept) for i in dropped)
 
 
 @st.composite
 def acquisitions(draw, size):
-    beta = draw(st.sampled_from([Fraction(0), Fraction(4), Fraction(1, 3), ScheduledBeta(Fraction(50))]))
+    """A rule and the candidates that are eligible."""
+    minimize = draw(st.booleans())
+    betas = [Fraction(0), Fraction(4), Fraction(1, 3), ScheduledBeta(Fraction(50))]
+    rules = [UCB(beta=beta, minimize=minimize) for beta in betas]
+    rules += [kind("0.3", xi, minimize=minimize) for kind in (EI, PI) for xi in (0, "2.5")]
     mask = draw(st.none() | st.lists(st.booleans(), min_size=size, max_size=size).filter(any).map(np.array))
-    return Acquisition(beta, draw(st.sampled_from([1, -1])), mask)
+    return draw(st.sampled_from(rules)), mask
 
 
 def crowded(count):

@@ -10,6 +10,7 @@ from float_reference import (
     assert_scores_sound,
     crowded,
     escapes,
+    pairs_rung,
     point_sets,
     rows_at,
     stationary_kernels,
@@ -26,7 +27,6 @@ from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.prior.prior import Prior
 from certified_gp.rungs import pairs as float_paired
 from certified_gp.rungs.history import Row
-from certified_gp.rungs.pairs import PairedScreen
 
 exact = np.vectorize(Fraction, otypes=[object])
 
@@ -114,16 +114,14 @@ def test_each_kernel_is_enclosed_to_the_last_bits(kernel, data):
     extras = lists | st.sampled_from([0, "0.3"]).map(ExactArray.of)
     prior = Prior(data.draw(point_sets(6)), kernel, data.draw(extras), data.draw(extras))
     assert_encloses(kernel, prior.points)
-    rows, screen = (
-        rows_at(data.draw(st.lists(st.integers(0, 5), min_size=1, max_size=6)), "0.001"),
-        PairedScreen.build(prior),
-    )
-    assert screen.condition(rows)
-    mean_low, mean_high, low, high = bounds = screen.moment_bounds()
+    rows = rows_at(data.draw(st.lists(st.integers(0, 5), min_size=1, max_size=6)), "0.001")
+    rung = pairs_rung(prior, rows)
+    assert rung is not None
+    mean_low, mean_high, low, high = bounds = rung.bounds()
     assert escapes(bounds, prior, rows) == (0, 0)
     assert (high - low <= 1e-15 * high + 1e-18).all()
     assert (mean_high - mean_low <= 1e-15 * abs(mean_high) + 1e-16).all()
-    assert_scores_sound(screen, prior, rows, data.draw(acquisitions(6)))
+    assert_scores_sound(rung, prior, rows, *data.draw(acquisitions(6)))
 
 
 @given(
@@ -134,9 +132,10 @@ def test_any_units_offset_and_conditioning(data, length, height, offset, quiet):
     points = data.draw(point_sets(7, unit, min(unit * offset, Fraction(10) ** 305)))
     prior = Prior(points, data.draw(st.sampled_from(stationary_kernels(unit, size**2))))
     assert_encloses(prior.kernel, points)
-    rows, screen = rows_at(range(5), size**2 / 10**quiet, size), PairedScreen.build(prior)
-    if screen.condition(rows):
-        assert escapes(screen.moment_bounds(), prior, rows) == (0, 0)
+    rows = rows_at(range(5), size**2 / 10**quiet, size)
+    rung = pairs_rung(prior, rows)
+    if rung is not None:
+        assert escapes(rung.bounds(), prior, rows) == (0, 0)
     else:
         assert quiet > 20
 
@@ -151,10 +150,10 @@ def test_tables_and_the_cut_of_the_exponential():
 @pytest.mark.parametrize("count", range(6, 15))
 def test_reaches_past_doubles_and_then_steps_aside(count):
     prior, rows = crowded(count)
-    screen = PairedScreen.build(prior)
-    if screen.condition(rows):
+    rung = pairs_rung(prior, rows)
+    if rung is not None:
         assert count <= 13
-        assert escapes(screen.moment_bounds(), prior, rows) == (0, 0)
+        assert escapes(rung.bounds(), prior, rows) == (0, 0)
     else:
         assert count >= 12
 
@@ -162,11 +161,9 @@ def test_reaches_past_doubles_and_then_steps_aside(count):
 def test_singular_covariances_are_never_proved_definite():
     generator = np.random.default_rng(0)
     for _ in range(30):
-        screen = PairedScreen.build(
-            Prior(ExactArray.of(generator.normal(size=(4, 3))), kernels.Polynomial(1))
-        )
-        assert not screen.condition(rows_at(range(4), 0))
-    assert not screen.condition(rows_at([0, 0], 0))
+        prior = Prior(ExactArray.of(generator.normal(size=(4, 3))), kernels.Polynomial(1))
+        assert pairs_rung(prior, rows_at(range(4), 0)) is None
+    assert pairs_rung(prior, rows_at([0, 0], 0)) is None
 
 
 @pytest.mark.parametrize("blur", [1e-9, 1e-5, 1e-3, 3e-2])
@@ -174,30 +171,30 @@ def test_a_poor_factor_only_widens_the_bounds(monkeypatch, blur):
     prior, rows = crowded(4)
     factor = float_paired.rough_inverse_factor
     monkeypatch.setattr(float_paired, "rough_inverse_factor", lambda matrix: factor(matrix) * (1 + blur))
-    screen = PairedScreen.build(prior)
-    assert screen.condition(rows)
-    assert escapes(screen.moment_bounds(), prior, rows) == (0, 0)
+    rung = pairs_rung(prior, rows)
+    assert rung is not None
+    assert escapes(rung.bounds(), prior, rows) == (0, 0)
 
 
 def test_zeroed_error_terms_are_noticed(monkeypatch):
     prior, rows = crowded(9)
     monkeypatch.setattr(float_paired, "_bounds", lambda values, _, full=float_paired._bounds: full(values, 0))
-    screen = PairedScreen.build(prior)
-    assert screen.condition(rows)
-    assert all(escapes(screen.moment_bounds(), prior, rows))
+    rung = pairs_rung(prior, rows)
+    assert rung is not None
+    assert all(escapes(rung.bounds(), prior, rows))
 
 
 def test_tiny_noise_on_a_line_leaves_eight_digits_of_every_variance():
     x = np.random.default_rng(0).random(400)
     prior = Prior(ExactArray.of(x[:, None]), kernels.RBF("0.2"))
     rows = [Row(site, Fraction(np.sin(6 * x[site])), Fraction(1e-10)) for site in range(120)]
-    screen = PairedScreen.build(prior)
-    assert screen.condition(rows)
-    mean_low, mean_high, low, high = screen.moment_bounds()
+    rung = pairs_rung(prior, rows)
+    assert rung is not None
+    mean_low, mean_high, low, high = rung.bounds()
     assert ((high - low) / high).max() < 1e-8
     assert (mean_high - mean_low).max() < 1e-14
     some = [0, 119, 120, 399]
-    assert escapes(screen.moment_bounds(indices=np.array(some)), prior, rows, some) == (0, 0)
+    assert escapes(rung.bounds(indices=np.array(some)), prior, rows, some) == (0, 0)
 
 
 def test_pairs_hold_fractions_to_thirty_digits():

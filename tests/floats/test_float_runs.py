@@ -12,7 +12,7 @@ import pytest
 from float_reference import all_kernels
 
 import certified_gp as cgp
-from certified_gp.rungs import float64 as float_screen
+from certified_gp.gp import posterior
 
 REPORTS = Path(__file__).resolve().parents[2] / "reports"
 
@@ -118,7 +118,7 @@ def test_a_coefficient_past_the_doubles_goes_to_balls():
 
 def test_a_machine_that_fails_the_probe_goes_to_balls(monkeypatch):
     expected = cgp.run(scattered(20))
-    monkeypatch.setattr(float_screen, "machine_is_sound", lambda: False)
+    monkeypatch.setattr(posterior, "machine_is_sound", lambda: False)
     result = cgp.run(scattered(20))
     assert (result.indices, rungs(result)) == (expected.indices, {"ball-128"})
 

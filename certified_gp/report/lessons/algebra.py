@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from certified_gp.acquisitions.base import Acquisition
-from certified_gp.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.acquisitions.base import Acquisition, Point
+from certified_gp.arithmetic.balls import arb, ball, enclosure, hull, working_precision
 from certified_gp.arithmetic.rationals import fraction
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.kernels import entries
@@ -47,13 +47,10 @@ def times(rows: Rows, column: Sequence[Fraction]) -> list[Fraction]:
 
 
 def score_bounds(acquisition: Acquisition, mean: Enclosure, variance: Enclosure) -> Enclosure:
-    """The score grows with sign · μ and with v, so their ends give its ends."""
-    centres = sorted(acquisition.sign * end for end in (mean.low, mean.high))
     with working_precision(_BITS):
-        low, high = (
-            enclosure(acquisition.coefficient() * ball(v).sqrt()) for v in (variance.low, variance.high)
-        )
-    return Enclosure(centres[0] + low.low, centres[1] + high.high)
+        shift = hull(arb(0), ball(mean.width))
+        deviation = hull(ball(variance.low).sqrt(), ball(variance.high).sqrt())
+        return enclosure(acquisition.score(Point(mean.low, shift, deviation)))
 
 
 def relation(first: Fraction, second: Fraction) -> str:

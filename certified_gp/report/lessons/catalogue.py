@@ -71,6 +71,16 @@ LESSONS = (
         selector=Approximate(1),
     ),
     _lesson(
+        Reason.SCORE_BELOW_THRESHOLD,
+        "With expected improvement as the score, a search can stop as soon as no candidate is expected to "
+        "improve on the best observation by more than a threshold. That is proved, like any other claim.",
+        _change("Lower the threshold to 1/100, so that one more pick is worth making.", stop_below="1/100"),
+        initial=[(0, 3)],
+        horizon=2,
+        acquisition="ei",
+        stop_below="1/4",
+    ),
+    _lesson(
         Reason.KERNEL_INDEFINITE,
         "Some combination of the values would have a negative variance. Noise does not help: K itself must "
         "be positive semidefinite, though here K + σ²I is definite.",

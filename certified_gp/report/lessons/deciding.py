@@ -1,35 +1,29 @@
 """The comparison that decides a step. Its verdict is the search's own; the working is for the reader."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions import UCB
 from certified_gp.exact.enclosure import Enclosure
-from certified_gp.gp.posterior import Posterior
+from certified_gp.gp.posterior import Pending
 from certified_gp.outcomes.records import Step, Stop
 from certified_gp.outcomes.status import Reason
 from certified_gp.picking.selection import Selection
 from certified_gp.problem.selectors import Approximate, Exact, Selector
 from certified_gp.report.lessons import algebra
 from certified_gp.report.lessons.notation import bounds, is_short, number, paragraph, root, surd
+from certified_gp.rungs.base import FineRung
 
 
 class Contest:
     """The scores of one step, with `moments` as the mean and variance of each candidate."""
 
-    def __init__(
-        self,
-        posterior: Posterior,
-        acquisition: Acquisition,
-        moments: Mapping[int, tuple[Enclosure, Enclosure]],
-    ) -> None:
-        self.posterior, self.acquisition, self.moments = posterior, acquisition, moments
-        self.selection = Selection(posterior, acquisition)
-        everyone = np.ones(posterior.prior.size, dtype=bool)
-        self.eligible = everyone if acquisition.eligible is None else acquisition.eligible
+    def __init__(self, selection: Selection, moments: Mapping[int, tuple[Enclosure, Enclosure]]) -> None:
+        self.posterior, self.acquisition, self.moments = selection.posterior, selection.acquisition, moments
+        self.selection, everyone = selection, np.ones(self.posterior.size, dtype=bool)
+        self.eligible = everyone if selection.eligible is None else selection.eligible
 
     def score(self, index: int) -> str:
         exact = self._exact(index)
@@ -44,6 +38,8 @@ class Contest:
     def decision(self, selector: Selector, ending: Step | Stop) -> list[str]:
         step = ending if isinstance(ending, Step) else ending.refused
         if step is None:
+            if isinstance(ending, Stop) and ending.reason is not Reason.NO_USABLE_PICK:
+                return paragraph(ending.message)
             return ["The selector names no candidate that may be picked."]
         if isinstance(ending, Stop) and ending.reason is Reason.COMPARISON_UNDECIDED:
             return self._undecided(
@@ -61,26 +57,34 @@ class Contest:
 
     def _exact(self, index: int) -> tuple[Fraction, Fraction] | None:
         """The score as offset + √square, if both are fractions that can be read."""
-        (mean, variance), beta = self.moments[index], self.acquisition.beta
-        if mean.width or variance.width or not isinstance(beta, Fraction):
+        (mean, variance), rule = self.moments[index], self.acquisition
+        if mean.width or variance.width:
             return None
-        parts = self.acquisition.sign * mean.low, beta * variance.low
+        if isinstance(rule, UCB) and isinstance(rule.square, Fraction):
+            parts = rule.sign * mean.low, rule.square * variance.low
+        elif (score := rule.exact_score((mean.low, variance.low))) is not None:
+            parts = score, Fraction(0)
+        else:
+            return None
         return parts if all(map(is_short, parts)) else None
 
     def _against_runner_up(self, pick: int) -> list[str]:
         others = self.eligible & (np.arange(len(self.eligible)) != pick)
         if not others.any():
             return [f"Candidate {pick} is the only one that may be picked."]
-        rival = Selection(self.posterior, replace(self.acquisition, eligible=others)).maximiser().indices[0]
+        rival = Selection(self.posterior, self.acquisition, others).maximiser().indices[0]
         return self._compared(pick, rival, Fraction(0), " A tie goes to the least index.")
 
     def _sign(self, first: int, second: int, offset: Fraction) -> tuple[int | None, Enclosure | None]:
-        scores, gap = self.selection.scores, None
-        for level in self.posterior.levels():
-            sign, gap = scores.sign(level, first, second, offset), scores.gap(level, first, second)
-            if sign is not None:
-                return sign, gap
-        return None, gap
+        scores, sign, gap = self.selection.scores, None, None
+
+        def finely(rung: FineRung, pending: list[int]) -> Pending:
+            nonlocal sign, gap
+            sign, gap = scores.sign(rung, first, second, offset), scores.gap(rung, first, second)
+            return pending if sign is None else ()
+
+        self.posterior.climb([first], finely=finely)
+        return sign, gap
 
     def _compared(self, first: int, second: int, offset: Fraction, on_tie: str = "") -> list[str]:
         sign, gap = self._sign(first, second, offset)

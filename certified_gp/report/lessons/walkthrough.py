@@ -6,11 +6,14 @@ from fractions import Fraction
 from typing import Any
 
 from certified_gp import kernels
+from certified_gp.acquisitions import UCB
+from certified_gp.definiteness.decision import prove_kernel
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.errors import LimitError
 from certified_gp.exact.numbers import Number, Reading, finite
-from certified_gp.gp.posterior import Posterior, Solver
+from certified_gp.gp.model import required
+from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import moments
 from certified_gp.outcomes.records import Step, Stop
 from certified_gp.outcomes.status import Reason, Status
@@ -32,9 +35,11 @@ from certified_gp.report.lessons.notation import (
     table,
     vector,
 )
-from certified_gp.search.loop import Loop, initial_data
+from certified_gp.search.conditioning import initial_data, posterior_of
+from certified_gp.search.loop import Loop
 from certified_gp.search.oracles import call_oracle
-from certified_gp.search.selectors import acquisition_for
+from certified_gp.search.selectors import selection_for
+from certified_gp.search.validation import first_fault
 
 MAX_CANDIDATES, MAX_OBSERVATIONS, MAX_COLUMNS = 16, 10, 16
 _SHOWN_VALUES = 20
@@ -127,6 +132,8 @@ def _statement(problem: Problem) -> Iterator[str]:
 
 
 def _coefficients(problem: Problem) -> str:
+    if not problem.uses_coefficients:
+        return f"the {problem.acquisition.title} as the score"
     kind, values = problem.coefficients.kind, problem.coefficients.values
     shown = _listed(values) if isinstance(values, tuple) else "none" if values is None else number(values)
     opening = {
@@ -163,10 +170,11 @@ def _oracle(problem: Problem) -> str:
 
 
 def _validation(loop: Loop) -> Section:
-    section, proof = Section("Validation", []), loop.kernel_proof
-    if proof is None:
-        section.lines += paragraph(f"A rule is broken. {loop.ending().message}")
+    section, problem = Section("Validation", []), loop.problem
+    if fault := first_fault(problem):
+        section.lines += paragraph(f"A rule is broken. {fault.message}")
         return section
+    proof = prove_kernel(problem.prior(), loop.backend, problem.max_precision)
     section.lines.append("Sizes, sites and signs are in order. Is the kernel matrix K symmetric and PSD?")
     if proof.whole is None:
         tables = ", given that its tables are proved PSD" if proof.tables else ""
@@ -226,14 +234,14 @@ def _stage(loop: Loop, step: Step | None) -> Section:
     if posterior is None or posterior.t < t:
         return section
     # The working gets a solver of its own, so that the loop does exactly what a plain run does.
-    solver = Solver(posterior.prior, max_precision=loop.problem.max_precision)
-    posterior = Posterior(solver, posterior.history)
+    data = [*loop.problem.initial, *loop.trace[len(loop.problem.initial) :]]
+    posterior = required(posterior_of(loop.problem.conditioned_on(data)))
     if t == loop.problem.horizon:
         _posterior_table(section, loop, posterior, None)
         section.lines.append("The trace has reached the horizon, and this state is valid.")
         return section
-    found = moments(posterior, range(posterior.prior.size), _WORKING_DIGITS)[0]
-    contest = Contest(posterior, acquisition_for(loop.problem, loop.trace), found)
+    found = moments(posterior, range(posterior.prior.size), _WORKING_DIGITS)
+    contest = Contest(selection_for(loop.problem, posterior, loop.trace), found)
     _posterior_table(section, loop, posterior, contest)
     section.lines.append("")
     section.lines += contest.decision(loop.problem.selector, step or loop.ending())
@@ -292,7 +300,7 @@ def _solve(section: Section, loop: Loop) -> None:
 
 def _posterior_table(section: Section, loop: Loop, posterior: Posterior, contest: Contest | None) -> None:
     prior, indices = posterior.prior, range(posterior.prior.size)
-    found = moments(posterior, indices, _WORKING_DIGITS)[0] if contest is None else contest.moments
+    found = moments(posterior, indices, _WORKING_DIGITS) if contest is None else contest.moments
     columns = {"candidate": list(map(str, indices))}
     if loop.trace:
         section.lines += [
@@ -308,15 +316,8 @@ def _posterior_table(section: Section, loop: Loop, posterior: Posterior, contest
     columns["μ"], columns["v"] = ([enclosed(found[index][part]) for index in indices] for part in (0, 1))
     section.values |= {"mean": columns["μ"], "variance": columns["v"]}
     if contest is not None:
-        acquisition = contest.acquisition
-        beta = acquisition.beta
-        b = (
-            surd(Fraction(0), beta)
-            if isinstance(beta, Fraction)
-            else bounds(acquisition.coefficient_bounds())
-        )
-        section.lines.append(
-            f"The score is a = {'μ' if acquisition.sign > 0 else '−μ'} + b·√v, with b = {b}."
+        section.lines += paragraph(
+            f"The score is a = {contest.acquisition.formula()}, with {_parameters(contest)}."
         )
         columns["a"] = [contest.score(i) if contest.eligible[i] else "excluded" for i in indices]
         section.values["scores"] = columns["a"]
@@ -326,6 +327,16 @@ def _posterior_table(section: Section, loop: Loop, posterior: Posterior, contest
             ]
     rows = [list(columns), *zip(*columns.values(), strict=True)]
     section.lines += [f"  {line}".rstrip() for line in table(rows)]
+
+
+def _parameters(contest: Contest) -> str:
+    rule = contest.acquisition
+    if isinstance(rule, UCB):
+        exact = isinstance(beta := rule.square, Fraction) and surd(Fraction(0), beta)
+        given = [f"b = {exact or bounds(rule.coefficient_bounds())}"]
+    else:
+        given = [f"{name.replace('xi', 'ξ')} = {number(value)}" for name, value in rule.parameters().items()]
+    return ", ".join(given) + " and the standard deviation s = √v"
 
 
 def trace_lines(outcome: Outcome) -> list[str]:

@@ -9,38 +9,46 @@ from float_reference import (
     assert_scores_sound,
     crowded,
     escapes,
+    float64_rung,
     point_sets,
     posterior,
     rows_at,
+    selection,
     stationary_kernels,
+    true_key,
+    true_moments,
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certified_gp import kernels
-from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions import EI, PI, UCB
 from certified_gp.arithmetic.balls import arb, ball, working_precision
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.prior.prior import Prior
 from certified_gp.problem.candidates import Candidates, evenly_spaced
-from certified_gp.rungs import float64 as float_screen
-from certified_gp.rungs.float64 import FloatScreen
+from certified_gp.rungs import float64
+from certified_gp.rungs.float64 import SecondOrderRung
 from certified_gp.rungs.float_factor import FloatFactor
 from certified_gp.rungs.history import Row, merge
 
-UCB = Acquisition(Fraction(4))
+TWO_SIGMA = UCB(2)
 
 
 def conditioned(prior, rows):
-    screen = FloatScreen.build(prior, 2)
-    assert screen.condition(rows)
-    return screen
+    rung = float64_rung(prior, rows)
+    assert rung is not None
+    return rung
 
 
-def assert_sound(screen, prior, rows, acquisition=UCB):
+def bounds_of(rung, sharp, indices=None):
+    return (SecondOrderRung(rung) if sharp and rung.rows else rung).bounds(indices)
+
+
+def assert_sound(rung, prior, rows, acquisition=TWO_SIGMA, eligible=None):
     for sharp in (False, True):
-        assert escapes(screen.moment_bounds(sharp), prior, rows) == (0, 0)
-    assert_scores_sound(screen, prior, rows, acquisition)
+        assert escapes(bounds_of(rung, sharp), prior, rows) == (0, 0)
+    assert_scores_sound(rung, prior, rows, acquisition, eligible)
 
 
 @pytest.mark.parametrize("kernel", all_kernels(), ids=repr)
@@ -51,9 +59,9 @@ def test_each_kernel_is_enclosed_tightly(kernel, data):
     extras = lists | st.sampled_from([0, "0.3"]).map(ExactArray.of)
     prior = Prior(data.draw(point_sets()), kernel, data.draw(extras), data.draw(extras))
     rows = rows_at(data.draw(st.lists(st.integers(0, 7), max_size=7)), "0.1")
-    screen = conditioned(prior, rows)
-    assert_sound(screen, prior, rows, data.draw(acquisitions(8)))
-    mean_low, mean_high, low, high = screen.moment_bounds(sharp=True)
+    rung = conditioned(prior, rows)
+    assert_sound(rung, prior, rows, *data.draw(acquisitions(8)))
+    mean_low, mean_high, low, high = bounds_of(rung, True)
     assert max((mean_high - mean_low).max(), (high - low).max()) < 1e-9
 
 
@@ -66,9 +74,9 @@ def test_any_units_offset_and_conditioning(data, length, height, offset, quiet):
     points = data.draw(point_sets(8, unit, min(unit * offset, Fraction(10) ** 305)))
     prior = Prior(points, data.draw(st.sampled_from(stationary_kernels(unit, size**2))))
     rows = rows_at(data.draw(st.lists(st.integers(0, 7), max_size=7)), size**2 / 10**quiet, size)
-    screen = FloatScreen.build(prior, 7)
-    if screen.condition(rows):
-        assert_sound(screen, prior, rows, data.draw(acquisitions(8)))
+    rung = float64_rung(prior, rows)
+    if rung is not None:
+        assert_sound(rung, prior, rows, *data.draw(acquisitions(8)))
     else:
         assert quiet > 10
 
@@ -82,9 +90,9 @@ def test_one_extreme_scale_is_enclosed_or_declined(scaled, exponent):
     kernel = kernels.Matern(1.5, variance=sizes["variance"])
     prior = Prior(points, kernel, ExactArray.of(sizes["mean"]), ExactArray.of(sizes["added"]))
     rows = rows_at([0, 2, 3], sizes["noise"], sizes["residual"])
-    screen = FloatScreen.build(prior, 3)
-    if screen is not None and screen.condition(rows):
-        assert_sound(screen, prior, rows)
+    rung = float64_rung(prior, rows)
+    if rung is not None:
+        assert_sound(rung, prior, rows)
     else:
         assert abs(exponent) > 30
 
@@ -94,10 +102,10 @@ def test_steps_aside_past_the_condition_of_doubles(count):
     prior, rows = crowded(count)
     x = prior.points.nearest[::2]
     condition = np.linalg.cond(np.exp(-((x - x.T) ** 2) / 2))
-    screen = FloatScreen.build(prior, count)
-    if screen.condition(rows):
+    rung = float64_rung(prior, rows)
+    if rung is not None:
         assert condition < 1e16
-        assert_sound(screen, prior, rows)
+        assert_sound(rung, prior, rows)
     else:
         assert condition > 1e13
 
@@ -106,24 +114,26 @@ def test_a_singular_covariance_is_never_proved_definite():
     generator = np.random.default_rng(0)
     for _ in range(100):
         points = ExactArray.of(generator.normal(size=(4, 3)) * 10.0 ** generator.integers(-3, 3, (4, 1)))
-        screen = FloatScreen.build(Prior(points, kernels.Polynomial(1)), 4)
-        assert not screen.condition(rows_at(range(4), 0))
-        assert screen.condition(rows_at(range(4), 0)[:1])
-        assert not any(screen.condition(rows_at(range(4), 0)[:n]) and n == 4 for n in (2, 3, 4))
+        prior, rows = Prior(points, kernels.Polynomial(1)), rows_at(range(4), 0)
+        assert float64_rung(prior, rows) is None
+        rung = float64_rung(prior, rows[:1])
+        for count in (2, 3):
+            rung = rung.after(rows[:count]) or rung
+        assert rung.after(rows) is None
 
 
 @pytest.mark.parametrize("sharp", [False, True])
 def test_zeroed_error_terms_are_noticed(monkeypatch, sharp):
     prior, rows = Prior(ExactArray.of([[Fraction(n, 10)] for n in range(30)]), kernels.RBF()), crowded(6)[1]
-    assert escapes(conditioned(prior, rows).moment_bounds(sharp), prior, rows) == (0, 0)
+    assert escapes(bounds_of(conditioned(prior, rows), sharp), prior, rows) == (0, 0)
     if sharp:
         form = FloatFactor.form
         monkeypatch.setattr(
             FloatFactor, "form", lambda *given: (b := form(*given))._replace(radius=0 * b.radius)
         )
     else:
-        monkeypatch.setattr(float_screen, "SLACK", 0)
-    assert all(escapes(conditioned(prior, rows).moment_bounds(sharp), prior, rows))
+        monkeypatch.setattr(float64, "SLACK", 0)
+    assert all(escapes(bounds_of(conditioned(prior, rows), sharp), prior, rows))
 
 
 def test_a_poor_factor_only_widens_the_bounds(monkeypatch):
@@ -133,19 +143,19 @@ def test_a_poor_factor_only_widens_the_bounds(monkeypatch):
         monkeypatch.setattr(np.linalg, "cholesky", lambda matrix, blur=blur: cholesky(matrix + blur))
         assert_sound(conditioned(prior, rows), prior, rows)
     monkeypatch.setattr(np.linalg, "cholesky", lambda matrix: np.eye(len(matrix)) / 2)
-    assert not FloatScreen.build(prior, 6).condition(rows)
+    assert float64_rung(prior, rows) is None
 
 
 @given(st.lists(st.tuples(st.sampled_from("aaaabmryf"), st.integers(0, 7)), max_size=14))
 def test_any_path_to_the_rows_gives_the_same_posterior(moves):
     prior = Prior(ExactArray.of(np.random.default_rng(1).random((8, 2))), kernels.Matern(2.5, "0.4"))
-    screen, rows = FloatScreen.build(prior, 1), []
+    rung, rows, earlier = conditioned(prior, []), [], []
     for seed, (move, n) in enumerate(moves):
         if move == "f":
             hopeless = (
                 [Row(n, Fraction(1), Fraction(0))] * 2 if n % 2 else [Row(n, Fraction(10**99), Fraction(1))]
             )
-            assert not screen.condition(rows[: n + 2] + hopeless)
+            assert rung.after(rows[: n + 2] + hopeless) is None
         rows = {
             "a": rows + rows_at([n], "0.01", seed=seed),
             "b": rows + rows_at([n, 7 - n, 3, n], "0.2", seed=seed),
@@ -154,10 +164,13 @@ def test_any_path_to_the_rows_gives_the_same_posterior(moves):
             "y": [row._replace(residual=row.residual + (i == n)) for i, row in enumerate(rows)],
             "f": rows,
         }[move]
-        assert screen.condition(rows)
-        bounds = conditioned(prior, rows).moment_bounds()
-        assert np.allclose(screen.moment_bounds(), bounds, rtol=0, atol=1e-8)
-    assert_sound(screen, prior, rows)
+        rung = rung.after(rows)
+        assert np.allclose(rung.bounds(), conditioned(prior, rows).bounds(), rtol=0, atol=1e-8)
+        earlier.append((rung, rung.bounds()))
+    assert_sound(rung, prior, rows)
+    # A rung goes on describing its own rows, whatever was made from it since.
+    for rung, bounds in earlier:
+        assert np.allclose(rung.bounds(), bounds, rtol=0, atol=1e-12)
 
 
 @pytest.mark.slow
@@ -167,11 +180,11 @@ def test_hundreds_of_rows_at_once_keep_eight_digits():
     rows = [
         Row(site, Fraction(np.sin(points[site].sum())), Fraction(1e-4)) for site in [*range(260), 3, 3, 7]
     ]
-    screen = conditioned(prior, rows)
+    rung = conditioned(prior, rows)
     for sharp, digits in ((False, 7), (True, 9)):
         some = [0, 3, 259, 260, 1500, 2999]
-        assert escapes(screen.moment_bounds(sharp, np.array(some)), prior, rows, some) == (0, 0)
-        mean_low, mean_high, low, high = screen.moment_bounds(sharp)
+        assert escapes(bounds_of(rung, sharp, np.array(some)), prior, rows, some) == (0, 0)
+        mean_low, mean_high, low, high = bounds_of(rung, sharp)
         assert (mean_high - mean_low).max() < 10.0**-digits
         assert np.median((high - low) / high) < 10.0**-digits
 
@@ -202,7 +215,7 @@ def test_scores_that_are_equal_in_floats_are_ordered(kernel, residuals, beta, si
     )
     rows = [Row(site, Fraction(y), Fraction(1, 100)) for site, y in zip((0, 8), residuals, strict=True)]
     eligible = np.arange(prior.size) > 20
-    kept = conditioned(prior, rows).contenders(Acquisition(Fraction(beta), sign, eligible)).tolist()
+    kept = selection(prior, rows, UCB(beta=beta, minimize=sign < 0), eligible).screened.indices
     with working_precision(BITS):
         variance, indices = ball(prior.variance(0)), np.flatnonzero(eligible).tolist()
         gains = {
@@ -220,9 +233,25 @@ def test_far_candidates_with_different_priors_are_not_compared():
         kernels.RBF(),
         ExactArray.of([1 + means.at(i) for i in range(4)]),
     )
-    assert 1 in conditioned(prior, [Row(0, Fraction(-1), Fraction(1))]).contenders(UCB)
+    assert 1 in selection(prior, [Row(0, Fraction(-1), Fraction(1))], TWO_SIGMA).screened.indices
 
 
 def test_a_coefficient_past_the_doubles_is_not_covered():
-    assert float_screen.covers(UCB)
-    assert not float_screen.covers(Acquisition(Fraction(10) ** 700))
+    assert TWO_SIGMA.fits_doubles
+    assert not any(rule.fits_doubles for rule in (UCB(beta=10**700), EI(10**700), PI(0, -(10**700))))
+
+
+@pytest.mark.parametrize("kernel", FAR_KERNELS[:2], ids=repr)
+@pytest.mark.parametrize("residuals", [(-1, -2), (0, 0), ("1e-30", -1)])
+@pytest.mark.parametrize("rule", [EI(6), EI(3, minimize=True), PI(6), PI(4), PI(7, minimize=True)], ids=repr)
+def test_improvements_that_are_equal_in_floats_are_ordered(kernel, residuals, rule):
+    points = Candidates.grid(evenly_spaced(0, 1, 7), evenly_spaced(0, "1.1", 6)).points
+    prior, eligible = Prior(points, kernel, ExactArray.of(5)), np.arange(len(points)) > 20
+    rows = [Row(site, Fraction(y), Fraction(1, 100)) for site, y in zip((0, 8), residuals, strict=True)]
+    [kept] = selection(prior, rows, rule, eligible).screened.indices
+    # The departures go down to e^−16000, and the reference subtracts whole scores.
+    with working_precision(26_000):
+        indices = np.flatnonzero(eligible).tolist()
+        moments = zip(indices, true_moments(prior, rows, indices), strict=True)
+        keys = {index: true_key(rule, mean, variance.sqrt()) for index, (mean, variance) in moments}
+        assert all(keys[kept] > keys[index] for index in indices if index != kept)

@@ -1,0 +1,81 @@
+"""Expected improvement. Its key is its logarithm. The bounds are proved in proofs/improvement.md."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
+from certified_gp.acquisitions.improvement import Improvement, deviations
+from certified_gp.arithmetic import gaussian
+from certified_gp.arithmetic.balls import arb, enclosure, hull, working_precision
+from certified_gp.arithmetic.float_gaussian import log_improvement, rough_log_improvement
+from certified_gp.exact.arrays import Floats
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.numbers import nearest_float
+from certified_gp.rungs.base import Moments
+
+
+class EI(Improvement):
+    """s·h(g/s) with h(u) = φ(u) + uΦ(u), and max(g, 0) where s = 0.
+
+    The gain g is μ − best − xi, or best − μ − xi when minimising. `best` defaults to the best observation so
+    far or, without any, to the best prior mean.
+    """
+
+    type, title = "ei", "expected improvement"
+    has_rough_keys = True
+
+    def formula(self) -> str:
+        return f"g·Φ(g/s) + s·φ(g/s), where g = {self.gain_formula()}"
+
+    def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
+        return log_improvement(self.sign * mean + nearest_float(self.gain(ZERO)), deviation, -1)
+
+    @np.errstate(all="ignore")
+    def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
+        return log_improvement(self.gains(moments, side, origin), deviations(moments, side), side)
+
+    log_scores = keys
+
+    @np.errstate(all="ignore")
+    def rough_keys(self, moments: Moments, origin: Fraction = ZERO) -> Floats:
+        return rough_log_improvement(self.gains(moments, 1, origin), deviations(moments, 1))
+
+    def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
+        with working_precision(64):
+            least, most = (enclosure(arb(max(key, -1e9)).exp()) for key in (low, high))
+        # Both e^(−10⁹) and 0 are below the least number that an enclosure tells from 0.
+        return Enclosure(least.low, most.high)
+
+    def log_range(self, low: float, high: float) -> Enclosure | None:
+        return Enclosure(Fraction(low), Fraction(high)) if low > -np.inf else None
+
+    def score(self, point: Point) -> arb:
+        return gaussian.improvement(self.gain_ball(point), point.deviation)
+
+    def gaps(self, first: Point, second: Point, change: Change) -> Iterator[arb]:
+        """By lemma H8."""
+        a, b, gained = self.gain_ball(first), self.gain_ball(second), self.sign * change.mean
+        if first.deviation > 0 and second.deviation > 0:
+            between = hull(a / first.deviation, b / second.deviation)
+            yield gaussian.cdf(between) * gained + gaussian.density(between) * change.deviation
+        if a > 0 and b > 0:
+            # EI(g, s) = g + EI(−g, s), whose last term may be far below the rounding of the first.
+            rest = gaussian.improvement(-a, first.deviation) - gaussian.improvement(-b, second.deviation)
+            yield gained + rest
+        else:
+            yield self.score(first) - self.score(second)
+
+    def slopes(self, point: Point) -> tuple[arb, arb]:
+        u = self.gain_ball(point) / point.deviation
+        return self.sign * gaussian.cdf(u), gaussian.density(u)
+
+    def exact_score(self, moments: ExactMoments) -> Fraction | None:
+        return None if moments[1] else max(self.gain(moments[0]), ZERO)
+
+    def exact_gap(self, first: ExactMoments, second: ExactMoments) -> Fraction | None:
+        a, b = self.gain(first[0]), self.gain(second[0])
+        if first[1] == second[1] and abs(a) == abs(b):
+            return max(a, ZERO) - max(b, ZERO)
+        return super().exact_gap(first, second)

@@ -1,0 +1,70 @@
+"""What the rules that look for an improvement on the best value have in common."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any, Self
+
+import numpy as np
+
+from certified_gp.acquisitions.base import Acquisition, Point
+from certified_gp.arithmetic.balls import arb, ball
+from certified_gp.arithmetic.float_rounding import LARGEST_VARIANCE, U, above, below, outward
+from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import exact, finite
+from certified_gp.rungs.base import Moments
+
+
+class Improvement(Acquisition):
+    """A score of the *gain* g = μ − best − xi, or best − μ − xi when minimising, and of s.
+
+    `best` defaults to the best observation so far or, without any, to the best prior mean.
+    """
+
+    parameter_names = ("best", "xi")
+    is_nonnegative = True
+
+    def __init__(self, best: Any = None, xi: Any = 0, *, minimize: bool = False) -> None:
+        super().__init__(minimize)
+        with located("best"):
+            self.best = None if best is None else exact(best)
+        with located("xi"):
+            self.xi = exact(xi)
+
+    def given(self, observed: Iterable[Fraction], prior_means: ExactArray) -> Self:
+        if self.best is not None:
+            return self
+        extreme = min if self.minimize else max
+        best = extreme(observed, default=None)
+        if best is None:
+            # Rounding keeps order, so the best value is among those with the best double.
+            doubles = self.sign * prior_means.nearest
+            best = extreme(map(finite, prior_means.take(doubles == doubles.max()).distinct()))
+        return self.replace(best=best)
+
+    @property
+    def fits_doubles(self) -> bool:
+        return abs(self.gain(Fraction(0))) <= LARGEST_VARIANCE
+
+    def gain(self, mean: Fraction) -> Fraction:
+        if self.best is None:
+            raise InputError(f"{type(self).__name__} needs the value to improve on here, as in best=1.5")
+        return self.sign * (mean - finite(self.best)) - finite(self.xi)
+
+    def gain_formula(self) -> str:
+        return "best − μ − ξ" if self.minimize else "μ − best − ξ"
+
+    def gain_ball(self, point: Point) -> arb:
+        return ball(self.gain(point.mean)) + self.sign * point.shift
+
+    def gains(self, moments: Moments, side: int, origin: Fraction) -> Floats:
+        """A bound on each gain, or NaN."""
+        start, mean = (above if side > 0 else below)(self.gain(origin)), moments.mean(side * self.sign)
+        return outward(start - mean if self.minimize else start + mean, side)
+
+
+def deviations(moments: Moments, side: int) -> Floats:
+    """A bound on each s. A square root cannot underflow, so a relative step is enough."""
+    root: Floats = np.sqrt(moments.variance(side))
+    root *= 1 + side * 4 * U
+    return root

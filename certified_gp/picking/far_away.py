@@ -1,0 +1,63 @@
+"""Ordering candidates far from all data, whose scores are equal in doubles (proofs/improvement.md, H9).
+
+Such a score departs from the prior's by e^−s times a number of ordinary size, so logarithms can order them.
+"""
+
+import numpy as np
+
+from certified_gp.acquisitions.base import Acquisition, Point
+from certified_gp.arithmetic.balls import arb, ball, enclosure, hull, working_precision
+from certified_gp.arithmetic.float_functions import LOG_ERROR, log
+from certified_gp.arithmetic.float_rounding import U, above, below, outward
+from certified_gp.exact.arrays import Floats, Indices, Mask
+from certified_gp.rungs.base import FloatRung
+
+
+@np.errstate(all="ignore")
+def unbeaten_far_away(rung: FloatRung, acquisition: Acquisition, indices: Indices) -> Mask:
+    """False for those of `indices` that are far from all data, and certainly score less than another."""
+    kept = np.ones(len(indices), dtype=bool)
+    if (far := rung.departures(indices)) is None:
+        return kept
+    first, prior = int(indices[far.positions[0]]), rung.prior
+    with working_precision(64):
+        variance = ball(prior.total_variance(first))
+        deviations = hull(variance.sqrt(), (variance - far.largest_drop).sqrt())
+        slopes = acquisition.slopes(Point(prior.mean(first), arb(0, far.largest_shift), deviations))
+        # A common positive factor changes no order, and this one brings both slopes to 1 or less.
+        scale = (abs(slopes[0]) + abs(slopes[1])).abs_upper()
+        if not (scale.is_finite() and scale > 0):
+            return kept
+        in_mean, in_loss = enclosure(slopes[0] / scale), enclosure(-slopes[1] / scale)
+    gain = _product((below(in_mean.low), above(in_mean.high)), far.shift)
+    cost = _product((below(in_loss.low), above(in_loss.high)), far.loss)
+    kept[far.positions] = _unbeaten(far.depth, outward(gain[0] + cost[0], -1), outward(gain[1] + cost[1], 1))
+    return kept
+
+
+def _product(factor: tuple[float, float], ends: Floats) -> tuple[Floats, Floats]:
+    corners = np.concatenate([ends * factor[0], ends * factor[1]])
+    return outward(corners.min(axis=0), -1), outward(corners.max(axis=0), 1)
+
+
+def _unbeaten(exponents: Floats, low: Floats, high: Floats) -> Mask:
+    """False where e^−s · high is certainly less than some e^−s · low."""
+    known = np.isfinite(exponents) & np.isfinite(low) & np.isfinite(high)
+    gaining = known & (low > 0)
+    if gaining.any():
+        best = _logarithms(exponents[gaining], low[gaining], -1).max()
+        beaten = known & (high <= 0)
+        rivals = known & ~beaten
+        beaten[rivals] = _logarithms(exponents[rivals], high[rivals], 1) < best
+    else:
+        losing = known & (low < 0)
+        best = _logarithms(exponents[losing], -low[losing], 1).min(initial=np.inf)
+        beaten = known & (high < 0)
+        beaten[beaten] = _logarithms(exponents[beaten], -high[beaten], -1) > best
+    return ~beaten
+
+
+def _logarithms(exponents: Floats, values: Floats, direction: int) -> Floats:
+    """An upper (`direction` 1) or lower (−1) bound on log(e^−s · value)."""
+    logarithms = log(values)
+    return logarithms - exponents + direction * (LOG_ERROR + 4 * U) * (np.abs(logarithms) + exponents + 1)
