@@ -68,6 +68,7 @@ def test_every_operation_agrees_with_fractions(vector, factor, offset, data):
     assert matrix.first_equal_rows().tolist() == list(map(rows.index, rows))
 
 
+@pytest.mark.slow
 @given(vectors(st.sampled_from(AWKWARD) | st.fractions(-(10**20), 10**20)))
 def test_remainders_are_rounded_to_nearest(vector):
     array, values = vector

@@ -213,6 +213,7 @@ def test_a_matrix_in_a_workbook(tmp_path, frame, labels):
     assert load_matrix(tmp_path / "m.xlsx").nearest.tolist() == MATRIX
 
 
+@pytest.mark.slow
 def test_a_matrix_of_several_blocks_names_its_bad_cell(tmp_path):
     matrix = np.arange(270 * 270).reshape(270, 270) % 7 / 4
     text = pd.DataFrame(matrix).to_csv(sep=";", decimal=",")

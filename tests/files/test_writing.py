@@ -21,7 +21,7 @@ PROBLEM = {
     "coefficients": 2,
     "format": "certified-gp/problem/1",
 }
-WRITERS = ["save_certificate", "to_csv", "save_report"]
+WRITERS = ["save_certificate", "to_csv", pytest.param("save_report", marks=pytest.mark.slow)]
 
 
 @pytest.fixture
@@ -96,7 +96,11 @@ def test_vectors_are_not_written_over_a_problem(tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["--help"], pytest.param(["schema"], marks=pytest.mark.slow), ["psd", "--json", "none.csv"]],
+    [
+        ["--help"],
+        pytest.param(["schema"], marks=pytest.mark.slow),
+        pytest.param(["psd", "--json", "none.csv"], marks=pytest.mark.slow),
+    ],
 )
 def test_a_closed_pipe_gets_the_usual_status(arguments):
     reader, writer = os.pipe()
