@@ -5,14 +5,16 @@ To add one, subclass Acquisition and list it in ACQUISITIONS.
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
+from statistics import NormalDist
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from .formal import LADDER, ONE, ZERO, refined_sign
-from .gaussian import cdf, tail
+from .gaussian import approx_inverse_log_h, cdf, tail
 from .intervals import Interval, sign
 from .limits import size, spend_dividing
 from .posterior import Estimate
@@ -58,6 +60,10 @@ class Acquisition(ABC):
     origin = ZERO  # the mean whose score is 0 when the variance is 0
     ignores_variance = False
 
+    # For the screen. No score falls as the gain grows, and the (g, s) below any level are a convex set.
+    rises_with_deviation: ClassVar[bool] = False
+    curved: ClassVar[bool] = False  # that set is no half-plane; only for a score that rises with s
+
     @classmethod
     @abstractmethod
     def for_step(cls, problem: Problem, ys: Sequence[Fraction]) -> Acquisition:
@@ -68,6 +74,10 @@ class Acquisition(ABC):
 
     @abstractmethod
     def _lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]: ...
+
+    @abstractmethod
+    def approx_frontier(self, bar: Interval | None, leader: Estimate | None, deviation: float) -> float:
+        """A guess at the gain that scores as much as the bar or the leader, whichever is higher."""
 
     def lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
         """What each way of writing score(a) - score(b) + offset shows of its sign."""
@@ -103,7 +113,7 @@ class UCB(Acquisition):
     """±μ + √β s. β is a fraction, or a function that encloses a positive β at a number of bits."""
 
     name = "the upper confidence bound"
-    uses_coefficients = True
+    uses_coefficients = rises_with_deviation = True
 
     def __init__(self, direction: int, beta: Fraction | Callable[[int], Interval]) -> None:
         self.direction, self.ignores_variance = direction, beta == 0
@@ -118,6 +128,10 @@ class UCB(Acquisition):
 
     def score(self, a: Estimate) -> Interval:
         return self.gain(a) + self.root_beta(a.shift.bits) * a.deviation
+
+    def approx_frontier(self, bar: Interval | None, leader: Estimate | None, deviation: float) -> float:
+        level = max(x.approx() for x in (bar, leader and self.score(leader)) if x)
+        return level - self.root_beta(64).approx() * deviation
 
     def _lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
         """The forms of proofs/checker.md, L1."""
@@ -153,6 +167,7 @@ class Improvement(Acquisition):
 
     def __init__(self, direction: int, best: Fraction, xi: Fraction = ZERO) -> None:
         self.direction, self.origin = direction, best + direction * xi
+        self.parts = lru_cache(maxsize=4)(self._parts)  # the pick is compared many times
 
     @classmethod
     def for_step(cls, problem: Problem, ys: Sequence[Fraction]) -> Acquisition:
@@ -170,7 +185,7 @@ class Improvement(Acquisition):
         """Enclosures of score(a) - score(b) without cancellation, where both deviations are positive."""
 
     def score(self, a: Estimate) -> Interval:
-        exact, rest = self._parts(a)
+        exact, rest = self.parts(a)
         return Interval.of(exact, rest.bits) + rest
 
     def _lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
@@ -185,7 +200,7 @@ class Improvement(Acquisition):
         gains, deviations = self.signed(Interval.of(a.mean - b.mean, bits) + pair.shift), pair.deviations()
         if gains.zero and deviations and deviations.zero:
             yield sign(offset), sign(offset)
-        (exact_a, rest_a), (exact_b, rest_b) = self._parts(a), self._parts(b)
+        (exact_a, rest_a), (exact_b, rest_b) = self.parts(a), self.parts(b)
         yield (Interval.of(exact_a - exact_b + offset, bits) + (rest_a - rest_b)).signs()
         if deviations and a.deviation.low > 0 and b.deviation.low > 0:
             for difference in self._differences(pair, gains, deviations):
@@ -202,6 +217,11 @@ class EI(Improvement):
     """max(g, 0) + s h(-|g| / s), which is s h(g / s) for s > 0."""
 
     name, extensions = "expected improvement", ("expected_improvement",)
+    rises_with_deviation = curved = True
+
+    def approx_frontier(self, bar: Interval | None, leader: Estimate | None, deviation: float) -> float:
+        level = max(x.approx_log() for x in (bar, leader and self.score(leader)) if x)
+        return deviation * approx_inverse_log_h(level - math.log(deviation)) if deviation else math.exp(level)
 
     def _parts(self, a: Estimate) -> tuple[Fraction, Interval]:
         gain = self.gain(a)
@@ -219,6 +239,14 @@ class PI(Improvement):
     """Φ(g / s). For s = 0 it is 1 if g > 0, and otherwise 0."""
 
     name, extensions = "the probability of improvement", ("probability_of_improvement",)
+
+    def approx_frontier(self, bar: Interval | None, leader: Estimate | None, deviation: float) -> float:
+        ratios = (
+            [(self.gain(leader) / leader.deviation).approx()] if leader and leader.deviation.low > 0 else []
+        )
+        if bar and bar.approx() > 0:
+            ratios.append(NormalDist().inv_cdf(min(bar.approx() * (1 - 2.0**-40), 1 - 2.0**-40)))
+        return max(ratios) * deviation
 
     def _parts(self, a: Estimate) -> tuple[Fraction, Interval]:
         gain, deviation = self.gain(a), a.deviation

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from . import limits
 from .limits import Malformed
-from .reading import Hint, choice, fields, hint, index, items, nullable, rational, typed
+from .reading import Hint, choice, fields, hint, index, is_plain, items, nullable, rational, typed
 
 FAULTS = (
     *("no-candidates", "invalid-horizon", "too-much-initial-data", "not-finite", "site-not-a-candidate"),
@@ -36,8 +36,8 @@ class Pick(NamedTuple):
 
 class State(NamedTuple):
     t: int
-    mean: list[list[Fraction]]
-    variance: list[list[Fraction]]
+    mean: list[list[str]]  # most ends are never needed exactly, so they stay as they were written
+    variance: list[list[str]]
 
 
 class Factor(NamedTuple):
@@ -122,9 +122,17 @@ def _enclosure(value: Any, where: str) -> list[Fraction]:
     return items(value, where, rational)
 
 
+def _spelled_enclosure(value: Any, where: str) -> list[str]:
+    if type(value) is not list or len(value) != 2 or not (is_plain(value[0]) and is_plain(value[1])):
+        _enclosure(value, where)
+    return value  # type: ignore[no-any-return]
+
+
 def _state(value: Any, where: str) -> State:
     t = index(fields(value, where, "t mean variance")["t"], "state.t")
-    return State(t, *(items(value[name], f"state.{name}", _enclosure) for name in ("mean", "variance")))
+    mean, variance = (items(value[key], f"state.{key}", _spelled_enclosure) for key in ("mean", "variance"))
+    limits.earn(40 * (len(mean) + len(variance)))
+    return State(t, mean, variance)
 
 
 class Result:

@@ -1,5 +1,6 @@
 """The Gaussian density and tail, with relative accuracy however small they are (proofs/checker.md, N10)."""
 
+import math
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -82,3 +83,20 @@ def exp(x: Fraction, bits: int) -> Interval:
     spend_dividing(2, bits + x.numerator.bit_length() + x.denominator.bit_length())
     small = exp_minus((abs(x.numerator) << bits) // x.denominator, 1, bits)
     return small if x <= 0 else Interval(1, 1, 0, bits) / small
+
+
+def approx_inverse_log_h(target: float) -> float:
+    """A guess at the u with log h(u) = target, by Newton's method."""
+    u = math.exp(target) if target > 0 else -math.sqrt(-2 * target)
+    for _ in range(7):
+        log_density = -u * u / 2 - math.log(2 * math.pi) / 2
+        if u > -4:
+            mass = math.erfc(-u / math.sqrt(2)) / 2
+            excess = math.exp(log_density) + u * mass
+            u -= (math.log(excess) - target) * excess / mass
+        else:
+            ratio = 0.0
+            for n in range(40, 0, -1):
+                ratio = n / (ratio - u)
+            u -= (log_density + math.log(ratio / (ratio - u)) - target) * ratio
+    return u

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from math import isqrt
+from math import inf, isqrt, ldexp, log
 
 from .limits import Beyond, spend
 
@@ -53,6 +53,12 @@ class Interval:
         """Encloses max(x, 0), and so any x that a lemma proves to be at least 0."""
         return Interval(max(self.low, 0), max(self.high, 0), self.exponent, self.bits)
 
+    def approx(self) -> float:
+        return ldexp(self.low >> max(self.top - self.exponent - 60, 0), max(self.top - 60, self.exponent))
+
+    def approx_log(self) -> float:
+        return log(self.low) + self.exponent * log(2) if self.low > 0 else -inf
+
     def lower(self) -> Interval:
         return Interval(self.low, self.low, self.exponent, self.bits)
 
@@ -64,6 +70,10 @@ class Interval:
         exponent = max((part.top for part in (self, other) if not part.zero), default=0) - bits
         ends = [end for part in (self, other) for end in ((0,) if part.zero else part.at(exponent))]
         return Interval(min(ends), max(ends), exponent, bits)
+
+    def least(self, other: Interval) -> Interval:
+        """A number that is at most every member of both."""
+        return self.lower().hull(other.lower(), self.bits).lower()
 
     def __abs__(self) -> Interval:
         return Interval(max(self.low, -self.high, 0), max(self.high, -self.low), self.exponent, self.bits)

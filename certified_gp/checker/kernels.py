@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from math import isqrt
 from operator import mul
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from .limits import Malformed, size, spend, spend_dividing
 from .reading import Number, choice, fields, finite, index, is_count, items, typed
 from .report import brief, show
 
-Points = Sequence[Sequence[Any]]  # fractions, once rule V1 has passed
+Points = Sequence[Sequence[Any]]  # fractions or finite floats, once rule V1 has passed
 DEFAULTS = {"nu": "5/2", "offset": "0"}  # every other parameter defaults to 1
 SQUARED_SINES = {Fraction(1, n): Fraction(quarters, 4) for n, quarters in ((6, 1), (4, 2), (3, 3), (2, 4))}
 
@@ -34,6 +34,9 @@ class Kernel:
 
     def leaves(self) -> list[Kernel]:
         return [leaf for part in self.parts for leaf in part.leaves()] if self.parts else [self]
+
+    def constant_diagonal(self) -> bool:
+        return all(leaf.type in KINDS and KINDS[leaf.type].unit_diagonal for leaf in self.leaves())
 
     def describe(self) -> str:
         if self.parts:
@@ -123,7 +126,8 @@ def _geometry(kernel: Kernel, points: Points, scales: Any) -> Callable[[int, int
 
     @lru_cache(maxsize=8192)
     def point(i: int) -> tuple[list[int], int, int, int]:
-        values = [points[i][column] for column in kernel.dims]
+        row = points[i]
+        values = [Fraction(row[column]) for column in kernel.dims]
         if scales:
             spend_dividing(2 * len(values), max(size(q) for q in [*values, *scales]))
             values = [value / scale for value, scale in zip(values, scales, strict=False)]
@@ -141,23 +145,27 @@ def _geometry(kernel: Kernel, points: Points, scales: Any) -> Callable[[int, int
     return products
 
 
-def _stationary(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
+def _rbf(kernel: Kernel, gap: int, unit: int, weight: Fraction = ONE) -> Formal:
+    """weight times the kernel of variance 1 at r² = gap / unit. So are the next two."""
+    return atom("E", gap, 2 * unit, ONE, weight)
+
+
+def _matern(kernel: Kernel, gap: int, unit: int, weight: Fraction = ONE) -> Formal:
+    return atom("M", gap, unit, kernel.numbers["nu"], weight)
+
+
+def _rational_quadratic(kernel: Kernel, gap: int, unit: int, weight: Fraction = ONE) -> Formal:
+    alpha = kernel.numbers["alpha"]
+    spend_dividing(8, size(alpha))
+    base = 1 + Fraction(gap, 2 * unit) / alpha
+    if gap and not (alpha.denominator == 1 and alpha <= 64):
+        return atom("P", base.numerator, base.denominator, alpha, weight)
+    return _power(1 / base, alpha.numerator, weight)
+
+
+def _stationary(profile: Callable[..., Formal], kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
     products = _geometry(kernel, points, kernel.scales["lengthscale"])
-    nu, alpha = kernel.numbers.get("nu"), kernel.numbers.get("alpha")
-
-    def entry(i: int, j: int) -> Formal:
-        _, gap, unit = products(i, j)
-        if nu:
-            return atom("M", gap, unit, nu, variance)
-        if not alpha:
-            return atom("E", gap, 2 * unit, ONE, variance)
-        spend_dividing(8, size(alpha))
-        base = 1 + Fraction(gap, 2 * unit) / alpha
-        if gap and not (alpha.denominator == 1 and alpha <= 64):
-            return atom("P", base.numerator, base.denominator, alpha, variance)
-        return _power(1 / base, alpha.numerator, variance)
-
-    return entry
+    return lambda i, j: profile(kernel, *products(i, j)[1:], variance)
 
 
 def _power(base: Fraction, degree: int, weight: Fraction) -> Formal:
@@ -179,8 +187,10 @@ def _periodic(kernel: Kernel, points: Points, variance: Fraction) -> Matrix:
     columns = list(zip(kernel.dims, kernel.scales["period"], kernel.scales["lengthscale"], strict=False))
 
     def entry(i: int, j: int) -> Formal:
-        spend_dividing(1 + len(columns), max((size(points[i][d], p) for d, p, _ in columns), default=0))
-        factors = (_sine((points[i][d] - points[j][d]) / period, scale) for d, period, scale in columns)
+        x, y = points[i], points[j]
+        gaps = [(Fraction(x[d]) - Fraction(y[d]), period, scale) for d, period, scale in columns]
+        spend_dividing(1 + len(columns), max((size(gap, period) for gap, period, _ in gaps), default=0))
+        factors = (_sine(gap / period, scale) for gap, period, scale in gaps)
         return reduce(multiply, factors, constant(variance))
 
     return entry
@@ -218,15 +228,23 @@ class Kind(NamedTuple):
     parameters: str
     formula: Callable[[Kernel, Points, Fraction], Matrix]
     psd: Callable[[Kernel], bool] = lambda leaf: False  # the condition of lemma K1
+    unit_diagonal: bool = False  # k(x, x) is the variance at every x
+    profile: Callable[..., Formal] | None = None  # where it is PSD, a mixture of RBF kernels of r² (N15)
+
+
+def _always(leaf: Kernel) -> bool:
+    return True
 
 
 KINDS = {
-    "constant": Kind("", _constant, psd=lambda leaf: True),
-    "rbf": Kind("lengthscale", _stationary, psd=lambda leaf: True),
-    "matern": Kind("lengthscale nu", _stationary, psd=lambda leaf: True),
-    "rational_quadratic": Kind("lengthscale alpha", _stationary, psd=lambda leaf: True),
-    "periodic": Kind("lengthscale period", _periodic, psd=lambda leaf: True),
-    "exp_sine_squared": Kind("lengthscale period", _exp_sine_squared, psd=lambda leaf: len(leaf.dims) <= 1),
-    "polynomial": Kind("degree offset", _dot_product, psd=lambda leaf: bool(leaf.numbers["offset"] >= 0)),
-    "tanimoto": Kind("", _dot_product, psd=lambda leaf: True),
+    "constant": Kind("", _constant, _always, True),
+    "rbf": Kind("lengthscale", partial(_stationary, _rbf), _always, True, _rbf),
+    "matern": Kind("lengthscale nu", partial(_stationary, _matern), _always, True, _matern),
+    "rational_quadratic": Kind(
+        "lengthscale alpha", partial(_stationary, _rational_quadratic), _always, True, _rational_quadratic
+    ),
+    "periodic": Kind("lengthscale period", _periodic, _always, True, _rbf),
+    "exp_sine_squared": Kind("lengthscale period", _exp_sine_squared, lambda k: len(k.dims) <= 1, True, _rbf),
+    "polynomial": Kind("degree offset", _dot_product, lambda k: bool(k.numbers["offset"] >= 0)),
+    "tanimoto": Kind("", _dot_product, _always, True),
 }

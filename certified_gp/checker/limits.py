@@ -24,6 +24,9 @@ WORK_PER_CHARACTER = 2 * 10**5
 MOST_WORK = 2 * 10**12
 
 
+Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
+
+
 class Malformed(Exception):
     """The file is no certificate, or is past a limit."""
 
@@ -48,7 +51,8 @@ def require(holds: object, rule: str, detail: str, step: int | None = None, at: 
 class Work:
     """One check's budget. It grows with the numbers read, so a short file cannot ask for much."""
 
-    def __init__(self, effort: float = 1) -> None:
+    def __init__(self, effort: float = 1, progress: Progress | None = None) -> None:
+        self.progress = progress
         self.effort, self.earned, self.spent, self.held = effort, BASE_WORK, 0, 0
         # recall(f, *arguments) is cached for this check alone, so that none pays less for following another.
         self.recall: Callable[..., Any] = lru_cache(maxsize=2**16)(call)
@@ -60,6 +64,11 @@ class Work:
 
 
 WORK: ContextVar[Work] = ContextVar("work")
+
+
+def announce(task: str, done: int, total: int) -> None:
+    if progress := WORK.get().progress:
+        progress(task, done, total)
 
 
 def earn(characters: int) -> None:

@@ -37,7 +37,7 @@ class Row(NamedTuple):
     noise: Fraction
 
 
-@dataclass
+@dataclass(eq=False)
 class Estimate:
     """μ = mean + shift and v = variance - drop. A departure is kept apart, as it may be like exp(-10¹²)."""
 
@@ -72,8 +72,20 @@ class History:
         self.pool, self.kernel, self.kept = pool, entries(pool.kernel, pool.points), set(kept)
         self.rows = [Row(pool.site(j), y - pool.mean[j], noise) for j, y, noise in observations]
         self.noiseless = {row.site: t for t, row in reversed(list(enumerate(self.rows))) if row.noise == 0}
-        self.prior_variance = lru_cache(maxsize=1024)(lambda j: self.diagonal(j) + pool.added[j])
-        self.enclosure = lru_cache(maxsize=4096)(lambda i, j, bits: enclose(self.kernel(i, j), bits))
+        self.prior_variance = lru_cache(maxsize=1024)(lambda j: self.prior_variances([j])[0])
+        self._enclosure = lru_cache(maxsize=2**16)(lambda i, j, bits: enclose(self.kernel(i, j), bits))
+
+    def enclosure(self, i: int, j: int, bits: int) -> Interval:
+        return self._enclosure(i, j, bits) if i < j else self._enclosure(j, i, bits)
+
+    def prior_variances(self, indices: Sequence[int]) -> list[Fraction]:
+        """With the added variances. Where those are one object and the diagonal is constant, so are these."""
+        added = [self.pool.added[j] for j in indices]
+        if not self.pool.kernel.constant_diagonal():
+            return [self.diagonal(j) + own for j, own in zip(indices, added, strict=True)]
+        spend(3 * len(added))
+        sums = {key: self.diagonal(0) + own for key, own in {id(own): own for own in added}.items()}
+        return [sums[id(own)] for own in added]
 
     def diagonal(self, j: int) -> Fraction:
         variance = rational_value(self.kernel(j, j))
@@ -119,6 +131,7 @@ class RoundedView:
         self.factor = Rounded(history.covariance(rows), factor, bits)
         self._columns: dict[int, Vector] = {}
         self._latest = -1
+        self._units: dict[int, Vector] = {}
         self._residuals = Vector(self.factor, [])
 
     def residuals(self, n: int) -> Vector:
@@ -126,6 +139,13 @@ class RoundedView:
             rows = self.rows[: len(self.factor.rows)]
             self._residuals = Vector(self.factor, [Interval.of(row.residual, self.bits) for row in rows])
         return self._residuals
+
+    def unit_vector(self, i: int) -> Vector:
+        count = len(self.factor.rows)
+        if i not in self._units or len(self._units[i].entries) < count:
+            ones = [Interval(n == i, n == i, 0, self.bits) for n in range(count)]
+            self._units[i] = Vector(self.factor, ones)
+        return self._units[i]
 
     def column(self, j: int, n: int) -> Vector:
         """k_t(x_j). Those of the kept points and of the latest other one are stored."""

@@ -4,39 +4,36 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property, partial
-from itertools import product
-from math import nan, prod
+from itertools import chain
+from math import nan
 from typing import Any
 
 from . import limits
 from .acquisitions import ACQUISITIONS
+from .candidates import Candidates, Repeated, written
 from .formal import ZERO, exact_sum
 from .functions import log, pi
 from .intervals import Interval
 from .kernels import kernel_faults, read_kernel
-from .limits import Malformed, size, spend, spend_dividing
+from .limits import Malformed
 from .posterior import Observation, Pool
-from .reading import READINGS, Number, choice, fields, finite, index, is_count, items, nullable, number, typed
+from .reading import (
+    READINGS,
+    choice,
+    fields,
+    finite,
+    index,
+    is_count,
+    items,
+    nullable,
+    number,
+    numbers,
+    typed,
+)
 from .report import brief, quote, show
 
 FLAGS = ("minimize", "no_repeats", "average_replicates", "assume_true_model")
 SELECTORS = {"exact": ("", ""), "approximate": ("tolerance", ""), "replay": ("indices", "tolerance")}
-
-
-def _within_limits(count: int, width: int) -> None:
-    if count > limits.CANDIDATES or count * width > limits.COORDINATES:
-        raise Malformed(f"more than {limits.CANDIDATES} candidates or {limits.COORDINATES} coordinates")
-    spend(count * (60 + 8 * width))
-
-
-def _keys(points: Sequence[Sequence[Number]]) -> list[tuple[str, ...]]:
-    """Equal keys for equal points. They are text, because the hashes of numbers can be made to collide."""
-    values = {id(q): q for point in points for q in point}
-    names = {
-        n: f"{q.numerator:x}/{q.denominator:x}" if isinstance(q, Fraction) else str(q)
-        for n, q in values.items()
-    }
-    return [tuple([names[id(q)] for q in point]) for point in points]
 
 
 class Problem:
@@ -54,10 +51,10 @@ class Problem:
         options = value.get("options", {})
         fields(options, "options", "", " ".join(FLAGS) + " selectable one_hot added_variance stop_below")
         self.flags = {name for name in FLAGS if typed(options.get(name, False), bool, name)}
-        self.labels: dict[int, dict[str, int]]
-        self.labels = {column: {} for column in items(options.get("one_hot", []), "one_hot", index)}
-        self._read_candidates(value["candidates"])
-        self.count = len(self.points)
+        labelled = items(options.get("one_hot", []), "one_hot", index)
+        self.points = Candidates(value["candidates"], labelled, self._read_all)
+        self.count, self.width, self.labels = len(self.points), self.points.width, self.points.labels
+        self._sites: dict[tuple[str, ...], int] = {}
         self.mean = self._each(value.get("mean", 0), "mean")
         self.added = self._each(options.get("added_variance", 0), "added_variance")
         self.selectable = index(options.get("selectable", self.count), "selectable")
@@ -84,60 +81,18 @@ class Problem:
             used.add("noise_per_observation")
         self.extensions = sorted(used)
 
-    def _each(self, value: Any, where: str) -> list[Any]:
-        if type(value) is list:
-            return items(value, where, self.read)
-        return [self.read(value, where)] * self.count
+    def _read_all(self, values: list[Any], where: str) -> list[Any]:
+        found = numbers(values, where, self.reading)
+        if any(value is None for value in values):
+            raise Malformed(f"{where} must be a number, not null")
+        return found
 
-    def _cells(self, value: Any, where: str) -> list[Any]:
-        cells = enumerate(value if type(value) is list else [value])
-        return [typed(cell, str, where) if n in self.labels else self.read(cell, where) for n, cell in cells]
-
-    def _axis(self, value: Any, where: str) -> list[Any]:
-        if type(value) is list:
-            return items(value, where, self.read)
-        count = index(fields(value, where, "start stop count")["count"], "grid.count")
-        if count < 0:
-            raise Malformed("grid.count is negative")
-        _within_limits(count, 1)
-        start, stop = self.read(value["start"], "grid.start"), self.read(value["stop"], "grid.stop")
-        if not (isinstance(start, Fraction) and isinstance(stop, Fraction)):
-            return [nan] * count
-        spend_dividing(6 * count, size(start, stop))
-        return [start + (stop - start) * n / max(count - 1, 1) for n in range(count)]
-
-    def _read_candidates(self, value: Any) -> None:
-        rows: list[Any]
-        if type(value) is dict:
-            grid = typed(fields(value, "candidates", "grid")["grid"], list, "grid")
-            if self.labels or not 0 < len(grid) <= 10**4:
-                raise Malformed("a grid has 1 to 10,000 axes, none of them one_hot")
-            axes = items(grid, "grid", self._axis)
-            _within_limits(prod(map(len, axes)), len(axes))
-            rows = list(product(*axes))
-        else:
-            rows = items(value, "candidates", self._cells)
-        columns = len(rows[0]) if rows else 0
-        if any(len(row) != columns for row in rows):
-            raise Malformed("candidates must have equally many columns")
-        if rows and not all(0 <= n < columns for n in self.labels):
-            raise Malformed("one_hot must name columns of the candidates")
-        for column, seen in self.labels.items():
-            for row in rows:
-                seen.setdefault(row[column], len(seen))
-        self.width = columns + sum(len(seen) - 1 for seen in self.labels.values())
-        _within_limits(len(rows), self.width)
-        self.points = [self._encoded(row) for row in rows]
-        self._first: dict[tuple[str, ...], int] = {}
-        # For each candidate, the first one with the same coordinates.
-        self.twin = [self._first.setdefault(key, j) for j, key in enumerate(_keys(self.points))]
-
-    def _encoded(self, row: Sequence[Any]) -> tuple[Any, ...]:
-        point, one = [], Fraction(1)
-        for column, cell in enumerate(row):
-            seen = self.labels.get(column)
-            point += [cell] if seen is None else [one if label == cell else ZERO for label in seen]
-        return tuple(point)
+    def _each(self, value: Any, where: str) -> Sequence[Any]:
+        return (
+            self._read_all(value, where)
+            if type(value) is list
+            else Repeated(self.read(value, where), self.count)
+        )
 
     def _observation(self, value: Any, where: str) -> Observation:
         by_index = "index" in typed(value, dict, where)
@@ -145,9 +100,7 @@ class Problem:
         if by_index:
             site = index(value["index"], "initial.index")
         else:
-            spend(10 * self.width)
-            cells = self._cells(value["x"], "initial.x")
-            site = self._first.get(_keys([self._encoded(cells)])[0], -1)
+            site = self.points.find(value["x"], "initial.x")
         noise = self.read(value["noise_variance"], where) if "noise_variance" in value else self.noise
         return Observation(site, self.read(value["y"], "initial.y"), noise)
 
@@ -186,16 +139,19 @@ class Problem:
         if value is not None:
             fields(value, "oracle", "type values")
             self.oracle = choice(value["type"], "oracle.type", ["table", "sequence"])
-            self.values = items(value["values"], "oracle.values", nullable(self.read))
+            self.values = numbers(
+                typed(value["values"], list, "oracle.values"), "oracle.values", self.reading
+            )
         if self.oracle == "table" and self.count and len(self.values) != self.count:
             raise Malformed("a table oracle needs one value for each candidate")
         if self.oracle == "table" and "average_replicates" in self.flags:
-            groups: dict[int, list[Any]] = defaultdict(list)
-            for twin, y in zip(self.twin, self.values, strict=False):
+            groups: dict[Any, list[Any]] = defaultdict(list)
+            twins = [*self.points.keys()]
+            for twin, y in zip(twins, self.values, strict=False):
                 if y is not None:
                     groups[twin].append(y)
             means = {n: exact_sum(ys) / len(ys) if all(map(finite, ys)) else nan for n, ys in groups.items()}
-            self.values = [means.get(twin) for twin in self.twin]
+            self.values = [means.get(twin) for twin in twins]
 
     def _read_selector(self, value: Any) -> None:
         self.selector = choice(typed(value, dict, "selector").get("type"), "selector.type", SELECTORS)
@@ -210,13 +166,13 @@ class Problem:
     def faults(self) -> Iterator[tuple[str, bool]]:
         """Each reason of rule V1, perhaps several times, with whether it applies."""
         s, horizon = len(self.initial), self.horizon
-        noises = [self.noise, *self.added, *(item.noise for item in self.initial)]
-        others = [*self.mean, *self.betas, self.delta, *(item.y for item in self.initial)]
+        noises = [self.noise, *written(self.added), *(item.noise for item in self.initial)]
+        others = [*written(self.mean), *self.betas, self.delta, *(item.y for item in self.initial)]
         others += self.parameters.values()
         yield "no-candidates", self.count == 0
         yield "invalid-horizon", not is_count(horizon)
         yield "too-much-initial-data", s > horizon
-        yield "not-finite", not all(all(map(finite, values)) for values in [*self.points, noises, others])
+        yield "not-finite", not all(map(finite, chain(self.points.numbers(), noises, others)))
         yield "site-not-a-candidate", not all(0 <= item.site < self.count for item in self.initial)
         yield "size-mismatch", not len(self.mean) == len(self.added) == self.count
         for leaf in self.kernel.leaves():
@@ -234,8 +190,10 @@ class Problem:
         return self.betas if len(self.initial) < self.horizon else []
 
     def site(self, candidate: int) -> int:
-        """One index for all the candidates that lemma P2 calls one site."""
-        return candidate if self.tables else self.twin[candidate]
+        """One index for all the candidates that lemma P2 calls one site: that of the first one asked for."""
+        return (
+            candidate if self.tables else self._sites.setdefault(self.points.point_key(candidate), candidate)
+        )
 
     def pool(self) -> Pool:
         return Pool(self.kernel, self.points, self.mean, self.added, self.site)
@@ -246,7 +204,7 @@ class Problem:
 
     @cached_property
     def best_prior_mean(self) -> Any:
-        return (max if self.direction > 0 else min)(self.mean)
+        return (max if self.direction > 0 else min)(written(self.mean))
 
     def observe(self, call: int, candidate: int) -> Any:
         """What the oracle's call number `call` returns; None means unavailable."""
@@ -266,8 +224,8 @@ class Problem:
         """All that a run depends on but the oracle. In lists the one nan object equals itself."""
         betas = self._required_betas()
         return {
-            "candidates": self.points,
-            "mean": self.mean,
+            "candidates": [self.points[j] for j in range(self.count)],
+            "mean": [*self.mean],
             "kernel": [self.kernel],
             "noise_variance": [self.noise],
             "horizon": [self.horizon],
@@ -275,7 +233,7 @@ class Problem:
             "coefficients": [self.delta, betas[:1] if betas == betas[:1] * len(betas) else betas],
             "initial": self.initial,
             "selector": [self.selector, self.tolerance, self.replay],
-            "options": [self.flags & {"minimize", "no_repeats"}, self.selectable, self.added],
+            "options": [self.flags & {"minimize", "no_repeats"}, self.selectable, [*self.added]],
             "validity": sorted({reason for reason, applies in self.faults() if applies}),
         }
 
@@ -285,8 +243,8 @@ class Problem:
         return {
             "description": quote(self.description),
             "numbers": self.reading,
-            "candidates": f"{self.count} x {self.width}: {brief([brief(x) for x in self.points[:7]])}",
-            "mean": brief(self.mean),
+            "candidates": f"{self.count} x {self.width}: ",
+            "mean": brief(written(self.mean)),
             "kernel": self.kernel.describe(),
             "noise_variance": show(self.noise),
             "horizon": show(self.horizon),
@@ -295,5 +253,5 @@ class Problem:
             "initial": f"{len(self.initial)} observations: {brief(initial)}",
             "oracle": f"{self.oracle}, {len(self.values)} values: {brief(self.values)}",
             "selector": f"{self.selector}, tolerance {show(self.tolerance)}, indices {brief(self.replay)}",
-            "options": f"{self.extensions}, {self.selectable} selectable, added {brief(self.added)}",
+            "options": f"{self.extensions}, {self.selectable} selectable, added {brief(written(self.added))}",
         }

@@ -24,6 +24,8 @@ TOO_LONG = 10**4000
 
 _DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,5}))?", re.A | re.I)
 _HEX = re.compile(r"([+-]?)0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d{1,5}))?", re.A | re.I)
+_PLAIN = re.compile(r"-?\d{1,40}(?:\.\d{1,40})?(?:e[+-]?\d\d?)?", re.A)
+_DOUBLE = re.compile(r"-?0x1\.[\da-f]{1,13}p[+-]\d\d?", re.A)  # these are doubles exactly
 _RATIO = re.compile(r"([+-]?\d+)/(0*[1-9]\d*)", re.A)
 _HINT = re.compile(r"(-?0x[\da-fA-F]+)(?:p([+-]?\d{1,4000}))?", re.A)
 
@@ -132,6 +134,49 @@ def rational(value: Any, where: str) -> Fraction:
     return limits.WORK.get().recall(_held, value, where) if len(value) < 10 else _held(value, where)
 
 
+def is_plain(value: Any) -> bool:
+    """Whether this is a short decimal, which is within every limit."""
+    return type(value) is str and _PLAIN.fullmatch(value) is not None
+
+
+def nearest_double(text: str) -> float:
+    """For a number that has been read without fault. It is nan where the exact rules have to look."""
+    return float(text) if _PLAIN.fullmatch(text) else math.nan
+
+
+def numbers(values: list[Any], where: str, reading: str = "exact") -> list[Any]:
+    """`number` for each value but null. Equal spellings give one object, and common ones are read quickly."""
+    found: dict[Any, Any] = {None: None}
+    for value in values:
+        if type(value) in (str, Literal) or (type(value) is int and abs(value) < 2**60):  # hashes differ
+            if value not in found:
+                found[value] = _quick(value, reading) or number(value, where, reading)
+        elif value is not None:
+            return [value if value is None else number(value, where, reading) for value in values]
+    earn(10 * len(values))
+    return [found[value] for value in values]
+
+
+def coordinates(values: list[Any], read: Callable[[list[Any]], list[Any]]) -> list[Any]:
+    """The same as `read` gives, but a number that is spelled as a double stays one. That is much quicker."""
+    doubles = [
+        float.fromhex(text) if type(text) is str and _DOUBLE.fullmatch(text) else None for text in values
+    ]
+    others = iter(read([value for value, double in zip(values, doubles, strict=True) if double is None]))
+    earn(10 * len(values))
+    return [next(others) if double is None else double for double in doubles]
+
+
+def _quick(text: Any, reading: str) -> Fraction | None:
+    if type(text) is int:
+        return None
+    if _DOUBLE.fullmatch(text):
+        return Fraction(*float.fromhex(text).as_integer_ratio())
+    if reading == "exact" and _PLAIN.fullmatch(text):
+        return Fraction(*Decimal(text).as_integer_ratio())
+    return None
+
+
 def number(value: Any, where: str, reading: str = "exact") -> Number:
     """A number of the problem. A Python float, from a caller who parsed the JSON, is its binary value."""
     if type(value) is float:
@@ -160,7 +205,7 @@ def nearest(value: Fraction, bits: int, least: int, overflow: int) -> Number:
 
 
 def finite(value: object) -> bool:
-    return not isinstance(value, float)
+    return not isinstance(value, float) or math.isfinite(value)
 
 
 def is_count(value: Number) -> bool:

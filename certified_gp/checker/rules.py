@@ -1,20 +1,21 @@
 """The rules about a run, as numbered in proofs/certificate-format.md."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any
 
-from .acquisitions import Acquisition, Signs
+from .acquisitions import Acquisition
 from .certificate import FAULTS, REASONS, Evidence, Pick, Result, State, Step, Witness
-from .intervals import Interval
+from .fast import Bounds, Reader
 from .kernels import entries, psd_by_theorem
-from .limits import require, size, spend, spend_dividing
+from .limits import require, spend
 from .matrices import REFUTATIONS, Plan, require_null, rule_s1_undecided, rule_v3_matrix_proof
-from .posterior import Estimate, History, Observation, Posterior, Views
+from .posterior import History, Observation, Posterior, Views
 from .problem import Problem
 from .reading import finite
-from .scores import Level, Scores, demand, shortcoming, sweep
+from .scores import Level, Scores, shortcoming, sweep
+from .state import rule_e1_enclosures
 
 
 class RunCertificate:
@@ -85,15 +86,17 @@ class RunCertificate:
         return History(problem.pool(), problem.initial + later)
 
     @cached_property
-    def visited(self) -> dict[int, int]:
+    def visited(self) -> dict[tuple[str, ...], int]:
         """When each point was first observed."""
-        return {self.problem.twin[j]: t for t, (j, _) in reversed(list(enumerate(self.result.trace)))}
+        return {
+            self.problem.points.point_key(j): t for t, (j, _) in reversed([*enumerate(self.result.trace)])
+        }
 
     def eligible(self, j: int, t: int) -> bool:
         problem = self.problem
         if not 0 <= j < problem.selectable:
             return False
-        return "no_repeats" not in problem.flags or self.visited.get(problem.twin[j], t) >= t
+        return "no_repeats" not in problem.flags or self.visited.get(problem.points.point_key(j), t) >= t
 
     def acquisition(self, t: int) -> Acquisition:
         spend(10 * t)
@@ -275,25 +278,7 @@ class RunCertificate:
         for rule, enclosures in (("A5", result.best_scores), ("A6", result.log_best_scores)):
             if enclosures is not None:
                 self.rule_a5_a6_best_scores(rule, enclosures)
-        sweep(self.steps, self.problem.selectable)
-        for j in range(count if self.final else 0):
-            self.rule_e1_enclosures(j, *self.final)  # type: ignore[misc]
-
-    def rule_e1_enclosures(self, j: int, posterior: Posterior, state: State) -> None:
-        found: dict[object, Estimate | None] = {}
-
-        def margins(name: str, end: Fraction, side: int) -> Iterator[Signs]:
-            """The sign of side · (true value - end)."""
-            for view, n in posterior.views():
-                estimate = found[view] = found[view] if view in found else posterior.estimate(view, n, j)
-                if estimate:
-                    base = estimate.mean if name == "mean" else estimate.variance
-                    departure = estimate.shift if name == "mean" else -estimate.drop
-                    spend_dividing(8, size(base, end))
-                    margin = Interval.of(base - end, view.bits) + departure
-                    yield (margin if side > 0 else -margin).signs()
-
-        for name, (low, high) in (("mean", state.mean[j]), ("variance", state.variance[j])):
-            if name == "mean" or low > self.problem.added[j]:  # lemma P1 gives any lower end up to there
-                demand(margins(name, low, 1), 0, "E1", f"the {name} is at least its lower end", None, j)
-            demand(margins(name, high, -1), 0, "E1", f"the {name} is at most its upper end", None, j)
+        found = Bounds([], [], [], [])
+        sweep(self.steps, count, [Reader(self.final[0], found.take)] if self.final else [])
+        if self.final:
+            rule_e1_enclosures(*self.final, found)

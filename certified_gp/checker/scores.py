@@ -1,19 +1,19 @@
 """The rules about one step: that its pick is within δ, and what its best score is."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import lru_cache, partial
-from itertools import accumulate
-from operator import mul
-from typing import NamedTuple
+from functools import lru_cache, partial, reduce
+from typing import Any, NamedTuple
 
-from .acquisitions import UCB, Acquisition, Pair, Signs
+from .acquisitions import Acquisition, Pair, Signs
 from .certificate import Pick, Step
+from .fast import Reader, scan
 from .formal import ZERO
 from .gaussian import exp
-from .intervals import Interval, floor_scaled, sign
-from .limits import Rejected, require, spend
+from .intervals import Interval, sign
+from .limits import Rejected, announce, require, spend
 from .posterior import Estimate, Posterior, RoundedView, View
+from .screen import Screen, survivors
 
 
 def shortcoming(knowledge: Iterable[Signs], least: int) -> str | None:
@@ -151,6 +151,24 @@ class Scores:
         if not pick or shortcoming(negated(self.above(pick.candidate, level, pick.delta)), 0):
             self.ceilings.append(level)
 
+    def bar(self) -> tuple[Interval | None, Estimate | None]:
+        """A number, and the leader's moments. Every claim holds for a score that is below either of them.
+
+        For the leader that rests on `sweep`, which applies the exact rules to it.
+        """
+        levels = [exp(x.value, 64) if x.logarithmic else Interval.of(x.value, 64) for x in self.ceilings]
+        eligible = self.leader is not None and self.eligible(self.leader)
+        leader = self._cheapest(self.leader) if eligible else None
+        if self.pick:
+            pick = self._cheapest(self.pick.candidate)
+            if not pick:
+                return None, leader
+            levels.append(self.acquisition.score(pick) + Interval.of(self.pick.delta, 64))
+        return reduce(Interval.least, levels) if levels else None, leader
+
+    def _cheapest(self, j: Any) -> Estimate | None:
+        return next(filter(None, (self.estimate(view, n, j) for view, n in self.posterior.views())), None)
+
     def rule_a1_a2_rival(self, j: int) -> None:
         """All that this step claims of one eligible candidate."""
         n = self.step
@@ -165,82 +183,20 @@ class Scores:
             demand(negated(self.above(j, level)), 0, level.rule, f"this score is at most {level.name}", n, j)
 
 
-def sweep(steps: list[Scores], count: int) -> None:
+def sweep(steps: Sequence[Scores], count: int, readers: Sequence[Reader] = ()) -> None:
     """Rules A1 and A2 and the ceilings, for the first `count` candidates at each step.
 
-    The caller has checked that each pick is eligible, that δ >= 0, and the ties.
+    The caller has checked that each pick is eligible, that δ >= 0, and the ties. The `readers` get the
+    moments that the fast path finds on the way.
     """
-    spend(4 * count * len(steps))
-    screened, unscreened = screens(steps)
-    for j in range(count):
-        for scores in [scores for screen in screened for scores in screen.survivors(j)] + unscreened:
-            if scores.eligible(j):
+    histories = {item.posterior.history: None for item in (*steps, *readers)}  # type: ignore[attr-defined]
+    for history in histories:
+        screens = [Screen(scores) for scores in steps if scores.posterior.history is history]
+        others = [reader for reader in readers if reader.posterior.history is history]
+        scan([Reader(screen.scores.posterior, screen.take) for screen in screens] + others, range(count))
+        spend(4 * count * len(screens))
+        left = survivors(screens, count)
+        for done, j in enumerate(sorted(left)):
+            announce("Comparing the closest rivals", done, len(left))
+            for scores in left[j]:
                 scores.rule_a1_a2_rival(j)
-
-
-class Screen:
-    """Rules out, for all the steps that share a view, a candidate that is strictly below pick + δ (L2).
-
-    One product W k serves every step: the shift and the drop at each are sums over a prefix of it.
-    """
-
-    def __init__(self, view: RoundedView, steps: list[tuple[Scores, int]]) -> None:
-        self.view, self.n = view, max(n for _, n in steps)
-        self.direction = steps[0][0].acquisition.direction
-        variance = view.history.prior_variance(steps[0][0].leader or 0)
-        self.unit = Interval.of(variance, view.bits).top // 2 - view.bits
-        self.bars = [(scores, n, *self._bar(scores, n)) for scores, n in steps]
-        self.bits = max(view.bits, *(value.bit_length() for bar in self.bars for value in bar[2:]))
-
-    def _bar(self, scores: Scores, n: int) -> tuple[int, int]:
-        """A lower bound on the pick's score plus δ in the screen's units, and an upper bound on β."""
-        chosen, acquisition, bits = scores.pick, scores.acquisition, self.view.bits
-        if not chosen or not isinstance(acquisition, UCB):
-            raise TypeError
-        j, root_beta = chosen.candidate, acquisition.root_beta(bits)
-        pick = self.view.history.known(j, scores.posterior.t, bits) or self.view.estimate(j, n)
-        bar = acquisition.score(pick) + Interval.of(chosen.delta, bits)
-        return bar.at(self.unit)[0], (root_beta * root_beta).at(-bits)[1]
-
-    def survivors(self, j: int) -> list[Scores]:
-        view, n, unit, bits = self.view, self.n, self.unit, self.view.bits
-        mean = Interval.of(self.direction * view.history.pool.mean[j], bits).at(unit)[1]
-        variance = Interval.of(view.history.prior_variance(j), bits).at(2 * unit)[1]
-        spend(20 * n + 12 * len(self.bars), max(self.bits, mean.bit_length(), variance.bit_length() // 2))
-        k, g = view.column(j, n).image(n), view.residuals(n).image(n)
-        shifts = drops = [0] * (n + 1)
-        if k:
-            power = 2 * (k.exponent - unit)
-            variance += floor_scaled(view.factor.error(k, k, n), power) + 1
-            drops = _floors(k.squares, power)
-        if k and g:
-            power = k.exponent + g.exponent - unit
-            mean += floor_scaled(view.factor.error(k, g, n), power) + 2
-            terms = map(mul, k.z, g.z if self.direction > 0 else [-value for value in g.z])
-            shifts = _floors([0, *accumulate(terms)], power)
-        return [
-            scores
-            for scores, rows, bar, beta in self.bars
-            if (room := bar - mean - shifts[rows]) <= 0
-            or room * room << bits <= beta * (variance - drops[rows])
-        ]
-
-
-def _floors(values: list[int], power: int) -> list[int]:
-    left, right = max(power, 0), max(-power, 0)
-    return [value << left >> right for value in values]
-
-
-def screens(steps: list[Scores]) -> tuple[list[Screen], list[Scores]]:
-    """Group the steps by their cheapest view with ε < 2^-40. Those with none are returned unscreened."""
-    groups: dict[RoundedView, list[tuple[Scores, int]]] = {}
-    unscreened = []
-    for scores in reversed(steps):  # the longest history first, so that shorter ones reuse its columns
-        for view, n in scores.posterior.views():
-            plain = isinstance(scores.acquisition, UCB) and not scores.ceilings
-            if plain and isinstance(view, RoundedView) and view.factor.slack[n] < 1 << view.bits - 40:
-                groups.setdefault(view, []).append((scores, n))
-                break
-        else:
-            unscreened.append(scores)
-    return [Screen(view, members) for view, members in groups.items()], unscreened

@@ -6,12 +6,13 @@ import tempfile
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from unittest.mock import patch
 
 import literal
 from literal import mp
 
 import certified_gp as cgp
-from certified_gp.checker import check
+from certified_gp.checker import check, fast
 from certified_gp.checker.certificate import REASONS
 from certified_gp.checker.limits import WORK, Work
 
@@ -22,11 +23,18 @@ PAD = Fraction(1, 10**25)
 
 @contextmanager
 def budget():
-    token = WORK.set(Work(1000))
+    token = WORK.set(Work(10**4))
     try:
         yield
     finally:
         WORK.reset(token)
+
+
+@contextmanager
+def fast_path():
+    """Use the fast path, with its tables, however small the problem is."""
+    with patch.multiple(fast, FEWEST_POINTS=1, FEWEST_TABULATED=0):
+        yield
 
 
 def problem(**changes):

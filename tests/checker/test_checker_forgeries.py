@@ -12,6 +12,7 @@ from forge import (
     bare,
     certify,
     diagonal,
+    fast_path,
     hints,
     inverse_cholesky,
     matrix_certificate,
@@ -36,6 +37,9 @@ IDENTITY = matrix_proof(hints(diagonal(1, 1, 1)))
 def only(monkeypatch):
     def run(rule, certificate, **options):
         claim = rejected(certificate, rule, **options)
+        if rule in ("A1", "A2", "A5", "A6", "S4", "E1"):
+            with fast_path():
+                assert rejected(certificate, rule, **options) == claim
 
         def lenient(holds, name, *details, **place):
             limits.require(holds or name == rule, name, *details, **place)

@@ -175,7 +175,7 @@ def test_the_problem_is_echoed_as_understood():
         bare(problem(kernel=kernel, numbers="binary32", mean="0.1", noise_variance="nan"), "not-finite")
     ).problem
     assert echo["kernel"] == "sum(matern(variance 1/3, nu 2.5, lengthscale [1], dims [0]))"
-    assert echo["mean"].startswith("[13421773/134217728, ")
+    assert echo["mean"].startswith("[13421773/134217728")
     assert echo["noise_variance"] == "nan"
 
 

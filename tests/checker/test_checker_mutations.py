@@ -3,11 +3,12 @@
 import copy
 import random
 import re
+from contextlib import nullcontext
 from fractions import Fraction
 
 import literal
 import pytest
-from forge import certify, prove, put, true_state
+from forge import certify, fast_path, prove, put, true_state
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_problems import problems
@@ -130,7 +131,9 @@ def genuine(document, selector, rng):
 def assert_mutants_are_true_or_refused(document, selector, rng):
     certificate = genuine(document, selector, rng)
     for candidate in [certificate, *(mutant(certificate, rng) for _ in range(12))]:
-        if check(candidate).exit_code == 0:
+        with rng.choice([fast_path, nullcontext])():
+            report = check(candidate)
+        if report.exit_code == 0:
             assert_true(candidate)
 
 

@@ -20,7 +20,7 @@ def test_the_table_has_every_rule_of_the_format():
 
 def test_each_lemma_function_and_test_exists():
     for rule, _, lemmas, functions, tests in ROWS:
-        for labels, page in zip(lemmas.split(";"), ("lemmas", "checker"), strict=False):
+        for labels, page in zip(lemmas.split(";"), ("lemmas", "checker*"), strict=False):
             for label in () if "as " in labels else re.findall(r"[A-Z]\d+", labels):
                 assert f"### {label}. " in text(f"proofs/{page}.md")
         for cell, files in ((functions, "certified_gp/checker/*.py"), (tests, "tests/checker/*forgeries.py")):

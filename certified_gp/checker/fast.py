@@ -1,0 +1,235 @@
+"""Posterior moments of many points at once, in doubles and with proved errors.
+
+Whatever the bounds leave open goes to the exact rules. proofs/checker-fast-path.md proves them as N17.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import cache
+from itertools import accumulate
+from math import inf, nextafter, sqrt
+from operator import mul
+from typing import NamedTuple
+
+from .fast_kernels import BITS, Part, fast_kernel
+from .intervals import Interval
+from .lanes import SignedLanes, doubles_are_standard
+from .limits import announce, size, spend
+from .posterior import History, Posterior, RoundedView
+
+FEWEST_POINTS = 16  # for fewer, the exact rules are as quick
+FEWEST_TABULATED = 3000  # kernel values
+BLOCK = 2048  # points at a time
+ROUNDING = 2.0**-53
+LARGEST = 2.0**400
+
+
+class Unsuitable(Exception):
+    """A number is outside the range for which the bounds are proved."""
+
+
+class Block(NamedTuple):
+    """Some points, with their prior means and variances as the nearest doubles."""
+
+    indices: Sequence[int]
+    means: list[float]
+    variances: list[float]
+    largest_mean: float  # in size
+    largest_variance: float
+    one_mean: bool
+
+    @staticmethod
+    def of(history: History, indices: Sequence[int]) -> "Block":
+        means = _doubles([history.pool.mean[j] for j in indices])
+        variances, least, most = _doubles(history.prior_variances(indices)), min(means), max(means)
+        return Block(indices, means, variances, max(most, -least), max(variances), least == most)
+
+
+class Errors(NamedTuple):
+    shift: float  # of a shift, and of any prior mean that has underflowed
+    variance: float
+    largest_shift: float
+
+
+class Moments(NamedTuple):
+    """For each point, its shift is within errors.shift, and 0 <= variance - v <= errors.variance."""
+
+    block: Block
+    shifts: list[float]
+    variances: list[float]
+    errors: Errors
+
+
+class Reader(NamedTuple):
+    """`take` is called with each block for which the fast path works."""
+
+    posterior: Posterior
+    take: Callable[[Moments], None]
+
+
+def _double(value: Fraction) -> float:
+    above, below = value.as_integer_ratio()
+    if above.bit_length() - below.bit_length() >= 400:
+        raise Unsuitable
+    return above / below
+
+
+def _doubles(values: list[Fraction]) -> list[float]:
+    spend(8 * len(values))
+    found = {key: _double(value) for key, value in {id(value): value for value in values}.items()}
+    return [found[id(value)] for value in values]
+
+
+class Whitening:
+    """The first n rows of a factor, cut to 60 bits after the point, to multiply kernel values in lanes."""
+
+    def __init__(self, view: RoundedView, n: int, scale: Fraction) -> None:
+        factor, power = view.factor, (Interval.of(scale, 60).top + 1) // 2
+        if not scale or abs(power) > 200:
+            raise Unsuitable
+        spend(n * n * 4, view.bits + size(scale))
+        self.sites, self.root, self.unit = (
+            [row.site for row in view.rows[:n]],
+            sqrt(_double(scale)),
+            2.0**power,
+        )
+        weights = [scale * Fraction(2) ** (60 - power - own - view.bits) for own in factor.scales[:n]]
+        ratios = [weight.as_integer_ratio() for weight in weights]
+        self.rows = [[w * a // b for w, (a, b) in zip(row, ratios, strict=False)] for row in factor.rows[:n]]
+        self.sizes = [_double(Fraction(sum(map(abs, row)) + len(row), 2**122)) for row in self.rows]
+        self.slack = _double(Fraction(factor.slack[n], 2**view.bits))
+        self.residuals, self.residual_error = [0.0] * n, 2.0**-700
+        if image := view.residuals(n).image(n):
+            unit = Fraction(2) ** image.exponent
+            self.residuals = [_double(z * unit) for z in image.z[:n]]
+            self.residual_error += _double((factor.gain[n] * image.spread + n) * unit)
+
+    def errors(self, kernel_error: int, largest_variance: float) -> list[Errors]:
+        """For each number of rows. These errors of variances are to either side."""
+        each = [weight * kernel_error + (i + 5) * 2.0**-60 for i, weight in enumerate(self.sizes)]
+        if max(each) > 1 or kernel_error > 2**40:
+            raise Unsuitable
+        found, g = [], self.residuals
+        squares = zip(accumulate(map(mul, each, each)), accumulate(map(mul, g, g)), strict=True)
+        for n, (errors, residuals) in enumerate(squares, 1):
+            off, rounding = self.unit * sqrt(errors), (n + 8) * ROUNDING
+            norm, other = self.root + off, sqrt(residuals) + self.residual_error + 2.0**-480
+            shift = off * other + (self.residual_error + (self.slack + rounding) * other) * norm
+            drop = (2 * off + self.slack * norm) * norm
+            variance = drop + rounding * (max(largest_variance, norm * norm) + drop)
+            found.append(Errors(1.01 * shift, 1.01 * variance, 1.01 * norm * other))
+        return found
+
+    def moments(self, block: Block, packed: "Packed") -> Iterator[Moments]:
+        """After 1, 2, ... n rows."""
+        errors, unit = self.errors(packed.error, block.largest_variance), self.unit * 2.0 ** (4 - BITS)
+        columns, most = [packed.column(site) for site in self.sites], errors[-1].variance
+        shifts, variances = [0.0] * len(block.means), [p + most for p in block.variances]
+        for row, g, own in zip(self.rows, self.residuals, errors, strict=True):
+            spend(len(shifts) * (len(row) + 12) // 3)
+            total = sum(w * column for w, column in zip(row, columns, strict=False) if w)
+            zs = [unit * z for z in packed.lanes.high_words(total)]
+            shifts = [shift + g * z for shift, z in zip(shifts, zs, strict=True)]
+            variances = [v - z * z for v, z in zip(variances, zs, strict=True)]
+            yield Moments(block, shifts, variances, own._replace(variance=2 * most))
+
+
+class Packed:
+    """The kernel values of a block in lanes, one long integer for each site."""
+
+    def __init__(self, kernel: Part, block: Block, sites: list[int]) -> None:
+        values, self.error = kernel.values(block.indices, sites)
+        self.lanes, rows = SignedLanes(len(block.indices)), dict(zip(sites, values, strict=True))
+        pack = self.lanes.pack
+        self.column = cache(lambda site: pack(rows.pop(site)))
+
+
+def _prior(block: Block) -> Moments:
+    error = 8 * ROUNDING * block.largest_variance + 2.0**-700
+    variances = [p + error for p in block.variances]
+    return Moments(block, [0.0] * len(variances), variances, Errors(2.0**-700, 2 * error, 0))
+
+
+def screening_view(posterior: Posterior) -> tuple[RoundedView, int] | None:
+    """The cheapest view with ε < 2^-30, and its number of rows."""
+    for view, n in posterior.views():
+        if isinstance(view, RoundedView) and view.factor.slack[n] < 1 << view.bits - 30:
+            return view, n
+    return None
+
+
+def blocks(history: History, indices: Sequence[int]) -> Iterator[Sequence[int]]:
+    length = min(BLOCK, 64 + 2**21 // (len(history.pool.points[0]) + len(history.rows) + 1))
+    for start in range(0, len(indices), length):
+        announce("Screening the candidates", start, len(indices))
+        yield indices[start : start + length]
+
+
+def scan(readers: Sequence[Reader], indices: Sequence[int]) -> None:
+    """Give each reader the moments of these points. All the readers must have one history.
+
+    One product W k serves all the posteriors that share a factor, as each needs a prefix of it.
+    """
+    if len(indices) < FEWEST_POINTS or not doubles_are_standard():
+        return
+    history = readers[0].posterior.history
+    groups: dict[RoundedView, dict[int, list[Reader]]] = {}
+    for reader in readers:
+        if found := screening_view(reader.posterior):
+            groups.setdefault(found[0], {}).setdefault(found[1], []).append(reader)
+    sites = list({row.site: None for view, stops in groups.items() for row in view.rows[: max(stops)]})
+    kernel = fast_kernel(
+        history.pool.kernel, history.pool.points, len(sites) * len(indices) >= FEWEST_TABULATED
+    )
+    with suppress(Unsuitable):
+        factors = [(Whitening(view, max(stops), kernel.scale), stops) for view, stops in groups.items()]
+        for block in (Block.of(history, part) for part in blocks(history, indices)):
+            for reader in readers:
+                if reader.posterior.t == 0:
+                    reader.take(_prior(block))
+            packed = Packed(kernel, block, sites)
+            for factor, stops in factors:
+                for n, moments in enumerate(factor.moments(block, packed), 1):
+                    for reader in stops.get(n, ()):
+                        reader.take(moments)
+
+
+class Bounds(NamedTuple):
+    """Proved bounds on the posterior mean and variance of each of some points."""
+
+    mean_low: list[float]
+    mean_high: list[float]
+    variance_low: list[float]
+    variance_high: list[float]
+
+    def take(self, found: Moments) -> None:
+        spend(8 * len(found.shifts))
+        for m, shift in zip(found.block.means, found.shifts, strict=True):
+            error = found.errors.shift + 4 * ROUNDING * abs(m)
+            self.mean_low.append(m + shift - error)
+            self.mean_high.append(m + shift + error)
+        self.variance_low.extend([v - found.errors.variance for v in found.variances])
+        self.variance_high.extend(found.variances)
+
+
+def outward(value: Interval) -> tuple[float, float]:
+    if not value.zero and value.top > 1000:
+        return -inf, inf
+    exponent = -1000 if value.zero else max(value.top - 60, -1000)
+    low, high = (float(end * Fraction(2) ** exponent) for end in value.at(exponent))
+    return nextafter(low, -inf) if low else -(2.0**-1000), nextafter(high, inf) if high else 2.0**-1000
+
+
+def bounds(posterior: Posterior, indices: Sequence[int]) -> Bounds:
+    """Where the fast path does not work, the exact rules give the bounds. They are infinite at worst."""
+    found = Bounds([], [], [], [])
+    scan([Reader(posterior, found.take)], indices)
+    for j in indices[len(found.mean_low) :]:
+        ends = (-inf, inf, -inf, inf)
+        if a := next(posterior.estimates(j), None):
+            mean, variance = (Interval.of(value, a.shift.bits) for value in (a.mean, a.variance))
+            ends = (*outward(mean + a.shift), *outward(variance - a.drop))
+        for column, end in zip(found, ends, strict=True):
+            column.append(end)
+    return found

@@ -1,0 +1,228 @@
+"""Dismissing the candidates that are clearly below a step's best, so that few need the exact rules."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from functools import cache, partial
+from itertools import chain
+from math import frexp, inf, nextafter, sqrt
+from operator import add
+from typing import TYPE_CHECKING, NamedTuple
+
+from .acquisitions import Pair
+from .fast import LARGEST, ROUNDING, Moments, blocks, screening_view
+from .fast_kernels import distances
+from .formal import ZERO, enclose
+from .intervals import Interval
+from .kernels import KINDS
+from .lanes import SQUARE_BITS
+from .limits import spend
+from .posterior import Estimate, History
+
+if TYPE_CHECKING:
+    from .scores import Scores
+
+CROWD = 32  # with more candidates left open than this, it pays to look at their distances from the data
+Knot = tuple[float, Fraction]  # a deviation, and a signed mean with which it scores less than the bar
+
+
+class Open(NamedTuple):
+    """A candidate with upper bounds on its deviation and on its signed mean."""
+
+    deviation: float
+    mean: float
+    candidate: int
+
+
+def power_above(x: float) -> float:
+    """A power of 2 that exceeds x > 0. It lets blocks with similar bounds share one chord."""
+    return 2.0 ** frexp(x)[1]
+
+
+class Screen:
+    """Lemma L2, for one step."""
+
+    def __init__(self, scores: Scores) -> None:
+        self.scores, self.acquisition = scores, scores.acquisition
+        self.open: list[int] = []
+        self.bounded: list[Open] = []  # instead, where the frontier is curved
+        self.seen = 0  # the candidates from here on have not been screened
+        self.knot, self.chord = cache(self._knot), cache(self._chord)
+        self._bar = cache(scores.bar)
+
+    def beaten(self, a: Estimate) -> bool:
+        """Whether these moments score strictly less than the bar, or than the leader."""
+        bar, leader = self._bar()
+        if bar and (bar - self.acquisition.score(a)).low > 0:
+            return True
+        signs = self.acquisition.lead(Pair.of(leader, a), ZERO) if leader else ()
+        return next((low > 0 for low, high in signs if low == high), False)
+
+    def _knot(self, deviation: float) -> Knot | None:
+        """Guess the largest gain that is beaten at this deviation, and prove a slightly smaller one."""
+        acquisition = self.acquisition
+        with suppress(ArithmeticError, ValueError):
+            guess = acquisition.approx_frontier(*self._bar(), deviation)
+            for room in (2.0**-46, 2.0**-36, 2.0**-20):
+                gain = Fraction(min(guess, LARGEST) - room * (abs(guess) + deviation) - 2.0**-700)
+                mean = acquisition.origin + acquisition.direction * gain
+                if self.beaten(Estimate.exactly(mean, Fraction(deviation) ** 2, 64)):
+                    return deviation, acquisition.direction * mean
+        return None
+
+    def _chord(self, start: float, end: float, reach: float) -> tuple[float, float]:
+        """(b, c): between these deviations, a signed mean x of size <= reach is beaten if x + b s < c."""
+        first, second = self.knot(start), self.knot(end)
+        if not first or not second or max(abs(first[1]), abs(second[1])) > LARGEST:
+            return 0.0, -inf
+        slope = float(first[1] - second[1]) / max(end - start, 2.0**-350)
+        level = min(mean + Fraction(slope) * Fraction(s) for s, mean in (first, second))
+        return slope, nextafter(
+            float(level - Fraction(8 * ROUNDING * (reach + abs(slope) * end) + 2.0**-700)), -inf
+        )
+
+    def take(self, found: Moments) -> None:
+        block, shifts, variances, errors = found
+        spend(3 * len(shifts))
+        sign, reach = self.acquisition.direction, block.largest_mean + errors.largest_shift
+        error = 1.01 * errors.shift + 4 * ROUNDING * reach
+        end = 1.125 * power_above(0.9 * sqrt(block.largest_variance + errors.variance))  # at least every s
+        slope, level = self.chord(0.0, end, power_above(reach + error))
+        if slope < 0 and not self.acquisition.rises_with_deviation:  # then the least possible s counts
+            variances = [max(v - errors.variance, 0.0) for v in variances]
+        common = block.means[0] if block.one_mean else 0.0
+        own = shifts if block.one_mean else [*map(add, block.means, shifts)]
+        level, factor = nextafter(nextafter(level - error, -inf) - sign * common, -inf), float(sign)
+        left = [
+            n
+            for n, x, v in zip(range(len(own)), own, variances, strict=True)
+            if factor * x + slope * sqrt(v) >= level
+        ]
+        if self.acquisition.curved:
+            self.bounded += [
+                Open(sqrt(variances[n]), sign * (common + own[n]) + error, block.indices[n]) for n in left
+            ]
+        else:
+            self.open += [block.indices[n] for n in left]
+        self.seen += len(shifts)
+
+    def refined(self, ordered: list[Open]) -> Iterator[Open]:
+        """Where the frontier is curved, shorter chords dismiss more."""
+        if ordered:
+            start, end = ordered[0].deviation, ordered[-1].deviation
+            slope, level = self.chord(start, end, max(abs(item.mean) for item in ordered))
+            left = [item for item in ordered if item.mean + slope * item.deviation >= level]
+            if len(left) == len(ordered) and (end - start) <= 2.0**-20 * end:
+                yield from left
+            else:
+                middle = bisect_left(left, (start + end) / 2, key=lambda item: item.deviation)
+                yield from self.refined(left[:middle])
+                yield from self.refined(left[middle:])
+
+    def survivors(self, count: int) -> list[int]:
+        """The eligible candidates that are not dismissed, but perhaps for the leader."""
+        eligible, leader = self.scores.eligible, self.scores.leader
+        ordered = sorted(
+            item for item in self.bounded if item.candidate != leader and eligible(item.candidate)
+        )
+        others = filter(eligible, chain(self.open, range(self.seen, count)))
+        return [item.candidate for item in self.refined(ordered)] + [*others]
+
+
+def survivors(screens: list[Screen], count: int) -> dict[int, list[Scores]]:
+    """For each candidate, the steps that leave it open. The longest history is first, as others reuse it."""
+    left = {screen: screen.survivors(count) for screen in screens}
+    crowded = {s: js for s, js in left.items() if len(js) > CROWD and s.seen and s.scores.posterior.t}
+    if crowded:
+        dismiss_by_distance(crowded)
+    found = defaultdict(list)
+    for screen, candidates in reversed((left | crowded).items()):
+        scores = screen.scores
+        leader = [scores.leader] if scores.leader is not None and scores.eligible(scores.leader) else []
+        for j in {*leader, *(candidates if scores.posterior.t else without_equals(scores, candidates))}:
+            found[j].append(scores)
+    return found
+
+
+def _kinds(history: History, candidates: list[int]) -> list[tuple[int, int]]:
+    """Two candidates get the same key only if they have the same prior mean and variance."""
+    means, variances = [history.pool.mean[j] for j in candidates], history.prior_variances(candidates)
+    return list(zip(map(id, means), map(id, variances), strict=True))
+
+
+def without_equals(scores: Scores, candidates: list[int]) -> list[int]:
+    """Before any observation, the first candidate with some prior moments stands for all the later ones."""
+    picks = [scores.pick.candidate] if scores.pick else []
+    others = sorted(set(candidates) - {*picks}, reverse=True)
+    return picks + list(dict(zip(_kinds(scores.posterior.history, others), others, strict=True)).values())
+
+
+def dismiss_by_distance(crowded: dict[Screen, list[int]]) -> None:
+    """N18: far from the data, doubles tell no scores apart, but the distance to the nearest site does."""
+    history = next(iter(crowded)).scores.posterior.history
+    pool, everyone = history.pool, sorted(set().union(*crowded.values()))
+    kind = KINDS.get(pool.kernel.type)
+    if not (kind and kind.profile and kind.psd(pool.kernel)) or len(set(_kinds(history, everyone))) > 1:
+        return
+    steps = {screen.scores.posterior.t: screen for screen in crowded}
+    sites = [row.site for row in history.rows[: max(steps)]]
+    nearest: dict[int, list[float]] = {t: [] for t in steps}
+    slack = 0.0
+    for block in blocks(history, everyone):
+        squares, least = distances(pool.kernel, pool.points, block, sites), [2.0] * len(block)
+        if squares.exponent > 600:
+            return
+        unit = 2.0 ** (squares.exponent + SQUARE_BITS)
+        slack = max(slack, unit * 2.0**-50)
+        for t in range(1, len(sites) + 1):
+            least = [
+                a if a < b else b for a, b in zip(least, squares.doubles(len(block) + t - 1)[0], strict=True)
+            ]
+            if t in steps:
+                nearest[t] += [(a - 1.0) * unit for a in least]
+    place = {j: n for n, j in enumerate(everyone)}
+    for t, screen in steps.items():
+        squared, weights = nearest[t], _weight(screen)
+        if weights is not None:
+            weight, side = weights
+            ordered = sorted(crowded[screen], key=lambda j: side * squared[place[j]], reverse=True)
+            beaten = partial(_beaten_at, screen, weight, everyone[0])
+            cut = bisect_left(ordered, True, key=lambda j: not beaten(squared[place[j]] - side * slack))
+            if cut and beaten(squared[place[ordered[cut - 1]]] - side * slack):
+                crowded[screen] = ordered[cut:]
+
+
+def _weight(screen: Screen) -> tuple[Interval, int] | None:
+    """(w, side): the signed shift is at most w times the largest kernel value, and side is the sign of w."""
+    found = screening_view(screen.scores.posterior)
+    if not found or not screen.acquisition.rises_with_deviation:
+        return None
+    view, n = found
+    zero = Interval(0, 0, 0, view.bits)
+    units = (view.unit_vector(i) for i in range(n))
+    alphas = [
+        screen.acquisition.signed(view.factor.inner(unit, view.residuals(n), n)).upper() for unit in units
+    ]
+    if any(alpha.high > 0 for alpha in alphas):
+        return sum((alpha.nonnegative() for alpha in alphas), zero).upper(), 1
+    weight = alphas[0]
+    for alpha in alphas:
+        weight = weight.hull(alpha, view.bits).upper()
+    return weight, -1
+
+
+def _beaten_at(screen: Screen, weight: Interval, j: int, squared: float) -> bool:
+    """Whether a candidate like j is beaten if its nearest site is at this squared distance."""
+    history, bits = screen.scores.posterior.history, weight.bits
+    kernel, rows = history.pool.kernel, history.rows[: screen.scores.posterior.t]
+    profile = KINDS[kernel.type].profile
+    value = enclose(profile(kernel, *max(squared, 0.0).as_integer_ratio()), bits)  # type: ignore[misc]
+    value, drop = value.times(kernel.numbers["variance"]), Interval(0, 0, 0, bits)
+    if weight.high <= 0:
+        drop = (value * value).times(1 / (kernel.numbers["variance"] + max(row.noise for row in rows)))
+    shift = screen.acquisition.signed((weight * value).upper())
+    return screen.beaten(Estimate(history.pool.mean[j], history.prior_variance(j), shift, drop.lower()))
