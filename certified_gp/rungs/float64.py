@@ -22,7 +22,7 @@ from certified_gp.arithmetic.float_rounding import (
     U,
     below,
 )
-from certified_gp.exact.arrays import Floats, Indices
+from certified_gp.exact.arrays import ExactArray, Floats, Indices
 from certified_gp.exact.numbers import nearest_float
 from certified_gp.kernels.float_distances import Chosen
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
@@ -150,6 +150,28 @@ class Float64Rung(FloatRung):
 
     def centred(self, chosen: Chosen) -> Moments:
         return _Ends(self._ends, chosen, *self._first_order(chosen))
+
+    def elsewhere(self, points: ExactArray) -> Moments | None:
+        """`centred` for other points, with the same factor, or None if its error bounds would not hold there.
+
+        The caller has shown that the kernel is PSD on those points too.
+        """
+        old, count = self.prior, len(points)
+        if old.has_table or old.means.shape or old.added.shape or self.kernel.scales.ndim:
+            return None
+        prior = Prior(
+            ExactArray.joined([points, old.points.take(self._sites)]), old.kernel, old.means, old.added
+        )
+        kernel = kernel_in_range(prior)
+        if kernel is None or kernel.scales.ndim or kernel.scales != self.kernel.scales:
+            return None
+        if kernel.error > self.kernel.error:
+            return None
+        rung = Float64Rung(prior, kernel, len(self.rows))
+        rung.rows, rung.factor = self.rows, self.factor
+        rung._residuals, rung._residual_scale = self._residuals, self._residual_scale
+        rung._slots = rung._columns.slots(range(count, prior.size))
+        return rung.centred(slice(count))
 
     def data_fit(self) -> arb:
         if not self.rows:
