@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from certified_gp.api.audit import Audit as Audit
     from certified_gp.api.audit import audit as audit
     from certified_gp.api.audit import audit_logs as audit_logs
+    from certified_gp.api.maximize import maximize as maximize
     from certified_gp.api.posterior import posterior as posterior
     from certified_gp.api.psd import certify_psd as certify_psd
     from certified_gp.api.recorder import Recorder as Recorder
@@ -50,6 +51,7 @@ _NAMES = {
     "run": "api.run",
     "Search": "api.search",
     "posterior": "api.posterior",
+    "maximize": "api.maximize",
     "certify_psd": "api.psd",
     "load_pesc": "formats.pesc_file",
     "check": "checker",

@@ -2,38 +2,21 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
+from certified_gp.boxes.levels import Levels, Listed, Steps
 from certified_gp.exact import limits
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, LimitError, located
 from certified_gp.exact.numbers import brief, counted, exact, exact_text, finite, shorten, whole_number
 
-COLUMNS = 10_000
+COLUMNS = 2000
 LISTED_VALUES = 1_000_000
 STEPS = 2**53
 MAGNITUDE = 10**150
-
-
-@dataclass(frozen=True)
-class Steps:
-    """The values first, first + step, and so on, without a list of them."""
-
-    first: Fraction
-    step: Fraction
-    size: int
-
-    def __len__(self) -> int:
-        return self.size
-
-    def __getitem__(self, index: int) -> Fraction:
-        return self.first + range(self.size)[index] * self.step
-
-
-Levels = Steps | tuple[Fraction, ...]
-"""The values that a discrete column takes, in rising order."""
 
 
 class Box:
@@ -63,9 +46,9 @@ class Box:
         self.levels: dict[int, Levels] = {}
         groups = []
         for item in _listed("categorical", categorical):
-            if hasattr(item, "__iter__") and getattr(item, "ndim", 1):
+            if hasattr(item, "__iter__") and getattr(item, "ndim", 1) != 0:
                 groups.append(tuple(self._claim("categorical", column) for column in item))
-                self.levels.update({column: (lows[column], highs[column]) for column in groups[-1]})
+                self.levels.update({c: Steps(lows[c], highs[c] - lows[c], 2) for c in groups[-1]})
                 if not groups[-1] or any(lows[column] == highs[column] for column in groups[-1]):
                     raise InputError("categorical: a one-hot variable needs columns with low below high")
             else:
@@ -94,7 +77,7 @@ class Box:
                 raise InputError(f"there is no column {column}; the columns are 0 to {self.dimension - 1}")
             if column in self.levels:
                 raise InputError(f"column {column} is described twice")
-        self.levels[column] = ()
+        self.levels[column] = Steps(Fraction(0), Fraction(1), 0)
         return column
 
     def point(self, x: Any) -> tuple[Fraction, ...]:
@@ -102,7 +85,7 @@ class Box:
         array = ExactArray.of(x)
         if array.nearest.size != self.dimension or sum(size > 1 for size in array.shape) > 1:
             raise InputError(f"give one point of {counted(self.dimension, 'coordinate')}, not {shorten(x)}")
-        return tuple(finite(array.at(*index)) for index in _positions(array))
+        return tuple(map(finite, array.reshape(-1).values()))
 
     def __contains__(self, x: Any) -> bool:
         point = self.point(x)
@@ -140,7 +123,7 @@ class Box:
             categorical=self.one_hot,
             steps={c: v.step * scales[c] for c, v in single.items() if isinstance(v, Steps)},
             values={
-                c: [scales[c] * x + shifts[c] for x in v] for c, v in single.items() if isinstance(v, tuple)
+                c: v.values.affine(scales[c], shifts[c]) for c, v in single.items() if isinstance(v, Listed)
             },
         )
 
@@ -156,7 +139,7 @@ class Box:
             "high": list(map(exact_text, self.high)),
             "categorical": list(map(list, self.one_hot)),
             "steps": {str(c): exact_text(v.step) for c, v in single.items() if isinstance(v, Steps)},
-            "values": {str(c): list(map(exact_text, v)) for c, v in single.items() if isinstance(v, tuple)},
+            "values": {str(c): v.values.to_json() for c, v in single.items() if isinstance(v, Listed)},
         }
         return {key: value for key, value in document.items() if value}
 
@@ -172,17 +155,16 @@ class Box:
         return f"Box({shown}{f', discrete in columns {sorted(self.levels)}' if self.levels else ''})"
 
 
-def _positions(array: ExactArray) -> list[tuple[int, ...]]:
-    """The indices of an array that has at most one axis longer than 1."""
-    return [tuple(i if size > 1 else 0 for size in array.shape) for i in range(array.nearest.size)]
-
-
-def _numbers(given: Any, limit: int) -> list[Fraction]:
+def _vector(given: Any, limit: int) -> ExactArray:
     array = ExactArray.of(given)
     if len(array.shape) > 1 or array.nearest.size == 0:
         raise InputError("give a number or a flat list of one or more numbers")
     limits.require_at_most(array.nearest.size, limit, "the length of the list")
-    return [finite(array.at(*index)) for index in _positions(array)]
+    return array.reshape(-1)
+
+
+def _numbers(given: Any, limit: int) -> list[Fraction]:
+    return list(map(finite, _vector(given, limit).values()))
 
 
 def _per_column(name: str, given: Any, dimension: int) -> list[Fraction]:
@@ -242,8 +224,12 @@ def _stepped(low: Fraction, high: Fraction, step: Fraction) -> Steps:
     return Steps(low, step, quotient // 1 + 1)
 
 
-def _sorted_values(low: Fraction, high: Fraction, given: Any) -> tuple[Fraction, ...]:
-    values = tuple(sorted(set(_numbers(given, LISTED_VALUES))))
+def _sorted_values(low: Fraction, high: Fraction, given: Any) -> Listed:
+    array = _vector(given, LISTED_VALUES)
+    if array.are_doubles:
+        values = Listed(ExactArray(np.unique(array.nearest)))
+    else:
+        values = Listed(ExactArray.of_numbers(sorted(set(map(finite, array.values())))))
     if values[0] < low or values[-1] > high:
         raise InputError(f"they do not all lie between low = {brief(low)} and high = {brief(high)}")
     return values

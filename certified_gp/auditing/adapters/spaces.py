@@ -9,7 +9,8 @@ import numpy as np
 
 from certified_gp.auditing.adapters.common import UnsupportedModelError
 from certified_gp.auditing.space import Axis, Choice, Label, Range
-from certified_gp.boxes.box import Box, Steps
+from certified_gp.boxes.box import Box
+from certified_gp.boxes.levels import Listed, Steps
 from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import exact, nearest_float
@@ -55,8 +56,8 @@ def space_of(box: Box) -> Space:
             axes.append(Choice(tuple(group), ExactArray.of(rows)))
         elif column in grouped:
             continue
-        elif isinstance(levels, tuple):
-            axes.append(Choice(tuple(map(nearest_float, levels)), ExactArray.of(levels).reshape(-1, 1)))
+        elif isinstance(levels, Listed):
+            axes.append(Choice(tuple(map(nearest_float, levels)), levels.values.reshape(-1, 1)))
         else:
             axes.append(
                 Range(low, high, (low, high), step=levels.step if isinstance(levels, Steps) else None)

@@ -1,0 +1,125 @@
+"""How far the kernel's features inside a cell can be from an average of those at its vertices.
+
+These are lemmas X2 to X4. They need a *mixture*: a kernel that is an average of RBF kernels.
+"""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import isqrt
+from typing import NamedTuple
+
+from certified_gp import kernels
+from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
+from certified_gp.arithmetic.float_rounding import above
+from certified_gp.arithmetic.rationals import fmpq, rational
+from certified_gp.exact.numbers import finite
+from certified_gp.kernels import entries
+
+_BITS = 160
+_ROOT_BITS = 120
+_MIXTURES = (kernels.Constant, kernels.RBF, kernels.Matern, kernels.RationalQuadratic)
+_WIDEST = Fraction(3, 4)
+
+
+class Remainder(NamedTuple):
+    """ψ(x) is within `error` of c times an average of ψ at the vertices, with 1 ≤ c ≤ 1 + `stretch`."""
+
+    stretch: float
+    error: float
+
+
+ONLY_VERTICES = Remainder(0, 0)
+"""For cells whose only points are their vertices."""
+
+
+class Features:
+    """What a kernel that is PSD by theorem lets one say about all the points of a cell."""
+
+    def __init__(self, kernel: kernels.Kernel, dimension: int) -> None:
+        self._dimension = dimension
+        self._points = [(fmpq(0),) * dimension]
+        self._formula = entries.formula(kernel, self._points.__getitem__, dimension)
+        leaves = [leaf for leaf in kernel.leaves() if isinstance(leaf, kernels.Named)]
+        self.read = {
+            c for leaf in leaves if not isinstance(leaf, kernels.Constant) for c in leaf.columns(dimension)
+        }
+        self.is_mixture = all(isinstance(leaf, _MIXTURES) for leaf in leaves)
+        self._rates = _gaussian_rates(kernel, dimension)
+        self._along: dict[tuple[int, Fraction], arb] = {}
+
+    def variance_at(self, point: Sequence[Fraction]) -> Fraction:
+        """k(x, x), which is always rational."""
+        self._points.append(tuple(map(rational, point)))
+        value = entries.rational_value(self._formula(len(self._points) - 1, len(self._points) - 1))
+        if value is None:
+            raise TypeError("the kernel's diagonal is not rational")
+        return Fraction(int(value.p), int(value.q))
+
+    def at_gap(self, gaps: dict[int, Fraction]) -> arb:
+        """The kernel between two points with these gaps in these columns, at the current precision."""
+        self._points.append(tuple(rational(gaps.get(c, Fraction(0))) for c in range(self._dimension)))
+        return entries.evaluate(self._formula(0, len(self._points) - 1))
+
+    def remainder(self, widths: dict[int, Fraction]) -> Remainder | None:
+        """For cells that are at most this wide in these columns, and have only their ends in the others."""
+        if not widths:
+            return ONLY_VERTICES
+        if not self.is_mixture:
+            return None
+        with working_precision(_BITS):
+            level = self.at_gap({})
+            found = (
+                self._of_mixture(widths, level)
+                if self._rates is None
+                else _of_rbf(self._rates, widths, level)
+            )
+            if found is None:
+                return None
+            return Remainder(
+                above(enclosure(found[0]).high), above(enclosure(found[1].abs_upper().sqrt()).high)
+            )
+
+    def _of_mixture(self, widths: dict[int, Fraction], level: arb) -> tuple[arb, arb]:
+        """Lemma X3. The kernel falls with each gap, so a root is rounded in the way that raises the sum."""
+
+        def at(squared_factor: Fraction, side: int, gaps: dict[int, Fraction]) -> arb:
+            root = Fraction(isqrt(int(squared_factor * 4**_ROOT_BITS)) + (side < 0), 2**_ROOT_BITS)
+            return side * self.at_gap({column: root * gap for column, gap in gaps.items()})
+
+        half = Fraction(1, 2)
+        total = level + 2 * at(half * half, -1, widths) + at(half, 1, widths)
+        for column, width in widths.items():
+            if (column, width) not in self._along:
+                gap = {column: width}
+                falls = 5 * at(half, -1, gap) + 4 * at(Fraction(1), 1, gap) + at(3 * half, -1, gap)
+                self._along[column, width] = level + falls / 2
+            total += self._along[column, width]
+        return arb(0), total
+
+
+def _of_rbf(rates: Sequence[Fraction], widths: dict[int, Fraction], level: arb) -> tuple[arb, arb] | None:
+    """Lemma X4."""
+    kept, squared = arb(1), arb(0)
+    for column, width in widths.items():
+        y = ball(rates[column]) * ball(width) * ball(width) / 4
+        if not y < ball(_WIDEST):
+            return None
+        kept *= 1 - y
+        squared += y * y / (2 * (1 - y))
+    return kept.rsqrt() - 1, level * squared
+
+
+def _gaussian_rates(kernel: kernels.Kernel, dimension: int) -> list[Fraction] | None:
+    """The S with k = k(x, x) · exp(−½ Σ S_d Δ_d²), for a product of RBF kernels and constants."""
+    rates = [Fraction(0)] * dimension
+    if isinstance(kernel, kernels.RBF):
+        for column, length in zip(kernel.columns(dimension), kernel.lengthscales(dimension), strict=True):
+            rates[column] += finite(length) ** -2
+    elif isinstance(kernel, kernels.Product):
+        for part in kernel.kernels:
+            if (more := _gaussian_rates(part, dimension)) is None:
+                return None
+            rates = [a + b for a, b in zip(rates, more, strict=True)]
+    elif not isinstance(kernel, kernels.Constant):
+        return None
+    return rates

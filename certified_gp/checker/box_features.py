@@ -1,0 +1,80 @@
+"""What the kernel shows of all the points of a cell (proofs/boxes.md, lemmas X2 to X4)."""
+
+from fractions import Fraction
+from typing import NamedTuple
+
+from .formal import ONE, ZERO, enclose
+from .intervals import Interval
+from .kernels import Kernel, entries
+from .limits import require, size, spend_dividing
+
+BITS = 200
+ROOT_BITS = 160
+MIXTURES = ("constant", "rbf", "matern", "rational_quadratic")
+
+
+class Remainder(NamedTuple):
+    """Bounds on c - 1 and on ρ."""
+
+    stretch: Interval
+    error: Interval
+
+
+class Features:
+    """For a valid kernel that is PSD by theorem."""
+
+    def __init__(self, kernel: Kernel, width: int) -> None:
+        self._kernel, self._width = kernel, width
+        self.read = {column for leaf in kernel.leaves() if leaf.type != "constant" for column in leaf.dims}
+        self._points = [[ZERO] * width]
+        self._entry = entries(kernel, self._points)
+
+    def require_mixture(self) -> None:
+        mixed = all(leaf.type in MIXTURES for leaf in self._kernel.leaves())
+        require(mixed, "B4", "lemma X2 does not cover the kernel")
+
+    def at_gap(self, gaps: dict[int, Fraction]) -> Interval:
+        self._points.append([gaps.get(column, ZERO) for column in range(self._width)])
+        return enclose(self._entry(0, len(self._points) - 1), BITS)
+
+    def remainder(self, widths: dict[int, Fraction]) -> Remainder:
+        """For cells that are at most this wide in these columns, and of width 0 in all others."""
+        self.require_mixture()
+        level = self.at_gap({})
+        if _is_one_gaussian(self._kernel):
+            return self._of_one_gaussian(widths, level)
+
+        def at(square: Fraction, weight: Fraction, gaps: dict[int, Fraction]) -> Interval:
+            """A bound from above on weight · k(√square · gaps), since k does not rise with a gap."""
+            root = Interval.of(square, ROOT_BITS).sqrt().at(-ROOT_BITS)[weight < 0] * Fraction(
+                1, 2**ROOT_BITS
+            )
+            return self.at_gap({column: root * gap for column, gap in gaps.items()}).times(weight)
+
+        half = ONE / 2
+        total = level + at(half / 2, -2 * ONE, widths) + at(half, ONE, widths)
+        for column, width in widths.items():
+            gap = {column: width}
+            total += level + at(half, -5 * half, gap) + at(ONE, 2 * ONE, gap) + at(3 * half, -half, gap)
+        return Remainder(Interval.of(0, BITS), total.upper().sqrt())
+
+    def _of_one_gaussian(self, widths: dict[int, Fraction], level: Interval) -> Remainder:
+        one, ys = Interval.of(1, BITS), dict.fromkeys(widths, Interval.of(0, BITS))
+        for leaf in self._kernel.leaves():
+            for column, length in zip(leaf.dims, leaf.scales.get("lengthscale", []), strict=False):
+                if column in widths:
+                    spend_dividing(4, size(widths[column], length))
+                    ys[column] += Interval.of((widths[column] / (2 * length)) ** 2, BITS)
+        kept, total = one, Interval.of(0, BITS)
+        for y in ys.values():
+            require((one.times(3) - y.times(4)).low >= 0, "B4", "the cells are too wide for lemma X4")
+            kept, total = kept * (one - y), total + y * y / (one - y).times(2)
+        return Remainder(one / kept.sqrt() - one, (level * total).sqrt())
+
+
+def _is_one_gaussian(kernel: Kernel) -> bool:
+    return (
+        all(map(_is_one_gaussian, kernel.parts))
+        if kernel.type == "product"
+        else kernel.type in ("rbf", "constant")
+    )

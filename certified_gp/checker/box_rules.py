@@ -1,0 +1,149 @@
+"""The rules about the maximum over a box, as numbered in proofs/boxes.md."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+from .box_ceiling import NOTHING, Batch, Ceiling
+from .box_features import BITS, Features
+from .box_problem import BY_FLOOR, BY_VERTICES, BoxEvidence, BoxProblem, BoxResult
+from .box_tree import Tree
+from .formal import ONE, ZERO
+from .gaussian import exp
+from .intervals import Interval
+from .kernels import kernel_faults, psd_by_theorem
+from .limits import require, spend
+from .matrices import Plan
+from .posterior import Observation, Pool, Posterior, RoundedView, Row, condition
+
+
+class BoxCertificate:
+    """Each rule may rely on those before it in `plan`. All means have the prior mean taken off."""
+
+    def __init__(self, problem: Any, result: Any, evidence: Any) -> None:
+        self.problem, self.result = BoxProblem(problem), BoxResult(result)
+        self.evidence = BoxEvidence(evidence, self.problem.box.width)
+        self.acquisition, self.offset = self.problem.centred()
+
+    def describe(self) -> tuple[dict[str, str], dict[str, str]]:
+        return self.problem.describe(), self.result.describe()
+
+    def plan(self) -> Plan:
+        plan: Plan = [
+            ({"B1": "the model is valid, and has a posterior on the whole box"}, self.rule_b1_model),
+            ({"B2": "the point is in the box, and scores at least the low end"}, self.rule_b2_point),
+            ({"B3": "the cells cover the box"}, self.rule_b3_cover),
+            ({"B4": "no point of the box scores more than the high end"}, self.rule_b4_ceiling),
+        ]
+        if self.result.status == "complete":
+            plan.append(({"B5": "the enclosure is within the tolerance"}, self.rule_b5_tolerance))
+        return plan
+
+    def rule_q1_same_problem(self, other: Any) -> None:
+        theirs = BoxProblem(other).by_value()
+        for key, value in self.problem.by_value().items():
+            require(value == theirs[key], "Q1", f"the problems differ in {key}")
+
+    def rule_b1_model(self) -> None:
+        problem, width = self.problem, self.problem.box.width
+        sized = len(problem.x) == len(problem.y) == len(problem.noises) and all(
+            len(x) == width for x in problem.x
+        )
+        require(sized, "B1", "the sizes of x, y, noise_variance and the box do not agree")
+        least = min([*problem.noises, problem.added, problem.parameters.get("beta", ZERO)])
+        require(least >= 0, "B1", "a variance or beta is negative")
+        for leaf in problem.kernel.leaves():
+            valid = not any(applies for _, applies in kernel_faults(leaf, 0, width)) and psd_by_theorem(leaf)
+            require(valid, "B1", f"lemma K1 does not cover {leaf.describe()}")
+        self.features = Features(problem.kernel, width)
+        corner = [max(-low, high) for low, high in zip(problem.box.low, problem.box.high, strict=True)]
+        own = self._conditioned([corner])
+        self.variance = own.history.diagonal(len(problem.x))
+        self.fit, self.norm, self.rows = NOTHING, NOTHING, list[Row]()
+        for view, n in own.views():
+            if isinstance(view, RoundedView):
+                self.rows, self.fit = view.rows, view.factor.inner(view.residuals(n), view.residuals(n), n)
+                self.norm = self._norm(view)
+
+    def _conditioned(self, points: list[list[Fraction]]) -> Posterior:
+        """The observed points come first, and then `points`."""
+        problem, count = self.problem, len(self.problem.x) + len(points)
+        # The keys are text, because the hashes of numbers can be made to collide.
+        keys = [tuple(f"{q.numerator:x}/{q.denominator:x}" for q in x) for x in problem.x]
+        first = {key: j for j, key in reversed(list(enumerate(keys)))}
+        pool = Pool(problem.kernel, problem.x + points, [ZERO] * count, [problem.added] * count)
+        data = zip(keys, problem.y, problem.noises, strict=True)
+        observations = [Observation(first[key], y - problem.mean, noise) for key, y, noise in data]
+        return condition(pool, observations, [self.evidence.factor] if self.evidence.factor else [])
+
+    def _norm(self, view: RoundedView) -> Interval:
+        """Lemma X5."""
+        square = self.fit
+        for site, residual, noise in view.rows:
+            if noise:
+                misfit = abs(Interval.of(residual, view.bits) - view.estimate(site, len(view.rows)).shift)
+                square -= (misfit * misfit).times(1 / noise)
+        return square.upper().sqrt()
+
+    def _limits(self, end: int) -> list[Interval]:
+        """One end of the value and of its logarithm, as scores."""
+        value, logarithm = self.result.value[end], self.result.log_value and self.result.log_value[end]
+        # Intervals could not show that a probability of exactly 1 is at most 1.
+        trivial = self.problem.rule == "pi" and end == 1
+        limits = [] if trivial and value >= 1 else [Interval.of(value - self.offset, BITS)]
+        if isinstance(logarithm, Fraction) and not (trivial and logarithm >= 0):
+            limits.append(exp(logarithm, BITS))
+        return limits
+
+    def rule_b2_point(self) -> None:
+        allowed = self.acquisition.never_negative or not self.result.log_value
+        require(allowed, "B2", "only EI and PI have a logarithm")
+        require(self.problem.box.holds(self.result.x), "B2", "the point is not in the box")
+        scores = map(
+            self.acquisition.score, self._conditioned([self.result.x]).estimates(len(self.problem.x))
+        )
+        floors = self._limits(0)
+        shown = any(all((score.lower() - floor).low >= 0 for floor in floors) for score in scores)
+        require(shown, "B2", "the point is not shown to score as much as the low end")
+
+    def rule_b3_cover(self) -> None:
+        self.tree = Tree(self.problem.box, self.features.read, self.evidence.layers)
+
+    def rule_b4_ceiling(self) -> None:
+        problem, tree = self.problem, self.tree
+        ceiling = Ceiling(self.acquisition, self._limits(1), self.norm, self.variance + problem.added)
+        total = Interval.of(ceiling.total, BITS)
+        if not self.evidence.layers:
+            lift = self.norm * Interval.of(self.variance, BITS).sqrt()
+            require(ceiling.admits_up_to(lift, total), "B4", "lemma X8 does not give so low a bound")
+        if tree.far:
+            require(tree.are_far(problem.x, self.evidence.reach), "B4", "a cell is not far from the data")
+            shown = all(ceiling.admits_up_to(lift, total) for lift in self._far_lifts())
+            require(shown, "B4", "the far cells are not shown to be below the high end")
+        points: list[list[Fraction]] = []
+        batches: dict[str, list[Batch]] = {BY_VERTICES: [], BY_FLOOR: []}
+        for mark, widths, vertices in tree.groups:
+            spend(len(vertices) * (40 + 10 * problem.box.width))
+            start = len(problem.x) + len(points)
+            remainder = self.features.remainder(widths) if widths else None
+            batches[mark].append(Batch(range(start, start + len(vertices)), remainder))
+            points += map(problem.box.point, vertices)
+        posterior = self._conditioned(points)
+        for mark, own in batches.items():
+            ceiling.sweep(posterior, own, by_floor=mark == BY_FLOOR)
+
+    def _far_lifts(self) -> Iterator[Interval]:
+        """Lemma X8, for each column that has a reach."""
+        self.features.require_mixture()
+        require(self.rows and all(row.noise for row in self.rows), "B4", "far cells need noisy observations")
+        weight = sum((Interval.of(1 / row.noise, BITS) for row in self.rows), NOTHING)
+        for column, length in self.evidence.reach.items():
+            yield (self.fit * weight).sqrt() * self.features.at_gap({column: length})
+
+    def rule_b5_tolerance(self) -> None:
+        tolerance, never_negative = self.problem.tolerance, self.acquisition.never_negative
+        ends = self.result.log_value if never_negative else self.result.value
+        allowed = tolerance * abs(tolerance) * (ONE if never_negative else self.variance)
+        require(
+            ends and (ends[1] - ends[0]) ** 2 <= allowed, "B5", "the enclosure is wider than the tolerance"
+        )

@@ -1,0 +1,63 @@
+"""The remainders of lemmas X3 and X4, against the true distances between features."""
+
+from fractions import Fraction
+from itertools import product
+from math import prod
+
+import pytest
+from box_reference import kernel_value, precision, real
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from certified_gp import kernels
+from certified_gp.boxes.interpolation import Features
+
+KERNELS = [
+    kernels.RBF([1, 0.5], variance=3),
+    2 * kernels.RBF(1, dims=[0]) * kernels.RBF([2, 1, 3], dims=[0, 1, 1]),
+    kernels.RBF(1) + 0.5,
+    kernels.Matern(0.5, [1, 2]),
+    kernels.Matern(1.5, 1),
+    kernels.Matern(2.5, [2, 1], variance=0.25),
+    kernels.RationalQuadratic(0.5, 1),
+    kernels.Matern(3.5, 1, dims=[0]) * kernels.Matern(0.5, 4, dims=[1]) + kernels.RBF(0.3),
+]
+
+
+def true_error(kernel, widths, shares, stretch):
+    """The least ‖ψ(x) − c·E ψ(v)‖ with 1 ≤ c ≤ 1 + stretch."""
+    x = [real(width * share) for width, share in zip(widths, shares, strict=True)]
+    ends = [((real(0), real(1 - s)), (real(w), real(s))) for w, s in zip(widths, shares, strict=True)]
+    vertices = [([end for end, _ in v], prod(weight for _, weight in v)) for v in product(*ends)]
+    a = sum(weight * kernel_value(kernel, x, v) for v, weight in vertices)
+    b = sum(p * q * kernel_value(kernel, v, w) for v, p in vertices for w, q in vertices)
+    c = min(max((a / b).mid(), real(1)), 1 + real(stretch))
+    return abs((kernel_value(kernel, x, x) - 2 * c * a + c * c * b).mid()).sqrt()
+
+
+sizes = st.builds(lambda m, e: Fraction(m, 8) * Fraction(2) ** e, st.integers(8, 15), st.integers(-16, 4))
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from(KERNELS),
+    st.tuples(sizes, sizes),
+    st.tuples(*[st.fractions(0, 1, max_denominator=40)] * 2),
+)
+def test_no_point_of_a_cell_is_further_than_the_remainder(kernel, widths, shares):
+    remainder = Features(kernel, 2).remainder(dict(enumerate(widths)))
+    if remainder is None:
+        assert kernel in KERNELS[:2]
+        assert max(widths) > 0.8
+        return
+    with precision(400):
+        assert true_error(kernel, widths, shares, remainder.stretch) <= real(remainder.error)
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_the_remainder_is_nearly_attained_at_the_centre(kernel):
+    widths = Fraction(1, 16), Fraction(1, 32)
+    remainder = Features(kernel, 2).remainder(dict(enumerate(widths)))
+    with precision(400):
+        ratio = real(remainder.error) / true_error(kernel, widths, [Fraction(1, 2)] * 2, remainder.stretch)
+    assert 1 <= ratio < (1.5 if "nu=0.5" in repr(kernel) else 1.2)
