@@ -170,22 +170,56 @@ def added_variances(problem):
     return _each(problem.get("options", {}).get("added_variance", 0), len(problem["candidates"]))
 
 
+def best_value(problem, trace):
+    """What EI and PI improve on."""
+    given, extreme = problem["acquisition"].get("best"), min if _sign(problem) < 0 else max
+    if given is not None:
+        return Fraction(given)
+    return extreme([Fraction(y) for _, y in trace] or _each(problem.get("mean", 0), 1))
+
+
+def _sign(problem):
+    return -1 if problem.get("options", {}).get("minimize") else 1
+
+
+def normal_cdf(u):
+    return mp.erfc(-u / mp.sqrt(2)) / 2
+
+
+def score(problem, trace, mean, variance):
+    """The acquisition. A variance or a gain that is only rounding counts as 0."""
+    kind, variance = problem.get("acquisition", {}).get("type", "ucb"), variance * (variance > NOISE)
+    if kind == "ucb":
+        return _sign(problem) * mean + as_fraction(mp.sqrt(real(beta(problem, len(trace)) * variance)))
+    gain = _sign(problem) * (mean - best_value(problem, trace)) - Fraction(
+        problem["acquisition"].get("xi", 0)
+    )
+    gain *= abs(gain) > NOISE
+    if not variance:
+        return max(gain, Fraction(0)) if kind == "ei" else Fraction(gain > 0)
+    deviation = mp.sqrt(real(variance))
+    u = real(gain) / deviation
+    return as_fraction(deviation * (mp.npdf(u) + u * normal_cdf(u)) if kind == "ei" else normal_cdf(u))
+
+
+def scores(problem, trace, kernel=None):
+    """The score of each eligible candidate."""
+    means, covariance = posterior(problem, trace, kernel)
+    options, xs, added = problem.get("options", {}), points(problem), added_variances(problem)
+    seen = [xs[index] for index, _ in trace] if options.get("no_repeats") else []
+    eligible = [x for x in range(options.get("selectable", len(xs))) if xs[x] not in seen]
+    return {x: score(problem, trace, means[x], covariance[x][x] + added[x]) for x in eligible}
+
+
 def shortfalls(problem, trace, kernel=None):
     """max a − a(x) for each candidate, with what is only rounding set to 0. None where x is not eligible."""
-    means, covariance = posterior(problem, trace, kernel)
-    options, xs = problem.get("options", {}), points(problem)
-    added = added_variances(problem)
-    sign = -1 if options.get("minimize") else 1
-    seen = [xs[index] for index, _ in trace] if options.get("no_repeats") else []
-    scores = {}
-    for x in range(options.get("selectable", len(xs))):
-        variance = covariance[x][x] + added[x]
-        if xs[x] not in seen:
-            bonus = mp.sqrt(real(beta(problem, len(trace)) * variance)) if variance > NOISE else Fraction(0)
-            scores[x] = sign * means[x] + as_fraction(bonus)
-    best = max(scores.values(), default=None)
-    gaps = {x: best - score for x, score in scores.items()}
-    return [None if x not in gaps else gaps[x] if gaps[x] ** 2 > NOISE else 0 for x in range(len(xs))]
+    found = scores(problem, trace, kernel)
+    best = max(found.values(), default=None)
+    # EI and PI keep their digits however small they are.
+    unit = best if best and problem.get("acquisition", {}).get("type", "ucb") != "ucb" else 1
+    gaps = {x: best - value for x, value in found.items()}
+    size = range(len(problem["candidates"]))
+    return [None if x not in gaps else gaps[x] if (gaps[x] / unit) ** 2 > NOISE else 0 for x in size]
 
 
 def run(problem):
@@ -200,6 +234,9 @@ def run(problem):
         gaps = shortfalls(problem, trace, kernel)
         if 0 not in gaps:
             return "acquisition-inconclusive", trace
+        threshold = problem.get("options", {}).get("stop_below")
+        if threshold is not None and max(scores(problem, trace, kernel).values()) <= Fraction(threshold):
+            return "complete", trace
         y = problem["oracle"]["values"][gaps.index(0)]
         if y is None:
             return "observation-unavailable", trace

@@ -156,7 +156,7 @@ class Acquisition(Frozen):
         return isinstance(other, type(self)) and self._arguments() == other._arguments()
 
     def __hash__(self) -> int:
-        return hash((self.type, *self._arguments().values()))
+        return hash((self.title, *self._arguments().values()))
 
     def __repr__(self) -> str:
         given = [(name, v) for name, v in self._arguments().items() if v is not None and v is not False]

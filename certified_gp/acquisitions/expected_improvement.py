@@ -6,17 +6,16 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
-from certified_gp.acquisitions.improvement import Improvement, deviations
+from certified_gp.acquisitions.improvement import Improvement, LogKeyed, deviations
 from certified_gp.arithmetic import gaussian
-from certified_gp.arithmetic.balls import arb, enclosure, hull, working_precision
+from certified_gp.arithmetic.balls import arb, hull
 from certified_gp.arithmetic.float_gaussian import log_improvement, rough_log_improvement
 from certified_gp.exact.arrays import Floats
-from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.numbers import nearest_float
 from certified_gp.rungs.base import Moments
 
 
-class EI(Improvement):
+class EI(Improvement, LogKeyed):
     """s·h(g/s) with h(u) = φ(u) + uΦ(u), and max(g, 0) where s = 0.
 
     The gain g is μ − best − xi, or best − μ − xi when minimising. `best` defaults to the best observation so
@@ -36,20 +35,9 @@ class EI(Improvement):
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
         return log_improvement(self.gains(moments, side, origin), deviations(moments, side), side)
 
-    log_scores = keys
-
     @np.errstate(all="ignore")
     def rough_keys(self, moments: Moments, origin: Fraction = ZERO) -> Floats:
         return rough_log_improvement(self.gains(moments, 1, origin), deviations(moments, 1))
-
-    def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
-        with working_precision(64):
-            least, most = (enclosure(arb(max(key, -1e9)).exp()) for key in (low, high))
-        # Both e^(−10⁹) and 0 are below the least number that an enclosure tells from 0.
-        return Enclosure(least.low, most.high)
-
-    def log_range(self, low: float, high: float) -> Enclosure | None:
-        return Enclosure(Fraction(low), Fraction(high)) if low > -np.inf else None
 
     def score(self, point: Point) -> arb:
         return gaussian.improvement(self.gain_ball(point), point.deviation)

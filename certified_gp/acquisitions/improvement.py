@@ -6,13 +6,29 @@ from typing import Any, Self
 
 import numpy as np
 
-from certified_gp.acquisitions.base import Acquisition, Point
-from certified_gp.arithmetic.balls import arb, ball
+from certified_gp.acquisitions.base import ZERO, Acquisition, Point
+from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.arithmetic.float_rounding import LARGEST_VARIANCE, U, above, below, outward
 from certified_gp.exact.arrays import ExactArray, Floats
+from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import exact, finite
 from certified_gp.rungs.base import Moments
+
+
+class LogKeyed(Acquisition):
+    """A rule whose key is the logarithm of its score."""
+
+    is_nonnegative = True
+
+    def log_scores(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
+        return self.keys(moments, side, origin)
+
+    def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
+        return exponentials(low, high)
+
+    def log_range(self, low: float, high: float) -> Enclosure | None:
+        return finite_range(low, high)
 
 
 class Improvement(Acquisition):
@@ -61,6 +77,17 @@ class Improvement(Acquisition):
         """A bound on each gain, or NaN."""
         start, mean = (above if side > 0 else below)(self.gain(origin)), moments.mean(side * self.sign)
         return outward(start - mean if self.minimize else start + mean, side)
+
+
+def exponentials(low: float, high: float) -> Enclosure:
+    """From e^low to e^high. Both e^(−10⁹) and 0 are below the least number that an enclosure tells from 0."""
+    with working_precision(64):
+        least, most = (enclosure(arb(max(key, -1e9)).exp()) for key in (low, high))
+    return Enclosure(least.low, most.high)
+
+
+def finite_range(low: float, high: float) -> Enclosure | None:
+    return Enclosure(Fraction(low), Fraction(high)) if low > -np.inf else None
 
 
 def deviations(moments: Moments, side: int) -> Floats:

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
-from certified_gp.acquisitions.improvement import Improvement, deviations
+from certified_gp.acquisitions.improvement import Improvement, deviations, finite_range
 from certified_gp.arithmetic import gaussian, rationals
 from certified_gp.arithmetic.balls import arb, enclosure, hull, working_precision
 from certified_gp.arithmetic.float_gaussian import LARGEST_ARGUMENT, log_cdf
@@ -57,7 +57,7 @@ class PI(Improvement):
 
     def log_range(self, low: float, high: float) -> Enclosure | None:
         least, most = (float(log_cdf(np.array([key]), side)[0]) for key, side in ((low, -1), (high, 1)))
-        return Enclosure(Fraction(least), Fraction(most)) if least > -np.inf else None
+        return finite_range(least, most)
 
     def score(self, point: Point) -> arb:
         return gaussian.probability(self.gain_ball(point), point.deviation)

@@ -4,7 +4,7 @@ A comparison of balls means "certainly", so its negation proves nothing. Balls a
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
@@ -27,6 +27,7 @@ __all__ = [
     "matern_bessel",
     "nonnegative_sqrt",
     "point_value",
+    "tightest",
     "with_radius",
     "working_precision",
 ]
@@ -64,6 +65,18 @@ def with_radius(centre: arb, bound: arb) -> arb:
 
 def hull(first: arb, second: arb) -> arb:
     return first.union(second)
+
+
+def tightest(balls: Iterable[arb]) -> arb:
+    """Of some balls around one value, the first with 30 good bits, or else the narrowest finite one."""
+    finite = []
+    for value in balls:
+        if value.is_finite():
+            finite.append(value)
+            if value.rel_accuracy_bits() >= 30:
+                break
+    # Radii are exact points, so they are totally ordered.
+    return min(finite, key=lambda value: value.rad())
 
 
 def dot(first: arb_mat, second: arb_mat) -> arb:

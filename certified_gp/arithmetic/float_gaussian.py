@@ -30,6 +30,17 @@ def log_cdf(u: Floats, side: int) -> Floats:
     return np.minimum(bound, 0) if side > 0 else np.where(u >= -LARGEST_ARGUMENT, bound, -np.inf)
 
 
+@np.errstate(all="ignore")
+def log_interval(a: Floats, b: Floats, side: int) -> Floats:
+    """A bound on log(Φ(a) + Φ(b) − 1), given bounds from the same side on a and b (lemma H10)."""
+    inner, outer = log_cdf(np.minimum(a, b), side), log_cdf(-np.maximum(a, b), -side)
+    # The probability is e^inner · (1 − e^−depth).
+    depth = np.clip(np.nan_to_num(outward(inner - outer, side), nan=EXP_LIMIT * (side > 0)), 0, EXP_LIMIT)
+    part = 1 - decay(depth) + side * 8 * U
+    bound = outward(inner + _beyond(log(np.maximum(part, U)), side), side)
+    return np.minimum(bound, 0) if side > 0 else np.where(part > U, bound, -np.inf)
+
+
 def log_h(u: Floats, side: int) -> Floats:
     """A bound on log h(u), for |u| ≤ LARGEST_ARGUMENT (lemma H3)."""
     return _log_tail(1, u, side)

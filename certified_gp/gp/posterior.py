@@ -17,7 +17,7 @@ from certified_gp.exact.errors import InputError
 from certified_gp.outcomes.records import Stop, Witness
 from certified_gp.outcomes.status import Backend, Reason
 from certified_gp.prior.null_space import formal_null_vectors
-from certified_gp.prior.precision import FIRST_BITS, doubling, precision_budget
+from certified_gp.prior.precision import FIRST_BITS, RATIONAL_BITS, doubling, precision_budget
 from certified_gp.prior.prior import Prior
 from certified_gp.rungs.ball import BallRung
 from certified_gp.rungs.base import FineRung, FloatRung, Rung
@@ -220,6 +220,22 @@ class Posterior:
         if bits not in self._fine:
             self._fine[bits] = self.solver.fine_rung(self.history.rows, bits)
         return self._fine[bits]
+
+    def float_rung_like(self, other: FloatRung) -> FloatRung:
+        """This posterior's nearest match for another's rung. It must have a float rung."""
+        kind = {Float64Rung.bits: "_float64", SecondOrderRung.bits: "_second_order"}.get(other.bits, "_pairs")
+        rung: FloatRung | None = getattr(self, kind) or self.cheapest_float_rung()
+        if rung is None:
+            raise TypeError("the posterior has no float rung")
+        return rung
+
+    def fine_rung_like(self, other: FineRung) -> FineRung:
+        """This posterior's cheapest rung that is at least as fine as another's."""
+        bits = other.bits or RATIONAL_BITS
+        for finer in self.solver.precisions(self.history, max(self.budget, bits), bits):
+            if (rung := self.fine_rung(finer)) is not None:
+                return rung
+        raise TypeError("a posterior that is proved has a fine rung")
 
     def _worth_pairs(self, count: int) -> bool:
         # Where plain doubles fail, pairs are made for all points, and then serve every question.

@@ -13,7 +13,7 @@ import numpy as np
 
 from certified_gp.acquisitions.base import ZERO, Acquisition, Change, ExactMoments, Point
 from certified_gp.arithmetic import rationals
-from certified_gp.arithmetic.balls import arb, ball, enclosure, nonnegative_sqrt, working_precision
+from certified_gp.arithmetic.balls import arb, ball, enclosure, nonnegative_sqrt, tightest, working_precision
 from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.gp.posterior import Posterior
@@ -126,15 +126,8 @@ class Scores:
 
     def gap_ball(self, rung: FineRung, first: int, second: int) -> arb:
         """The same as a finite ball, which keeps the digits of a gap that is too small to print."""
-        if (exact := self._exact_gap(rung, first, second)) is not None:
-            return ball(exact)
-        found = []
-        for gap in self._gaps(rung, first, second):
-            found += [gap] if gap.is_finite() else []
-            if gap.is_finite() and gap.rel_accuracy_bits() >= 30:
-                break
-        # Radii are exact points, so they are totally ordered.
-        return min(found, key=lambda gap: gap.rad())
+        exact = self._exact_gap(rung, first, second)
+        return tightest(self._gaps(rung, first, second)) if exact is None else ball(exact)
 
     def narrow(self, rung: FineRung, contenders: Sequence[int]) -> list[int]:
         """Drop the contenders that the cheapest comparison puts certainly below another."""

@@ -16,6 +16,7 @@ from certified_gp.exact.numbers import round_down, round_up
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.outcomes.records import BestScore, Step
 from certified_gp.picking.comparison import Scores, certain_sign
+from certified_gp.picking.constrained import ConstrainedScores, Factor
 from certified_gp.picking.screening import Screening
 from certified_gp.rungs.base import FineRung, FloatRung, Rung
 
@@ -47,12 +48,20 @@ class Best(NamedTuple):
 class Selection:
     """Questions about the best score among the `eligible` candidates, of which there is at least one.
 
-    Without `eligible`, every point of the posterior is a candidate.
+    Without `eligible`, every point of the posterior is a candidate. `constraints` holds other posteriors on
+    the same points, each with a rule whose score multiplies the acquisition's.
     """
 
-    def __init__(self, posterior: Posterior, acquisition: Acquisition, eligible: Mask | None = None) -> None:
+    def __init__(
+        self,
+        posterior: Posterior,
+        acquisition: Acquisition,
+        eligible: Mask | None = None,
+        constraints: Sequence[Factor] = (),
+    ) -> None:
         self.posterior, self.prior, self.acquisition = posterior, posterior.prior, acquisition
-        self.scores, self.eligible = Scores(posterior, acquisition), eligible
+        objective, self.eligible = (posterior, acquisition), eligible
+        self.scores = ConstrainedScores([objective, *constraints]) if constraints else Scores(*objective)
         self._narrowed: dict[str, list[int]] = {}
 
     def is_eligible(self, index: int) -> bool:

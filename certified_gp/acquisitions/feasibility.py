@@ -1,0 +1,75 @@
+"""The probability that a value lies within bounds. Its key is its logarithm (proofs/improvement.md, H10)."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
+from certified_gp.acquisitions.improvement import LogKeyed
+from certified_gp.acquisitions.probability_of_improvement import PI
+from certified_gp.arithmetic import gaussian
+from certified_gp.arithmetic.balls import arb, tightest
+from certified_gp.arithmetic.float_gaussian import log_cdf, log_interval
+from certified_gp.exact.arrays import Floats
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import exact, finite
+from certified_gp.rungs.base import Moments
+
+
+class Feasibility(LogKeyed):
+    """The probability that low ≤ f(x) ≤ high. One of the bounds may be left out."""
+
+    title = "probability of feasibility"
+
+    def __init__(self, low: Any = None, high: Any = None) -> None:
+        super().__init__(minimize=False)
+        with located("the bounds of a constraint"):
+            self.low = None if low is None or exact(low) == -np.inf else finite(exact(low))
+            self.high = None if high is None or exact(high) == np.inf else finite(exact(high))
+            if self.low is None and self.high is None:
+                raise InputError("give low, high or both")
+            if self.low is not None and self.high is not None and self.low >= self.high:
+                raise InputError("low must be less than high")
+        # Each is the probability of breaking one bound.
+        bounds = ((self.low, True), (self.high, False))
+        self._breaches = [PI(bound, minimize=under) for bound, under in bounds if bound is not None]
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"low": self.low, "high": self.high}
+
+    @property
+    def fits_doubles(self) -> bool:
+        return all(breach.fits_doubles for breach in self._breaches)
+
+    def holds(self, value: Fraction) -> bool:
+        return all(breach.gain(value) <= 0 for breach in self._breaches)
+
+    def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
+        margins = [-breach.keys(moments, -side, origin) for breach in self._breaches]
+        return log_cdf(margins[0], side) if len(margins) == 1 else log_interval(margins[0], margins[1], side)
+
+    def score(self, point: Point) -> arb:
+        gains = [breach.gain_ball(point) for breach in self._breaches]
+        chances = [gaussian.probability(gain, point.deviation) for gain in gains]
+        for position, gain in enumerate(gains):
+            if gain > 0:
+                # This bound is probably broken, and 1 less that chance would lose its digits.
+                del chances[position]
+                return gaussian.probability(-gain, point.deviation) - sum(chances, arb(0))
+        return 1 - sum(chances, arb(0))
+
+    def gaps(self, first: Point, second: Point, change: Change) -> Iterator[arb]:
+        yield -sum((tightest(breach.gaps(first, second, change)) for breach in self._breaches), arb(0))
+
+    def slopes(self, point: Point) -> tuple[arb, arb]:
+        in_mean = in_deviation = arb(0)
+        for breach in self._breaches:
+            weight, slopes = gaussian.density(breach.gain_ball(point) / point.deviation), breach.slopes(point)
+            in_mean, in_deviation = in_mean - weight * slopes[0], in_deviation - weight * slopes[1]
+        return in_mean, in_deviation
+
+    def exact_score(self, moments: ExactMoments) -> Fraction | None:
+        chances = [breach.exact_score(moments) for breach in self._breaches]
+        return None if None in chances else 1 - sum(filter(None, chances), ZERO)
