@@ -27,7 +27,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 reports: .venv/installed-libraries
-	for report in performance checker libraries pesc pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
+	for report in performance checker campaigns libraries pesc pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 """The result of a search, with the ways to save and show it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -47,7 +48,10 @@ class Result(Outcome):
 
         The horizon counts the whole trace. With new `candidates`, observed sites are found by coordinates.
         """
-        problem = after(self.problem, self.trace[len(self.problem.initial) :])
+        given = self.problem.initial
+        # Initial data may have been corrected, and an inadmissible problem has no trace.
+        initial = [replace(item, y=y) for item, (_, y) in zip(given, self.trace, strict=False)] or given
+        problem = after(self.problem.replace(initial=initial), self.trace[len(given) :])
         if "initial" in changes:
             raise InputError("the trace becomes the initial data, so initial cannot be given too")
         changed = problem.replace(**changes)

@@ -1,21 +1,26 @@
-"""A search whose observations arrive one at a time, perhaps days apart and in different processes."""
+"""A search whose observations arrive as they are made, perhaps days apart and in different processes."""
 
+import logging
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
-from certified_gp.api.carrying import carried_over, initial_measurements
+from certified_gp.api.carrying import carried_over, initial_measurements, require_candidates
 from certified_gp.api.continuation import after
 from certified_gp.api.result import Result
-from certified_gp.exact.errors import InputError
+from certified_gp.api.telling import Telling, events_for, record, surprise
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import exact, finite, whole_number
 from certified_gp.formats.journal import Journal, JournalFile
 from certified_gp.formats.journal_fingerprint import fingerprint
 from certified_gp.formats.journal_records import Entry, Header
 from certified_gp.gp.state import check_digits
 from certified_gp.outcomes.records import Observation, Step, Stop
 from certified_gp.outcomes.status import Backend, Reason
+from certified_gp.problem.events import Event, Fitted, Ledger, Picked, Prediction, Stopped, Told, practices
 from certified_gp.problem.oracles import SequenceOracle
 from certified_gp.problem.outcome import Outcome
 from certified_gp.problem.problem import Problem
@@ -38,7 +43,8 @@ class Search:
     With a `journal` file, each observation is on disk before `tell` returns, and a new `Search` on that file
     carries on where this one stopped. `start_from` is an earlier run's journal, whose observations follow
     the problem's initial data. `on_step` is told the length of the trace as the search takes in each answer.
-    The problem's own oracle is not called.
+    A new journal notes the `problem_file`, if one is named, for the command `tell`. The problem's own
+    oracle is not called.
     """
 
     def __init__(
@@ -49,6 +55,7 @@ class Search:
         start_from: str | Path | None = None,
         backend: Backend | str = Backend.AUTO,
         on_step: Callable[[int], None] | None = None,
+        problem_file: str | Path | None = None,
     ) -> None:
         self._loop = Loop(problem, backend)
         self._given, self._on_step = problem, on_step
@@ -57,8 +64,13 @@ class Search:
         self._carried = (
             None if start_from is None else carried_over(JournalFile.existing(start_from), problem)
         )
-        self._header: Header | None = None
-        self._restart()
+        self._path = None
+        if journal is not None and problem_file is not None:
+            self._path = os.path.relpath(Path(problem_file).resolve(), Path(journal).resolve().parent)
+        # The loop has taken in the first `_taken` events of the ledger `_followed`.
+        self._followed: Ledger | None = None
+        self._taken = 0
+        self._open()
 
     @property
     def problem(self) -> Problem:
@@ -67,104 +79,201 @@ class Search:
 
     @property
     def trace(self) -> list[Observation]:
-        """The observations so far, initial data included."""
-        pairs: list[tuple[int | None, object]] = [(item.index, item.y) for item in self.problem.initial]
-        pairs += [(entry.index, entry.answer) for entry in self._journal.entries]
-        return [Observation(index, y) for index, y in pairs if index is not None and isinstance(y, Fraction)]
+        """The observations so far, as corrected, initial data included."""
+        return list(self._journal.ledger.trace)
 
-    def ask(self) -> Pick | None:
-        """The next pick, which stays the same until it is answered, or None once the search has ended."""
-        step = self._next_step()
-        return None if step is None else Pick(step.index, self.problem.candidates.for_oracle(step.index))
+    @property
+    def waiting(self) -> list[Pick]:
+        """The picks that await their observations, the oldest first."""
+        return [self._pick(index) for index in self._journal.ledger.waiting]
 
-    def tell(self, y: Any) -> None:
-        """Record the observation for the last pick. None, for unavailable, ends the search. So does NaN."""
-        self._record(observation(y, self._journal.pending().index))
+    @overload
+    def ask(self, count: None = None) -> Pick | None: ...
+    @overload
+    def ask(self, count: int) -> list[Pick]: ...
+    def ask(self, count: int | None = None) -> Pick | list[Pick] | None:
+        """The next pick, which stays the same until it is answered, or None once the search has ended.
+
+        With `count`, a list of that many different picks to run together, starting with those that wait
+        already. It is shorter if no further pick can be made, and empty once the search has ended.
+        """
+        with located("count"):
+            if count is not None and whole_number(count) < 1:
+                raise InputError("it must be at least 1")
+        picks = [self._pick(step.index) for step in self._steps(whole_number(count or 1), predict=True)]
+        return next(iter(picks), None) if count is None else picks
+
+    def tell(
+        self,
+        y: Any = ...,
+        *,
+        index: int | None = None,
+        unplanned: bool = False,
+        failed: bool = False,
+        correct: bool = False,
+        was: Any = None,
+    ) -> str | None:
+        """Record the observation for a pick. `index` says which, and is needed if several wait.
+
+        None, for unavailable, ends the search, and so does NaN. `failed`, with no `y`, gives up the
+        candidate and lets the search go on. An `unplanned` experiment was never suggested. `correct` replaces
+        the candidate's latest value, or the one that `was` there, and with `failed` takes it back.
+
+        A value far outside the model's prediction is recorded too. A remark on it is logged and returned.
+        """
+        if failed != (y is ...):
+            raise InputError("give either a value or failed=True")
+        with located("index"):
+            index = None if index is None else whole_number(index)
+        told = Telling(index, None, unplanned, correct, None if was is None else finite(exact(was)))
+        if index is not None:  # then the value cannot land on a pick that another writer made
+            self._open()
+        if not failed:
+            named = next(iter(self._journal.ledger.waiting), 0) if index is None else index
+            told = replace(told, y=observation(y, named))
+        remark = self.record(told)[1]
+        if remark:
+            logging.getLogger("certified_gp").warning(remark)
+        return remark
+
+    def record(self, told: Telling) -> tuple[list[Event], str | None]:
+        """`tell`, for arguments that have been read. It returns the new events, and any remark."""
+        journal = self._journal
+        if journal.ledger is not self._followed:
+            self._check_header()
+        events = events_for(journal, told)
+        first = events[0]
+        if not (isinstance(first, Told) and not first.planned):
+            return events, record(journal, events, self._coordinates)
+        if self._loop.fault is not None:
+            raise InputError(f"the problem cannot be searched: {self._loop.fault.message}")
+        earlier = list(journal.ledger.events)
+        record(journal, events, self._coordinates)
+        # The prediction needs only the model and the data, so the earlier picks are not proved for it.
+        loop = Loop(self.problem, self._loop.backend)
+        with suppress(InputError):  # what is wrong with an earlier line is for `ask` to say
+            for event in earlier:
+                self._require_candidate(event)
+                loop.add(event)
+            loop.refit()
+            return events, surprise(first.y, loop.prediction(first.index))
+        return events, None
+
+    def prediction(self, index: int) -> Prediction | None:
+        """What the model expected of a pick that waits, roughly. None if it had no basis for that yet."""
+        number = self._journal.ledger.waiting[index]
+        return self._journal.contents.predictions.get(number) or self._loop.prediction(index)
 
     def result(self, digits: int | None = None) -> Result:
         """The result of a search that has ended. `digits` sharpens the enclosures of its state."""
         check_digits(digits)
-        self._next_step()
+        if self._steps(1, predict=True):
+            raise InputError("the search has not ended: a pick awaits its observation. Use so_far instead")
+        return self._result(self.problem, digits)
+
+    def so_far(self, digits: int | None = None) -> Result:
+        """The result up to now, with the pick that `ask` would give. The search stays open."""
+        check_digits(digits)
+        self._steps(1, predict=True)
         return self._result(self.problem, digits)
 
     def run(self, oracle: Callable[[int, Any], Any] | None = None, digits: int | None = None) -> Result:
         """Answer every remaining pick from `oracle`, or else the problem's, with other writers kept out."""
         check_digits(digits)
         with self._journal.locked():
-            step = self._next_step()
+            steps = self._steps(1)
             source = self.problem if oracle is None else self.problem.replace(oracle=oracle)
-            while step is not None and source.oracle is not None:
-                self._record(call_oracle(source, step.index, step.t - len(source.initial)))
-                step = self._next_step()
-            if step is None:
-                return self._result(source, digits)
-            # No oracle was called, so the journal stays open for the observation to be told.
-            try:
-                self._loop.tell(call_oracle(source, step.index, step.t - len(source.initial)))
-                return self._result(source, digits)
-            finally:
-                self._loop = Loop(self.problem, self._loop.backend)
+            while steps:
+                index = steps[0].index
+                answer = call_oracle(source, index, self._loop.ledger.waiting[index])
+                if source.oracle is None:
+                    # No oracle was called, so the journal stays open for the observation to be told.
+                    self._loop.tell(answer)
+                    break
+                event = Stopped(index, answer) if isinstance(answer, Stop) else Told(index, answer)
+                self._journal.keep_answer([Entry(event)])
+                steps = self._steps(1)
+            return self._result(source, digits)
 
-    def _restart(self) -> None:
-        """Check the journal's header, and start a loop that has yet to prove the journal's picks."""
-        header, name = self._journal.header, self._journal.name
+    def _pick(self, index: int) -> Pick:
+        return Pick(index, self.problem.candidates.for_oracle(index))
+
+    def _coordinates(self, index: int) -> tuple[str, ...]:
+        require_candidates(self._journal, self.problem, [index])
+        return tuple(self.problem.candidates.texts(index))
+
+    def _check_header(self) -> Header:
+        """The journal's header, which must fit the problem. A new journal gets one, in memory for now."""
+        header, name, problem = self._journal.header, self._journal.name, self._given
         if header is None:
-            initial = initial_measurements(self._given) if self._fingerprint else ()
-            header = Header(self._given.numbers, self._fingerprint, initial, self._carried or ())
+            carried, failed = self._carried or ((), ())
+            initial, count = initial_measurements(problem), len(problem.candidates)
+            header = Header(problem.numbers, self._fingerprint, initial, carried, failed, count, self._path)
+            self._journal.contents.begin(header)
         if edited := [part for part, d in header.fingerprint.items() if self._fingerprint.get(part) != d]:
             raise InputError(
                 f"the problem has changed since {name} was started, in: {', '.join(edited)}. "
                 f"Undo the edit, or {_START_AFRESH}"
             )
-        if self._carried is not None and header.carried != self._carried:
+        if self._carried is not None and header.carried != self._carried[0]:
             raise InputError(f"{name} has already been started, from other observations; name a new journal")
-        observations = [Observation(item.index, item.y) for item in header.carried]
+        return header
+
+    def _open(self) -> None:
+        """Read what is new in the journal. A loop that no longer follows it is started again."""
+        self._journal.refresh()
+        if self._journal.ledger is self._followed and self._taken == len(self._loop.ledger.events):
+            return
+        observations = [Observation(item.index, item.y) for item in self._check_header().carried]
         self._loop = Loop(after(self._given, observations), self._loop.backend)
-        self._header = header
+        self._followed, self._taken = self._journal.ledger, 0
 
-    def _next_step(self) -> Step | None:
-        """Bring the loop level with the journal. Each pick is proved again, never taken on trust."""
+    def _steps(self, count: int, predict: bool = False) -> list[Step]:
+        """Bring the loop level with the journal, and record the picks that it takes for `count` to wait."""
         with self._journal.locked():
-            if self._journal.refresh() or self._header is None:
-                self._header = None  # until the new contents have passed their checks
-                self._restart()
-            loop, entries = self._loop, self._journal.entries
-            while (step := loop.ask()) is not None:
-                proved = Entry(step.t, step.index, tuple(self.problem.candidates.texts(step.index)))
-                if len(loop.steps) > len(entries):
-                    self._journal.record_pick(proved, self._header)
-                entry = entries[len(loop.steps) - 1]
-                if (entry.t, entry.index) != (step.t, step.index):
-                    raise self._disagreement(entry, f"picks candidate {step.index} at t = {step.t}")
-                if entry.answer is None:
-                    return step
-                loop.tell(entry.answer)
-                if self._on_step is not None:
-                    self._on_step(len(loop.trace))
-            if len(entries) > len(loop.steps):
-                raise self._disagreement(entries[len(loop.steps)], f"ends as {loop.ending().reason.status}")
-            return None
+            self._open()
+            journal, loop = self._journal, self._loop
+            for event in journal.ledger.events[self._taken :]:
+                self._take(event)
+            steps = loop.batch(count)
+            new = loop.ledger.events[self._taken :]
+            # A fit alone does not start a journal, so a problem that yields no pick can still be edited.
+            if new and (steps or journal.contents.has_header):
+                journal.record([self._entry(event, predict) for event in new])
+                self._taken += len(new)
+            return steps
 
-    def _disagreement(self, entry: Entry, found: str) -> InputError:
-        return InputError(
-            f"{self._journal.name} has candidate {entry.index} as the pick at t = {entry.t}, but the search "
-            f"{found}. The journal was edited, or a Python selector did not repeat its picks. "
-            f"Restore it, or {_START_AFRESH}"
-        )
+    def _take(self, event: Event) -> None:
+        """A fit is taken as recorded. A pick is proved again, never taken on trust."""
+        loop, name = self._loop, self._journal.name
+        self._require_candidate(event)
+        t = loop.ledger.t
+        if not isinstance(event, Picked):
+            with located(name):
+                loop.add(event)
+        elif isinstance(found := loop.prove(event), Stop) or found.index != event.index:
+            instead = (
+                f"ends as {found.reason.status}"
+                if isinstance(found, Stop)
+                else f"picks candidate {found.index}"
+            )
+            raise InputError(
+                f"{name} has candidate {event.index} as the pick at t = {t}, but the search {instead}. "
+                "The journal was edited, or a Python selector did not repeat its picks. "
+                f"Restore it, or {_START_AFRESH}"
+            )
+        self._taken += 1
+        if self._on_step is not None and isinstance(event, Told | Stopped):
+            self._on_step(len(loop.trace))
 
-    def _record(self, answer: Fraction | Stop) -> None:
-        if self._header is None:
-            raise InputError(f"{self._journal.name} no longer fits this search; ask again to see why")
-        asked = self._journal.pending()
-        try:
-            self._journal.record_answer(answer)
-        except KeyboardInterrupt:
-            # The observation has been paid for, so Ctrl-C waits until it is written.
-            if self._journal.refresh():
-                self._header = None
-            if self._journal.entries[-1:] == [asked]:
-                self._journal.record_answer(answer)
-            raise
+    def _require_candidate(self, event: Event) -> None:
+        require_candidates(self._journal, self.problem, [] if isinstance(event, Fitted) else [event.index])
+
+    def _entry(self, event: Event, predict: bool) -> Entry:
+        if not isinstance(event, Picked):
+            return Entry(event)
+        prediction = self._loop.prediction(event.index) if predict else None
+        return Entry(event, self._coordinates(event.index), prediction)
 
     def _result(self, problem: Problem, digits: int | None) -> Result:
         outcome = replace(self._loop.outcome(digits), problem=problem)
@@ -175,14 +284,23 @@ class Search:
 
 
 def _as_observed(outcome: Outcome) -> Problem:
-    """The problem with an oracle that gives this trace, as a certificate needs, whoever answered."""
+    """The problem with no oracle that contradicts the trace, as a certificate needs, whoever answered."""
     problem = outcome.problem
     if callable(problem.oracle):
         return problem
+    if outcome.is_campaign:
+        ledger = outcome.ledger()
+        answers = [(n, *item) for n, item in zip(ledger.origins, ledger.trace, strict=True) if n is not None]
+        agrees = practices(outcome.events) <= {"batches"} and not ledger.waiting
+        agrees = agrees and all(call_oracle(problem, index, n) == y for n, index, y in answers)
+        if (stopped := ledger.stopped) is not None:
+            own = call_oracle(problem, stopped.index, ledger.stopped_at)
+            agrees = agrees and isinstance(own, Stop) and own.reason is stopped.stop.reason
+        return problem if agrees else problem.replace(oracle=None)
     values = [y for _, y in outcome.trace[len(problem.initial) :]]
     told = [*values, *[outcome.reason] * (len(outcome.steps) - len(values))]
-    own = (call_oracle(problem, step.index, call) for call, step in enumerate(outcome.steps))
-    if told == [answer.reason if isinstance(answer, Stop) else answer for answer in own]:
+    own_answers = (call_oracle(problem, step.index, call) for call, step in enumerate(outcome.steps))
+    if told == [answer.reason if isinstance(answer, Stop) else answer for answer in own_answers]:
         return problem
     not_finite = ["nan"] if outcome.reason is Reason.ORACLE_NOT_FINITE else []
     return problem.replace(oracle=SequenceOracle([*values, *not_finite]))

@@ -22,6 +22,10 @@ class SearchEvidence:
         self.factors: list[dict[str, Any]] = []
         self._positions: dict[tuple[int, int | None], int] = {}
 
+    def start_stretch(self) -> None:
+        """The next posterior does not extend the last one, so it needs factors of its own."""
+        self._positions = {}
+
     def step(self, selection: Selection, step: Step | None, threshold: Fraction | None) -> dict[str, Any]:
         """Hints for the best score and, if there is a `step`, for both bounds on its pick's shortfall."""
         best, ties = selection.best(threshold), []

@@ -1,4 +1,4 @@
-"""A certificate for a finished search. The run keeps no hints, so they are found by going over its trace."""
+"""A certificate for a search. The run keeps no hints, so they are found by going over its trace."""
 
 from typing import Any
 
@@ -7,8 +7,7 @@ from certified_gp.certificate.matrix_evidence import kernel_evidence
 from certified_gp.definiteness.decision import prove_kernel
 from certified_gp.outcomes.status import Status
 from certified_gp.problem.outcome import Outcome
-from certified_gp.search.conditioning import posteriors
-from certified_gp.search.selectors import selection_for
+from certified_gp.search.stretches import moments
 
 FORMAT = "certified-gp/certificate/1"
 
@@ -30,12 +29,12 @@ def _evidence(outcome: Outcome) -> dict[str, Any]:
     evidence["kernel"] = kernel_evidence(
         prove_kernel(problem.prior(), outcome.backend, problem.max_precision)
     )
-    steps = {step.t: step for step in outcome.judged_steps}
-    for posterior in posteriors(outcome):
-        is_last = outcome.state is not None and posterior.t == outcome.state.t
-        if posterior.t in steps or (is_last and outcome.stop.best is not None):
-            selection = selection_for(problem, posterior, outcome.trace[: posterior.t])
-            evidence["steps"].append(hints.step(selection, steps.get(posterior.t), problem.stop_below))
-        if is_last:
-            evidence["state"] = hints.listed(posterior, [outcome.state_bits])
+    for moment in moments(outcome):
+        if not moment.extends:
+            hints.start_stretch()
+        if moment.selection is not None:
+            evidence["steps"].append(hints.step(moment.selection, moment.step, problem.stop_below))
+        last = moment.posterior
+    if outcome.state is not None:
+        evidence["state"] = hints.listed(last, [outcome.state_bits])
     return evidence

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from .campaign import CampaignCertificate
 from .limits import WORK, Beyond, Malformed, Rejected, Work, require
 from .matrices import MatrixCertificate
 from .reading import choice, fields, load, typed
@@ -67,6 +68,8 @@ def _verify(certificate: Source, problem: Source | None, report: Report, work: W
     choice(typed(value, dict, "a certificate").get("format"), "format", ["certified-gp/certificate/1"])
     fields(value, "certificate", "format problem result evidence")
     kind = MatrixCertificate if _is_matrix(value["problem"]) else RunCertificate
+    if kind is RunCertificate and "events" in typed(value["result"], dict, "result"):
+        kind = CampaignCertificate
     subject = kind(value["problem"], value["result"], value["evidence"])
     report.problem, report.result = subject.describe()
     plan = subject.plan()

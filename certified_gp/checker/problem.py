@@ -32,7 +32,7 @@ from .reading import (
 )
 from .report import brief, quote, show
 
-FLAGS = ("minimize", "no_repeats", "average_replicates", "assume_true_model")
+FLAGS = ("minimize", "no_repeats", "average_replicates", "refit", "assume_true_model")
 SELECTORS = {"exact": ("", ""), "approximate": ("tolerance", ""), "replay": ("indices", "tolerance")}
 
 
@@ -233,7 +233,7 @@ class Problem:
             "coefficients": [self.delta, betas[:1] if betas == betas[:1] * len(betas) else betas],
             "initial": self.initial,
             "selector": [self.selector, self.tolerance, self.replay],
-            "options": [self.flags & {"minimize", "no_repeats"}, self.selectable, [*self.added]],
+            "options": [self.flags & {"minimize", "no_repeats", "refit"}, self.selectable, [*self.added]],
             "validity": sorted({reason for reason, applies in self.faults() if applies}),
         }
 

@@ -25,6 +25,7 @@ class RunCertificate:
         # The problem comes last, because expanding a grid spends the budget that reading the rest earns.
         self.result, self.evidence, self.problem = Result(result), Evidence(evidence), Problem(problem)
         self.s, self.t = len(self.problem.initial), len(self.result.trace)
+        self.call = self.t - self.s  # the number of the oracle call, or of the pick, at which the run ends
         unobserved = [] if self.result.unobserved is None else [self.result.unobserved]
         self.calls = [j for j, _ in self.result.trace[self.s :]] + unobserved
         bounds = zip(self.calls, self.result.deltas, self.result.floors, strict=False)
@@ -182,7 +183,7 @@ class RunCertificate:
         require(self._reason_holds(), "S1", f"the reason {result.reason} does not hold")
 
     def _reason_holds(self) -> bool:
-        problem, reason, t, call = self.problem, self.result.reason, self.t, self.t - self.s
+        problem, reason, t, call = self.problem, self.result.reason, self.t, self.call
         if reason == "tolerance-exceeded":
             return problem.selector == "replay" and problem.tolerance is not None
         if self.stopped:

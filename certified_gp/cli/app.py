@@ -8,7 +8,7 @@ import sys
 import typer
 
 from certified_gp.cli.audit import audit
-from certified_gp.cli.campaign import ask, tell
+from certified_gp.cli.campaign import ask
 from certified_gp.cli.caveats import caveats
 from certified_gp.cli.check import check
 from certified_gp.cli.common import print_json, print_text
@@ -18,6 +18,7 @@ from certified_gp.cli.pesc import pesc_app
 from certified_gp.cli.psd import psd
 from certified_gp.cli.run import run
 from certified_gp.cli.schema import schema
+from certified_gp.cli.tell import tell
 from certified_gp.cli.vectors import vectors
 from certified_gp.exact.errors import InputError, UndecidedError
 

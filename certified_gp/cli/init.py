@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
-from certified_gp.exact.errors import InputError
 
 
 def _columns(flag: str, purpose: str) -> object:
@@ -16,14 +15,21 @@ def _columns(flag: str, purpose: str) -> object:
 
 def init(
     table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="A CSV file with one row for each candidate.")
+        Path,
+        typer.Argument(
+            metavar="TABLE", help="A CSV file or a workbook (BOOK.xlsx#SHEET), a row for each candidate."
+        ),
     ],
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column of measured values.")],
     minimize: Annotated[bool, typer.Option("--minimize", "--minimise", help="Seek the least value.")] = False,
+    acquisition: Annotated[
+        str, typer.Option(metavar="ei|pi|ucb", help="The score that each pick maximises.")
+    ] = "ei",
+    refit: Annotated[bool, typer.Option(help="Fit the model again as data arrive.")] = True,
     average_replicates: Annotated[
-        bool, typer.Option("--average-replicates", help="Observe the mean of rows with equal inputs.")
-    ] = False,
-    no_repeats: Annotated[bool, typer.Option("--no-repeats", help="Never pick a site twice.")] = False,
+        bool, typer.Option(help="Let a run observe the mean of rows with equal inputs.")
+    ] = True,
+    repeats: Annotated[bool, typer.Option(help="Allow a site to be picked more than once.")] = False,
     use: Annotated[list[str] | None, _columns("--use", "An input; then no other is chosen for you.")] = None,
     ignore: Annotated[list[str] | None, _columns("--ignore", "A column that is no input.")] = None,
     one_hot: Annotated[list[str] | None, _columns("--one-hot", "An input whose cells are labels.")] = None,
@@ -47,23 +53,28 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a commented problem file for a table, with starting values taken from its data."""
+    """Write a commented problem file for a table, with defaults that suit a search of it."""
     from certified_gp.formats.starter import survey
     from certified_gp.formats.starter_file import Wishes, choices, write_starter
     from certified_gp.formats.tables import load_table
 
-    if decimal not in (None, ".", ","):
-        raise InputError('--decimal takes "." or ","')
-    if campaign and average_replicates:
-        raise InputError(
-            "--average-replicates does not apply to --campaign, in which every measured row counts"
-        )
+    wishes = Wishes(
+        minimize=minimize,
+        average_replicates=average_replicates,
+        no_repeats=not repeats,
+        refit=refit,
+        acquisition=acquisition.lower(),
+        campaign=campaign,
+        horizon=horizon,
+        decimal=decimal,
+        exact_labels=exact_labels,
+    )
     use, ignore, one_hot = use or [], ignore or [], one_hot or []
     rows = load_table(table, [target, *use, *ignore, *one_hot], decimal)
     found = survey(rows, target, use, ignore, one_hot, exact_labels)
-    wishes = Wishes(minimize, average_replicates, no_repeats, campaign, horizon, decimal, exact_labels)
     output = output or Path(f"{table.stem}.toml")
     write_starter(found, wishes, table, output, force)
+    notes = [*rows.notes, *choices(found, wishes)]
     if as_json:
         print_json(
             {
@@ -74,15 +85,14 @@ def init(
                 "left_out": [{"column": name, "reason": reason} for name, reason in found.left_out],
                 "rows": found.rows,
                 "sites": found.sites,
-                "notes": choices(found, wishes),
+                "notes": notes,
             }
         )
         return
     path = shlex.quote(f"./{output}" if str(output).startswith("-") else str(output))
     lines = [
         f"Wrote {output}.",
-        *choices(found, wishes),
-        "The mean, variances and length scales are starting values taken from the data, not a fit.",
+        *notes,
         f"Next: certified-gp ask {path} --journal journal.jsonl"
         if campaign
         else f"Next: certified-gp run {path}",

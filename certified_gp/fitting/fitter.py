@@ -37,6 +37,13 @@ def fittable(kernel: kernels.Kernel) -> kernels.RBF | kernels.Matern:
     raise InputError("only one rbf kernel, or one matern kernel with nu = 0.5, 1.5 or 2.5, can be fitted")
 
 
+def with_values(
+    kernel: kernels.RBF | kernels.Matern, lengthscale: Sequence[Fraction], variance: Fraction
+) -> kernels.Kernel:
+    order = {"nu": kernel.nu} if isinstance(kernel, kernels.Matern) else {}
+    return type(kernel)(lengthscale=lengthscale, variance=variance, dims=kernel.dims, **order)
+
+
 class Fitter:
     """Fits models of the same kind as `given` on valid candidates, by maximum a posteriori.
 
@@ -89,15 +96,16 @@ class Fitter:
             float(np.square(standard - means[groups]).sum()),
         )
         # The given kernel may be in any units, so a fit never starts from it.
-        first = self._standard(start, unit, spread) if start and start.kernel != self._kernel else None
+        first = (
+            self._standard(start, unit, spread)
+            if start and fittable(start.kernel).parameters() != self._kernel.parameters()
+            else None
+        )
         found, mean = density.maximum(first)
         lengths = [_rounded(length) for length in found[:-2]]
         variance, noise = (unit**2 * _rounded(value * spread**2) for value in found[-2:])
         lengthscale = [lengths[n] * width for n, (_, width) in zip(self._owners, self._axes, strict=True)]
-        order = {"nu": self._kernel.nu} if isinstance(self._kernel, kernels.Matern) else {}
-        kernel = type(self._kernel)(
-            lengthscale=lengthscale, variance=variance, dims=self._kernel.dims, **order
-        )
+        kernel = with_values(self._kernel, lengthscale, variance)
         return Model(kernel, noise, low + unit * Fraction(f"{centre + spread * mean:.3f}"))
 
     def _row(self, index: int) -> list[float]:

@@ -1,11 +1,7 @@
-"""The record of a campaign's picks and answers, in memory or in a file that only ever grows."""
+"""The record of a campaign's events, in memory or in a file that only ever grows."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from fractions import Fraction
-from io import FileIO
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,78 +10,61 @@ from certified_gp.exact import limits
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import exact_text
 from certified_gp.formats.documents import FILE_BYTES, file_errors
-from certified_gp.formats.journal_records import Contents, Entry, Header, Measurement, decode, encode
-from certified_gp.formats.writing import check_writable
-from certified_gp.outcomes.records import Stop
+from certified_gp.formats.journal_records import Contents, Entry, Header, decode, encode
+from certified_gp.formats.writing import append_durably, check_writable
+from certified_gp.problem.events import Corrected, Ledger, Told
 
 
 class Journal:
-    """A journal in memory. It checks the order of asking and telling, and knows no mathematics."""
+    """A journal in memory. It checks the order of events, and knows no mathematics."""
 
     name = "the search"
 
     def __init__(self) -> None:
-        self._contents = Contents()
+        self.contents = Contents()
 
     @property
     def header(self) -> Header | None:
-        return self._contents.header
+        return self.contents.header
 
     @property
-    def entries(self) -> list[Entry]:
-        return self._contents.entries
+    def ledger(self) -> Ledger:
+        """A new object whenever the journal has been read anew."""
+        return self.contents.ledger
 
-    def measurements(self) -> list[Measurement]:
-        """Every observation, those carried from earlier runs first."""
-        own = [Measurement(e.index, e.x, e.answer) for e in self.entries if isinstance(e.answer, Fraction)]
-        return [*(self.header.carried if self.header else ()), *own]
+    def record(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            self.contents.add(entry)
 
-    def pending(self) -> Entry:
-        """The pick that awaits its answer."""
-        if not self.entries:
-            raise InputError(f"{self.name} has no pick that awaits an observation; ask first")
-        last = self.entries[-1]
-        if isinstance(last.answer, Stop):
-            raise InputError(
-                f"{self.name} has ended, with no observation at candidate {last.index}; "
-                "start a new run from its trace"
-            )
-        if last.answer is not None:
-            raise InputError(
-                f"{self.name} has no pick that awaits an observation: the last one, candidate {last.index}, "
-                f"already has y = {exact_text(last.answer)}; ask first"
-            )
-        return last
-
-    def record_pick(self, entry: Entry, header: Header | None) -> None:
-        """The header is written with the first pick, so a problem that yields none can still be edited."""
-        with self._appending([header, entry] if self.header is None and header is not None else [entry]):
-            self._contents.header = self.header or header
-            self.entries.append(entry)
-
-    def record_answer(self, answer: Fraction | Stop) -> None:
-        entry = replace(self.pending(), answer=answer)
+    def keep_answer(self, entries: Sequence[Entry]) -> None:
+        """Record what an experiment gave. It has been paid for, so Ctrl-C waits until it is written."""
+        header, count, last = self.header, len(self.ledger.events), self.ledger.events[-1:]
         try:
-            with self._appending([entry]):
-                self.entries[-1] = entry
+            self._record_answer(entries)
+        except KeyboardInterrupt:
+            self.refresh()
+            if self.header is None and header is not None:
+                self.contents.begin(header)
+            if self.header == header and self.ledger.events[count - len(last) :] == last:
+                self._record_answer(entries)
+            raise
+
+    def _record_answer(self, entries: Sequence[Entry]) -> None:
+        try:
+            self.record(entries)
         except InputError as error:
-            if isinstance(answer, Stop):
+            told = entries[0].event
+            if not isinstance(told, Told | Corrected) or told.y is None:
                 raise
-            lost = f"The observation y = {exact_text(answer)} at candidate {entry.index} is not recorded"
-            raise InputError(f"{error}. {lost}; keep it, and tell it again if it is asked for") from None
+            lost = f"The observation y = {exact_text(told.y)} at candidate {told.index} is not recorded"
+            raise InputError(f"{error}. {lost}; keep it, and tell it again") from None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         yield
 
-    def refresh(self) -> bool:
-        """Take in what other writers have done. True if the contents were read anew."""
-        return False
-
-    @contextmanager
-    def _appending(self, records: list[Header | Entry]) -> Iterator[None]:
-        """Store the records; the body then brings the contents in memory up to date."""
-        yield
+    def refresh(self) -> None:
+        """Take in what other writers have done."""
 
 
 class JournalFile(Journal):
@@ -97,8 +76,8 @@ class JournalFile(Journal):
         if Path(path).exists() and not Path(path).is_file():
             raise InputError(f"{path} is not a regular file, so it cannot keep a journal")
         # Resolved now, since an oracle may change the working folder and a link may be a second name.
-        self.name, self._path = str(path), Path(path).resolve()
-        self._lock = FileLock(self._path.with_name(f".{self._path.name}.lock"), timeout=0)
+        self.name, self.path = str(path), Path(path).resolve()
+        self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0)
         self._seen: tuple[int, ...] | None = None
         self.refresh()
 
@@ -122,63 +101,39 @@ class JournalFile(Journal):
         finally:
             self._lock.release()
 
-    def refresh(self) -> bool:
+    def refresh(self) -> None:
         stamp = self._stamp()
         if stamp == self._seen:
-            return False
+            return
         with located(self.name), file_errors():
-            if not stamp and self.header is not None:
+            if not stamp and self.contents.end:
                 raise InputError("the journal has been moved or deleted; put it back")
             limits.require_at_most(stamp[0] if stamp else 0, FILE_BYTES, "the file's size in bytes")
-            self._contents = decode(self._path.read_bytes() if stamp else b"")
+            self.contents = decode(self.path.read_bytes() if stamp else b"")
         self._seen = stamp
-        return True
 
-    def _stamp(self) -> tuple[int, ...]:
-        try:
-            status = self._path.stat()
-        except FileNotFoundError:
-            return ()
-        return status.st_size, status.st_mtime_ns, status.st_ino
-
-    @contextmanager
-    def _appending(self, records: list[Header | Entry]) -> Iterator[None]:
-        contents = self._contents
-        data = b"\n" * contents.open_line + b"".join(map(encode, records))
+    def record(self, entries: Sequence[Entry]) -> None:
+        """The header is written with the first event, so a problem that yields none can still be edited."""
+        contents = self.contents
         with self.locked():
             if self._stamp() != self._seen:
                 raise InputError(f"{self.name} was changed by another writer since it was read; ask again")
+            # Until the lines are on disk, an error or an interrupt leaves the file to be read anew.
+            self._seen = None
+            header = [contents.header.to_dict()] if contents.header and not contents.has_header else []
+            lines = [*header, *map(contents.add, entries)]
+            data = b"\n" * contents.open_line + b"".join(map(encode, lines))
             try:
-                with FileIO(self._path, "a") as file:
-                    self._write(file, contents.end, data)
-            except OSError as error:
-                raise InputError(f"{self.name} cannot be written: {error.strerror or error}") from None
-            contents.end, contents.open_line = contents.end + len(data), False
-            yield
-            # Last, so that after an interrupt anywhere above, the file counts as changed and is read anew.
+                contents.end = append_durably(self.path, data, after=contents.end)
+            except InputError:
+                self.refresh()
+                raise
+            contents.open_line, contents.has_header = False, True
             self._seen = self._stamp()
 
-    def _write(self, file: FileIO, end: int, data: bytes) -> None:
+    def _stamp(self) -> tuple[int, ...]:
         try:
-            file.truncate(end)
-            while data:
-                data = data[file.write(data) :]
-            os.fsync(file.fileno())
-            if end == 0:
-                _sync_folder(self._path.parent)
-        except OSError:
-            # Taken back, so that the file agrees with the error and the same call can be tried again.
-            with suppress(OSError):
-                file.truncate(end)
-                self._seen = self._stamp()
-            raise
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make a new file's name durable, on the systems and file systems that let a folder be synced."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+            status = self.path.stat()
+        except FileNotFoundError:
+            return ()
+        return status.st_size, status.st_mtime_ns, status.st_ino

@@ -1,16 +1,27 @@
-"""The lines of a journal: a header, then each pick and its answer (docs/campaigns.md)."""
+"""The lines of a journal: a header, then one for each event (docs/campaigns.md)."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import Reading, exact_text, finite, shorten
 from certified_gp.formats.documents import parse_json
 from certified_gp.formats.schemas import Part, Unrounded, validated
-from certified_gp.outcomes.records import Stop
+from certified_gp.outcomes.records import Observation, Stop
 from certified_gp.outcomes.status import Reason
+from certified_gp.problem.events import (
+    Corrected,
+    Event,
+    Failed,
+    Fitted,
+    Ledger,
+    Picked,
+    Prediction,
+    Stopped,
+    Told,
+)
 
 FAMILY = "certified-gp/journal/"
 FORMAT = FAMILY + "1"
@@ -19,68 +30,107 @@ _NOT_A_JOURNAL = "this file is not a journal, and was left as it is. Name a jour
 
 
 @dataclass(frozen=True)
-class Measurement:
-    """An observation that can move to another problem, in which its site may have another index."""
+class Site:
+    """A candidate that can be found in another problem, in which it may have another index."""
 
     index: int
     x: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"index": self.index, "x": self.x}
+
+
+@dataclass(frozen=True)
+class Measurement(Site):
     y: Fraction
 
     def to_dict(self) -> dict[str, Any]:
-        return {"index": self.index, "x": self.x, "y": exact_text(self.y)}
+        return {**super().to_dict(), "y": exact_text(self.y)}
 
 
 @dataclass(frozen=True)
 class Header:
-    """`carried` are the observations of earlier runs, which follow the problem's own `initial` data."""
+    """`carried` and `failed` come from earlier runs, and follow the problem's own `initial` data.
+
+    `candidates` is their number. `problem` is the path of the problem file, from the journal's folder.
+    """
 
     numbers: Reading
     fingerprint: dict[str, str]
     initial: tuple[Measurement, ...]
     carried: tuple[Measurement, ...]
+    failed: tuple[Site, ...] = ()
+    candidates: int | None = None
+    problem: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        failed = [site.to_dict() for site in self.failed]
+        optional = {"problem": self.problem, "candidates": self.candidates, "failed": failed}
         return {
             "format": FORMAT,
             "numbers": self.numbers.value,
             "fingerprint": self.fingerprint,
+            **{key: value for key, value in optional.items() if value},
             "initial": [item.to_dict() for item in self.initial],
             "carried": [item.to_dict() for item in self.carried],
         }
 
 
-@dataclass(frozen=True)
-class Entry:
-    """The pick at history length `t`. Its answer is None while it is awaited."""
+class Entry(NamedTuple):
+    """An event, with what its line holds for the sake of readers who do not have the problem."""
 
-    t: int
-    index: int
-    x: tuple[str, ...]
-    answer: Fraction | Stop | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """The entry's latest line."""
-        place = {"t": self.t, "index": self.index}
-        if self.answer is None:
-            return {"event": "ask", **place, "x": self.x}
-        if isinstance(self.answer, Stop):
-            return {"event": "stop", **place, "reason": self.answer.reason, "message": self.answer.message}
-        return {"event": "tell", **place, "y": exact_text(self.answer)}
+    event: Event
+    x: tuple[str, ...] | None = None
+    prediction: Prediction | None = None
 
 
 @dataclass
 class Contents:
-    """`end` is the length in bytes without any torn last line, and `open_line` a missing last line break."""
+    """`end` is the length in bytes without any torn last line, and `open_line` a missing last line break.
+
+    `coordinates` are listed by candidate, and `predictions` by the number of the pick.
+    """
 
     header: Header | None = None
-    entries: list[Entry] = field(default_factory=list)
+    ledger: Ledger = field(default_factory=lambda: Ledger.of([]))
+    coordinates: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    predictions: dict[int, Prediction] = field(default_factory=dict)
     end: int = 0
     open_line: bool = False
+    has_header: bool = False  # in the file
+
+    def begin(self, header: Header) -> None:
+        data = [*header.initial, *header.carried]
+        failures = [Failed(site.index) for site in header.failed]
+        self.ledger = Ledger.of([Observation(item.index, item.y) for item in data], failures)
+        self.coordinates = {site.index: site.x for site in [*data, *header.failed]}
+        self.header = header
+
+    def add(self, entry: Entry) -> dict[str, Any]:
+        """Take in the entry, and return its line."""
+        event, ledger = entry.event, self.ledger
+        line = event.to_dict()
+        if isinstance(event, Picked):
+            line = {"event": "ask", "t": ledger.t, **line}
+        elif line["event"] in ("tell", "stop") and line["index"] in ledger.waiting:
+            line = {"event": line["event"], "t": ledger.turns[ledger.waiting[line["index"]]].t, **line}
+        ledger.add(event)
+        if isinstance(event, Stopped):
+            line |= {"reason": event.stop.reason, "message": event.stop.message}
+        if entry.x is not None:
+            line["x"] = self.coordinates[line["index"]] = entry.x
+        if entry.prediction is not None:
+            self.predictions[len(ledger.turns) - 1] = entry.prediction
+            line["prediction"] = [exact_text(value) for value in entry.prediction]
+        return line
 
 
-class _Measured(Part):
+class _Site(Part):
     index: int
     x: list[str]
+
+
+class _Measured(_Site):
     y: Unrounded
 
 
@@ -90,29 +140,101 @@ class _Header(Part):
     fingerprint: dict[str, str]
     initial: list[_Measured]
     carried: list[_Measured]
+    failed: list[_Site] | None = None
+    candidates: int | None = None
+    problem: str | None = None
 
 
-class _Event(Part):
+class _Line(Part):
     event: str
+
+    def entry(self) -> Entry:
+        raise NotImplementedError
+
+
+class _Fit(_Line):
+    lengthscale: list[Unrounded]
+    variance: Unrounded
+    noise_variance: Unrounded
+    mean: Unrounded
+
+    def entry(self) -> Entry:
+        values = map(finite, (self.variance, self.noise_variance, self.mean))
+        return Entry(Fitted(tuple(map(finite, self.lengthscale)), *values))
+
+
+class _Ask(_Line):
     t: int
     index: int
-
-
-class _Ask(_Event):
     x: list[str]
+    assumed: list[Unrounded] | None = None
+    prediction: list[Unrounded] | None = None
+
+    def entry(self) -> Entry:
+        if self.prediction is not None and len(self.prediction) != 2:
+            raise InputError("a prediction is a mean and a standard deviation")
+        prediction = Prediction(*map(finite, self.prediction)) if self.prediction else None
+        return Entry(Picked(self.index, tuple(map(finite, self.assumed or ()))), tuple(self.x), prediction)
 
 
-class _Tell(_Event):
+class _Tell(_Line):
+    t: int
+    index: int
     y: Unrounded
 
+    def entry(self) -> Entry:
+        return Entry(Told(self.index, finite(self.y)))
 
-class _Stop(_Event):
+
+class _Stop(_Line):
+    t: int
+    index: int
     reason: Literal["oracle-unavailable", "oracle-not-finite", "oracle-raised"]
     message: str
 
+    def entry(self) -> Entry:
+        return Entry(Stopped(self.index, Stop(Reason(self.reason), self.message)))
 
-def encode(record: Header | Entry) -> bytes:
-    return json.dumps(record.to_dict()).encode() + b"\n"
+
+class _Unplanned(_Line):
+    index: int
+    y: Unrounded
+    x: list[str] | None = None
+
+    def entry(self) -> Entry:
+        return Entry(Told(self.index, finite(self.y), planned=False), tuple(self.x) if self.x else None)
+
+
+class _Fail(_Line):
+    index: int
+    x: list[str] | None = None
+
+    def entry(self) -> Entry:
+        return Entry(Failed(self.index), tuple(self.x) if self.x else None)
+
+
+class _Correct(_Line):
+    position: int
+    index: int
+    y: Unrounded | None
+
+    def entry(self) -> Entry:
+        return Entry(Corrected(self.position, self.index, None if self.y is None else finite(self.y)))
+
+
+_LINES: dict[str, type[_Line]] = {
+    "ask": _Ask,
+    "tell": _Tell,
+    "stop": _Stop,
+    "fit": _Fit,
+    "unplanned": _Unplanned,
+    "fail": _Fail,
+    "correct": _Correct,
+}
+
+
+def encode(line: dict[str, Any]) -> bytes:
+    return json.dumps(line).encode() + b"\n"
 
 
 def is_journal(opening: bytes) -> bool:
@@ -128,10 +250,11 @@ def decode(data: bytes) -> Contents:
         if unfinished and _is_torn(line, contents):
             break
         if line.strip() and contents.header is None:
-            contents.header = _header(line)
+            contents.begin(_header(line))
+            contents.has_header = True
         elif line.strip():
             with located(f"line {number} is damaged; correct it or delete it"):
-                _add_event(contents.entries, _parsed(line))
+                _add_event(contents, _parsed(line))
         contents.end, contents.open_line = contents.end + len(line), unfinished
     return contents
 
@@ -174,21 +297,16 @@ def _header(line: bytes) -> Header:
             tuple(Measurement(item.index, tuple(item.x), finite(item.y)) for item in items)
             for items in (given.initial, given.carried)
         )
-        return Header(Reading.of(given.numbers), given.fingerprint, initial, carried)
+        failed = tuple(Site(site.index, tuple(site.x)) for site in given.failed or ())
+        reading = Reading.of(given.numbers)
+        return Header(reading, given.fingerprint, initial, carried, failed, given.candidates, given.problem)
 
 
-def _add_event(entries: list[Entry], record: dict[str, Any]) -> None:
-    last = entries[-1] if entries else None
-    if record.get("event") == "ask":
-        ask = validated(_Ask, record)
-        if last is not None and (not isinstance(last.answer, Fraction) or ask.t != last.t + 1):
-            raise InputError(f"the pick for t = {ask.t} does not follow an observation for t = {ask.t - 1}")
-        entries.append(Entry(ask.t, ask.index, tuple(ask.x)))
-        return
-    if record.get("event") not in ("tell", "stop"):
-        raise InputError('its event must be "ask", "tell" or "stop"')
-    told = validated(_Tell, record) if record["event"] == "tell" else validated(_Stop, record)
-    if last is None or last.answer is not None or (told.t, told.index) != (last.t, last.index):
-        raise InputError("it does not answer the pick on the line before")
-    answer = finite(told.y) if isinstance(told, _Tell) else Stop(Reason(told.reason), told.message)
-    entries[-1] = replace(last, answer=answer)
+def _add_event(contents: Contents, record: dict[str, Any]) -> None:
+    kind = record.get("event")
+    if not isinstance(kind, str) or kind not in _LINES:
+        raise InputError(f"its event must be one of {', '.join(_LINES)}")
+    given = validated(_LINES[kind], record)
+    if contents.add(given.entry()).get("t") != getattr(given, "t", None):
+        fault = "follow from the lines before" if kind == "ask" else "answer a pick that waits"
+        raise InputError(f"with this t, it does not {fault}")

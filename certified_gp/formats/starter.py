@@ -15,7 +15,7 @@ from certified_gp.formats.cells import NO_VALUE, is_number
 from certified_gp.formats.tables import Table
 
 _ID_NAME = re.compile(
-    r"(.*[ _.-])?(id|no\.?|nr\.?)|#|entry|exp(eriment)?|idx|index|row|run|sample|trial|unnamed: \d+",
+    r"(.*[ _.-])?(id|no\.?|nr\.?)|#|entry|exp(eriment)?|idx|index|name|row|run|sample|trial|unnamed: \d+",
     re.IGNORECASE,
 )
 _ROWS_OF_AN_ID = 20  # in a shorter table, 1, 2, 3, ... may well be a setting

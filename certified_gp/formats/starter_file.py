@@ -1,12 +1,18 @@
 """The commented TOML problem that `certified-gp init` writes, and the account of its choices."""
 
 import os
+import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import Array, Item
 
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import brief, exact_text, floor_log
+from certified_gp.exact.numbers import brief, counted, exact_text, floor_log
 from certified_gp.formats.documents import parse_toml
 from certified_gp.formats.problem_file import problem_from_dict
 from certified_gp.formats.starter import Survey
@@ -14,19 +20,32 @@ from certified_gp.formats.writing import check_writable, write_text
 from certified_gp.problem.problem import FORMAT
 
 DEFAULT_STEPS = 30
+_ACQUISITIONS = {
+    "ei": "expected improvement",
+    "pi": "probability of improvement",
+    "ucb": "upper confidence bound",
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Wishes:
     """What the user asked for. In a `campaign` the measured rows are initial data, and there is no oracle."""
 
-    minimize: bool = False
-    average_replicates: bool = False
-    no_repeats: bool = False
-    campaign: bool = False
-    horizon: int | None = None
-    decimal: str | None = None
-    exact_labels: bool = False
+    minimize: bool
+    average_replicates: bool
+    no_repeats: bool
+    refit: bool
+    acquisition: str
+    campaign: bool
+    horizon: int | None
+    decimal: str | None
+    exact_labels: bool
+
+    def __post_init__(self) -> None:
+        if self.acquisition not in _ACQUISITIONS:
+            raise InputError(f"--acquisition takes one of {', '.join(_ACQUISITIONS)}")
+        if self.decimal not in (None, ".", ","):
+            raise InputError('--decimal takes "." or ","')
 
 
 def write_starter(survey: Survey, wishes: Wishes, table: Path, output: Path, overwrite: bool) -> None:
@@ -43,100 +62,117 @@ def write_starter(survey: Survey, wishes: Wishes, table: Path, output: Path, ove
 
 def choices(survey: Survey, wishes: Wishes) -> list[str]:
     """What was decided for the user, and what else they may want."""
-    numeric = [quoted(column.name) for column in survey.inputs if not column.labels]
-    text = [f"{quoted(c.name)} ({len(c.labels):,} labels)" for c in survey.inputs if c.labels]
-    aim = "Minimises" if wishes.minimize else "Maximises"
+    numeric = [_named(column.name) for column in survey.inputs if not column.labels]
+    text = [f"{_named(c.name)} ({len(c.labels):,} labels)" for c in survey.inputs if c.labels]
+    aim, length = "least" if wishes.minimize else "greatest", horizon(survey, wishes)
     lines = [
-        f"{aim} {quoted(survey.target)} over {survey.rows:,} rows, "
-        f"up to a horizon of {horizon(survey, wishes):,} observations."
+        f"The search looks for the {aim} {_named(survey.target)} among {counted(survey.rows, 'row')}, "
+        f"and stops at {counted(length, 'observation')}."
     ]
     lines += [f"Inputs: {', '.join(numeric)}."] if numeric else []
     lines += [f"Text inputs, encoded one-hot: {', '.join(text)}."] if text else []
-    lines += [f"Left out {quoted(name)}: {reason}." for name, reason in survey.left_out]
-    gaps = survey.rows - len(survey.measured)
+    lines += [f"Left out {_named(name)}: {reason}." for name, reason in survey.left_out]
     if wishes.campaign:
-        lines.append(f"The {len(survey.measured):,} rows with a value are the initial data.")
-        return lines
-    if survey.sites < survey.rows:
-        effect = "are averaged" if wishes.average_replicates else "tie, so only the first is read"
-        advice = "" if wishes.average_replicates else " (--average-replicates takes their mean)"
-        lines.append(f"The rows are {survey.sites:,} distinct sites. Replicates {effect}{advice}.")
-    if gaps:
+        known = counted(len(survey.measured), "row")
         lines.append(
-            f"Rows with no value: {gaps:,}. A run that picks one ends as observation-unavailable "
-            "(--campaign starts from the measured rows)."
+            f"It starts from the {known} with a value." if survey.measured else "No row has a value yet."
         )
-    if not wishes.no_repeats:
-        lines.append("A site can be picked again, and then gives the same value (--no-repeats forbids that).")
-    return lines
+    elif gaps := survey.rows - len(survey.measured):
+        lines.append(
+            f"There is no value in {counted(gaps, 'row')}, and a run that picks one of those ends there. "
+            "To be told which to measure, add --campaign."
+        )
+    if survey.sites < survey.rows:
+        averaged = wishes.average_replicates or wishes.campaign
+        effect = "their values are averaged" if averaged else "only the first of them is read"
+        lines.append(f"Rows with equal inputs are one site, and {effect}. There are {survey.sites:,} sites.")
+    if wishes.no_repeats and not _unvisited(survey, wishes):
+        lines.append("Every site has a value, so nothing is left to pick. Add rows, or allow --repeats.")
+    elif length < (wishes.horizon or 0):
+        lines.append("The horizon was lowered, since no site is picked twice. --repeats allows that.")
+    rule = f"Each pick has the highest {_ACQUISITIONS[wishes.acquisition]}"
+    if wishes.refit:
+        return [
+            *lines,
+            f"{rule}, under a model that is refitted as data arrive. The fit is not certified.",
+        ]
+    return [*lines, f"{rule}, under a model whose values come from rules of thumb and are never fitted."]
 
 
 def horizon(survey: Survey, wishes: Wishes) -> int:
     known = len(survey.measured) if wishes.campaign else 0
-    unvisited = survey.sites - int(known / survey.replicates)
-    if wishes.horizon is None:
-        return known + min(DEFAULT_STEPS, unvisited if wishes.no_repeats else survey.sites)
-    if wishes.horizon < known:
+    if wishes.horizon is not None and wishes.horizon < known:
         raise InputError(f"--horizon counts the {known:,} measured rows too, so it cannot be less")
-    if wishes.no_repeats and wishes.horizon > known + unvisited:
-        raise InputError(f"with --no-repeats the sites allow a horizon of at most {known + unvisited:,}")
-    return wishes.horizon
+    wanted = known + min(DEFAULT_STEPS, survey.sites) if wishes.horizon is None else wishes.horizon
+    return min(wanted, known + _unvisited(survey, wishes)) if wishes.no_repeats else wanted
+
+
+def _unvisited(survey: Survey, wishes: Wishes) -> int:
+    return survey.sites - (int(len(survey.measured) / survey.replicates) if wishes.campaign else 0)
 
 
 def starter_text(survey: Survey, wishes: Wishes, table: str) -> str:
-    source = [f"csv = {quoted(table)}", *([f"decimal = {quoted(wishes.decimal)}"] if wishes.decimal else [])]
+    origin = "The mean, the variances and the length scales below are starting values, from rules of thumb. "
+    origin += (
+        "Fitted values replace them as soon as two observations differ."
+        if wishes.refit
+        else "A run proves what follows from them, not that they suit your experiment."
+    )
+    document = tomlkit.document()
+    for paragraph in [*choices(survey, wishes), origin]:
+        for line in textwrap.wrap(paragraph, 106):
+            document.add(tomlkit.comment(line))
+    document.add(tomlkit.nl())
+
     variance = survey.variance or Fraction(1)
-    origin = "the target's variance" if survey.variance else "a placeholder: the target does not vary yet"
-    lines = [
-        "# The mean, the variances and the length scales are starting values, taken from the whole table",
-        "# by rules of thumb. They are not fitted. A run proves what follows from them, not that they suit",
-        "# your experiment, so replace them with what you know.",
-        "#",
-        *(f"# {line}" for line in choices(survey, wishes)),
-        "",
-        f"format = {quoted(FORMAT)}",
-        "",
-        f"horizon = {horizon(survey, wishes)}  # observations in all",
-        "coefficients = 2  # b, the weight of the standard deviation in a score: more explores more",
-        f"mean = {_mean(survey)}",
-        f"noise_variance = {_noise(survey, wishes, variance)}",
-        *(_initial(survey) if wishes.campaign else []),
-        "",
-        "[candidates]",
-        *source,
-        *(["exact_labels = true"] if wishes.exact_labels else []),
-        f"columns = [{', '.join(quoted(column.name) for column in survey.inputs)}]",
-        "",
-        "[kernel]",
-        'type = "matern"',
-        "nu = 2.5",
-        f"variance = {_rounded(variance)}  # {origin}",
-        "lengthscale = [  # half of each column's range, and 1 for each label of a text column",
-        *(
-            f"    {f'{_rounded(c.extent / 2 or Fraction(1))}, ' * (len(c.labels) or 1)} # {quoted(c.name)}"
-            for c in survey.inputs
+    source = _present(csv=table, decimal=wishes.decimal)
+    weight = _noted(2, "b, the weight of the standard deviation in a score: more explores more")
+    kernel = {
+        "type": "matern",
+        "nu": 2.5,
+        "variance": _noted(
+            _rounded(variance), "the target's variance" if survey.variance else "a placeholder"
         ),
-        "]",
-    ]
-    if not wishes.campaign:
-        lines += ["", "[oracle]", 'type = "table"', *source, f"column = {quoted(survey.target)}"]
-    text = ", ".join(quoted(column.name) for column in survey.inputs if column.labels)
-    lines += [
-        "",
-        "[options]  # these go beyond the source algorithm, and a result names the ones in use",
-        *(
-            f"{name} = {str(getattr(wishes, name)).lower()}"
-            for name in ("minimize", "average_replicates", "no_repeats")
-        ),
-        f"one_hot = [{text}]",
-    ]
-    return "\n".join(lines) + "\n"
+        "lengthscale": _lengthscales(survey, _number if wishes.refit else _rounded),
+    }
+    options = {
+        "minimize": wishes.minimize,
+        "average_replicates": wishes.average_replicates and not wishes.campaign,
+        "no_repeats": wishes.no_repeats,
+        "refit": wishes.refit,
+        "one_hot": [column.name for column in survey.inputs if column.labels],
+    }
+    columns = [column.name for column in survey.inputs]
+    document.update(
+        _present(
+            format=FORMAT,
+            horizon=_noted(horizon(survey, wishes), "observations in all"),
+            coefficients=weight if wishes.acquisition == "ucb" else None,
+            mean=_mean(survey),
+            noise_variance=_noise(survey, wishes, variance),
+            initial=_initial(survey) if wishes.campaign else None,
+            acquisition={"type": wishes.acquisition},
+            candidates=_present(**source, exact_labels=wishes.exact_labels or None, columns=columns),
+            kernel=kernel,
+            oracle=None if wishes.campaign else {"type": "table", **source, "column": survey.target},
+            options=options,
+        )
+    )
+    return tomlkit.dumps(document)
 
 
-def quoted(text: str) -> str:
-    """A TOML string on one line, which is as harmless in a comment or a terminal."""
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
-    return '"' + "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in escaped) + '"'
+def _present(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _noted(value: Any, comment: str) -> Item:
+    item: Item = tomlkit.item(value)
+    return item.comment(comment)
+
+
+def _named(text: str) -> str:
+    """A column's name on one line, which is harmless in a comment or a terminal."""
+    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + '"'
 
 
 def _relative(table: Path, folder: Path) -> str:
@@ -146,37 +182,52 @@ def _relative(table: Path, folder: Path) -> str:
     return (Path(os.path.relpath(absolute, folder.resolve())) if near else absolute).as_posix()
 
 
-def _mean(survey: Survey) -> str:
+def _lengthscales(survey: Survey, spelled: Callable[[Fraction], Item]) -> Array:
+    """Before a fit they are best left unrounded, so that no pick depends on a column's unit."""
+    lengths = tomlkit.array()
+    for column in survey.inputs:
+        values = [spelled(column.extent / 2 or Fraction(1)) for _ in column.labels or [""]]
+        rule = "1 for each label of" if column.labels else "half the range of"
+        lengths.add_line(*values, comment=f"{rule} {_named(column.name)}")
+    lengths.add_line(indent="")
+    return lengths
+
+
+def _mean(survey: Survey) -> Item:
     if survey.mean is None:
-        return "0  # a placeholder: the target has no values yet"
+        return _noted(0, "a placeholder")
     mean = survey.mean
     if survey.variance:
         # Rounded relative to the spread, since a large offset would swallow a fixed number of digits.
         quantum = Fraction(10) ** (floor_log(survey.variance, 10) // 2 - 1)
         mean = round(mean / quantum) * quantum
-    return f"{_literal(exact_text(mean))}  # the target's mean"
+    return _noted(_number(mean), "the target's mean")
 
 
-def _noise(survey: Survey, wishes: Wishes, variance: Fraction) -> str:
+def _noise(survey: Survey, wishes: Wishes, variance: Fraction) -> Item:
     if survey.replicate_variance is None:
-        return (
-            f"{_rounded(variance / 100)}  # 1% of the kernel's variance, for want of replicates that differ"
-        )
-    if wishes.average_replicates:
+        return _noted(_rounded(variance / 100), "1% of the kernel's variance, since no replicates differ")
+    if wishes.average_replicates and not wishes.campaign:
         noise = _rounded(survey.replicate_variance / survey.replicates)
-        return f"{noise}  # the variance among replicates, over their mean number"
-    return f"{_rounded(survey.replicate_variance)}  # the variance among replicates"
+        return _noted(noise, "the variance among replicates, divided by their mean number")
+    return _noted(_rounded(survey.replicate_variance), "the variance among replicates")
 
 
-def _initial(survey: Survey) -> list[str]:
-    items = (f"    {{ index = {row}, y = {_literal(exact_text(y))} }}," for row, y in survey.measured.items())
-    return ["initial = [  # the measured rows, counted from 0", *items, "]"]
+def _initial(survey: Survey) -> Item:
+    rows = tomlkit.array()
+    for row, y in survey.measured.items():
+        item = tomlkit.inline_table()
+        item.update({"index": row, "y": _number(y)})
+        rows.append(item)
+    return _noted(rows.multiline(True), "the measured rows, counted from 0")
 
 
-def _rounded(value: Fraction) -> str:
-    return _literal(brief(value, 2))
+def _rounded(value: Fraction) -> Item:
+    return _number(Fraction(brief(value, 2)))
 
 
-def _literal(number: str) -> str:
-    """Ratios, and integers past TOML's 64 bits, are quoted."""
-    return quoted(number) if "/" in number or (number.lstrip("-").isdigit() and len(number) > 18) else number
+def _number(value: Fraction) -> Item:
+    """Spelled exactly. Ratios, and integers past TOML's 64 bits, become strings."""
+    text = exact_text(value)
+    quoted = "/" in text or (value.denominator == 1 and "e" not in text and len(text) > 18)
+    return tomlkit.string(text) if quoted else tomlkit.value(text)

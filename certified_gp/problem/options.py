@@ -70,6 +70,7 @@ class Options(Frozen):
     minimize = Option[bool]("flag", "smaller values are better")
     no_repeats = Option[bool]("flag", "no site is picked twice")
     average_replicates = Option[bool]("flag", "a table gives the mean of its rows with equal coordinates")
+    refit = Option[bool]("flag", "the model is fitted again as data arrive, and the fit is not certified")
     selectable = Option[int | None]("whole", "only the candidates at the start of the list may be picked")
     added_variance = Option[ExactArray | None]("numbers", "a variance is added to every prediction")
     stop_below = Option[Fraction | None]("number", "the search stops once no score is above a threshold")

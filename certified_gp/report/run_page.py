@@ -12,9 +12,10 @@ from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.numbers import brief, counted, nearest_float
 from certified_gp.outcomes.records import State, Step
 from certified_gp.outcomes.status import Reason, Status
-from certified_gp.problem.outcome import Outcome
+from certified_gp.problem.outcome import Outcome, Row
 from certified_gp.problem.problem import Problem
 from certified_gp.problem.selectors import Approximate, Exact, Replay
+from certified_gp.report import campaign_text
 from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic, spread
 from certified_gp.report.pages import (
     NOTEBOOK_ROWS,
@@ -32,14 +33,13 @@ from certified_gp.report.replay import curves, margin
 from certified_gp.report.summary import proved, site
 from certified_gp.report.text import at_least, at_most, clipped, column_names
 from certified_gp.report.views import Picture, placed_view, ranked_view
-from certified_gp.search.conditioning import posteriors
-from certified_gp.search.selectors import selection_for
+from certified_gp.search.stretches import moments, with_fit
 
 _LISTED = 12
 _EARLY_FRAMES, _LATER_FRAMES = 20, 40
 _RECENT = 40  # observed sites that a thinned curve is sure to pass through
 _LONG_RATIO = re.compile(r"\b\d+/\d{7,}")  # as a double is spelled exactly
-Margins = Mapping[int, Enclosure]
+Margins = Mapping[int, Enclosure]  # by the number of the pick
 
 
 def run_page(outcome: Outcome) -> str:
@@ -108,9 +108,9 @@ def _findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
     if (refused := stop.refused) is not None:
         bounds = f"between {at_least(refused.delta_floor)} and {at_most(refused.delta)}"
         yield "Pick not taken", f"Candidate {refused.index} falls short of the best score by {bounds}."
-    if outcome.status is Status.OBSERVATION_UNAVAILABLE:
-        index = outcome.steps[-1].index
-        yield "Not observed", f"The last pick is candidate {index}, at x = {site(outcome, index)}."
+    if (index := outcome.unobserved) is not None:
+        yield "Not observed", f"There is no value for candidate {index}, at x = {site(outcome, index)}."
+    yield from campaign_text.notes(outcome)
 
 
 def _equals(value: Fraction) -> str:
@@ -129,26 +129,31 @@ def _not_proved(outcome: Outcome) -> Iterator[str]:
     if outcome.reason.undecided:
         yield "The question at which the search stopped is neither proved nor refuted."
     yield outcome.scope
-    if outcome.problem.extensions:
-        yield f"These options go beyond the source algorithm: {', '.join(outcome.problem.extensions)}."
+    if extensions := outcome.extension_meanings():
+        yield f"These options go beyond the source algorithm: {', '.join(extensions)}."
 
 
 def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
-    trace, steps = outcome.trace, {step.t: step for step in outcome.steps}
+    rows = [row for row in outcome.rows() if row.kind != "refused"]
 
-    def cells(t: int) -> list[str]:
-        step = steps.get(t)
-        index = trace[t].index if step is None else step.index
-        row = [str(t), str(index), brief(trace[t].y) if t < len(trace) else "none"]
-        row += [] if margins is None else [_margin_text(margins.get(t))]
-        row += ["", "initial data"] if step is None else [at_most(step.delta), step.rung]
-        return [*row, site(outcome, index)]
+    def cells(row: Row) -> list[str]:
+        step = None if row.number is None else outcome.steps[row.number]
+        value = brief(row.y) if row.y is not None else "none" if row.kind == "unobserved" else row.kind
+        texts = ["" if row.t is None else str(row.t), str(row.index), value]
+        texts += (
+            [] if margins is None else [_margin_text(None if row.number is None else margins.get(row.number))]
+        )
+        source = "initial data" if row.kind == "initial" else "not suggested"
+        texts += ["", source] if step is None else [at_most(step.delta), step.rung]
+        return [*texts, site(outcome, row.index)]
 
-    times, omitted = both_ends(range(len(trace) + (len(trace) in steps)), most)
+    shown, omitted = both_ends(range(len(rows)), most)
     names = outcome.problem.candidates.names
     x = clipped(", ".join(column_names(outcome.problem.candidates)), 60) if names else "x"
     columns = ["t", "candidate", "y", *([] if margins is None else ["margin"]), "δ", "settled by", x]
-    return Table(columns, [None if t is None else cells(t) for t in times], omitted, range(len(columns))[-2:])
+    return Table(
+        columns, [None if n is None else cells(rows[n]) for n in shown], omitted, range(len(columns))[-2:]
+    )
 
 
 def _margin_text(lead: Enclosure | None) -> str:
@@ -162,54 +167,55 @@ def _is_sharp(lead: Enclosure) -> bool:
 
 
 def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
-    problem, times, size = outcome.problem, _frame_times(outcome, state), len(outcome.problem.candidates)
-    means = state.mean.midpoints()
-    view = placed_view(problem, size) or ranked_view(
+    problem, means = outcome.problem, state.mean.midpoints()
+    view = placed_view(problem, len(problem.candidates)) or ranked_view(
         problem, -means if problem.minimize else means, "final mean"
     )
-    steps = {step.t: step for step in outcome.judged_steps}
-    sites, ys = np.array(outcome.indices, np.intp), np.array([nearest_float(y) for _, y in outcome.trace])
-    pictures, margins = [], {}
-    for posterior in posteriors(outcome):
-        t, step = posterior.t, steps.get(posterior.t)
-        selection = None if step is None else selection_for(problem, posterior, outcome.trace[:t])
-        if t in times:
+    shown, answers = _shown_picks(len(outcome.steps)), campaign_text.answers(outcome)
+    pictures: list[Picture] = []
+    labels, margins, first, states = [], {}, None, 0
+    for number, (posterior, history, selection, step, _) in enumerate(moments(outcome)):
+        states += 1
+        if number in shown or number >= len(outcome.steps):
+            sites, ys = np.array([i for i, _ in history], np.intp), [nearest_float(y) for _, y in history]
             pick = None if step is None else step.index
-            indices = view.indices(pick, *sites[:t][-_RECENT:])
-            pictures.append(Picture(indices, curves(posterior, indices, selection), sites[:t], ys[:t], pick))
-        taken = step is not None and step is not outcome.stop.refused
+            indices = view.indices(pick, *sites[-_RECENT:])
+            drawn = curves(posterior, indices, selection if step else None)
+            first = first if step is None else len(pictures)
+            pictures.append(Picture(indices, drawn, sites, np.array(ys), pick))
+            labels.append((f"t = {posterior.t}", _sentence(outcome, posterior.t, step, answers.get(number))))
+        taken = number < len(outcome.steps)
         if taken and step and selection and (lead := margin(selection, step)) is not None:
-            margins[t] = lead
+            margins[number] = lead
     frames = [
-        Frame(f"t = {t}", _sentence(outcome, t, steps.get(t)), charts, view.layout)
-        for t, charts in zip(sorted(times), view.draw(pictures), strict=True)
+        Frame(*label, charts, view.layout) for label, charts in zip(labels, view.draw(pictures), strict=True)
     ]
-    first = max((place for place, t in enumerate(sorted(times)) if t in steps), default=len(frames) - 1)
-    states = state.t - len(problem.initial) + 1
-    skipped = f"{len(frames)} of the {states:,} states are shown. " * (len(frames) < states)
-    return Stepper(frames, first, skipped + view.about), margins
+    about = f"{len(frames)} of the {states:,} states are shown. " * (len(frames) < states)
+    if "batches" in outcome.extension_meanings():
+        about += "Within a batch, the stand-in values of the picks that waited are drawn as observations. "
+    return Stepper(frames, len(frames) - 1 if first is None else first, about + view.about), margins
 
 
-def _frame_times(outcome: Outcome, state: State) -> set[int]:
-    """The early history lengths, at which most changes, a spread of the later ones, and the last two."""
-    times = range(len(outcome.problem.initial), state.t + 1)
-    later = times[_EARLY_FRAMES:-1]
-    return {*times[:_EARLY_FRAMES], *(later[place] for place in spread(len(later), _LATER_FRAMES)), state.t}
+def _shown_picks(count: int) -> set[int]:
+    """The early picks, at which most changes, and a spread of the later ones that ends with the last."""
+    later = range(count)[_EARLY_FRAMES:]
+    return {*range(count)[:_EARLY_FRAMES], *(later[place] for place in spread(len(later), _LATER_FRAMES))}
 
 
-def _sentence(outcome: Outcome, t: int, step: Step | None) -> str:
+def _sentence(outcome: Outcome, t: int, step: Step | None, answer: str | None) -> str:
     if step is None:
         return f"The last valid state, after {counted(t, 'observation')}."
     pick = f"Candidate {step.index}, at x = {site(outcome, step.index)},"
     if step is outcome.stop.refused:
         return f"{pick} was not taken."
-    answer = f"gave y = {brief(outcome.trace[t].y)}" if t < len(outcome.trace) else "gave no observation"
-    return f"{pick} was picked with δ = {at_most(step.delta, 4)} and {answer}."
+    endings = {"unavailable": "gave no observation", "waiting": "is still waiting", "failed": "failed"}
+    ending = endings.get(answer or "", f"gave y = {answer}")
+    return f"{pick} was picked with δ = {at_most(step.delta, 4)} and {ending}."
 
 
 def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
     times = Axis.around(
-        [0, max([len(outcome.trace) - 1, *(s.t for s in outcome.steps[-1:])])], "t", whole=True
+        [0, max([len(outcome.trace) - 1, *(step.t for step in outcome.steps)])], "t", whole=True
     )
     if outcome.trace:
         ys = [nearest_float(y) for _, y in outcome.trace]
@@ -221,7 +227,8 @@ def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
     if margins:
         caption = "The lead of a best pick over the runner-up, its duplicates aside. 0 is a tie."
         axis, heights = logarithmic([lead.high for lead in margins.values()])
-        chart, ts = Chart("Margin", SMALL, times, axis, caption), np.array(list(margins))
+        chart = Chart("Margin", SMALL, times, axis, caption)
+        ts = np.array([outcome.steps[number].t for number in margins])
         sharp = np.array([_is_sharp(lead) for lead in margins.values()])
         chart.dots("score value", ts[sharp], heights[sharp])
         chart.dots("faint", ts[~sharp], heights[~sharp], "an upper bound only")
@@ -236,7 +243,9 @@ def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
 
 
 def _settings(outcome: Outcome) -> Iterator[tuple[str, str]]:
-    problem = outcome.problem
+    problem = with_fit(outcome.problem, outcome.ledger().fitted)
+    if outcome.fits:
+        yield "Model", "the last of the fits, which are not certified"
     kernel = _LONG_RATIO.sub(lambda ratio: brief(Fraction(ratio[0])), repr(problem.kernel))
     yield "Kernel", clipped(kernel, 600)
     yield "Prior mean", "one for each candidate" if problem.mean.shape else brief(problem.mean.at())

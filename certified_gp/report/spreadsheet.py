@@ -29,20 +29,15 @@ def number(value: Number | None) -> Decimal | None:
 
 
 def run_rows(outcome: Outcome) -> Iterator[list[Cell]]:
-    """A row for each observation, and one for a last pick that got none or was refused."""
-    candidates, trace = outcome.problem.candidates, outcome.trace
+    """A row for each observation, and one for each pick that has none."""
+    candidates, steps = outcome.problem.candidates, outcome.judged_steps
     names = [f"x.{name}" if name in (*_BEFORE, *_AFTER) else name for name in column_names(candidates)]
     yield [*_BEFORE, *names, *_AFTER]
-    refused, steps = outcome.stop.refused, {step.t: step for step in outcome.judged_steps}
-    bests = list(accumulate((y for _, y in trace), min if outcome.problem.minimize else max))
-    for t in range(len(trace) + (len(trace) in steps)):
-        step = steps.get(t)
-        if t < len(trace):
-            kind, (index, y) = "initial" if step is None else "pick", trace[t]
-            values = [number(y), number(bests[t])]
-        else:
-            kind, index, values = "unobserved" if refused is None else "refused", steps[t].index, [None, None]
+    bests = list(accumulate((y for _, y in outcome.trace), min if outcome.problem.minimize else max))
+    for t, kind, index, y, turn in outcome.rows():
+        step = None if turn is None else steps[turn]
         x = [value if isinstance(value, str) else number(value) for value in candidates.given(index)]
+        values = [number(y), None if y is None or t is None else number(bests[t])]
         values += [Decimal(at_most(step.delta)), Decimal(at_least(step.delta_floor))] if step else [None] * 2
         yield [t, kind, index, *x, *values]
 

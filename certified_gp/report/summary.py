@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from certified_gp.exact.numbers import Number, Reading, brief, exact_text
-from certified_gp.outcomes.records import Step
 from certified_gp.outcomes.status import Reason, Status
 from certified_gp.problem.outcome import Outcome
 from certified_gp.problem.selectors import Exact
+from certified_gp.report import campaign_text
 from certified_gp.report.text import clipped
 
 _SHOWN_STEPS = 20
@@ -28,13 +28,14 @@ def summary(outcome: Outcome) -> str:
             f", vector {_listed([exact_text(value) for value in witness.vector])}" if witness.vector else ""
         )
         lines.append(f"Witness: indices {_listed([str(index) for index in witness.indices])}{vector}")
+    lines += [f"{title}: {text}" for title, text in campaign_text.notes(outcome)]
     if outcome.steps:
         lines += ["", *_table(outcome)]
     if claims := proved(outcome):
         lines += ["", "Proved:", *(f"  - {claim}" for claim in claims)]
     lines += ["", f"Numbers: {_READINGS[outcome.problem.numbers]}."]
-    if outcome.problem.extensions:
-        lines.append(f"Beyond the source algorithm: {', '.join(outcome.problem.extensions)}.")
+    if extensions := outcome.extension_meanings():
+        lines.append(f"Beyond the source algorithm: {', '.join(extensions)}.")
     return "\n".join([*lines, f"Not claimed: {outcome.scope}"])
 
 
@@ -42,6 +43,8 @@ def proved(outcome: Outcome) -> list[str]:
     """What the run proved, one claim a line."""
     if outcome.status is Status.INADMISSIBLE_MODEL:
         return []
+    if outcome.is_campaign:
+        return campaign_text.proved(outcome)
     problem, state = outcome.problem, outcome.state
     claims = [f"The kernel is symmetric and PSD on all {len(problem.candidates):,} candidates."]
     first = max(len(problem.initial), 1)
@@ -75,11 +78,19 @@ def _listed(texts: Sequence[str]) -> str:
 
 
 def _table(outcome: Outcome) -> list[str]:
-    def cells(step: Step) -> tuple[str, ...]:
-        y = brief(outcome.trace[step.t].y) if step.t < len(outcome.trace) else "unavailable"
-        return str(step.t), str(step.index), site(outcome, step.index), y, exact_text(step.delta)
+    answers = campaign_text.answers(outcome)
 
-    steps, half = outcome.steps, _SHOWN_STEPS // 2
+    def cells(number: int) -> tuple[str, ...]:
+        step = outcome.steps[number]
+        return (
+            str(step.t),
+            str(step.index),
+            site(outcome, step.index),
+            answers[number],
+            exact_text(step.delta),
+        )
+
+    steps, half = range(len(outcome.steps)), _SHOWN_STEPS // 2
     rows: list[tuple[str, ...]] = [("t", "pick", "x", "y", "δ")]
     if len(steps) <= _SHOWN_STEPS:
         rows += map(cells, steps)

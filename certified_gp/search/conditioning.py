@@ -1,12 +1,9 @@
 """The posteriors of a problem's model on its candidates. The search, and all who look at one, start here."""
 
-from collections.abc import Iterator
-
 from certified_gp.exact.numbers import finite
 from certified_gp.gp.posterior import Datum, Posterior, Solver, admit
 from certified_gp.outcomes.records import Observation, Stop
 from certified_gp.outcomes.status import Backend
-from certified_gp.problem.outcome import Outcome
 from certified_gp.problem.problem import Problem
 from certified_gp.search.validation import first_fault
 
@@ -24,18 +21,6 @@ def posterior_of(problem: Problem, backend: Backend = Backend.AUTO) -> Posterior
     """The posterior given the problem's initial data, or the reason why there is none."""
     solver = solver_for(problem, backend)
     return solver if isinstance(solver, Stop) else solver.posterior(initial_data(problem))
-
-
-def posteriors(outcome: Outcome) -> Iterator[Posterior]:
-    """Those of a finished search, from the initial data to the last valid state."""
-    if outcome.state is None:
-        return
-    posterior = posterior_of(outcome.problem, outcome.backend)
-    while isinstance(posterior, Posterior):
-        yield posterior
-        if posterior.t == outcome.state.t:
-            return
-        posterior = posterior.after(*outcome.trace[posterior.t], finite(outcome.problem.noise_variance))
 
 
 def initial_data(problem: Problem) -> list[Datum]:

@@ -1,83 +1,183 @@
 """The search. Running, asking and telling, and the lessons all drive this one loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
+from itertools import islice
 
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import finite, shorten
+from certified_gp.exact.numbers import counted, finite, shorten
+from certified_gp.fitting.fitter import Fitter, fittable
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import state
 from certified_gp.outcomes.records import Observation, Step, Stop
 from certified_gp.outcomes.status import Backend, Reason
+from certified_gp.problem.events import Event, Fitted, Ledger, Picked, Prediction, Stopped, Told
 from certified_gp.problem.outcome import Outcome
 from certified_gp.problem.problem import Problem
-from certified_gp.search.conditioning import initial_data, initial_trace, solver_for
+from certified_gp.search import guesses
 from certified_gp.search.oracles import call_oracle
 from certified_gp.search.selectors import select
+from certified_gp.search.stretches import Stretches, given_model, with_fit
+
+# A fit is due after each of the first hundred observations, and then whenever the data have grown by 2%.
+_GROWTH = 50
 
 
 class Loop:
-    """`ask` advances to the next oracle call, and `tell` answers it. `posterior` is the last valid one."""
+    """`ask` advances to the next oracle call, and `tell` answers it. `add` takes any other event.
+
+    Nothing is computed until a pick or the outcome is asked for. `steps` has the proof of each pick.
+    """
 
     def __init__(self, problem: Problem, backend: Backend | str = Backend.AUTO) -> None:
         if not isinstance(problem, Problem):
             raise InputError(f"{shorten(problem)} is not a Problem; read a file with load_problem")
         self.problem, self.backend = problem, Backend.of(backend)
-        self.trace: list[Observation] = []
+        initial = [(item.index, item.y) for item in problem.initial]
+        self.ledger = Ledger.of(
+            Observation(i, y) for i, y in initial if i is not None and isinstance(y, Fraction)
+        )
         self.steps: list[Step] = []
-        self.posterior: Posterior | None = None
-        self.stop: Stop | None = None
+        self._halt: Stop | None = None  # why no pick can follow the events so far
+        self._stand_ins: tuple[Posterior | None, dict[int, Fraction]] = (None, {})
+
+    @cached_property
+    def _stretches(self) -> Stretches:
+        stretches = Stretches(self.problem, self.backend, self.ledger)
+        if self.problem.refit and stretches.fault is None:
+            given_model(self.problem)
+        return stretches
 
     @property
-    def pending(self) -> Step | None:
-        """The pick that awaits its observation."""
-        waiting = self.stop is None and self.steps and self.steps[-1].t == len(self.trace)
-        return self.steps[-1] if waiting else None
+    def fault(self) -> Stop | None:
+        """Why the problem is inadmissible, if it is."""
+        return self._stretches.fault
+
+    @property
+    def trace(self) -> list[Observation]:
+        return [] if self.fault else self.ledger.trace
+
+    @property
+    def posterior(self) -> Posterior | None:
+        """The last valid one."""
+        return self._stretches.last_valid
+
+    @property
+    def stop(self) -> Stop | None:
+        """Why the search has ended. While a pick waits, only an unavailable observation can end it."""
+        return (
+            self.ledger.stopped.stop if self.ledger.stopped else None if self.ledger.waiting else self._halt
+        )
+
+    @property
+    def current(self) -> Problem:
+        """The problem, with the latest fit as its model."""
+        return with_fit(self.problem, self.ledger.fitted)
 
     def ask(self) -> Step | None:
-        """The next pick, with its δ already recorded, or None once the search has ended."""
-        if self.stop is None and self.pending is None:
-            self.stop = self._advance()
-        return self.pending
+        """The oldest pick that waits, with its δ already recorded, or None once the search has ended."""
+        return next(iter(self.batch(1)), None)
+
+    def batch(self, count: int) -> list[Step]:
+        """The oldest `count` picks that wait. As many are made as that takes, if they can be."""
+        ledger = self.ledger
+        while len(ledger.waiting) < count and not (self._halt or ledger.stopped):
+            found = self._select(None)
+            self._halt = found if isinstance(found, Stop) else None
+        return [] if ledger.stopped else [self.steps[n] for n in islice(ledger.waiting.values(), count)]
 
     def tell(self, y: Fraction | Stop) -> None:
-        """Append the observation for the pending pick, or end the search. Nothing is computed here."""
-        if self.pending is None:
+        """Answer the oldest pick that waits."""
+        if not self.ledger.waiting:
             raise InputError("no pick awaits an observation; ask first")
-        if isinstance(y, Stop):
-            self.stop = y
-        else:
-            self.trace.append(Observation(self.pending.index, y))
+        index = next(iter(self.ledger.waiting))
+        self.add(Stopped(index, y) if isinstance(y, Stop) else Told(index, y))
 
-    def _advance(self) -> Stop | None:
-        posterior = self._start() if self.posterior is None else self.posterior
-        if isinstance(posterior, Posterior) and posterior.t < len(self.trace):
-            posterior = posterior.after(*self.trace[-1], finite(self.problem.noise_variance))
+    def add(self, event: Event) -> None:
+        if isinstance(event, Fitted):
+            self._check(event)
+        self.ledger.add(event)
+        self._halt = None
+
+    def prove(self, pick: Picked) -> Step | Stop:
+        """Select under the latest model and the stand-ins of a recorded pick. The answer may differ."""
+        return self._select(pick.assumed)
+
+    def prediction(self, index: int) -> Prediction | None:
+        """None without a posterior, and while a fit has too few different values to have a scale."""
+        posterior, fitted = self._stretches.observed(), self.ledger.fitted
+        unscaled = self.problem.refit and (fitted is None or len({y for _, y in self.ledger.trace}) < 2)
+        if isinstance(posterior, Stop) or unscaled:
+            return None
+        return guesses.prediction(posterior, self._stretches.noise_variance, index)
+
+    def _select(self, assumed: Sequence[Fraction] | None) -> Step | Stop:
+        """The next pick, which is recorded. Without `assumed`, a fit and stand-ins are made as needed."""
+        problem, ledger = self.problem, self.ledger
+        if self.fault:
+            return self.fault
+        is_full = ledger.t >= problem.horizon
+        if assumed is None and not (is_full and ledger.waiting):
+            self.refit()
+        posterior = self._stretches.observed()
         if isinstance(posterior, Stop):
             return posterior
-        self.posterior = posterior
-        if posterior.t == self.problem.horizon:
-            return Stop(
-                Reason.HORIZON_REACHED, f"The search reached its horizon of {posterior.t} observations."
-            )
-        step = select(self.problem, posterior, self.trace)
-        if isinstance(step, Stop):
-            return step
-        self.steps.append(step)
-        return None
+        if is_full:
+            message = f"The search reached its horizon of {counted(int(problem.horizon), 'observation')}."
+            return Stop(Reason.HORIZON_REACHED, message)
+        history = ledger.trace
+        if ledger.waiting:
+            assumed = self._believed(posterior) if assumed is None else assumed
+            stand_ins = ledger.stand_ins(assumed)
+            posterior, history = self._stretches.assuming(stand_ins), [*history, *stand_ins]
+            if isinstance(posterior, Stop):
+                return posterior
+        step = select(problem, posterior, history, len(self.steps), ledger.barred)
+        if isinstance(step, Step):
+            self.steps.append(step)
+            ledger.add(Picked(step.index, tuple(assumed or ())))
+        return step
 
-    def _start(self) -> Posterior | Stop:
-        solver = solver_for(self.problem, self.backend)
-        if isinstance(solver, Stop):
-            return solver
-        self.trace = initial_trace(self.problem)
-        return solver.posterior(initial_data(self.problem))
+    def _believed(self, posterior: Posterior) -> list[Fraction]:
+        if self._stand_ins[0] is not posterior:
+            self._stand_ins = posterior, {}
+        known = self._stand_ins[1]
+        for index in self.ledger.waiting.keys() - known.keys():
+            known[index] = guesses.stand_in(posterior, self.ledger.trace, index)
+        return [known[index] for index in self.ledger.waiting]
+
+    @cached_property
+    def _fitter(self) -> Fitter:
+        return Fitter(self.problem.candidates, given_model(self.problem))
+
+    def refit(self) -> None:
+        """Fit the model, if the problem asks for that and a fit is due."""
+        ledger, count = self.ledger, self.ledger.fitted_on
+        due = len(ledger.trace) >= (count or 0) + max((count or 0) // _GROWTH, 1)
+        if not (self.problem.refit and due):
+            return
+        # After a correction, the last fit may be far off, and is no place to start from.
+        start = self._stretches.model(ledger.fitted) if ledger.fitted and count else None
+        kernel, noise, mean = self._fitter.fit(self._stretches.data(), start)
+        kernel = fittable(kernel)
+        ledger.add(Fitted(tuple(map(finite, kernel.lengthscale)), finite(kernel.variance), noise, mean))
+
+    def _check(self, fitted: Fitted) -> None:
+        if not self.problem.refit:
+            raise InputError("it holds a fit, but the problem does not have the option refit")
+        width = len(fittable(self.problem.kernel).columns(self.problem.candidates.dimension))
+        positive = all(length > 0 for length in fitted.lengthscale)
+        if len(fitted.lengthscale) not in (1, width) or not positive:
+            raise InputError(f"a fit must have a positive length scale for each of the {width} columns")
+        if min(fitted.variance, fitted.noise_variance) < 0:
+            raise InputError("a fit cannot have a negative variance")
 
     def run(self, on_step: Callable[[int], None] | None = None) -> None:
         """Answer each pick from the problem's oracle. `on_step` is told the length of the trace."""
         while (step := self.ask()) is not None:
-            self.tell(call_oracle(self.problem, step.index, step.t - len(self.problem.initial)))
+            self.tell(call_oracle(self.problem, step.index, self.ledger.waiting[step.index]))
             if on_step is not None:
                 on_step(len(self.trace))
 
@@ -87,9 +187,22 @@ class Loop:
         return self.stop
 
     def outcome(self, digits: int | None = None) -> Outcome:
-        stop = self.ending()
-        ended = Outcome(self.problem, stop, tuple(self.trace), tuple(self.steps), None, self.backend)
-        if self.posterior is None:
+        """The result so far. While picks wait, it says that their observations are not available."""
+        ledger = self.ledger
+        self.ask()
+        if self.fault:
+            return Outcome(self.problem, self.fault, backend=self.backend)
+        listed = ", ".join(map(str, ledger.waiting))
+        noun = "observation at candidate" if len(ledger.waiting) == 1 else "observations at candidates"
+        waits = Stop(
+            Reason.ORACLE_UNAVAILABLE, f"The campaign is still open. It waits for the {noun} {listed}."
+        )
+        observed = self._stretches.observed()
+        stop = observed if isinstance(observed, Stop) else self.stop or waits
+        record = tuple(ledger.trace), tuple(self.steps)
+        ended = Outcome(self.problem, stop, *record, backend=self.backend, events=tuple(ledger.events))
+        # In a campaign, the last valid posterior may belong to another model, or to data since corrected.
+        if self.posterior is None or (isinstance(observed, Stop) and ended.is_campaign):
             return ended
         found, rung = state(self.posterior, digits)
         name, bits = ("prior", 0) if rung is None else (rung.name, rung.bits)

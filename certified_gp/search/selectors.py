@@ -60,34 +60,39 @@ def acquisition_for(problem: Problem, trace: Sequence[Observation]) -> Acquisiti
     return problem.acquisition.replace(minimize=problem.minimize).given((y for _, y in trace), problem.mean)
 
 
-def eligible_for(problem: Problem, trace: Sequence[Observation]) -> Mask | None:
-    """The candidates that may be picked after `trace`, or None for all."""
-    if problem.selectable is None and not problem.no_repeats:
+def eligible_for(problem: Problem, trace: Sequence[Observation], barred: Sequence[int] = ()) -> Mask | None:
+    """The candidates that may be picked after `trace`, or None for all. The sites of `barred` may not."""
+    if problem.selectable is None and not problem.no_repeats and not barred:
         return None
     size = len(problem.candidates)
     eligible = np.arange(size) < (problem.selectable or size)
-    if problem.no_repeats:
+    if avoided := [*barred, *(index for index, _ in trace if problem.no_repeats)]:
         sites = problem.candidates.sites
-        eligible &= ~np.isin(sites, sites[[index for index, _ in trace]])
+        eligible &= ~np.isin(sites, sites[avoided])
     return eligible
 
 
-def selection_for(problem: Problem, posterior: Posterior, trace: Sequence[Observation]) -> Selection:
-    return Selection(posterior, acquisition_for(problem, trace), eligible_for(problem, trace))
+def selection_for(
+    problem: Problem, posterior: Posterior, trace: Sequence[Observation], barred: Sequence[int] = ()
+) -> Selection:
+    return Selection(posterior, acquisition_for(problem, trace), eligible_for(problem, trace, barred))
 
 
-def select(problem: Problem, posterior: Posterior, trace: Sequence[Observation]) -> Step | Stop:
-    """The next pick with its δ and the best score, or the reason why there is none."""
-    selection = selection_for(problem, posterior, trace)
+def select(
+    problem: Problem, posterior: Posterior, trace: Sequence[Observation], number: int, barred: Sequence[int]
+) -> Step | Stop:
+    """Pick `number`, counted from 0, with its δ and the best score, or the reason why there is none."""
+    selection = selection_for(problem, posterior, trace, barred)
     if selection.eligible is not None and not selection.eligible.any():
         message = (
             "Every candidate has been observed, and no_repeats is set. Lower the horizon or allow repeats."
         )
-        return Stop(Reason.NO_ELIGIBLE_CANDIDATE, message)
+        given_up = "Every candidate that could still be picked has been given up."
+        return Stop(Reason.NO_ELIGIBLE_CANDIDATE, given_up if barred else message)
     best, is_above, _ = selection.best(problem.stop_below)
     if problem.stop_below is not None and not is_above:
         return _at_threshold(selection, problem.stop_below, best, is_above is None)
-    found = _proposed(problem, selection, trace)
+    found = _proposed(problem, selection, trace, number)
     if isinstance(found, Step):
         return replace(found, best=best)
     return found if found.refused is None else replace(found, refused=replace(found.refused, best=best))
@@ -109,7 +114,9 @@ def _at_threshold(selection: Selection, threshold: Fraction, best: BestScore, is
     )
 
 
-def _proposed(problem: Problem, selection: Selection, trace: Sequence[Observation]) -> Step | Stop:
+def _proposed(
+    problem: Problem, selection: Selection, trace: Sequence[Observation], number: int
+) -> Step | Stop:
     selector, posterior = problem.selector, selection.posterior
     match selector:
         case Exact():
@@ -120,7 +127,6 @@ def _proposed(problem: Problem, selection: Selection, trace: Sequence[Observatio
                 return _open_tie(selection, selection.maximiser().indices)
             return _within(selection.shortfall(pick)[0], selector.tolerance)
         case Replay():
-            number = posterior.t - len(problem.initial)
             if number >= len(selector.indices):
                 message = (
                     f"The replay has no pick for history length {posterior.t}. Add one, or lower the horizon."

@@ -27,10 +27,9 @@ def _in_a_folder_with_a_problem(tmp_path, monkeypatch):
 def test_a_whole_campaign_ends_with_the_result_of_a_run():
     outputs = ("--certificate", "proof.json", "--report", "page.html", "--csv", "steps.csv")
     for index, _ in literal.run(TABLED)[1]:
-        asked = command(*ASK, "--json", *outputs)
+        asked = command(*ASK, "--json", *outputs[:2])
         assert (asked.code, asked.json) == (0, {"index": index, "x": DOCUMENT["candidates"][index]})
-        assert "has not ended" in asked.err
-        assert not Path("proof.json").exists()
+        assert json.loads(Path("proof.json").read_text())["result"]["unobserved"] == index
         assert command(*TELL, "--y", VALUES[index], "--json").json == {"index": index, "y": VALUES[index]}
     ended = command(*ASK, "--json", "--digits", 20, *outputs)
     assert ended == command("run", save(Path("tabled.json"), TABLED), "--json", "--digits", 20)
@@ -141,7 +140,7 @@ def test_the_suggested_command_works_and_users_text_stays_text():
     labels = [["\x1b[31mred\nRecord it with: nothing"], ["b"]]
     save(Path("problem.json"), candidates=labels, options={"one_hot": [0]})
     done = command("ask", "problem.json", "--journal", "it's $(my) lab.jsonl")
-    assert ("\x1b" not in done.out, len(done.out.splitlines())) == (True, 4)
+    assert ("\x1b" not in done.out, len(done.out.splitlines())) == (True, 5)
     words = shlex.split(done.out.splitlines()[-1].partition("certified-gp")[2])
     assert command(*words[:-1], "3").out == "Recorded y = 3 at candidate 0.\n"
 

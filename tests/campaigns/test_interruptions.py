@@ -43,7 +43,7 @@ def test_ctrl_c_at_any_line_loses_no_answer_that_is_being_written(stride, tmp_pa
     whole, writing = lines.run_logging_calls(tmp_path), []
 
     def interrupt(frame):
-        writing.append(any(f.f_code.co_name == "record_answer" for f, _ in traceback.walk_stack(frame)))
+        writing.append(any(f.f_code.co_name == "_record_answer" for f, _ in traceback.walk_stack(frame)))
         raise KeyboardInterrupt
 
     def interrupted_run(folder, number):

@@ -13,6 +13,7 @@ from campaign_support import DOCUMENT, TABLED, VALUES, answer, measure, problem
 import certified_gp as cgp
 from certified_gp.formats.journal_fingerprint import fingerprint
 from certified_gp.kernels.definitions import NAMED
+from certified_gp.problem import options
 
 EXPECTED = literal.run(TABLED)[1]
 STORED = Path(__file__).parent / "version-1"
@@ -221,6 +222,8 @@ OPTIONS = {
     "minimize": True,
     "no_repeats": True,
     "average_replicates": True,
+    "refit": True,
+    "acquisition": cgp.acquisitions.EI(),
     "selectable": 6,
     "added_variance": 1,
 }
@@ -235,7 +238,9 @@ def test_any_edit_of_the_problem_is_named(name, value, journal):
 
 
 def test_those_edits_cover_the_whole_problem():
-    assert set(vars(problem())) == {*EDITS, *OPTIONS, "description", "max_precision"} - {"limits"}
+    parts = {name for name in vars(problem()) if not name.startswith("_")} | set(options.OPTIONS)
+    # The threshold needs another acquisition, and is hashed as every option is.
+    assert parts == {*EDITS, *OPTIONS, "description", "max_precision", "stop_below"} - {"limits"}
 
 
 def test_the_fingerprint_is_of_values_and_not_of_spellings():

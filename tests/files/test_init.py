@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import certified_gp as cgp
 from certified_gp.cli.app import app
+from certified_gp.formats.journal_fingerprint import fingerprint
 
 ROOT = Path(__file__).resolve().parents[2]
 TABLE = "id,dose,salt,lab,note,y\n7,0,Na,A,,1\n8,0,Na,A,redo,3\n9,10,K,A,,8\n12,4,K,A,,12\n"
@@ -31,20 +32,20 @@ def init(text, *flags, target="y"):
 
 
 def test_starting_values_come_from_the_data_and_say_so():
-    told, problem = init(TABLE)
+    told, problem = init(TABLE, "--no-average-replicates")
     assert (told["columns"], told["one_hot"], told["sites"]) == (["dose", "salt"], ["salt"], 3)
     assert [item["column"] for item in told["left_out"]] == ["id", "lab", "note"]
     assert problem.mean.at() == statistics.mean([1, 3, 8, 12])
     assert problem.kernel.variance == round(statistics.variance([1, 3, 8, 12]))
     assert problem.noise_variance == statistics.variance([1, 3])
     assert problem.kernel.lengthscale == (5, 1, 1)
-    assert problem.extensions == ("one_hot",)
+    assert problem.extensions == ("expected_improvement", "no_repeats", "one_hot", "refit")
     assert "starting values" in Path("t.toml").read_text()
     assert cgp.run(problem).status == "complete"
 
 
 def test_flags_reach_the_run():
-    _, problem = init(TABLE, "--minimise", "--average-replicates", "--no-repeats")
+    _, problem = init(TABLE, "--minimise", "--no-refit", "--acquisition", "UCB")
     result = cgp.run(problem)
     assert problem.extensions == ("average_replicates", "minimize", "no_repeats", "one_hot")
     assert sorted(step.y for step in result.trace) == [2, 8, 12]
@@ -138,8 +139,8 @@ def test_the_table_is_found_from_the_outputs_folder():
         ("y\n1\n2\n", [], "no column is left"),
         (TABLE, ["--use", "y"], "both an input and the target"),
         (TABLE, ["--ignore", "doze"], "did you mean 'dose'"),
-        (TABLE, ["--no-repeats", "--horizon", "4"], "at most 3"),
-        (TABLE, ["--horizon", "1000000"], "past the limit"),
+        (TABLE, ["--acquisition", "best"], "one of ei, pi, ucb"),
+        (TABLE, ["--repeats", "--horizon", "1000000"], "past the limit"),
         (TABLE, ["--output", "t.csv", "--force"], "must end in .toml"),
     ],
 )
@@ -149,12 +150,25 @@ def test_a_refusal_names_the_cause_and_writes_nothing(text, flags, message):
     assert [path.name for path in Path().iterdir()] == ["t.csv"]
 
 
-def test_the_example_is_what_init_writes():
-    Path("synthetic-yields.csv").write_bytes((ROOT / "examples/synthetic-yields.csv").read_bytes())
-    invoke(
-        "synthetic-yields.csv", "--target", "yield", "--average-replicates", "--no-repeats", "--horizon", 12
+def test_the_flags_for_upgrading_give_the_problem_that_the_first_release_wrote():
+    table, flags = ROOT / "examples/synthetic-yields.csv", ("--acquisition", "ucb", "--no-refit")
+    invoke(table, "--target", "yield", "--horizon", 12, *flags)
+    written, released = (
+        cgp.load_problem(path) for path in ("synthetic-yields.toml", ROOT / "examples/yields.toml")
     )
-    assert Path("synthetic-yields.toml").read_bytes() == (ROOT / "examples/yields.toml").read_bytes()
+    assert fingerprint(written) == fingerprint(released)
+
+
+def test_a_horizon_past_the_sites_is_lowered_and_a_full_table_is_pointed_out():
+    told, problem = init(TABLE, "--horizon", "4")
+    assert (problem.horizon, "The horizon was lowered" in told["notes"][-2]) == (3, True)
+    assert "nothing is left to pick" in init(TABLE, "--campaign", "--force")[0]["notes"][-2]
+
+
+def test_what_the_reader_did_is_said():
+    told, problem = init("NAME,x,y\nTYPE,DATA,DATA\n0,1.5,3\n1,2.5,PENDING\n2,4,PENDING\n", "--campaign")
+    assert (told["columns"], len(problem.initial)) == (["x"], 1)
+    assert ("TYPE" in told["notes"][0], "PENDING" in told["notes"][1]) == (True, True)
 
 
 @pytest.mark.shared

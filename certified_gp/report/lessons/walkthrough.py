@@ -265,7 +265,7 @@ def _delta(step: Step) -> str:
 
 
 def _solve(section: Section, loop: Loop) -> None:
-    problem, t, lines = loop.problem, len(loop.trace), section.lines
+    problem, t, lines = loop.current, len(loop.trace), section.lines
     prior, sites = problem.prior(), [index for index, _ in loop.trace]
     noises = [noise for _, _, noise in initial_data(problem)]
     noises += [finite(problem.noise_variance)] * (t - len(noises))

@@ -1,0 +1,141 @@
+"""`certified-gp tell`."""
+
+import shlex
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from certified_gp.cli.campaign import JournalOption, coordinates
+from certified_gp.cli.common import JsonOption, print_json, print_text
+from certified_gp.exact.errors import InputError, located
+
+if TYPE_CHECKING:
+    from certified_gp.api.search import Search
+    from certified_gp.exact.numbers import Number, Reading
+    from certified_gp.formats.journal import JournalFile
+    from certified_gp.outcomes.records import Observation
+    from certified_gp.problem.events import Event
+
+_UNAVAILABLE = ("unavailable", "null")
+
+
+def _flag(name: str, purpose: str) -> Any:
+    return typer.Option(name, help=purpose)
+
+
+def tell(
+    journal: JournalOption,
+    y: Annotated[
+        str | None, typer.Option("--y", metavar="VALUE", help="The observation, such as -0.25, 1e-3 or 2/3.")
+    ] = None,
+    index: Annotated[int | None, typer.Option(help="The candidate. It is needed if several wait.")] = None,
+    failed: Annotated[bool, _flag("--failed", "Give up this candidate. The campaign goes on.")] = False,
+    unplanned: Annotated[bool, _flag("--unplanned", "The experiment was never suggested.")] = False,
+    correct: Annotated[
+        bool, _flag("--correct", "Replace the candidate's latest value or, with --failed, take it back.")
+    ] = False,
+    was: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="The value to correct, if the candidate has several.")
+    ] = None,
+    unavailable: Annotated[
+        bool, _flag("--unavailable", "There is no observation, and the run ends.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Record what an experiment gave. It is on disk when this exits 0."""
+    from certified_gp.api.telling import Telling, events_for, record
+    from certified_gp.exact.numbers import Reading, exact_text, finite
+    from certified_gp.formats.journal import JournalFile
+    from certified_gp.search.oracles import observation
+
+    if [y is not None, failed, unavailable].count(True) != 1:
+        raise InputError("give either --y VALUE or --unavailable or --failed")
+    file = JournalFile.existing(journal)
+    reading = Reading.EXACT if file.header is None else file.header.numbers
+    with located("--y"):
+        text = None if y is None or y.strip().lower() in _UNAVAILABLE else _plain(y.strip())
+        value = None if text is None else _number(text, reading)
+    with located("--was"):
+        old = None if was is None else finite(_number(_plain(was.strip()), reading))
+    named = next(iter(file.ledger.waiting), 0) if index is None else index
+    told = Telling(index, None if failed else observation(value, named), unplanned, correct, old)
+    before = list(file.ledger.trace)
+    search = _search_of(file) if unplanned else None
+    if search is None:
+        events = events_for(file, told)
+        remark = record(file, events)
+    else:
+        events, remark = search.record(told)
+
+    if remark:
+        command = f"certified-gp tell --journal {shlex.quote(str(journal))} --index {named}"
+        remark += f"\nTo change it: {command} --correct --y VALUE"
+    if as_json:
+        shown = {
+            "index": named,
+            "y": None if value is None or isinstance(value, float) else exact_text(value),
+        }
+        print_json(shown | ({"warning": remark} if remark else {}))
+    else:
+        site = [] if search is None else coordinates(search.problem, named)
+        print_text("\n".join([*(_account(event, text, before) for event in events), *site]))
+    if remark:
+        print_text(f"warning: {remark}", error=True)
+
+
+def _search_of(journal: "JournalFile") -> "Search | None":
+    """The search, if the problem file is still where `ask` found it. A value is recorded either way."""
+    from certified_gp.api.search import Search
+    from certified_gp.formats.problem_file import load_problem
+
+    if journal.header is not None and journal.header.problem is not None:
+        with suppress(InputError):
+            return Search(load_problem(journal.path.parent / journal.header.problem), journal.name)
+    return None
+
+
+def _account(event: "Event", typed: str | None, before: list["Observation"]) -> str:
+    from certified_gp.problem.events import Corrected, Failed, Stopped, Told
+    from certified_gp.report.text import decimal
+
+    match event:
+        case Told(index, _, planned):
+            return (
+                f"Recorded y = {typed} at candidate {index}{'' if planned else ', which was not suggested'}."
+            )
+        case Corrected(position, index, y):
+            old = f"y = {decimal(before[position].y)} at candidate {index}"
+            done = f"Took back {old}." if y is None else f"Replaced {old} by {typed}."
+            several = sum(site == index for site, _ in before) > 1
+            return done + " The candidate has other values too; --was chooses among them." * several
+        case Failed(index):
+            return f"Gave up candidate {index}, which will not be suggested again. The campaign goes on."
+        case Stopped(_, stop):
+            return f"{stop.message}\nThis run has ended: ask gives its result."
+    raise TypeError(f"{event} cannot be told")
+
+
+def _number(text: str, reading: "Reading") -> "Number":
+    from certified_gp.exact.numbers import parse_number
+
+    value = parse_number(text, reading)
+    if isinstance(value, float) and not isinstance(parse_number(text), float):
+        raise InputError(f"it is too large for {reading}, in which the problem's numbers are read")
+    return value
+
+
+def _plain(typed: str) -> str:
+    """With an ASCII minus sign, and a point for a comma that can only be a decimal mark."""
+    from certified_gp.exact.numbers import shorten
+    from certified_gp.formats.cells import marks_of
+
+    text = typed.replace("−", "-")
+    if "," not in text or not (marks := marks_of(text)):
+        return text
+    if marks != [","] or "." in text:
+        raise InputError(
+            f"a comma in {shorten(typed)} may separate thousands or decimals; "
+            "write it with a decimal point and no comma"
+        )
+    return text.replace(",", ".")

@@ -1,0 +1,158 @@
+"""The posteriors of a run, which is a list of stretches. In a stretch there is one GP, and data only grow.
+
+A new fit or a correction starts a new stretch. A run with neither is one stretch, and each of its
+observations costs one more row.
+"""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import finite
+from certified_gp.fitting.fitter import Measured, Model, fittable, with_values
+from certified_gp.gp.posterior import Posterior, Solver, admit
+from certified_gp.outcomes.records import Observation, Step, Stop
+from certified_gp.outcomes.status import Backend
+from certified_gp.picking.selection import Selection
+from certified_gp.prior.prior import Prior
+from certified_gp.problem.events import Fitted, Ledger, Picked
+from certified_gp.problem.outcome import Outcome
+from certified_gp.problem.problem import Problem
+from certified_gp.search.conditioning import initial_trace, solver_for
+from certified_gp.search.selectors import selection_for
+
+
+def given_model(problem: Problem) -> Model:
+    """The model of a valid problem that asks for refits."""
+    if problem.mean.shape:
+        raise InputError("refit fits a constant mean, so give one number as the mean")
+    return Model(fittable(problem.kernel), finite(problem.noise_variance), finite(problem.mean.at()))
+
+
+def fitted_model(problem: Problem, fitted: Fitted) -> Model:
+    kernel = with_values(fittable(problem.kernel), fitted.lengthscale, fitted.variance)
+    return Model(kernel, fitted.noise_variance, fitted.mean)
+
+
+def with_fit(problem: Problem, fitted: Fitted | None) -> Problem:
+    return problem if fitted is None else problem.replace(**fitted_model(problem, fitted)._asdict())
+
+
+class Stretches:
+    """Follows a ledger. `fault` is the reason why the problem is inadmissible, if it is."""
+
+    def __init__(self, problem: Problem, backend: Backend, ledger: Ledger) -> None:
+        self._problem, self._backend, self._ledger = problem, backend, ledger
+        self._solver = solver_for(problem, backend)
+        self.fault = self._solver if isinstance(self._solver, Stop) else None
+        self._stretch: tuple[Fitted | None, int] = (None, 0)
+        self._observed: Posterior | Stop | None = None
+        self._assumed: list[tuple[Observation, Posterior]] = []
+        self._model: tuple[Fitted, Model] | None = None
+        self.last_valid: Posterior | None = None
+
+    @property
+    def noise_variance(self) -> Fraction:
+        fitted = self._ledger.fitted
+        return finite(self._problem.noise_variance) if fitted is None else fitted.noise_variance
+
+    def model(self, fitted: Fitted) -> Model:
+        """The latest one is kept, since it is wanted again as the start of the next fit."""
+        if self._model is None or self._model[0] is not fitted:
+            self._model = fitted, fitted_model(self._problem, fitted)
+        return self._model[1]
+
+    def data(self) -> list[Measured]:
+        """The trace, with the noise variance of each initial observation that has its own."""
+        noises = {n: item.noise_variance for n, item in enumerate(self._problem.initial)}
+        own = {n: finite(noise) for n, noise in noises.items() if noise is not None}
+        return [(index, y, own.get(n)) for n, (index, y) in enumerate(self._ledger.trace)]
+
+    def observed(self) -> Posterior | Stop:
+        """The posterior given the trace, under the latest model."""
+        ledger, noise = self._ledger, self.noise_variance
+        if self._stretch != (ledger.fitted, ledger.corrections):
+            self._observed = self.last_valid = None
+            self._solver = self._new_solver()
+            self._stretch = ledger.fitted, ledger.corrections
+        if isinstance(self._solver, Stop):
+            return self._solver
+        if self._observed is None:
+            self._assumed = []
+            self._observed = self._solver.posterior(
+                [(index, y, noise if own is None else own) for index, y, own in self.data()]
+            )
+        while isinstance(self._observed, Posterior):
+            self.last_valid = self._observed
+            if self._observed.t == len(ledger.trace):
+                break
+            self._assumed = []
+            self._observed = self._observed.after(*ledger.trace[self._observed.t], noise)
+        return self._observed
+
+    def assuming(self, stand_ins: Sequence[Observation]) -> Posterior | Stop:
+        """The posterior as if these values had been observed too. A batch extends the last such one."""
+        posterior = self.observed()
+        if [item for item, _ in self._assumed] != list(stand_ins[: len(self._assumed)]):
+            self._assumed = []
+        posterior = self._assumed[-1][1] if self._assumed else posterior
+        for item in stand_ins[len(self._assumed) :]:
+            if isinstance(posterior, Posterior):
+                posterior = posterior.after(*item, self.noise_variance)
+            if isinstance(posterior, Posterior):
+                self._assumed.append((item, posterior))
+        return posterior
+
+    def _new_solver(self) -> Solver | Stop:
+        problem, ledger = self._problem, self._ledger
+        if self.fault or ledger.fitted is None:
+            return solver_for(problem, self._backend)
+        kernel, _, mean = self.model(ledger.fitted)
+        prior = Prior(problem.candidates.points, kernel, ExactArray.of(mean), problem.added_variance)
+        return admit(prior, self._backend, problem.max_precision, expected_rows=ledger.t + 1)
+
+
+class Moment(NamedTuple):
+    """A posterior of a finished run, the `history` behind it, and the step that was judged on it, if any.
+
+    `extends` says that the model is that of the moment before, and that the history has only grown since.
+    """
+
+    posterior: Posterior
+    history: Sequence[Observation]
+    selection: Selection | None
+    step: Step | None
+    extends: bool
+
+
+def moments(outcome: Outcome) -> Iterator[Moment]:
+    """One for each of `judged_steps`, and then one for the state, unless that is the last of those."""
+    problem, steps = outcome.problem, iter(outcome.steps)
+    ledger = Ledger.of(initial_trace(problem))
+    stretches = Stretches(problem, outcome.backend, ledger)
+    before: Posterior | None = None
+
+    def moment(posterior: Posterior, history: list[Observation], step: Step | None, scored: bool) -> Moment:
+        nonlocal before
+        extends = before is not None and before.solver is posterior.solver
+        if extends and before is not None and outcome.is_campaign:
+            extends = posterior.history.observations[: before.t] == before.history.observations
+        before = posterior
+        selection = selection_for(problem, posterior, history, ledger.barred) if scored else None
+        return Moment(posterior, history, selection, step, extends)
+
+    for event in outcome.events:
+        if isinstance(event, Picked):
+            stand_ins = ledger.stand_ins(event.assumed)
+            posterior = stretches.assuming(stand_ins)
+            if isinstance(posterior, Stop):
+                raise TypeError("a pick was made without a posterior")
+            yield moment(posterior, [*ledger.trace, *stand_ins], next(steps), True)
+        ledger.add(event)
+    if outcome.state is not None:
+        stretches.observed()
+        stop, last = outcome.stop, stretches.last_valid
+        if last is not None and (last is not before or stop.refused or stop.best):
+            yield moment(last, ledger.trace[: last.t], stop.refused, bool(stop.refused or stop.best))
