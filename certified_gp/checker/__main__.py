@@ -2,9 +2,11 @@
 
 import argparse
 import json
+import os
 import sys
 
 from . import check
+from .report import terminal_progress
 
 
 def main() -> int:
@@ -18,10 +20,20 @@ def main() -> int:
         "--problem", metavar="FILE", help="a self-contained JSON problem that it must be about"
     )
     parser.add_argument("--effort", type=float, default=1, help="multiply the budget by this")
+    parser.add_argument(
+        "--verbose", action="store_true", help="list every pick, and every claim with its rule"
+    )
     arguments = parser.parse_args()
-    report = check(arguments.certificate, problem=arguments.problem, effort=arguments.effort)
-    text = json.dumps(report.to_dict()) if arguments.json else str(report)
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    with terminal_progress() as progress:
+        report = check(
+            arguments.certificate, problem=arguments.problem, effort=arguments.effort, progress=progress
+        )
+    text = json.dumps(report.to_dict()) if arguments.json else report.text(arguments.verbose)
+    try:
+        print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
+    except BrokenPipeError:  # exit as a shell expects, since 1 would mean refuted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     return report.exit_code
 
 

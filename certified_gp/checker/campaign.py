@@ -35,7 +35,7 @@ class CampaignCertificate(RunCertificate):
         self.practices = {event.practice for event in self.events if event.practice}
         self.problem.extensions = sorted({*self.problem.extensions, *self.practices})
 
-    def describe(self) -> tuple[dict[str, str], str]:
+    def describe(self) -> tuple[dict[str, str], dict[str, str]]:
         problem, result = super().describe()
         counts = Counter(event.kind for event in self.events)
         problem["events"] = ", ".join(f"{count} {kind}" for kind, count in counts.items())
@@ -44,6 +44,9 @@ class CampaignCertificate(RunCertificate):
             "on the model and the values in force when it was made, and the state on the last ones"
         )
         return problem, result
+
+    def answers(self) -> list[Any]:
+        return []  # the trace is not in the order of the picks
 
     def plan(self) -> Plan:
         validation, *ordinary = super().plan()

@@ -35,6 +35,13 @@ def written(values: Sequence[Any]) -> Sequence[Any]:
     return [values.value] if isinstance(values, Repeated) else values
 
 
+def same_values(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    if len(a) != len(b):
+        return False
+    count = min(len(a), 1) if isinstance(a, Repeated) and isinstance(b, Repeated) else len(a)
+    return [a[j] for j in range(count)] == [b[j] for j in range(count)]
+
+
 def key(value: Any) -> str:
     """Equal for equal values. It is text, because the hashes of numbers can be made to collide."""
     return (
@@ -168,6 +175,18 @@ class Candidates(Sequence[tuple[Any, ...]]):
         spend(20 * len(self.columns))
         return tuple(map(key, self.cells(j)))
 
+    def same_as(self, other: "Candidates") -> bool:
+        """Whether both have the same cells, labels included."""
+        if (len(self), self.labels.keys()) != (len(other), other.labels.keys()):
+            return False
+        if (
+            self.is_grid
+            and other.is_grid
+            and [*map(_spelling, self.columns)] == [*map(_spelling, other.columns)]
+        ):
+            return True
+        return all(self.point_key(j) == other.point_key(j) for j in range(self.length))
+
     @cached_property
     def _first(self) -> dict[tuple[str, ...], int]:
         return {name: j for j, name in reversed([*enumerate(self.keys())])}
@@ -184,6 +203,10 @@ class Candidates(Sequence[tuple[Any, ...]]):
                 return -1
             j = j * len(axis) + n
         return j if len(cells) == len(self.columns) else -1
+
+
+def _spelling(axis: Sequence[Any]) -> Sequence[Any]:
+    return (axis.start, axis.step, len(axis)) if isinstance(axis, Spaced) else axis
 
 
 def _position(values: Sequence[Any], value: Any) -> int:

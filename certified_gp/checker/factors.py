@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .certificate import Factor, exact_hint
 from .formal import Formal, Matrix, combine, enclose, exact_sum, over_one_denominator, rational_value
 from .intervals import Interval, floor_scaled
-from .limits import size, spend, spend_dividing
+from .limits import announce, size, spend, spend_dividing
 
 QUICK_BITS = 120  # tried first, because most claims are far from tight
 LEAST_BITS = 60  # the least that proofs/checker.md allows, and usually enough to show ε < 1
@@ -56,6 +56,7 @@ class Rounded:
 
     def _extend(self, i: int) -> bool:
         """Add row i, if ε < 1 still holds with it."""
+        announce("Checking a factor's rows", i, len(self.hints))
         bits, one = self.bits, 1 << self.bits
         entries = [enclose(self.matrix(i, j), bits) for j in range(i + 1)]
         self.scales.append(entries[i].top // 2)

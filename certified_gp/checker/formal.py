@@ -95,7 +95,7 @@ def _matern(top: int, bottom: int, twice_nu: int, halves: int, bits: int) -> Int
     if halves != 2 or p > MATERN_ORDER:
         raise Beyond(f"the checker evaluates only Matérn orders 1/2, 3/2, ... {2 * MATERN_ORDER + 1}/2")
     z = isqrt((twice_nu * top << 2 * bits) // bottom)
-    spend(p * p // 8 + 4 * p + 20, bits + p * (z >> bits).bit_length())
+    spend((4 * p + 20) * (1 + p * ((z >> bits) + p).bit_length() // bits), bits)
     coefficients, low = _matern_coefficients(p), 0
     for coefficient in coefficients:
         low = (low * z >> bits) + (coefficient << bits)

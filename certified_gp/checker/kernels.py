@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache, partial, reduce
+from itertools import chain
 from math import isqrt
 from operator import mul
 from typing import Any, NamedTuple
@@ -13,8 +14,8 @@ from typing import Any, NamedTuple
 from . import limits
 from .formal import ONE, Formal, Matrix, add, atom, constant, multiply, over_one_denominator
 from .limits import Malformed, size, spend, spend_dividing
-from .reading import Number, choice, fields, finite, index, is_count, items, typed
-from .report import brief, show
+from .reading import Number, choice, fields, finite, is_count, items, typed, whole
+from .report import brief, counted, show, spread
 
 Points = Sequence[Sequence[Any]]  # fractions or finite floats, once rule V1 has passed
 DEFAULTS = {"nu": "5/2", "offset": "0"}  # every other parameter defaults to 1
@@ -38,14 +39,21 @@ class Kernel:
     def constant_diagonal(self) -> bool:
         return all(leaf.type in KINDS and KINDS[leaf.type].unit_diagonal for leaf in self.leaves())
 
-    def describe(self) -> str:
+    def describe(self, width: int | None = None) -> str:
+        """`dims` is left out if it is all `width` columns."""
         if self.parts:
-            return f"{self.type}({', '.join(part.describe() for part in self.parts)})"
+            return f"{self.type} of {' and '.join(f'({part.describe(width)})' for part in self.parts)}"
         if self.type == "matrix":
-            return f"matrix of {len(self.table)} rows: {brief([brief(row) for row in self.table[:7]])}"
+            rows, values = brief([brief(row, 3) for row in self.table[:4]], 3), [*chain(*self.table)]
+            return f"a table of {counted(len(self.table), 'row')}, with entries {spread(values)}: {rows}"
         shown = [f"{name} {show(value)}" for name, value in self.numbers.items()]
-        shown += [f"{name} {brief(values)}" for name, values in self.scales.items()]
-        return f"{self.type}({', '.join(shown)}, dims {brief(self.dims)})"
+        for name, values in self.scales.items():
+            varied = 1 < len(values) <= 12 and values != values[:1] * len(values)
+            shown.append(f"{name} {brief(values, 12) if varied else spread(values)}")
+        every = width is not None and self.dims == [*range(width)]
+        return f"{self.type} with {', '.join(shown)}" + f", on the columns {brief(self.dims, 12)}" * (
+            not every
+        )
 
 
 def read_kernel(value: Any, width: int, read: Callable[[Any, str], Number], depth: int = 0) -> Kernel:
@@ -63,7 +71,7 @@ def read_kernel(value: Any, width: int, read: Callable[[Any, str], Number], dept
         return Kernel(kind, [read_kernel(part, width, read, depth + 1) for part in parts])
     fields(value, "kernel", "type", f"variance dims {KINDS[kind].parameters}")
     spend(200 + 20 * width)
-    kernel = Kernel(kind, dims=items(value.get("dims", [*range(width)]), "kernel.dims", index))
+    kernel = Kernel(kind, dims=items(value.get("dims", [*range(width)]), "kernel.dims", whole))
     for name in ["variance", *KINDS[kind].parameters.split()]:
         given, where = value.get(name, DEFAULTS.get(name, "1")), f"kernel.{name}"
         if name in ("lengthscale", "period"):
@@ -131,9 +139,9 @@ def _geometry(kernel: Kernel, points: Points, scales: Any) -> Callable[[int, int
         if scales:
             spend_dividing(2 * len(values), max(size(q) for q in [*values, *scales]))
             values = [value / scale for value, scale in zip(values, scales, strict=False)]
-        whole, unit = over_one_denominator(values)
-        norm = sum(map(mul, whole, whole))
-        return whole, unit, norm, norm.bit_length() + 2 * unit.bit_length()
+        integers, unit = over_one_denominator(values)
+        norm = sum(map(mul, integers, integers))
+        return integers, unit, norm, norm.bit_length() + 2 * unit.bit_length()
 
     def products(i: int, j: int) -> tuple[int, int, int]:
         (x, a, xx, x_bits), (y, b, yy, y_bits) = point(i), point(j)

@@ -11,7 +11,7 @@ from typing import Any
 FILE_BYTES = 2**28
 NUMBER_CHARACTERS = 10**5
 NUMBER_BITS = 2**33  # of all the numbers together, since 1e-9999 is short to write and long to hold
-COORDINATES = 5 * 10**7
+COORDINATES = 25 * 10**7
 CANDIDATES = 10**7
 KERNEL_DEPTH = 64
 KERNEL_PARTS = 1024
@@ -19,9 +19,8 @@ PRECISION = 2**20
 EXACT_BITS = 2**22
 
 # Work is counted, never timed. A unit is roughly a nanosecond of CPython.
-BASE_WORK = 10**10
+BASE_WORK = 3 * 10**10
 WORK_PER_CHARACTER = 2 * 10**5
-MOST_WORK = 2 * 10**12
 
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
@@ -72,8 +71,7 @@ def announce(task: str, done: int, total: int) -> None:
 
 
 def earn(characters: int) -> None:
-    work = WORK.get()
-    work.earned = min(work.earned + characters * WORK_PER_CHARACTER, MOST_WORK)
+    WORK.get().earned += characters * WORK_PER_CHARACTER
 
 
 def spend(count: int, bits: int = 0) -> None:

@@ -10,6 +10,7 @@ from .formal import Matrix, add, combine, formal_sign, over_one_denominator
 from .kernels import Kernel, entries
 from .limits import Beyond, Malformed, require, spend
 from .reading import READINGS, choice, fields, finite, items, nullable, number, typed
+from .report import HEADLINE, NOT_CHECKED
 
 Plan = list[tuple[dict[str, str], Callable[[], None]]]  # checks in order, each with the claims that it proves
 VERDICTS = ("positive-definite", "positive-semidefinite", "indefinite", "not-symmetric", "undecided")
@@ -102,8 +103,10 @@ class MatrixCertificate:
             raise Malformed("the values must be a square table of finite numbers")
         return table
 
-    def describe(self) -> tuple[dict[str, str], str]:
-        return {"values": Kernel("matrix", table=self.table).describe()}, self.verdict
+    def describe(self) -> tuple[dict[str, str], dict[str, str]]:
+        unchecked = "how the matrix's own file was read; the values above are the exact ones that were judged"
+        result = {"status": self.verdict, HEADLINE: f"The matrix is {self.verdict}.", NOT_CHECKED: unchecked}
+        return {"values": Kernel("matrix", table=self.table).describe()}, result
 
     def rule_q1_same_problem(self, other: Any) -> None:
         require(self.read_table(other) == self.table, "Q1", "the matrices differ")

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import limits
 from .acquisitions import ACQUISITIONS
-from .candidates import Candidates, Repeated, written
+from .candidates import Candidates, Repeated, same_values, written
 from .formal import ZERO, exact_sum
 from .functions import log, pi
 from .intervals import Interval
@@ -29,8 +29,8 @@ from .reading import (
     number,
     numbers,
     typed,
+    whole,
 )
-from .report import brief, quote, show
 
 FLAGS = ("minimize", "no_repeats", "average_replicates", "refit", "assume_true_model")
 SELECTORS = {"exact": ("", ""), "approximate": ("tolerance", ""), "replay": ("indices", "tolerance")}
@@ -42,7 +42,7 @@ class Problem:
     def __init__(self, value: Any) -> None:
         required = "format candidates kernel noise_variance horizon"
         optional = "description numbers limits mean initial oracle selector options coefficients acquisition"
-        fields(value, "problem", required, optional)
+        fields(value, "problem", required, f"{optional} columns")
         choice(value["format"], "problem.format", ["certified-gp/problem/1"])
         self.description = typed(value.get("description", ""), str, "description")
         self.reading = choice(value.get("numbers", "exact"), "numbers", READINGS)
@@ -54,6 +54,9 @@ class Problem:
         labelled = items(options.get("one_hot", []), "one_hot", index)
         self.points = Candidates(value["candidates"], labelled, self._read_all)
         self.count, self.width, self.labels = len(self.points), self.points.width, self.points.labels
+        self.names = items(value.get("columns", []), "columns", lambda name, where: typed(name, str, where))
+        if self.names and self.count and len(self.names) != len(self.points.columns):
+            raise Malformed("columns needs one name for each column of the candidates")
         self._sites: dict[tuple[str, ...], int] = {}
         self.mean = self._each(value.get("mean", 0), "mean")
         self.added = self._each(options.get("added_variance", 0), "added_variance")
@@ -98,7 +101,7 @@ class Problem:
         by_index = "index" in typed(value, dict, where)
         fields(value, where, "y index" if by_index else "y x", "noise_variance")
         if by_index:
-            site = index(value["index"], "initial.index")
+            site = whole(value["index"], "initial.index")
         else:
             site = self.points.find(value["x"], "initial.x")
         noise = self.read(value["noise_variance"], where) if "noise_variance" in value else self.noise
@@ -157,7 +160,7 @@ class Problem:
         self.selector = choice(typed(value, dict, "selector").get("type"), "selector.type", SELECTORS)
         required, optional = SELECTORS[self.selector]
         fields(value, "selector", f"type {required}", optional)
-        self.replay = items(value.get("indices", []), "selector.indices", index)
+        self.replay = items(value.get("indices", []), "selector.indices", whole)
         read = nullable(self.read) if self.selector == "replay" else self.read
         self.tolerance: Any = ZERO if self.selector == "exact" else read(value.get("tolerance"), "tolerance")
         if not finite(self.tolerance) or (self.tolerance or 0) < 0:
@@ -221,11 +224,9 @@ class Problem:
         return self.betas[t if self.listed else 0] if self.delta is None else scheduled
 
     def by_value(self) -> dict[str, list[Any]]:
-        """All that a run depends on but the oracle. In lists the one nan object equals itself."""
+        """Every field but the oracle and those of `difference`. In lists the one nan object equals itself."""
         betas = self._required_betas()
         return {
-            "candidates": [self.points[j] for j in range(self.count)],
-            "mean": [*self.mean],
             "kernel": [self.kernel],
             "noise_variance": [self.noise],
             "horizon": [self.horizon],
@@ -233,25 +234,19 @@ class Problem:
             "coefficients": [self.delta, betas[:1] if betas == betas[:1] * len(betas) else betas],
             "initial": self.initial,
             "selector": [self.selector, self.tolerance, self.replay],
-            "options": [self.flags & {"minimize", "no_repeats", "refit"}, self.selectable, [*self.added]],
+            "options": [self.flags, self.selectable],
             "validity": sorted({reason for reason, applies in self.faults() if applies}),
+            "description": [self.description],
         }
 
-    def describe(self) -> dict[str, str]:
-        initial = [f"{show(y)} at {site} with noise {show(noise)}" for site, y, noise in self.initial[:7]]
-        beta = f"beta {brief(self.betas)}" if self.delta is None else f"gp-ucb, delta {show(self.delta)}"
-        return {
-            "description": quote(self.description),
-            "numbers": self.reading,
-            "candidates": f"{self.count} x {self.width}: ",
-            "mean": brief(written(self.mean)),
-            "kernel": self.kernel.describe(),
-            "noise_variance": show(self.noise),
-            "horizon": show(self.horizon),
-            "acquisition": f"{self.kind.name} {brief([*self.parameters.values(), self.stop_below])}",
-            "coefficients": beta,
-            "initial": f"{len(self.initial)} observations: {brief(initial)}",
-            "oracle": f"{self.oracle}, {len(self.values)} values: {brief(self.values)}",
-            "selector": f"{self.selector}, tolerance {show(self.tolerance)}, indices {brief(self.replay)}",
-            "options": f"{self.extensions}, {self.selectable} selectable, added {brief(written(self.added))}",
-        }
+    def difference(self, other: "Problem") -> str | None:
+        """The first field in which the problems differ. Released certificates have no column names."""
+        if not self.points.same_as(other.points):
+            return "candidates"
+        if self.names and self.names != other.names:
+            return "columns"
+        for name, a, b in (("mean", self.mean, other.mean), ("added_variance", self.added, other.added)):
+            if not same_values(a, b):
+                return name
+        theirs = other.by_value()
+        return next((name for name, value in self.by_value().items() if value != theirs[name]), None)

@@ -95,6 +95,13 @@ def index(value: Any, where: str) -> int:
     return int(value)
 
 
+def whole(value: Any, where: str) -> int:
+    """An index that is only ever compared, so that even an absurd one can be part of a true claim."""
+    if abs(typed(value, int, where)) >= TOO_LONG:
+        raise Malformed(f"{where} is past the limit of 4,000 digits")
+    return int(value)
+
+
 def hint(value: Any, where: str) -> Hint:
     match = _HINT.fullmatch(typed(value, str, where))
     if not match:
@@ -113,10 +120,10 @@ def _spelled(text: str, where: str) -> Fraction:
     match = _DECIMAL.fullmatch(text) or _HEX.fullmatch(text)
     if not match or abs(int(match[4] or 0)) > 20000:
         raise Malformed(f"{where}: {quote(text)} is not a number, or its exponent is past the limit")
-    sign, whole, part, power = match[1], match[2], match[3] or "", int(match[4] or 0)
+    sign, digits, part, power = match[1], match[2], match[3] or "", int(match[4] or 0)
     spend_dividing(2, 4 * len(text) + abs(power))
     if match.re is _HEX:
-        return int(sign + whole + part, 16) * Fraction(2) ** (power - 4 * len(part))
+        return int(sign + digits + part, 16) * Fraction(2) ** (power - 4 * len(part))
     return Fraction(Decimal(text))
 
 

@@ -1,13 +1,25 @@
 """What a check found, and how it is shown."""
 
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from decimal import Context
+from decimal import ROUND_HALF_EVEN, Context
 from enum import StrEnum
 from fractions import Fraction
+from math import isfinite
 from typing import Any
 
-from .limits import size
+from .limits import Progress
+
+# Two keys of a result's description are shown in places of their own.
+HEADLINE, NOT_CHECKED = "headline", "not checked"
+NEVER_CHECKED = [
+    "whether the problem and its data are authentic",
+    "the result's own prose, which is not shown",
+]
+LINES = 12  # of one item, unless all are asked for
 
 
 def quote(value: Any) -> str:
@@ -17,16 +29,36 @@ def quote(value: Any) -> str:
     return repr(value[:200]) + "..." * (len(value) > 200)
 
 
-def show(value: object) -> str:
-    """A number for people: exact if that is short, else marked as rounded."""
-    if not isinstance(value, Fraction):
+def show(value: object, rounding: str = ROUND_HALF_EVEN) -> str:
+    """A number for people: exact if that is short, and otherwise six digits marked with ~."""
+    if not (isinstance(value, Fraction) or (isinstance(value, float) and isfinite(value))):
         return "null" if value is None else str(value)
-    rounded = Context(prec=17).divide(value.numerator, value.denominator)
-    return str(rounded) if Fraction(rounded) == value else str(value) if size(value) < 60 else f"~{rounded}"
+    above, below = value.as_integer_ratio()
+    rounded, mark = Context(prec=10).divide(above, below), ""
+    if Fraction(rounded) != value:
+        if max(abs(above), below) < 1000:
+            return f"{above}/{below}"
+        rounded, mark = Context(prec=6, rounding=rounding).divide(above, below), "~"
+    return mark + format(rounded.normalize(Context(prec=10)), "f" if -5 <= rounded.adjusted() < 10 else "e")
 
 
-def brief(values: Sequence[Any]) -> str:
-    return f"[{', '.join(map(show, values[:6]))}{', ...' if len(values) > 6 else ''}]"
+def brief(values: Sequence[Any], most: int = 6) -> str:
+    return f"[{', '.join(map(show, values[:most]))}{', ...' if len(values) > most else ''}]"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def spread(values: Sequence[Any], item: str = "") -> str:
+    """The range of some numbers, so that none can hide. With `item`, it says where the ends are."""
+    numbers = [value for value in values if value is not None and value == value]
+    others = f" ({len(values) - len(numbers):,} missing or nan)" * (len(numbers) < len(values))
+    ends = [min(numbers, default=None), max(numbers, default=None)]
+    if ends[0] == ends[1]:
+        return show(ends[0]) + others
+    low, high = (show(end) + (item and f" (at {item} {values.index(end)})") for end in ends)
+    return f"from {low} to {high}{others}"
 
 
 class Verdict(StrEnum):
@@ -42,7 +74,6 @@ class Verdict(StrEnum):
 
 
 EXIT_CODES = {Verdict.PROVED: 0, Verdict.REFUTED: 1, Verdict.MALFORMED: 2, Verdict.UNDECIDED: 7}
-NOT_CHECKED = "the result's prose, and whether the problem and its data are authentic"
 
 
 @dataclass(frozen=True)
@@ -60,17 +91,31 @@ class Claim:
         return f"{self.rule}{step}{candidate}: {self.text}"
 
 
+def _table(items: dict[str, str], everything: bool) -> Iterator[str]:
+    for name, text in items.items():
+        lines = text.split("\n")
+        if len(lines) > LINES + 1 and not everything:
+            lines[LINES - 4 : -4] = [f"... {len(lines) - LINES:,} more lines, which --verbose shows"]
+        yield from (f"  {name * (n == 0):17} {line}" for n, line in enumerate(lines))
+
+
 @dataclass
 class Report:
-    """A check stops at the first claim that it cannot prove, and leaves the later ones open."""
+    """A check stops at the first claim that it cannot prove, and leaves the later ones open.
+
+    `problem` and `details` describe the certificate's problem and result, and `result` is its status.
+    """
 
     verdict: Verdict = Verdict.UNDECIDED
     message: str = ""
+    headline: str = ""
     problem: dict[str, str] = field(default_factory=dict)
     result: str | None = None
+    details: dict[str, str] = field(default_factory=dict)
     proved: list[Claim] = field(default_factory=list)
     refuted: list[Claim] = field(default_factory=list)
     open: list[Claim] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
     work: int = 0
 
     @property
@@ -83,10 +128,42 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"verdict": self.verdict.value, "exit_code": self.exit_code}
 
+    def text(self, verbose: bool = False) -> str:
+        """With `verbose`, nothing is cut short, and every claim is listed with its rule."""
+        passed = self.verdict is Verdict.PROVED
+        sections = {
+            "The problem": [*_table(self.problem, verbose)],
+            "The result" if passed else "The result as claimed, which is NOT proved": [
+                *_table(self.details, verbose)
+            ],
+            "Proved": [f"  {claim}" for claim in self.proved if verbose or not passed],
+            "Left open": [f"  {claim}" for claim in self.open],
+            "Not checked": [f"  - {text}" for text in self.not_checked],
+        }
+        lines = [f"{self.verdict.value.upper()}: {self.message}", *filter(None, [self.headline])]
+        for title, body in sections.items():
+            lines += ["", title, *body] if body else []
+        return "\n".join(lines)
+
     def __str__(self) -> str:
-        lines = [f"{name:15}{text}" for name, text in self.problem.items()]
-        if self.result is not None:
-            lines += [f"{'result':15}{self.result}", f"{'not checked':15}{NOT_CHECKED}", ""]
-        for name in ("proved", "refuted", "open"):
-            lines += [f"{name:9}{claim}" for claim in getattr(self, name)]
-        return "\n".join([*lines, f"{self.verdict.value.upper()}: {self.message}"])
+        return self.text()
+
+
+@contextmanager
+def terminal_progress() -> Iterator[Progress | None]:
+    """One line on standard error, if that is a terminal. The clock decides only when to redraw it."""
+    due = time.monotonic() + 1
+
+    def draw(task: str, done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + 0.2
+            print(f"\r{f'{task}: {done:,} of {total:,}':70}", end="", file=sys.stderr, flush=True)
+
+    if not sys.stderr.isatty():
+        yield None
+        return
+    try:
+        yield draw
+    finally:
+        print(f"\r{'':70}\r", end="", file=sys.stderr, flush=True)

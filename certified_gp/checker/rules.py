@@ -7,6 +7,7 @@ from typing import Any
 
 from .acquisitions import Acquisition
 from .certificate import FAULTS, REASONS, Evidence, Pick, Result, State, Step, Witness
+from .description import describe_problem, describe_result
 from .fast import Bounds, Reader
 from .kernels import entries, psd_by_theorem
 from .limits import require, spend
@@ -22,7 +23,6 @@ class RunCertificate:
     """Each rule may rely on those before it in `plan`."""
 
     def __init__(self, problem: Any, result: Any, evidence: Any) -> None:
-        # The problem comes last, because expanding a grid spends the budget that reading the rest earns.
         self.result, self.evidence, self.problem = Result(result), Evidence(evidence), Problem(problem)
         self.s, self.t = len(self.problem.initial), len(self.result.trace)
         self.call = self.t - self.s  # the number of the oracle call, or of the pick, at which the run ends
@@ -35,8 +35,13 @@ class RunCertificate:
         self.steps: list[Scores] = []
         self.final: tuple[Posterior, State] | None = None
 
-    def describe(self) -> tuple[dict[str, str], str]:
-        return self.problem.describe(), f"{self.result.status} ({self.result.reason}), {self.t} observations"
+    def describe(self) -> tuple[dict[str, str], dict[str, str]]:
+        result = describe_result(self.problem, self.result, self.picks, self.evidence.steps, self.answers())
+        return describe_problem(self.problem), result
+
+    def answers(self) -> list[Any]:
+        """What the first picks gave."""
+        return [y for _, y in self.result.trace[self.s :]]
 
     def plan(self) -> Plan:
         reason, exact = self.result.reason, self.problem.selector == "exact"
@@ -58,8 +63,8 @@ class RunCertificate:
             add("A3", "each delta is within the selector's tolerance", self.rule_a3_tolerance)
             add("V2", "the kernel is positive semidefinite on the candidates", self.rule_v2_kernel)
             if reason == "covariance-singular":
-                add("S2", "the last C_t is singular", self.rule_s2_singular)
-            add("S3", "each C_t that is used is positive definite", self.rule_s3_definite)
+                add("S2", "the last covariance matrix is singular", self.rule_s2_singular)
+            add("S3", "each covariance matrix that is used is positive definite", self.rule_s3_definite)
             add("A1", "each listed tie is a tie", self.rule_a1_ties)
             add("A4", "each pick falls short by at least its floor", self.rule_a4_floors)
             if reason == "tolerance-exceeded":
@@ -106,12 +111,13 @@ class RunCertificate:
     def rule_q1_same_problem(self, other: Any) -> None:
         """A stored sequence stands for a Python oracle, so it is compared on the calls that were made."""
         mine, theirs = self.problem, Problem(other)
-        for (key, a), b in zip(mine.by_value().items(), theirs.by_value().values(), strict=True):
-            require(a == b, "Q1", f"the problems differ in {key}")
+        field = mine.difference(theirs)
+        require(not field, "Q1", f"the problems differ in {field}")
         if mine.oracle != "sequence":
             same = (mine.oracle, mine.values) == (theirs.oracle, theirs.values)
             require(same, "Q1", "the problems differ in oracle")
         elif theirs.oracle != "none":
+            require(self.result.reason != "oracle-raised", "Q1", "the supplied oracle cannot raise an error")
             for n, j in enumerate(self.calls):
                 a, b = mine.observe(n, j), theirs.observe(n, j)
                 require(a == b or not (finite(a) or finite(b)), "Q1", "the oracles answer differently", n, j)
@@ -195,6 +201,10 @@ class RunCertificate:
             return not any(self.eligible(j, t) for j in range(problem.count))
         if self.result.unobserved is not None:
             value = problem.observe(call, self.result.unobserved)
+            if (
+                reason == "oracle-raised"
+            ):  # only a Python oracle can, and it is stored as what it had returned
+                return problem.oracle == "sequence" and len(problem.values) == call
             return not finite(value) if reason == "oracle-not-finite" else value is None
         return True
 

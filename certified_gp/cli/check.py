@@ -19,6 +19,9 @@ def check(
     ] = None,
     numbers: Annotated[Reading, typer.Option(help="How to read the decimals of --matrix.")] = Reading.EXACT,
     effort: Annotated[float, typer.Option(help="Multiply the checker's budget by this.")] = 1,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="List every pick, and every claim with its rule.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Verify a certificate with the independent checker.
@@ -27,6 +30,7 @@ def check(
     and 7 if a claim is beyond the checker.
     """
     import certified_gp
+    from certified_gp.checker.report import terminal_progress
 
     expected: dict[str, Any] | None = None
     if problem and matrix:
@@ -37,9 +41,10 @@ def check(
         from certified_gp.formats.matrix_file import load_matrix
 
         expected = {"format": "certified-gp/matrix/1", "values": load_matrix(matrix, numbers).to_json()}
-    report = certified_gp.check(certificate, problem=expected, effort=effort)
+    with terminal_progress() as progress:
+        report = certified_gp.check(certificate, problem=expected, effort=effort, progress=progress)
     if as_json:
         print_json(report.to_dict())
     else:
-        print_text(str(report))
+        print_text(report.text(verbose))
     raise typer.Exit(report.exit_code)

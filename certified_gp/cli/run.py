@@ -42,10 +42,13 @@ def run(
 ) -> None:
     """Run the certified search. Exits 0 if it completes, and 3 to 6 for the other statuses."""
     from certified_gp.api import run as search
+    from certified_gp.formats.certificate import require_room_for_certificate
     from certified_gp.formats.problem_file import load_problem
 
     problem = load_problem(problem_file)
     check_outputs([certificate, report, csv], [journal, start_from])
+    if certificate is not None:
+        require_room_for_certificate(problem, digits)
     try:
         with progress("Observations", problem.horizon if isinstance(problem.horizon, int) else None) as show:
             result = search.run(

@@ -15,6 +15,7 @@ CROSS_ENTRIES = 1_000_000_000  # candidates × sites
 TABLE_SIZE = 5000
 SINGULAR_WORDS = 100_000_000  # entries of a singular table × words of about 6 digits in each
 SINGULAR_PRODUCTS = 5_000_000_000_000  # multiplications of such words, in one pass of the proof of its rank
+CERTIFICATE_BYTES = 2**28  # the most that the checker reads
 DEGREE = 64
 MATERN_ORDER = 1000
 KERNEL_DEPTH = 32

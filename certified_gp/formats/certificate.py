@@ -1,11 +1,34 @@
-"""Writing a certificate so that a failure leaves any earlier file as it was."""
+"""Writing a certificate. One that is too large for the checker is refused, before the run if possible."""
 
 import json
 from pathlib import Path
 from typing import Any
 
+from certified_gp.exact import limits
+from certified_gp.exact.errors import LimitError
 from certified_gp.formats.writing import write_text
+from certified_gp.problem.problem import Problem
 
 
 def write_certificate(certificate: dict[str, Any], path: str | Path) -> None:
-    write_text(path, json.dumps(certificate, allow_nan=False) + "\n")
+    text = json.dumps(certificate, allow_nan=False) + "\n"
+    _require_checkable(len(text))
+    write_text(path, text)
+
+
+def require_room_for_certificate(problem: Problem, digits: int | None) -> None:
+    """Estimate the size of the certificate of a full run, from the usual lengths of its numbers."""
+    count, horizon = len(problem.candidates), problem.horizon if isinstance(problem.horizon, int) else 0
+    size = count * 4 * (max(digits or 0, 17) + 8) + 20 * min(count, max(horizon, 0)) ** 2
+    _require_checkable(size)
+    if count * (problem.candidates.dimension + 3) * 30 + size > limits.CERTIFICATE_BYTES:
+        _require_checkable(size + len(json.dumps(problem.to_dict())))
+
+
+def _require_checkable(size: int) -> None:
+    if size > limits.CERTIFICATE_BYTES:
+        raise LimitError(
+            f"the certificate would take about {size >> 20:,} MiB, and the checker reads at most "
+            f"{limits.CERTIFICATE_BYTES >> 20} MiB. Use fewer candidates, observations or digits, "
+            "or ask for no certificate"
+        )

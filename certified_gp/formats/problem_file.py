@@ -57,7 +57,7 @@ def problem_from_dict(
     options = dict(spec.options or schema.Options())
     candidates = parts.candidates(spec.candidates, options.pop("one_hot"))
     problem = Problem(
-        candidates=candidates,
+        candidates=candidates if spec.columns is None else candidates.named(spec.columns),
         mean=parts.mean(spec.mean),
         kernel=parts.kernel(spec.kernel),
         noise_variance=spec.noise_variance,

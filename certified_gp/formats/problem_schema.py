@@ -330,6 +330,7 @@ class ProblemFile(Part):
     description: str = ""
     numbers: Literal["exact", "binary64", "binary32"] = "exact"
     candidates: CandidatesSpec
+    columns: list[str] | None = Field(default=None, description="Names for the candidates' columns.")
     mean: MeanSpec = Field(default=0, validate_default=True)
     kernel: KernelSpec
     noise_variance: Real

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
@@ -100,6 +100,11 @@ class Candidates:
         positions = np.indices(shape, dtype=np.int32).reshape(len(shape), math.prod(shape)).T
         positions = np.ascontiguousarray(positions) + np.cumsum([0, *shape[:-1]], dtype=np.int32)
         return cls(ExactArray.joined(arrays).take(positions), axes=arrays)
+
+    def named(self, names: Sequence[str]) -> Self:
+        if len(self) and len(names) != self.columns.shape[1]:
+            raise InputError(f"columns: give one name for each of the {self.columns.shape[1]} columns")
+        return replace(self, names=tuple(map(str, names)))
 
     def __len__(self) -> int:
         return len(self.columns)

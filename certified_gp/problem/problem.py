@@ -177,6 +177,7 @@ class Problem(Options):
             **({"description": self.description} if self.description else {}),
             "numbers": reading.value,
             "candidates": self.candidates.to_json(reading),
+            **({"columns": list(self.candidates.names)} if self.candidates.names else {}),
             "mean": self.mean.to_json(reading),
             "kernel": self.kernel.to_dict(reading),
             "noise_variance": stored_text(self.noise_variance, reading),

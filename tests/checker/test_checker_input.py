@@ -62,6 +62,9 @@ def malformed(certificate, words, **options):
         ("problem.options", {"one_hot": [1]}, "one_hot"),
         ("problem.options", {"one_hot": [0], "selectable": 0}, "selectable"),
         ("problem.options", {"minimize": 1}, "type bool"),
+        ("problem.columns", ["a", "b"], "one name for each"),
+        ("problem.selector", {"type": "replay", "indices": [10**4000]}, "4,000 digits"),
+        ("problem.candidates", [0, None, 1, 2, 3], "not null"),
         ("problem.limits", 5, "type dict"),
         ("problem.oracle.values", [1], "one value for each"),
         ("problem.selector", {"type": "approximate", "tolerance": -1}, "tolerance"),
@@ -104,7 +107,7 @@ def test_other_refusals(tmp_path, monkeypatch, text):
     malformed(matrix_certificate([], "positive-definite", matrix_proof([])), "square")
     for key, value, words in (("numbers", "binary128", "not one of"), ("message", {}, "type str")):
         malformed(put(matrix_certificate([[1]], "undecided"), f"result.{key}", value), words)
-    malformed(json.loads(text), "in the problem supplied: problem: the key 'format' is missing", problem={})
+    malformed(json.loads(text), "in the problem supplied: problem.format must be", problem={})
     malformed(
         matrix_certificate([[1]], "positive-definite", matrix_proof([["0x1p99999999999"]])), "used exactly"
     )
@@ -153,7 +156,7 @@ def test_a_hint_with_a_vast_exponent_is_never_expanded(text):
 def test_the_budget_is_the_same_every_time_and_effort_scales_it(text):
     work = accepted(json.loads(text)).work
     assert accepted(json.loads(text)).work == work
-    report = check(json.loads(text), effort=work / limits.MOST_WORK / 2)
+    report = check(json.loads(text), effort=work / limits.BASE_WORK / 2)
     assert (report.exit_code, report.refuted) == (7, [])
     assert report.work < work
 
@@ -166,7 +169,9 @@ def test_text_stays_text(text):
         assert all(line.isprintable() for line in shown.split("\n"))
         assert "\nPROVED: all is well" not in shown
         assert "trust me" not in shown
-    assert "not checked    the result's prose" in str(accepted(put(json.loads(text), "result.scope", "all")))
+    assert "Not checked\n  - whether the problem and its data are authentic" in str(
+        accepted(put(json.loads(text), "result.scope", "all"))
+    )
 
 
 def test_the_problem_is_echoed_as_understood():
@@ -174,8 +179,8 @@ def test_the_problem_is_echoed_as_understood():
     echo = accepted(
         bare(problem(kernel=kernel, numbers="binary32", mean="0.1", noise_variance="nan"), "not-finite")
     ).problem
-    assert echo["kernel"] == "sum(matern(variance 1/3, nu 2.5, lengthscale [1], dims [0]))"
-    assert echo["mean"].startswith("[13421773/134217728")
+    assert echo["kernel"] == "sum of (matern with variance 1/3, nu 2.5, lengthscale 1)"
+    assert echo["mean"] == "~0.1"
     assert echo["noise_variance"] == "nan"
 
 
@@ -207,7 +212,7 @@ def test_the_module_prints_for_people(tmp_path, monkeypatch, capsys, text):
     monkeypatch.setattr(sys, "argv", ["checker", "run.json", "--problem", "problem.json"])
     with pytest.raises(SystemExit, match="1"):
         runpy.run_module("certified_gp.checker", run_name="__main__")
-    assert capsys.readouterr().out.endswith("REFUTED: Q1: the problems differ in horizon\n")
+    assert capsys.readouterr().out.startswith("REFUTED: Q1: the problems differ in horizon\n")
 
 
 def test_the_command_expands_tables_and_matrices(tmp_path):
@@ -224,7 +229,7 @@ def test_the_command_expands_tables_and_matrices(tmp_path):
     matrix = ["--matrix", tmp_path / "matrix.csv"]
     command("psd", matrix[1], "--certificate", certificate, "--numbers", "binary64")
     assert (
-        "the matrix is indefinite" in command("check", certificate, *matrix, "--numbers", "binary64").stdout
+        "The matrix is indefinite" in command("check", certificate, *matrix, "--numbers", "binary64").stdout
     )
     assert command("check", certificate, *matrix, "--numbers", "binary64").exit_code == 0
     assert command("check", certificate, *matrix).exit_code == 1

@@ -186,4 +186,4 @@ def test_junk_in_any_place_ends_with_a_verdict(document, selector, rng):
     for path in rng.choices(everywhere, k=25):
         report = check(put(copy.deepcopy(certificate), path, rng.choice(JUNK)), effort=0.05)
         assert report.exit_code in (0, 1, 2, 7)
-        assert str(report).endswith(report.message)
+        assert report.message in str(report)

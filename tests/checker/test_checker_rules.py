@@ -341,12 +341,13 @@ def test_the_same_problem_in_other_words():
         options=labelled,
     )
     plain = problem(
-        candidates=[[x, *label, 7] for x in (0, "0x.8") for label in ([1, 0], [0, 1], [1, 0])],
+        candidates=[[x, label, 7] for x in (0, "0x1.0p-1") for label in "bab"],
+        options=labelled,
         mean=[(0.1).hex()] * 6,
         kernel={"type": "matern", "nu": "2.5", "lengthscale": [1] * 4, "dims": [0, 1, 2, 3], "variance": 1},
         coefficients={"beta": "+.225E1"},
         initial=[{"index": 3, "y": "1."}],
-        oracle={"type": "table", "values": ["3/2", None, "3/2", 5, "nan", 5]},
+        oracle={"type": "table", "values": ["3/2", None, "3/2", 4, "nan", 6]},
     )
     accepted(prove(plain), problem=given)
     accepted(prove(given) | {"problem": given}, problem=plain)
@@ -359,6 +360,10 @@ def test_the_same_problem_in_other_words():
         {"kernel": {"type": "rbf", "lengthscale": 2}},
         {"noise_variance": 0},
         {"horizon": 4},
+        {"description": "another"},
+        {"mean": [0]},
+        {"candidates": [0], "mean": 0, "oracle": None},
+        {"acquisition": {"type": "ei"}},
         {"coefficients": [2, 2, 3]},
         {"coefficients": [2, 2]},
         {"initial": ONE},
@@ -366,7 +371,12 @@ def test_the_same_problem_in_other_words():
         {"selector": {"type": "approximate", "tolerance": 0}},
         *[
             {"options": {name: value}}
-            for name, value in (("minimize", True), ("selectable", 4), ("added_variance", 1))
+            for name, value in (
+                ("minimize", True),
+                ("selectable", 4),
+                ("added_variance", 1),
+                ("assume_true_model", True),
+            )
         ],
     ],
 )
