@@ -130,12 +130,15 @@ def _headline(problem: Problem, result: Result, judged: list[tuple[Pick, int | N
         note = (
             "" if problem.tolerance is None else f" That is {side} the tolerance, {show(problem.tolerance)}."
         )
-        return f"The pick of step {n} was NOT the best: candidate {pick.candidate} {_shortfall(pick, rival)}.{note}"
-    worst = max((pick for pick, _ in judged), key=lambda pick: pick.delta)
-    return f"Among the candidates that could be picked, each pick {_shortfall(worst, None)} under the model in force."
+        miss = f"candidate {pick.candidate} {_shortfall(pick, rival)}"
+        return f"The pick of step {n} was NOT the best: {miss}.{note}"
+    worst = _shortfall(max((pick for pick, _ in judged), key=lambda pick: pick.delta), None)
+    return f"Among the candidates that could be picked, each pick {worst} under the model in force."
 
 
-def describe_result(problem: Problem, result: Result, picks: list[Pick], steps: list[Step], answers: list[Any]) -> dict[str, str]:
+def describe_result(
+    problem: Problem, result: Result, picks: list[Pick], steps: list[Step], answers: list[Any]
+) -> dict[str, str]:
     ending = ENDINGS.get(result.reason, "The problem or its posterior was not shown to be usable.")
     count = counted(len(result.trace), "observation")
     found = {"status": f"{result.status} ({result.reason}), with {count}\n{ending}", HEADLINE: ending}
