@@ -284,6 +284,12 @@ class ExactArray:
             tops[plain], bottoms[plain] = double_ratios(doubles[plain])
         return tops.reshape(self.shape), bottoms.reshape(self.shape)
 
+    def longest_integer(self) -> int:
+        """The most bits in any numerator or denominator of a finite array, in lowest terms."""
+        tops, bottoms = self.tabulated()[0].ratios()
+        longest = np.maximum(np.abs(tops), bottoms) // np.gcd(tops, bottoms)
+        return int(longest.max(initial=0)).bit_length()
+
     def remainders(self) -> Floats:
         """The doubles nearest to value − `nearest`, for values within the range of doubles."""
         rest = np.zeros(self._rounded.size)

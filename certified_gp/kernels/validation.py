@@ -90,6 +90,6 @@ def _digits(value: Number) -> int:
 
 def _coordinate_digits(points: ExactArray) -> int:
     if not points.are_doubles:
-        return max(_digits(value) for value in points.distinct() if not isinstance(value, float))
-    exponents = np.frexp(points.nearest)[1]
-    return math.ceil((53 + int(np.abs(exponents).max())) * math.log10(2))
+        return math.ceil(points.longest_integer() * math.log10(2))
+    exponents = 8 if points.compact.dtype == np.uint8 else np.abs(np.frexp(points.nearest)[1]).max()
+    return math.ceil((53 + int(exponents)) * math.log10(2))

@@ -1,5 +1,6 @@
 """The posteriors of a problem's model on its candidates. The search, and all who look at one, start here."""
 
+from certified_gp.exact.memory import require_memory
 from certified_gp.exact.numbers import finite
 from certified_gp.gp.posterior import Datum, Posterior, Solver, admit
 from certified_gp.outcomes.records import Observation, Stop
@@ -14,6 +15,9 @@ def solver_for(problem: Problem, backend: Backend = Backend.AUTO) -> Solver | St
         return fault
     # Repeats are merged once they are half of the rows.
     rows = min(int(problem.horizon), 2 * len(problem.candidates) + 8)
+    size = len(problem.candidates)
+    # The float rung reserves a double for each candidate and site, and a dozen more for each candidate.
+    require_memory(8 * size * (min(rows, size) + 12), "this run", "lower the horizon or use fewer candidates")
     return admit(problem.prior(), backend, problem.max_precision, expected_rows=rows)
 
 

@@ -48,6 +48,9 @@ def assert_stands_for(array, values):
     assert list(map(Fraction, *array.ratios())) == values
     assert array.first_negative() == next(((i,) for i, value in enumerate(values) if value < 0), None)
     assert array.first_non_finite() is None
+    assert array.longest_integer() == max(
+        n.bit_length() for value in values for n in value.as_integer_ratio()
+    )
     assert array.extremes() == (min(values), max(values))
     assert not array.are_doubles or array.nearest.tolist() == values
     assert ExactArray.of(array.to_json()).same_as(array)

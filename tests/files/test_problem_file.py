@@ -335,3 +335,17 @@ def test_a_type_may_be_typed_in_any_case():
     text = text_of(**typed)
     clean = text.lower().replace('" matern"', '"matern"')
     assert problem_from_dict(parse_json(text)).to_dict() == problem_from_dict(parse_json(clean)).to_dict()
+
+
+def test_work_that_cannot_fit_the_memory_is_refused_before_it_starts(monkeypatch):
+    calls = []
+    problem = cgp.Problem(
+        candidates=np.arange(10_000), kernel=cgp.kernels.RBF(), noise_variance=1, horizon=200, coefficients=2
+    )
+    monkeypatch.setattr("certified_gp.exact.memory.memory_size", lambda: 10**7)
+    with pytest.raises(cgp.LimitError, match=r"this run needs about .* lower the horizon"):
+        cgp.run(problem, lambda index, x: calls.append(index))
+    with pytest.raises(cgp.LimitError, match="this grid needs about"):
+        cgp.Candidates.grid(range(1000), range(1000))
+    assert not calls
+    assert cgp.run(problem.replace(horizon=1), lambda index, x: 1).status == "complete"
