@@ -92,6 +92,7 @@ class Claim:
             "evidence": {
                 "factor": max(evidence.factors, key=lambda factor: factor["precision"] or 0, default=None),
                 "reach": {str(column): length.hex() for column, length in (proof.reach or {}).items()},
+                "depth": proof.depth,
                 "layers": [{"marks": marks.decode(), "split": column} for marks, column in proof.layers],
             },
         }

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
-from certified_gp.arithmetic.float_rounding import above, outward
+from certified_gp.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.arithmetic.float_rounding import SLACK, above, outward
 from certified_gp.boxes.axes import OneHot
 from certified_gp.boxes.cells import Cells
 from certified_gp.boxes.scoring import Scorer
@@ -28,11 +28,11 @@ class FarCells:
     @classmethod
     def below(cls, target: float, scorer: Scorer, cells: Cells, rates: Floats) -> Self | None:
         """The reach at which no far point is above `target`, if there is one that is short enough."""
-        rows, box = scorer.observed.history.rows, scorer.box
+        box = scorer.box
         columns = [axis.columns[0] for axis in cells.axes if not isinstance(axis, OneHot)]
         sides = {column: float(box.high[column] - box.low[column]) for column in columns}
         roomy = [column for column in columns if sides[column] * rates[column] > _ROOMY]
-        if not (roomy and rows and scorer.features.is_mixture and all(row.noise for row in rows)):
+        if not roomy or not scorer.features.is_mixture or scorer.inverse_size is None:
             return None
         shifts = np.ldexp(float(scorer.deviation.low), -np.arange(60))
         heights = scorer.within(shifts)
@@ -40,7 +40,7 @@ class FarCells:
             return None
         allowed, reach = int(np.argmax(heights <= target)), {}
         with working_precision(64):
-            weight = (ball(scorer.fit) * sum((1 / ball(row.noise) for row in rows), arb(0))).sqrt() * 1.001
+            weight = ball(scorer.fit).sqrt() * scorer.inverse_size * SLACK
             for column in columns:
                 distance = 3 / rates[column] if rates[column] else np.inf
                 while distance < sides[column]:

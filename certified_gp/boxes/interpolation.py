@@ -12,10 +12,11 @@ from certified_gp import kernels
 from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.arithmetic.float_rounding import above
 from certified_gp.arithmetic.rationals import fmpq, rational
+from certified_gp.exact.arrays import Floats
 from certified_gp.exact.numbers import finite
 from certified_gp.kernels import entries
 
-_BITS = 160
+BITS = 160
 _ROOT_BITS = 120
 _MIXTURES = (kernels.Constant, kernels.RBF, kernels.Matern, kernels.RationalQuadratic)
 _WIDEST = Fraction(3, 4)
@@ -25,7 +26,8 @@ class Remainder(NamedTuple):
     """ψ(x) is within `error` of c times an average of ψ at the vertices, with 1 ≤ c ≤ 1 + `stretch`."""
 
     stretch: float
-    error: float
+    error: float | Floats
+    """One number, or one for each vertex."""
 
 
 ONLY_VERTICES = Remainder(0, 0)
@@ -44,6 +46,7 @@ class Features:
             c for leaf in leaves if not isinstance(leaf, kernels.Constant) for c in leaf.columns(dimension)
         }
         self.is_mixture = all(isinstance(leaf, _MIXTURES) for leaf in leaves)
+        self.is_rough = self.is_mixture and any(isinstance(k, kernels.Matern) and k.nu < 1 for k in leaves)
         self._rates = _gaussian_rates(kernel, dimension)
         self._along: dict[tuple[int, Fraction], arb] = {}
 
@@ -66,7 +69,7 @@ class Features:
             return ONLY_VERTICES
         if not self.is_mixture:
             return None
-        with working_precision(_BITS):
+        with working_precision(BITS):
             level = self.at_gap({})
             found = (
                 self._of_mixture(widths, level)
@@ -79,14 +82,19 @@ class Features:
                 above(enclosure(found[0]).high), above(enclosure(found[1].abs_upper().sqrt()).high)
             )
 
+    def _term(self, square: Fraction, side: int, gaps: dict[int, Fraction]) -> arb:
+        """A bound from above on side · k(√square · gaps), since a mixture does not rise with any gap."""
+        root = Fraction(isqrt(int(square * 4**_ROOT_BITS)) + (side < 0), 2**_ROOT_BITS)
+        return side * self.at_gap({column: root * gap for column, gap in gaps.items()})
+
+    def smooth_error(self, widths: dict[int, Fraction], cut: Fraction) -> arb:
+        """The first part of ρ in lemma X10, where `cut` is τ."""
+        first, second, third = (self._term(n / (2 * cut), (-1) ** (n + 1), widths) for n in (1, 2, 3))
+        return (ball(cut * cut * Fraction(41, 8)) * (first + 2 * second + third)).abs_upper().sqrt()
+
     def _of_mixture(self, widths: dict[int, Fraction], level: arb) -> tuple[arb, arb]:
-        """Lemma X3. The kernel falls with each gap, so a root is rounded in the way that raises the sum."""
-
-        def at(squared_factor: Fraction, side: int, gaps: dict[int, Fraction]) -> arb:
-            root = Fraction(isqrt(int(squared_factor * 4**_ROOT_BITS)) + (side < 0), 2**_ROOT_BITS)
-            return side * self.at_gap({column: root * gap for column, gap in gaps.items()})
-
-        half = Fraction(1, 2)
+        """Lemma X3."""
+        at, half = self._term, Fraction(1, 2)
         total = level + 2 * at(half * half, -1, widths) + at(half, 1, widths)
         for column, width in widths.items():
             if (column, width) not in self._along:

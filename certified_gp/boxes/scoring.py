@@ -179,12 +179,27 @@ class Scorer:
         return [below(shift.low), above(shift.high), max(below(variance.low), 0), above(variance.high)]
 
     @cached_property
+    def inverse_size(self) -> float | None:
+        """A bound on Λ of lemma X8, if there are data and doubles can factor their covariance."""
+        rung = self.observed.cheapest_float_rung()
+        if not isinstance(rung, Float64Rung) or not rung.rows:
+            return None
+        with np.errstate(under="ignore"):
+            squares = float(np.square(rung.factor.inverse).sum())
+        return math.sqrt(len(rung.rows) * squares / (1 - rung.factor.defect)) * SLACK
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether to use lemma X10."""
+        return self.features.is_rough and self.variance > 0 and self.inverse_size is not None
+
+    @cached_property
     def norm(self) -> float:
-        """A bound on the norm of μ − m in the kernel's Hilbert space (lemma X5)."""
+        """A bound on the norm of μ − m in the kernel's Hilbert space (lemma X5). X10 needs √F."""
         rows, rung = self.observed.history.rows, self.observed.cheapest_float_rung()
         noisy = [row for row in rows if row.noise > 2.0**-300]
         unexplained = 0.0
-        if rung is not None and noisy:
+        if rung is not None and noisy and not self.is_rough:
             shifts = rung.centred(np.array([row.site for row in noisy]))
             residuals = np.array([nearest_float(row.residual) for row in noisy])
             over, under = outward(residuals, -1) - shifts.mean(1), shifts.mean(-1) - outward(residuals, 1)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from certified_gp.boxes.axes import Continuous, approx_points, axes_of, exact_points
 from certified_gp.boxes.cells import Cells, Cut
+from certified_gp.boxes.clearance import Clearance
 from certified_gp.boxes.far_cells import FarCells
-from certified_gp.boxes.interpolation import Remainder
+from certified_gp.boxes.interpolation import ONLY_VERTICES, Remainder
 from certified_gp.boxes.scoring import Scored, Scorer
 from certified_gp.boxes.witnesses import Witnesses
 from certified_gp.exact.arrays import Floats, Mask
@@ -25,7 +26,7 @@ _CORNERS_PER_WORK = 160
 _BYTES_PER_CORNER = 28
 _WORTH_A_ROUND = 400  # new vertices. Fewer would take less time than setting up their evaluation.
 _LEADING_VERTICES = 16
-_NEGLIGIBLE = Fraction(1, 2**56)
+_NEGLIGIBLE = 2.0**-56
 
 
 class Ending(StrEnum):
@@ -57,6 +58,7 @@ class Proof(NamedTuple):
     ending: Ending
     layers: tuple[Layer, ...] = ()
     reach: dict[int, float] | None = None
+    depth: int | None = None
 
 
 Marks: TypeAlias = NDArray[np.uint8]
@@ -97,6 +99,9 @@ class _Search:
         self._aim, self._memory = aim, memory
         # The moments of the first vertices. Later ones are evaluated only when a round needs them.
         self._ends = np.zeros((4, 0))
+        self._clearance = Clearance(scorer, witnesses.precision) if scorer.is_rough else None
+        self._distances = np.zeros((0 if self._clearance is None else self._clearance.parts, 0))
+        self._open_widths: dict[int, Fraction] = {}  # from the last call of `_remainder`
         self._height = -math.inf  # of the cells that are closed
         self._layers: list[Layer] = []
         self._goal = aim(witnesses.best)
@@ -116,7 +121,7 @@ class _Search:
                     self._close_by_vertices(marks, remainder)
                     progress(self._scorer.work, self._goal.budget, len(cells))
                 cut = self._plan() if len(cells) else None
-                if cut and remainder and remainder.error <= self._scorer.deviation.high * _NEGLIGIBLE:
+                if cut and remainder and remainder.error <= float(self._scorer.deviation.high) * _NEGLIGIBLE:
                     cut = Ending.PRECISION
                 if isinstance(cut, Ending):
                     self._give_up(marks, remainder)
@@ -124,7 +129,8 @@ class _Search:
             self._layers.append(Layer(marks.tobytes(), column))
             if not isinstance(cut, Cut):
                 reach = None if self._far is None else self._far.reach
-                return Proof(self._height, cut or Ending.CLOSED, tuple(self._layers), reach)
+                depth = None if self._clearance is None else self._clearance.depth
+                return Proof(self._height, cut or Ending.CLOSED, tuple(self._layers), reach, depth)
             cells.split(cut)
             self._scorer.work += cells.corners.size / _CORNERS_PER_WORK
             self._extents[cut.place] = self._extent(cut.place)
@@ -166,7 +172,8 @@ class _Search:
         if None in widths.values():
             return None
         axes = self._cells.axes
-        return self._scorer.features.remainder({axes[p].columns[0]: w for p, w in widths.items() if w})
+        self._open_widths = {axes[place].columns[0]: width for place, width in widths.items() if width}
+        return self._scorer.features.remainder(self._open_widths)
 
     def _close_far_cells(self, marks: Marks) -> None:
         if self._far is not None and max(self._extents.values(), default=0) > 1:
@@ -178,17 +185,26 @@ class _Search:
     def _close_by_vertices(self, marks: Marks, remainder: Remainder) -> None:
         cells, scorer, known = self._cells, self._scorer, self._ends.shape[1]
         points = exact_points(cells.axes, cells.positions[known:])
-        width = 64 * self._witnesses.width
-        self._ends = np.hstack([self._ends, scorer.moments(points, width, self._goal.target)])
-        heights = scorer.raised(self._ends, remainder)
-        scorer.work += len(heights) / 8
+        ends = scorer.moments(points, 64 * self._witnesses.width, self._goal.target)
+        self._ends = np.hstack([self._ends, ends])
+        if self._clearance is not None:
+            self._distances = np.hstack([self._distances, self._clearance.distances(points.nearest)])
+            scorer.work += len(points) * scorer.point_cost / 2
+        heights = self._raised(remainder, BY_VERTICES)
         self._look_for_better(heights, known)
         target = self._goal.target
         for mark in (BY_VERTICES, BY_FLOOR)[: 1 + scorer.needs_floor(target, remainder)]:
-            heights = heights if mark == BY_VERTICES else scorer.raised(self._ends, remainder, by_floor=True)
+            heights = heights if mark == BY_VERTICES else self._raised(remainder, mark)
             low_enough = heights <= target
             self._height = max(self._height, float(heights.max(initial=-math.inf, where=low_enough)))
             self._close(marks, cells.everywhere(low_enough), mark)
+
+    def _raised(self, remainder: Remainder, mark: int) -> Floats:
+        if self._clearance is not None and remainder is not ONLY_VERTICES:
+            errors = self._clearance.errors(self._distances, self._open_widths)
+            remainder = remainder._replace(error=np.minimum(errors, remainder.error))
+        self._scorer.work += self._ends.shape[1] / 8
+        return self._scorer.raised(self._ends, remainder, by_floor=mark == BY_FLOOR)
 
     def _look_for_better(self, raised: Floats, known: int) -> None:
         """Among the new vertices that could beat the best point."""
@@ -206,17 +222,20 @@ class _Search:
         if closed.any():
             marks[np.flatnonzero(marks == OPEN)[closed]] = mark
             left = self._cells.keep(~closed)
-            self._ends = self._ends.take(left[: np.searchsorted(left, self._ends.shape[1])], axis=1)
+            known = left[: np.searchsorted(left, self._ends.shape[1])]
+            self._ends = self._ends.take(known, axis=1)
+            if self._clearance is not None:
+                self._distances = self._distances.take(known, axis=1)
 
     def _give_up(self, marks: Marks, remainder: Remainder | None) -> None:
         """Close what is left at whatever height its vertices prove."""
         if remainder is None:
             self._height = math.inf
             return
-        heights = self._cells.largest(self._scorer.raised(self._ends, remainder))
+        heights = self._cells.largest(self._raised(remainder, BY_VERTICES))
         chosen = np.full(len(heights), BY_VERTICES)
         if self._scorer.needs_floor(float(heights.max()), remainder):
-            others = self._cells.largest(self._scorer.raised(self._ends, remainder, by_floor=True))
+            others = self._cells.largest(self._raised(remainder, BY_FLOOR))
             chosen[others < heights], heights = BY_FLOOR, np.minimum(heights, others)
         marks[marks == OPEN] = chosen
         self._height = max(self._height, float(heights.max()))

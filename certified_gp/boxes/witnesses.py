@@ -16,13 +16,17 @@ _PROVED_GUESSES = 2
 
 
 class Witnesses:
-    """`best` is a point of the box with the highest proved low end so far. Its height is known to `width`."""
+    """`best` is a point of the box with the highest proved low end so far.
+
+    Its height is known to `width`, which is what the small tolerance `precision` amounts to.
+    """
 
     best: Scored
 
     def __init__(self, scorer: Scorer, tolerance: Fraction) -> None:
         self._scorer, box = scorer, scorer.box
-        self.width = nearest_float(scorer.in_heights(min(tolerance, Fraction(1, 100))).low / 1024)
+        fine = min(tolerance, Fraction(1, 100)) / 1024
+        self.precision, self.width = nearest_float(fine), nearest_float(scorer.in_heights(fine).low)
         self.rates = rates(scorer.conditioned.gp.kernel, box.dimension)
         model = ApproxPosterior(scorer.conditioned, box.dimension)
         score = model.score(scorer.acquisition, nearest_float(scorer.added))

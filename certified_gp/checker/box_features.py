@@ -37,6 +37,11 @@ class Features:
         self._points.append([gaps.get(column, ZERO) for column in range(self._width)])
         return enclose(self._entry(0, len(self._points) - 1), BITS)
 
+    def term(self, square: Fraction, weight: Fraction, gaps: dict[int, Fraction]) -> Interval:
+        """A bound from above on weight · k(√square · gaps), since a mixture does not rise with any gap."""
+        whole = Interval.of(square, BITS).sqrt().at(-ROOT_BITS)[weight < 0]
+        return self.at_gap({c: gap * whole / 2**ROOT_BITS for c, gap in gaps.items()}).times(weight)
+
     def remainder(self, widths: dict[int, Fraction]) -> Remainder:
         """For cells that are at most this wide in these columns, and of width 0 in all others."""
         self.require_mixture()
@@ -44,14 +49,7 @@ class Features:
         if _is_one_gaussian(self._kernel):
             return self._of_one_gaussian(widths, level)
 
-        def at(square: Fraction, weight: Fraction, gaps: dict[int, Fraction]) -> Interval:
-            """A bound from above on weight · k(√square · gaps), since k does not rise with a gap."""
-            root = Interval.of(square, ROOT_BITS).sqrt().at(-ROOT_BITS)[weight < 0] * Fraction(
-                1, 2**ROOT_BITS
-            )
-            return self.at_gap({column: root * gap for column, gap in gaps.items()}).times(weight)
-
-        half = ONE / 2
+        at, half = self.term, ONE / 2
         total = level + at(half / 2, -2 * ONE, widths) + at(half, ONE, widths)
         for column, width in widths.items():
             gap = {column: width}

@@ -109,10 +109,13 @@ def _layer(value: Any, where: str) -> Layer:
 
 class BoxEvidence:
     def __init__(self, value: Any, width: int) -> None:
-        fields(value, "evidence", "factor reach layers")
+        fields(value, "evidence", "factor reach depth layers")
         self.factor = nullable(read_factor)(value["factor"], "factor")
         if self.factor and self.factor.precision is None:
             raise Malformed("the factor of a box certificate needs a precision")
         reach = by_column(value["reach"], "reach", width)
         self.reach = {column: abs(rational(length, "reach")) for column, length in reach.items()}
+        self.depth = nullable(index)(value["depth"], "depth")
+        if self.depth is not None and not 1 <= self.depth <= 10**4:
+            raise Malformed("depth must be null, or between 1 and 10,000")
         self.layers = items(value["layers"], "layers", _layer)

@@ -5,16 +5,18 @@ from fractions import Fraction
 from typing import Any
 
 from .box_ceiling import NOTHING, Batch, Ceiling
-from .box_features import BITS, Features
+from .box_clearance import Clearance
+from .box_features import BITS, Features, Remainder
 from .box_problem import BY_FLOOR, BY_VERTICES, BoxEvidence, BoxProblem, BoxResult
 from .box_tree import Tree
+from .factors import Vector
 from .formal import ONE, ZERO
 from .gaussian import exp
 from .intervals import Interval
 from .kernels import kernel_faults, psd_by_theorem
-from .limits import require, spend
+from .limits import Rejected, require, spend
 from .matrices import Plan
-from .posterior import Observation, Pool, Posterior, RoundedView, Row, condition
+from .posterior import Observation, Pool, Posterior, RoundedView, condition
 
 
 class BoxCertificate:
@@ -59,11 +61,13 @@ class BoxCertificate:
         corner = [max(-low, high) for low, high in zip(problem.box.low, problem.box.high, strict=True)]
         own = self._conditioned([corner])
         self.variance = own.history.diagonal(len(problem.x))
-        self.fit, self.norm, self.rows = NOTHING, NOTHING, list[Row]()
-        for view, n in own.views():
-            if isinstance(view, RoundedView):
-                self.rows, self.fit = view.rows, view.factor.inner(view.residuals(n), view.residuals(n), n)
-                self.norm = self._norm(view)
+        rounded = [view for view, _ in own.views() if isinstance(view, RoundedView)]
+        self.view = rounded[-1] if rounded else None
+        self.fit = self.norm = NOTHING
+        if self.view:
+            residuals = self.view.residuals(len(self.view.rows))
+            self.fit = self.view.factor.inner(residuals, residuals, len(self.view.rows))
+            self.norm = self._norm(self.view) if self.evidence.depth is None else self.fit.sqrt()
 
     def _conditioned(self, points: list[list[Fraction]]) -> Posterior:
         """The observed points come first, and then `points`."""
@@ -122,23 +126,44 @@ class BoxCertificate:
             require(shown, "B4", "the far cells are not shown to be below the high end")
         points: list[list[Fraction]] = []
         batches: dict[str, list[Batch]] = {BY_VERTICES: [], BY_FLOOR: []}
-        for mark, widths, vertices in tree.groups:
-            spend(len(vertices) * (40 + 10 * problem.box.width))
+        for mark, remainder, own in self._vertices():
             start = len(problem.x) + len(points)
-            remainder = self.features.remainder(widths) if widths else None
-            batches[mark].append(Batch(range(start, start + len(vertices)), remainder))
-            points += map(problem.box.point, vertices)
+            batches[mark].append(Batch(range(start, start + len(own)), remainder))
+            points += own
         posterior = self._conditioned(points)
-        for mark, own in batches.items():
-            ceiling.sweep(posterior, own, by_floor=mark == BY_FLOOR)
+        for mark, listed in batches.items():
+            ceiling.sweep(posterior, listed, by_floor=mark == BY_FLOOR)
 
-    def _far_lifts(self) -> Iterator[Interval]:
-        """Lemma X8, for each column that has a reach."""
+    def _vertices(self) -> Iterator[tuple[str, Remainder | None, list[list[Fraction]]]]:
+        """The vertices of the closed cells, in groups that share a mark and a remainder."""
+        problem, depth, clearance = self.problem, self.evidence.depth, None
+        if depth is not None:
+            inverse_size = self._inverse_size()
+            clearance = Clearance(problem.kernel, self.features, problem.x, inverse_size, depth)
+        for mark, widths, vertices in self.tree.groups:
+            spend(len(vertices) * (40 + 10 * problem.box.width))
+            points = [*map(problem.box.point, vertices)]
+            plain = self.features.remainder(widths) if widths else None
+            if clearance and plain:
+                yield from ((mark, *group) for group in clearance.by_remainder(points, widths, plain))
+            else:
+                yield mark, plain, points
+
+    def _inverse_size(self) -> Interval:
+        """Λ, for lemmas X8 and X10. Both need a mixture."""
         self.features.require_mixture()
-        require(self.rows and all(row.noise for row in self.rows), "B4", "far cells need noisy observations")
-        weight = sum((Interval.of(1 / row.noise, BITS) for row in self.rows), NOTHING)
-        for column, length in self.evidence.reach.items():
-            yield (self.fit * weight).sqrt() * self.features.at_gap({column: length})
+        if self.view is None:
+            raise Rejected("B4", "a reach or a depth needs observations")
+        factor, count = self.view.factor, len(self.view.rows)
+        spend(count * count * 20)
+        units = ([Interval.of(int(i == j), factor.bits) for i in range(count)] for j in range(count))
+        columns = (Vector(factor, unit) for unit in units)
+        return sum((factor.inner(column, column, count) for column in columns), NOTHING).times(count).sqrt()
+
+    def _far_lifts(self) -> list[Interval]:
+        """Lemma X8, for each column that has a reach."""
+        weight = self.fit.sqrt() * self._inverse_size()
+        return [weight * self.features.at_gap({c: length}) for c, length in self.evidence.reach.items()]
 
     def rule_b5_tolerance(self) -> None:
         tolerance, never_negative = self.problem.tolerance, self.acquisition.never_negative

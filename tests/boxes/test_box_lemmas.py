@@ -1,16 +1,21 @@
-"""The remainders of lemmas X3 and X4, against the true distances between features."""
+"""The remainders of lemmas X3, X4 and X10, against the true errors of interpolation."""
 
 from fractions import Fraction
 from itertools import product
 from math import prod
 
+import numpy as np
 import pytest
-from box_reference import kernel_value, precision, real
+from box_reference import Reference, kernel_value, precision, real, sampled
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import certified_gp as cgp
 from certified_gp import kernels
+from certified_gp.acquisitions import UCB
+from certified_gp.boxes.clearance import Clearance
 from certified_gp.boxes.interpolation import Features
+from certified_gp.boxes.scoring import Scorer
 
 KERNELS = [
     kernels.RBF([1, 0.5], variance=3),
@@ -61,3 +66,24 @@ def test_the_remainder_is_nearly_attained_at_the_centre(kernel):
     with precision(400):
         ratio = real(remainder.error) / true_error(kernel, widths, [Fraction(1, 2)] * 2, remainder.stretch)
     assert 1 <= ratio < (1.5 if "nu=0.5" in repr(kernel) else 1.2)
+
+
+@pytest.mark.slow
+@settings(max_examples=60)
+@given(st.sampled_from([KERNELS[3], KERNELS[7]]), st.integers(0, 9), st.integers(3, 30), st.integers(3, 9))
+def test_clear_cells_bend_no_more_than_their_remainder(kernel, seed, power, steps):
+    """The cell lies a few of its own widths from an observation, where the posterior bends most."""
+    posterior, width = sampled(kernel, 3, 2, noise=0, seed=seed), 2.0**-power
+    scorer = Scorer(posterior, UCB(1), cgp.Box([-9, -9], 9), Fraction(0))
+    corner = np.round(posterior.x.nearest[0] / width + 2.0**steps) * width
+    vertices = corner + width * np.array([*product((0, 1), repeat=2)])
+    clearance, widths = Clearance(scorer, 1e-9), dict.fromkeys((0, 1), Fraction(width))
+    error = clearance.errors(clearance.distances(vertices), widths).min()
+    mean, both = Reference(posterior, UCB(0)), Reference(posterior, UCB(1))
+    with precision(200):
+        bends = [
+            score(corner + width / 2) - sum(map(score, vertices)) / 4 for score in (mean.score, both.score)
+        ]
+        assert abs(bends[0]) <= scorer.norm * error
+        assert bends[1] - bends[0] <= error
+    assert power < 20 or steps < 7 or error < scorer.features.remainder(widths).error / 20
