@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from math import gcd, lcm
 
-from flint import fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat, fmpz_mat
 
 __all__ = [
     "fmpq",
@@ -16,6 +16,7 @@ __all__ = [
     "sign",
     "surd_sign",
     "whole",
+    "whole_product",
 ]
 
 
@@ -52,6 +53,11 @@ def whole(vector: Sequence[Fraction]) -> list[int]:
     integers = [value.numerator * (denominator // value.denominator) for value in vector]
     divisor = gcd(*integers)
     return [value // divisor for value in integers]
+
+
+def whole_product(first: list[list[int]], second: list[list[int]]) -> list[int]:
+    """The entries of a product of two matrices, row after row."""
+    return list(map(int, (fmpz_mat(first) * fmpz_mat(second)).entries()))
 
 
 def rational_form(rows: list[list[fmpq]], vector: Sequence[Fraction]) -> fmpq:

@@ -4,23 +4,42 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from certified_gp.arithmetic.balls import working_precision
-from certified_gp.certificate.hints import GUARD_BITS, ball_hints, whole_hints
+from certified_gp.arithmetic.float_pairs import exact_sum
+from certified_gp.certificate.hints import GUARD_BITS, ball_hints, float_hints, whole_hints
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.outcomes.records import Step
 from certified_gp.picking.selection import Selection
 from certified_gp.prior.precision import FIRST_BITS
 from certified_gp.rungs.ball import BallRung
 from certified_gp.rungs.base import FineRung, Rung
+from certified_gp.rungs.float64 import Float64Rung, SecondOrderRung, kernel_in_range
+from certified_gp.rungs.pair_factor import pair_factor
+from certified_gp.rungs.pairs import scaled_covariance
 from certified_gp.rungs.rational import RationalRung
+
+_FROM_DOUBLES = 0  # in the place of a precision
+_LARGEST_DEFECT = 2.0**-30
+# The proved bound on the error of the computed E. The true error is thousands of times smaller.
+_LARGEST_DOUBT = 2.0**-44
 
 
 class SearchEvidence:
-    """Collects the factors of one run. Hand it the posteriors in order."""
+    """Collects the factors of one run. Hand it the posteriors in order, and then ask for `factors`.
 
-    def __init__(self) -> None:
-        self.factors: list[dict[str, Any]] = []
-        self._positions: dict[tuple[int, int | None], int] = {}
+    If the run is `long`, what plain doubles decided gets a factor that is made in whole arrays.
+    """
+
+    def __init__(self, long: bool) -> None:
+        self._long = long
+        # For each factor, the last posterior that lists it. The earlier ones use its leading blocks.
+        self._latest: dict[tuple[int, int | None], Posterior] = {}
+        self._rows: dict[tuple[int, int | None], list[list[str]]] = {}
+
+    def factors(self) -> list[dict[str, Any]]:
+        return [self._written(key, posterior) for key, posterior in self._latest.items()]
 
     def start_stretch(self) -> None:
         """The next posterior does not extend the last one, so it needs factors of its own."""
@@ -51,25 +70,70 @@ class SearchEvidence:
 
     def _factor(self, posterior: Posterior, bits: int | None) -> int:
         merged = posterior.history.merged
-        bits = None if bits is None else max(bits, FIRST_BITS) + GUARD_BITS
-        while (rung := posterior.fine_rung(bits)) is None and bits is not None:
-            bits *= 2
-        position = self._positions.setdefault((merged, bits), len(self.factors))
-        if position == len(self.factors):
-            self.factors.append({"merged": merged, "precision": bits, "rows": []})
-        rows = self.factors[position]["rows"]
-        if isinstance(rung, BallRung):
-            with working_precision(rung.precision):
-                rows += [ball_hints(rung.factor, i) for i in range(len(rows), rung.factor.size)]
-        elif isinstance(rung, RationalRung):
-            rows += map(whole_hints, rung.factor.rows[len(rows) :])
-        return position
+        if self._long and bits in (Float64Rung.bits, SecondOrderRung.bits) and not posterior.has_used_pairs:
+            key: tuple[int, int | None] = merged, _FROM_DOUBLES
+        else:
+            rung = _fine_rung(posterior, bits)
+            key = merged, rung.bits
+            rows = self._rows.setdefault(key, [])
+            rows += _hints(rung, len(rows))
+        self._latest[key] = posterior
+        return list(self._latest).index(key)
+
+    def _written(self, key: tuple[int, int | None], posterior: Posterior) -> dict[str, Any]:
+        (merged, bits), rows = key, self._rows.get(key)
+        if rows is None:
+            bits, rows = FIRST_BITS, _approx_hints_from_doubles(posterior)
+        if rows is None:
+            rung = _fine_rung(posterior, FIRST_BITS)
+            bits, rows = rung.bits, _hints(rung, 0)
+        return {"merged": merged, "precision": bits, "rows": rows}
+
+
+def _fine_rung(posterior: Posterior, bits: int | None) -> FineRung:
+    bits = None if bits is None else max(bits, FIRST_BITS) + GUARD_BITS
+    while (rung := posterior.fine_rung(bits)) is None:
+        if bits is None:
+            raise ArithmeticError("exact elimination contradicts the proof that C is positive definite")
+        bits *= 2
+    return rung
+
+
+def _hints(rung: FineRung, start: int) -> list[list[str]]:
+    if isinstance(rung, RationalRung):
+        return list(map(whole_hints, rung.factor.rows[start:]))
+    if not isinstance(rung, BallRung):
+        raise TypeError("this rung has no factor")
+    with working_precision(rung.precision):
+        return [ball_hints(rung.factor, i) for i in range(start, rung.factor.size)]
+
+
+@np.errstate(under="ignore")
+def _approx_hints_from_doubles(posterior: Posterior) -> list[list[str]] | None:
+    """A factor whose error is far below that of any bound in plain doubles, if pairs of doubles give one.
+
+    The checker's bounds grow with E = W C Wᵀ − I, and a W of doubles leaves E too large for them. With T the
+    lower triangle of E, its diagonal halved, (I − T) W leaves only terms of the size of E².
+    """
+    kernel = kernel_in_range(posterior.prior)
+    if kernel is None:
+        return None
+    covariance, shrink = scaled_covariance(kernel, posterior.history.rows)
+    factor = pair_factor(covariance, kernel.paired_error, _LARGEST_DEFECT)
+    if factor is None or factor.measured > _LARGEST_DEFECT or factor.doubt > _LARGEST_DOUBT:
+        return None
+    triangle = np.tril(factor.defects) - np.diag(factor.defects.diagonal() / 2)
+    refined = exact_sum(factor.inverse, -triangle @ factor.inverse)
+    return float_hints(refined, np.frexp(shrink[:, 0])[1].astype(np.intp) - 1, 80)
 
 
 def _rung_for_shortfall(selection: Selection, step: Step) -> Rung | None:
     """The selector may have compared through a third candidate, but the checker compares with the pick."""
     posterior, scores, pick = selection.posterior, selection.scores, step.index
-    rivals, floor_is_open = selection.rivals(pick), step.rival is not None
+    rivals, floor_is_open = (
+        selection.without_mirror_images(pick, selection.rivals(pick)),
+        step.rival is not None,
+    )
 
     def finely(rung: FineRung, pending: list[int]) -> Pending:
         nonlocal rivals, floor_is_open

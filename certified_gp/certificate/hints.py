@@ -6,11 +6,13 @@ import numpy as np
 
 from certified_gp.arithmetic.ball_factor import BallFactor
 from certified_gp.arithmetic.balls import arb, current_precision
+from certified_gp.arithmetic.float_pairs import Pair
 from certified_gp.arithmetic.rationals import fmpq, fraction, whole
-from certified_gp.exact.arrays import Floats, Indices
+from certified_gp.exact.arrays import Indices
 
 # Hints carry this many bits more than the proof needed, so that the checker's own rounding does not matter.
 GUARD_BITS = 64
+_LOW_BITS = 30
 
 
 def whole_hints(values: Sequence[fmpq]) -> list[str]:
@@ -31,14 +33,18 @@ def dyadic_hint(point: arb) -> str:
     return f"{int(mantissa):#x}p{exponent}"
 
 
-def float_hints(factor: Floats, column_powers: Indices | int = 0, start: int = 0) -> list[list[str]]:
-    """The rows from `start` on of a lower triangle of doubles, with column j times 2^column_powers[j]."""
-    fractions, powers = np.frexp(factor[start:])
-    wholes, powers = np.ldexp(fractions, 53).astype(np.int64), powers + (column_powers - 53)
+def float_hints(factor: Pair, column_powers: Indices, bits: int) -> list[list[str]]:
+    """A lower triangle with column j times 2^column_powers[j]. Each row is cut to `bits` bits, at most 80."""
+    units = np.frexp(np.abs(factor.high).max(axis=1, keepdims=True))[1] - bits
+    with np.errstate(under="ignore"):
+        scaled = factor.scaled(np.ldexp(1.0, -units - _LOW_BITS))
+        upper = np.rint(scaled.high)
+        lower = np.rint(np.ldexp(scaled.high - upper + scaled.low, _LOW_BITS))
+    parts = zip(upper.astype(np.int64), lower.astype(np.int64), units + column_powers, strict=True)
     return [
         [
-            f"{m:#x}p{e}" if m else "0x0"
-            for m, e in zip(row[:end].tolist(), exponents[:end].tolist(), strict=True)
+            f"{(high << _LOW_BITS) + low:#x}p{power}"
+            for high, low, power in zip(*(part[:end].tolist() for part in row), strict=True)
         ]
-        for end, (row, exponents) in enumerate(zip(wholes, powers, strict=True), start + 1)
+        for end, row in enumerate(parts, 1)
     ]

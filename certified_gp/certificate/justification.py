@@ -5,6 +5,7 @@ from typing import Any
 from certified_gp.certificate.evidence import SearchEvidence
 from certified_gp.certificate.matrix_evidence import kernel_evidence
 from certified_gp.definiteness.decision import prove_kernel
+from certified_gp.gp.posterior import LONG_HISTORY
 from certified_gp.outcomes.status import Status
 from certified_gp.problem.outcome import Outcome
 from certified_gp.search.stretches import moments
@@ -22,8 +23,11 @@ def certificate(outcome: Outcome) -> dict[str, Any]:
 
 
 def _evidence(outcome: Outcome) -> dict[str, Any]:
-    problem, hints = outcome.problem, SearchEvidence()
-    evidence: dict[str, Any] = {"kernel": None, "factors": hints.factors, "steps": [], "state": []}
+    problem, hints = (
+        outcome.problem,
+        SearchEvidence(len({index for index, _ in outcome.trace}) >= LONG_HISTORY),
+    )
+    evidence: dict[str, Any] = {"kernel": None, "factors": [], "steps": [], "state": []}
     if outcome.status is Status.INADMISSIBLE_MODEL:
         return evidence
     evidence["kernel"] = kernel_evidence(
@@ -37,4 +41,4 @@ def _evidence(outcome: Outcome) -> dict[str, Any]:
         last = moment.posterior
     if outcome.state is not None:
         evidence["state"] = hints.listed(last, [outcome.state_bits])
-    return evidence
+    return evidence | {"factors": hints.factors()}

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from certified_gp.arithmetic.balls import working_precision
+from certified_gp.arithmetic.float_pairs import Pair
 from certified_gp.certificate.hints import GUARD_BITS, ball_hints, float_hints, whole_hints
 from certified_gp.definiteness import refutation
 from certified_gp.definiteness.decision import WORTH_PAIRS, Decision, KernelProof
 from certified_gp.definiteness.pair_definiteness import proved_factor
 from certified_gp.prior.precision import FIRST_BITS
+
+_FLOAT_BITS = 60
 
 
 def kernel_evidence(proof: KernelProof) -> dict[str, Any]:
@@ -23,7 +26,8 @@ def matrix_evidence(decision: Decision) -> dict[str, Any]:
     prior, basis = decision.prior, decision.basis
     nulls = [{"indices": list(u), "vector": whole_hints(list(u.values()))} for u in decision.nulls.vectors()]
     if decision.in_floats and len(basis) > WORTH_PAIRS and (found := proved_factor(prior, np.array(basis))):
-        return {"null": nulls, "precision": FIRST_BITS, "rows": float_hints(*found)}
+        rows = float_hints(Pair.exactly(found[0]), found[1], _FLOAT_BITS)
+        return {"null": nulls, "precision": FIRST_BITS, "rows": rows}
     if decision.bits is None and not decision.in_floats:
         rows = [whole_hints(row) for row in refutation.rational_factor(prior, basis).rows]
         return {"null": nulls, "precision": None, "rows": rows}

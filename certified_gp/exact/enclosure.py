@@ -66,10 +66,10 @@ class Enclosure:
 
         `digits` is the least number of significant digits kept by the rounding.
         """
-        ends = (self.low, self.high)
-        if self.width == 0 and max(abs(self.low.numerator), self.low.denominator) < _SHORT:
+        ends, width = (self.low, self.high), self.width
+        if not width and max(abs(self.low.numerator), self.low.denominator) < _SHORT:
             return [exact_text(end) for end in ends]
-        known = floor_log(self.magnitude / self.width, 10) if self.width else 30
+        known = floor_log(self.magnitude / width, 10) if width else 30
         kept = max(min(known, 2000), digits or 0, 4) + 4
         return [exact_text(round_down(self.low, kept)), exact_text(round_up(self.high, kept))]
 

@@ -169,10 +169,15 @@ def nearest_float(value: Number) -> float:
 
 def floor_log(value: Fraction, base: int) -> int:
     """The e with base^e ≤ value < base^(e+1), for a positive value."""
-    estimate = int((value.numerator.bit_length() - value.denominator.bit_length()) / math.log2(base))
-    while Fraction(base) ** estimate > value:
+    top, bottom = value.as_integer_ratio()
+
+    def reaches(exponent: int) -> bool:
+        return bool(top * base ** max(-exponent, 0) >= bottom * base ** max(exponent, 0))
+
+    estimate = int((top.bit_length() - bottom.bit_length()) / math.log2(base))
+    while not reaches(estimate):
         estimate -= 1
-    while Fraction(base) ** (estimate + 1) <= value:
+    while reaches(estimate + 1):
         estimate += 1
     return estimate
 
@@ -181,8 +186,10 @@ def round_up(value: Fraction, digits: int) -> Fraction:
     """The least decimal of `digits` significant digits that is at least `value` and can be printed."""
     if value == 0:
         return value
-    quantum = Fraction(10) ** max(floor_log(abs(value), 10) + 1 - digits, -limits.OUTPUT_EXPONENT)
-    return math.ceil(value / quantum) * quantum
+    exponent = max(floor_log(abs(value), 10) + 1 - digits, -limits.OUTPUT_EXPONENT)
+    # In integers, since a state with many digits rounds two ends for every mean and variance.
+    up, down = 10 ** max(exponent, 0), 10 ** max(-exponent, 0)
+    return Fraction(-(-value.numerator * down // (value.denominator * up)) * up, down)
 
 
 def round_down(value: Fraction, digits: int) -> Fraction:

@@ -1,5 +1,6 @@
 """A posterior on a finite list of points: the proof that C_t is positive definite, and the climb."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -22,9 +23,10 @@ from certified_gp.prior.prior import Prior
 from certified_gp.rungs.ball import BallRung
 from certified_gp.rungs.base import FineRung, FloatRung, Rung
 from certified_gp.rungs.float64 import Float64Rung, SecondOrderRung, kernel_in_range
-from certified_gp.rungs.history import History, Row
+from certified_gp.rungs.history import History, Row, common_prefix
 from certified_gp.rungs.pairs import PairsRung
 from certified_gp.rungs.rational import RationalRung
+from certified_gp.rungs.refined import RefinedRung
 
 Datum: TypeAlias = tuple[int, Fraction, Fraction]
 """A point's index, the value observed there, and the noise variance of that observation."""
@@ -35,6 +37,10 @@ _SMALL_POINTS, _SMALL_ROWS = 32, 10
 # Balls cost a column of kernel values for each point and each new row. For fewer columns than this, they
 # are cheaper than pairs of doubles.
 _WORTH_PAIRS = 48
+# From this many rows that a factor in balls still lacks, a few points are solved without it. That must be
+# done again for each history, so after some histories the factor is made after all.
+LONG_HISTORY = 100
+_REFINED_HISTORIES = 8
 
 
 class Solver:
@@ -50,7 +56,8 @@ class Solver:
         self.prior, self.backend, self.max_precision, self.size = prior, backend, max_precision, size
         self._expected_rows = expected_rows
         self._lowest_bits = min(FIRST_BITS, max_precision or FIRST_BITS)
-        self._latest_fine: dict[int | None, FineRung] = {}
+        self._latest_fine: dict[int | None, BallRung | RationalRung] = {}
+        self._refined_uses: Counter[int] = Counter()
 
     def posterior(self, data: Sequence[Datum] = ()) -> "Posterior | Stop":
         """The posterior for `data`, or the reason why C is not proved positive definite."""
@@ -110,6 +117,16 @@ class Solver:
         self._latest_fine[bits] = rung or self._latest_fine[bits]
         return rung
 
+    def refining_pays(self, rows: Sequence[Row], bits: int, count: int) -> bool:
+        """Whether `count` points are cheaper without a factor in balls."""
+        factored = self._latest_fine.get(bits)
+        lacking = len(rows) - (common_prefix(factored.rows, rows) if factored else 0)
+        return lacking >= max(LONG_HISTORY, 2 * count) and self._refined_uses[bits] < _REFINED_HISTORIES
+
+    def refined_rung(self, floats: FloatRung, bits: int) -> FineRung:
+        self._refined_uses[bits] += 1
+        return RefinedRung(floats, bits)
+
     @cached_property
     def _latest_float(self) -> Float64Rung | None:
         kernel = kernel_in_range(self.prior)
@@ -167,6 +184,7 @@ class Posterior:
         self.solver, self.prior, self.size, self.history = solver, solver.prior, solver.size, history
         self.t, self._new_rows = len(history), new_rows
         self._fine: dict[int | None, FineRung | None] = {}
+        self._refined: dict[int, FineRung] = {}
 
     def after(self, index: int, y: Fraction, noise: Fraction) -> "Posterior | Stop":
         """The posterior with one more observation. This one stays as it is."""
@@ -205,7 +223,7 @@ class Posterior:
                     left, used = np.asarray(in_floats(rung, left), dtype=np.intp), rung
         if finely is not None:
             for bits in self.solver.precisions(self.history, budget, start):
-                if len(left) and (rung := self.fine_rung(bits)) is not None:
+                if len(left) and (rung := self._cheapest_fine_rung(bits, len(left))) is not None:
                     with working_precision(rung.precision):
                         left, used = np.asarray(finely(rung, left.tolist()), dtype=np.intp), rung
         return left, used
@@ -214,6 +232,10 @@ class Posterior:
         if not self.solver.uses_floats(self.history):
             return None
         return self._float64 or (self._pairs if self._worth_pairs(0) else None)
+
+    @property
+    def has_used_pairs(self) -> bool:
+        return vars(self).get("_pairs") is not None
 
     def fine_rung(self, bits: int | None) -> FineRung | None:
         """Balls at this precision, or rationals for None, if they prove C positive definite."""
@@ -237,9 +259,23 @@ class Posterior:
                 return rung
         raise TypeError("a posterior that is proved has a fine rung")
 
+    def _cheapest_fine_rung(self, bits: int | None, count: int) -> FineRung | None:
+        rows = self.history.rows
+        if bits is None or len(rows) < max(LONG_HISTORY, 2 * count) or self._fine.get(bits):
+            return self.fine_rung(bits)
+        if bits not in self._refined:
+            floats = self.cheapest_float_rung() if self.solver.refining_pays(rows, bits, count) else None
+            if floats is None:
+                return self.fine_rung(bits)
+            self._refined[bits] = self.solver.refined_rung(floats, bits)
+        return self._refined[bits]
+
     def _worth_pairs(self, count: int) -> bool:
-        # Where plain doubles fail, pairs are made for all points, and then serve every question.
-        return (count if self._float64 else self.size) + self._new_rows >= _WORTH_PAIRS
+        if not self._float64:
+            # Where plain doubles fail, pairs are made for all points, and then serve every question.
+            return self.size + max(self._new_rows, len(self.history.rows) // 2) >= _WORTH_PAIRS
+        # In a long history, balls need no new row of a factor.
+        return count + (self._new_rows if self._new_rows < LONG_HISTORY else 0) >= _WORTH_PAIRS
 
     @cached_property
     def _float64(self) -> Float64Rung | None:

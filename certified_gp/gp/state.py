@@ -1,6 +1,6 @@
 """Enclosures of the posterior's means, variances and covariances, to any number of digits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -14,10 +14,12 @@ from certified_gp.exact.errors import InputError, LimitError
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.outcomes.records import State
 from certified_gp.rungs.base import Bounds, FineRung, FloatRung, Rung
+from certified_gp.rungs.pairs import PairBall, PairsRung
 
 MeanAndVariance: TypeAlias = tuple[Enclosure, Enclosure]
 _EXACT_PRIOR_SIZE = 1000
 _FLOAT_DIGITS = 13  # the most that is asked of an interval between two doubles
+_PAIR_DIGITS = 24
 
 
 def check_digits(digits: int | None) -> None:
@@ -60,14 +62,26 @@ def enclose(
     found: dict[int, MeanAndVariance] = {}
 
     def in_floats(rung: FloatRung, positions: Indices) -> Pending:
+        if digits is not None and digits > _FLOAT_DIGITS:
+            return in_pairs(rung, positions, digits) if isinstance(rung, PairsRung) else positions
+        if too_wide is None:
+            return positions
         everyone = len(positions) == prior.size and (indices == np.arange(prior.size)).all()
         ends[:, slice(None) if everyone else positions] = rung.bounds(
             None if everyone else indices[positions]
         )
-        return positions[too_wide(Bounds(*ends))[positions]] if too_wide else positions
+        return positions[too_wide(Bounds(*ends))[positions]]
+
+    def in_pairs(rung: PairsRung, positions: Indices, digits: int) -> Pending:
+        means, variances = rung.unrounded(indices[positions])
+        sharp = _pairs_suffice(means, digits) & _pairs_suffice(variances, digits)
+        both = zip(_pair_enclosures(means, sharp), _pair_enclosures(variances, sharp), strict=True)
+        found.update(zip(positions[sharp].tolist(), both, strict=True))
+        return positions[~sharp]
 
     def finely(rung: FineRung, positions: list[int]) -> Pending:
-        by_site: dict[int, tuple[arb, arb]] = {}
+        sites = list(dict.fromkeys(map(prior.site, indices[positions].tolist())))
+        by_site = {} if rung.bits is None else dict(zip(sites, rung.each_departure(sites), strict=True))
         for position in positions:
             index = int(indices[position])
             mean, variance = _mean_and_variance(posterior, rung, index, by_site)
@@ -79,7 +93,10 @@ def enclose(
 
     for position in np.flatnonzero(known).tolist():
         found[position] = _mean_and_variance(posterior, None, int(indices[position]), {})
-    rung = climb_for_digits(posterior, np.flatnonzero(~known), too_wide and in_floats, finely, digits)
+    uses_floats = too_wide is not None or (digits or 0) > _FLOAT_DIGITS
+    rung = climb_for_digits(
+        posterior, np.flatnonzero(~known), in_floats if uses_floats else None, finely, digits
+    )
     mean, variance = (
         Enclosures(ends[2 * part], ends[2 * part + 1], {place: both[part] for place, both in found.items()})
         for part in (0, 1)
@@ -118,14 +135,16 @@ def climb_for_digits(
     in_floats: Callable[[FloatRung, Indices], Pending] | None,
     finely: Callable[[FineRung, list[int]], Pending],
     digits: int | None,
-    float_digits: int = _FLOAT_DIGITS,
+    always_pairs: bool = False,
 ) -> Rung | None:
     """Climb until nothing is pending. Digits decide no claim, so the problem's budget does not bind them."""
     budget = (
         None if digits is None else 16 * digits + 1024 if posterior.prior.is_rational else limits.PRECISION
     )
-    floats = in_floats if (digits or 0) <= float_digits else None
-    left, rung = posterior.climb(pending, floats, finely, budget=budget, start=(digits or 0) * 10 // 3)
+    floats = in_floats if (digits or 0) <= _PAIR_DIGITS else None
+    left, rung = posterior.climb(
+        pending, floats, finely, always_pairs=always_pairs, budget=budget, start=(digits or 0) * 10 // 3
+    )
     if len(left):
         raise LimitError(
             f"{limits.PRECISION:,} bits do not give the digits that were asked for; ask for fewer"
@@ -149,11 +168,7 @@ def _mean_and_variance(
 ) -> MeanAndVariance:
     if (known := posterior.exact_moments(index, rung)) is not None:
         return Enclosure.point(known[0]), Enclosure.point(known[1])
-    if rung is None:
-        raise TypeError("moments that are not known exactly need a rung")
     prior, site = posterior.prior, posterior.prior.site(index)
-    if site not in by_site:
-        by_site[site] = rung.departure(site, keep=False)
     shift, drop = by_site[site]
     mean, latent = _moved(prior.mean(index), shift), _moved(prior.variance(index), -drop)
     # Lemma P1 puts the variance in [0, k(x, x)]. An enclosure that missed that interval would raise here.
@@ -180,6 +195,23 @@ def _too_wide(bounds: Bounds, digits: int | None) -> Mask:
     if digits is None:
         return np.zeros(len(bounds.mean_low), dtype=bool)
     return ~(_floats_suffice(*bounds[:2], digits) & _floats_suffice(*bounds[2:], digits))
+
+
+def _pairs_suffice(values: PairBall, digits: int) -> Mask:
+    # Twice the width must be within the digits. The factor 5 also covers the rounding of this test.
+    with np.errstate(over="ignore"):
+        suffice: Mask = values.radius * (5 * float(10**digits)) <= np.abs(values.middle.high)
+    return suffice
+
+
+def _pair_enclosures(values: PairBall, chosen: Mask) -> Iterator[Enclosure]:
+    parts = (part[chosen].tolist() for part in (values.middle.high, values.middle.low, values.radius))
+    for doubles in zip(*parts, strict=True):
+        # The denominators are powers of two, so the largest is a multiple of the others.
+        ratios = [value.as_integer_ratio() for value in doubles]
+        common = max(bottom for _, bottom in ratios)
+        high, low, radius = (top * (common // bottom) for top, bottom in ratios)
+        yield Enclosure(Fraction(high + low - radius, common), Fraction(high + low + radius, common))
 
 
 def _floats_suffice(low: Floats, high: Floats, digits: int) -> Mask:

@@ -9,15 +9,17 @@ from functools import cache, reduce
 from math import factorial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from certified_gp import kernels
 from certified_gp.arithmetic.balls import arb, matern_bessel
 from certified_gp.arithmetic.rationals import fmpq, rational, rational_sqrt
+from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.numbers import Number, finite
 
 Atom: TypeAlias = tuple[Any, ...]  # a key of _ATOMS, then its rational arguments
 Monomial: TypeAlias = tuple[Atom, ...]  # sorted; empty for a rational term
 Entry: TypeAlias = tuple[tuple[Monomial, fmpq], ...]  # sorted, with no zero coefficient
-Point: TypeAlias = Callable[[int], tuple[fmpq, ...]]
 Formula: TypeAlias = Callable[[int, int], Entry]
 
 ZERO: Entry = ()
@@ -84,38 +86,66 @@ def _exactly(value: Number) -> fmpq:
     return rational(finite(value))
 
 
-def formula(kernel: kernels.Kernel, point: Point, dimension: int) -> Formula:
+def formula(kernel: kernels.Kernel, points: ExactArray) -> Formula:
     """The function from two candidates' indices to their entry, for a validated kernel."""
     if isinstance(kernel, kernels.Matrix):
         return lambda i, j: constant(_exactly(kernel.values.at(i, j)))
     if isinstance(kernel, kernels.Combination):
-        parts = [formula(part, point, dimension) for part in kernel.kernels]
+        parts = [formula(part, points) for part in kernel.kernels]
         if isinstance(kernel, kernels.Sum):
             return lambda i, j: combination((1, part(i, j)) for part in parts)
         return lambda i, j: reduce(product, (part(i, j) for part in parts))
     if not isinstance(kernel, kernels.Named):
         raise TypeError(f"{type(kernel).__name__} is not one of certified_gp.kernels")
-    columns = kernel.columns(dimension)
-    scales, value = _named(kernel, dimension)
-    variance = _exactly(kernel.variance)
+    columns, variance = list(kernel.columns(points.shape[1])), _exactly(kernel.variance)
+    if variance == 0:
+        return lambda i, j: ZERO
+    if isinstance(kernel, kernels.Polynomial | kernels.Tanimoto):
+        shape = _of_inner_products(kernel, points, columns)
+        return lambda i, j: constant(variance * shape(i, j))
+    scales, value = _named(kernel, points.shape[1])
 
     @cache
     def scaled(index: int) -> tuple[fmpq, ...]:
-        coordinates = point(index)
-        return tuple(coordinates[column] / scale for column, scale in zip(columns, scales, strict=True))
+        coordinates = points.row(index)
+        return tuple(rational(coordinates[d]) / scale for d, scale in zip(columns, scales, strict=True))
 
-    if variance == 0:
-        return lambda i, j: ZERO
     return lambda i, j: tuple(
         (monomial, variance * factor) for monomial, factor in value(scaled(i), scaled(j))
     )
 
 
+def _of_inner_products(
+    kernel: kernels.Polynomial | kernels.Tanimoto, points: ExactArray, columns: list[int]
+) -> Callable[[int, int], fmpq]:
+    """The kernel before `variance`. Fingerprints are mostly zeros, so only the other coordinates are kept."""
+    read = np.array(columns, dtype=np.intp)
+
+    @cache
+    def sparse(index: int) -> dict[int, fmpq]:
+        row = points.take((index, read))
+        # A coordinate that is not a double may round to 0 without being 0.
+        kept = np.flatnonzero(row.compact) if row.are_doubles else np.arange(len(row))
+        return dict(zip(kept.tolist(), map(_exactly, row.take(kept).values()), strict=True))
+
+    def dot(i: int, j: int) -> fmpq:
+        x, y = sparse(i), sparse(j)
+        return sum((x[position] * y[position] for position in x.keys() & y.keys()), fmpq(0))
+
+    if isinstance(kernel, kernels.Polynomial):
+        offset, degree = _exactly(kernel.offset), int(kernel.degree)
+        return lambda i, j: (offset + dot(i, j)) ** degree
+    square = cache(lambda index: dot(index, index))
+
+    def tanimoto(i: int, j: int) -> fmpq:
+        shared = dot(i, j)
+        union = square(i) + square(j) - shared
+        return shared / union if union else fmpq(1)
+
+    return tanimoto
+
+
 Vector: TypeAlias = tuple[fmpq, ...]
-
-
-def _dot(x: Vector, y: Vector) -> fmpq:
-    return sum((a * b for a, b in zip(x, y, strict=True)), fmpq(0))
 
 
 def _squared_distance(x: Vector, y: Vector) -> fmpq:
@@ -128,11 +158,6 @@ def _named(kernel: kernels.Named, dimension: int) -> tuple[list[fmpq], Callable[
     match kernel:
         case kernels.Constant():
             return unscaled, lambda x, y: ONE
-        case kernels.Polynomial():
-            offset, degree = _exactly(kernel.offset), int(kernel.degree)
-            return unscaled, lambda x, y: constant((offset + _dot(x, y)) ** degree)
-        case kernels.Tanimoto():
-            return unscaled, _tanimoto
         case kernels.Periodic():
             weights = [1 / _exactly(scale) ** 2 for scale in kernel.lengthscales(dimension)]
             return [_exactly(period) for period in kernel.periods(dimension)], lambda x, y: reduce(
@@ -165,20 +190,13 @@ def _radial_profile(kernel: kernels.Stationary) -> Callable[[fmpq], Entry]:
     raise TypeError(f"{type(kernel).__name__} is not one of certified_gp.kernels")
 
 
-def _tanimoto(x: Vector, y: Vector) -> Entry:
-    if x == y:
-        return ONE
-    shared = _dot(x, y)
-    return constant(shared / (_squared_distance(x, y) + shared))
-
-
 def _radial_sine(squared_turns: fmpq, weight: fmpq) -> Entry:
     turns = rational_sqrt(squared_turns)
     return _atom("R", squared_turns, weight) if turns is None else _sine(turns, weight)
 
 
 @cache
-def _matern_polynomial(order: int) -> list[fmpq]:
+def matern_polynomial(order: int) -> list[fmpq]:
     """Coefficients in z, from the highest power down, of the Matérn kernel with ν = order + ½, times e^z."""
     return [
         fmpq(
@@ -194,7 +212,7 @@ def _matern(nu: fmpq, squared: fmpq) -> arb:
         return matern_bessel(nu, 2 * nu * squared)
     z = arb(2 * nu * squared).sqrt()
     return (
-        reduce(lambda total, term: total * z + term, _matern_polynomial(int(nu.p) // 2), arb(0)) * (-z).exp()
+        reduce(lambda total, term: total * z + term, matern_polynomial(int(nu.p) // 2), arb(0)) * (-z).exp()
     )
 
 

@@ -169,13 +169,20 @@ class _Vectors:
     """Inner products of candidates."""
 
     def __init__(self, points: ExactArray) -> None:
-        self._points, self._rows = points, points.nearest
-        self.squares: Floats = np.einsum("ij,ij->i", self._rows, self._rows)
-        small = points.are_doubles and self.squares.max() < 2**50
-        self.are_exact = bool(small and (self._rows == np.rint(self._rows)).all())
+        # Fingerprints stay in bytes, since doubles would take eight times the memory.
+        self._points, self._rows = points, points.compact
+        self.squares: Floats = np.einsum("ij,ij->i", self._rows, self._rows, dtype=np.float64)
+        self.are_exact = bool(points.are_doubles and self.squares.max() < 2**50) and (
+            self._rows.dtype == np.uint8 or bool((self._rows == np.rint(self._rows)).all())
+        )
 
     def dots(self, sites: Indices, candidates: Chosen) -> Floats:
-        return self._rows[sites] @ self._rows[candidates].T
+        first, second = self._rows[sites], self._rows[candidates]
+        # Columns in which all the sites are 0 add nothing, and in a fingerprint most are.
+        used = np.flatnonzero(first.any(axis=0))
+        if 2 * len(used) < first.shape[1]:
+            first, second = first.take(used, axis=1), second.take(used, axis=1)
+        return first.astype(np.float64, copy=False) @ second.astype(np.float64, copy=False).T
 
     @cached_property
     def _pairs(self) -> Pair:
@@ -183,7 +190,12 @@ class _Vectors:
 
     def paired(self, first: Indices, second: Indices) -> Pair:
         if self.are_exact:
-            return Pair.exactly(np.einsum("...d,...d->...", self._rows[first], self._rows[second]))
+            if first is second:
+                return Pair.exactly(self.squares[first])
+            if first.shape[1:] == second.shape[:-1] == (1,):
+                return Pair.exactly(self.dots(first[:, 0], second[0]))
+            rows = self._rows[first], self._rows[second]
+            return Pair.exactly(np.einsum("...d,...d->...", *rows, dtype=np.float64))
         terms = (self._pairs[first, d] * self._pairs[second, d] for d in range(self._rows.shape[1]))
         return reduce(Pair.__add__, terms, Pair.exactly(0.0))
 

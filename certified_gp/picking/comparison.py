@@ -18,13 +18,15 @@ from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.gp.posterior import Posterior
 from certified_gp.picking.far_away import unbeaten_far_away
-from certified_gp.picking.symmetry import tie_permutation
+from certified_gp.picking.symmetry import Symmetries, first_with_equal_column
 from certified_gp.prior.precision import doubling
 from certified_gp.rungs.base import FineRung, FloatRung
-from certified_gp.rungs.history import Row, merge
+from certified_gp.rungs.history import merge
 
 # Exact moments cost next to nothing to score again, so they get this many bits whatever the budget.
 _EXACT_BITS = 65_536
+# From this many candidates on, ties among them are first looked for in whole arrays.
+_MANY = 32
 
 
 class _Moments(NamedTuple):
@@ -46,15 +48,26 @@ class Scores:
         self.posterior, self.prior, self.acquisition = posterior, posterior.prior, acquisition
         self.permutations: dict[tuple[int, int], list[int] | None] = {}
         self._known: dict[tuple[str, int], _Moments] = {}
+        # Candidates that are proved to have the prior and the column k_t(x) of an earlier one, with that one.
+        self.twins: dict[int, int] = {}
+        self._identities: dict[int, tuple[object, ...]] = {}
 
     def identity(self, index: int) -> tuple[object, ...]:
         """Candidates with equal identities tie. Before any observation, their sites do not matter."""
-        return self.prior.site(index) if self.posterior.t else None, self._prior_key(index)
+        index = self.twins.get(index, index)
+        if index not in self._identities:
+            # Whole numbers hash several times faster than fractions do.
+            key = [None if term is None else term.as_integer_ratio() for term in self._prior_key(index)]
+            self._identities[index] = self.prior.site(index) if self.posterior.t else None, *key
+        return self._identities[index]
 
     def distinct(self, indices: Indices) -> Indices:
         """The first of each set of candidates with one identity."""
         if len(indices) < 2:
             return indices
+        if len(indices) >= _MANY and not self.twins:
+            twins = first_with_equal_column(self.prior, self.posterior.history.rows, indices)
+            self.twins = dict(np.column_stack([indices, twins])[twins != indices].tolist())
         firsts: dict[object, int] = {}
         for index in indices.tolist():
             firsts.setdefault(self.identity(index), index)
@@ -152,7 +165,7 @@ class Scores:
         if self._prior_key(first) != self._prior_key(second):
             return False
         if (second, first) not in self.permutations:
-            self.permutations[second, first] = tie_permutation(self.prior, self._merged_rows, second, first)
+            self.permutations[second, first] = self._symmetries.tie_permutation(second, first)
         return self.permutations[second, first] is not None
 
     def _exact_sign(self, rung: FineRung, first: int, second: int, offset: Fraction) -> int | None:
@@ -226,8 +239,8 @@ class Scores:
         return self.acquisition.gaps(a, b, Change(mean, deviation))
 
     @cached_property
-    def _merged_rows(self) -> tuple[Row, ...]:
-        return merge(self.posterior.history.rows)
+    def _symmetries(self) -> Symmetries:
+        return Symmetries(self.prior, merge(self.posterior.history.rows))
 
 
 def certain_sign(value: arb, offset: Fraction = ZERO) -> int | None:

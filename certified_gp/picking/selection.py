@@ -13,7 +13,7 @@ from certified_gp.arithmetic.balls import arb, enclosure, hull, with_radius
 from certified_gp.exact.arrays import Indices, Mask
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.numbers import round_down, round_up
-from certified_gp.gp.posterior import Pending, Posterior
+from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.outcomes.records import BestScore, Step
 from certified_gp.picking.comparison import Scores, certain_sign
 from certified_gp.picking.constrained import ConstrainedScores, Factor
@@ -68,7 +68,8 @@ class Selection:
         return 0 <= index < self.posterior.size and (self.eligible is None or bool(self.eligible[index]))
 
     def maximiser(self) -> Leaders:
-        leaders = self.screened
+        first, *others = self.screened.indices
+        leaders = self.screened._replace(indices=[first, *self.without_mirror_images(first, others)])
 
         def finely(rung: FineRung, contenders: list[int]) -> Pending:
             nonlocal leaders
@@ -161,10 +162,16 @@ class Selection:
             else [i for i in self.screened.indices if self.scores.identity(i) != identity]
         )
 
+    def without_mirror_images(self, index: int, rivals: list[int]) -> list[int]:
+        """`rivals`, less some that a symmetry ties with `index`. Then a long history may need no balls."""
+        if not LONG_HISTORY <= len(self.posterior.history.rows) >= 2 * len(rivals):
+            return rivals
+        return [rival for rival in rivals if not self.scores.are_symmetric(rival, index)]
+
     def duplicates(self, index: int) -> list[int]:
-        """The eligible candidates at the site of `index` that tie with it by their identity."""
-        identity, at_site = self.scores.identity(index), self.prior.equal_sites(index)
-        return [i for i in at_site if self.is_eligible(i) and self.scores.identity(i) == identity]
+        """The eligible candidates at the site of `index`, or among the twins, that have its identity."""
+        identity, others = self.scores.identity(index), {*self.prior.equal_sites(index), *self.scores.twins}
+        return [i for i in sorted(others) if self.is_eligible(i) and self.scores.identity(i) == identity]
 
     @cached_property
     def _screening(self) -> Screening | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from certified_gp.arithmetic.rationals import fmpq, fraction, rational
 from certified_gp.exact.arrays import ExactArray, Indices, Mask
 from certified_gp.exact.numbers import finite
 from certified_gp.kernels import entries
+from certified_gp.kernels.blocks import Balls, ball_block
 from certified_gp.kernels.entries import Entry
 
 NO_OFFSET = ExactArray.of(0.0)
+_WORTH_BLOCK = 256  # entries
+_STRIP = 64
 
 
 class Prior:
@@ -32,8 +35,7 @@ class Prior:
         self.size = len(points)
         self.has_table, self.is_rational = kernel.has_table, kernel.is_rational
         self.has_constant_diagonal = kernel.has_constant_diagonal
-        point = cache(lambda index: tuple(map(rational, points.row(index))))
-        self._formula = entries.formula(kernel, point, points.shape[1])
+        self._formula = entries.formula(kernel, points)
         self._sites: dict[int, int] = {}
         self._first_at: dict[bytes, int] = {}
         self._entries: dict[tuple[int, int], Entry] = {}
@@ -107,6 +109,33 @@ class Prior:
             if keep:
                 known[key] = value
         return value
+
+    def ball_block(self, rows: Sequence[int], columns: Sequence[int]) -> Balls:
+        """A block of entries at the current precision. A large one is made in whole arrays, and not kept."""
+        if len(rows) * len(columns) >= _WORTH_BLOCK:
+            return ball_block(self.kernel, self.points, np.array(rows), np.array(columns))
+        values = np.fromiter((self.ball(i, j) for i in rows for j in columns), dtype=object)
+        return values.reshape(len(rows), len(columns))
+
+    def ball_square(self, indices: Sequence[int], start: int = 0) -> Balls:
+        """The rows from `start` on of the block on `indices`. The kernel must be proved symmetric."""
+        if len(indices) - start == 1:
+            # One more observation. Its entries are often known, and are kept for the steps to come.
+            return np.fromiter((self.ball(i, indices[-1]) for i in indices), dtype=object)[None]
+        values = np.empty((len(indices), len(indices)), dtype=object)
+        for top in range(start, len(indices), _STRIP):
+            strip = self.ball_block(indices[top : top + _STRIP], indices[: top + _STRIP])
+            values[: top + _STRIP, top : top + _STRIP] = strip.T
+            values[top : top + _STRIP, : top + _STRIP] = strip
+        return values[start:]
+
+    def ball_difference(self, site: int, first: int, second: int) -> arb:
+        """k(site, first) − k(site, second), without the terms that cancel formally (lemma C3)."""
+        a, b = self.entry(site, first), self.entry(site, second)
+        change = entries.combination([(1, a), (-1, b)])
+        if len(change) < len(a) + len(b):
+            return entries.evaluate(change)
+        return self.ball(site, first) - self.ball(site, second)
 
     def equal_sites(self, index: int) -> list[int]:
         """All candidates that are one site with `index`."""

@@ -1,16 +1,18 @@
 """The rung of Arb balls at one precision."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import NamedTuple, Self
 
 from certified_gp.arithmetic.ball_factor import BallFactor
 from certified_gp.arithmetic.balls import arb, arb_mat, ball, dot, enclosure, working_precision
 from certified_gp.exact.enclosure import Enclosure
-from certified_gp.kernels import entries
 from certified_gp.prior.prior import Prior
 from certified_gp.rungs.base import FineRung
 from certified_gp.rungs.history import Row, common_prefix
+
+_FEW_SITES = 16
+_BATCH_ENTRIES = 2**16
 
 
 class _Sums(NamedTuple):
@@ -34,12 +36,14 @@ class BallRung(FineRung):
             self._whiten_residuals()
 
     def after(self, rows: Sequence[Row]) -> Self | None:
+        """The rung for `rows`, or None if their C is not proved positive definite."""
         rung, kept = copy(self), common_prefix(self.rows, rows)
         rung.rows, rung.factor = tuple(rows), self.factor.leading(kept)
         with working_precision(self.precision):
-            for position, row in enumerate(rows[kept:], kept):
-                column = [self.prior.ball(earlier.site, row.site) for earlier in rows[:position]]
-                if not rung.factor.append([*column, ball(self.prior.variance(row.site) + row.noise)]):
+            block = self.prior.ball_square([row.site for row in rows], kept)
+            for position, (row, values) in enumerate(zip(rows[kept:], block, strict=True), kept):
+                diagonal = ball(self.prior.variance(row.site) + row.noise)
+                if not rung.factor.append([*values[:position].tolist(), diagonal]):
                     return None
             rung._whiten_residuals()
         # The sums are handed on rather than copied. This rung can make them again.
@@ -65,6 +69,18 @@ class BallRung(FineRung):
         sums = self._advanced(site, keep)
         if keep:
             self._sums[site] = sums
+        return self._departure_from(sums)
+
+    def each_departure(self, sites: Sequence[int]) -> Iterator[tuple[arb, arb]]:
+        if not self.rows or len(sites) < _FEW_SITES:
+            yield from super().each_departure(sites)
+            return
+        observed, width = [row.site for row in self.rows], max(_BATCH_ENTRIES // len(self.rows), _FEW_SITES)
+        for start in range(0, len(sites), width):
+            for values in self.prior.ball_block(sites[start : start + width], observed).tolist():
+                yield self._departure_from(self._fresh_sums(self.factor.column(values)))
+
+    def _departure_from(self, sums: _Sums) -> tuple[arb, arb]:
         shift = self.factor.bilinear(sums.product, sums.squared, self._residuals_squared)
         return shift, self.factor.bilinear(sums.squared, sums.squared, sums.squared)
 
@@ -79,29 +95,24 @@ class BallRung(FineRung):
     def difference(self, first: int, second: int) -> tuple[arb, arb]:
         if not self.rows:
             return arb(0), arb(0)
-        changes = [self._change(row.site, first, second) for row in self.rows]
+        changes = [self.prior.ball_difference(row.site, first, second) for row in self.rows]
         whitened = self.factor.whiten(self.factor.column(changes))
         total = self.factor.whiten(self._column(first) + self._column(second))
         return self.factor.inner(whitened, self._residuals), self.factor.inner(whitened, total)
 
-    def _change(self, site: int, first: int, second: int) -> arb:
-        a, b = self.prior.entry(site, first), self.prior.entry(site, second)
-        change = entries.combination([(1, a), (-1, b)])
-        if len(change) < len(a) + len(b):
-            return entries.evaluate(change)
-        return self.prior.ball(site, first) - self.prior.ball(site, second)
-
     def _column(self, index: int, keep: bool = True) -> arb_mat:
         return self.factor.column([self.prior.ball(row.site, index, keep) for row in self.rows])
+
+    def _fresh_sums(self, column: arb_mat) -> _Sums:
+        whitened = self.factor.whiten(column)
+        return _Sums(len(self.rows), column, dot(whitened, whitened), dot(whitened, self._residuals))
 
     def _advanced(self, index: int, keep: bool) -> _Sums:
         size, old = len(self.rows), self._sums.get(index)
         if old is not None and old.rows == size:
             return old
         if old is None or old.rows != size - 1:
-            column = self._column(index, keep)
-            whitened = self.factor.whiten(column)
-            return _Sums(size, column, dot(whitened, whitened), dot(whitened, self._residuals))
+            return self._fresh_sums(self._column(index, keep))
         column = old.column if old.column.nrows() == self.factor.capacity else self._column(index)
         column[size - 1, 0] = self.prior.ball(self.rows[-1].site, index)
         new = (self._last_row * column)[0, 0]

@@ -6,9 +6,9 @@ two lists share. A rung encloses moments and knows nothing of scores.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 from certified_gp.arithmetic.balls import arb
 from certified_gp.arithmetic.float_rounding import above, below, outward
@@ -85,6 +85,10 @@ class FloatRung(Rung):
     def centred(self, chosen: Chosen) -> Moments:
         """The moments with `prior.origin` taken off each mean, since it would only use up digits."""
 
+    @abstractmethod
+    def inverse_factor(self) -> Floats:
+        """A W with ‖W C Wᵀ − I‖ ≤ ½ for the C of `rows`. Underflow may have moved its entries."""
+
     def bounds(self, indices: Indices | None = None) -> Bounds:
         """The moments of `indices`, or of every point."""
         moments, origin = self.centred(slice(None) if indices is None else indices), self.prior.origin
@@ -107,12 +111,12 @@ class FineRung(Rung):
     precision: int
 
     @abstractmethod
-    def after(self, rows: Sequence[Row]) -> Self | None:
-        """The rung for `rows`, or None if their C is not proved positive definite."""
-
-    @abstractmethod
     def departure(self, site: int, keep: bool = True) -> tuple[arb, arb]:
         """The shift and the drop. `keep` makes the next history cost O(t) for this site."""
+
+    def each_departure(self, sites: Sequence[int]) -> Iterator[tuple[arb, arb]]:
+        """The same for many sites, none of which is kept."""
+        return (self.departure(site, keep=False) for site in sites)
 
     def exact_departure(self, site: int) -> tuple[Fraction, Fraction] | None:
         """The same as rationals, if this rung has them."""

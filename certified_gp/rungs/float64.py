@@ -173,6 +173,9 @@ class Float64Rung(FloatRung):
         rung._slots = rung._columns.slots(range(count, prior.size))
         return rung.centred(slice(count))
 
+    def inverse_factor(self) -> Floats:
+        return self.factor.inverse
+
     def data_fit(self) -> arb:
         if not self.rows:
             return arb(0)
@@ -282,6 +285,9 @@ class SecondOrderRung(FloatRung):
                 np.copyto(ball.middle[batch], second.middle, where=tighter)
                 np.copyto(ball.radius[batch], second.radius, where=tighter)
         return _Ends(first._ends, indices, *balls)
+
+    def inverse_factor(self) -> Floats:
+        return self._first.inverse_factor()
 
     def data_fit(self) -> arb:
         return self._first.data_fit()

@@ -28,6 +28,11 @@ class PairFactor(NamedTuple):
     measured: float
     defect: float
 
+    @property
+    def doubt(self) -> float:
+        """η|ω|², the part of ε that covers the error of the computed E."""
+        return self.error * self.length * self.length
+
 
 @np.errstate(all="ignore")
 def pair_factor(matrix: Pair, entry_error: float, goal: float) -> PairFactor | None:

@@ -25,14 +25,20 @@ from certified_gp.kernels.float_distances import Chosen
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
 from certified_gp.prior.prior import NO_OFFSET, Prior
 from certified_gp.rungs.base import Bounds, FloatRung
-from certified_gp.rungs.float_factor import column_dots, rough_inverse_factor
+from certified_gp.rungs.float_factor import column_dots
 from certified_gp.rungs.history import Row, merge
+from certified_gp.rungs.pair_factor import PairFactor, pair_factor
 
 _TILE_ENTRIES = 2**12
 _BATCH_WIDTH = 64
-_REFINEMENTS = 3
 _SMALL_DEFECT = 2.0**-30
-_LARGEST_DEFECT = 0.5
+
+
+class PairBall(NamedTuple):
+    """Each true value is within its `radius` of its `middle`."""
+
+    middle: Pair
+    radius: Floats
 
 
 class _Image(NamedTuple):
@@ -49,16 +55,10 @@ class _Image(NamedTuple):
 class _Whitening:
     """W for a C whose entries are at most 1 and known to `entry_error`, with E = W C Wᵀ − I computed."""
 
-    def __init__(self, inverse: Floats, covariance: Pair, entry_error: float) -> None:
-        self.inverse = inverse
-        self._multiplier = Multiplier(Pair.exactly(inverse))
-        self._sizes = np.maximum(np.abs(inverse).sum(axis=1) * SLACK, 1)
-        gram = self._multiplier @ (self._multiplier @ covariance).transposed()
-        self.defects = (gram - Pair.exactly(np.eye(len(inverse)))).high
-        self._error = (2 * self._multiplier.error + entry_error + 2 * PAIR_ERROR) * SLACK  # η
-        self._length = math.sqrt(self._sizes @ self._sizes) * SLACK
-        self.measured = math.sqrt(np.vdot(self.defects, self.defects)) * SLACK + 2.0**-500
-        self.defect = (self.measured + self._error * self._length * self._length) * SLACK  # ε
+    def __init__(self, factor: PairFactor) -> None:
+        self.inverse, self.defects, self._sizes, self._length = factor[:4]
+        self._error, self.measured, self.defect = factor.error, factor.measured, factor.defect
+        self._multiplier = Multiplier(Pair.exactly(factor.inverse))
 
     def log_gram(self) -> arb:
         """log det(W C Wᵀ), by lemma Z2."""
@@ -113,17 +113,13 @@ class PairsRung(FloatRung):
             return False
         self.rows = rows = tuple(rows[position] for position in self._pivot_order(rows))
         self._sites = np.array([row.site for row in rows], dtype=np.intp)
-        noise = Pair.of_all([row.noise for row in rows])
-        # Dividing row i by a power of two that is at least d_i brings all entries of C to 1 or less.
-        scales = np.sqrt(np.square(of_each(self._kernel.scales, self._sites)) + noise.high) * (1 + 8 * U)
-        self._shrink = np.ldexp(1.0, -np.frexp(scales)[1])[:, None]
-        noise = Pair(np.diag(noise.high), np.diag(noise.low)).scaled(self._shrink)
-        covariance = (self._columns(self._sites) + noise).scaled(self._shrink.T)
+        covariance, self._shrink = scaled_covariance(self._kernel, rows)
         residuals = Pair.of_all([row.residual for row in rows])[:, None].scaled(self._shrink)
         scale = max(float(np.abs(residuals.high).max()) * SLACK, SMALLEST_SCALE)
-        whitening = _whiten(covariance, self._kernel.paired_error + 3 * PAIR_ERROR)
-        if whitening is None or scale > LARGEST_SCALE:
+        factor = pair_factor(covariance, self._kernel.paired_error + 3 * PAIR_ERROR, _SMALL_DEFECT)
+        if factor is None or scale > LARGEST_SCALE:
             return False
+        whitening = _Whitening(factor)
         self._whitening, self._residuals = whitening, whitening.image(residuals, scale)
         return True
 
@@ -151,6 +147,10 @@ class PairsRung(FloatRung):
         return self._bounds(slice(None) if indices is None else indices, self.prior.means)
 
     @np.errstate(under="ignore")
+    def inverse_factor(self) -> Floats:
+        return self._whitening.inverse * self._shrink.T
+
+    @np.errstate(under="ignore")
     def data_fit(self) -> arb:
         middle, radius = self._whitening.form(self._residuals, self._residuals)
         return arb(float(middle.high[0]), float(radius[0])) + arb(float(middle.low[0]))
@@ -161,8 +161,20 @@ class PairsRung(FloatRung):
         logarithms = ((arb(abs(weight)) * shrink).log() for weight, shrink in weights)
         return self._whitening.log_gram() - 2 * sum(logarithms, arb(0))
 
+    def unrounded(self, indices: Indices) -> tuple[PairBall, PairBall]:
+        """The means and the variances, with the digits that rounding to doubles would take from them."""
+        return self._moments(indices, self.prior.means)
+
     @np.errstate(under="ignore")
     def _bounds(self, points: Chosen, prior_means: ExactArray) -> Bounds:
+        means, variances = self._moments(points, prior_means)
+        low, high = _bounds(*variances)
+        if not high.min(initial=0) >= 0:
+            raise ArithmeticError("an enclosure contradicts the proof that variances are non-negative")
+        return Bounds(*_bounds(*means), np.maximum(low, 0), high)
+
+    @np.errstate(under="ignore")
+    def _moments(self, points: Chosen, prior_means: ExactArray) -> tuple[PairBall, PairBall]:
         prior, whitening, residuals = self.prior, self._whitening, self._residuals
         chosen = np.arange(prior.size)[points] if isinstance(points, slice) else points
         width = max(2 * _TILE_ENTRIES // len(self._sites), _BATCH_WIDTH)
@@ -179,27 +191,28 @@ class PairsRung(FloatRung):
         squared_scales = np.square(of_each(self._kernel.scales, chosen))
         error = (self._kernel.paired_error + 4 * PAIR_ERROR) * squared_scales
         variance = self._kernel.paired(chosen, chosen) + added - drop
-        low, high = _bounds(variance, radii[1] + error + 4 * PAIR_ERROR * added.high)
-        if not high.min(initial=0) >= 0:
-            raise ArithmeticError("an enclosure contradicts the proof that variances are non-negative")
-        mean_ends = _bounds(means + shift, radii[0] + 4 * PAIR_ERROR * np.abs(means.high))
-        return Bounds(*mean_ends, np.maximum(low, 0), high)
+        mean_radii = radii[0] + 4 * PAIR_ERROR * np.abs(means.high)
+        variance_radii = radii[1] + error + 4 * PAIR_ERROR * added.high
+        return (
+            PairBall(means + shift, mean_radii * SLACK + UNDERFLOW),
+            PairBall(variance, variance_radii * SLACK + UNDERFLOW),
+        )
 
 
-def _whiten(covariance: Pair, entry_error: float) -> _Whitening | None:
-    """Factor C, then W C Wᵀ, and so on. The shift only steers W: its defect is measured on C itself."""
-    size = len(covariance.high)
-    inverse, gram = np.eye(size), covariance.high
-    for _ in range(_REFINEMENTS):
-        try:
-            inverse = rough_inverse_factor(gram + 4 * size * U * np.eye(size)) @ inverse
-        except np.linalg.LinAlgError:
-            return None
-        whitening = _Whitening(inverse, covariance, entry_error)
-        if whitening.measured <= _SMALL_DEFECT:
-            break
-        gram = whitening.defects + np.eye(size)
-    return whitening if whitening.defect <= _LARGEST_DEFECT else None
+def scaled_covariance(kernel: FloatKernel, rows: Sequence[Row]) -> tuple[Pair, Floats]:
+    """C with its rows and columns multiplied by a column of powers of two, and that column."""
+    sites, noise = (
+        np.array([row.site for row in rows], dtype=np.intp),
+        Pair.of_all([row.noise for row in rows]),
+    )
+    # Dividing row i by a power of two that is at least d_i brings all entries of C to 1 or less.
+    scales = np.sqrt(np.square(of_each(kernel.scales, sites)) + noise.high) * (1 + 8 * U)
+    shrink = np.ldexp(1.0, -np.frexp(scales)[1])[:, None]
+    covariance = kernel.paired_square(sites).scaled(shrink)
+    diagonal = np.diag_indices(len(rows))
+    noisy = covariance[diagonal] + noise.scaled(shrink[:, 0])
+    covariance.high[diagonal], covariance.low[diagonal] = noisy.high, noisy.low
+    return covariance.scaled(shrink.T), shrink
 
 
 def _paired(values: ExactArray, chosen: Indices) -> Pair:
@@ -207,5 +220,5 @@ def _paired(values: ExactArray, chosen: Indices) -> Pair:
 
 
 def _bounds(values: Pair, radii: Floats) -> tuple[Floats, Floats]:
-    reach = (np.abs(values.low) + radii) * SLACK + UNDERFLOW
+    reach = (np.abs(values.low) + radii) * SLACK
     return np.nextafter(values.high - reach, -np.inf), np.nextafter(values.high + reach, np.inf)

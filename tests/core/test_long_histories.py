@@ -1,0 +1,214 @@
+"""The whole-array paths for long histories and many ties, against the paths that take one entry at a time."""
+
+import itertools
+from fractions import Fraction
+
+import literal
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from small_problems import problems
+
+import certified_gp as cgp
+from certified_gp.arithmetic.balls import enclosure, working_precision
+from certified_gp.exact.arrays import ExactArray
+from certified_gp.formats.problem_file import problem_from_dict
+from certified_gp.kernels.blocks import ball_block, equal_entries
+from certified_gp.picking.symmetry import Symmetries, first_with_equal_column
+from certified_gp.prior.prior import Prior
+from certified_gp.rungs.history import Row
+from certified_gp.rungs.refined import RefinedRung
+from certified_gp.search.conditioning import posterior_of
+
+K = cgp.kernels
+
+
+@settings(max_examples=25)
+@given(problems())
+def test_blocks_agree_with_the_literal_kernel(document):
+    prior, truth = problem_from_dict(document).prior(), literal.kernel_matrix(document)
+    rows = np.arange(prior.size)
+    codes = equal_entries(prior.kernel, prior.points, rows, rows[::-1])[:, ::-1]
+    with working_precision(128):
+        balls = ball_block(prior.kernel, prior.points, rows, rows[::-1])[:, ::-1]
+    first_with = {}
+    for i, j in itertools.product(range(prior.size), repeat=2):
+        assert first_with.setdefault(codes[i, j], prior.entry(i, j)) == prior.entry(i, j)
+        found, room = enclosure(balls[i, j]), literal.NOISE
+        assert found.low - room <= truth[i][j] <= found.high + room
+        assert found.width <= (1 + abs(truth[i][j])) / Fraction(2**100)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        K.Matern("3/2", [0.3, "1/7"]),
+        K.Tanimoto(dims=[1, 0, 1]),
+        K.Polynomial(degree=2, offset=1) * K.RationalQuadratic("1/2", 2),
+        K.Periodic(1, period=[3, "0.7"]) + K.RBF(5, dims=[]),
+    ],
+)
+@pytest.mark.parametrize("unit", [1, 2**26, 2**60, 0.1, Fraction(1, 10**400), Fraction(1, 10**700)])
+def test_keys_are_exact_at_every_size_of_coordinate(kernel, unit):
+    whole = [[0, 0], [3, 4], [-3, 4], [5, 0], [2**26 + 1, 2], [2**26, 2], [6, 8], [0, 0]]
+    prior, rows = Prior(ExactArray.of(np.array(whole, dtype=object) * unit), kernel), np.arange(len(whole))
+    codes, first_with = equal_entries(kernel, prior.points, rows, rows), {}
+    with working_precision(200):
+        balls = ball_block(kernel, prior.points, rows, rows)
+        for i, j in itertools.product(rows.tolist(), repeat=2):
+            assert first_with.setdefault(codes[i, j], prior.entry(i, j)) == prior.entry(i, j)
+            assert balls[i, j].overlaps(prior.ball(i, j))
+            assert balls[i, j].rad() <= abs(balls[i, j]).upper() * 2.0**-20 or abs(balls[i, j]) < 1e-300
+
+
+def fingerprints(count, density=0.03):
+    return (np.random.default_rng(0).random((count, 96)) < density).astype(np.uint8)
+
+
+def test_tanimoto_entries_of_fingerprints_in_bytes():
+    bits = fingerprints(30) * np.uint8(200)
+    prior, wide = Prior(ExactArray.of(bits), K.Tanimoto(variance=3)), bits.astype(int)
+    dots = (wide @ wide.T).tolist()
+    for i, j in itertools.product(range(30), repeat=2):
+        union = dots[i][i] + dots[j][j] - dots[i][j]
+        assert str(prior.rational_entry(i, j)) == str(3 * Fraction(dots[i][j], union) if union else 3)
+
+
+def test_twins_are_the_candidates_with_one_prior_and_one_column():
+    random = np.random.default_rng(1)
+    means, added = (ExactArray.of(random.integers(0, 2, 150)) for _ in range(2))
+    prior = Prior(ExactArray.of(fingerprints(150)), K.Tanimoto() + K.Polynomial(degree=1), means, added)
+    rows, indices = [Row(site, Fraction(1), Fraction(1)) for site in range(0, 150, 19)], np.arange(5, 150)
+    first_with, expected = {}, []
+    for i in indices.tolist():
+        column = tuple(prior.entry(row.site, i) for row in rows)
+        key = prior.mean(i), prior.added_variance(i), prior.variance(i), column
+        expected.append(first_with.setdefault(key, i))
+    assert first_with_equal_column(prior, rows, indices).tolist() == expected
+    assert 10 < len(first_with) < 130
+
+
+@pytest.mark.parametrize("no_repeats", [False, True])
+def test_many_ties_change_no_pick_and_the_checker_follows(no_repeats):
+    bits = fingerprints(120)
+    values = -1 - bits @ np.arange(96) % 3
+    arguments = {"noise_variance": "0.01", "horizon": 5, "coefficients": 2, "no_repeats": no_repeats}
+    problem = cgp.Problem(candidates=bits, kernel=K.Tanimoto(), oracle=values, **arguments)
+    result = cgp.run(problem)
+    kernel = np.vectorize(lambda i, j: float(problem_prior.rational_entry(int(i), int(j))))
+    problem_prior = problem.prior()
+    for t in range(1, 5):
+        seen = np.array(result.indices[:t])
+        columns = kernel(seen[:, None], np.arange(120))
+        solved = np.linalg.solve(columns[:, seen] + 0.01 * np.eye(t), columns)
+        scores = values[seen] @ solved + 2 * np.sqrt(1 - (columns * solved).sum(axis=0))
+        best = np.flatnonzero(scores > scores.max() - 1e-12)
+        assert len(best) > 32
+        assert result.indices[t] == best[0]
+    assert cgp.check(result.certificate()).exit_code == 0
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(0, 8), min_size=1, max_size=5, unique=True), st.integers(0, 8), st.integers(0, 8))
+def test_a_permutation_is_found_exactly_if_there_is_one(sites, first, second):
+    prior = Prior(
+        ExactArray.of(list(itertools.product(range(3), repeat=2))), K.RBF(1, dims=[0]) * K.RBF(1, dims=[1])
+    )
+    rows = [Row(site, Fraction(site % 2), Fraction(1)) for site in sites]
+
+    def is_symmetry(order):
+        images = [sites[position] for position in order]
+        pairs = list(zip([*sites, first], [*images, second], strict=True))
+        return [site % 2 for site in sites] == [site % 2 for site in images] and all(
+            prior.entry(a, b) == prior.entry(c, d) for (a, c), (b, d) in itertools.product(pairs, repeat=2)
+        )
+
+    found = Symmetries(prior, rows).tie_permutation(first, second)
+    orders = [list(order) for order in itertools.permutations(range(len(sites))) if is_symmetry(order)]
+    assert found in orders if orders else found is None
+
+
+def observed(count, noise, scale=1, lengthscale=0.4, horizon=None):
+    """The last two candidates are 10⁻³⁰ apart, and the one before them is far from all data."""
+    random = np.random.default_rng(count)
+    near = [["0.5", "0.5"], ["0.5", Fraction(1, 2) + Fraction(1, 10**30)]]
+    points = [*random.random((count + 60, 2)).tolist(), [900, 0], *near]
+    values = scale * np.sin(5 * np.array(points[: count + 60])).sum(axis=1)
+    return cgp.Problem(
+        candidates=points,
+        kernel=K.RBF(lengthscale, variance=scale * scale),
+        noise_variance=noise * scale * scale,
+        horizon=horizon or count,
+        coefficients=2,
+        initial=[(i % (count - 2), values[i]) for i in range(count)],
+        oracle=[*values, 0, 0, 0],
+    )
+
+
+@pytest.mark.parametrize(("noise", "scale"), [(1e-2, 1), (1e-9, 1e30), (1e-17, 1e-30)])
+def test_balls_from_residuals_contain_those_from_a_finer_factor(noise, scale):
+    posterior = posterior_of(observed(50, noise, scale, 0.9))
+    refined, factored = RefinedRung(posterior.cheapest_float_rung(), 256), posterior.fine_rung(600)
+    assert posterior.has_used_pairs == (noise < 1e-16)
+
+    def answers(rung):
+        with working_precision(rung.precision):
+            balls = [
+                *rung.departure(3),
+                *rung.departure(70),
+                *rung.departure(110),
+                *rung.difference(111, 112),
+            ]
+            return balls, rung.covariance(70, 71)
+
+    (found, covariance), (truths, true_covariance) = answers(refined), answers(factored)
+    for ball, truth in zip(found, truths, strict=True):
+        assert ball.contains(truth)
+        assert ball.rel_accuracy_bits() > 50
+    assert true_covariance in covariance
+    assert covariance.width < covariance.magnitude / 2**100
+
+
+@pytest.mark.parametrize("digits", [14, 20, 24])
+def test_digits_from_pairs_contain_the_balls(digits):
+    problem = observed(8, 1e-3)
+    found, truth = cgp.posterior(problem, digits=digits), cgp.posterior(problem, digits=60, backend="ball")
+    for enclosed, true in zip([*found.mean, *found.variance], [*truth.mean, *truth.variance], strict=True):
+        assert enclosed.low <= true.midpoint <= enclosed.high
+        assert enclosed.low <= 0 <= enclosed.high or enclosed.width * 10**digits <= abs(true.midpoint)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noise", [1e-2, 1e-6, 1e-16])
+def test_a_long_history_has_the_answers_of_balls_alone(noise):
+    problem = observed(110, noise, horizon=113)
+    found, truth = cgp.posterior(problem, digits=30), cgp.posterior(problem, digits=50, backend="ball")
+    answers = [[*p.at(120), p.covariance(120, 121), p.log_likelihood()] for p in (found, truth)]
+    for enclosed, true in zip(*answers, strict=True):
+        assert true.midpoint in enclosed
+        assert enclosed.width * 10**30 <= abs(true.midpoint)
+    result = cgp.run(problem)
+    assert result.indices == cgp.run(problem, backend="ball").indices
+    assert cgp.check(result.certificate()).exit_code == 0
+
+
+@pytest.mark.slow
+def test_ties_on_a_large_factorial_design_need_no_balls():
+    design = list(itertools.product(range(0, 21, 2), repeat=2))
+    problem = cgp.Problem(
+        candidates=list(itertools.product(range(21), repeat=2)),
+        kernel=K.Matern("5/2", 10),
+        noise_variance="0.01",
+        horizon=len(design) + 2,
+        coefficients=2,
+        initial=[(21 * a + b, Fraction((a - 10) ** 2 + (b - 10) ** 2, 100)) for a, b in design],
+        oracle=np.zeros(441),
+    )
+    result = cgp.run(problem)
+    assert result.indices == cgp.run(problem, backend="ball").indices
+    assert {step.rung for step in result.steps} == {"float64"}
+    certificate = result.certificate()
+    assert len(certificate["evidence"]["steps"][0]["ties"]) == 3
+    assert [factor["precision"] for factor in certificate["evidence"]["factors"]] == [128]
+    assert cgp.check(certificate).exit_code == 0
