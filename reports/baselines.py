@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtr
 from workloads import COEFFICIENT, Workload
 
 
@@ -62,9 +63,13 @@ def botorch_model(workload: Workload, trace: list[int]):
 def botorch_scores(model, workload: Workload) -> np.ndarray:
     """In the batches of `optimize_acqf_discrete`, which is much faster than one call to `posterior`."""
     import torch
-    from botorch.acquisition import UpperConfidenceBound
+    from botorch.acquisition import LogExpectedImprovement, UpperConfidenceBound
 
-    acquisition, points = UpperConfidenceBound(model, beta=COEFFICIENT**2), torch.tensor(workload.points)
+    if workload.uses_ei:
+        acquisition = LogExpectedImprovement(model, best_f=model.train_targets.max())
+    else:
+        acquisition = UpperConfidenceBound(model, beta=COEFFICIENT**2)
+    points = torch.tensor(workload.points)
     with torch.no_grad():
         return torch.cat([acquisition(batch) for batch in points[:, None].split(2048)]).numpy()
 
@@ -97,6 +102,11 @@ def incremental_loop(workload: Workload) -> list[int]:
             mean += row * ((workload.values[site] - mean[site]) / pivot)
             variance -= row * row
             done += 1
-        return mean + COEFFICIENT * np.sqrt(variance)
+        if not workload.uses_ei:
+            return mean + COEFFICIENT * np.sqrt(variance)
+        # The plain formula. It underflows where EI is tiny, but it is the cheapest.
+        gain, deviation = mean - workload.values[trace].max(), np.sqrt(variance)
+        u = gain / deviation
+        return gain * ndtr(u) + deviation * np.exp(u * u / -2) / np.sqrt(2 * np.pi)
 
     return _search(workload, scores)

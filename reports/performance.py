@@ -1,15 +1,17 @@
-"""Write reports/performance.md and its figure. It takes about a quarter of an hour."""
+"""Write reports/performance.md and its figure. It takes about ten minutes."""
 
 import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
 
+import argparse
 import json
 import multiprocessing
 import re
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +20,8 @@ import workloads
 from baselines import botorch_loop, incremental_loop, sklearn_loop
 from matplotlib.figure import Figure
 from measuring import cpu_time, machine, save, seconds, table, write
+from performance_checkouts import against
+from performance_commands import commands
 
 import certified_gp as cgp
 
@@ -31,10 +35,21 @@ def search(load, **options):
     return result
 
 
-def timed(function, repeats):
-    """The first call, which imports modules and fills tables of constants, is left out."""
-    function()
-    return cpu_time(function, repeats)
+def timed(function, warm_up=None):
+    """The median of up to seven runs, or of as many as start within three seconds, and the last result.
+
+    `warm_up`, or else a first run that is not timed, imports modules and fills tables of constants.
+    """
+    (warm_up or function)()
+    times = []
+    while len(times) < 7 and sum(times) < 3:
+        time, result = cpu_time(function, 1)
+        times.append(time)
+    return float(np.median(times)), result
+
+
+def small_search():
+    search(workloads.hartmann(1000, 20).problem)
 
 
 class Comparison:
@@ -45,9 +60,9 @@ class Comparison:
 
     def add(self, name, workload, rivals, load=None):
         """Each rival is its name, its loop, and the most that our time may be of its time."""
-        ours, result = timed(partial(search, load or workload.problem), 5)
+        ours, result = timed(partial(search, load or workload.problem))
         for rival, loop, bound in rivals:
-            theirs, picks = timed(partial(loop, workload), 3)
+            theirs, picks = timed(partial(loop, workload), partial(loop, replace(workload, horizon=12)))
             same = sum(a == b for a, b in zip(picks, result.indices, strict=True)) - workload.initial
             self.ratio(name, ours, rival, theirs, bound, f"{same} of {len(result.steps)}")
         counts = Counter(step.rung for step in result.steps)
@@ -77,6 +92,9 @@ def comparisons():
         fast, near = (None, None) if no_repeats else (1 / 10, 3)
         found.add(f"Hartmann-6, M = 10⁴{note}", small, [(*scikit, fast), (*botorch, fast)])
         found.add(f"Hartmann-6, M = 10⁵{note}", large, [(*floor, near)])
+    small, large = (replace(workload, uses_ei=True) for workload in (small, large))
+    found.add("Hartmann-6, M = 10⁴, no repeats, EI", small, [("BoTorch's LogEI", botorch_loop, 1 / 20)])
+    found.add("Hartmann-6, M = 10⁵, no repeats, EI", large, [(*floor, 2)])
     found.add("Branin", workloads.branin(), [(*scikit, 1)])
     found.add("far grid", workloads.far_grid(), [(*scikit, 10)])
     found.add("far grid, every y = −1", workloads.far_grid(level=True), [(*scikit, 10)])
@@ -85,10 +103,10 @@ def comparisons():
         path.write_text(json.dumps(workloads.barrel_document()))
         found.add("crossed barrel", workloads.barrel(), [(*scikit, 1 / 3)], partial(cgp.load_problem, path))
     matrix = workloads.definite_matrix()
-    ours, verdict = timed(lambda: cgp.certify_psd(matrix).verdict, 7)
+    ours, verdict = timed(lambda: cgp.certify_psd(matrix).verdict)
     if verdict != "positive-definite":
         raise AssertionError(verdict)
-    theirs, _ = timed(partial(np.linalg.cholesky, matrix), 7)
+    theirs, _ = timed(partial(np.linalg.cholesky, matrix))
     found.ratio("`certify_psd`, 2,000 × 2,000", ours, "`numpy.linalg.cholesky`", theirs, 3)
     header = ["workload", "certified", "uncertified", "ratio", "target", "met", "same picks"]
     return f"""## Against floating point
@@ -108,9 +126,8 @@ where that cannot help.
 
 def at_size(count, no_repeats):
     """Seconds, and the peak resident memory of this whole process in GB."""
-    search(workloads.hartmann(1000, 20).problem)
     workload = workloads.hartmann(count, 100, no_repeats)
-    ours, _ = cpu_time(lambda: search(workload.problem).status, 3)
+    ours, _ = timed(lambda: search(workload.problem).status, small_search)
     # ru_maxrss would include the peak of the parent process.
     peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]
     return ours, int(peak) * 1024 / 1e9
@@ -119,11 +136,13 @@ def at_size(count, no_repeats):
 def scaling():
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         usual, distinct = ([pool.apply(at_size, (count, flag)) for count in SIZES] for flag in (False, True))
-    floor = [cpu_time(partial(incremental_loop, workloads.hartmann(count, 100)), 3)[0] for count in SIZES]
-    scikit = [cpu_time(partial(sklearn_loop, workloads.hartmann(count, 100)), 1)[0] for count in SIZES[:3]]
+    floor, scikit = (
+        [timed(partial(loop, workloads.hartmann(count, 100)), small_search)[0] for count in sizes]
+        for loop, sizes in ((incremental_loop, SIZES), (sklearn_loop, SIZES[:2]))
+    )
     figure = Figure(figsize=(6, 3.8), layout="constrained")
     axes = figure.subplots()
-    axes.loglog(SIZES[:3], scikit, "^-", label="scikit-learn")
+    axes.loglog(SIZES[:2], scikit, "^-", label="scikit-learn")
     axes.loglog(SIZES, [time for time, _ in distinct], "d-", label="certified, no repeats")
     axes.loglog(SIZES, [time for time, _ in usual], "o-", label="certified")
     axes.loglog(SIZES, floor, "s--", label="incremental NumPy")
@@ -154,7 +173,7 @@ fresh process, with the interpreter and the workload's own arrays.
 
 def plain_balls():
     workload = workloads.hartmann(1000, 200, no_repeats=True)
-    ours, fast = timed(partial(search, workload.problem), 5)
+    ours, fast = timed(partial(search, workload.problem))
     theirs, slow = cpu_time(partial(search, workload.problem, backend="ball"), 1)
     if fast.indices != slow.indices:
         raise AssertionError("the rung changed a pick")
@@ -166,12 +185,15 @@ Hartmann-6 with M = 1,000, N = 200 and no repeats takes {seconds(theirs)} in Arb
 
 METHOD = """# What a proof costs
 
-Made by `python reports/performance.py`. Times are CPU seconds in one process on one thread, from building or
-loading the problem to the final state. Each is a median of 3 to 7 runs, except that Arb alone and the plot's
-scikit-learn are run once. In the first table, a run that is not timed comes before them.
+Made by `python reports/performance.py{option}`. Times are CPU seconds on one thread. A search is
+timed from building or loading the problem to the final state, after a run that is not timed has loaded the
+modules. Each time is the median of as many runs as start within three seconds, up to seven, so anything
+slower was run once.
 Writing and checking a certificate are in [checker.md](checker.md).
 
-Every search uses the exact selector and b = 2, with fixed hyperparameters.
+Every search uses the exact selector and fixed hyperparameters. The score is UCB with b = 2, unless a row says
+EI. M is the number of candidates, s the number of initial observations, and N the number of observations at
+the end.
 
 | workload | candidates | kernel | σ² | s | N |
 |---|---|---|---|---|---|
@@ -184,5 +206,10 @@ scikit-learn and BoTorch refit and predict at each step, as their users do. The 
 one row of L⁻¹K a step and proves nothing, so it is the floor. All three are in `baselines.py`."""
 
 if __name__ == "__main__":
-    parts = [comparisons(), scaling(), plain_balls()]
-    write("performance.md", [METHOD, machine("scikit-learn", "botorch", "torch"), *parts])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another checkout to compare with")
+    other = parser.parse_args().against
+    other = other and other.resolve()
+    parts = [comparisons(), commands(other), scaling(), plain_balls(), *([against(other)] if other else [])]
+    method = METHOD.format(option=" --against CHECKOUT" * bool(other))
+    write("performance.md", [method, machine("scikit-learn", "botorch", "torch"), *parts])

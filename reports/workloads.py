@@ -1,7 +1,8 @@
-"""The searches that the reports time. All use b = 2 and the exact selector, and look y up in a table."""
+"""The searches that the reports time. All use the exact selector, and look y up in a table."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from measuring import TABLES
 from scipy.stats import qmc
 
 import certified_gp as cgp
-from certified_gp.problem.candidates import Candidates, evenly_spaced
 
 BARREL_TABLE = TABLES / "Crossed barrel_dataset.csv"
 COEFFICIENT = 2
@@ -34,6 +34,7 @@ class Workload:
     """A search in plain floats, for any library. The first `initial` candidates are the initial data.
 
     `nu` is None for the RBF kernel. `exact_candidates` builds the candidates where doubles cannot hold them.
+    The score is UCB with b = 2, unless `uses_ei`.
     """
 
     name: str
@@ -48,19 +49,21 @@ class Workload:
     mean: float = 0
     no_repeats: bool = False
     exact_candidates: Callable[[], Any] | None = None
+    uses_ei: bool = False
 
     def problem(self) -> "cgp.Problem":
         shared = {"lengthscale": self.lengthscale, "variance": self.variance}
+        score = {"acquisition": cgp.acquisitions.EI()} if self.uses_ei else {"coefficients": COEFFICIENT}
         return cgp.Problem(
             candidates=self.exact_candidates() if self.exact_candidates else self.points,
             kernel=cgp.kernels.RBF(**shared) if self.nu is None else cgp.kernels.Matern(self.nu, **shared),
             mean=self.mean,
             noise_variance=self.noise_variance,
             horizon=self.horizon,
-            coefficients=COEFFICIENT,
             initial=list(enumerate(self.values[: self.initial])),
             oracle=self.values,
             no_repeats=self.no_repeats,
+            **score,
         )
 
 
@@ -94,9 +97,9 @@ def far_grid(side: int = 101, horizon: int = 50, level: bool = False) -> Workloa
     With `level`, every y is −1, and the symmetries of the square give exact ties.
     """
 
-    def grid() -> Candidates:
-        axis = evenly_spaced(0, 1, side)
-        return Candidates.grid(axis, axis)
+    def grid() -> "cgp.Candidates":
+        axis = [Fraction(step, side - 1) for step in range(side)]
+        return cgp.Candidates.grid(axis, axis)
 
     points = grid().points.nearest
     values = -1 - (np.zeros(len(points)) if level else _branin(points) / 300)

@@ -1,0 +1,105 @@
+"""The searches of the performance report, timed in two checkouts in turn.
+
+Run as a program, it is one checkout's timer: it reads the name of a row, runs it, and prints the CPU seconds
+and the result. It uses only what every release has.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import workloads
+from measuring import HERE, cpu_time, seconds, table
+
+import certified_gp as cgp
+
+_ALLOWED = 1.1
+
+
+def _search(make, **options):
+    workload = make()
+    return lambda: cgp.run(workload.problem(), **options).indices
+
+
+def _barrel():
+    def run():
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder) / "barrel.json").write_text(json.dumps(workloads.barrel_document()))
+            return cgp.run(cgp.load_problem(path)).indices
+
+    return run
+
+
+def _matrix():
+    matrix = workloads.definite_matrix()
+    return lambda: cgp.certify_psd(matrix).verdict
+
+
+def _hartmann(*arguments, **options):
+    return partial(_search, partial(workloads.hartmann, *arguments), **options)
+
+
+ROWS = {
+    "Hartmann-6, M = 10⁴": _hartmann(10_000),
+    "Hartmann-6, M = 10⁵": _hartmann(100_000),
+    "Hartmann-6, M = 10⁴, no repeats": _hartmann(10_000, 200, True),
+    "Hartmann-6, M = 10⁵, no repeats": _hartmann(100_000, 200, True),
+    "Branin": partial(_search, workloads.branin),
+    "far grid": partial(_search, workloads.far_grid),
+    "far grid, every y = −1": partial(_search, partial(workloads.far_grid, level=True)),
+    "crossed barrel": _barrel,
+    "`certify_psd`, 2,000 × 2,000": _matrix,
+    "Hartmann-6, M = 10³, N = 100": _hartmann(1000, 100),
+    "Hartmann-6, M = 10⁶, N = 100": _hartmann(1_000_000, 100),
+    "Hartmann-6, M = 300, N = 60, no repeats, Arb alone": _hartmann(300, 60, True, backend="ball"),
+}
+
+
+def _timer(checkout):
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    pipe = subprocess.PIPE
+    return subprocess.Popen([sys.executable, __file__], stdin=pipe, stdout=pipe, text=True, env=environment)
+
+
+def _ask(timer, name):
+    print(json.dumps(name), file=timer.stdin, flush=True)
+    return json.loads(timer.stdout.readline())
+
+
+def against(other):
+    rows = []
+    with _timer(HERE.parent) as ours, _timer(other) as theirs:
+        for name in ROWS:
+            runs = []
+            while len(runs) < 8 and (len(runs) < 2 or sum(a[0] + b[0] for a, b in runs) < 8):
+                runs.append((_ask(ours, name), _ask(theirs, name)))
+            if runs[0][0][1] != runs[0][1][1]:
+                raise AssertionError(f"the checkouts disagree on {name}")
+            # The first run imports modules and fills tables of constants.
+            times = [(a[0], b[0]) for a, b in runs[1:]]
+            ratio = statistics.median(a / b for a, b in times)
+            medians = [seconds(statistics.median(column)) for column in zip(*times, strict=True)]
+            rows.append([name, *medians, f"{ratio:.2f}", "yes" if ratio <= _ALLOWED else "**no**"])
+            print(*rows[-1], sep="; ", file=sys.stderr)
+    command = ["git", "-C", str(other), "rev-parse", "--short", "HEAD"]
+    commit = subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    return f"""## Against another checkout
+
+The other checkout{f", at commit {commit}," * bool(commit)} and this one ran each workload in turn,
+up to eight times. The first turn is left out, and the ratio is the median over the others. Both gave the same
+picks and verdicts.
+
+{table(["workload", "this checkout", "the other", "ratio", "at most 10% slower"], rows)}"""
+
+
+if __name__ == "__main__":
+    prepared = {}
+    for line in sys.stdin:
+        if (name := json.loads(line)) not in prepared:
+            prepared = {name: ROWS[name]()}
+        print(json.dumps(cpu_time(prepared[name], 1)), flush=True)
