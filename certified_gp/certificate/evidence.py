@@ -34,16 +34,24 @@ class SearchEvidence:
 
     def __init__(self, long: bool) -> None:
         self._long = long
-        # For each factor, the last posterior that lists it. The earlier ones use its leading blocks.
-        self._latest: dict[tuple[int, int | None], Posterior] = {}
-        self._rows: dict[tuple[int, int | None], list[list[str]]] = {}
+        self._factors: list[dict[str, Any]] = []
+        self._positions: dict[tuple[int, int | None], int] = {}
+        # Such a factor is made once, for the last posterior that lists it. The others use its leading blocks.
+        self._unwritten: dict[int, Posterior] = {}
 
     def factors(self) -> list[dict[str, Any]]:
-        return [self._written(key, posterior) for key, posterior in self._latest.items()]
+        while self._unwritten:
+            position, posterior = self._unwritten.popitem()
+            bits, rows = FIRST_BITS, _approx_hints_from_doubles(posterior)
+            if rows is None:
+                rung = _fine_rung(posterior, FIRST_BITS)
+                bits, rows = rung.precision, _hints(rung, 0)
+            self._factors[position] |= {"precision": bits, "rows": rows}
+        return self._factors
 
     def start_stretch(self) -> None:
         """The next posterior does not extend the last one, so it needs factors of its own."""
-        self._positions = {}
+        self._factors, self._positions = self.factors(), {}
 
     def step(self, selection: Selection, step: Step | None, threshold: Fraction | None) -> dict[str, Any]:
         """Hints for the best score and, if there is a `step`, for both bounds on its pick's shortfall."""
@@ -69,25 +77,18 @@ class SearchEvidence:
         return list(dict.fromkeys(self._factor(posterior, bits) for bits in dict.fromkeys(wanted)))
 
     def _factor(self, posterior: Posterior, bits: int | None) -> int:
-        merged = posterior.history.merged
-        if self._long and bits in (Float64Rung.bits, SecondOrderRung.bits) and not posterior.has_used_pairs:
-            key: tuple[int, int | None] = merged, _FROM_DOUBLES
+        in_doubles = bits in (Float64Rung.bits, SecondOrderRung.bits) and not posterior.has_used_pairs
+        rung = None if self._long and in_doubles else _fine_rung(posterior, bits)
+        merged, bits = posterior.history.merged, _FROM_DOUBLES if rung is None else rung.bits
+        position = self._positions.setdefault((merged, bits), len(self._factors))
+        if position == len(self._factors):
+            self._factors.append({"merged": merged, "precision": bits, "rows": []})
+        if rung is None:
+            self._unwritten[position] = posterior
         else:
-            rung = _fine_rung(posterior, bits)
-            key = merged, rung.bits
-            rows = self._rows.setdefault(key, [])
+            rows = self._factors[position]["rows"]
             rows += _hints(rung, len(rows))
-        self._latest[key] = posterior
-        return list(self._latest).index(key)
-
-    def _written(self, key: tuple[int, int | None], posterior: Posterior) -> dict[str, Any]:
-        (merged, bits), rows = key, self._rows.get(key)
-        if rows is None:
-            bits, rows = FIRST_BITS, _approx_hints_from_doubles(posterior)
-        if rows is None:
-            rung = _fine_rung(posterior, FIRST_BITS)
-            bits, rows = rung.bits, _hints(rung, 0)
-        return {"merged": merged, "precision": bits, "rows": rows}
+        return position
 
 
 def _fine_rung(posterior: Posterior, bits: int | None) -> FineRung:

@@ -23,10 +23,8 @@ def certificate(outcome: Outcome) -> dict[str, Any]:
 
 
 def _evidence(outcome: Outcome) -> dict[str, Any]:
-    problem, hints = (
-        outcome.problem,
-        SearchEvidence(len({index for index, _ in outcome.trace}) >= LONG_HISTORY),
-    )
+    problem, sites = outcome.problem, {index for index, _ in outcome.trace}
+    hints = SearchEvidence(long=len(sites) >= LONG_HISTORY)
     evidence: dict[str, Any] = {"kernel": None, "factors": [], "steps": [], "state": []}
     if outcome.status is Status.INADMISSIBLE_MODEL:
         return evidence

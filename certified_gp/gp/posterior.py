@@ -255,7 +255,7 @@ class Posterior:
         """This posterior's cheapest rung that is at least as fine as another's."""
         bits = other.bits or RATIONAL_BITS
         for finer in self.solver.precisions(self.history, max(self.budget, bits), bits):
-            if (rung := self.fine_rung(finer)) is not None:
+            if (rung := self._cheapest_fine_rung(finer, 1)) is not None:
                 return rung
         raise TypeError("a posterior that is proved has a fine rung")
 

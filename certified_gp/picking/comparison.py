@@ -65,13 +65,18 @@ class Scores:
         """The first of each set of candidates with one identity."""
         if len(indices) < 2:
             return indices
-        if len(indices) >= _MANY and not self.twins:
-            twins = first_with_equal_column(self.prior, self.posterior.history.rows, indices)
-            self.twins = dict(np.column_stack([indices, twins])[twins != indices].tolist())
+        if len(indices) >= _MANY:
+            self._find_twins(indices)
         firsts: dict[object, int] = {}
         for index in indices.tolist():
             firsts.setdefault(self.identity(index), index)
         return np.array(list(firsts.values()), dtype=np.intp)
+
+    def _find_twins(self, indices: Indices) -> None:
+        """Only once, so that candidates which had one identity keep it."""
+        if not self.twins:
+            twins = first_with_equal_column(self.prior, self.posterior.history.rows, indices)
+            self.twins = dict(np.column_stack([indices, twins])[twins != indices].tolist())
 
     @property
     def all_tie(self) -> bool:

@@ -40,6 +40,16 @@ class ConstrainedScores(Scores):
     def identity(self, index: int) -> tuple[object, ...]:
         return tuple(factor.identity(index) for factor in self._factors)
 
+    def _find_twins(self, indices: Indices) -> None:
+        for factor in self._factors:
+            factor._find_twins(indices)
+
+    def are_symmetric(self, first: int, second: int) -> bool:
+        return all(
+            factor.identity(first) == factor.identity(second) or factor.are_symmetric(first, second)
+            for factor in self._factors
+        )
+
     @property
     def all_tie(self) -> bool:
         return all(factor.all_tie for factor in self._factors)

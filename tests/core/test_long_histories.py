@@ -212,3 +212,11 @@ def test_ties_on_a_large_factorial_design_need_no_balls():
     assert len(certificate["evidence"]["steps"][0]["ties"]) == 3
     assert [factor["precision"] for factor in certificate["evidence"]["factors"]] == [128]
     assert cgp.check(certificate).exit_code == 0
+
+
+def test_a_symmetry_of_the_objective_alone_is_no_tie_under_a_constraint():
+    x, points = np.arange(-50, 51)[:, None], [[-80], [80]]
+    objective = cgp.GP(K.RBF(3), "0.01").condition(x, np.zeros(101))
+    constraints = [cgp.Constraint(cgp.GP(K.RBF(3), "0.01").condition([110], [1]), 0, None)]
+    assert cgp.choose(objective, cgp.acquisitions.EI(), points).index == 0
+    assert cgp.choose(objective, cgp.acquisitions.EI(), points, constraints=constraints).index == 1

@@ -25,6 +25,7 @@ from certified_gp.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair, ex
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.prior.prior import Prior
+from certified_gp.rungs import pair_factor
 from certified_gp.rungs import pairs as float_paired
 from certified_gp.rungs.history import Row
 
@@ -169,8 +170,8 @@ def test_singular_covariances_are_never_proved_definite():
 @pytest.mark.parametrize("blur", [1e-9, 1e-5, 1e-3, 3e-2])
 def test_a_poor_factor_only_widens_the_bounds(monkeypatch, blur):
     prior, rows = crowded(4)
-    factor = float_paired.rough_inverse_factor
-    monkeypatch.setattr(float_paired, "rough_inverse_factor", lambda matrix: factor(matrix) * (1 + blur))
+    factor = pair_factor.rough_inverse_factor
+    monkeypatch.setattr(pair_factor, "rough_inverse_factor", lambda matrix: factor(matrix) * (1 + blur))
     rung = pairs_rung(prior, rows)
     assert rung is not None
     assert escapes(rung.bounds(), prior, rows) == (0, 0)
