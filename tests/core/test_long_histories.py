@@ -219,4 +219,4 @@ def test_a_symmetry_of_the_objective_alone_is_no_tie_under_a_constraint():
     objective = cgp.GP(K.RBF(3), "0.01").condition(x, np.zeros(101))
     constraints = [cgp.Constraint(cgp.GP(K.RBF(3), "0.01").condition([110], [1]), 0, None)]
     assert cgp.choose(objective, cgp.acquisitions.EI(), points).index == 0
-    assert cgp.choose(objective, cgp.acquisitions.EI(), points, constraints=constraints).index == 1
+    assert cgp.choose(objective, cgp.acquisitions.EI(best=0), points, constraints=constraints).index == 1

@@ -182,7 +182,9 @@ def test_zeroed_error_terms_are_noticed(monkeypatch):
     monkeypatch.setattr(float_paired, "_bounds", lambda values, _, full=float_paired._bounds: full(values, 0))
     rung = pairs_rung(prior, rows)
     assert rung is not None
-    assert all(escapes(rung.bounds(), prior, rows))
+    # At an observed site, a bound without its radius can fall below 0, which the rung itself notices.
+    between = list(range(1, prior.size, 2))
+    assert all(escapes(rung.bounds(np.array(between)), prior, rows, between))
 
 
 def test_tiny_noise_on_a_line_leaves_eight_digits_of_every_variance():
