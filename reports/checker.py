@@ -5,51 +5,155 @@ import os
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import json
+import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import workloads
-from baselines import sklearn_loop
+from baselines import sklearn_loop, sklearn_model
 from measuring import HERE, cpu_time, machine, seconds, table, write
+from scipy.stats import norm
 
 import certified_gp as cgp
+from certified_gp import kernels
+
+# The check runs in a process of its own, without site-packages, so that its peak memory can be read.
+CHECK = """
+import sys, time
+from certified_gp.checker import check
+start = time.process_time()
+report = check(sys.argv[1])
+peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(time.process_time() - start, peak.split()[1], report.verdict, report.message)
+"""
+INTRODUCTION = """# What a check costs
+
+Made by `python reports/checker.py`. Times are CPU seconds on one thread, with the default certificate
+and the standard library alone. They include reading the file. The *evidence* is the hints, and the rest
+of a file is the problem and the enclosures of its final state.
+
+## Whole runs
+
+These are the [workloads](performance.md), with M ≈ 10⁴ candidates and N = 100 observations unless the
+row says otherwise. The yardstick is scikit-learn's uncertified loop, which fits and predicts at each
+step. The target is a check within twice its time. Each of the two is the least of three tries, taken in
+turn, or of one for the two largest rows."""
+KERNELS = """## Other kernels
+
+Each row has 2,000 candidates in four dimensions and 50 observations, without repeats. The last column is
+the time for each candidate and observation."""
 
 
-def row(name, workload, path):
-    result = cgp.run(workload.problem())
+def checked(path):
+    """The CPU time, and the peak memory in MB."""
+    command = [sys.executable, "-S", "-c", CHECK, str(path)]
+    output = subprocess.run(command, cwd=HERE.parent, capture_output=True, text=True, check=True).stdout
+    time, peak, verdict, message = output.split(maxsplit=3)
+    if verdict != "proved":
+        raise AssertionError(message)
+    return float(time), int(peak) / 1000
+
+
+def sklearn_ei_loop(workload):
+    model, trace = sklearn_model(workload), list(range(workload.initial))
+    while len(trace) < workload.horizon:
+        model.fit(workload.points[trace], workload.values[trace])
+        mean, deviation = model.predict(workload.points, return_std=True)
+        gain = mean - workload.values[trace].max()
+        scores = gain * norm.cdf(gain / deviation) + deviation * norm.pdf(gain / deviation)
+        scores[trace] = -np.inf
+        trace.append(int(scores.argmax()))
+
+
+def run_row(path, name, workload, improvement=False, tries=3):
+    problem = workload.problem()
+    result = cgp.run(problem.replace(acquisition=cgp.acquisitions.EI()) if improvement else problem)
     writing, _ = cpu_time(partial(result.save_certificate, path), 1)
-    checking, report = cpu_time(partial(cgp.check, path), 1)
-    if report.verdict != "proved":
-        raise AssertionError(report.message)
-    theirs, _ = cpu_time(partial(sklearn_loop, workload), 5)
+    loop = partial(sklearn_ei_loop if improvement else sklearn_loop, workload)
+    ours, peak, theirs = map(
+        min, zip(*[(*checked(path), cpu_time(loop, 1)[0]) for _ in range(tries)], strict=True)
+    )
     evidence = json.dumps(json.loads(path.read_text())["evidence"])
     sizes = [f"{size / 1e6:.2f} MB" for size in (len(evidence), path.stat().st_size)]
-    cells = [name, *map(seconds, (writing, checking, theirs)), f"{checking / theirs:.1f}×", *sizes]
+    cells = [name, *map(seconds, (writing, ours, theirs)), f"{ours / theirs:.1f}×", f"{peak:.0f} MB", *sizes]
     print(*cells, sep="; ", file=sys.stderr)
     return cells
 
 
+def kernel_row(path, name, kernel):
+    points = workloads.sobol(2000, 4)
+    problem = workloads.hartmann(2000, 50, no_repeats=True).problem()
+    problem = cgp.Problem(
+        candidates=points,
+        kernel=kernel,
+        noise_variance=1e-2,
+        horizon=50,
+        coefficients=2,
+        oracle=problem.oracle,
+        no_repeats=True,
+    )
+    cgp.run(problem).save_certificate(path)
+    time = checked(path)[0]
+    return [name, seconds(time), f"{time / (2000 * 50) * 1e6:.1f} µs"]
+
+
+def audit_step(path):
+    workload = workloads.hartmann(5050)
+    model = sklearn_model(workload).fit(workload.points[5000:], workload.values[5000:])
+    (step,) = cgp.audit(model, workload.points[:5000], kappa=2).steps
+    path.write_text(json.dumps(step.certificate()))
+    return min(checked(path)[0] for _ in range(3))
+
+
 def main():
-    runs = {
-        "Hartmann-6": workloads.hartmann(horizon=100),
-        "Hartmann-6, no repeats": workloads.hartmann(horizon=100, no_repeats=True),
-        "Branin": workloads.branin(),
-        "far grid, N = 50": workloads.far_grid(),
+    runs = [
+        ("Hartmann-6", workloads.hartmann(horizon=100)),
+        ("Hartmann-6, no repeats", workloads.hartmann(horizon=100, no_repeats=True)),
+        ("Hartmann-6, no repeats, EI", workloads.hartmann(horizon=100, no_repeats=True), True),
+        ("Branin", workloads.branin()),
+        ("far grid, N = 50", workloads.far_grid()),
+        ("Hartmann-6, no repeats, N = 300", workloads.hartmann(horizon=300, no_repeats=True), False, 1),
+        ("Hartmann-6, no repeats, M = 10⁵", workloads.hartmann(100_000, 100, no_repeats=True), False, 1),
+    ]
+    others = {
+        "RBF": kernels.RBF(0.5),
+        "Matérn 1/2": kernels.Matern(0.5, 0.5),
+        "rational quadratic, α = 0.75": kernels.RationalQuadratic(lengthscale=0.5, alpha=0.75),
+        "periodic": kernels.Periodic(lengthscale=1, period=1.5),
+        "polynomial, degree 3": kernels.Polynomial(degree=3, offset=1),
+        "Tanimoto": kernels.Tanimoto(),
+        "2 × RBF + Matérn 3/2": kernels.Constant(2) * kernels.RBF(0.5) + kernels.Matern(1.5, 0.2),
     }
     with tempfile.TemporaryDirectory() as folder:
-        rows = [row(name, workload, Path(folder) / "run.json") for name, workload in runs.items()]
+        path = Path(folder) / "run.json"
+        kernel_rows = [kernel_row(path, *item) for item in others.items()]
+        audit = audit_step(path)
+        rows = [run_row(path, *run) for run in runs]
     sources = sorted((HERE.parent / "certified_gp" / "checker").glob("*.py"))
     lines = sum(bool(line.strip()) for path in sources for line in path.read_text().splitlines())
-    header = ["workload", "writing", "checking", "scikit-learn's loop", "ratio", "evidence", "whole file"]
-    introduction = """# What a check costs
-
-Made by `python reports/checker.py`, on the [workloads](performance.md) with M ≈ 10⁴ and N = 100. Times are
-CPU seconds on one thread. The targets are a check within 40 times scikit-learn's uncertified loop, and
-evidence under 1 MB. The rest of a file is the problem and the enclosures of its state."""
-    size = f"The checker has {lines:,} lines that are not blank, in {len(sources)} files."
-    write("checker.md", [introduction, table(header, rows), size, machine("scikit-learn")])
+    header = [
+        "workload",
+        "writing",
+        "checking",
+        "scikit-learn's loop",
+        "ratio",
+        "peak memory",
+        "evidence",
+        "whole file",
+    ]
+    parts = [
+        INTRODUCTION,
+        table(header, rows),
+        f"One step of an audit, with 5,000 candidates and 50 observations, is checked in {seconds(audit)}.",
+        KERNELS,
+        table(["kernel", "checking", "each"], kernel_rows),
+        f"The checker has {lines:,} lines that are not blank, in {len(sources)} files.",
+        machine("scikit-learn"),
+    ]
+    write("checker.md", parts)
 
 
 if __name__ == "__main__":

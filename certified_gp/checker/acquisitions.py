@@ -76,8 +76,8 @@ class Acquisition(ABC):
     def _lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]: ...
 
     @abstractmethod
-    def approx_frontier(self, bar: Interval | None, leader: Estimate | None, deviation: float) -> float:
-        """A guess at the gain that scores as much as the bar or the leader, whichever is higher."""
+    def approx_frontier(self, bar: Interval | None, favourite: Estimate | None, deviation: float) -> float:
+        """A guess at the gain that scores as much as the bar or the favourite, whichever is higher."""
 
     def lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
         """What each way of writing score(a) - score(b) + offset shows of its sign."""
@@ -129,8 +129,8 @@ class UCB(Acquisition):
     def score(self, a: Estimate) -> Interval:
         return self.gain(a) + self.root_beta(a.shift.bits) * a.deviation
 
-    def approx_frontier(self, bar: Interval | None, leader: Estimate | None, deviation: float) -> float:
-        level = max(x.approx() for x in (bar, leader and self.score(leader)) if x)
+    def approx_frontier(self, bar: Interval | None, favourite: Estimate | None, deviation: float) -> float:
+        level = max(x.approx() for x in (bar, favourite and self.score(favourite)) if x)
         return level - self.root_beta(64).approx() * deviation
 
     def _lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
@@ -219,8 +219,8 @@ class EI(Improvement):
     name, extensions = "expected improvement", ("expected_improvement",)
     rises_with_deviation = curved = True
 
-    def approx_frontier(self, bar: Interval | None, leader: Estimate | None, deviation: float) -> float:
-        level = max(x.approx_log() for x in (bar, leader and self.score(leader)) if x)
+    def approx_frontier(self, bar: Interval | None, favourite: Estimate | None, deviation: float) -> float:
+        level = max(x.approx_log() for x in (bar, favourite and self.score(favourite)) if x)
         return deviation * approx_inverse_log_h(level - math.log(deviation)) if deviation else math.exp(level)
 
     def _parts(self, a: Estimate) -> tuple[Fraction, Interval]:
@@ -240,9 +240,11 @@ class PI(Improvement):
 
     name, extensions = "the probability of improvement", ("probability_of_improvement",)
 
-    def approx_frontier(self, bar: Interval | None, leader: Estimate | None, deviation: float) -> float:
+    def approx_frontier(self, bar: Interval | None, favourite: Estimate | None, deviation: float) -> float:
         ratios = (
-            [(self.gain(leader) / leader.deviation).approx()] if leader and leader.deviation.low > 0 else []
+            [(self.gain(favourite) / favourite.deviation).approx()]
+            if favourite and favourite.deviation.low > 0
+            else []
         )
         if bar and bar.approx() > 0:
             ratios.append(NormalDist().inv_cdf(min(bar.approx() * (1 - 2.0**-40), 1 - 2.0**-40)))

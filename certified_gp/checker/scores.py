@@ -63,7 +63,10 @@ class Scores:
         self.leader = pick.candidate if pick and hints.leader is None else hints.leader
         self.ceilings: list[Level] = []  # no eligible score may be above these
         self.tied = {pick.candidate} if pick else set()  # rule A1 adds those that tie by lemma C2
-        self._kept = {self.leader, *self.tied}
+        # The screen compares with the candidate that is most likely to be the best.
+        likely = (pick.candidate if pick and not pick.delta else None, hints.rival, self.leader)
+        self.favourite = next((j for j in likely if j is not None and eligible(j)), None)
+        self._kept = {self.leader, self.favourite, *self.tied}
         self._stored = lru_cache(maxsize=None)(posterior.estimate)
         posterior.history.kept |= {j for j in self._kept if j is not None}
 
@@ -152,19 +155,18 @@ class Scores:
             self.ceilings.append(level)
 
     def bar(self) -> tuple[Interval | None, Estimate | None]:
-        """A number, and the leader's moments. Every claim holds for a score that is below either of them.
+        """A number, and the favourite's moments. Every claim holds for a score below either of them.
 
-        For the leader that rests on `sweep`, which applies the exact rules to it.
+        For the favourite that rests on `sweep`, which applies the exact rules to it.
         """
         levels = [exp(x.value, 64) if x.logarithmic else Interval.of(x.value, 64) for x in self.ceilings]
-        eligible = self.leader is not None and self.eligible(self.leader)
-        leader = self._cheapest(self.leader) if eligible else None
+        favourite = None if self.favourite is None else self._cheapest(self.favourite)
         if self.pick:
             pick = self._cheapest(self.pick.candidate)
             if not pick:
-                return None, leader
+                return None, favourite
             levels.append(self.acquisition.score(pick) + Interval.of(self.pick.delta, 64))
-        return reduce(Interval.least, levels) if levels else None, leader
+        return reduce(Interval.least, levels) if levels else None, favourite
 
     def _cheapest(self, j: Any) -> Estimate | None:
         return next(filter(None, (self.estimate(view, n, j) for view, n in self.posterior.views())), None)

@@ -55,11 +55,11 @@ class Screen:
         self._bar = cache(scores.bar)
 
     def beaten(self, a: Estimate) -> bool:
-        """Whether these moments score strictly less than the bar, or than the leader."""
-        bar, leader = self._bar()
+        """Whether these moments score strictly less than the bar, or than the favourite."""
+        bar, favourite = self._bar()
         if bar and (bar - self.acquisition.score(a)).low > 0:
             return True
-        signs = self.acquisition.lead(Pair.of(leader, a), ZERO) if leader else ()
+        signs = self.acquisition.lead(Pair.of(favourite, a), ZERO) if favourite else ()
         return next((low > 0 for low, high in signs if low == high), False)
 
     def _knot(self, deviation: float) -> Knot | None:
@@ -124,10 +124,10 @@ class Screen:
                 yield from self.refined(left[middle:])
 
     def survivors(self, count: int) -> list[int]:
-        """The eligible candidates that are not dismissed, but perhaps for the leader."""
-        eligible, leader = self.scores.eligible, self.scores.leader
+        """The eligible candidates that are not dismissed, but perhaps for the favourite."""
+        eligible, favourite = self.scores.eligible, self.scores.favourite
         ordered = sorted(
-            item for item in self.bounded if item.candidate != leader and eligible(item.candidate)
+            item for item in self.bounded if item.candidate != favourite and eligible(item.candidate)
         )
         others = filter(eligible, chain(self.open, range(self.seen, count)))
         return [item.candidate for item in self.refined(ordered)] + [*others]
@@ -142,8 +142,8 @@ def survivors(screens: list[Screen], count: int) -> dict[int, list[Scores]]:
     found = defaultdict(list)
     for screen, candidates in reversed((left | crowded).items()):
         scores = screen.scores
-        leader = [scores.leader] if scores.leader is not None and scores.eligible(scores.leader) else []
-        for j in {*leader, *(candidates if scores.posterior.t else without_equals(scores, candidates))}:
+        favourite = [] if scores.favourite is None else [scores.favourite]
+        for j in {*favourite, *(candidates if scores.posterior.t else without_equals(scores, candidates))}:
             found[j].append(scores)
     return found
 
