@@ -50,6 +50,11 @@ def check(
     try:
         if not 0 < effort <= 10**6:
             raise Malformed("the effort must be positive and at most a million")
+        if not 2 * float.fromhex("0x1p-1074") > 0:
+            raise Beyond(
+                "this thread flushes subnormal numbers to zero, so its doubles cannot be trusted; "
+                "call torch.set_flush_denormal(False), or check from the command line"
+            )
         Context().run(_verify, certificate, problem, report, work)
         report.verdict, report.message = Verdict.PROVED, "every claim holds, for the problem as stated"
     except Rejected as fault:

@@ -83,11 +83,15 @@ def test_every_entry_point_asks_about_subnormal_numbers(monkeypatch):
 def test_flushing_by_torch_is_noticed():
     torch = pytest.importorskip("torch")
     calls = entry_points()
+    certificate = cgp.certify_psd([[1]]).certificate()
     assert torch.set_flush_denormal(True)
     try:
         assert_refused(calls)
+        report = cgp.check(certificate)
     finally:
         torch.set_flush_denormal(False)
+    assert (report.exit_code, "flushes subnormal" in report.message) == (7, True)
+    assert cgp.check(certificate).exit_code == 0
 
 
 def test_candidates_cannot_be_changed():
