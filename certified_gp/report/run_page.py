@@ -17,6 +17,7 @@ from certified_gp.problem.problem import Problem
 from certified_gp.problem.selectors import Approximate, Exact, Replay
 from certified_gp.report import campaign_text
 from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic, spread
+from certified_gp.report.claims import proved, score_definition
 from certified_gp.report.pages import (
     NOTEBOOK_ROWS,
     PAGE_ROWS,
@@ -30,8 +31,8 @@ from certified_gp.report.pages import (
     render,
 )
 from certified_gp.report.replay import curves, margin
-from certified_gp.report.summary import proved, site
-from certified_gp.report.text import at_least, at_most, clipped, column_names
+from certified_gp.report.summary import site
+from certified_gp.report.text import at_least, at_most, clipped, column_names, score_text
 from certified_gp.report.views import Picture, placed_view, ranked_view
 from certified_gp.search.stretches import moments, with_fit
 
@@ -130,7 +131,7 @@ def _not_proved(outcome: Outcome) -> Iterator[str]:
         yield "The question at which the search stopped is neither proved nor refuted."
     yield outcome.scope
     if extensions := outcome.extension_meanings():
-        yield f"These options go beyond the source algorithm: {', '.join(extensions)}."
+        yield f"Options in use: {'; '.join(extensions.values())}."
 
 
 def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
@@ -144,13 +145,26 @@ def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
             [] if margins is None else [_margin_text(None if row.number is None else margins.get(row.number))]
         )
         source = "initial data" if row.kind == "initial" else "not suggested"
-        texts += ["", source] if step is None else [at_most(step.delta), step.rung]
+        texts += (
+            ["", "", source]
+            if step is None
+            else [score_text(step.best) if step.best else "", at_most(step.delta), step.rung]
+        )
         return [*texts, site(outcome, row.index)]
 
     shown, omitted = both_ends(range(len(rows)), most)
     names = outcome.problem.candidates.names
     x = clipped(", ".join(column_names(outcome.problem.candidates)), 60) if names else "x"
-    columns = ["t", "candidate", "y", *([] if margins is None else ["margin"]), "δ", "settled by", x]
+    columns = [
+        "t",
+        "candidate",
+        "y",
+        *([] if margins is None else ["margin"]),
+        "best score",
+        "δ",
+        "settled by",
+        x,
+    ]
     return Table(
         columns, [None if n is None else cells(rows[n]) for n in shown], omitted, range(len(columns))[-2:]
     )
@@ -250,21 +264,12 @@ def _settings(outcome: Outcome) -> Iterator[tuple[str, str]]:
     yield "Kernel", clipped(kernel, 600)
     yield "Prior mean", "one for each candidate" if problem.mean.shape else brief(problem.mean.at())
     yield "Noise variance", brief(problem.noise_variance)
-    yield "Coefficients", _coefficients(problem)
+    yield "Score", score_definition(problem)
     yield "Selector", _selector(problem)
     yield "Goal", "minimise" if problem.minimize else "maximise"
     yield "Reading of numbers", problem.numbers
     if rungs := Counter(step.rung for step in outcome.steps):
         yield "Picks settled by", ", ".join(f"{rung} ({count:,})" for rung, count in rungs.most_common())
-
-
-def _coefficients(problem: Problem) -> str:
-    kind, values = problem.coefficients.kind, problem.coefficients.values
-    if values is None or isinstance(values, tuple):
-        return "none" if values is None else "one for each history length"
-    return {"b": "b = ", "beta": "β = b² = ", "schedule": "the GP-UCB schedule, delta = "}[kind] + brief(
-        values
-    )
 
 
 def _selector(problem: Problem) -> str:

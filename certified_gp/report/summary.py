@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from certified_gp.exact.numbers import Number, Reading, brief, exact_text
-from certified_gp.outcomes.status import Reason, Status
 from certified_gp.problem.outcome import Outcome
-from certified_gp.problem.selectors import Exact
 from certified_gp.report import campaign_text
-from certified_gp.report.text import clipped
+from certified_gp.report.claims import proved, score_definition
+from certified_gp.report.text import clipped, score_text
 
 _SHOWN_STEPS = 20
 _SHOWN_COLUMNS = 6
+_LEGEND = "t counts the earlier observations, and δ bounds how far the pick's score is below the best score."
 _READINGS = {
     Reading.EXACT: "read exactly as written",
     Reading.BINARY64: "decimals rounded to binary64",
@@ -30,36 +30,15 @@ def summary(outcome: Outcome) -> str:
         lines.append(f"Witness: indices {_listed([str(index) for index in witness.indices])}{vector}")
     lines += [f"{title}: {text}" for title, text in campaign_text.notes(outcome)]
     if outcome.steps:
-        lines += ["", *_table(outcome)]
+        lines += ["", *_table(outcome), "", _LEGEND]
+    if outcome.best_scores:
+        lines += [""] * (not outcome.steps) + [score_definition(outcome.problem)]
     if claims := proved(outcome):
         lines += ["", "Proved:", *(f"  - {claim}" for claim in claims)]
     lines += ["", f"Numbers: {_READINGS[outcome.problem.numbers]}."]
     if extensions := outcome.extension_meanings():
-        lines.append(f"Beyond the source algorithm: {', '.join(extensions)}.")
+        lines.append(f"Options in use: {'; '.join(extensions.values())}.")
     return "\n".join([*lines, f"Not claimed: {outcome.scope}"])
-
-
-def proved(outcome: Outcome) -> list[str]:
-    """What the run proved, one claim a line."""
-    if outcome.status is Status.INADMISSIBLE_MODEL:
-        return []
-    if outcome.is_campaign:
-        return campaign_text.proved(outcome)
-    problem, state = outcome.problem, outcome.state
-    claims = [f"The kernel is symmetric and PSD on all {len(problem.candidates):,} candidates."]
-    first = max(len(problem.initial), 1)
-    if state is not None and state.t >= first:
-        span = f"t = {first}" + (f" to {state.t}" if state.t > first else "")
-        claims.append(f"C_t is positive definite and every variance is non-negative, for {span}.")
-    if outcome.steps and isinstance(problem.selector, Exact):
-        claims.append("Each pick is the maximiser of the acquisition with the least index.")
-    elif outcome.steps:
-        claims.append(
-            f"Each pick is within its δ of the best score, at most {exact_text(max(outcome.deltas))}."
-        )
-    if outcome.reason is Reason.COVARIANCE_SINGULAR:
-        claims.append(f"C_{len(outcome.trace)} is singular.")
-    return claims
 
 
 def site(outcome: Outcome, index: int) -> str:
@@ -87,15 +66,16 @@ def _table(outcome: Outcome) -> list[str]:
             str(step.index),
             site(outcome, step.index),
             answers[number],
+            score_text(step.best) if step.best else "",
             exact_text(step.delta),
         )
 
     steps, half = range(len(outcome.steps)), _SHOWN_STEPS // 2
-    rows: list[tuple[str, ...]] = [("t", "pick", "x", "y", "δ")]
+    rows: list[tuple[str, ...]] = [("t", "pick", "x", "y", "best score", "δ")]
     if len(steps) <= _SHOWN_STEPS:
         rows += map(cells, steps)
     else:
-        rows += [*map(cells, steps[:half]), ("...", "", "", "", ""), *map(cells, steps[-half:])]
+        rows += [*map(cells, steps[:half]), ("...", "", "", "", "", ""), *map(cells, steps[-half:])]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows

@@ -5,11 +5,14 @@ import sys
 import unicodedata
 from fractions import Fraction
 
+from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.numbers import Number, brief, exact_text, nearest_float, round_down, round_up
+from certified_gp.outcomes.records import BestScore
 from certified_gp.problem.candidates import Candidates
 
 _DIGITS = 17  # enough to tell any two doubles apart
 _LONGEST_EXACT = 40
+_TINY_LOGARITHM = -700  # near the least positive double
 # Those that reorder the text around them. Other format characters, such as joiners, belong to words.
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
@@ -34,6 +37,19 @@ def at_most(value: Fraction, digits: int = 7) -> str:
 
 def at_least(value: Fraction, digits: int = 7) -> str:
     return brief(round_down(value, digits), digits)
+
+
+def score_text(best: BestScore, digits: int = 4) -> str:
+    """A best score, to about as many `digits` as are known. A tiny one is shown by its logarithm."""
+    if best.log is not None and best.log.high < _TINY_LOGARITHM:
+        return f"exp({_rounded(best.log, digits + 2)})"
+    return _rounded(best.score, digits)
+
+
+def _rounded(value: Enclosure, digits: int) -> str:
+    if value.width * 10**digits <= value.magnitude:
+        return brief(value.midpoint, digits)
+    return f"{at_least(value.low, digits)} to {at_most(value.high, digits)}"
 
 
 def visible(text: str) -> str:

@@ -48,7 +48,8 @@ class View:
 
     def __init__(self, problem: Problem, size: int, shown: Indices, about: str) -> None:
         self._shown = np.unique(shown)
-        self._formula = "−μ + b·s" if problem.minimize else "μ + b·s"
+        rule = problem.acquisition.replace(minimize=problem.minimize)
+        self._formula = f"log {rule.type.upper()}" if rule.is_nonnegative else rule.formula()
         thinned = f"The plots are drawn from a sample of the {size:,} candidates. " * (
             len(self._shown) < size
         )

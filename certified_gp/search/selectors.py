@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from certified_gp.acquisitions import UCB, Acquisition
-from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.exact.arrays import Floats
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import brief, counted, exact_text, nearest_float, shorten, whole_number
 from certified_gp.gp.posterior import Posterior
@@ -18,6 +18,7 @@ from certified_gp.outcomes.status import Reason
 from certified_gp.picking.selection import Selection
 from certified_gp.problem.problem import Problem
 from certified_gp.problem.selectors import Approximate, Custom, Exact, Replay
+from certified_gp.search.eligibility import eligible_for
 
 
 class SelectorView:
@@ -60,18 +61,6 @@ def acquisition_for(problem: Problem, trace: Sequence[Observation]) -> Acquisiti
     return problem.acquisition.replace(minimize=problem.minimize).given((y for _, y in trace), problem.mean)
 
 
-def eligible_for(problem: Problem, trace: Sequence[Observation], barred: Sequence[int] = ()) -> Mask | None:
-    """The candidates that may be picked after `trace`, or None for all. The sites of `barred` may not."""
-    if problem.selectable is None and not problem.no_repeats and not barred:
-        return None
-    size = len(problem.candidates)
-    eligible = np.arange(size) < (problem.selectable or size)
-    if avoided := [*barred, *(index for index, _ in trace if problem.no_repeats)]:
-        sites = problem.candidates.sites
-        eligible &= ~np.isin(sites, sites[avoided])
-    return eligible
-
-
 def selection_for(
     problem: Problem, posterior: Posterior, trace: Sequence[Observation], barred: Sequence[int] = ()
 ) -> Selection:
@@ -85,7 +74,8 @@ def select(
     selection = selection_for(problem, posterior, trace, barred)
     if selection.eligible is not None and not selection.eligible.any():
         message = (
-            "Every candidate has been observed, and no_repeats is set. Lower the horizon or allow repeats."
+            "Every candidate that may be picked has been observed, and no_repeats is set. Lower the horizon "
+            "or allow repeats."
         )
         given_up = "Every candidate that could still be picked has been given up."
         return Stop(Reason.NO_ELIGIBLE_CANDIDATE, given_up if barred else message)

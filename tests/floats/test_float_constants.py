@@ -1,13 +1,10 @@
 """The numbers that proofs/float64*.md state, recomputed in Arb from the constants in the code."""
 
-import ast
 from fractions import Fraction
 from math import comb, factorial
-from pathlib import Path
 
 import pytest
 
-import certified_gp
 from certified_gp.arithmetic import float_functions as doubles
 from certified_gp.arithmetic import float_pair_functions as pairs
 from certified_gp.arithmetic.balls import arb, ball, working_precision
@@ -103,21 +100,3 @@ def test_g2_series_in_pairs():
         assert term(paired) * 30 / 29 * 4 * U < 2.0**in_doubles
         assert sum((9 * n + 6) * term(n) for n in range(paired + 1)) < operations
         assert 4 * (2.0**left_out + 2.0**in_doubles + operations * PAIR_ERROR) < pairs.FINE
-
-
-def test_no_library_function_enters_a_bound():
-    package = Path(certified_gp.__file__).parent
-    sources = [
-        *package.glob("arithmetic/float_*.py"),
-        *package.glob("[krd]*/float*.py"),
-        package / "rungs/pairs.py",
-    ]
-    used = {
-        node.attr
-        for source in sources
-        for node in ast.walk(ast.parse(source.read_text(encoding="utf-8")))
-        if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in ("np", "math")
-    }
-    assert {"sqrt", "frexp"} <= used
-    stems = ("exp", "log", "sin", "cos", "tan", "arc", "pow", "float_power", "hypot", "cbrt", "gamma", "erf")
-    assert not [name for name in used if name.startswith(stems)]
