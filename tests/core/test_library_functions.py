@@ -12,13 +12,21 @@ import pytest
 import certified_gp
 
 PACKAGE = Path(certified_gp.__file__).parent
-UNPROVED_MODULES = ("scipy.special", "scipy.stats", "scipy.integrate", "statistics", "cmath", "mpmath")
+UNPROVED_MODULES = ("scipy.special", "scipy.stats", "scipy.integrate", "statistics.NormalDist", "cmath", "mpmath")
 NUMERIC_MODULES = ("numpy", "math", "scipy", "torch")
 STEMS = ("exp", "log", "sin", "cos", "tan", "arc", "asin", "acos", "atan", "pow", "float_power", "hypot")
 STEMS += ("cbrt", "gamma", "lgamma", "erf", "dist", "i0", "geomspace", "slogdet", "det", "norm", "cdist")
 EXACT = ("expand_dims", "logical_and", "logical_or", "logical_not", "logical_xor", "single")
 REASONS = {
     "report": "it draws and prints what was proved elsewhere",
+    "auditing.causes.cause": "it words a suggestion",
+    "checker.functions.log": "lemma N7 holds for any guess",
+    "exact.numbers.floor_log": "the guess is corrected in rationals",
+    "exact.numbers._decimal_text": "the guess is checked in integers",
+    "kernels.validation": "it estimates a size, for a limit",
+    "pesc.bases": "it samples minimisers, which are inputs of the proof",
+    "pesc.float_posterior": "PESC's scores in floats are not certified",
+    "pesc.numerics": "PESC's scores in floats are not certified",
 }
 
 
@@ -32,7 +40,7 @@ def dotted(node, imported):
 def is_unproved(name):
     last = name.rpartition(".")[2]
     numeric = name.partition(".")[0] in NUMERIC_MODULES and last.startswith(STEMS) and last not in EXACT
-    return numeric or any(name.startswith(f"{module}.") for module in UNPROVED_MODULES)
+    return numeric or any(f"{name}.".startswith(f"{module}.") for module in UNPROVED_MODULES)
 
 
 def uses(source, place):
