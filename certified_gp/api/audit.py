@@ -3,18 +3,20 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from certified_gp.auditing.capture import Options, capture
 from certified_gp.auditing.judge import audit_step
-from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.exact.errors import InputError, UndecidedError, located
-from certified_gp.exact.numbers import Number, exact, finite
+from certified_gp.auditing.verdicts import UNCERTIFIED, AuditOutcome, AuditVerdict, Finding, StepAudit
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import counted, exact, finite
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.formats.writing import write_text
-from certified_gp.report.audit_summary import audit_summary, headline
+from certified_gp.report.audit_claims import headline
+from certified_gp.report.audit_summary import audit_summary
 from certified_gp.report.spreadsheet import audit_rows, csv_text
 
 if TYPE_CHECKING:
@@ -51,41 +53,45 @@ class Audit(AuditOutcome):
         return text
 
 
-def audit(model: Any, candidates: Any = None, **options: Unpack[Options]) -> Audit:
-    """Judge one step of a floating-point search against exact arithmetic. The model is left as it was.
+def audit(model: Any, candidates: Any = None, *, budget: Any = None, **options: Unpack[Options]) -> Audit:
+    """Judge a library's pick, or those of a whole run, against exact arithmetic. The model is left as it was.
 
-    `model` is a regressor of scikit-learn or scikit-optimize, an optimiser of scikit-optimize or
-    bayesian-optimization, an exact GP of GPyTorch or BoTorch, BoTorch's `UpperConfidenceBound`, or one of
-    `certified_gp.kernels`. A part that cannot be read exactly raises an `InputError` that names it.
+    `model` is a library's model, acquisition function, optimiser, result or likelihood object (see
+    docs/libraries.md), or one of `certified_gp.kernels`. A part that cannot be read exactly raises an
+    `InputError` that names it. `candidates` is a pool of points or a `Box`. An optimiser brings its own.
 
-    kappa, beta: the score is μ + κσ with κ = √β. Without either, only the posterior is audited, unless
-        `model` carries a coefficient of its own.
-    chosen: the pick, as an index or a point. It defaults to the first maximiser of the library's scores.
-    minimize: the pick minimises μ − κσ. An optimiser or acquisition object knows its own direction.
-    tolerance: the shortfall that is still no miss. The default follows the units of y.
+    kappa, beta: the score is μ + κs with κ = √β.
+    acquisition: one of `certified_gp.acquisitions`. Without a rule, here or in `model`, no pick is judged.
+    chosen: the pick, as an index or a point. Where neither you nor `model` give one, the candidate with the
+        library's best score is judged in its place.
+    minimize: smaller values of y are better. An optimiser or acquisition object knows its own direction.
+    tolerance: the largest shortfall that is not a miss. docs/auditing.md has its units and defaults.
+    budget: the work that a proof over a box may take. With 0, the audit only looks for a miss.
     mean, and variance or std: predictions to audit in place of the model's own.
-    observation_noise, mean_module, covar_module: for GPyTorch and BoTorch; see docs/auditing.md.
+    observation_noise, mean_module, covar_module, output, fixed_parameters: see docs/libraries.md.
     X, y, noise_variance, prior_mean, added_variance: the rest of the model, when `model` is a kernel.
     label: any text, which the result repeats.
     """
     if isinstance(model, str | os.PathLike):
         raise InputError("audit takes a model; give the path of a log to audit_logs")
-    return Audit(tuple(map(audit_step, capture(model, candidates, options))))
+    work = _amount("budget", budget)
+    return Audit(tuple(audit_step(snapshot, work) for snapshot in capture(model, candidates, options)))
 
 
 def audit_logs(
     logs: LogPath | Iterable[LogPath],
     *,
     tolerance: Any = None,
+    budget: Any = None,
     certificates: LogPath | None = None,
     jobs: int | None = None,
     on_step: Callable[[int, int], None] | None = None,
 ) -> Audit:
     """Audit every step of one or more logs. A step that fails does not stop the others.
 
-    `tolerance` replaces each step's own. `certificates` is a folder that gets one for each step. Steps are
-    spread by joblib over `jobs` processes, or as a surrounding `joblib.parallel_config` says. `on_step` is
-    told how many steps are done, and how many there are.
+    `tolerance` replaces each step's own, and `budget` is as in `audit`. `certificates` is a folder that
+    gets one for each step. Steps are spread by joblib over `jobs` processes, or as a surrounding
+    `joblib.parallel_config` says. `on_step` is told how many steps are done, and how many there are.
     """
     from joblib import delayed
 
@@ -96,12 +102,10 @@ def audit_logs(
         raise InputError("give at least one log")
     if jobs == 0:
         raise InputError("jobs: give a positive number, or -1 for all cores")
-    with located("tolerance"):
-        if (bound := None if tolerance is None else finite(exact(tolerance))) is not None and bound < 0:
-            raise InputError("it must not be negative")
+    bound, work = _amount("tolerance", tolerance), _amount("budget", budget)
     readers = [LogReader(path) for path in paths]
     total, folder = sum(reader.count for reader in readers), _folder(certificates)
-    tasks = (delayed(_audit_entry)(entry, bound, folder is not None) for entry in chain(*readers))
+    tasks = (delayed(_audit_entry)(entry, bound, work, folder is not None) for entry in chain(*readers))
     steps: list[StepAudit] = []
     if on_step is not None:
         on_step(0, total)
@@ -114,8 +118,10 @@ def audit_logs(
         steps.append(step)
         if on_step is not None:
             on_step(len(steps), total)
-    torn = [f"{r.path}: line {r.torn} is unfinished, as a killed run leaves it." for r in readers if r.torn]
-    return Audit(tuple(steps), tuple(torn))
+    notes = [f"{r.path}: line {r.torn} is unfinished, as a killed run leaves it." for r in readers if r.torn]
+    if folder is not None and (lacking := sum(not (step.certificate_file or step.error) for step in steps)):
+        notes.append(f"There is no certificate for {counted(lacking, 'step')}. {UNCERTIFIED}")
+    return Audit(tuple(steps), tuple(notes))
 
 
 def _parallel(jobs: int | None) -> Any:
@@ -126,6 +132,13 @@ def _parallel(jobs: int | None) -> Any:
         return Parallel(jobs, return_as="generator", max_nbytes=None)
     except ValueError:
         return Parallel(jobs, max_nbytes=None)
+
+
+def _amount(name: str, given: Any) -> Fraction | None:
+    with located(name):
+        if (value := None if given is None else finite(exact(given))) is not None and value < 0:
+            raise InputError("it must not be negative")
+    return value
 
 
 def _folder(path: LogPath | None) -> Path | None:
@@ -146,22 +159,19 @@ def _name(step: StepAudit, paths: Sequence[Path]) -> str:
 
 
 def _audit_entry(
-    entry: "Entry", tolerance: Number | None, certify: bool
+    entry: "Entry", tolerance: Fraction | None, budget: Fraction | None, certify: bool
 ) -> tuple[StepAudit, dict[str, Any] | None]:
     certificate = None
     try:
         if isinstance(entry.content, InputError):
             raise entry.content
-        step = audit_step(entry.content if tolerance is None else replace(entry.content, tolerance=tolerance))
-        certificate = step.certificate() if certify else None
-    except UndecidedError as error:
-        step = _failed(entry, "undecided", str(error), "Rescale the problem, or give it some noise.")
+        snapshot = entry.content if tolerance is None else replace(entry.content, tolerance=tolerance)
+        step = audit_step(snapshot, budget)
+        certificate = step.certifier() if certify and step.certifier is not None else None
     except (InputError, MemoryError) as error:
         cause = str(error) or "there is not enough memory for this step"
-        step = replace(_failed(entry, "unreadable-step", cause, "Correct or remove the line."), error=cause)
-    return replace(step, log=entry.log, line=entry.line, problem=None, snapshot=None), certificate
-
-
-def _failed(entry: "Entry", code: str, cause: str, remedy: str) -> StepAudit:
-    finding = Finding(code, f"{entry.log}, line {entry.line}: {cause}.", remedy)
-    return StepAudit(AuditVerdict.UNDECIDED, findings=(finding,))
+        finding = Finding(
+            "unreadable-step", f"{entry.log}, line {entry.line}: {cause}.", "Correct or remove the line."
+        )
+        step = StepAudit(AuditVerdict.UNDECIDED, findings=(finding,), error=cause)
+    return replace(step, log=entry.log, line=entry.line, certifier=None, snapshot=None), certificate

@@ -70,8 +70,8 @@ class _Call:
     def __init__(self, model: Any, candidates: Any, given: dict[str, Any]) -> None:
         self.given, self.adapter = given, adapter_for(model)
         own = _own_options(self.adapter, given)
-        self.predictions = Predictions(
-            *(np.array(column(given, n).nearest) if n in given else None for n in ("mean", "variance", "std"))
+        self.predictions = Predictions.of(
+            {n: column(given, n) for n in ("mean", "variance", "std") if n in given}
         )
         self.box = candidates if isinstance(candidates, Box) else None
         if self.box is not None and self.adapter.has_space(model):

@@ -150,10 +150,14 @@ def _approx_log_share(axis: Range, value: Fraction) -> Fraction:
 
 def _approx_value(axis: Range, coordinate: Fraction) -> Fraction:
     """The user's number at a coordinate, kept within the bounds. It is exact on a linear scale."""
-    low, high, share = finite(axis.low), finite(axis.high), min(max(_share(axis, coordinate), 0), 1)
+    low, high, share = (
+        finite(axis.low),
+        finite(axis.high),
+        min(max(_share(axis, coordinate), Fraction(0)), Fraction(1)),
+    )
     if axis.log and 0 < share < 1:
         return min(low * Fraction(math.pow(high / low, share)), high)
-    return _between(low, high, Fraction(share))
+    return _between(low, high, share)
 
 
 def _share(axis: Range, coordinate: Fraction) -> Fraction:

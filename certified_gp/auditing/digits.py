@@ -1,7 +1,7 @@
 """Proved digits of a library's predictions (proofs/audit.md)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -45,6 +45,18 @@ class Digits:
     @property
     def fewest(self) -> float:
         return min((d for d in (self.mean, self.variance) if d is not None), default=MOST_DIGITS)
+
+
+def worst_of(outputs: Sequence[Digits]) -> Digits:
+    def fewest(counts: Iterable[float | None]) -> float | None:
+        return min((count for count in counts if count is not None), default=None)
+
+    return Digits(
+        max((each.accuracy for each in outputs), key=list(Accuracy).index, default=Accuracy.NOT_MEASURED),
+        fewest(each.mean for each in outputs),
+        fewest(each.variance for each in outputs),
+        fewest(each.variance_of_prior for each in outputs),
+    )
 
 
 def proved_digits(error: Fraction) -> float:
@@ -105,7 +117,7 @@ class _Comparison:
         """Means that are all 0 are off by at most the largest true one, even if no double is that small."""
         if means.any() or self.rounded_means:
             return False
-        first = np.arange(self.table.prior.size) < min(self.size, _WITNESSES)
+        first = np.arange(self.table.size) < min(self.size, _WITNESSES)
         while self.table.sharpen(first, first.astype(float)):
             pass
         return bool(self.table.mean[:, first].any())
@@ -122,7 +134,7 @@ class _Comparison:
 
     def _worst(self, errors: Callable[[], Errors], bar: Callable[[float], float]) -> tuple[float, float]:
         """Bounds on the largest error, sharpened until none may be above `bar` of the lower bound."""
-        wanted, urgency = np.zeros(self.table.prior.size, dtype=bool), np.zeros(self.table.prior.size)
+        wanted, urgency = np.zeros(self.table.size, dtype=bool), np.zeros(self.table.size)
         while True:
             low, high, loose = errors()
             least = float(np.nan_to_num(low, posinf=math.inf).max()) / _ROUNDINGS

@@ -1,40 +1,128 @@
 """Findings: a cause and a remedy, each given only where there is evidence for it."""
 
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.auditing.decision import Decision
-from certified_gp.auditing.description import kernel_text
+from certified_gp.auditing.adapters.remedies import remedy
+from certified_gp.auditing.approx_blame import Evidence
+from certified_gp.auditing.box_decision import BoxDecision
+from certified_gp.auditing.description import kernel_text, output_name
 from certified_gp.auditing.digits import Digits
+from certified_gp.auditing.likelihood import LikelihoodAudit
+from certified_gp.auditing.posteriors import MAX_PRECISION
 from certified_gp.auditing.snapshot import Snapshot
-from certified_gp.auditing.step_problem import MAX_PRECISION
 from certified_gp.auditing.symptoms import of_lost_digits, reported, warned_of_jitter
-from certified_gp.auditing.verdicts import Accuracy, AuditVerdict, Finding
+from certified_gp.auditing.verdicts import Accuracy, Blame, Finding, StepAudit
 from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.numbers import brief, round_down
 from certified_gp.gp.moment_table import MomentTable
+from certified_gp.gp.posterior import Posterior
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.outcomes.records import Stop
 from certified_gp.outcomes.status import Reason
 
 _UNCORRELATED = 1e-6
 _SAMPLED_CANDIDATES, _SAMPLED_SITES = 500, 64
+_WRONG_SCORES, _UNEXPLAINED = "wrong-scores", "unexplained-miss"
+_TAKE_THE_BEST = "Pick the better point instead, which the audit names as best or best_x."
+_DELIBERATE = {
+    "avoid-duplicates": "The library's own best point had been observed already, so it chose another.",
+    "random": "The library drew this point at random, and did not ask its model.",
+}
 
 
-def without_posterior(snapshot: Snapshot, stop: Stop) -> tuple[Finding, ...]:
-    return _distinct([_stopped(snapshot, stop), *reported(snapshot), *warned_of_jitter(snapshot)])
+def without_posterior(snapshot: Snapshot, position: int, stop: Stop) -> tuple[Finding, ...]:
+    stopped = _of_output(snapshot, position, _stopped(snapshot, stop))
+    return _distinct([stopped, *reported(snapshot), *warned_of_jitter(snapshot)])
 
 
-def with_posterior(
-    snapshot: Snapshot, table: MomentTable, decision: Decision, digits: Digits
-) -> tuple[Finding, ...]:
-    missed = decision.verdict is AuditVerdict.MISS
-    other_rule = list(_other_rule(snapshot, decision)) if missed else []
-    found = [*other_rule, *reported(snapshot)]
-    serious = (missed and not other_rule) or digits.accuracy is Accuracy.INACCURATE
-    found += of_lost_digits(snapshot, table, digits, serious)
-    found += _collapsed(table, len(snapshot.surrogate.candidates))
+def unproved(snapshot: Snapshot, reason: str) -> tuple[Finding, ...]:
+    cause = f"The audit could not finish its proof: {reason.rstrip('.')}."
+    return (Finding("undecided", cause, "Rescale the problem, or give it some noise."), *reported(snapshot))
+
+
+def of_open_pick(on_box: BoxDecision | None) -> Finding:
+    if on_box is None:
+        cause = (
+            "The pick's shortfall is so close to the tolerance that the audit cannot tell which is larger."
+        )
+        return Finding("undecided-pick", cause, "Give a slightly larger tolerance.")
+    return Finding(
+        "undecided-pick",
+        f"A local search found no point that beats the pick by more than the tolerance. {on_box.why_open}",
+        "To have the pick proved best among finitely many points, give those in place of the box.",
+    )
+
+
+def of_miss(snapshot: Snapshot, evidence: Evidence, on_box: BoxDecision | None) -> Iterator[Finding]:
+    library = snapshot.library
+    if snapshot.deliberate is not None:
+        yield Finding(
+            "deliberate-choice", _DELIBERATE[snapshot.deliberate], remedy("deliberate-choice", library)
+        )
+    if evidence.underflow:
+        cause = f"Even the best score is too small for {library.precision}, so the scores cannot be ranked."
+        yield Finding("score-underflow", cause, remedy("score-underflow", library))
+    if evidence.preferred is not None:
+        cause = f"The library's own scores put candidate {evidence.preferred} above the pick."
+        yield Finding("not-the-library-maximiser", cause, remedy("not-the-library-maximiser", library))
+    elif evidence.blame is Blame.OPTIMISER:
+        cause = "The library's optimiser did not find the best point."
+        if evidence.error < 0.5:
+            cause = "The library's scores are right, but its optimiser did not find the best point."
+        if on_box is not None and on_box.is_local_maximum is not None:
+            peaks = "It climbed a lower peak." if on_box.is_local_maximum else "It stopped short of a peak."
+            cause = f"{cause} {peaks}"
+        yield Finding(
+            "optimiser-miss", cause, remedy("optimiser-miss", library) if on_box else _TAKE_THE_BEST
+        )
+    if evidence.blame is None:
+        cause = "The library's scores are not known, so the miss may be its arithmetic's or its optimiser's."
+        yield Finding(_UNEXPLAINED, cause, _TAKE_THE_BEST)
+    if evidence.blame is Blame.ARITHMETIC and not evidence.underflow:
+        size = f"by up to {evidence.error:.2g} times the size of the miss"
+        cause = f"The library's scores are off {size if math.isfinite(evidence.error) else 'or not finite'}."
+        yield Finding(_WRONG_SCORES, cause, _TAKE_THE_BEST)
+
+
+def of_predictions(
+    snapshot: Snapshot, position: int, part: Snapshot, table: MomentTable, digits: Digits, missed: bool
+) -> Iterator[Finding]:
+    """`part` is the output at `position`. `missed` says that its predictions may have caused a miss."""
+    serious = missed or digits.accuracy is Accuracy.INACCURATE
+    for finding in (*reported(part), *of_lost_digits(part, table, digits, serious)):
+        yield _of_output(snapshot, position, finding)
+
+
+def of_likelihood(snapshot: Snapshot, found: LikelihoodAudit) -> Iterator[Finding]:
+    if found.accuracy not in (Accuracy.INACCURATE, Accuracy.UNUSABLE):
+        return
+    rows, library = len(snapshot.surrogate.y), snapshot.library
+    wrong = (
+        "not finite"
+        if found.accuracy is Accuracy.UNUSABLE
+        else f"off by at least {brief(round_down(found.error, 3))}"
+    )
+    cause = f"The library's log marginal likelihood is {wrong}, so a fit that relies on it may go astray."
+    if library.solver == "iterative":
+        cause += f" With {rows:,} rows, the library estimates it from random numbers."
+    code = "likelihood-estimated" if library.solver == "iterative" else "likelihood-inaccurate"
+    yield Finding(code, cause, remedy(code, library, rows=rows))
+
+
+def completed(step: StepAudit, snapshot: Snapshot, posterior: Posterior) -> tuple[Finding, ...]:
+    """One finding of each kind. The vague ones about a miss stay only if nothing more is known."""
+    found = list(step.findings)
+    if any(
+        finding.code not in (_WRONG_SCORES, _UNEXPLAINED, "not-the-library-maximiser") for finding in found
+    ):
+        found = [finding for finding in found if finding.code not in (_WRONG_SCORES, _UNEXPLAINED)]
+    if step.question is not None or snapshot.predictions.arrays():
+        found += _collapsed(snapshot, posterior)
     return _distinct(found)
 
 
@@ -42,54 +130,53 @@ def _distinct(found: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple({finding.code: finding for finding in found}.values())
 
 
+def _of_output(snapshot: Snapshot, position: int, finding: Finding) -> Finding:
+    return (
+        replace(finding, cause=f"In {output_name(snapshot, position)}: {finding.cause}")
+        if position
+        else finding
+    )
+
+
 def _stopped(snapshot: Snapshot, stop: Stop) -> Finding:
     if stop.reason is Reason.KERNEL_INDEFINITE:
         return Finding(
             "kernel-not-psd",
-            "The kernel is not PSD on the candidates and observed points, so it defines no Gaussian process "
-            "and true variances can be negative. The witness u has uᵀKu < 0.",
-            "Use a kernel that is PSD by its form. ExpSineSquared is so in one dimension only: in more, "
-            "multiply one periodic kernel for each column.",
+            "The kernel is not positive semidefinite on the candidates and observed points, so it defines no "
+            "Gaussian process, and true variances can be negative. The witness u has uᵀKu < 0.",
+            remedy("kernel-not-psd", snapshot.library),
         )
     if stop.reason is Reason.COVARIANCE_SINGULAR and stop.witness is not None:
         rows = ", ".join(map(str, stop.witness.indices[:8])) + ", ..." * (len(stop.witness.indices) > 8)
         return Finding(
             "singular-covariance",
-            f"C_t is exactly singular: without noise, observations {rows} depend on one another. So there is "
-            "no posterior, and whatever the library returned comes from rounding or jitter.",
-            "Give the model some noise, or remove repeated points.",
+            f"The observations' covariance matrix is exactly singular: without noise, observations {rows} "
+            "depend on one another. So there is no posterior, and whatever the library returned comes from "
+            "rounding or jitter.",
+            remedy("singular-covariance", snapshot.library),
         )
     if stop.reason.undecided:
-        what = "The kernel was neither proved PSD nor refuted"
+        what = "The kernel was neither proved positive semidefinite nor refuted"
         if stop.reason is Reason.COVARIANCE_UNDECIDED:
-            what = "C_t was neither proved positive definite nor shown singular"
-        remedy = "Use a kernel that is PSD by its form, and some noise."
-        return Finding(stop.reason.value, f"{what} within {MAX_PRECISION:,} bits.", remedy)
-    fault, _, remedy = stop.message.rpartition(". ")
-    return Finding(stop.reason.value, f"{fault}.".replace("initial[", "observations["), remedy)
+            what = (
+                "The observations' covariance matrix was neither proved positive definite nor shown singular"
+            )
+        advice = "Use a kernel that is positive semidefinite by its form, and some noise."
+        return Finding(stop.reason.value, f"{what} within {MAX_PRECISION:,} bits.", advice)
+    fault, _, advice = stop.message.replace("initial[", "observations[").rpartition(". ")
+    return Finding(
+        stop.reason.value, f"{fault}." if fault else advice, advice if fault else "Correct the model."
+    )
 
 
-def _other_rule(snapshot: Snapshot, decision: Decision) -> Iterator[Finding]:
-    scores, pick = snapshot.library_scores(), snapshot.chosen
-    if scores is None or pick is None or decision.tolerance is None or not np.isfinite(scores).all():
-        return
-    if (gap := float(scores.max() - scores[pick])) > decision.tolerance:
-        yield Finding(
-            "not-the-library-maximiser",
-            f"The library's own scores put candidate {scores.argmax()} above the pick, by {gap:.3g}.",
-            "Check the coefficient and the direction given to the audit, and leave out candidates that could "
-            "not be picked. If an optimiser made the pick, give it more restarts.",
-        )
-
-
-def _collapsed(table: MomentTable, size: int) -> Iterator[Finding]:
+def _collapsed(snapshot: Snapshot, posterior: Posterior) -> Iterator[Finding]:
     """Parts of the kernel under which most observations tell nothing of one another or of the candidates."""
-    points = table.prior.points.nearest
-    sites = points[[row.site for row in table.posterior.history.rows]]
+    points, size = posterior.prior.points, len(snapshot.surrogate.candidates)
+    sites = points.take([row.site for row in posterior.history.rows]).nearest
     if len(sites) < 2:
         return
-    sample = points[:size][:: -(-size // _SAMPLED_CANDIDATES)]
-    for leaf in table.prior.kernel.leaves():
+    sample = points.take(np.s_[: size : -(-size // _SAMPLED_CANDIDATES)]).nearest
+    for leaf in posterior.prior.kernel.leaves():
         if isinstance(leaf, kernels.RBF | kernels.Matern | kernels.RationalQuadratic) and leaf.variance > 0:
             if _isolated(leaf, sites, sites[:_SAMPLED_SITES]) < 0.5:
                 continue
@@ -99,7 +186,7 @@ def _collapsed(table: MomentTable, size: int) -> Iterator[Finding]:
                     f"The model is degenerate: under {kernel_text(leaf)}, {share:.0%} of the unobserved "
                     f"candidates have a correlation below {_UNCORRELATED:g} with every observation. That "
                     "length scale has collapsed, so they tie or nearly tie.",
-                    "Standardise y, scale the inputs, or raise the length scale's lower bound.",
+                    remedy("collapsed-length-scale", snapshot.library),
                 )
 
 

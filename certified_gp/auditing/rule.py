@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
+from certified_gp.acquisitions import EI, PI, UCB, Acquisition
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import Number
@@ -75,6 +76,16 @@ class Rule:
             raise InputError("an upper confidence bound can be negative, so it has no logarithmic form")
         if self.samples is not None and self.kind != "ei":
             raise InputError("stored draws go with expected improvement only")
+
+    def acquisition(self) -> Acquisition:
+        """The rule of the objective alone. The probability of feasibility has none, so any will do for it."""
+        if self.kind == "ucb":
+            return UCB(self.kappa, beta=self.beta, minimize=self.minimize)
+        return (EI if self.kind == "ei" else PI)(self.best, self.xi, minimize=self.minimize)
+
+    @property
+    def takes_best(self) -> bool:
+        return self.kind in ("ei", "pi") and (self.samples is None or self.samples.baseline is None)
 
     @property
     def on_log_scale(self) -> bool:

@@ -1,17 +1,18 @@
 """One step of someone else's run, as plain data. Adapters and logs both produce it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
+from certified_gp.acquisitions.feasibility import Feasibility
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.space import Axis, Range
 from certified_gp.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number, Reading, nearest_float
+from certified_gp.exact.numbers import Number, Reading, finite, nearest_float
 from certified_gp.kernels.definitions import Kernel
 
 Precision: TypeAlias = Literal["float64", "float32"]
@@ -74,7 +75,7 @@ class Predictions:
     variance: Floats | None = None
     std: Floats | None = None
     scores: Floats | None = None
-    rounded: tuple[str, ...] = ()
+    rounded: tuple[str, ...] = field(default=(), kw_only=True)
 
     @classmethod
     def of(cls, arrays: Mapping[str, ExactArray], rounded: Collection[str] = ()) -> Self:
@@ -82,7 +83,7 @@ class Predictions:
             arrays[name].nearest if name in arrays else None for name in _PREDICTED
         )
         inexact = tuple(name for name, array in arrays.items() if name in rounded or not array.are_doubles)
-        return cls(mean, variance, std, scores, inexact)
+        return cls(mean, variance, std, scores, rounded=inexact)
 
     def __post_init__(self) -> None:
         if self.variance is not None and self.std is not None:
@@ -152,10 +153,13 @@ class Output:
         _require_predictions(self.surrogate, self.predictions)
         if any(isinstance(value, float) for value in (self.low, self.high, self.weight)):
             raise InputError("a constraint's bounds and a weight must be finite; leave out an infinite bound")
-        if self.low is not None and self.high is not None and self.low >= self.high:
-            raise InputError("a constraint's lower bound must be below its upper bound")
+        if self.is_constraint:
+            self.constraint()
         if self.is_constraint and self.weight:
             raise InputError("an output is a constraint or a part of the objective, but not both")
+
+    def constraint(self) -> Feasibility:
+        return Feasibility(self.low, self.high)
 
     @property
     def is_constraint(self) -> bool:
@@ -239,14 +243,44 @@ class Snapshot:
             raise InputError("constraints go with the analytic forms of EI and PI only")
         if rule.kind == "feasibility" and not self.constraints:
             raise InputError("the probability of feasibility needs a constraint")
-        baseline = rule.samples and rule.samples.baseline
-        if baseline is not None and baseline.shape[1:] != self.surrogate.x.shape[1:]:
+        model, baseline = self.surrogate, None if rule.samples is None else rule.samples.baseline
+        if baseline is not None and baseline.shape[1:] != model.x.shape[1:]:
             raise InputError("baseline: its points must have as many coordinates as the candidates")
-        if baseline is not None and any(output.weight for output in self.outputs):
-            raise InputError("baseline: it goes with an objective of one output")
-        needs_best = rule.kind in ("ei", "pi") and baseline is None
-        if needs_best and rule.best is None and (self.is_weighted or self.constraints):
+        if baseline is not None and (self.is_weighted or rule.best is not None):
+            raise InputError(
+                "baseline: it takes the place of best, and goes with an objective that has no weights"
+            )
+        if baseline is not None and (model.prior_mean.shape or model.added_variance.shape):
+            raise InputError("baseline: the prior mean and the added variance must each be one number")
+        if model.space is not None and self.chosen is None:
+            raise InputError("chosen: give the pick that is to be judged against the box")
+        if rule.takes_best and rule.best is None and (self.is_weighted or self.constraints):
             raise InputError("best: with constraints or weights there is no default, so give it")
+
+    @property
+    def surrogates(self) -> tuple[Surrogate, ...]:
+        """The objective's surrogate, and then that of each further output."""
+        return (self.surrogate, *(output.surrogate for output in self.outputs))
+
+    @property
+    def weights(self) -> list[Fraction]:
+        """What each of the `surrogates` is multiplied by in the objective."""
+        return [finite(weight) for weight in (self.weight, *(output.weight for output in self.outputs))]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the score is an analytic function of the first surrogate's mean and variance alone."""
+        return not (self.constraints or self.is_weighted or (self.rule and self.rule.samples))
+
+    def by_output(self) -> dict[int, "Snapshot"]:
+        """Each of the `surrogates` that the library was asked about, by position, as a step of its own."""
+        parts = {0: self} if self.predictions.arrays() or self.library.error is not None else {}
+        for position, output in enumerate(self.outputs, 1):
+            if output.predictions.arrays():
+                parts[position] = Snapshot(
+                    output.surrogate, output.predictions, replace(self.library, error=None)
+                )
+        return parts
 
     @property
     def constraints(self) -> tuple[Output, ...]:
@@ -258,10 +292,22 @@ class Snapshot:
 
     @np.errstate(all="ignore")
     def library_scores(self) -> Floats | None:
-        """The library's own scores, or else those that its predictions give in its precision."""
+        """The library's own scores, or else those that its predictions give, in its precision.
+
+        For EI and PI, the latter are logarithms.
+        """
         mean, deviations, rule = self.predictions.mean, self.predictions.deviations(), self.rule
         if self.predictions.scores is not None or mean is None or deviations is None or rule is None:
             return self.predictions.scores
+        if not self.is_plain:
+            return None
+        if rule.on_log_scale:
+            model = self.surrogate
+            seen = model.y.affine(model.scale, model.offset).nearest if len(model.y) else mean
+            best = (
+                np.nan_to_num(seen.min() if rule.minimize else seen.max()) if rule.best is None else rule.best
+            )
+            return rule.acquisition().replace(best=best).approx_scores(mean, deviations)
         kind = np.dtype(self.library.precision).type
         b = nearest_float(rule.kappa or 0) if rule.beta is None else np.sqrt(nearest_float(rule.beta))
         signed = (-mean if rule.minimize else mean).astype(kind)

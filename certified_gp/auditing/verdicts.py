@@ -1,21 +1,25 @@
 """What an audit returns, as data that can be pickled."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 from certified_gp.auditing.snapshot import Library, Snapshot
-from certified_gp.certificate.justification import certificate
+from certified_gp.auditing.space import Label
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.errors import InputError, UndecidedError
-from certified_gp.exact.numbers import Reading, exact_text
+from certified_gp.exact.numbers import Number, Reading, exact_text
 from certified_gp.outcomes.records import Witness
 from certified_gp.outcomes.status import Reason
 from certified_gp.problem.outcome import SURROGATE_ONLY
-from certified_gp.problem.problem import Problem
-from certified_gp.search.loop import Loop
+
+UNCERTIFIED = (
+    "The checker does not cover constraints, weighted outputs, Monte Carlo rules, "
+    "or a pick on a box that is undecided."
+)
 
 
 class AuditVerdict(StrEnum):
@@ -53,6 +57,35 @@ class Accuracy(StrEnum):
     UNUSABLE = "unusable"
 
 
+class Blame(StrEnum):
+    """Whose a miss is. It is a diagnosis from the library's own scores, and is not proved."""
+
+    ARITHMETIC = "arithmetic"
+    OPTIMISER = "optimiser"
+    DELIBERATE = "deliberate"
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a step's verdict is about.
+
+    Without `real_pick`, the candidate with the library's best score was judged in place of a pick. `points`
+    is the number of points that competed, unless a whole box did. `unit` is that of the tolerance: the
+    score, its logarithm, or the prior standard deviation.
+    """
+
+    rule: str
+    minimize: bool
+    real_pick: bool
+    among: Literal["pool", "pool-and-observed", "box"]
+    points: int | None
+    unit: Literal["score", "log", "prior-deviation"]
+
+    @property
+    def on_log_scale(self) -> bool:
+        return self.unit == "log"
+
+
 @dataclass(frozen=True)
 class Finding:
     """`code` is stable. `cause` gives the evidence."""
@@ -73,21 +106,39 @@ class Finding:
 class StepAudit:
     """The audit of one step. What was not asked, or could not be proved, is None.
 
-    `best` is the maximiser of least index, `delta` encloses the pick's shortfall, and `rank_bounds` enclose
-    one more than the number of candidates that beat the pick. Digits are proved lower bounds. `error` says
-    why a step of a log could not be audited.
+    `delta` encloses the best score less the pick's, and `log_delta` the logarithm of their ratio.
+    `least_delta` and `least_log_delta` are their low ends, which are known even where no high end is.
+    `log_score` encloses the logarithm of the pick's score.
+
+    In a pool, `best` is the maximiser of least index, and `rank_bounds` enclose one more than the number of
+    points that beat the pick. On a box, `chosen_x` and `best_x` are the pick and the best point found, with
+    the user's value for each of the `parameters`. `best_point` is the latter as the kernel reads it.
+
+    Digits are proved lower bounds. `error` says why a step of a log could not be audited.
     """
 
     verdict: AuditVerdict
-    accuracy: Accuracy = Accuracy.NOT_MEASURED
+    question: Question | None = None
+    blame: Blame | None = None
+    prediction_accuracy: Accuracy = Accuracy.NOT_MEASURED
+    likelihood_accuracy: Accuracy = Accuracy.NOT_MEASURED
     chosen: int | None = None
     best: int | None = None
     rank_bounds: tuple[int, int] | None = None
     delta: Enclosure | None = None
+    least_delta: Fraction | None = None
+    log_delta: Enclosure | None = None
+    least_log_delta: Number | None = None
+    log_score: Enclosure | None = None
     tolerance: Fraction | None = None
+    parameters: tuple[str, ...] = ()
+    chosen_x: tuple[Label, ...] | None = None
+    best_x: tuple[Label, ...] | None = None
     mean_digits: float | None = None
     variance_digits: float | None = None
     variance_digits_of_prior: float | None = None
+    log_likelihood: Enclosure | None = None
+    log_likelihood_digits: float | None = None
     findings: tuple[Finding, ...] = ()
     reason: Reason | None = None
     witness: Witness | None = None
@@ -102,13 +153,28 @@ class StepAudit:
     line: int | None = None
     error: str | None = None
     certificate_file: str | None = None
-    problem: Problem | None = field(default=None, repr=False, compare=False)
+    best_point: tuple[Fraction, ...] | None = field(default=None, repr=False)
+    certifier: Callable[[], dict[str, Any]] | None = field(default=None, repr=False, compare=False)
     snapshot: Snapshot | None = field(default=None, repr=False, compare=False)
 
     @property
     def rank(self) -> int | None:
         low, high = self.rank_bounds or (0, 1)
         return low if low == high else None
+
+    @property
+    def accuracy(self) -> Accuracy:
+        return max(self.prediction_accuracy, self.likelihood_accuracy, key=list(Accuracy).index)
+
+    @property
+    def digits(self) -> list[float]:
+        """The counts of digits that were measured."""
+        found = (self.mean_digits, self.variance_digits, self.log_likelihood_digits)
+        return [count for count in found if count is not None]
+
+    @property
+    def is_good(self) -> bool:
+        return self.verdict in (AuditVerdict.OPTIMAL, AuditVerdict.WITHIN_TOLERANCE)
 
     @property
     def healthy(self) -> bool:
@@ -125,30 +191,40 @@ class StepAudit:
         return self.verdict is AuditVerdict.POSTERIOR_ONLY and self.accuracy is Accuracy.INACCURATE
 
     def lacks_digits(self, count: float) -> bool:
-        return any(d is not None and d < count for d in (self.mean_digits, self.variance_digits))
+        return any(digits < count for digits in self.digits)
 
     def certificate(self) -> dict[str, Any]:
         """A certificate for δ, or for the status, which `certified_gp.check` verifies."""
-        if self.problem is None:
+        if self.snapshot is None:
             raise InputError("a step of a log keeps no model; pass certificates=FOLDER to audit_logs")
-        loop = Loop(self.problem)
-        loop.run()
-        return certificate(loop.outcome())
+        if self.certifier is None:
+            raise InputError(f"this step has no certificate. {UNCERTIFIED}")
+        return self.certifier()
 
     def to_dict(self) -> dict[str, Any]:
-        delta = None if self.delta is None else [exact_text(self.delta.low), exact_text(self.delta.high)]
         return {
             "verdict": self.verdict.value,
             "accuracy": self.accuracy.value,
+            "judged": self.question and asdict(self.question),
+            "blame": self.blame and self.blame.value,
             "chosen": self.chosen,
             "best": self.best,
+            "parameters": list(self.parameters),
+            "chosen_x": self.chosen_x and list(self.chosen_x),
+            "best_x": self.best_x and list(self.best_x),
             "rank": self.rank,
             "rank_bounds": self.rank_bounds and list(self.rank_bounds),
-            "delta": delta,
-            "tolerance": None if self.tolerance is None else exact_text(self.tolerance),
+            "delta": _ends(self.delta),
+            "least_delta": _text(self.least_delta),
+            "log_delta": _ends(self.log_delta),
+            "least_log_delta": _text(self.least_log_delta),
+            "log_score": None if self.log_score is None else self.log_score.to_json(),
+            "tolerance": _text(self.tolerance),
             "mean_digits": self.mean_digits,
             "variance_digits": self.variance_digits,
             "variance_digits_of_prior": self.variance_digits_of_prior,
+            "log_likelihood": None if self.log_likelihood is None else self.log_likelihood.to_json(),
+            "log_likelihood_digits": self.log_likelihood_digits,
             "findings": [finding.to_dict() for finding in self.findings],
             "reason": None if self.reason is None else self.reason.value,
             "witness": None if self.witness is None else self.witness.to_dict(),
@@ -164,6 +240,14 @@ class StepAudit:
             "error": self.error,
             "certificate": self.certificate_file,
         }
+
+
+def _text(value: Number | None) -> str | None:
+    return None if value is None else exact_text(value)
+
+
+def _ends(bounds: Enclosure | None) -> list[str] | None:
+    return None if bounds is None else [exact_text(bounds.low), exact_text(bounds.high)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -211,7 +295,10 @@ class AuditOutcome:
 
 
 def _is_open(step: StepAudit, min_digits: float | None) -> bool:
-    if min_digits is not None and None in (step.mean_digits, step.variance_digits):
+    likelihood_only = (
+        step.log_likelihood_digits is not None and step.prediction_accuracy is Accuracy.NOT_MEASURED
+    )
+    if min_digits is not None and None in (step.mean_digits, step.variance_digits) and not likelihood_only:
         return True
     unjudged = step.verdict is AuditVerdict.POSTERIOR_ONLY and step.accuracy is not Accuracy.ACCURATE
     return step.verdict is AuditVerdict.UNDECIDED or (unjudged and min_digits is None)

@@ -17,10 +17,21 @@ from certified_gp.exact.errors import InputError
 def audit(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Audit logs, in JSON Lines.")],
     tolerance: Annotated[
-        str | None, typer.Option(metavar="NUMBER", help="The shortfall that is still no miss, in units of y.")
+        str | None,
+        typer.Option(
+            metavar="NUMBER",
+            help="The largest shortfall that is not a miss. For EI and PI it is on the "
+            "logarithm, so 0.01 is about 1%. For UCB it is in units of y on a pool, "
+            "and in prior standard deviations on a box.",
+        ),
+    ] = None,
+    budget: Annotated[
+        str | None,
+        typer.Option(metavar="NUMBER", help="The work that a proof over a box may take at each step."),
     ] = None,
     min_digits: Annotated[
-        float | None, typer.Option(help="Also fail if fewer digits of a mean or variance are proved.")
+        float | None,
+        typer.Option(help="Also fail if fewer digits of a mean, variance or likelihood are proved."),
     ] = None,
     certificates: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write a certificate for each step here.")
@@ -49,7 +60,9 @@ def audit(
                 bars.append(stack.enter_context(progress("Steps", total)))
             bars[0](done)
 
-        result = audit_logs(logs, tolerance=tolerance, certificates=certificates, jobs=jobs, on_step=show)
+        result = audit_logs(
+            logs, tolerance=tolerance, budget=budget, certificates=certificates, jobs=jobs, on_step=show
+        )
     failed = write_outputs(
         [(csv, result.to_csv), (report, partial(result.save_report, min_digits=min_digits))]
     )

@@ -2,7 +2,6 @@
 
 import json
 import mmap
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from certified_gp.formats.audit_log_line import FORMAT, snapshot_from_dict, snap
 from certified_gp.formats.audit_log_schema import SAME
 from certified_gp.formats.documents import FILE_BYTES, file_errors, parse_json
 from certified_gp.formats.problem_file import require_format
-from certified_gp.formats.writing import check_writable
+from certified_gp.formats.writing import append_durably, check_writable
 
 _OPENING = b'{"format":"' + FORMAT.encode()
 
@@ -122,28 +121,25 @@ class LogWriter:
         else:
             self._prepare()
         line = json.dumps(snapshot_to_dict(snapshot, same), allow_nan=False, separators=(",", ":"))
-        with self.path.open("ab") as file:
-            file.write(line.encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-            self._written = (file.tell(), candidates)
+        self._written = (append_durably(self.path, line.encode() + b"\n"), candidates)
 
     def _prepare(self) -> None:
         """Refuse a file that is not a log, and remove the unfinished line of a killed run."""
-        with located(str(self.path)):
+        with located(str(self.path)), file_errors():
             if self.path.exists() and not self.path.is_file():
                 raise InputError("a log must be a regular file")
             if not self.path.exists() or not self.path.stat().st_size:
                 return
-            with self.path.open("r+b") as file:
-                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                    # Without its 0, rfind would search from the current position only.
-                    first, start = content.readline(), content.rfind(b"\n", 0) + 1
-                    tail = content[start:]
-                if not _OPENING.startswith(first[: len(_OPENING)]):
-                    _require_log(first)
-                if tail and _is_torn(tail):
-                    file.truncate(start)
-                elif tail:
-                    file.seek(0, os.SEEK_END)
-                    file.write(b"\n")
+            with (
+                self.path.open("rb") as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+            ):
+                # Without its 0, rfind would search from the current position only.
+                first, start = content.readline(), content.rfind(b"\n", 0) + 1
+                tail = content[start:]
+            if not _OPENING.startswith(first[: len(_OPENING)]):
+                _require_log(first)
+        if tail and _is_torn(tail):
+            append_durably(self.path, b"", after=start)
+        elif tail:
+            append_durably(self.path, b"\n")

@@ -51,7 +51,7 @@ def snapshot_from_dict(document: Any, previous: ExactArray | None = None) -> Sna
         tuple(outputs),
         Fraction(1) if step.weight is None else step.weight,
         step.shift or Fraction(0),
-        step.likelihood and _likelihood(step.likelihood),
+        None if step.likelihood is None else _likelihood(step.likelihood),
         step.tolerance,
         str(step.label),
         reading,

@@ -1,25 +1,19 @@
-"""The steps of an audit as pictures: the true posterior beside the library's, with both of their picks."""
+"""The frames of an audit's page: one for each of its worst steps, and for a spread of the others."""
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from certified_gp.auditing.description import describe
 from certified_gp.auditing.snapshot import Snapshot
-from certified_gp.auditing.step_problem import step_problem
-from certified_gp.auditing.verdicts import AuditVerdict, StepAudit
-from certified_gp.exact.arrays import Indices
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import brief, nearest_float
+from certified_gp.auditing.verdicts import StepAudit
+from certified_gp.exact.errors import InputError, UndecidedError
+from certified_gp.exact.numbers import counted
 from certified_gp.formats.audit_log import LogReader
-from certified_gp.report.audit_summary import rank_text, worst_first
+from certified_gp.report.audit_claims import about_misses, decision_clause, sentence
+from certified_gp.report.audit_pictures import draw
+from certified_gp.report.audit_summary import step_facts, worst_first
 from certified_gp.report.charts import spread
 from certified_gp.report.pages import Frame, Stepper
-from certified_gp.report.replay import Curves, curves
-from certified_gp.report.text import at_least, at_most, clipped
-from certified_gp.report.views import Picture, placed_view, ranked_view
-from certified_gp.search.loop import Loop
-from certified_gp.search.selectors import selection_for
+from certified_gp.report.text import clipped
 
 _WORST_FRAMES, _SPREAD_FRAMES = 10, 20
 _CHANGED = "This step cannot be drawn, since its log has moved or changed."
@@ -72,51 +66,24 @@ def _snapshots(steps: Sequence[StepAudit], numbers: Sequence[int]) -> Iterator[t
 
 
 def _frame(step: StepAudit, snapshot: Snapshot, title: str) -> tuple[Frame, str]:
-    problem, size = step_problem(snapshot, step.chosen), len(snapshot.surrogate.candidates)
-    loop = Loop(problem.conditioned_on(problem.initial))
-    loop.ending()
-    if (posterior := loop.posterior) is None:
-        return Frame(title, _CHANGED), ""
-    acquisition = None if step.chosen is None else selection_for(problem, posterior, loop.trace)
-    view, about = placed_view(problem, size), "Coordinates are those that the kernel reads. "
-    if view is None:
-        pool = curves(posterior, np.arange(size), acquisition)
-        merits, name = (pool.mean, "true mean") if acquisition is None else (pool.scores, "true score")
-        view, about = ranked_view(problem, merits, name), ""
-    # The library's curve must pass through its own peak, wherever the pick fell.
-    scores = snapshot.library_scores()
-    indices = view.indices(step.chosen, step.best, None if scores is None else int(scores.argmax()))
-    sites = np.array([index for index, _ in loop.trace], np.intp)
-    ys = np.array([nearest_float(y) for _, y in loop.trace])
-    true, library = curves(posterior, indices, acquisition), _library_curves(snapshot, indices)
-    [charts] = view.draw([Picture(indices, true, sites, ys, step.chosen, step.best, library)])
-    return Frame(title, _sentence(step), charts, view.layout), about + view.about
-
-
-def _library_curves(snapshot: Snapshot, indices: Indices) -> Curves:
-    given = snapshot.predictions
-    arrays = given.mean, given.deviations(), snapshot.library_scores() if snapshot.rule else None
-    return Curves(*(np.full(len(indices), np.nan) if array is None else array[indices] for array in arrays))
+    try:
+        charts, layout, about = draw(step, snapshot) or ([], "", "")
+    except UndecidedError:
+        charts, layout, about = [], "", ""
+    return Frame(title, _sentence(step), charts, layout), about
 
 
 def _title(steps: Sequence[StepAudit], number: int) -> str:
     step = steps[number]
     label = f" ({clipped(step.label, 60)})" if step.label else ""
-    return f"Step {number}, " * (len(steps) > 1) + f"t = {step.t}{label}"
+    place = f"Step {number}, after" if len(steps) > 1 else "After"
+    return f"{place} {counted(step.t or 0, 'observation')}{label}"
 
 
 def _sentence(step: StepAudit) -> str:
-    if step.chosen is None or step.delta is None or step.tolerance is None:
+    if step.question is None:
         return "No pick was judged."
-    pick = f"The library picked candidate {step.chosen}"
-    if step.verdict is AuditVerdict.OPTIMAL:
-        tie = f" It ties with candidate {step.best}." * (step.best not in (None, step.chosen))
-        return f"{pick}, a proved maximiser.{tie}"
-    best = "the best score" if step.best is None else f"the true maximiser, candidate {step.best},"
-    amount = f"at most {at_most(step.delta.high, 3)}"
-    if step.verdict is AuditVerdict.MISS:
-        amount = f"at least {at_least(step.delta.low, 3)}"
-    return (
-        f"{pick}, of rank {rank_text(step)}. It falls short of {best} by {amount}. "
-        f"The tolerance is {brief(step.tolerance, 4)}."
-    )
+    facts = step_facts(step)
+    names = [name for name in ("pick", "library's best", "true best", "better point") if name in facts]
+    points = [f"The {name} is {facts[name]}." for name in names]
+    return " ".join([sentence(decision_clause([step])), *about_misses([step]), *points])

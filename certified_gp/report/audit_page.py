@@ -1,38 +1,51 @@
 """An audit as a web page, and as a table for notebooks."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import PurePath
 
 import numpy as np
 
 from certified_gp.auditing.digits import MOST_DIGITS, THRESHOLD
-from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.exact.numbers import brief
+from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, StepAudit
+from certified_gp.exact.numbers import finite
 from certified_gp.problem.outcome import SURROGATE_ONLY
+from certified_gp.report.audit_claims import (
+    BEST_SCORED,
+    Steps,
+    about_misses,
+    advice,
+    decision_clause,
+    headline,
+    miss_figure,
+    misses,
+    sentence,
+    where,
+)
 from certified_gp.report.audit_frames import has_posterior, stepper
 from certified_gp.report.audit_summary import (
     OFF_POOL,
-    delta_text,
+    column_notes,
     digits_text,
-    headline,
+    findings_by_kind,
     rank_text,
+    step_cells,
+    step_facts,
     step_to_describe,
     worst_first,
 )
 from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic
 from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, Tone, Toned, render
-from certified_gp.report.text import at_most, clipped
+from certified_gp.report.text import clipped
 
-Steps = Sequence[StepAudit]
-_PROVED = {
-    AuditVerdict.OPTIMAL: "no candidate scores higher than the pick",
-    AuditVerdict.WITHIN_TOLERANCE: "the pick is within the tolerance of the best score",
-    AuditVerdict.MISS: "the pick falls short of the best score by more than the tolerance",
-    AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "C_t is singular, so the model has no posterior",
+_WITHOUT_POSTERIOR = {
+    AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "the observations' covariance matrix is singular",
     AuditVerdict.INADMISSIBLE_MODEL: "the model is not a valid Gaussian process",
 }
+_WORDS = ("verdict", "whose", "findings", "label")
 _COLOURS = {
     AuditVerdict.POSTERIOR_ONLY: "none",
     AuditVerdict.OPTIMAL: "good",
@@ -47,12 +60,13 @@ _COLOURS = {
 def audit_page(outcome: AuditOutcome, min_digits: float | None = None) -> str:
     steps = outcome.steps
     number = step_to_describe(steps) or 0
+    rows = {**step_facts(steps[number]), **steps[number].model}
     return render(
         "audit.html",
         _overview(outcome, PAGE_ROWS, min_digits),
         stepper=stepper(steps),
         charts=list(_by_step(steps)) if len(steps) > 1 else [],
-        settings=[(name.capitalize(), clipped(text, 600)) for name, text in steps[number].model.items()],
+        settings=[(name[0].upper() + name[1:], clipped(text, 600)) for name, text in rows.items()],
         where=f", at step {number}" * (len(steps) > 1),
     )
 
@@ -63,20 +77,21 @@ def audit_fragment(outcome: AuditOutcome) -> str:
 
 
 def _overview(outcome: AuditOutcome, rows: int, min_digits: float | None) -> Overview:
-    steps, message = outcome.steps, headline(outcome)
+    steps, message = outcome.steps, " ".join([headline(outcome), *about_misses(outcome.steps)])
     tone: Tone = "good" if outcome.healthy and not outcome.exit_code(min_digits) else "open"
     if min_digits is not None and (short := sum(step.lacks_digits(min_digits) for step in steps)):
         message += " " + _claim(f"fewer than the required {min_digits:g} digits are proved", short, steps)
     sources = dict.fromkeys(f"{step.library.name} {step.library.version}".strip() for step in steps)
-    sources.update(dict.fromkeys(step.log or step.label for step in steps))
+    sources.update(dict.fromkeys(step.log or step.label * (len(steps) == 1) for step in steps))
     return Overview(
         subject="Audit",
         verdict=outcome.verdict,
         tone="bad" if any(step.has_fault(min_digits) for step in steps) else tone,
         message=message,
+        advice=advice(steps, worst_first(steps)),
         description=clipped(" · ".join(filter(None, sources)), 400),
         figures=list(_figures(outcome)),
-        findings=[*_findings(steps), *(Note("Log", note) for note in outcome.notes)],
+        findings=[*_findings(steps), *(Note("Note", note) for note in outcome.notes)],
         steps=_table(steps, rows) if len(steps) > 1 else Table([], []),
         proved=list(_proved(outcome)) or ["Nothing."],
         not_proved=list(_not_proved(steps)),
@@ -85,27 +100,32 @@ def _overview(outcome: AuditOutcome, rows: int, min_digits: float | None) -> Ove
 
 def _claim(text: str, count: int, steps: Steps) -> str:
     """A sentence which says that `text` holds in `count` of the steps."""
-    if len(steps) == 1:
-        return f"{text[0].upper()}{text[1:]}."
-    where = "every step" if count == len(steps) else f"{count:,} of {len(steps):,} steps"
-    return f"In {where}, {text}."
+    return sentence(", ".join(filter(None, [where(count, steps), text])))
 
 
 def _figures(outcome: AuditOutcome) -> Iterator[tuple[str, str, str]]:
     steps, several = outcome.steps, len(outcome.steps) > 1
-    if several:
-        yield "Steps", f"{len(steps):,}", ", ".join(f"{n:,} {name}" for name, n in outcome.counts.items())
-    elif steps[0].chosen is not None and steps[0].rank_bounds:
+    judged, missed = [step for step in steps if step.question is not None], misses(steps)
+    real = all(step.question and step.question.real_pick for step in judged)
+    if several and judged:
+        good, noun = sum(step.is_good for step in judged), "picks" if real else "steps"
+        yield "Proved good", f"{good:,}", f"of {len(judged):,} {noun} judged"
+        owners = Counter(steps[number].blame or "unknown" for number in missed).most_common()
+        yield "Missed", f"{len(missed):,}", ", ".join(f"{count:,} {whose}" for whose, count in owners)
+        if undecided := len(judged) - good - len(missed):
+            yield "Undecided", f"{undecided:,}", "neither proved good nor proved to miss"
+    elif several:
+        yield "Steps", f"{len(steps):,}", "no pick was judged"
+    elif (question := steps[0].question) is not None and steps[0].rank_bounds:
+        name = "Rank of the pick" if real else "Rank of the library's best"
+        yield name, rank_text(steps[0]), f"candidate {steps[0].chosen}, among {question.points:,} points"
+    if missed:
+        value, detail = miss_figure(steps[missed[0]])
         yield (
-            "Candidate picked",
-            str(steps[0].chosen),
-            f"rank {rank_text(steps[0])} of {steps[0].candidates:,}",
+            "Worst miss" if several else "Size of the miss",
+            value,
+            detail + f", at step {missed[0]}" * several,
         )
-    judged = [(step.delta.high, step.tolerance, n) for n, step in enumerate(steps) if step.delta is not None]
-    if judged:
-        delta, tolerance, number = max(judged, key=lambda item: item[0])
-        detail = f"at step {number}, " * (several and delta > 0) + f"tolerance {brief(tolerance or 0, 4)}"
-        yield "Largest δ" if several else "Shortfall δ, at most", at_most(delta, 4), detail
     for name, digits in _digits(steps).items():
         if digits:
             number = min(digits, key=digits.__getitem__)
@@ -116,82 +136,95 @@ def _figures(outcome: AuditOutcome) -> Iterator[tuple[str, str, str]]:
 
 def _digits(steps: Steps) -> dict[str, dict[int, float]]:
     """The proved digits of each kind, by step."""
+    kinds = {"mean": "mean_digits", "variance": "variance_digits", "likelihood": "log_likelihood_digits"}
     return {
-        "mean": {n: step.mean_digits for n, step in enumerate(steps) if step.mean_digits is not None},
-        "variance": {n: s.variance_digits for n, s in enumerate(steps) if s.variance_digits is not None},
+        name: {n: digits for n, step in enumerate(steps) if (digits := getattr(step, field)) is not None}
+        for name, field in kinds.items()
     }
 
 
 def _findings(steps: Steps) -> Iterator[Note]:
-    """Each kind once, as it reads at the worst step that has it."""
-    kinds: dict[str, list[tuple[int, Finding]]] = {}
-    for number in worst_first(steps):
-        for finding in steps[number].findings:
-            kinds.setdefault(finding.code, []).append((number, finding))
-    for code, [(number, finding), *others] in kinds.items():
-        where = f"Step {number}{f' and {len(others):,} more' * bool(others)}: " * (len(steps) > 1)
-        yield Note(code, where + clipped(finding.cause, 2000), finding.remedy)
+    for finding, number, more in findings_by_kind(steps):
+        place = f"Step {number}{f' and {more:,} more' * bool(more)}: " * (len(steps) > 1)
+        yield Note(finding.code, place + clipped(finding.cause, 2000), finding.remedy)
+
+
+def _verdicts(steps: Steps, decided: bool) -> Iterator[str]:
+    """A sentence for each group of steps with one verdict on one kind of question."""
+    groups: dict[object, list[StepAudit]] = {}
+    for step in steps:
+        if (asked := step.question) is not None and (step.verdict is not AuditVerdict.UNDECIDED) == decided:
+            groups.setdefault((step.verdict, replace(asked, points=None)), []).append(step)
+    for group in groups.values():
+        yield _claim(decision_clause(group), len(group), steps)
 
 
 def _proved(outcome: AuditOutcome) -> Iterator[str]:
     steps = outcome.steps
+    yield from _verdicts(steps, decided=True)
     if count := sum(map(has_posterior, steps)):
-        yield _claim("the kernel is PSD and C_t is positive definite", count, steps)
-    for verdict, count in outcome.counts.items():
-        if verdict in _PROVED:
-            yield _claim(_PROVED[verdict], count, steps)
-    accuracies, error = Counter(step.accuracy for step in steps), f"more than {THRESHOLD:.1%} of its scale"
-    for accuracy, which in ((Accuracy.ACCURATE, "no"), (Accuracy.INACCURATE, "some")):
-        if count := accuracies[accuracy]:
-            yield _claim(f"{which} predicted mean or standard deviation is off by {error}", count, steps)
-    if any(_digits(steps).values()):
-        yield "Each count of digits is a lower bound."
+        yield _claim("the model is a valid Gaussian process and has a posterior", count, steps)
+    yield from (
+        _claim(text, outcome.counts[v], steps)
+        for v, text in _WITHOUT_POSTERIOR.items()
+        if v in outcome.counts
+    )
+    error = f"off by more than {THRESHOLD:.1%} of its scale"
+    for accuracy, which, verb in ((Accuracy.ACCURATE, "no", "is not"), (Accuracy.INACCURATE, "some", "is")):
+        if count := sum(step.prediction_accuracy is accuracy for step in steps):
+            yield _claim(f"{which} predicted mean or standard deviation is {error}", count, steps)
+        if count := sum(step.likelihood_accuracy is accuracy for step in steps):
+            yield _claim(f"the library's log likelihood {verb} {error}", count, steps)
+    if any(step.digits for step in steps):
+        yield "No count of digits is too high."
 
 
 def _not_proved(steps: Steps) -> Iterator[str]:
-    unread = sum(step.error is not None for step in steps)
+    yield from _verdicts(steps, decided=False)
+    unjudged = [step for step in steps if step.question is None]
     counts = {
-        "the line could not be read": unread,
-        "the verdict stayed open": sum(step.verdict is AuditVerdict.UNDECIDED for step in steps) - unread,
+        "the line could not be read": sum(step.error is not None for step in steps),
+        "nothing could be judged": sum(s.verdict is AuditVerdict.UNDECIDED and not s.error for s in unjudged),
         "no pick was judged": sum(step.verdict is AuditVerdict.POSTERIOR_ONLY for step in steps),
-        "the accuracy of the predictions stayed open": sum(s.accuracy is Accuracy.UNDECIDED for s in steps),
+        f"no real pick was given, so only {BEST_SCORED} was judged": sum(
+            step.question is not None and not step.question.real_pick for step in steps
+        ),
+        "the accuracy of the library's numbers stayed open": sum(
+            s.accuracy is Accuracy.UNDECIDED for s in steps
+        ),
     }
     yield from (_claim(text, count, steps) for text, count in counts.items() if count)
     if any("pick_off_pool" in step.extensions for step in steps):
         yield OFF_POOL
     if any(step.findings for step in steps):
-        yield "The cause that a finding names is a diagnosis from evidence."
+        yield "The cause of a finding, and whose a miss is, are diagnoses from evidence."
     yield "It is assumed that the model was read correctly from the library or the log."
     yield SURROGATE_ONLY
-    if extensions := sorted({name for step in steps for name in step.extensions}):
-        yield f"These options go beyond the source algorithm: {', '.join(extensions)}."
 
 
 def _table(steps: Steps, most: int) -> Table:
     """Of a long audit it shows the worst steps, in their order."""
     several_logs = len({step.log for step in steps}) > 1
 
-    def cells(number: int) -> list[str | Toned]:
+    def cells(number: int) -> dict[str, str | Toned]:
         step = steps[number]
-        t, pick, best = ("" if value is None else str(value) for value in (step.t, step.chosen, step.best))
         tone: Tone = "bad" if step.verdict.is_fault else "good" if step.healthy else "open"
         source = f"{PurePath(step.log or '').name}:{step.line} " * several_logs
-        return [
-            *(str(number), t, Toned(step.verdict, tone), pick, best, rank_text(step), delta_text(step)),
-            *(digits_text(step.mean_digits), digits_text(step.variance_digits)),
-            ", ".join(finding.code for finding in step.findings),
-            clipped(source + step.label, 60),
-        ]
+        return {
+            **step_cells(steps, number),
+            "verdict": Toned(step.verdict, tone),
+            "findings": ", ".join(finding.code for finding in step.findings),
+            "label": clipped(source + step.label, 60),
+        }
 
     rows = [cells(number) for number in sorted(worst_first(steps)[:most])]
-    names = ["step", "t", "verdict", "pick", "best", "rank", "δ at most", "mean digits", "variance digits"]
-    filled = [column for column, cells in enumerate(zip(*rows, strict=True)) if any(cells)]
-    omitted = len(steps) - len(rows)
+    names, omitted = [name for name in rows[0] if any(row[name] for row in rows)], len(steps) - len(rows)
     return Table(
-        [[*names, "findings", "label"][column] for column in filled],
-        [*([row[column] for column in filled] for row in rows), *[None] * bool(omitted)],
+        names,
+        [*([row[name] for name in names] for row in rows), *[None] * bool(omitted)],
         omitted,
-        [place for place, column in enumerate(filled) if column == 2 or column >= len(names)],
+        [place for place, name in enumerate(names) if name in _WORDS],
+        " ".join(column_notes(names)),
     )
 
 
@@ -204,28 +237,40 @@ def _by_step(steps: Steps) -> Iterator[Chart]:
     for verdict, group in groups.items():
         chart.cells(f"cell {_COLOURS[verdict]}", group.astype(float), verdict.value)
     yield chart
-    if any(step.delta is not None for step in steps):
-        yield _shortfalls(steps, numbers)
+    for unit in dict.fromkeys(step.question.unit for step in steps if step.question is not None):
+        yield _shortfalls(steps, numbers, unit)
     if any((digits := _digits(steps)).values()):
-        caption = (
-            "Proved lower bounds on the library's correct digits: of the largest mean, and of each variance."
-        )
-        every = [0, MOST_DIGITS, *digits["mean"].values(), *digits["variance"].values()]
+        caption = "How many digits of the library's numbers are proved right."
+        every = [0, MOST_DIGITS, *(count for counts in digits.values() for count in counts.values())]
         chart = Chart("Digits", SMALL, numbers, Axis.around(every, whole=True), caption)
-        for style, name in (("mean value", "mean"), ("second value", "variance")):
+        for style, name in zip(("mean value", "second value", "score value"), digits, strict=True):
             chart.dots(style, list(digits[name]), list(digits[name].values()), name)
         yield chart
 
 
-def _shortfalls(steps: Steps, numbers: Axis) -> Chart:
-    judged = {n: step.delta.high for n, step in enumerate(steps) if step.delta is not None}
-    axis, heights = logarithmic([*judged.values(), *(steps[n].tolerance or Fraction(0) for n in judged)])
-    chart = Chart(
-        "δ", SMALL, numbers, axis, "A proved bound on how far the pick's score falls short of the best."
+def _shortfalls(steps: Steps, numbers: Axis, unit: str) -> Chart:
+    """The steps whose tolerance has this unit. A good pick is drawn at the high end of its shortfall."""
+    judged: dict[int, Fraction] = {}
+    for number, step in enumerate(steps):
+        low, bounds = (
+            (step.least_log_delta, step.log_delta) if unit == "log" else (step.least_delta, step.delta)
+        )
+        if step.question is not None and step.question.unit == unit and low is not None and low < math.inf:
+            judged[number] = bounds.high if step.is_good and bounds is not None else finite(low)
+    limits = (
+        [] if unit == "prior-deviation" else [steps[number].tolerance or Fraction(0) for number in judged]
     )
-    places, (deltas, tolerances) = np.array(list(judged), float), heights.reshape(2, -1)
-    chart.line("limit", np.add.outer(places, [-0.5, 0.5]).ravel(), tolerances.repeat(2), "tolerance")
+    axis, heights = logarithmic([*judged.values(), *limits])
+    measure = (
+        "log δ is log(best score / pick's score)" if unit == "log" else "δ is the best score less the pick's"
+    )
+    caption = f"{measure}. A good pick is short by at most its dot, and any other by at least its dot."
+    chart = Chart("Shortfall, log δ" if unit == "log" else "Shortfall, δ", SMALL, numbers, axis, caption)
+    places = np.array(list(judged), float)
+    if limits:
+        edges = np.add.outer(places, [-0.5, 0.5]).ravel()
+        chart.line("limit", edges, heights[len(places) :].repeat(2), "tolerance")
     for verdict, colour in _COLOURS.items():
-        among = np.array([steps[n].verdict is verdict for n in judged])
-        chart.dots(f"toned {colour}", places[among], deltas[among])
+        among = np.flatnonzero([steps[number].verdict is verdict for number in judged])
+        chart.dots(f"toned {colour}", places[among], heights[among])
     return chart

@@ -1,88 +1,75 @@
-"""An audit in a few lines of text."""
+"""An audit in a few lines of text, with the wording that its page shares."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 
-from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.exact.numbers import Reading, brief, counted
+from certified_gp.auditing.space import Label
+from certified_gp.auditing.verdicts import AuditOutcome, Finding, StepAudit
+from certified_gp.exact.enclosure import Enclosure
+from certified_gp.exact.numbers import Reading, counted, round_down, round_up
 from certified_gp.problem.outcome import SURROGATE_ONLY
-from certified_gp.report.text import at_most
+from certified_gp.report.audit_claims import Steps, about_misses, advice, headline, misses
+from certified_gp.report.text import at_least, at_most, clipped
 
-OFF_POOL = "A pick from outside the pool is compared with the pool only, not with the whole domain."
-_SHOWN_STEPS = 30
-_DECISIONS = {
-    AuditVerdict.OPTIMAL: "the pick is a proved maximiser",
-    AuditVerdict.WITHIN_TOLERANCE: "the pick is within the tolerance of the best score",
-    AuditVerdict.UNDECIDED: "the decision could not be judged",
-    AuditVerdict.MISS: "the pick is proved short of the best score by more than the tolerance",
-    AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "the model has no posterior",
-    AuditVerdict.INADMISSIBLE_MODEL: "the model is not a valid Gaussian process",
-}
-_ACCURACIES = {
-    Accuracy.ACCURATE: "the predictions are accurate",
-    Accuracy.UNDECIDED: "the accuracy of the predictions could not be judged",
-    Accuracy.INACCURATE: "the predictions are inaccurate",
-    Accuracy.UNUSABLE: "the library gave no finite predictions",
-}
+OFF_POOL = (
+    "A pick from outside the pool was compared with finitely many points. To compare it with every point "
+    "that the optimiser could reach, give a certified_gp.Box in place of the pool."
+)
+_SHOWN_STEPS, _SHOWN_PARAMETERS = 30, 12
 _READINGS = {
-    Reading.EXACT: "read exactly",
-    Reading.BINARY64: "decimals rounded to binary64",
-    Reading.BINARY32: "decimals rounded to binary32",
+    Reading.EXACT: "Numbers were read exactly as given.",
+    Reading.BINARY64: "Decimals in the log were read as the nearest float64 numbers.",
+    Reading.BINARY32: "Decimals in the log were read as the nearest float32 numbers.",
+}
+_COLUMN_NOTES = {
+    "δ": "δ is the best score less the pick's score.",
+    "log δ": "log δ is the logarithm of the best score over the pick's score, so 0.01 is about 1%.",
+    "mean digits": "A count of digits says how many of the library's digits are proved right.",
 }
 
 
-def headline(outcome: AuditOutcome) -> str:
-    """One sentence, which begins with "Healthy" if every step is."""
-    steps, clauses = outcome.steps, []
-    for attribute, texts in (("verdict", _DECISIONS), ("accuracy", _ACCURACIES)):
-        worst = getattr(outcome, attribute)
-        count = sum(getattr(step, attribute) is worst for step in steps)
-        if worst in texts:
-            if worst in (AuditVerdict.WITHIN_TOLERANCE, AuditVerdict.OPTIMAL):
-                count = sum(step.chosen is not None for step in steps)
-            where = f" in {count:,} of {len(steps):,} steps" if len(steps) > 1 else ""
-            clauses.append(texts[worst] + where)
-    lead = {0: "No wrong pick", 1: "Fault found", 2: "Incomplete", 7: "Undecided"}[outcome.exit_code()]
-    return f"{'Healthy' if outcome.healthy else lead}: {', and '.join(clauses)}."
-
-
-def worst_first(steps: Sequence[StepAudit]) -> list[int]:
+def worst_first(steps: Steps) -> list[int]:
     """By health, verdict, shortfall and digits. Among equals, later steps come first."""
 
     def badness(number: int) -> tuple[object, ...]:
         step = steps[number]
-        digits = [d for d in (step.mean_digits, step.variance_digits) if d is not None]
-        shortfall = 0 if step.delta is None else step.delta.low
-        return not step.healthy, step.verdict.severity, shortfall, -min(digits, default=0), number
+        shortfall = step.least_log_delta or 0, step.least_delta or 0
+        return not step.healthy, step.verdict.severity, shortfall, -min(step.digits, default=0), number
 
     return sorted(range(len(steps)), key=badness, reverse=True)
 
 
-def step_to_describe(steps: Sequence[StepAudit]) -> int | None:
+def step_to_describe(steps: Steps) -> int | None:
     """The worst step whose model could be read."""
     return next((number for number in worst_first(steps) if steps[number].model), None)
 
 
 def audit_summary(outcome: AuditOutcome) -> str:
-    steps = outcome.steps
+    steps, several = outcome.steps, len(outcome.steps) > 1
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in outcome.counts.items())
-    lines = [f"Verdict: {outcome.verdict}" + f" ({counts})" * (len(steps) > 1), headline(outcome), ""]
-    lines += _one_step(steps[0]) if len(steps) == 1 else _table(steps)
-    if found := _findings(steps):
+    lines = [
+        f"Verdict: {outcome.verdict}" + f" ({counts})" * several,
+        headline(outcome),
+        *about_misses(steps),
+    ]
+    remedies = advice(steps, worst_first(steps))
+    lines += [f"What to do: {remedy}" for remedy in remedies]
+    lines += ["", *(_table(steps) if several else _aligned(step_facts(steps[0])))]
+    if several and (missed := misses(steps)) and steps[missed[0]].best_x is not None:
+        lines += ["", f"At step {missed[0]}:", *_aligned(_points(steps[missed[0]]))]
+    if found := list(_findings(steps, remedies)):
         lines += ["", "Findings:", *found]
     if (number := step_to_describe(steps)) is not None:
         lines += [
             "",
-            f"Model as understood{f', at step {number}' * (len(steps) > 1)}:",
+            f"Model as understood{f', at step {number}' * several}:",
             *_aligned(steps[number].model),
         ]
-    lines.append("")
-    lines += outcome.notes
+    lines += ["", *outcome.notes]
     if any("pick_off_pool" in step.extensions for step in steps):
         lines.append(OFF_POOL)
-    if readings := dict.fromkeys(_READINGS[step.numbers] for step in steps if step.model):
-        lines.append(f"Numbers: {'; '.join(readings)}.")
-    if extensions := sorted({name for step in steps for name in step.extensions}):
-        lines.append(f"Beyond the source algorithm: {', '.join(extensions)}.")
+    lines += dict.fromkeys(_READINGS[step.numbers] for step in steps if step.model)
     return "\n".join([*lines, f"Not claimed: {SURROGATE_ONLY}"])
 
 
@@ -92,30 +79,108 @@ def rank_text(step: StepAudit) -> str:
     return f"{step.rank:,}" if step.rank is not None else "{:,} to {:,}".format(*step.rank_bounds)
 
 
-def delta_text(step: StepAudit) -> str:
-    """The proved upper bound on the shortfall."""
-    return "" if step.delta is None else at_most(step.delta.high, 6)
-
-
 def digits_text(digits: float | None) -> str:
     """Rounded down, so that it stays a lower bound."""
     return "" if digits is None else f"{round(digits * 100) // 10 / 10:.1f}"
 
 
-def _one_step(step: StepAudit) -> list[str]:
+def range_text(low: Fraction | float | None, bounds: Enclosure | None, digits: int = 3) -> str:
+    """A shortfall, rounded outward. Without `bounds`, only its low end is known."""
+    if low is None or isinstance(low, float):
+        return "" if low is None else "infinite"
+    if bounds is None:
+        return f"at least {at_least(low, digits)}" if low else "not bounded"
+    least, most = at_least(low, digits), at_most(bounds.high, digits)
+    return most if least == most else f"at most {most}" if not low else f"{least} to {most}"
+
+
+def point_name(step: StepAudit, index: int) -> str:
+    """Where observed points compete, they are numbered after the candidates."""
+    size = step.candidates or 0
+    return f"candidate {index}" if index < size else f"the point of observation {index - size}"
+
+
+def point_text(names: Sequence[str], point: Sequence[Label]) -> str:
+    values = [f"{v:.6g}" if isinstance(v, float) else clipped(repr(v), 40) for v in point[:_SHOWN_PARAMETERS]]
+    more = f", ... ({len(point)} in all)" * (len(point) > _SHOWN_PARAMETERS)
+    if all(names):
+        return ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=False)) + more
+    return f"[{', '.join(values)}{more}]"
+
+
+def _points(step: StepAudit) -> dict[str, str]:
     rows = {}
-    if step.chosen is not None:
-        rank = f", rank {rank_text(step)} of {step.candidates:,}" if step.rank_bounds else ""
-        rows["pick"] = f"candidate {step.chosen}{rank}"
-    if step.delta is not None and step.tolerance is not None:
-        rows["true maximiser"] = "not singled out" if step.best is None else f"candidate {step.best}"
-        rows["shortfall δ"] = f"{step.delta}, with a tolerance of {brief(step.tolerance)}"
+    if step.chosen_x is not None:
+        rows["pick"] = point_text(step.parameters, step.chosen_x)
+    if step.best_x is not None and step.best_x != step.chosen_x:
+        name = "better point" if step.least_delta or step.least_log_delta else "best point found"
+        rows[name] = point_text(step.parameters, step.best_x)
+    return rows
+
+
+def step_facts(step: StepAudit) -> dict[str, str]:
+    """What was measured at one step, by name."""
+    rows, question = _points(step), step.question
+    if question is not None and question.among != "box" and step.chosen is not None:
+        rank = f", of rank {rank_text(step)} among {question.points:,}" if step.rank_bounds else ""
+        rows["pick" if question.real_pick else "library's best"] = f"candidate {step.chosen}{rank}"
+        rows["true best"] = "not singled out" if step.best is None else point_name(step, step.best)
+    if step.log_score is not None:
+        rows["its score"] = _by_logarithm(step.log_score)
+    if step.least_log_delta is not None:
+        rows["log δ"] = (
+            f"{range_text(step.least_log_delta, step.log_delta, 6)}, for log(best score / its score)"
+        )
+    elif step.least_delta is not None:
+        rows["shortfall δ"] = (
+            f"{range_text(step.least_delta, step.delta, 6)}, for the best score less its score"
+        )
     if step.mean_digits is not None:
-        rows["mean digits"] = f"at least {digits_text(step.mean_digits)}"
-    figures = ((step.variance_digits, "pointwise"), (step.variance_digits_of_prior, "against the prior"))
+        rows["mean digits"] = f"at least {digits_text(step.mean_digits)} are right"
+    figures = (
+        (step.variance_digits, "of each variance"),
+        (step.variance_digits_of_prior, "of the prior variance"),
+    )
     if proved := [f"{digits_text(digits)} {words}" for digits, words in figures if digits is not None]:
         rows["variance digits"] = f"at least {', and '.join(proved)}"
-    return _aligned(rows)
+    if step.log_likelihood is not None:
+        rows["log likelihood"] = (
+            f"{step.log_likelihood}, for all {counted(step.t or 0, 'observation')} together"
+        )
+    if step.log_likelihood_digits is not None:
+        rows["likelihood digits"] = f"at least {digits_text(step.log_likelihood_digits)} are right"
+    order = ["pick", "library's best", "its score"]
+    return {name: rows[name] for name in (*order, *rows) if name in rows}
+
+
+def _by_logarithm(logarithm: Enclosure) -> str:
+    low, high = round_down(logarithm.low, 7), round_up(logarithm.high, 7)
+    return f"its natural logarithm is {at_least(low)}" + f" to {at_most(high)}" * (low != high)
+
+
+def step_cells(steps: Steps, number: int) -> dict[str, str]:
+    """A step as a row of a table. A cell that does not apply is empty."""
+    step = steps[number]
+    in_pool = step.question is None or step.question.among != "box"
+    numbers = {"step": number, "observations": step.t}
+    picks = {"pick": step.chosen, "best": step.best} if in_pool else {"pick": None, "best": None}
+    on_log_scale = step.least_log_delta is not None
+    return {
+        **{name: "" if value is None else str(value) for name, value in numbers.items()},
+        "verdict": step.verdict.value,
+        "whose": step.blame or "",
+        **{name: "" if value is None else str(value) for name, value in picks.items()},
+        "rank": rank_text(step),
+        "δ": "" if on_log_scale else range_text(step.least_delta, step.delta),
+        "log δ": range_text(step.least_log_delta, step.log_delta),
+        "mean digits": digits_text(step.mean_digits),
+        "variance digits": digits_text(step.variance_digits),
+        "likelihood digits": digits_text(step.log_likelihood_digits),
+    }
+
+
+def column_notes(columns: Sequence[str]) -> list[str]:
+    return [note for name, note in _COLUMN_NOTES.items() if name in columns]
 
 
 def _aligned(rows: dict[str, str]) -> list[str]:
@@ -127,38 +192,34 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _table(steps: Sequence[StepAudit]) -> list[str]:
-    """Of a long run it shows the worst steps, and then the last."""
-    worst_first = sorted(range(len(steps)), key=lambda n: (steps[n].healthy, -steps[n].verdict.severity, -n))
-    shown = sorted(worst_first[:_SHOWN_STEPS])
-    several = len({step.log for step in steps}) > 1
-    rows = [
-        ["step", "t", "verdict", "pick", "best", "rank", "δ at most", "mean digits", "variance digits", ""]
-    ]
-    for number in shown:
-        step = steps[number]
-        cells = [number, step.t, step.verdict, step.chosen, step.best, rank_text(step), delta_text(step)]
-        cells += [digits_text(step.mean_digits), digits_text(step.variance_digits)]
-        cells.append(_one_line(f"{step.log}:{step.line} " * several + step.label))
-        rows.append(["" if cell is None else str(cell) for cell in cells])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip() for row in rows]
-    hidden = len(steps) - len(shown)
-    return lines + [f"... and {counted(hidden, 'step')} no worse than these; --json gives all."] * (
-        hidden > 0
-    )
+def _table(steps: Steps) -> list[str]:
+    """Of a long run it shows the worst steps, in their order."""
+    shown = sorted(worst_first(steps)[:_SHOWN_STEPS])
+    rows, several = [step_cells(steps, number) for number in shown], len({step.log for step in steps}) > 1
+    widths = {name: max(len(row[name]) for row in rows) for name in rows[0]}
+    widths = {name: max(width, len(name)) for name, width in widths.items() if width}
+    lines = ["  ".join(name.rjust(width) for name, width in widths.items())]
+    for step, row in zip((steps[number] for number in shown), rows, strict=True):
+        label = _one_line(f"{step.log}:{step.line} " * several + step.label)
+        lines.append("  ".join([*(row[name].rjust(width) for name, width in widths.items()), label]).rstrip())
+    if hidden := len(steps) - len(shown):
+        lines.append(f"... and {counted(hidden, 'step')} no worse than these; --json gives all.")
+    return lines + textwrap.wrap(" ".join(column_notes(list(widths))), 110)
 
 
-def _findings(steps: Sequence[StepAudit]) -> list[str]:
-    """Each kind once, as it reads at the worst step that has it."""
+def findings_by_kind(steps: Steps) -> Iterator[tuple[Finding, int, int]]:
+    """Each kind of finding as it reads at its worst step, that step, and how many more steps have it."""
     kinds: dict[str, list[tuple[int, Finding]]] = {}
-    for number, step in enumerate(steps):
-        for finding in step.findings:
+    for number in worst_first(steps):
+        for finding in steps[number].findings:
             kinds.setdefault(finding.code, []).append((number, finding))
-    lines = []
-    for code, occurrences in kinds.items():
-        number, finding = max(occurrences, key=lambda item: steps[item[0]].verdict.severity)
-        more = f" and {len(occurrences) - 1:,} more" * (len(occurrences) > 1)
-        where = f" (step {number}{more})" * (len(steps) > 1)
-        lines += [f"  - {code}{where}: {_one_line(finding.cause)}", f"    Remedy: {finding.remedy}"]
-    return lines
+    for (number, finding), *others in kinds.values():
+        yield finding, number, len(others)
+
+
+def _findings(steps: Steps, said: Sequence[str]) -> Iterator[str]:
+    for finding, number, more in findings_by_kind(steps):
+        where = f" (step {number}{f' and {more:,} more' * bool(more)})" * (len(steps) > 1)
+        yield f"  - {finding.code}{where}: {_one_line(finding.cause)}"
+        if finding.remedy not in said:
+            yield f"    Remedy: {finding.remedy}"

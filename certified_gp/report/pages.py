@@ -55,6 +55,7 @@ class Table:
     rows: Sequence[Sequence[str | Toned] | None]
     omitted: int = 0
     words: Sequence[int] = ()
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Overview:
     proved: Sequence[str]
     not_proved: Sequence[str]
     reason: str = ""
+    advice: Sequence[str] = ()
     description: str = ""
     figures: Sequence[tuple[str, str, str]] = field(default_factory=list)
     findings: Sequence[Note] = field(default_factory=list)

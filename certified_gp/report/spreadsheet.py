@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from fractions import Fraction
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -46,6 +48,7 @@ def audit_rows(outcome: AuditOutcome) -> Iterator[list[Cell]]:
     """A row for each step. What was not asked, or not proved, is left empty."""
     for position, step in enumerate(outcome.steps):
         rank, delta = step.rank_bounds or (None, None), step.delta
+        question, floor = step.question, step.least_log_delta
         cells: dict[str, Cell] = {
             "step": position,
             "t": step.t,
@@ -56,7 +59,7 @@ def audit_rows(outcome: AuditOutcome) -> Iterator[list[Cell]]:
             "rank_low": rank[0],
             "rank_high": rank[1],
             "delta": None if delta is None else Decimal(at_most(delta.high)),
-            "delta_floor": None if delta is None else Decimal(at_least(delta.low)),
+            "delta_floor": None if step.least_delta is None else Decimal(at_least(step.least_delta)),
             "tolerance": number(step.tolerance),
             "mean_digits": number(step.mean_digits),
             "variance_digits": number(step.variance_digits),
@@ -65,6 +68,15 @@ def audit_rows(outcome: AuditOutcome) -> Iterator[list[Cell]]:
             "label": step.label,
             "log": step.log,
             "line": step.line,
+            "log_delta": None if step.log_delta is None else Decimal(at_most(step.log_delta.high)),
+            "log_delta_floor": Decimal(at_least(floor)) if isinstance(floor, Fraction) else number(floor),
+            "rule": question and question.rule,
+            "among": question and question.among,
+            "real_pick": question and int(question.real_pick),
+            "blame": step.blame and step.blame.value,
+            "chosen_x": step.chosen_x and json.dumps(step.chosen_x, ensure_ascii=False),
+            "best_x": step.best_x and json.dumps(step.best_x, ensure_ascii=False),
+            "log_likelihood_digits": number(step.log_likelihood_digits),
         }
         if position == 0:
             yield list(cells)

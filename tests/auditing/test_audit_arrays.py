@@ -94,7 +94,7 @@ def test_a_point_as_the_pick_is_found_in_the_pool_or_added_to_it():
     report = toy.audit(kappa=2, chosen=[9.0])
     assert (report.steps[0].chosen, report.verdict) == (30, "optimal")
     assert "pick_off_pool" in report.steps[0].extensions
-    assert "pool only" in str(report)
+    assert "among these 39 points" in str(report)
 
 
 def test_a_pick_with_named_coordinates_is_matched_by_name():
@@ -143,7 +143,7 @@ def test_what_is_no_model_is_refused():
 def test_the_result_prints_the_model_and_is_plain_data():
     toy = Toy()
     report = toy.audit(beta=3, minimize=True, **toy.predict())
-    for text in ("RBF(lengthscale=0.3)", "8 observations, 30 candidates", "minimise μ − √3 σ", "surrogate"):
+    for text in ("RBF(lengthscale=0.3)", "8 observations, 30 candidates", "minimise μ − √3 s", "surrogate"):
         assert text in str(report)
     document = json.loads(json.dumps(report.to_dict(), allow_nan=False))
     keys = {"verdict", "chosen", "best", "delta", "mean_digits", "variance_digits", "findings"}

@@ -26,7 +26,7 @@ def invoke(*arguments):
         ([HEALTHY], 0, "Healthy"),
         ([FROZEN / "collapsed.jsonl"], 0, "collapsed-length-scale"),
         ([HEALTHY, MISSED], 1, "Verdict: miss (3 optimal, 1 miss)"),
-        ([MISSED, "--tolerance", "1e-3"], 0, "No wrong pick"),
+        ([MISSED, "--tolerance", "1e-3"], 0, "No wrong maximiser"),
         ([MISSED, "--tolerance", "1e-3", "--min-digits", "3"], 1, "fewer than 3 proved digits: 1"),
         ([HEALTHY, "--min-digits", "7"], 0, "Healthy"),
         ([FROZEN / "periodic-in-the-plane.jsonl"], 1, "kernel-not-psd"),

@@ -79,7 +79,9 @@ def test_a_certificate_proves_the_shortfall(toy, pick):
     step = toy.step(chosen=pick % len(toy.candidates), kappa=2)
     certificate = step.certificate()
     assert cgp.check(certificate).verdict == "proved"
-    (delta,) = map(Fraction, certificate["result"]["deltas"])
+    result = certificate["result"]
+    assert (result["status"] == "acquisition-inconclusive") == (step.verdict == "miss")
+    (delta,) = map(Fraction, result["deltas"] or [result["refused"]["delta"]])
     assert step.delta.low <= delta <= step.delta.high * Fraction(1001, 1000)
 
 

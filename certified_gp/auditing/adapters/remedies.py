@@ -35,6 +35,17 @@ REMEDIES: dict[str, dict[str, str]] = {
         ANY: "Pick the candidate with the library's best score. If you meant to, check the rule and the "
         "direction that you gave to the audit, and leave out the candidates that could not be picked."
     },
+    "score-underflow": {
+        ANY: "Rank the points by the logarithm of the score, computed without forming the score itself.",
+        "BoTorch": "Use the logarithmic form of the rule, such as LogExpectedImprovement.",
+    },
+    "likelihood-estimated": {
+        ANY: "Compute it by a Cholesky factorisation.",
+        **dict.fromkeys(_TORCH, "Compute it inside gpytorch.settings.max_cholesky_size({rows})."),
+    },
+    "likelihood-inaccurate": {
+        ANY: "Compute it by a Cholesky factorisation in float64, with a noise variance that is not tiny."
+    },
     "jitter": {ANY: f"{_MORE_NOISE}, so that the library has no need to add any."},
     "iterative-solver": {
         ANY: "Solve by a Cholesky factorisation.",

@@ -1,0 +1,218 @@
+"""An audit's claims as sentences. Each is built from what a step judged, and what it proved."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+
+from certified_gp.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Blame, Question, StepAudit
+from certified_gp.exact.numbers import Number, brief, counted, finite, round_down
+from certified_gp.report.text import at_least, at_most
+
+Steps = Sequence[StepAudit]
+BEST_SCORED = "the candidate with the library's best score in the pool"
+_SMALL_RATIO = Fraction(1, 2)
+_LEADS = {0: "No wrong pick", 1: "Fault found", 2: "Incomplete", 7: "Undecided"}
+_WITHOUT_POSTERIOR = {
+    AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "the model has no posterior",
+    AuditVerdict.INADMISSIBLE_MODEL: "the model is not a valid Gaussian process",
+}
+_ACCURACIES = {
+    Accuracy.ACCURATE: "accurate",
+    Accuracy.UNDECIDED: "neither proved accurate nor proved inaccurate",
+    Accuracy.INACCURATE: "inaccurate",
+    Accuracy.UNUSABLE: "missing or not finite",
+}
+_OWNERS = {
+    Blame.OPTIMISER: "the optimiser's, which did not find the best point",
+    Blame.ARITHMETIC: "the arithmetic's, which got the scores wrong",
+    Blame.DELIBERATE: "a deliberate choice of the library",
+    None: "of unknown origin",
+}
+
+
+def headline(outcome: AuditOutcome) -> str:
+    """What was proved, of which picks and against what. It begins with "Healthy" if every step is."""
+    steps = outcome.steps
+    clauses = [*(_one_decision(steps[0]) if len(steps) == 1 else _decisions(steps)), *_accuracies(steps)]
+    lead = "Healthy" if outcome.healthy else _LEADS[outcome.exit_code()]
+    if lead == _LEADS[0] and not any(step.question and step.question.real_pick for step in steps):
+        lead = "No wrong maximiser"
+    first, *others = clauses or ["nothing could be measured"]
+    return " ".join([f"{lead}: {first}.", *map(sentence, others)])
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
+
+
+def decision_clause(steps: Steps) -> str:
+    """What the verdict of these steps says. Their questions may differ only in the number of points."""
+    questions = [step.question for step in steps if step.question is not None]
+    verdict, question, tolerance = steps[0].verdict, questions[0], tolerance_text(steps)
+    who = "the pick" if question.real_pick else BEST_SCORED
+    best = f"the best {question.rule} {field_of(questions)}"
+    if verdict is AuditVerdict.OPTIMAL:
+        role = "minimiser" if question.minimize and not question.on_log_scale else "maximiser"
+        return f"{who} is a proved {role} of {question.rule} {field_of(questions)}"
+    if verdict is AuditVerdict.WITHIN_TOLERANCE:
+        return f"{who} is proved within {tolerance} of {best}"
+    if verdict is AuditVerdict.MISS:
+        return f"{who} is proved to miss {best} by more than {tolerance}"
+    return f"{who} is neither proved within {tolerance} of {best}, nor proved to miss it"
+
+
+def field_of(questions: Sequence[Question]) -> str:
+    """What the picks competed with. The questions must be of one kind."""
+    if questions[0].among == "box":
+        return "in the whole box"
+    sizes = sorted({question.points or 0 for question in questions})
+    points = f"{sizes[0]:,} to " * (len(sizes) > 1) + counted(sizes[-1], "point")
+    observed = " (the pool, the pick and the observed points)" * (questions[0].among == "pool-and-observed")
+    return f"among {'these ' * (len(questions) == 1)}{points}{observed}"
+
+
+def tolerance_text(steps: Steps) -> str:
+    """The tolerance of these steps in its own unit, if they share one."""
+    found = {(step.tolerance, step.question and step.question.unit) for step in steps}
+    (tolerance, unit), *others = found
+    if others or tolerance is None:
+        return "the tolerance"
+    # Rounding the tolerance either way could make one of the claims about it false.
+    number = brief(tolerance, 4) if round_down(tolerance, 4) == tolerance else f"about {brief(tolerance, 4)}"
+    units = {"log": " in its logarithm", "prior-deviation": " prior standard deviations"}
+    return f"the tolerance ({number}{units.get(unit or '', '')})"
+
+
+def _one_decision(step: StepAudit) -> Iterator[str]:
+    if step.verdict in _WITHOUT_POSTERIOR:
+        yield _WITHOUT_POSTERIOR[step.verdict]
+    elif step.question is not None:
+        yield decision_clause([step])
+        if not step.question.real_pick:
+            yield "no real pick was given, so none was judged"
+    elif step.verdict is AuditVerdict.UNDECIDED:
+        yield "the step could not be judged"
+    else:
+        yield "no pick was judged"
+
+
+def _decisions(steps: Steps) -> Iterator[str]:
+    for real_pick in (True, False):
+        judged = [step for step in steps if step.question and step.question.real_pick == real_pick]
+        if judged:
+            yield from _tally(judged, real_pick)
+    others = Counter(step.verdict for step in steps if step.question is None)
+    texts = {
+        **_WITHOUT_POSTERIOR,
+        AuditVerdict.UNDECIDED: "nothing could be judged",
+        AuditVerdict.POSTERIOR_ONLY: "no pick was judged",
+    }
+    yield from (f"{text} {where(others[kind], steps)}" for kind, text in texts.items() if others[kind])
+
+
+def _tally(steps: Steps, real_pick: bool) -> Iterator[str]:
+    good, missed = sum(step.is_good for step in steps), len(misses(steps))
+    counts = {"proved good": good, "proved to miss": missed, "undecided": len(steps) - good - missed}
+    told = [f"{count:,} {'is' if count == 1 else 'are'} {text}" for text, count in counts.items() if count]
+    if real_pick:
+        yield f"of {counted(len(steps), 'pick')}, {_listed(told)}"
+    else:
+        yield f"{counted(len(steps), 'step')} gave no real pick, so {BEST_SCORED} was judged: {_listed(told)}"
+    questions = [step.question for step in steps if step.question is not None]
+    rules = list(dict.fromkeys(question.rule for question in questions))
+    fields = [field_of([q for q in questions if q.among == kind]) for kind in _kinds(questions)]
+    rule = rules[0] if len(rules) == 1 else f"score of its own rule ({_listed(rules, 'or')})"
+    yield f"a good one is within {tolerance_text(steps)} of the best {rule} {_listed(fields, 'or')}"
+
+
+def _kinds(questions: Iterable[Question]) -> list[str]:
+    return list(dict.fromkeys(question.among for question in questions))
+
+
+def _accuracies(steps: Steps) -> Iterator[str]:
+    measured = {
+        "the predictions are": [step.prediction_accuracy for step in steps],
+        "the log likelihood is": [step.likelihood_accuracy for step in steps],
+    }
+    for subject, found in measured.items():
+        if (worst := max(found, key=list(Accuracy).index)) in _ACCURACIES:
+            yield f"{subject} {_ACCURACIES[worst]} {where(found.count(worst), steps)}".strip()
+
+
+def where(count: int, steps: Steps) -> str:
+    if len(steps) == 1:
+        return ""
+    return "in every step" if count == len(steps) else f"in {count:,} of {len(steps):,} steps"
+
+
+def misses(steps: Steps) -> list[int]:
+    """The steps that missed, by how far they are proved to, from the worst down."""
+    missed = [number for number, step in enumerate(steps) if step.verdict is AuditVerdict.MISS]
+    # A ratio of scores and a difference of scores cannot be compared, so the ratios come first.
+    return sorted(missed, key=lambda n: (steps[n].least_log_delta or 0, steps[n].least_delta), reverse=True)
+
+
+def about_misses(steps: Steps) -> list[str]:
+    """Sentences on how large the misses are, and whose they are."""
+    if not (missed := misses(steps)):
+        return []
+    size = miss_text(steps[missed[0]])
+    owners = Counter(steps[number].blame for number in missed)
+    if len(missed) == 1:
+        opening = f"At step {missed[0]}, it" if len(steps) > 1 else "It"
+        return [f"{opening} {size}.", f"The miss is {_OWNERS[next(iter(owners))]}."]
+    middle = len(missed) // 2
+    typical = f" The median miss {miss_text(steps[missed[middle]])}." * (len(missed) > 2)
+    whose = [
+        f"{count:,} {'is' if count == 1 else 'are'} {_OWNERS[blame]}" for blame, count in owners.most_common()
+    ]
+    return [f"The worst miss, at step {missed[0]}, {size}.{typical}", f"Of the misses, {'; '.join(whose)}."]
+
+
+def miss_text(step: StepAudit) -> str:
+    """How far a pick is proved short, as the rest of a sentence about it."""
+    if step.least_log_delta == math.inf:
+        return "scores exactly 0, though another point scores more"
+    if step.least_log_delta is not None and step.least_log_delta >= _SMALL_RATIO:
+        return f"has at most {miss_figure(step)[0]} of the best score"
+    return f"falls short of the best score by at least {miss_figure(step)[0]}"
+
+
+def miss_figure(step: StepAudit) -> tuple[str, str]:
+    """The size of a miss as a number, and the words that go under it."""
+    if step.least_log_delta is not None and step.least_log_delta >= _SMALL_RATIO:
+        return _share_text(step.least_log_delta), "of the best score, at most"
+    if step.least_log_delta is not None:
+        return _lost_percentage(finite(step.least_log_delta)), "short of the best score, at least"
+    return at_least(step.least_delta or Fraction(0), 3), "short of the best score, at least"
+
+
+def _lost_percentage(log_ratio: Fraction) -> str:
+    """A lower bound on 1 − exp(−`log_ratio`)."""
+    with working_precision(64):
+        return f"{at_least(100 * enclosure(-(-ball(log_ratio)).expm1()).low, 2)}%"
+
+
+def _share_text(log_ratio: Number) -> str:
+    """An upper bound on exp(−`log_ratio`), which may be far too small to write out."""
+    if isinstance(log_ratio, float):
+        return "0%"
+    if log_ratio > 1000:
+        return f"exp(−{at_least(log_ratio, 4)})"
+    with working_precision(64):
+        share = enclosure((-ball(log_ratio)).exp()).high
+    return f"{at_most(100 * share, 2)}%" if share > 1e-4 else at_most(share, 2)
+
+
+def advice(steps: Steps, order: Sequence[int]) -> list[str]:
+    """The distinct remedies that lead the findings of the unhealthy steps, taken in `order`."""
+    unhealthy = [steps[number] for number in order if not steps[number].healthy and steps[number].findings]
+    first_of_kind = {step.findings[0].code: step.findings[0].remedy for step in reversed(unhealthy)}
+    codes = dict.fromkeys(step.findings[0].code for step in unhealthy)
+    return list(dict.fromkeys(first_of_kind[code] for code in codes if first_of_kind[code]))
+
+
+def _listed(texts: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))

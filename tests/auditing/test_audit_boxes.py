@@ -1,0 +1,212 @@
+"""Picks against a whole box, with true scores from mpmath."""
+
+import json
+import math
+import pickle
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from audit_support import codes, mp, real
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rule_support import Model, analytic, feasibility, judged, line, sampled
+from typer.testing import CliRunner
+
+import certified_gp as cgp
+from certified_gp.auditing.coordinates import approx_transferred, box_around, named, snapped, transferred
+from certified_gp.auditing.space import Choice, Range
+from certified_gp.cli.app import app
+from certified_gp.exact.arrays import ExactArray
+
+MODEL, OTHER = Model(4, rows=4, lengthscale=0.15), Model(9, rows=3)
+BEST = float(max(MODEL.observed()))
+UNIT, GRID = [{"name": "x", "low": 0, "high": 1}], np.linspace(0, 1, 21)[:, None]
+DRAWS = np.random.default_rng(1).normal(size=(8, 3))
+
+
+def ei(x):
+    mean, deviation = MODEL.moments(x)
+    return analytic("ei", mean - BEST, deviation)
+
+
+def monte_carlo(draws, **more):
+    return {"acquisition": {"type": "ei", "samples": {"draws": draws.tolist(), "tau": 1e-6, **more}}}
+
+
+EI = {"acquisition": {"type": "ei"}}
+RULES = {
+    "ei": (EI, ei, "within-tolerance"),
+    "constrained": (
+        {
+            "acquisition": {"type": "ei", "best": BEST},
+            "outputs": [{"model": MODEL.logged(space=UNIT), "high": BEST}],
+        },
+        lambda x: ei(x) * feasibility(MODEL, x, None, BEST),
+        "undecided",
+    ),
+    "idle-constraint": (
+        {
+            "acquisition": {"type": "ei", "best": BEST},
+            "outputs": [{"model": OTHER.logged(space=UNIT), "low": -50}],
+        },
+        ei,
+        "within-tolerance",
+    ),
+    "sampled": (
+        monte_carlo(DRAWS[:, :1]),
+        lambda x: sampled(MODEL, x, DRAWS[:, :1], 1e-6, True, BEST),
+        "undecided",
+    ),
+    "noisy": (
+        monte_carlo(DRAWS, baseline=MODEL.x[:2].tolist()),
+        lambda x: sampled(MODEL, x, DRAWS, 1e-6, True, baseline=MODEL.x[:2]),
+        "undecided",
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RULES)
+def test_a_miss_comes_with_a_better_point_that_is_no_miss(name):
+    keys, score, afterwards = RULES[name]
+    pick = MODEL.x[MODEL.y.argmin()] + 0.01
+    step = judged(line(MODEL, [pick], UNIT, chosen=0, **keys))
+    assert (step.verdict, step.parameters, step.chosen_x) == ("miss", ("x",), tuple(pick))
+    found = score(step.best_x)
+    assert 0.999 * mp.log(found / score(pick)) <= real(step.least_log_delta) <= mp.log(found / score(pick))
+    assert real(step.least_delta) <= found - score(pick)
+    assert all(score(x) <= 1.0001 * found for x in GRID)
+    assert step.log_delta is None or mp.log(found / score(pick)) <= real(step.log_delta.high)
+    assert (step.log_delta is None) == (name in ("sampled", "noisy"))
+
+    again = judged(line(MODEL, [step.best_x], UNIT, chosen=0, **keys))
+    assert (again.verdict, codes(again)) == (
+        afterwards,
+        {"undecided-pick"} if afterwards == "undecided" else set(),
+    )
+
+
+def test_a_slope_in_the_prior_mean_is_searched_for_a_witness():
+    document = line(MODEL, [[0.0]], UNIT, chosen=0, kappa=0)
+    document["model"].update(slopes=[100], y=(MODEL.y + 100 * MODEL.x[:, 0]).tolist())
+    step = judged(document)
+    true = 100 + MODEL.moments([1.0])[0] - MODEL.moments([0.0])[0]
+    assert (step.verdict, step.best_x, step.delta) == ("miss", (1.0,), None)
+    assert true * (1 - 1e-4) <= real(step.least_delta) <= true * (1 + 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("given", "more", "blame", "code"),
+    [
+        (lambda x: float(ei(x)), {}, "optimiser", "optimiser-miss"),
+        (lambda x: float(ei(x)) + 5 * (x[0] == 0.5), {}, "arithmetic", "wrong-scores"),
+        (lambda x: float(ei(x)), {"deliberate": "avoid-duplicates"}, "deliberate", "deliberate-choice"),
+    ],
+)
+def test_a_miss_says_whose_it_is(given, more, blame, code):
+    step = judged(
+        line(MODEL, GRID, UNIT, chosen=10, predictions={"scores": list(map(given, GRID))}, **EI, **more)
+    )
+    assert (step.verdict, step.blame, codes(step)) == ("miss", blame, {code})
+
+
+def test_a_miss_without_the_librarys_scores_is_blamed_on_nobody():
+    step = judged(line(MODEL, [[0.5]], UNIT, chosen=0, **EI))
+    assert (step.verdict, step.blame) == ("miss", None)
+    assert "What to do" in str(cgp.Audit((step,)))
+
+
+@pytest.mark.slow
+def test_a_log_of_a_box_gives_certificates_a_page_and_the_users_coordinates(tmp_path):
+    space = [{"name": "rate", "low": 1e-4, "high": 1, "log": True, "reads": [0, 1]}]
+    missed = judged(line(MODEL, [[0.5]], UNIT, chosen=0, **EI))
+    lines = [line(MODEL, [x], space, chosen=0, **EI) for x in ([0.5], missed.best_x)]
+    lines.append(line(MODEL, [[0.5]], space, chosen=0, **RULES["noisy"][0]))
+    log = tmp_path / "run.jsonl"
+    log.write_text("".join(json.dumps(each) + "\n" for each in lines))
+    arguments = [log, "--json", "--certificates", tmp_path / "proofs", "--report", tmp_path / "page.html"]
+    done = CliRunner().invoke(app, ["audit", *map(str, arguments)], catch_exceptions=False)
+    report = json.loads(done.stdout)
+    miss, good, noisy = report["steps"]
+    assert (done.exit_code, miss["verdict"], good["verdict"]) == (1, "miss", "within-tolerance")
+    assert miss["chosen_x"] == pytest.approx([0.01])
+    assert miss["best_x"] == pytest.approx([1e-4 * 1e4 ** missed.best_x[0]])
+    assert [cgp.check(step["certificate"]).verdict for step in (miss, good)] == ["proved"] * 2
+    assert (noisy["certificate"], "no certificate" in report["notes"][0]) == (None, True)
+    assert (tmp_path / "page.html").read_text().count("along the line between the two") >= 2
+    assert pickle.loads(pickle.dumps(missed)).certificate() == missed.certificate()
+
+
+def test_without_a_budget_a_good_pick_is_undecided_and_a_bad_one_still_misses():
+    missed = judged(line(MODEL, [[0.5]], UNIT, chosen=0, **EI), budget=0)
+    good = judged(line(MODEL, [missed.best_x], UNIT, chosen=0, **EI), budget=0)
+    assert (missed.verdict, good.verdict) == ("miss", "undecided")
+    assert "budget" in good.findings[0].message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [50, 10**6])
+def test_a_better_point_on_a_logarithmic_lattice_is_one_of_its_values(size):
+    space = [{"low": 1, "high": size, "step": 1, "log": True, "reads": [0, 1]}]
+    step = judged(line(MODEL, [[math.log(7) / math.log(size)]], space, chosen=0, **EI))
+    (value,) = step.best_x
+    assert (step.verdict, step.chosen_x, type(value)) == ("miss", (7,), int)
+    assert float(step.best_point[0]) == pytest.approx(math.log(value) / math.log(size), abs=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("space", "keys", "message"),
+    [
+        (UNIT, {"chosen": 1}, "outside the box"),
+        (UNIT, {"predictions": {"mean": [0, 0]}}, "give the pick"),
+        (UNIT * 2, {"chosen": 0}, "must fill the 1 columns"),
+        ([{"low": 1, "high": 0}], {"chosen": 0}, "above its upper"),
+        ([{"low": 0, "high": "inf"}], {"chosen": 0}, "finite"),
+        ([{"low": 1, "high": 2, "log": True}], {"chosen": 0}, "reads"),
+        ([{"low": 0, "high": 1, "step": 0.3}], {"chosen": 0}, "step"),
+        ([{"labels": ["a"], "reads": [0, 1]}], {"chosen": 0}, "a row of coordinates for each"),
+    ],
+)
+def test_a_box_that_makes_no_sense_is_named(space, keys, message):
+    with pytest.raises(cgp.InputError, match=message):
+        judged(line(MODEL, [[0.5], [3.0]], space, **EI, **keys))
+
+
+def space_of(shift):
+    ends = (Fraction(shift), Fraction(shift + 1))
+    return (
+        Range(Fraction(-5), Fraction(10), ends),
+        Range(Fraction(2), Fraction(20), ends, step=Fraction(3)),
+        Range(Fraction(1), Fraction(64), ends, log=True, step=Fraction(1)),
+        Range(Fraction(0), Fraction(10**7), ends, step=Fraction(1)),
+        Range(Fraction(3), Fraction(3), (ends[0], ends[0])),
+        Choice(("a", "b", "c"), ExactArray.of(np.eye(3) + shift)),
+        Choice((8, None), ExactArray.of([[shift + 1], [shift]])),
+        Choice((True, False), ExactArray.of(np.array([[0, 0], [1, 1]]) + shift)),
+    )
+
+
+@pytest.mark.slow
+@settings(max_examples=20)
+@given(st.lists(st.floats(0, 1), min_size=11, max_size=11))
+def test_a_point_of_a_space_has_one_name_however_a_kernel_reads_it(coordinates):
+    space, other = space_of(0), space_of(2)
+    box = box_around(space)
+    point = snapped(space, box.nearest(coordinates))
+    assert point in box
+    assert snapped(space, point) == point
+    real_value, stepped, logarithmic, many, fixed, *labels = named(space, point)
+    assert (real_value, stepped, many, fixed) == (
+        float(-5 + 15 * point[0]),
+        round(2 + 18 * point[1]),
+        10**7 * point[3],
+        3,
+    )
+    assert logarithmic == pytest.approx(64 ** float(point[2]))
+    assert labels == ["abc"[point[5:8].index(1)], 8 if point[8] else None, not point[9]]
+    moved = transferred(point, space, other)
+    assert (moved, named(other, moved)) == (tuple(x + 2 for x in point), named(space, point))
+    assert approx_transferred(np.array([point], float), space, other)[0] == pytest.approx(
+        list(map(float, moved))
+    )

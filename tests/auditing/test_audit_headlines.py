@@ -1,0 +1,125 @@
+"""A headline says which pick was judged, by which rule and among which points, and each part is true."""
+
+import re
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from audit_support import mp, real
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rule_support import Model, analytic, judged, line
+
+import certified_gp as cgp
+from certified_gp.auditing import judge
+
+POOL = np.random.default_rng(3).random((4, 1))
+RULES = {
+    "mean": {"kappa": 0},
+    "ucb": {"kappa": 2},
+    "ei": {"acquisition": {"type": "ei"}},
+    "pi": {"acquisition": {"type": "pi"}},
+}
+
+
+def true_score(model, rule, sign, point):
+    mean, deviation = model.moments(point)
+    if rule in ("mean", "ucb"):
+        return sign * mean + RULES[rule]["kappa"] * deviation
+    return analytic(rule, sign * mean - max(sign * y for y in model.observed()), deviation)
+
+
+@pytest.mark.slow
+@settings(max_examples=30)
+@given(
+    st.integers(0, 1000),
+    st.sampled_from(list(RULES)),
+    st.booleans(),
+    st.sampled_from(["none", "in-pool", "off-pool"]),
+    st.sampled_from([None, 0, 0.5]),
+)
+def test_every_printed_claim_holds_of_the_true_scores(seed, rule, minimize, origin, tolerance):
+    model, sign = Model(seed, rows=3, noise=0.1), -1 if minimize else 1
+    points = np.vstack([POOL, model.x]) if origin == "off-pool" else POOL
+    scores, pick = [true_score(model, rule, sign, x) for x in points], 3
+    keys = {"predictions": {"scores": [0, 0, 0, 1]}} if origin == "none" else {"chosen": pick}
+    step = judged(
+        line(
+            model,
+            POOL,
+            off_pool=origin == "off-pool",
+            minimize=minimize,
+            tolerance=tolerance,
+            **RULES[rule],
+            **keys,
+        )
+    )
+    text = str(cgp.Audit((step,)))
+    headline, on_log_scale = text.splitlines()[1], rule in ("ei", "pi")
+    shortfall = mp.log(max(scores) / scores[pick]) if on_log_scale else max(scores) - scores[pick]
+
+    assert f"among these {len(points)} points" in headline
+    assert ("observed points" in headline) == (origin == "off-pool")
+    assert ("the pick is" in headline, "the library's best score in the pool" in headline) == (
+        origin != "none",
+        origin == "none",
+    )
+    assert {"mean": "posterior mean", "ucb": "LCB" if minimize else "UCB"}.get(rule, rule.upper()) in headline
+    assert bool(re.search("is a proved (maximiser|minimiser)", headline)) == (shortfall == 0)
+    assert ("minimiser" in headline) == (shortfall == 0 and minimize and not on_log_scale)
+    assert ("is proved within" in headline) == (0 < shortfall <= real(step.tolerance))
+    assert ("is proved to miss" in headline) == (shortfall > real(step.tolerance))
+    sizes = re.findall(r"(has at most|short of the best score by at least) ([\d.e-]*\d)(%?)", text)
+    assert len(sizes) == (step.verdict == "miss")
+    for words, number, percent in sizes:
+        value, share = real(Fraction(number)) / (100 if percent else 1), scores[pick] / max(scores)
+        if words == "has at most":
+            assert share <= value <= 1.2 * share
+        else:
+            assert value <= (1 - share if on_log_scale else shortfall) <= 1.2 * value
+
+
+def test_an_observed_point_competes_with_a_pick_from_outside_the_pool():
+    random = np.random.default_rng(0)
+    x, pool = random.random((20, 10)), random.random((30, 10))
+    y = np.where(np.arange(20) == 7, 4.0, 0.0)
+    options = {"X": x, "y": y, "noise_variance": 1e-6, "kappa": 0}
+    report = cgp.audit(cgp.kernels.RBF(0.3), pool, chosen=x[7] + 0.1, **options)
+    assert (report.verdict, report.steps[0].best) == ("miss", 31 + 7)
+    assert "among these 51 points" in str(report).splitlines()[1]
+    assert "the point of observation 7" in str(report)
+    assert cgp.check(report.steps[0].certificate()).verdict == "proved"
+
+
+def test_a_run_leads_with_its_counts_the_worst_miss_and_what_to_do():
+    model = Model(1)
+    scores = [float(true_score(model, "ei", 1, x)) for x in POOL]
+    steps = [
+        judged(line(model, POOL, chosen=pick, predictions={"scores": scores}, **RULES["ei"]))
+        for pick in range(4)
+    ]
+    steps.append(judged(line(model, POOL, predictions={"scores": scores}, **RULES["ei"])))
+    lines = str(cgp.Audit(tuple(steps))).splitlines()
+    assert "of 4 picks, 1 is proved good and 3 are proved to miss" in lines[1]
+    assert "1 step gave no real pick" in lines[1]
+    assert f"at step {np.argmin(scores)}," in lines[2]
+    assert "3 are the optimiser's" in lines[3]
+    assert lines[4].startswith("What to do: Pick the candidate with the library's best score")
+
+
+def test_a_proof_that_cannot_be_finished_is_a_verdict_and_not_an_error(monkeypatch):
+    def give_up(*_):
+        raise cgp.UndecidedError("a ball is not finite")
+
+    monkeypatch.setattr(judge, "decide", give_up)
+    report = cgp.audit(cgp.kernels.RBF(), [0, 1], kappa=2, chosen=0)
+    assert (report.verdict, report.exit_code()) == ("undecided", 7)
+    assert "a ball is not finite" in str(report)
+
+
+@pytest.mark.parametrize("pick", [0, 1])
+def test_a_kernel_of_huge_values_gets_a_verdict(pick):
+    kernel = cgp.kernels.Polynomial(8, 1) + cgp.kernels.RBF()
+    report = cgp.audit(kernel, [0, 10000], X=[10000], y=[0], noise_variance="0.01", kappa=2, chosen=pick)
+    assert report.verdict == ("within-tolerance" if pick else "optimal")
+    assert pick == 0 or report.steps[0].delta.low > 2.6
