@@ -90,13 +90,17 @@ class Ceiling:
         for root, lift, j, remainder in sorted(points, reverse=True):
             if lift <= passed:
                 continue
-            if lift < inf and self._passes(*(Interval.of(Fraction(q), BITS) for q in (lift, root)), by_floor):
+            if lift < inf and self._passes(_exactly(lift), _exactly(root), by_floor):
                 passed = lift
                 continue
             shown = any(self._passes_exactly(found, remainder, by_floor) for found in posterior.estimates(j))
             require(
                 shown, "B4", "a closed cell has a vertex whose raised score is not shown to be low enough"
             )
+
+
+def _exactly(value: float) -> Interval:
+    return Interval.of(Fraction(value), BITS)
 
 
 def _up(value: float) -> float:

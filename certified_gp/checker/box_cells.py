@@ -75,7 +75,7 @@ class Ordered:
         return _run(ends[0], upper - 1), _run(upper, ends[-1])
 
     def width(self, ends: Ends) -> Fraction | None:
-        return (self._value(ends[-1]) - self._value(ends[0])) * (ends[-1] - ends[0] > 1)
+        return self._value(ends[-1]) - self._value(ends[0]) if ends[-1] - ends[0] > 1 else Fraction(0)
 
 
 class OneHot:
@@ -174,4 +174,6 @@ class Box:
         kinds = [f"steps of {brief([step])} in column {column}" for column, step in self.steps.items()]
         kinds += [f"only {brief(values)} in column {column}" for column, values in self.values.items()]
         kinds += [f"one-hot columns {group}" for group in self.groups]
-        return "; ".join([f"{self.width} columns, from {brief(self.low)} to {brief(self.high)}", *kinds])
+        return "; ".join(
+            [f"{self.width} columns, from {brief(self.low, 50)} to {brief(self.high, 50)}", *kinds]
+        )

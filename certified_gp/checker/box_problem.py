@@ -1,5 +1,6 @@
 """The problem of a box certificate, and its result and evidence. Nothing here judges a claim."""
 
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from .certificate import read_factor
 from .kernels import read_kernel
 from .limits import Malformed
 from .reading import choice, fields, index, items, nullable, rational, typed
-from .report import brief, show
+from .report import HEADLINE, brief, show, spread
 
 FORMAT = "certified-gp/box/1"
 PARAMETERS = {"ucb": "beta", "ei": "best xi", "pi": "best xi"}
@@ -68,8 +69,8 @@ class BoxProblem:
             "kernel": self.kernel.describe(),
             "mean": show(self.mean),
             "x": f"{len(self.x)} points: {brief([brief(x) for x in self.x[:7]])}",
-            "y": f"{brief(self.y)}, to be {aim}",
-            "noise_variance": brief(self.noises),
+            "y": f"{spread(self.y)}, to be {aim}",
+            "noise_variance": spread(self.noises),
             "acquisition": f"{self.rule} with {parameters}, and {show(self.added)} added to each variance",
             "tolerance": show(self.tolerance),
         }
@@ -89,8 +90,25 @@ class BoxResult:
         self.log_value = nullable(_enclosure)(value["log_value"], "log_value")
 
     def describe(self) -> dict[str, str]:
-        logarithm = {"its logarithm": brief(self.log_value)} if self.log_value else {}
-        return {"status": self.status, "maximum": brief(self.value), **logarithm, "point": brief(self.x)}
+        value = _between(self.value)
+        logarithm = {"its logarithm": _between(self.log_value)} if self.log_value else {}
+        close = "That is" if self.status == "complete" else "That is NOT claimed to be"
+        headline = (
+            f"The largest score in the box is {value}, and the point scores at least the low end. "
+            f"{close} within the tolerance."
+        )
+        point = brief(self.x, 50)
+        return {
+            "status": self.status,
+            "largest score": value,
+            **logarithm,
+            "point": point,
+            HEADLINE: headline,
+        }
+
+
+def _between(ends: list[Fraction]) -> str:
+    return f"between {show(ends[0], ROUND_FLOOR)} and {show(ends[1], ROUND_CEILING)}"
 
 
 class Layer(NamedTuple):
