@@ -26,6 +26,51 @@ def test_each_combination_of_misprints_is_named(slips):
     assert (diagnosis.verdict, diagnosis.misprints) == ("misprint" if slips else "correct", slips)
 
 
+def optimality(mc, vc, alpha, others=1):
+    alpha_k = mc / math.sqrt(vc)
+    z = 1 - others * norm.cdf(alpha_k) * norm.cdf(-alpha)
+    beta_k = (z - 1) * norm.pdf(alpha_k) / (z * norm.cdf(alpha_k))
+    d1, d2 = beta_k / math.sqrt(vc), -beta_k * (alpha_k + beta_k) / vc
+    a = -1 / (1 / d2 + vc)
+    return {"a": a, "b": (mc - d1 / d2) * a, "variance": vc + vc * vc * d2}
+
+
+def test_a_step_that_ignores_the_other_constraints_is_caught():
+    def ignoring(mc, vc, alpha, others=1):
+        return optimality(mc, vc, alpha)
+
+    assert caveats.check_step("optimality", optimality).message == "The results match the correct form."
+    assert caveats.check_step("optimality", ignoring).verdict == "neither"
+    candidate = caveats.check_step("candidate", lambda m, v, alpha, others: ignoring(m, v, alpha))
+    assert candidate.verdict == "neither"
+
+
+def test_a_step_for_one_constraint_is_told_how_far_it_was_checked():
+    diagnosis = caveats.check_step("optimality", lambda mc, vc, alpha: optimality(mc, vc, alpha))
+    assert diagnosis.verdict == "correct"
+    assert "Only the case of one constraint" in diagnosis.message
+
+
+@pytest.mark.parametrize(
+    ("function", "verdict"),
+    [
+        (lambda new, old, eps: eps * new + (1 - eps) * old, "correct"),
+        (lambda new, old, eps: eps * old + (1 - eps) * new, "neither"),
+        (lambda new, old, eps: max(eps * new + (1 - eps) * old, 0), "neither"),
+        (lambda new, old, eps: (new * old) ** eps, "neither"),
+    ],
+)
+def test_damping_may_act_on_natural_parameters(function, verdict):
+    diagnosis = caveats.check_step("damping", function)
+    assert (diagnosis.verdict, "natural parameter" in diagnosis.message) == (verdict, verdict == "correct")
+
+
+def test_a_damped_natural_parameter_may_be_negative():
+    inputs = {"new": -2, "old": 1, "eps": 0.5}
+    verdicts = [caveats.check_values("damping", inputs, {"damped": y}).verdict for y in (-0.5, 0.5)]
+    assert verdicts == ["correct", "neither"]
+
+
 def from_the_page(step, changed_by=None):
     """The step in floats, with one equation's printed formulas."""
     source = changed_by or caveats.Equation("", caveats.Group.CONTROL, (), step, {}, {})

@@ -5,7 +5,7 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from fractions import Fraction
 from typing import Any
@@ -25,6 +25,10 @@ from certified_gp.pesc.caveats.verdicts import json_enclosure
 
 TOLERANCE = Fraction(1, 10**6)
 _UNDERFLOW = Fraction(sys.float_info.min)
+_OTHERS = 0.375  # the probability that the other constraints hold, in the probes that have some
+
+_Trial = tuple[Mapping[str, Any], Values, Mapping[str, Any] | None]
+"""The inputs as given and as read, and the results, which are None after a division by zero."""
 
 
 class Match(StrEnum):
@@ -97,8 +101,12 @@ def check_values(
     step: str, inputs: Mapping[str, Any], results: Mapping[str, Any], *, tolerance: Any = TOLERANCE
 ) -> Diagnosis:
     """Judge the numbers that an implementation gave at these inputs. The tolerance is relative."""
-    chosen = catalogue.step(step)
-    return _diagnose(chosen, [(inputs, read_inputs(chosen, inputs), results)], _read_tolerance(tolerance))
+    allowed = _read_tolerance(tolerance)
+    return _in_either_reading(
+        catalogue.step(step),
+        [inputs],
+        lambda reading: _diagnose(reading, [(inputs, read_inputs(reading, inputs), results)], allowed),
+    )
 
 
 def check_step(
@@ -112,21 +120,65 @@ def check_step(
 
     It gets the inputs by name, as floats and NumPy arrays. It returns a mapping from the names of any of
     the step's quantities, or else the step's usual results in order. The tolerance is relative.
+    A function with a parameter `others` is also probed with further constraints.
     """
-    chosen, allowed, trials = catalogue.step(step), _read_tolerance(tolerance), []
-    for given in chosen.probes if inputs is None else [inputs] if isinstance(inputs, Mapping) else inputs:
-        # The truth is taken at the very doubles that the function gets.
-        asked = exact_inputs(chosen, read_inputs(chosen, given), given)
-        doubles = {name: _doubles(value) for name, value in asked.items()}
-        values = read_inputs(chosen, doubles)
-        _require_takes(function, doubles)
-        try:
-            results = _named(chosen, function(**doubles))
-        except ZeroDivisionError:
-            results = None
-        trials.append((doubles, values, results))
-    require(trials, "give at least one set of inputs")
-    return _diagnose(chosen, trials, allowed)
+    chosen, allowed = catalogue.step(step), _read_tolerance(tolerance)
+    asked = list(chosen.probes if inputs is None else [inputs] if isinstance(inputs, Mapping) else inputs)
+    require(asked, "give at least one set of inputs")
+    if inputs is None and "others" in chosen.inputs and _has_parameter(function, "others"):
+        asked = [{**probe, "others": others} for others in (1, _OTHERS) for probe in asked]
+
+    def judge(reading: Step) -> Diagnosis:
+        trials = [_trial(reading, function, given) for given in asked]
+        diagnosis = _diagnose(reading, trials, allowed)
+        if reading is chosen or inputs is not None or diagnosis.verdict is not Match.CORRECT:
+            return diagnosis
+        trials += [_trial(reading, function, given) for given in reading.probes]
+        return _diagnose(reading, trials, allowed)
+
+    return _in_either_reading(chosen, asked, judge)
+
+
+def _in_either_reading(
+    step: Step, inputs: Sequence[Mapping[str, Any]], judge: Callable[[Step], Diagnosis]
+) -> Diagnosis:
+    """The step's own diagnosis, unless only its other reading takes these inputs or explains the results."""
+    if step.other_reading is None:
+        return judge(step)
+    own = judge(step) if all(_accepts(step, given) for given in inputs) else None
+    if own is not None and own.verdict is not Match.NEITHER:
+        return own
+    other = judge(step.other_reading)
+    if own is not None and other.verdict is not Match.CORRECT:
+        return own
+    return replace(other, message=f"{other.message} {step.other_reading.definition}")
+
+
+def _accepts(step: Step, given: Mapping[str, Any]) -> bool:
+    try:
+        read_inputs(step, given)
+    except InputError:
+        return False
+    return True
+
+
+def _trial(step: Step, function: Callable[..., Any], given: Mapping[str, Any]) -> _Trial:
+    # The truth is taken at the very doubles that the function gets.
+    asked = exact_inputs(step, read_inputs(step, given), given)
+    doubles = {name: _doubles(value) for name, value in asked.items()}
+    values = read_inputs(step, doubles)
+    _require_takes(function, doubles)
+    try:
+        return doubles, values, _named(step, function(**doubles))
+    except ZeroDivisionError:
+        return doubles, values, None
+
+
+def _has_parameter(function: Callable[..., Any], name: str) -> bool:
+    try:
+        return name in inspect.signature(function).parameters
+    except ValueError:
+        return False
 
 
 def _require_takes(function: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
@@ -247,11 +299,7 @@ def _changes(variant: tuple[_Twins, ...]) -> dict[str, Expression]:
     return {name: formula for group in variant for name, formula in group[0].printed.items()}
 
 
-def _diagnose(
-    step: Step,
-    trials: Sequence[tuple[Mapping[str, Any], Values, Mapping[str, Any] | None]],
-    tolerance: Fraction,
-) -> Diagnosis:
+def _diagnose(step: Step, trials: Sequence[_Trial], tolerance: Fraction) -> Diagnosis:
     samples = tuple(_sample(step, *trial) for trial in trials)
     correct = _all(
         _close(result, sample.correct[name], tolerance)
@@ -273,6 +321,8 @@ def _diagnose(
         not_excluded = [each for each, answer in answers.items() if len(each) == 1 and answer is not False]
         if not_excluded:
             message += f" They do not exclude {_listed(not_excluded)}, which other inputs would."
+        if _depends_on_others(step, samples) and all(values["others"] == 1 for _, values, _ in trials):
+            message += " Only the case of one constraint was checked. The input `others` adds more."
     elif correct is None or (not matching and None in answers.values()):
         verdict, message = Match.UNDECIDED, "The values cannot be enclosed well enough to say."
     elif matching:
@@ -281,6 +331,11 @@ def _diagnose(
     else:
         verdict, message = Match.NEITHER, "The results match neither the correct form nor a known misprint."
     return Diagnosis(step.name, verdict, _ids(misprints), _ids(not_excluded), message, tolerance, samples)
+
+
+def _depends_on_others(step: Step, samples: Sequence[Sample]) -> bool:
+    formulas = (inlined(step.formulas[name], step.formulas) for sample in samples for name in sample.results)
+    return any(symbol.name == "others" for formula in formulas for symbol in formula.free_symbols)
 
 
 def _ids(variants: list[tuple[_Twins, ...]]) -> tuple[str, ...]:

@@ -272,11 +272,31 @@ OBJECTIVE = Step(
 )
 
 
-def _complete_damping(values: Values) -> Values:
-    require_positive(values, "new", "old")
+def _complete_parameter_damping(values: Values) -> Values:
     require(0 <= values["eps"] <= 1, "eps must be from 0 to 1")
     return {}
 
+
+def _complete_damping(values: Values) -> Values:
+    require_positive(values, "new", "old")
+    return _complete_parameter_damping(values)
+
+
+_PARAMETER_DAMPING = Step(
+    name="damping",
+    definition="Here new and old are read as a natural parameter (a or b) of the two sites, and not as "
+    "the sites' values.",
+    inputs={
+        "new": Input("a natural parameter of the undamped site"),
+        "old": Input("the same parameter of the previous site"),
+        "eps": Input("the damping, where 1 means none"),
+    },
+    complete=_complete_parameter_damping,
+    formulas={"damped": eps * new + (1 - eps) * old},
+    truths={"damped": old + (new - old) * eps},
+    returns=("damped",),
+    probes=({"new": -0.25, "old": 3, "eps": 0.75}, {"new": 0.5, "old": -5, "eps": 0.125}),
+)
 
 DAMPING = Step(
     name="damping",
@@ -292,6 +312,7 @@ DAMPING = Step(
     truths={"damped": old * (new / old) ** eps},
     returns=("damped",),
     probes=({"new": 0.25, "old": 3, "eps": 0.75}, {"new": 5, "old": 0.125, "eps": 1}),
+    other_reading=_PARAMETER_DAMPING,
 )
 
 
