@@ -1,4 +1,4 @@
-"""Write reports/pesc.md and its figures. It takes about twenty minutes of one core."""
+"""Write reports/pesc.md and its figures. It takes about three minutes of one core."""
 
 import os
 
@@ -15,19 +15,17 @@ import numpy as np
 import pesc_reference as reference
 from matplotlib.figure import Figure
 from measuring import HERE, cpu_time, machine, save, table, write
-from pesc_misprints import MISPRINTS, printed_improvement
-from pesc_toy import LENGTHSCALES, NOISE, Toy, constrained_ei, random_pick
-from scipy import stats
+from pesc_misprints import MISPRINTS, NO_MISPRINT, printed_improvement
+from pesc_toy import LENGTHSCALES, NOISE, Toy, constrained_ei
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Matern
 
 import certified_gp as cgp
 from certified_gp import pesc
-from certified_gp.pesc.formulas import CORRECTED
 from certified_gp.pesc.scoring import float_score
 
 WORKED = cgp.load_pesc(HERE.parent / "examples" / "pesc-worked.json")
-SEEDS, STEPS = 30, 37
+STEPS = 37
 # From a separate implementation of the corrected equations.
 EXPECTED = [["0.46920", "0.24227", "0.33374"], ["0.52814", "0.24442", "0.34057"]]
 
@@ -125,100 +123,27 @@ y.
 "Information lost" is the share of the best candidate's true information that the method's pick gives up."""
 
 
-def toy_problem(seeds=SEEDS):
-    toy = Toy()
-    methods = {
-        "PESC": toy.pesc,
-        "constrained EI": partial(toy.baseline, pick=constrained_ei),
-        "random search": partial(toy.baseline, pick=random_pick),
-        "PESC, decoupled": partial(toy.pesc, decoupled=True),
-    }
-    runs = {name: [method(seed, STEPS) for seed in range(seeds)] for name, method in methods.items()}
-    gaps = {name: np.array([run.gaps for run in each]) for name, each in runs.items()}
-    decoupled = runs["PESC, decoupled"]
-    counts = np.array(
-        [[[run.tasks[:n].count((k,)) for k in range(3)] for n in range(STEPS + 1)] for run in decoupled]
-    )
+def decoupled_runs(seeds=10):
+    toy = Toy(41)
+    runs = [toy.pesc(seed, STEPS, decoupled=True) for seed in range(seeds)]
+    rows = []
+    for steps in (10, 20, STEPS):
+        counts = np.sum([[run.tasks[:steps].count((k,)) for k in range(3)] for run in runs], axis=0)
+        solved = sum(run.gaps[steps] == 0 for run in runs)
+        rows.append([steps, *(f"{share:.0%}" for share in counts / counts.sum()), solved])
+    return f"""## Decoupled runs on the toy problem
 
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    left, right = figure.subplots(1, 2)
-    for axes, curves in (
-        (left, gaps),
-        (right, dict(zip(LENGTHSCALES, np.moveaxis(counts, 2, 0), strict=True))),
-    ):
-        for name, values in curves.items():
-            mean, error = values.mean(axis=0), standard_error(values)
-            axes.plot(mean, label=name)
-            axes.fill_between(range(STEPS + 1), np.maximum(mean - error, 0), mean + error, alpha=0.2)
-        axes.legend()
-    left.set_yscale("symlog", linthresh=1e-3, linscale=0.5)
-    left.set(xlabel="evaluations after the first three", ylabel="mean gap", ylim=(-1e-4, 2))
-    right.set(xlabel="single-task evaluations", ylabel="evaluations of each task", title="decoupled")
-    save(figure, "pesc-toy.svg")
+The [toy problem](pesc-paper.md) minimises f = x₁ + x₂ under two constraints, of which only c₁ is active at
+the solution. Here the candidates are a 41 × 41 grid. The GPs have mean 0, RBF kernels of variance 1 with the
+fixed lengthscales {", ".join(LENGTHSCALES.values())} for f, c₁ and c₂, and the noise variance {NOISE}. Each
+of {seeds} seeds starts from three points at which all tasks are observed. After that, each step observes one
+task. The table gives each task's share of those steps.
 
-    marks = [5, 10, 15, 20, STEPS]
-    rows = [
-        [
-            name,
-            *(f"{g[:, n].mean():.4f} ± {standard_error(g[:, n]):.4f}" for n in marks),
-            (g[:, -1] == 0).sum(),
-        ]
-        for name, g in gaps.items()
-    ]
-    ours, theirs = gaps["PESC"], gaps["constrained EI"]
-    paired = []
-    for n in marks:
-        ahead, behind = int((ours[:, n] < theirs[:, n]).sum()), int((ours[:, n] > theirs[:, n]).sum())
-        p = f"{stats.binomtest(ahead, ahead + behind).pvalue:.2g}" if ahead + behind else "none"
-        paired.append([n, ahead, seeds - ahead - behind, behind, p])
-    lead = theirs[:, -1].mean() - ours[:, -1].mean()
-    verdict = "PESC is ahead" if lead > 0 else "constrained EI is ahead" if lead < 0 else "the two are level"
-    totals = counts.sum(axis=0)
-    shares = [[n, *(f"{share:.1%}" for share in totals[n] / totals[n].sum())] for n in (10, 20, STEPS)]
-    both = [*runs["PESC"], *decoupled]
-    drawn = sum((run.counts for run in both), Counter())
-    endings = ", ".join(
-        f"{count} `{reason}`" for reason, count in Counter(run.reason for run in both).items()
-    )
-    return f"""## The toy problem
-
-Minimise x₁ + x₂ on the unit square, subject to c₁ = ½ sin(2π(x₁² − 2x₂)) + x₁ + 2x₂ − 1.5 ≥ 0 and
-c₂ = 1.5 − x₁² − x₂² ≥ 0 (section 4.3 of the ICML paper). The candidates are a 101 × 101 grid, whose best
-feasible value is {toy.best:.2f}. Each of {seeds} seeds gives all methods the same three Latin-hypercube
-points, rounded to the grid, and the same GPs: mean 0, RBF kernels of variance 1 with ℓ =
-{", ".join(LENGTHSCALES.values())} for f, c₁, c₂, and noise variance {NOISE}.
-The oracles add no noise.
-
-The recommendation is the lowest posterior mean among points that meet each constraint with probability 0.975.
-Its gap is its value minus {toy.best:.2f}; an infeasible or missing one takes the worst value,
-{toy.worst:.0f}. Constrained EI improves on the recommendation's mean, and seeks feasibility alone while there
-is none. PESC draws 10 minimisers a step from 1,000 features.
-
-![The mean gap against evaluations, and the evaluations of each task when decoupled](pesc-toy.svg)
-
-The mean gap ± one standard error. A decoupled evaluation is of one task; the others are of all three.
-
-{table(["method", *(f"after {n}" for n in marks), f"seeds at gap 0 after {STEPS}"], rows)}
-
-**After {STEPS} evaluations {verdict}**, where the paper has PESC ahead of constrained EI. Seed by seed:
-
-{table(["evaluations", "PESC ahead", "level", "constrained EI ahead", "sign test p"], paired)}
-
-The paper's Figure 2(c) shows mean gaps of about 10^−2.3 and 10^−1.6. Its set-up differs, so this neither
-confirms nor contradicts it. Its domain is continuous, so a search can always come closer, while here the gap
-is a multiple of 0.01 and reaches 0. It also fits the hyperparameters as it goes, while here they are fixed.
-
-The share of the decoupled evaluations that each task gets; only c₁ is active at the solution:
-
-{table(["in the first", *LENGTHSCALES], shares)}
-
-The {len(both)} PESC runs ended as: {endings}. Of their {drawn["draws"]:,} draws,
-{drawn["infeasible_draws"]:,} had no feasible point and {drawn["tied_draws"]:,} a tie. In {drawn["stand_ins"]}
-steps no draw was feasible."""
+{table(["first steps", *LENGTHSCALES, "runs that then recommend a best candidate"], rows)}"""
 
 
 def misprints(seeds=8, steps=12):
-    toy, true = Toy(21), float_score(WORKED).values
+    toy, true = Toy(21), float_score(WORKED, NO_MISPRINT).values
 
     def row(name, effect, runs, corrected):
         endings = Counter(run.reason for run in runs if run.reason != "steps-taken")
@@ -229,10 +154,10 @@ def misprints(seeds=8, steps=12):
 
     rows, corrected = [], {}
     studies = [
-        ("corrected", CORRECTED, False),
+        ("corrected", NO_MISPRINT, False),
         *((id, f, False) for id, f in MISPRINTS.items() if id != "X7"),
     ]
-    studies += [("corrected, decoupled", CORRECTED, True), ("X7, decoupled", MISPRINTS["X7"], True)]
+    studies += [("corrected, decoupled", NO_MISPRINT, True), ("X7, decoupled", MISPRINTS["X7"], True)]
     for name, formulas, decoupled in studies:
         worked = float_score(WORKED, formulas)
         effect = (
@@ -257,8 +182,9 @@ def misprints(seeds=8, steps=12):
 Each row switches in one formula as printed, taken from the [catalogue of caveats](pesc-caveats.md), and
 leaves the rest corrected. They are printing errors: nothing here reflects on the papers' experiments. The
 second column is the largest change in a score of the worked example, whose scores reach {true.max():.2f}, or
-the reason why there are none. The rest is the toy problem on a 21 × 21 grid, for {seeds} seeds of {steps}
-steps. A stopped run keeps its last recommendation.
+the reason why there are none. The rest is the toy problem with the GPs above on a 21 × 21 grid, for {seeds}
+seeds of {steps} steps. A run's gap is how far its recommendation is above the best feasible candidate, where
+an infeasible or missing one counts as 2. A stopped run keeps its last recommendation.
 
 {table(header, rows)}
 
@@ -291,7 +217,7 @@ def step_timings(problem, kernels):
         f"{theirs:.2f} s",
         f"{first:.2f} s ({first / theirs:.1f}×)",
         f"{later:.2f} s ({later / theirs:.1f}×)",
-        f"{proof:.0f} s at {proved.bits} bits",
+        f"{proof:.1f} s at {proved.bits} bits",
         f"{float(max(each.width for row in proved.enclosures for each in row)):.0e}",
         f"{np.abs(proved.values - rough.values).max():.0e}",
     ]
@@ -332,9 +258,10 @@ each sample. Times are CPU time on one thread: medians, but for the proof, which
 def main():
     parts = [
         "# PESC on finite candidates\n\nMade by `python reports/pesc.py`. "
-        "[The manual](../docs/pesc.md) describes the method and cites its papers."
+        "[The manual](../docs/pesc.md) describes the method and cites its papers, and "
+        "[another report](pesc-paper.md) compares it with constrained expected improvement."
     ]
-    for section in (worked_example, against_information, toy_problem, misprints, timings):
+    for section in (worked_example, against_information, decoupled_runs, misprints, timings):
         seconds, text = cpu_time(section, 1)
         print(f"{section.__name__}: {seconds:.0f} s", file=sys.stderr)
         parts.append(text)

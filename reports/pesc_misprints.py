@@ -75,7 +75,7 @@ def _represented(task, update):
     points = list(update.points)
     columns = update.columns[:, points]
     w = task.covariance(points, np.array(points)) - columns.T @ update.reduction @ columns
-    return np.array([task.prior.row(point) for point in points]), w
+    return task.prior.rows(points), w
 
 
 def _each_candidate(function, size):
@@ -123,7 +123,7 @@ def _j10():
         if task not in last:
             if len(last) > 8:
                 last.clear()
-            k, printed = task.prior.observed_rows(task.sites), printed_function("J10", "variance")
+            k, printed = task.prior.kept_rows(task.sites), printed_function("J10", "variance")
             given = {"K": k[:, task.sites], "noise": task.noise}
             last[task] = _each_candidate(
                 lambda x: printed(kxx=task.prior.variance[x], k=k[:, x], **given), len(task.mean)
@@ -147,6 +147,8 @@ def printed_improvement(mean, variance, best):
     return printed_function("M2", "improvement")(mu=mean, v=variance, eta=best)
 
 
+# No formula is replaced, but EP runs as it does with a misprint, without its fast path.
+NO_MISPRINT = Formulas()
 MISPRINTS = {
     "S18": _cavity("S18", "optimality_cavity"),
     "J39": _cavity("J39", "optimality_cavity"),

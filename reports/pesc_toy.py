@@ -1,7 +1,6 @@
-"""The toy problem of the PESC paper on a grid, with constrained EI and random search on the same model."""
+"""The toy problem of the PESC paper on a grid, and a constrained EI whose formula can be misprinted."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -11,9 +10,9 @@ from scipy.stats import qmc
 import certified_gp as cgp
 from certified_gp import pesc
 from certified_gp.pesc import equations
-from certified_gp.pesc.float_scores import FloatModels
+from certified_gp.pesc.approx_numerics import FLOATS
+from certified_gp.pesc.approx_scores import FloatModels
 from certified_gp.pesc.formulas import CORRECTED
-from certified_gp.pesc.numerics import FLOATS
 from certified_gp.pesc.tasks import admitted
 
 LENGTHSCALES = {"f": "1", "c1": "0.2", "c2": "1"}
@@ -28,7 +27,6 @@ class Outcome:
     picks: tuple[int, ...]
     tasks: tuple[tuple[int, ...], ...] = ()
     reason: str = "steps-taken"
-    counts: Counter | None = None
 
 
 class Toy:
@@ -67,40 +65,31 @@ class Toy:
         problem = self.problem(seed, steps=steps, decoupled=decoupled)
         start, result = pesc.run(problem.replace(steps=0)), pesc.run(problem, formulas=formulas)
         gaps = [self.gap(each.recommendation) for each in (start, *result.trace)]
-        counts = Counter()
-        for found in (step.minimizers[0] for step in result.trace):
-            counts.update({key: getattr(found, key) for key in ("draws", "infeasible_draws", "tied_draws")})
-            counts["stand_ins"] += found.stand_in
         return Outcome(
             np.pad(gaps, (0, steps + 1 - len(gaps)), mode="edge"),
             tuple(result.indices),
             tuple(step.tasks for step in result.trace),
             str(result.reason),
-            counts,
         )
 
     def baseline(self, seed, steps, pick):
-        """A coupled search that calls pick(models, generator), with PESC's GPs and recommendations."""
+        """A coupled search that calls pick(models), with PESC's GPs and recommendations."""
         problem = self.problem(seed)
-        models, generator = FloatModels(problem, admitted(problem), steps), np.random.default_rng(seed)
+        models = FloatModels(problem, admitted(problem), steps)
         gaps, picks = [self.gap(models.recommend())], []
         for _ in range(steps):
-            picks.append(pick(models, generator))
+            picks.append(pick(models))
             for task, values in zip(models.sets[0].tasks, self.values, strict=True):
                 task.observe(picks[-1], Fraction(values[picks[-1]]))
             gaps.append(self.gap(models.recommend()))
         return Outcome(np.array(gaps), tuple(picks))
 
 
-def random_pick(models, generator):
-    return int(generator.integers(len(models.problem.candidates)))
-
-
 def corrected_improvement(mean, variance, best):
     return equations.expected_improvement(mean, variance, best, FLOATS)
 
 
-def constrained_ei(models, generator, improvement=corrected_improvement):
+def constrained_ei(models, improvement=corrected_improvement):
     """EI over the recommendation's mean times the chance of feasibility, or that chance alone without one."""
     objective, *constraints = models.posteriors(models.sets[0])
     scores = np.prod([task.probability_nonnegative() for task in constraints], axis=0)

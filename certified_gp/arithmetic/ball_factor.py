@@ -46,6 +46,18 @@ class BallFactor:
         """aᵀA⁻¹b, from Wa and Wb."""
         return self.bilinear(dot(first, second), dot(first, first), dot(second, second))
 
+    def whiten_exactly(self, columns: Sequence[Sequence[arb]]) -> list[list[arb]]:
+        """V a for each column a, where V is one matrix with VᵀV = A⁻¹ (proofs/pesc.md, lemma 5)."""
+        padding, epsilon = [0] * (self.capacity - self.size), self.epsilon
+        images = arb_mat([[*column, *padding] for column in columns]) * self._inverse_root.transpose()
+        found = []
+        for padded in images.tolist():
+            image = padded[: self.size]
+            length = sum((entry * entry for entry in image), arb(0)).abs_upper().sqrt()
+            slack = with_radius(arb(0), epsilon * length)
+            found.append([entry + slack for entry in image])
+        return found
+
     def log_determinant(self) -> arb:
         """log det A, by lemma Z2."""
         logarithms = (abs(self._inverse_root[i, i]).log() for i in range(self.size))

@@ -114,6 +114,13 @@ class Enclosures(Sequence[Enclosure]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Enclosures) and list(self) == list(other)
 
+    def plus(self, other: "Enclosures") -> "Enclosures":
+        """The sums, item by item. They are exact where either term is finer than doubles."""
+        pairs = ((index, self[index], other[index]) for index in self._finer.keys() | other._finer.keys())
+        finer = {index: Enclosure(a.low + b.low, a.high + b.high) for index, a, b in pairs}
+        low, high = self._low + other._low, self._high + other._high
+        return Enclosures(np.nextafter(low, -math.inf), np.nextafter(high, math.inf), finer)
+
     def midpoints(self) -> Floats:
         """Approximate values, for plots and heuristics."""
         values = self._low / 2 + self._high / 2

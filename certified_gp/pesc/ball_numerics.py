@@ -4,10 +4,11 @@ The only floats that may enter a function are +-inf, the alpha of a variable tha
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, arb_mat, hull
+from certified_gp.arithmetic.balls import arb, arb_mat, current_precision, hull
 from certified_gp.exact.arrays import Floats, Mask
 from certified_gp.pesc.dual import Dual
 from certified_gp.pesc.equations import Number
@@ -36,7 +37,31 @@ def _cdf(x: Number) -> Number:
         return x.chain(_cdf(x.value), _pdf(x.value))
     if isinstance(x, float):
         return {np.inf: arb(1), -np.inf: arb(0)}[x]
-    z = -x / arb(2).sqrt()
+    if not x.is_finite():
+        return arb.nan()
+    # A sweep asks for both Φ(x) and Φ(−x), and erfc is most of its cost. So both come from one small tail.
+    positive = x.mid() > 0
+    tail = _tail(_Exactly(x if positive else x.neg(exact=True)))
+    return 1 - tail if positive else tail
+
+
+class _Exactly:
+    """A finite ball as a key, together with the precision."""
+
+    def __init__(self, ball: arb) -> None:
+        self.ball, self._key = ball, (current_precision(), *ball.mid().man_exp(), *ball.rad().man_exp())
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Exactly) and self._key == other._key
+
+
+@lru_cache(maxsize=4096)
+def _tail(x: _Exactly) -> arb:
+    """Φ(−x)."""
+    z = x.ball / arb(2).sqrt()
     if z > _FAR:
         # Here Arb's own bound for the radius loses about z²/2²⁸ bits. erfc is monotone, so the ends suffice.
         return hull(z.lower().erfc(), z.upper().erfc()) / 2
@@ -48,7 +73,8 @@ def _each(function: Callable[[Number], Number], x: Number) -> Number:
 
 
 def _matrix(array: Number) -> arb_mat:
-    return arb_mat(*array.shape, array.ravel().tolist())
+    """A matrix that is used many times may be kept as an `arb_mat`."""
+    return array if isinstance(array, arb_mat) else arb_mat(*array.shape, array.ravel().tolist())
 
 
 def _array(matrix: arb_mat) -> Number:

@@ -1,4 +1,8 @@
-"""A task's posterior in balls at one precision, from the solver's proved factor of C."""
+"""A task's posterior, enclosed from the ball rung: in Arb at some candidates, or in pairs of doubles at all.
+
+The rung gives z(x) = V k(x) for a matrix V with VᵀV = C⁻¹ (proofs/pesc.md, lemma 5). The posterior covariance
+is then k(x, x') − z(x)·z(x'). Build and use these classes inside one `working_precision`.
+"""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -6,124 +10,159 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, ball, current_precision
+from certified_gp.arithmetic.balls import ball
+from certified_gp.arithmetic.float_pairs import PAIR_ERROR, Pair
+from certified_gp.arithmetic.pair_balls import PairBalls
 from certified_gp.exact.arrays import Indices, Mask
-from certified_gp.gp.posterior import Posterior
+from certified_gp.kernels.float_kernels import FloatKernel, of_each
 from certified_gp.pesc.ball_numerics import BALLS
-from certified_gp.pesc.equations import Number
-from certified_gp.pesc.failures import Failure, PescReason
+from certified_gp.pesc.equations import Arithmetic, Number
 from certified_gp.pesc.formulas import Signs
+from certified_gp.pesc.pair_numerics import PAIRS
 from certified_gp.pesc.tasks import TaskModel
 from certified_gp.rungs.ball import BallRung
-from certified_gp.rungs.rational import RationalRung
+
+_TILE_ENTRIES = 2**13  # so that the temporaries of a kernel in pairs stay in cache
 
 
-class BallPosterior:
-    """Build and use it inside one `working_precision`. A variable is certain only by an exact argument."""
+class _EnclosedPosterior:
+    """`whitened` holds z(x) in its columns, and is None without data."""
 
-    def __init__(self, task: TaskModel, posterior: Posterior, inputs: Sequence[int]) -> None:
-        self._task, self._posterior, self._prior = task, posterior, task.prior
+    mean: Number
+    variance: Number
+    _ops: Arithmetic
+
+    def __init__(self, rung: BallRung, inputs: Sequence[int]) -> None:
+        """The subclass has set the prior's mean and variance. `inputs` are asked about again and again."""
         self._inputs = frozenset(inputs)
-        self._everywhere = np.arange(self._prior.size)
-        self.noise = ball(task.noise)
-        self.mean = np.array([ball(self._prior.mean(index)) for index in range(self._prior.size)])
-        self.variance = np.array([ball(self._prior.variance(index)) for index in range(self._prior.size)])
-        self._whitened: Number = None
-        kernel_rows = self._condition() if posterior.t else {}
-        self._covariances = self._covariance_rows(inputs, kernel_rows)
-
-    def _condition(self) -> dict[int, Number]:
-        """Lemma P3 for all candidates at once: a'C⁻¹b is within ε/(1 − ε) |Wa| |Wb| of (Wa)·(Wb)."""
-        rows = self._posterior.history.rows
-        level = self._posterior.fine_rung(current_precision())
-        if not isinstance(level, BallRung):
-            raise Failure(PescReason.PROOF_FAILED, f"the posterior of {self._task.name} was not enclosed")
-        inverse_root = np.full((len(rows), len(rows)), BALLS.zero)
-        for position in range(len(rows)):
-            inverse_root[position, : position + 1] = level.factor.row(position)
-        kernel_rows = {row.site: self._kernel_row(row.site) for row in rows}
-        self._whitened = BALLS.matmul(inverse_root, np.stack([kernel_rows[row.site] for row in rows]))
-        residuals = BALLS.matmul(inverse_root, np.array([[ball(row.residual)] for row in rows]))
-
-        squares = (self._whitened * self._whitened).sum(axis=0)
-        self._norms = np.array([_root_bound(square) for square in squares])
-        epsilon = level.factor.epsilon
-        self._slack = self._norms * arb(0, (epsilon / (1 - epsilon)).abs_upper())
-        shifts = BALLS.matmul(residuals.T, self._whitened)[0]
-        self.mean = self.mean + shifts + self._slack * _root_bound((residuals * residuals).sum())
-        self.variance = self.variance - (squares + self._slack * self._norms)
-        return kernel_rows
-
-    def _kernel_row(self, index: int) -> Number:
-        return np.array([self._prior.ball(index, other, keep=False) for other in range(self._prior.size)])
-
-    def _covariance_rows(self, indices: Sequence[int], kernel_rows: dict[int, Number]) -> dict[int, Number]:
-        sites = [self._prior.site(index) for index in indices]
-        rows = [kernel_rows[site] if site in kernel_rows else self._kernel_row(site) for site in sites]
-        if self._whitened is not None and rows:
-            products = BALLS.matmul(self._whitened[:, indices].T, self._whitened)
-            rows = [
-                row - (product + self._slack * self._norms[index])
-                for index, row, product in zip(indices, rows, products, strict=True)
-            ]
-        return dict(zip(indices, rows, strict=True))
+        self._covariances: dict[int, Number] = {}
+        self.whitened: Number = None
+        self._site_rows: dict[int, Number] = {}
+        if rung.rows:
+            sites = [row.site for row in rung.rows]
+            columns = self._kernel_rows(sites)
+            self._site_rows = dict(zip(sites, columns, strict=True))
+            self.whitened, residuals = self._whiten(rung, columns)
+            self.mean = self.mean + self._ops.matmul(residuals, self.whitened)[0]
+            self.variance = self.variance - (self.whitened * self.whitened).sum(axis=0)
 
     def covariance(self, rows: Sequence[int], columns: Indices | slice) -> Number:
         if missing := [index for index in rows if index not in self._covariances]:
-            kept = {index: row for index, row in self._covariances.items() if index in self._inputs}
-            self._covariances = kept | self._covariance_rows(missing, {})
+            known = (self._site_rows.get(self._candidate(index)) for index in missing)
+            found = np.stack(
+                [
+                    self._kernel_rows([self._candidate(index)])[0] if row is None else row
+                    for index, row in zip(missing, known, strict=True)
+                ]
+            )
+            if self.whitened is not None:
+                found = found - self._ops.matmul(self.whitened[:, missing].transpose(), self.whitened)
+            kept = self._inputs.union(rows)
+            self._covariances = {index: row for index, row in self._covariances.items() if index in kept}
+            self._covariances.update(zip(missing, found, strict=True))
         return np.stack([self._covariances[index][columns] for index in rows])
-
-    @cached_property
-    def certain(self) -> Mask:
-        certain: Mask = self.signs(self._everywhere, self.mean, self.variance) != 0
-        return certain
-
-    def signs(self, at: Indices, mean: Number, variance: Number) -> Signs:
-        pairs = zip(at.tolist(), variance, strict=True)
-        return np.array([0 if v > 0 else _sign(self._exact_value(index)) for index, v in pairs], np.int8)
-
-    def difference_signs(self, star: int, at: Indices, mean: Number, variance: Number) -> Signs:
-        pairs = zip(at.tolist(), variance, strict=True)
-        return np.array([0 if v > 0 else _sign(self._exact_difference(i, star)) for i, v in pairs], np.int8)
 
     def resolved(self, variance: Number) -> Number:
         return variance
 
+    def _candidate(self, position: int) -> int:
+        return position
+
+    def _kernel_rows(self, candidates: Sequence[int]) -> Number:
+        raise NotImplementedError
+
+    def _whiten(self, rung: BallRung, columns: Number) -> tuple[Number, Number]:
+        """V times the columns, and V times the residuals as a matrix with one row."""
+        raise NotImplementedError
+
+
+class BallPosterior(_EnclosedPosterior):
+    """Indices are positions in `candidates`. A variable is certain only by an exact argument."""
+
+    _ops = BALLS
+
+    def __init__(
+        self, task: TaskModel, rung: BallRung, candidates: Sequence[int], inputs: Sequence[int] = ()
+    ) -> None:
+        self._task, self._candidates = task, candidates
+        self.noise = ball(task.noise)
+        self.mean = np.array([ball(task.prior.mean(index)) for index in candidates])
+        self.variance = np.array([ball(task.prior.variance(index)) for index in candidates])
+        super().__init__(rung, inputs)
+
     @cached_property
-    def _exact_level(self) -> RationalRung | None:
-        if not self._prior.is_rational:
-            return None
-        level = self._posterior.fine_rung(None)
-        return level if isinstance(level, RationalRung) else None
+    def certain(self) -> Mask:
+        certain: Mask = self.signs(np.arange(len(self.mean)), self.mean, self.variance) != 0
+        return certain
 
-    def _exact_value(self, index: int) -> Fraction | None:
-        """The value at a candidate, if its variance is proved to be 0."""
-        if self._prior.variance(index) == 0:
-            return self._prior.mean(index)
-        for site, residual in self._posterior.noiseless.items():
-            if self._task.move_together(index, site):
-                return self._prior.mean(index) + residual
-        moments = self._posterior.exact_moments(index, self._exact_level)
-        return moments[0] if moments is not None and moments[1] == 0 else None
+    def signs(self, at: Indices, mean: Number, variance: Number) -> Signs:
+        signs = (
+            0 if v > 0 else _sign(self._task.exact_value(self._candidates[position]))
+            for position, v in zip(at.tolist(), variance, strict=True)
+        )
+        return np.fromiter(signs, np.int8)
 
-    def _exact_difference(self, index: int, star: int) -> Fraction | None:
-        """f(index) − f(star), if its variance is proved to be 0."""
-        if self._task.move_together(index, star):
-            return self._prior.mean(index) - self._prior.mean(star)
-        first, second = self._exact_value(index), self._exact_value(star)
-        if first is not None and second is not None:
-            return first - second
-        if (level := self._exact_level) is not None:
-            variances = level.covariance(index, index).low + level.covariance(star, star).low
-            if variances == 2 * level.covariance(index, star).low:
-                shift = level.exact_departure(index)[0] - level.exact_departure(star)[0]
-                return self._prior.mean(index) - self._prior.mean(star) + shift
-        return None
+    def difference_signs(self, star: int, at: Indices, mean: Number, variance: Number) -> Signs:
+        difference, candidates = self._task.exact_difference, self._candidates
+        signs = (
+            0 if v > 0 else _sign(difference(candidates[position], candidates[star]))
+            for position, v in zip(at.tolist(), variance, strict=True)
+        )
+        return np.fromiter(signs, np.int8)
+
+    def _candidate(self, position: int) -> int:
+        return self._candidates[position]
+
+    def _kernel_rows(self, candidates: Sequence[int]) -> Number:
+        entry = self._task.prior.ball
+        return np.array([[entry(index, other, False) for other in self._candidates] for index in candidates])
+
+    def _whiten(self, rung: BallRung, columns: Number) -> tuple[Number, Number]:
+        images = np.array(rung.factor.whiten_exactly([*columns.T.tolist(), _residuals(rung)]))
+        return images[:-1].T, images[-1:]
 
 
-def _root_bound(square: arb) -> arb:
-    return square.abs_upper().sqrt().abs_upper()
+class PairPosterior(_EnclosedPosterior):
+    """Every candidate at once. Nothing is certain here: dividing by a variance of 0 simply gives NaN."""
+
+    _ops = PAIRS
+
+    def __init__(
+        self, task: TaskModel, rung: BallRung, kernel: FloatKernel, inputs: Sequence[int] = ()
+    ) -> None:
+        self._kernel, self._everywhere = kernel, np.arange(task.prior.size)
+        self.certain: Mask = np.zeros(task.prior.size, dtype=bool)
+        self.noise = PairBalls.of_arb(ball(task.noise))
+        means = Pair.of_array(task.prior.means)
+        self.mean = PairBalls.around(means, PAIR_ERROR * np.abs(means.high)) + np.zeros(task.prior.size)
+        self.variance = self._entries(self._everywhere, self._everywhere)
+        super().__init__(rung, inputs)
+
+    def signs(self, at: Indices, mean: Number, variance: Number) -> Signs:
+        return np.zeros(len(at), np.int8)
+
+    def difference_signs(self, star: int, at: Indices, mean: Number, variance: Number) -> Signs:
+        return self.signs(at, mean, variance)
+
+    def _entries(self, first: Indices, second: Indices) -> PairBalls:
+        """By lemma G4."""
+        scales = of_each(self._kernel.scales, first) * of_each(self._kernel.scales, second)
+        return PairBalls.around(self._kernel.paired(first, second), scales * self._kernel.paired_error)
+
+    def _kernel_rows(self, candidates: Sequence[int]) -> Number:
+        sites, height = np.array(candidates)[:, None], max(_TILE_ENTRIES // len(self._everywhere), 1)
+        tiles = (sites[top : top + height] for top in range(0, len(sites), height))
+        rows: list[Number] = [row for tile in tiles for row in self._entries(tile, self._everywhere[None])]
+        return np.stack(rows)
+
+    def _whiten(self, rung: BallRung, columns: Number) -> tuple[Number, Number]:
+        identity = BALLS.point(np.identity(len(rung.rows))).tolist()
+        images = PairBalls.of_arb(rung.factor.whiten_exactly([*identity, _residuals(rung)]))
+        return images[:-1].transpose() @ columns, images[-1:]
+
+
+def _residuals(rung: BallRung) -> Number:
+    return [ball(row.residual) for row in rung.rows]
 
 
 def _sign(value: Fraction | None) -> int:

@@ -1,7 +1,7 @@
 """From the tasks' posteriors and one minimiser to EP's factors, and from its sites to the scores."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from certified_gp.pesc import ep, equations
 from certified_gp.pesc.ep import Factors, Sites
 from certified_gp.pesc.equations import Number
 from certified_gp.pesc.formulas import CORRECTED, Formulas, Signs, Update
-from certified_gp.pesc.numerics import Numerics
+from certified_gp.pesc.numerics import Arrays, Numerics
 
 
 class TaskPosterior(Protocol):
-    """One task's GP given all its own data, at every candidate, in floats or in balls."""
+    """One task's GP given all its own data, at the candidates to be scored, in any arithmetic."""
 
     mean: Number
     variance: Number
@@ -36,7 +36,7 @@ class TaskPosterior(Protocol):
         """Every candidate's conditioned variance, as far as this arithmetic resolves it."""
 
 
-def factors_at(tasks: Sequence[TaskPosterior], points: Sequence[int], ops: Numerics) -> Factors:
+def factors_at(tasks: Sequence[TaskPosterior], points: Sequence[int], ops: Arrays) -> Factors:
     """The Gaussians that EP starts from. The last of `points` is x*."""
     at = np.array(points)
     objective = tasks[0]
@@ -53,14 +53,31 @@ def factors_at(tasks: Sequence[TaskPosterior], points: Sequence[int], ops: Numer
     return Factors(np.where(live, np.stack(means), ops.zero), covariance, signs)
 
 
-def conditioned_variances(
+class Absorbed(NamedTuple):
+    """One task's sites at the positions `used` among the points, as `equations.absorb` sums them up."""
+
+    used: list[int]
+    pull: Number
+    reduction: Number
+
+
+def absorb_sites(factors: Factors, sites: Sites, ops: Numerics) -> list[Absorbed]:
+    found = []
+    for mean, covariance, a, b in zip(factors.mean, factors.covariance, *sites, strict=True):
+        # Sites that are exactly 0 do nothing. One is kept all the same, so that no matrix is empty.
+        used = np.flatnonzero(~(ops.is_zero(a) & ops.is_zero(b))).tolist() or [-1]
+        block = covariance[used][:, used]
+        found.append(Absorbed(used, *equations.absorb(mean[used], block, a[used], b[used], ops)))
+    return found
+
+
+def _conditioned_variances(
     tasks: Sequence[TaskPosterior],
     points: Sequence[int],
-    factors: Factors,
-    sites: Sites,
+    absorbed: Sequence[Absorbed],
     settled: Sequence[int],
-    ops: Numerics,
-    formulas: Formulas = CORRECTED,
+    ops: Arrays,
+    formulas: Formulas,
 ) -> list[Number]:
     """Each task's latent variance at every candidate, given that x* is the minimiser.
 
@@ -69,14 +86,10 @@ def conditioned_variances(
     """
     star, objective = points[-1], tasks[0]
     propagated = []
-    for k, task in enumerate(tasks):
-        # Sites that are exactly 0 do nothing. One is kept all the same, so that no matrix is empty.
-        used = np.flatnonzero(~(ops.is_zero(sites.a[k]) & ops.is_zero(sites.b[k]))).tolist() or [-1]
-        block = factors.covariance[k][np.ix_(used, used)]
-        absorbed = equations.absorb(factors.mean[k, used], block, sites.a[k, used], sites.b[k, used], ops)
+    for k, (task, (used, pull, reduction)) in enumerate(zip(tasks, absorbed, strict=True)):
         columns = task.covariance([points[position] for position in used], np.s_[:])
         with_star = None if k else task.covariance([star], np.s_[:])[0]
-        update = Update(points, columns if k else columns - with_star, *absorbed, with_star)
+        update = Update(points, columns if k else columns - with_star, pull, reduction, with_star)
         propagated.append(formulas.propagate(task, update, ops))
 
     means, variances, (with_star, *_) = map(list, zip(*propagated, strict=True))
@@ -104,15 +117,17 @@ def conditioned_variances(
 
 def entropy_drops(
     tasks: Sequence[TaskPosterior],
-    conditioned: Sequence[Number],
-    ops: Numerics,
+    points: Sequence[int],
+    absorbed: Sequence[Absorbed],
+    settled: Sequence[int],
+    ops: Arrays,
     formulas: Formulas = CORRECTED,
 ) -> Number:
     """The scores [task, candidate] for one minimiser. Observing a value that is certain scores 0."""
-    drops = np.full((len(tasks), len(conditioned[0])), ops.zero)
-    for row, task, latent in zip(drops, tasks, conditioned, strict=True):
-        uncertain = ~task.certain
-        before = formulas.predictive_variance(task)[uncertain]
-        after = equations.predictive_variance(task.resolved(latent)[uncertain], task.noise)
-        row[uncertain] = formulas.entropy_drop(before, after, ops)
-    return drops
+    drops = []
+    conditioned = _conditioned_variances(tasks, points, absorbed, settled, ops, formulas)
+    for task, latent in zip(tasks, conditioned, strict=True):
+        before = formulas.predictive_variance(task)
+        after = equations.predictive_variance(task.resolved(latent), task.noise)
+        drops.append(np.where(task.certain, ops.zero, formulas.entropy_drop(before, after, ops)))
+    return np.stack(drops)

@@ -16,7 +16,7 @@ from certified_gp.pesc import equations
 from certified_gp.pesc.equations import Number
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import CORRECTED, Formulas, Signs, optimality_derivatives
-from certified_gp.pesc.numerics import Numerics
+from certified_gp.pesc.numerics import Arrays, Numerics
 
 SMALLEST_STEP = 2.0**-20
 _DAMPINGS = (None, 1 / 2, 1 / 8)  # None adapts the step to the last two moves.
@@ -68,7 +68,7 @@ def factor_signs(signs: Signs) -> Signs:
     return np.column_stack([optimality_signs(signs[:, :-1]), signs[:, -1]])
 
 
-def neutral(mean: Number, variance: Number, signs: Signs, ops: Numerics) -> tuple[Number, Number]:
+def neutral(mean: Number, variance: Number, signs: Signs, ops: Arrays) -> tuple[Number, Number]:
     """The moments with N(0, 1) standing in for certain variables, whose results go unused."""
     uncertain = signs == 0
     return np.where(uncertain, mean, ops.zero), np.where(uncertain, variance, ops.one)
@@ -86,16 +86,19 @@ def approximate(factors: Factors, sites: Sites, ops: Numerics) -> Approximation:
 def refit(
     m: Number, v: Number, sites: Sites, signs: Signs, ops: Numerics, formulas: Formulas = CORRECTED
 ) -> Sites:
-    """Every site refitted to its cavity, undamped. A fixed point of EP is one that this keeps."""
+    """Every site refitted to its cavity, undamped. A fixed point of EP is one that this keeps.
+
+    The arrays may have further axes between those of the task and the point.
+    """
     m, v = neutral(m, v, signs, ops)
     a, b = np.full(m.shape, ops.zero), np.full(m.shape, ops.zero)
 
-    at = np.s_[:, :-1]
+    at = np.s_[..., :-1]
     mc, vc = formulas.optimality_cavity(m[at], v[at], sites.a[at], sites.b[at])
     alpha = formulas.alpha(mc, vc, m[at], v[at], ops)
     a[at], b[at] = formulas.optimality_site(mc, vc, *optimality_derivatives(alpha, vc, signs[at], ops))
 
-    live = np.flatnonzero(signs[:, -1] == 0), -1
+    live: tuple[Number, ...] = (*np.nonzero(signs[..., -1] == 0), -1)
     mc, vc = formulas.feasibility_cavity(m[live], v[live], sites.a[live], sites.b[live])
     alpha = formulas.alpha(mc, vc, m[live], v[live], ops)
     beta = formulas.feasibility_slope(alpha, ops)
@@ -151,14 +154,17 @@ def _iterate(
                 message = f"a cavity is still improper when the rest of EP settles, in sweep {sweep}"
                 raise Failure(PescReason.IMPROPER_CAVITY, message)
             return sites
-        step = fixed_step or _next_step(step, move, last_move)
+        if fixed_step:
+            step = fixed_step
+        elif last_move.any():
+            step = float(next_step(step, move @ last_move / (last_move @ last_move)))
         last_move = move
         while True:
             trial = Sites(
                 ops.point(formulas.damp(target.a, sites.a, step)),
                 ops.point(formulas.damp(target.b, sites.b, step)),
             )
-            if (proper := _proper_approximation(factors, trial, ops)) is not None:
+            if (proper := proper_approximation(factors, trial, ops)) is not None:
                 sites, q = trial, proper
                 break
             step /= 2
@@ -180,16 +186,16 @@ def _move(
     return ops.floats(np.concatenate([da * v, (db - m * da) * ops.sqrt(v)]))
 
 
-def _next_step(step: float, move: NDArray[np.float64], last: NDArray[np.float64]) -> float:
-    """The step that would have cancelled the last move, were the map linear along it."""
-    if not last.any():
-        return step
-    left = float(move @ last / (last @ last))
-    factor = 1 / (1 - left) if left < 1 else 1.5
-    return min(1.0, max(step * min(max(factor, 0.5), 1.5), 2 * SMALLEST_STEP))
+def next_step(step: Number, left: Number) -> Number:
+    """The step that would have cancelled the last move, were the map linear along it.
+
+    `left` is the share of that move that is still to be made. A step changes by at most a half.
+    """
+    factor = np.maximum(1 / np.maximum(1 - left, 1 / 1.5), 0.5)
+    return np.minimum(1.0, np.maximum(step * factor, 2 * SMALLEST_STEP))
 
 
-def _proper_approximation(factors: Factors, sites: Sites, ops: Numerics) -> Approximation | None:
+def proper_approximation(factors: Factors, sites: Sites, ops: Numerics) -> Approximation | None:
     """q, if it looks proper."""
     live = factors.live
     try:
@@ -203,10 +209,13 @@ def _proper_approximation(factors: Factors, sites: Sites, ops: Numerics) -> Appr
     return q if (ops.floats(q.variance[live]) > 0).all() else None
 
 
-def tail_depth(factors: Factors) -> float:
-    """How many standard deviations the least likely factor is from holding, before any site. For floats."""
+def depths(factors: Factors) -> NDArray[np.float64]:
+    """For each point, how many standard deviations its factor is from holding, before any site. For floats.
+
+    A factor that very probably holds already has a large negative depth.
+    """
     variance = np.diagonal(factors.covariance, axis1=1, axis2=2)
     mean, variance = np.where(factors.live, [factors.mean, variance], 1)
     alpha = np.where(factors.live, mean / np.sqrt(variance), np.copysign(np.inf, factors.signs))
     optimality = np.vstack([-alpha[:1, :-1], alpha[1:, :-1]]).min(axis=0)
-    return float(max(optimality.max(initial=0), (-alpha[1:, -1]).max(initial=0)))
+    return np.append(optimality, (-alpha[1:, -1]).max(initial=-np.inf))

@@ -40,6 +40,8 @@ class Arithmetic(Protocol):
 
     def matmul(self, left: Number, right: Number) -> Number: ...
 
+
+class Solving(Arithmetic, Protocol):
     def solve(self, matrix: Number, right: Number) -> Number: ...
 
 
@@ -129,7 +131,7 @@ def damp(new: Number, old: Number, step: Number) -> Number:
     return step * new + (1 - step) * old
 
 
-def absorb(mean: Number, covariance: Number, a: Number, b: Number, ops: Arithmetic) -> tuple[Number, Number]:
+def absorb(mean: Number, covariance: Number, a: Number, b: Number, ops: Solving) -> tuple[Number, Number]:
     """(pull, reduction) of N(mean, K) times one site on each coordinate. These are arrays.
 
     With A = diag(a), the product is N(m, W) where m = mean + K pull and W = K - K reduction K:
@@ -137,16 +139,17 @@ def absorb(mean: Number, covariance: Number, a: Number, b: Number, ops: Arithmet
         pull = (I + A K)^-1 (b - A mean)        reduction = (I + A K)^-1 A
 
     For invertible K, reduction = K^-1 - K^-1 W K^-1. Neither K nor A has to be invertible.
+    In floats, this and the next two functions also take stacks of problems along leading axes.
     """
-    identity = np.identity(len(a), dtype=int)
-    right = np.column_stack([b - a * mean, identity * a])
-    solution = ops.solve(identity + a[:, None] * covariance, right)
-    return solution[:, 0], solution[:, 1:]
+    identity, down = np.identity(a.shape[-1], dtype=int), a[..., None]
+    right = np.concatenate([(b - a * mean)[..., None], identity * down], axis=-1)
+    solution = ops.solve(identity + down * covariance, right)
+    return solution[..., 0], solution[..., 1:]
 
 
 def propagate_mean(prior: Number, columns: Number, pull: Number, ops: Arithmetic) -> Number:
     """The mean under q at each x, where column x of `columns` is k(x) (S34+, J56+)."""
-    return prior + ops.matmul(pull[None, :], columns)[0]
+    return prior + ops.matmul(pull[..., None, :], columns)[..., 0, :]
 
 
 def propagate_covariance(
@@ -156,7 +159,7 @@ def propagate_covariance(
 
     `left` holds the k(x). `right` holds as many k(x'), or a single one for all x.
     """
-    return prior - (left * ops.matmul(reduction, right)).sum(axis=0)
+    return prior - (left * ops.matmul(reduction, right)).sum(axis=-2)
 
 
 def predictive_variance(latent: Number, noise: Number) -> Number:

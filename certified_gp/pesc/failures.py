@@ -11,6 +11,7 @@ class PescReason(StrEnum):
 
     SCORED = "scored"
     STEPS_TAKEN = "steps-taken"
+    MINIMIZER_IDENTIFIED = "minimizer-identified"
 
     INVALID_MINIMIZERS = "invalid-minimizers"
 
@@ -33,6 +34,7 @@ class PescReason(StrEnum):
 _STATUSES = {
     PescReason.SCORED: Status.COMPLETE,
     PescReason.STEPS_TAKEN: Status.COMPLETE,
+    PescReason.MINIMIZER_IDENTIFIED: Status.COMPLETE,
     PescReason.INVALID_MINIMIZERS: Status.INADMISSIBLE_MODEL,
     PescReason.FLOATS_INSUFFICIENT: Status.POSTERIOR_SOLVE_UNAVAILABLE,
 }

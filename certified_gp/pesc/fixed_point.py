@@ -1,13 +1,15 @@
 """A proof that a box of sites holds a fixed point of EP. The lemmas are in proofs/pesc.md.
 
 The unknowns are the live a, then the live b. F is one undamped parallel sweep. The variables
-should be scaled to unit variance, which makes one radius suit all the unknowns.
+are scaled to unit variance, which makes one radius suit all the unknowns.
 """
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb
+from certified_gp.arithmetic.balls import arb, arb_mat
+from certified_gp.exact.arrays import Mask
 from certified_gp.pesc import ep
+from certified_gp.pesc.approx_numerics import STARTING_FLOATS
 from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.dual import Dual
 from certified_gp.pesc.ep import Approximation, Factors, Sites
@@ -15,6 +17,49 @@ from certified_gp.pesc.equations import Number
 from certified_gp.pesc.failures import Failure, PescReason
 
 _NEWTON_STEPS = 60
+_START_TOLERANCE = 1e-8
+_START_ACCURACY = 2.0**-45
+_SHALLOW = 4  # Deeper in a tail, a sweep in doubles is too inexact for difference quotients.
+_NUDGE = 2.0**-17
+
+
+def prove_sites(factors: Factors, bits: int, max_sweeps: int) -> Sites:
+    """A box of sites that holds a fixed point, found near where damped EP from zero sites comes to rest."""
+    factors, first = _rescaled(factors, np.diagonal(factors.covariance, axis1=1, axis2=2))
+    if not all(_accurate(each) for each in (*factors.mean.flat, *factors.covariance.flat)):
+        raise Failure(PescReason.PROOF_FAILED, "the posterior at the observed inputs is too wide for EP")
+    try:
+        rough = _rounded(factors)
+        start = Sites(
+            *map(
+                BALLS.point, ep.approximate_fixed_point(rough, STARTING_FLOATS, _START_TOLERANCE, max_sweeps)
+            )
+        )
+    except Failure:
+        # Far in a tail, a sweep cancels more digits than a double has. The same iteration, with more of them:
+        midpoints = Factors(BALLS.point(factors.mean), BALLS.point(factors.covariance), factors.signs)
+        start = ep.approximate_fixed_point(midpoints, BALLS, _START_TOLERANCE, max_sweeps)
+    factors, second = _rescaled(factors, ep.approximate(factors, start, BALLS).variance)
+    box = enclose_fixed_point(factors, Sites(start.a / (second * second), start.b / second), bits)
+    scale = first * second
+    return Sites(box.a * scale * scale, box.b * scale)
+
+
+def _rounded(factors: Factors) -> Factors:
+    return Factors(BALLS.floats(factors.mean), BALLS.floats(factors.covariance), factors.signs)
+
+
+def _accurate(value: arb) -> bool:
+    return bool(value.rad() < (1 + abs(value)) * _START_ACCURACY)
+
+
+def _rescaled(factors: Factors, variance: Number) -> tuple[Factors, Number]:
+    """The variables times exact positive numbers that bring `variance` near 1, and those (lemma 4)."""
+    scale = BALLS.point(1 / BALLS.sqrt(np.where(factors.live, variance, BALLS.one)))
+    if not all(each > 0 for each in (*variance[factors.live], *scale.flat)):
+        raise Failure(PescReason.PROOF_FAILED, "a variance was proved neither positive nor 0")
+    covariance = scale[:, :, None] * factors.covariance * scale[:, None, :]
+    return Factors(scale * factors.mean, covariance, factors.signs), scale
 
 
 def enclose_fixed_point(factors: Factors, start: Sites, bits: int) -> Sites:
@@ -66,10 +111,14 @@ def _largest(balls: Number) -> arb:
 def _approximate_inverse(factors: Factors, centre: Number) -> Number:
     """Roughly (I - F')^-1. A poor one can only make the proof fail."""
     sites = _unpack(factors, centre)
-    slope = _jacobian(factors, sites, ep.approximate(factors, sites, BALLS))
-    inverse = np.linalg.inv(np.identity(len(centre)) - BALLS.floats(slope))
+    rough = _rounded(factors)
+    if ep.depths(rough).max() < _SHALLOW:
+        slope = _approx_jacobian(rough, Sites(*map(BALLS.floats, sites)))
+    else:
+        slope = BALLS.floats(_jacobian(factors, sites, ep.approximate(factors, sites, BALLS)))
+    inverse = np.linalg.inv(np.identity(len(centre)) - slope)
     # Entries too small to matter would only slow Arb's product down.
-    return BALLS.point(np.where(np.abs(inverse) < 2.0**-100, 0.0, inverse))
+    return arb_mat(np.where(np.abs(inverse) < 2.0**-100, 0.0, inverse).tolist())
 
 
 def _newton(factors: Factors, centre: Number, inverse: Number) -> tuple[Number, Number]:
@@ -113,6 +162,24 @@ def _jacobian(factors: Factors, sites: Sites, q: Approximation) -> Number:
     local = np.array(
         [[image.partials.get(key, BALLS.zero) for key in range(4 * tasks)] for image in images]
     ).reshape(2 * count, 4, tasks)
+    return _chained(local, live, q)
+
+
+def _approx_jacobian(factors: Factors, sites: Sites) -> Number:
+    """Roughly F', in doubles, with central differences in place of dual numbers."""
+    tasks, q = len(factors.live), ep.approximate(factors, sites, STARTING_FLOATS)
+    nudges = np.identity(4 * tasks).reshape(4, tasks, 4 * tasks, 1) * _NUDGE
+    centre = np.array([q.mean, q.variance, *sites])[:, :, None]
+    m, v, a, b = np.concatenate([centre + nudges, centre - nudges], axis=2)
+    signs = np.broadcast_to(factors.signs[:, None], m.shape)
+    images = np.moveaxis(np.array(ep.refit(m, v, Sites(a, b), signs, STARTING_FLOATS)), 2, -1)
+    above, below = np.split(images[:, factors.live], 2, axis=-1)
+    return _chained(((above - below) / (2 * _NUDGE)).reshape(-1, 4, tasks), factors.live, q)
+
+
+def _chained(local: Number, live: Mask, q: Approximation) -> Number:
+    """F', from each unknown's derivatives by m, v, a and b of every task at its own point."""
+    task_of, point_of = np.nonzero(live)
     by_m, by_v, by_a, by_b = np.moveaxis(local[:, :, task_of], 1, 0)
 
     row_point = np.tile(point_of, 2)[:, None]

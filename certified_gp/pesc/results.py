@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from certified_gp.exact.arrays import Floats
-from certified_gp.exact.enclosure import Enclosure, Enclosures
+from certified_gp.exact.enclosure import Enclosures
 from certified_gp.exact.errors import InputError, UndecidedError
 from certified_gp.exact.numbers import Reading, exact_text, shorten
 from certified_gp.outcomes.records import Witness
@@ -18,12 +19,13 @@ from certified_gp.pesc.sampling import INFEASIBLE_RULE, TIE_RULE, Minimizers
 from certified_gp.problem.outcome import SURROGATE_ONLY
 
 CERTIFIED_SCOPE = (
-    "Each enclosure holds the value of PESC's approximation at a proved fixed point of EP, for the listed "
-    "minimisers. It is no bound on the mutual information."
+    "Each score is proved to lie in its enclosure, for the listed minimisers. A score is the value of "
+    "PESC's approximation at a fixed point of expectation propagation (EP). It is no bound on the mutual "
+    "information."
 )
 FLOAT_SCOPE = (
-    "The scores are uncertified: they were computed in floating point, and they are PESC's approximation, "
-    "not the mutual information."
+    "The scores are uncertified: they were computed in floating point, with no bound on rounding errors. "
+    "They are PESC's approximation, and not the mutual information itself."
 )
 
 
@@ -99,14 +101,8 @@ class Scores(_Result):
         if self.enclosures is None:
             raise UndecidedError(f"there are no certified scores: {self.message}")
         rows = [self.enclosures[position] for position in task_positions(self.tasks, tasks)]
-        columns = ([row[index] for row in rows] for index in range(len(self.enclosures[0])))
-        zero = Fraction(0)
-        return Enclosures.of(
-            [
-                Enclosure(sum((e.low for e in each), zero), sum((e.high for e in each), zero))
-                for each in columns
-            ]
-        )
+        size = len(self.enclosures[0])
+        return reduce(Enclosures.plus, rows) if rows else Enclosures(np.zeros(size), np.zeros(size))
 
     def to_dict(self, tasks: Iterable[int | str] | None = None) -> dict[str, Any]:
         """What `pesc score --json` prints. `tasks` are those summed in `total`."""

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from certified_gp.exact.arrays import Floats
-from certified_gp.pesc.bases import Basis
+from certified_gp.pesc.approx_bases import Basis
+from certified_gp.pesc.approx_posterior import FloatPosterior
 from certified_gp.pesc.failures import Failure, PescReason
-from certified_gp.pesc.float_posterior import FloatPosterior
 from certified_gp.pesc.problem import PescProblem
 
 DRAWS_PER_SAMPLE = 20
@@ -63,9 +63,9 @@ def given_minimizers(problem: PescProblem) -> tuple[Minimizers, ...]:
 
 def draw_functions(task: FloatPosterior, basis: Basis, count: int, generator: np.random.Generator) -> Floats:
     # Rounding must not break a tie between candidates that the kernel cannot tell apart.
-    first = basis.first_alike
+    first = task.prior.first_alike
     shared = task.mean[first] + (task.prior.mean - task.prior.mean[first])
-    draws: Floats = shared + task.departures(basis.draw(count, generator), generator)[:, first]
+    draws: Floats = shared + task.departures(lambda: basis.draw(count, generator), count, generator)[:, first]
     if not np.isfinite(draws).all():
         message = "A drawn function leaves the range of float64. Use ordinary units, or give minimizers."
         raise Failure(PescReason.FLOATS_INSUFFICIENT, message)

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from certified_gp.pesc.approx_scores import FloatModels
 from certified_gp.pesc.certified_scores import enclose_scores, require_certifiable
 from certified_gp.pesc.failures import Failure, PescReason
-from certified_gp.pesc.float_scores import FloatModels
 from certified_gp.pesc.formulas import CORRECTED, Formulas
 from certified_gp.pesc.problem import PescProblem, require_problem
 from certified_gp.pesc.results import Scores
@@ -39,7 +39,7 @@ def score(
         )
     return result(
         reason=PescReason.SCORED,
-        message=f"Every score is enclosed at a proved fixed point of EP, using {bits} bits.",
+        message=f"Every score is enclosed in a proved interval at most 1e-12 wide, using {bits} bits.",
         values=np.array([row.midpoints() for row in enclosures]),
         enclosures=enclosures,
         minimizers=found,

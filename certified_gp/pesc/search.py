@@ -3,16 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from certified_gp.outcomes.records import Stop
 from certified_gp.outcomes.status import Reason
+from certified_gp.pesc.approx_scores import FloatModels
 from certified_gp.pesc.failures import Failure, PescReason
-from certified_gp.pesc.float_scores import FloatModels
 from certified_gp.pesc.formulas import CORRECTED, Formulas
+from certified_gp.pesc.picking import IDENTIFIED, Identified, pick
 from certified_gp.pesc.problem import PescProblem, require_problem
 from certified_gp.pesc.results import Evaluation, Recommendation, Run
-from certified_gp.pesc.sampling import Minimizers, given_minimizers
+from certified_gp.pesc.sampling import given_minimizers
 from certified_gp.pesc.tasks import admitted
 from certified_gp.search.oracles import call_oracle
 
@@ -26,7 +25,8 @@ def run(
     """Take `problem.steps` steps, each at the highest score, and recommend a candidate.
 
     A step observes all tasks, or one if the problem is decoupled. The scores are uncertified. Given
-    `minimizers` serve the first step only. `formulas` is for studying a misprint.
+    `minimizers` serve the first step only. If a task has no noise, the run stops early once the minimiser is
+    identified. `formulas` is for studying a misprint.
     """
     require_problem(problem)
     trace: list[Evaluation] = []
@@ -38,7 +38,11 @@ def run(
         for each in models.sets if problem.steps else ():
             models.bases(each)  # Input past a limit is refused before any oracle is called.
         while len(trace) < problem.steps:
-            step = _pick(models, (not trace and given_minimizers(problem)) or models.sample())
+            picked = pick(models, () if trace else given_minimizers(problem))
+            if isinstance(picked, Identified):
+                recommendation = models.recommend()  # The pick may have looked up some values.
+                raise Failure(PescReason.MINIMIZER_IDENTIFIED, _summary(trace, problem.steps, picked.leader))
+            step = picked
             for position in step.tasks:
                 tasks = dict.fromkeys(each.tasks[position] for each in models.sets)
                 first = next(iter(tasks))
@@ -60,7 +64,7 @@ def run(
             trace[-1] = replace(trace[-1], recommendation=recommendation)
             if on_step is not None:
                 on_step(trace[-1])
-        ending = Failure(PescReason.STEPS_TAKEN, _summary(trace))
+        ending = Failure(PescReason.STEPS_TAKEN, _summary(trace, problem.steps))
     except Failure as failure:
         ending = failure
     return Run(
@@ -78,28 +82,17 @@ def run(
     )
 
 
-def _summary(trace: Sequence[Evaluation]) -> str:
+def _summary(trace: Sequence[Evaluation], steps: int, identified: int | None = None) -> str:
     found = [each for step in trace for each in step.minimizers]
-    message = f"The search took its {len(trace)} step{'s' * (len(trace) != 1)}."
+    if identified is None:
+        message = f"The search took its {steps} step{'s' * (steps != 1)}."
+    else:
+        message = (
+            f"The search stopped after {len(trace)} of its {steps} steps, since candidate {identified} is "
+            "identified as a minimiser. Under the model, the probability that it breaks a constraint, or "
+            f"that a feasible candidate is lower, is at most {IDENTIFIED:g}, as computed in floating point."
+        )
     if left_out := sum(each.left_out_draws for each in found):
         sampled = sum(len(each.indices) for each in found)
         message += f" EP failed for {left_out:,} of {sampled:,} minimisers, which the scores leave out."
     return message
-
-
-def _pick(models: FloatModels, minimizers: Sequence[Minimizers]) -> Evaluation:
-    """The first highest score. A value that is already certain is never asked for."""
-    useful = ~models.certain()
-    if not useful.any():
-        raise Failure(
-            Reason.NO_ELIGIBLE_CANDIDATE, "Every value is already known, so there is nothing to observe."
-        )
-    scores, recorded = models.scores(minimizers, leave_out=True)
-    if models.problem.decoupled:
-        index, task = divmod(int(np.argmax(np.where(useful, scores, -np.inf).T)), len(scores))
-        tasks = [task]
-    else:
-        index = int(np.argmax(np.where(useful.any(axis=0), (scores * useful).sum(axis=0), -np.inf)))
-        tasks = np.flatnonzero(useful[:, index]).tolist()
-    x = tuple(models.problem.candidates.texts(index))
-    return Evaluation(index, x, tuple(tasks), float(scores[tasks, index].sum()), recorded)

@@ -176,6 +176,10 @@ class Float64Rung(FloatRung):
     def inverse_factor(self) -> Floats:
         return self.factor.inverse
 
+    def kernel_rows(self) -> Floats:
+        """The computed kernel between each row's site and every point."""
+        return self._columns.values[self._slots]
+
     def data_fit(self) -> arb:
         if not self.rows:
             return arb(0)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from certified_gp.arithmetic.balls import arb, working_precision
 from certified_gp.pesc import ep, fixed_point
+from certified_gp.pesc.approx_numerics import FLOATS
 from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.failures import Failure
-from certified_gp.pesc.numerics import FLOATS
 
 
 @pytest.fixture(autouse=True)

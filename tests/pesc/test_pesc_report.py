@@ -19,7 +19,8 @@ def report_module(monkeypatch):
 @pytest.mark.slow
 def test_every_misprint_shows_on_the_worked_example_but_the_decoupled_one(report_module):
     worked = problem(minimizers=[4])
-    true = float_score(worked).values
+    true = float_score(worked, report_module("pesc_misprints").NO_MISPRINT).values
+    np.testing.assert_allclose(true, float_score(worked).values, atol=1e-5)
     found = {
         id: float_score(worked, each).values for id, each in report_module("pesc_misprints").MISPRINTS.items()
     }

@@ -6,8 +6,8 @@ from scipy import sparse
 import certified_gp as cgp
 from certified_gp import pesc
 from certified_gp.arithmetic.balls import working_precision
-from certified_gp.pesc import bases
-from certified_gp.pesc.float_scores import FloatModels
+from certified_gp.pesc import approx_bases
+from certified_gp.pesc.approx_scores import FloatModels
 from certified_gp.pesc.tasks import admitted
 
 K = cgp.kernels
@@ -80,8 +80,8 @@ def test_long_lists_use_features_where_the_kernel_allows():
 
 def test_features_too_many_to_keep_give_the_same_samples(monkeypatch):
     kept = sampled(problem(sampler="features"))
-    monkeypatch.setattr(bases, "MAX_BASIS_ENTRIES", 10)
-    monkeypatch.setattr(bases, "_CHUNK_ENTRIES", 3000)
+    monkeypatch.setattr(approx_bases, "MAX_BASIS_ENTRIES", 10)
+    monkeypatch.setattr(approx_bases, "_CHUNK_ENTRIES", 3000)
     assert sampled(problem(sampler="features")) == kept
     with pytest.raises(cgp.LimitError, match="rank"):
         sampled(problem(sampler="exact"))

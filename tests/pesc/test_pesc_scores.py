@@ -218,7 +218,7 @@ FAILURES = [
     (problem(task(kernel=K.Matrix([[1, 2], [2, 1]])), [], [0, 1]), "inadmissible-model", "kernel-indefinite"),
     (problem(task([(0, 1), (0, 1)], 0)), "posterior-solve-unavailable", "covariance-singular"),
     (problem(task(WORKED_F, 0, kernel=K.Constant())), "posterior-solve-unavailable", "covariance-singular"),
-    (problem(task(WORKED_F, 0, "1e6")), "posterior-solve-unavailable", "floats-insufficient"),
+    (problem(task(kernel=K.RBF(1, variance="1e400"))), "posterior-solve-unavailable", "floats-insufficient"),
     (problem(task(WORKED_F, 0), [], minimizers=[0]), "acquisition-inconclusive", "impossible-minimizer"),
     (problem(None, [task(WORKED_C, 0)], minimizers=[2]), "acquisition-inconclusive", "impossible-minimizer"),
     (problem(task(), [task([(0, -1)], 0)], [0]), "acquisition-inconclusive", "no-feasible-candidate"),

@@ -97,11 +97,10 @@ def test_an_unavailable_observation_names_the_pick(oracle, reason):
 def test_without_noise_nothing_is_observed_twice(decoupled):
     objective, constraint = task([(0, 3)], 0, oracle=[3, 1, 2, 1]), task(noise=0, oracle=[1, -1, 0, -1])
     result = pesc.run(problem(objective, [constraint], [0, 1, 2, 1], decoupled=decoupled))
-    assert (result.reason, result.evaluations, result.recommendation.index) == (
-        "no-eligible-candidate",
-        [2, 3],
-        2,
-    )
+    seen = [(k, [0, 1, 2, 1][step.index]) for step in result.trace for k in step.tasks]
+    assert len(set(seen)) == len(seen)
+    assert (0, 0) not in seen
+    assert (result.reason, result.recommendation.index) == ("minimizer-identified", 2)
 
 
 def test_the_recommendation_needs_the_stated_confidence():

@@ -2,45 +2,27 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp import kernels
-from certified_gp.exact.arrays import Floats, Indices
+from certified_gp.exact.arrays import Floats
 from certified_gp.exact.errors import InputError, LimitError
 from certified_gp.exact.numbers import Number, nearest_float
-from certified_gp.pesc.float_posterior import RESOLUTION, FloatPrior
+from certified_gp.pesc.approx_posterior import MAX_BASIS_ENTRIES, RESOLUTION, FloatPrior, pivoted_factor
 from certified_gp.pesc.problem import Sampler
 
 SMALL_LIST = 1000
-MAX_BASIS_ENTRIES = 25_000_000
 _CHUNK_ENTRIES = 2**16
 
 
 class Basis:
     kind: Sampler
 
-    def __init__(self, prior: FloatPrior) -> None:
-        self._prior = prior
-
     def draw(self, count: int, generator: np.random.Generator) -> Floats:
         """One function a row."""
         raise NotImplementedError
-
-    @cached_property
-    def first_alike(self) -> Indices:
-        """For each candidate, the first that gives the kernel the same input. Their draws must tie."""
-        points, read = self._prior.exact.points, [np.zeros((self._prior.size, 1))]
-        for leaf in self._prior.exact.kernel.leaves():
-            if isinstance(leaf, kernels.Matrix):
-                read.append(leaf.values.labels)
-            elif isinstance(leaf, kernels.Named) and not isinstance(leaf, kernels.Constant):
-                read.append(points.labels[:, list(leaf.columns(points.shape[1]))])
-        _, first, group = np.unique(np.hstack(read) + 0, axis=0, return_index=True, return_inverse=True)
-        alike: Indices = first[group.ravel()]
-        return alike
 
 
 class ExactBasis(Basis):
@@ -49,22 +31,13 @@ class ExactBasis(Basis):
     kind = Sampler.EXACT
 
     def __init__(self, prior: FloatPrior) -> None:
-        super().__init__(prior)
-        rows = np.empty((min(prior.size, MAX_BASIS_ENTRIES // prior.size), prior.size))
-        scale = np.where(prior.variance > 0, prior.variance, 1)
-        left = np.array(prior.variance)
-        rank = 0
-        while left[pivot := int(np.argmax(left / scale))] > RESOLUTION / 8 * scale[pivot]:
-            if rank == len(rows):
-                raise LimitError(
-                    f"exact draws need candidates × the kernel's rank to be at most {MAX_BASIS_ENTRIES:,}. "
-                    "Use fewer candidates, a stationary kernel with random features, or given minimizers"
-                )
-            rows[rank] = (prior.row(pivot) - rows[:rank, pivot] @ rows[:rank]) / math.sqrt(left[pivot])
-            left -= rows[rank] ** 2
-            left[pivot] = 0
-            rank += 1
-        self._rows = rows[:rank].copy()
+        rows = pivoted_factor(prior.variance, prior.rows, RESOLUTION / 8 * prior.variance, MAX_BASIS_ENTRIES)
+        if rows is None:
+            raise LimitError(
+                f"exact draws need candidates × the kernel's rank to be at most {MAX_BASIS_ENTRIES:,}. "
+                "Use fewer candidates, a stationary kernel with random features, or given minimizers"
+            )
+        self._rows = rows
 
     def draw(self, count: int, generator: np.random.Generator) -> Floats:
         return generator.standard_normal((count, len(self._rows))) @ self._rows
@@ -76,7 +49,6 @@ class FeatureBasis(Basis):
     kind = Sampler.FEATURES
 
     def __init__(self, prior: FloatPrior, features: int, generator: np.random.Generator) -> None:
-        super().__init__(prior)
         points = prior.exact.points.nearest
         self._points = points - points[0]
         count = (features + 1) // 2

@@ -1,7 +1,7 @@
 """Everything that PESC does in floats at one step: posteriors, minimisers, scores and a recommendation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +9,14 @@ import numpy as np
 from certified_gp.arithmetic.balls import working_precision
 from certified_gp.exact.arrays import Floats, Mask
 from certified_gp.exact.limits import require_at_most
-from certified_gp.pesc import conditioning, ep
+from certified_gp.pesc import approx_ep, conditioning, ep
+from certified_gp.pesc.approx_bases import Basis, basis_for
+from certified_gp.pesc.approx_numerics import FLOATS
+from certified_gp.pesc.approx_posterior import FloatPosterior, FloatPrior
 from certified_gp.pesc.ball_numerics import BALLS
-from certified_gp.pesc.bases import Basis, basis_for
 from certified_gp.pesc.ep import Factors, Sites
 from certified_gp.pesc.failures import Failure
-from certified_gp.pesc.float_posterior import FloatPosterior, FloatPrior
 from certified_gp.pesc.formulas import CORRECTED, Formulas
-from certified_gp.pesc.numerics import FLOATS
 from certified_gp.pesc.problem import PescProblem, Sampler
 from certified_gp.pesc.results import Recommendation
 from certified_gp.pesc.sampling import Minimizers, sample_minimizers
@@ -28,6 +28,7 @@ MAX_ENTRIES = 200_000_000
 # At a depth of z standard deviations a sweep loses a factor z⁶ of its accuracy, so doubles last until here.
 _FAR_TAIL = 25
 _TAIL_BITS = 256
+_BATCH, _BATCH_ENTRIES = 16, 2**22  # minimisers swept together, and entries of their covariances
 
 
 class FloatModels:
@@ -43,7 +44,7 @@ class FloatModels:
         require_at_most(inputs, MAX_INPUTS, "the number of distinct inputs that a task observes")
         require_at_most(size * (inputs + 1) * len(models), MAX_ENTRIES, "candidates × observed inputs × GPs")
         self._generator = np.random.default_rng(problem.seed)
-        self._priors = {task: FloatPrior(task.prior) for task in models}
+        self._priors = {task: FloatPrior(task) for task in models}
         self._bases: dict[TaskModel, Basis] = {}
         self._posteriors: dict[TaskModel, tuple[int, FloatPosterior]] = {}
 
@@ -82,38 +83,60 @@ class FloatModels:
         total = np.zeros((len(self.problem.names), len(self.problem.candidates)))
         recorded = []
         for each, found in zip(self.sets, minimizers, strict=True):
-            posteriors = self.posteriors(each)
-            for posterior in posteriors:
-                posterior.prepare(each.observed_inputs())
             counts, left_out = Counter(found.indices), []
             summed, used = np.zeros_like(total), 0
-            for star, count in counts.items():
-                try:
-                    with np.errstate(all="ignore"):
-                        summed += count * self._drops(each, posteriors, star)
-                    used += count
-                except Failure as failure:
-                    left_out.append((star, failure.reason.value))
-                    if not (leave_out and found.draws) or len(left_out) == len(counts):
-                        raise failure.at_minimizer(star) from None
+            with np.errstate(all="ignore"):
+                for star, drops in self._each_minimizer(each, list(counts)):
+                    if isinstance(drops, Failure):
+                        left_out.append((star, drops.reason.value))
+                        if not (leave_out and found.draws) or len(left_out) == len(counts):
+                            raise drops.at_minimizer(star)
+                    else:
+                        summed += counts[star] * drops
+                        used += counts[star]
             total += summed / used
             recorded.append(replace(found, left_out=tuple(left_out)))
         return total / len(self.sets), tuple(recorded)
 
-    def _drops(self, tasks: TaskSet, posteriors: Sequence[FloatPosterior], star: int) -> Floats:
-        points, formulas = tasks.represented(star), self._formulas
-        factors = conditioning.factors_at(posteriors, points, FLOATS)
-        sites = self._sites(factors)
-        settled = tasks.all_copies(points)
-        variances = conditioning.conditioned_variances(
-            posteriors, points, factors, sites, settled, FLOATS, formulas
-        )
-        drops: Floats = conditioning.entropy_drops(posteriors, variances, FLOATS, formulas)
-        return drops
+    def _each_minimizer(self, tasks: TaskSet, stars: list[int]) -> Iterator[tuple[int, Floats | Failure]]:
+        """The scores for each minimiser in turn, or why there are none."""
+        posteriors, inputs = self.posteriors(tasks), tasks.observed_inputs()
+        entries = len(posteriors) * max((len(inputs) + 1) ** 2, len(self.problem.candidates))
+        size = min(max(_BATCH_ENTRIES // entries, 1), _BATCH)
+        for batch in (stars[start : start + size] for start in range(0, len(stars), size)):
+            points = {star: tasks.represented(star) for star in batch}
+            for posterior in posteriors:
+                posterior.prepare(inputs, [each[-1] for each in points.values()])
+            factors, results = {}, dict[int, Floats | Failure]()
+            for star in batch:
+                try:
+                    factors[star] = conditioning.factors_at(posteriors, points[star], FLOATS)
+                except Failure as failure:
+                    results[star] = failure
+            quick = self._quick_sites(factors)
+            for star, each in factors.items():
+                try:
+                    if isinstance(sites := quick.get(star) or self._sites(each), Failure):
+                        raise sites
+                    absorbed = conditioning.absorb_sites(each, sites, FLOATS)
+                    settled = tasks.all_copies(points[star])
+                    results[star] = conditioning.entropy_drops(
+                        posteriors, points[star], absorbed, settled, FLOATS, self._formulas
+                    )
+                except Failure as failure:
+                    results[star] = failure
+            yield from ((star, results[star]) for star in batch)
+
+    def _quick_sites(self, factors: dict[int, Factors]) -> dict[int, Sites | Failure]:
+        if self._formulas is not CORRECTED:
+            return {}
+        ordinary = {star: each for star, each in factors.items() if ep.depths(each).max() < _FAR_TAIL}
+        found = approx_ep.fixed_points(list(ordinary.values()), TOLERANCE, self.problem.max_sweeps)
+        return dict(zip(ordinary, found, strict=True))
 
     def _sites(self, factors: Factors) -> Sites:
         sweeps = self.problem.max_sweeps
-        if ep.tail_depth(factors) < _FAR_TAIL or self._formulas is not CORRECTED:
+        if ep.depths(factors).max() < _FAR_TAIL or self._formulas is not CORRECTED:
             return ep.approximate_fixed_point(factors, FLOATS, TOLERANCE, sweeps, self._formulas)
         with working_precision(_TAIL_BITS):
             longer = Factors(BALLS.point(factors.mean), BALLS.point(factors.covariance), factors.signs)
