@@ -1,5 +1,6 @@
 """`certified-gp caveats`: the misprints in the PESC papers, and a check of your own EP step."""
 
+import shutil
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,10 +14,16 @@ if TYPE_CHECKING:
     from certified_gp.pesc.caveats import Comparison, Finding
 
 _SCOPE = "These are printing errors, and no finding about the papers' experiments."
+_LEGEND = (
+    "Each row is an equation from the papers on predictive entropy search with constraints (PESC). Its id "
+    "gives the document and the equation's number: M is the 2015 paper, S its supplement and J the 2016 "
+    "paper. The row shows one quantity at simple inputs, as the printed formula gives it and as it should "
+    "be. The verdict `refuted` means that the two are proved to differ, and `evidence` says how."
+)
 _HEADINGS = {
-    "recorded": "Recorded caveats",
-    "further": "Further defects",
-    "control": "Controls, printed correctly",
+    "recorded": "Misprints that were already on record",
+    "further": "Further misprints",
+    "control": "Controls: equations that are printed correctly, put through the same checks",
 }
 
 _Output = tuple[Any, list[str], int]
@@ -102,7 +109,7 @@ def _table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, 100)
+    return textwrap.wrap(text, min(shutil.get_terminal_size((100, 24)).columns, 100))
 
 
 def _cells(comparison: "Comparison") -> list[str]:
@@ -130,7 +137,10 @@ def _all_caveats() -> _Output:
     from certified_gp.pesc.caveats import verify_all
 
     findings = verify_all()
-    lines = [*_listing(findings), _SCOPE, "`certified-gp caveats ID` shows the page, formulas and witness."]
+    advice = (
+        "`certified-gp caveats ID` shows an equation's page, both formulas and the inputs that were used."
+    )
+    lines = [*_wrapped(_LEGEND), "", *_listing(findings), *_wrapped(_SCOPE), *_wrapped(advice)]
     return [each.to_dict() for each in findings], lines, 0
 
 

@@ -25,23 +25,28 @@ def explain(
     from certified_gp.exact.numbers import shorten
     from certified_gp.formats.problem_file import load_problem
     from certified_gp.report.lessons import explanation
+    from certified_gp.report.lessons.pesc import PESC_LESSONS, PescLesson, overview_text
 
     if subject is None:
         if as_json:
             print_json(explanation.overview())
         else:
-            print_text(explanation.overview_text())
+            print_text(f"{explanation.overview_text()}\n\n{overview_text()}")
         return
     topic = "-".join(subject.lower().replace("_", " ").split())
+    explained: explanation.Explanation | PescLesson
     if topic in explanation.TOPICS:
         explained = explanation.explain_topic(topic)
+    elif topic in PESC_LESSONS:
+        explained = PESC_LESSONS[topic]
     elif Path(subject).suffix or Path(subject).is_file():
         problem = load_problem(subject)
         with located(subject):
             explained = explanation.explain_problem(problem, subject)
     else:
-        close = [name for name in explanation.TOPICS if topic and name.startswith(topic)]
-        close = close or get_close_matches(topic, explanation.TOPICS, 1)
+        topics = [*explanation.TOPICS, *PESC_LESSONS]
+        close = [name for name in topics if topic and name.startswith(topic)]
+        close = close or get_close_matches(topic, topics, 1)
         advice = f"Did you mean {' or '.join(close)}?" if close else f"The statuses are {', '.join(Status)}."
         raise InputError(f"{shorten(subject)} is not a status, a lesson or a problem file. {advice}")
     if as_json:

@@ -1,6 +1,8 @@
 """certified-gp pesc: predictive entropy search with constraints."""
 
 import itertools
+import shutil
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,7 +16,9 @@ if TYPE_CHECKING:
     from certified_gp.pesc.sampling import Minimizers
 
 pesc_app = typer.Typer(
-    help="Predictive entropy search with constraints.", no_args_is_help=True, rich_markup_mode=None
+    help="Minimise under unknown constraints, by predictive entropy search (PESC).",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A PESC file, in JSON or TOML.")]
@@ -27,14 +31,19 @@ _SHOWN = 10
 def score(
     file: FileArgument,
     task: Annotated[
-        list[str] | None, typer.Option(help="Sum this task alone, by name or position. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            help="Count only this task (the objective or a constraint) in the total. May be repeated."
+        ),
     ] = None,
-    floats: Annotated[bool, typer.Option("--floats", help="Skip the proof: fast, and uncertified.")] = False,
+    floats: Annotated[
+        bool, typer.Option("--floats", help="Skip the proof. This is faster, but the scores are uncertified.")
+    ] = False,
     seed: SeedOption = None,
     samples: SamplesOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Enclose every task's score at every candidate, at a proved fixed point of EP."""
+    """Score every candidate by what observing it would tell about the minimiser, with proved error bounds."""
     from certified_gp import pesc
     from certified_gp.pesc.results import task_positions
 
@@ -55,13 +64,17 @@ def run(
     file: FileArgument,
     steps: Annotated[int | None, typer.Option(help="How many picks to make.")] = None,
     decoupled: Annotated[
-        bool | None, typer.Option("--decoupled/--coupled", help="Observe one task a step, or all of them.")
+        bool | None,
+        typer.Option(
+            "--decoupled/--coupled",
+            help="At each step, observe only one of the objective and the constraints, or all of them.",
+        ),
     ] = None,
     seed: SeedOption = None,
     samples: SamplesOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run the whole search in floats, and recommend a candidate."""
+    """Run the whole search in floating point, and recommend a candidate."""
     from certified_gp import pesc
 
     problem = _load(file, steps=steps, decoupled=decoupled, seed=seed, samples=samples)
@@ -71,7 +84,7 @@ def run(
     if as_json:
         print_json(result.to_dict())
     else:
-        print_text("\n".join(_run_lines(result)))
+        print_text("\n".join(_run_lines(problem, result)))
     raise typer.Exit(result.status.exit_code)
 
 
@@ -84,63 +97,97 @@ def _load(file: Path, **options: Any) -> "PescProblem":
 
 
 def _score_lines(problem: "PescProblem", result: "Scores", summed: Sequence[int]) -> Iterator[str]:
-    yield f"{result.status} ({result.reason}): {result.message}"
-    for each in result.minimizers[:_SHOWN]:
-        yield f"Minimisers: {', '.join(map(str, each.indices))}"
+    yield _wrapped(f"{result.status} ({result.reason}): {result.message}")
+    for number, each in enumerate(result.minimizers[:_SHOWN], 1):
+        many = "s" * (len(each.indices) > 1)
+        under = f" under hyperparameter sample {number}" * (len(result.minimizers) > 1)
+        listed = ", ".join(map(str, each.indices))
+        yield _wrapped(
+            f"{'Sampled' if each.draws else 'Given'} minimiser{many}{under}: candidate{many} {listed}"
+        )
     yield from _sampling_lines(result.minimizers)
     if result.values is not None:
         total = result.total(summed)
-        yield f"The highest of {len(total):,} scores, rounded; --json gives all of them in full:"
+        shown = (
+            f"the {_SHOWN} best of {len(total):,} candidates" if len(total) > _SHOWN else "every candidate"
+        )
+        yield ""
+        yield _wrapped(
+            "A score estimates how much observing a task (the objective or a constraint) at a candidate "
+            f"would tell about where the minimiser is, in nats. The table shows {shown}, with rounded "
+            "scores. Use --json to get all scores in full."
+        )
         rows = [
             [str(index), _point(problem.candidates.texts(index))]
             + [f"{value:.9f}" for value in (*result.values[summed, index], total[index])]
             for index in (-total).argsort(kind="stable")[:_SHOWN].tolist()
         ]
-        yield from _table(["index", "x", *(result.tasks[position] for position in summed), "total"], rows)
-        yield result.scope
-    yield f"Numbers were read as {result.numbers}."
+        yield from _table(["candidate", "x", *(result.tasks[position] for position in summed), "total"], rows)
+        yield _wrapped(result.scope)
+    yield from _closing_lines(result)
 
 
-def _run_lines(result: "Run") -> Iterator[str]:
+def _run_lines(problem: "PescProblem", result: "Run") -> Iterator[str]:
     from certified_gp.exact.numbers import brief
 
-    yield f"{result.status} ({result.reason}): {result.message}"
+    yield _wrapped(f"{result.status} ({result.reason}): {result.message}")
     steps = [*result.trace, *([result.unobserved] if result.unobserved else [])]
     rows = []
     for number, step in enumerate(steps, 1):
-        seen = dict.fromkeys(step.tasks, "wanted") | dict(zip(step.tasks, map(brief, step.y), strict=False))
+        seen = dict.fromkeys(step.tasks, "missing") | dict(zip(step.tasks, map(brief, step.y), strict=False))
         values = [seen.get(task, "") for task in range(len(result.tasks))]
         rows.append([str(number), str(step.index), _point(step.x), *values, f"{step.score:.4g}"])
     if rows:
-        yield from _table(["step", "index", "x", *result.tasks, "score"], rows)
-        yield from _sampling_lines([each for step in steps for each in step.minimizers])
+        yield ""
+        yield _wrapped(
+            "Each row shows a pick and the values observed there. Its score estimates how much they would "
+            "tell about where the minimiser is, in nats."
+        )
+        yield from _table(["step", "candidate", "x", *result.tasks, "score"], rows)
     if best := result.recommendation:
         chances = "".join(
-            f", P({name} ≥ 0) = {chance:.4f}"
+            f" The probability that {name} ≥ 0 there is {chance:.4f}."
             for name, chance in zip(result.tasks[1:], best.probabilities, strict=True)
         )
-        yield f"Recommended: candidate {best.index} at {_point(best.x)}, with mean {best.mean:.6g}{chances}"
+        yield _wrapped(f"Recommended: candidate {best.index}, at x = {_point(best.x)}.")
+        yield _wrapped(f"The posterior mean of {result.tasks[0]} there is {best.mean:.6g}.{chances}")
     elif steps or result.status.exit_code == 0:
-        yield "No recommendation: no candidate meets every constraint with enough probability."
-    yield result.scope
-    yield f"Numbers were read as {result.numbers}."
+        yield _wrapped(
+            "No recommendation: no candidate meets each constraint with a probability of at least "
+            f"{problem.confidence:g}."
+        )
+    yield from _sampling_lines([each for step in steps for each in step.minimizers])
+    yield _wrapped(result.scope)
+    yield from _closing_lines(result)
 
 
 def _sampling_lines(found: "Sequence[Minimizers]") -> Iterator[str]:
-    if draws := sum(each.draws for each in found):
-        infeasible, tied = (
-            sum(each.infeasible_draws for each in found),
-            sum(each.tied_draws for each in found),
-        )
-        yield (
-            f"Of {draws:,} draws, {infeasible:,} had no feasible point and were redrawn, "
-            f"and {tied:,} had a tie, which went to the least index."
-        )
+    """Only what was out of the ordinary."""
+    draws = f"of the {sum(each.draws for each in found):,} draws from the posterior"
+    if count := sum(each.infeasible_draws for each in found):
+        yield _wrapped(f"In {count:,} {draws}, no candidate was feasible. Those draws were discarded.")
+    if count := sum(each.tied_draws for each in found):
+        yield _wrapped(f"In {count:,} {draws}, several candidates tied. The first of them was the minimiser.")
     if count := sum(each.stand_in for each in found):
-        yield f"Samplings with no feasible draw, where the most probably feasible candidate stood in: {count}"
+        yield _wrapped(
+            f"In {count:,} of {len(found):,} rounds of sampling, every draw was infeasible. The candidate "
+            "most likely to be feasible then took the place of the minimiser."
+        )
     if reasons := sorted({reason for each in found for _, reason in each.left_out}):
-        count = sum(each.left_out_draws for each in found)
-        yield f"Minimisers left out of a step's scores: {count:,} ({', '.join(reasons)})"
+        yield _wrapped(
+            "Expectation propagation (EP) failed for some sampled minimisers, so the scores average over the "
+            f"others. `certified-gp explain` describes each cause: {', '.join(reasons)}."
+        )
+
+
+def _closing_lines(result: "Scores | Run") -> Iterator[str]:
+    yield f"Numbers were read as {result.numbers}."
+    if result.status.exit_code:
+        yield f"To learn what this outcome means, run: certified-gp explain {result.reason}"
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, min(shutil.get_terminal_size((100, 24)).columns, 100), break_on_hyphens=False)
 
 
 def _point(coordinates: Sequence[str]) -> str:
@@ -150,5 +197,7 @@ def _point(coordinates: Sequence[str]) -> str:
 
 def _table(header: list[str], rows: list[list[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    yield ""
     for row in (header, *rows):
         yield "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True))
+    yield ""
