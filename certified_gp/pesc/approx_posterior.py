@@ -57,8 +57,8 @@ class FloatPrior:
             return self._kernel.block(np.array(indices, dtype=np.intp))
         # Kernels that the float rung does not cover, such as a Matérn of general order.
         with working_precision(64):
-            entries = [float(self.exact.ball(i, j, False)) for i in indices for j in range(self.size)]
-        return np.reshape(entries, (len(indices), self.size))
+            balls = self.exact.ball_block(indices, range(self.size))
+        return BALLS.floats(balls)
 
     def kept_rows(self, indices: Sequence[int]) -> Floats:
         """Rows that later steps will need again."""

@@ -114,8 +114,7 @@ class BallPosterior(_EnclosedPosterior):
         return self._candidates[position]
 
     def _kernel_rows(self, candidates: Sequence[int]) -> Number:
-        entry = self._task.prior.ball
-        return np.array([[entry(index, other, False) for other in self._candidates] for index in candidates])
+        return self._task.prior.ball_block(candidates, self._candidates)
 
     def _whiten(self, rung: BallRung, columns: Number) -> tuple[Number, Number]:
         images = np.array(rung.factor.whiten_exactly([*columns.T.tolist(), _residuals(rung)]))
