@@ -5,14 +5,15 @@ These are lemmas X2 to X4. They need a *mixture*: a kernel that is an average of
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
 from math import isqrt
 from typing import NamedTuple
 
 from certified_gp import kernels
 from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.arithmetic.float_rounding import above
-from certified_gp.arithmetic.rationals import fmpq, rational
-from certified_gp.exact.arrays import Floats
+from certified_gp.arithmetic.rationals import fraction
+from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.numbers import finite
 from certified_gp.kernels import entries
 
@@ -38,9 +39,7 @@ class Features:
     """What a kernel that is PSD by theorem lets one say about all the points of a cell."""
 
     def __init__(self, kernel: kernels.Kernel, dimension: int) -> None:
-        self._dimension = dimension
-        self._points = [(fmpq(0),) * dimension]
-        self._formula = entries.formula(kernel, self._points.__getitem__, dimension)
+        self._kernel, self._origin = kernel, [Fraction(0)] * dimension
         leaves = [leaf for leaf in kernel.leaves() if isinstance(leaf, kernels.Named)]
         self.read = {
             c for leaf in leaves if not isinstance(leaf, kernels.Constant) for c in leaf.columns(dimension)
@@ -50,18 +49,24 @@ class Features:
         self._rates = _gaussian_rates(kernel, dimension)
         self._along: dict[tuple[int, Fraction], arb] = {}
 
+    def _entry(self, first: Sequence[Fraction], second: Sequence[Fraction]) -> entries.Entry:
+        return entries.formula(self._kernel, ExactArray.of_numbers([*first, *second]).reshape(2, -1))(0, 1)
+
     def variance_at(self, point: Sequence[Fraction]) -> Fraction:
         """k(x, x), which is always rational."""
-        self._points.append(tuple(map(rational, point)))
-        value = entries.rational_value(self._formula(len(self._points) - 1, len(self._points) - 1))
+        value = entries.rational_value(self._entry(point, point))
         if value is None:
             raise TypeError("the kernel's diagonal is not rational")
-        return Fraction(int(value.p), int(value.q))
+        return fraction(value)
+
+    @cached_property
+    def _level(self) -> Fraction:
+        return self.variance_at(self._origin)
 
     def at_gap(self, gaps: dict[int, Fraction]) -> arb:
         """The kernel between two points with these gaps in these columns, at the current precision."""
-        self._points.append(tuple(rational(gaps.get(c, Fraction(0))) for c in range(self._dimension)))
-        return entries.evaluate(self._formula(0, len(self._points) - 1))
+        point = [gaps.get(column, zero) for column, zero in enumerate(self._origin)]
+        return entries.evaluate(self._entry(self._origin, point))
 
     def remainder(self, widths: dict[int, Fraction]) -> Remainder | None:
         """For cells that are at most this wide in these columns, and have only their ends in the others."""
@@ -70,7 +75,7 @@ class Features:
         if not self.is_mixture:
             return None
         with working_precision(BITS):
-            level = self.at_gap({})
+            level = ball(self._level)
             found = (
                 self._of_mixture(widths, level)
                 if self._rates is None

@@ -12,7 +12,14 @@ import pytest
 import certified_gp
 
 PACKAGE = Path(certified_gp.__file__).parent
-UNPROVED_MODULES = ("scipy.special", "scipy.stats", "scipy.integrate", "statistics.NormalDist", "cmath", "mpmath")
+UNPROVED_MODULES = (
+    "scipy.special",
+    "scipy.stats",
+    "scipy.integrate",
+    "statistics.NormalDist",
+    "cmath",
+    "mpmath",
+)
 NUMERIC_MODULES = ("numpy", "math", "scipy", "torch")
 STEMS = ("exp", "log", "sin", "cos", "tan", "arc", "asin", "acos", "atan", "pow", "float_power", "hypot")
 STEMS += ("cbrt", "gamma", "lgamma", "erf", "dist", "i0", "geomspace", "slogdet", "det", "norm", "cdist")
