@@ -64,6 +64,8 @@ class Search:
         self._carried = (
             None if start_from is None else carried_over(JournalFile.existing(start_from), problem)
         )
+        # A program's own loop over a fixed model has no typing errors to catch, so it pays for no prediction.
+        self._predicts = journal is not None or problem.refit
         self._path = None
         if journal is not None and problem_file is not None:
             self._path = os.path.relpath(Path(problem_file).resolve(), Path(journal).resolve().parent)
@@ -119,7 +121,8 @@ class Search:
         candidate and lets the search go on. An `unplanned` experiment was never suggested. `correct` replaces
         the candidate's latest value, or the one that `was` there, and with `failed` takes it back.
 
-        A value far outside the model's prediction is recorded too. A remark on it is logged and returned.
+        A value far outside the model's prediction is recorded too. With a journal or with refits, a remark
+        on it is logged and returned.
         """
         if failed != (y is ...):
             raise InputError("give either a value or failed=True")
@@ -272,7 +275,7 @@ class Search:
     def _entry(self, event: Event, predict: bool) -> Entry:
         if not isinstance(event, Picked):
             return Entry(event)
-        prediction = self._loop.prediction(event.index) if predict else None
+        prediction = self._loop.prediction(event.index) if predict and self._predicts else None
         return Entry(event, self._coordinates(event.index), prediction)
 
     def _result(self, problem: Problem, digits: int | None) -> Result:
