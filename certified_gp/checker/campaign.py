@@ -15,6 +15,7 @@ from .limits import require, spend
 from .matrices import Plan
 from .posterior import History, Posterior, Views
 from .reading import items
+from .report import HEADLINE, NOT_CHECKED, show, spread
 from .rules import RunCertificate
 from .scores import Scores
 
@@ -36,13 +37,31 @@ class CampaignCertificate(RunCertificate):
         self.problem.extensions = sorted({*self.problem.extensions, *self.practices})
 
     def describe(self) -> tuple[dict[str, str], dict[str, str]]:
+        """It is asked before any rule has run, so it only reads."""
         problem, result = super().describe()
+        fits = [event.fit for event in self.events if event.fit]
         counts = Counter(event.kind for event in self.events)
-        problem["events"] = ", ".join(f"{count} {kind}" for kind, count in counts.items())
-        problem["taken as given"] = (
-            "the fitted models, the stand-in values and the record of what was measured. Each pick is judged "
-            "on the model and the values in force when it was made, and the state on the last ones"
-        )
+        result["events"] = ", ".join(f"{count} {kind}" for kind, count in counts.items())
+        if self.problem.oracle == "none":
+            problem["oracle"] = "none, so the events are the only record of what was measured"
+        if self.result.unobserved is not None:
+            cause = (
+                "The run ended with no value for" if counts["stop"] else "The campaign is open, and waits for"
+            )
+            result["status"] = (
+                f"{result['status'].splitlines()[0]}\n{cause} candidate {self.result.unobserved}."
+            )
+        caveats = ["Each pick is judged on the values as they stood when it was made."]
+        if fits:
+            lengths, variance, noise, mean = fits[-1]
+            shown = f"mean {show(mean)}, variance {show(variance)}, noise_variance {show(noise)}"
+            result["last fit"] = f"{shown}, lengthscale {spread(lengths)}"
+            result[NOT_CHECKED] += "\nhow the recorded fits were found; other fits would give other picks"
+            caveats.append("The models are recorded fits, which are NOT certified.")
+        if "batches" in self.practices:
+            result[NOT_CHECKED] += "\nwhether the stand-in values are good predictions"
+            caveats.append("Picks that still waited count with recorded stand-in values, NOT certified.")
+        result[HEADLINE] = "\n".join([result[HEADLINE] if self.picks else "No pick was made.", *caveats])
         return problem, result
 
     def answers(self) -> list[Any]:

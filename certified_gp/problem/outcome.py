@@ -155,7 +155,7 @@ class Outcome:
     def stored_problem(self) -> Problem:
         """The problem, with what a Python oracle or selector returned in place of the function."""
         problem = self.problem
-        if callable(problem.oracle) and self.is_campaign:
+        if callable(problem.oracle) and practices(self.events):
             problem = problem.replace(oracle=None)  # the events hold what it returned
         elif callable(problem.oracle):
             values: list[Any] = [y for _, y in self.trace[len(problem.initial) :]]

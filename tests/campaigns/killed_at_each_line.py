@@ -14,7 +14,7 @@ import certified_gp as cgp
 from certified_gp.api import search as campaign
 from certified_gp.formats import journal
 
-MODEL = problem(horizon=2)
+MODEL = problem(horizon=2, options={"refit": "--refit" in sys.argv})
 FILES = {campaign.__file__, journal.__file__}
 
 

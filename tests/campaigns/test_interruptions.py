@@ -28,10 +28,12 @@ LONG = {
 }
 
 
-@pytest.mark.parametrize("stride", [11, pytest.param(1, marks=pytest.mark.slow)])
-def test_a_run_killed_at_any_line_resumes_to_the_unbroken_result(stride, tmp_path):
+@pytest.mark.parametrize(
+    "arguments", ["11", *(pytest.param(slow, marks=pytest.mark.slow) for slow in ("1", "3 --refit"))]
+)
+def test_a_run_killed_at_any_line_resumes_to_the_unbroken_result(arguments, tmp_path):
     done = subprocess.run(
-        [sys.executable, lines.__file__, tmp_path, str(stride)], capture_output=True, text=True
+        [sys.executable, lines.__file__, tmp_path, *arguments.split()], capture_output=True, text=True
     )
     assert (done.returncode, done.stderr) == (0, "")
     # Calls made and answers kept: only the call in flight is ever missing, and every stage was hit.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from campaign_support import answer, measure, problem
+from campaign_support import TABLED, answer, measure, problem
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import norm
@@ -165,6 +165,7 @@ def test_a_journal_replays_without_fitting(tmp_path, monkeypatch):
     whole = cgp.run(problem(**REFIT), measure, journal=tmp_path / "journal")
     assert whole.to_dict() == cgp.run(problem(**REFIT), measure).to_dict()
     assert (len(whole.fits), len(set(whole.indices))) == (5, 5)
+    assert cgp.check(whole.certificate(), problem=problem(TABLED, **REFIT).to_dict())
     monkeypatch.delattr(Fitter, "fit")
     assert cgp.Search(problem(**REFIT), tmp_path / "journal").result().to_dict() == whole.to_dict()
 

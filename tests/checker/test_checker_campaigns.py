@@ -89,7 +89,8 @@ def test_an_honest_campaign_is_proved_and_says_what_was_taken_as_given(name):
     report = cgp.check(made(name), problem=made(name)["problem"])
     assert report.verdict == "proved"
     assert {claim.rule for claim in report.proved} >= {"J1", "J2", "J3", "J4", "J5", "A1", "A2", "E1", "Q1"}
-    assert "the fitted models, the stand-in values" in str(report)
+    assert "recorded fits, which are NOT certified" in report.headline
+    assert ("stand-in" in report.headline, "is open" in str(report)) == (name != "run", name == "open")
 
 
 def test_j1_a_trace_that_the_events_do_not_leave(only):
