@@ -236,14 +236,16 @@ class Search:
         with self._journal.locked():
             self._open()
             journal, loop = self._journal, self._loop
+            self._followed = None  # so that an interrupt at any line below leaves a loop to be started again
             for event in journal.ledger.events[self._taken :]:
                 self._take(event)
             steps = loop.batch(count)
             new = loop.ledger.events[self._taken :]
             # A fit alone does not start a journal, so a problem that yields no pick can still be edited.
-            if new and (steps or journal.contents.has_header):
+            if new and (loop.steps or journal.contents.has_header):
                 journal.record([self._entry(event, predict) for event in new])
                 self._taken += len(new)
+            self._followed = journal.ledger
             return steps
 
     def _take(self, event: Event) -> None:

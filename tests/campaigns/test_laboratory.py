@@ -170,17 +170,24 @@ def test_a_journal_replays_without_fitting(tmp_path, monkeypatch):
     assert cgp.Search(problem(**REFIT), tmp_path / "journal").result().to_dict() == whole.to_dict()
 
 
-@pytest.mark.parametrize("stride", [97, pytest.param(5, marks=pytest.mark.slow)])
-def test_a_journal_cut_anywhere_in_a_batch_gives_the_same_picks(stride, tmp_path):
+def test_a_search_in_memory_proves_each_pick_once():
+    seen = []
+    model = problem(**REFIT).replace(selector=lambda view: seen.append(view.t) or view.t)
+    assert answer(cgp.Search(model)).result().indices == seen == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.slow
+def test_a_journal_cut_anywhere_in_a_batch_gives_the_same_picks(tmp_path):
     model, path = problem(**REFIT), tmp_path / "journal"
     search = answer(cgp.Search(model, path), 2)
     start, picks, whole = path.stat().st_size, repr(search.ask(3)), path.read_bytes()
-    for cut in range(start, len(whole), stride):
+    for cut in range(start, len(whole), 5):
         path.write_bytes(whole[:cut])
         assert repr(cgp.Search(model, path).ask(3)) == picks
         assert path.read_bytes().rstrip() == whole.rstrip()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -50,6 +50,7 @@ def test_the_defaults_find_the_best_row_from_nothing_in_any_units():
     assert experiments(5, lambda index: 10**20 + measured(index) / 7000) == picks[:5]
 
 
+@pytest.mark.slow
 def test_a_batch_is_answered_in_any_order_and_certified_at_any_time():
     batch = command(*ASK, "--count", 3, "--json").json
     assert [set(pick) for pick in batch] == [{"index", "x"}] * 3
@@ -93,6 +94,7 @@ def test_an_unplanned_value_shows_its_site_and_is_kept_even_without_the_problem_
         cgp.Search(cgp.load_problem("lab.toml"), start_from=JOURNAL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

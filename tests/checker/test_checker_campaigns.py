@@ -230,6 +230,7 @@ def test_j5_a_state_that_is_missing_or_follows_a_failed_solve():
     rejected(certificate, "J5")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
