@@ -16,6 +16,7 @@ from certified_gp.certificate.evidence import SearchEvidence
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.numbers import exact, exact_text, floor_log, nearest_float
 from certified_gp.gp.model import ConditionedGP, required
+from certified_gp.gp.posterior import LONG_HISTORY
 from certified_gp.outcomes.status import Status
 
 ROOM = Fraction(1, 128)
@@ -68,7 +69,7 @@ class Claim:
 
     def certificate(self) -> dict[str, Any]:
         model, rule, proof = self.conditioned, self.acquisition, self.proof
-        evidence = SearchEvidence()
+        evidence = SearchEvidence(long=len(model.x) >= LONG_HISTORY)
         evidence.listed(required(model.observed), [self.bits])
         parameters = rule.to_dict()
         if isinstance(rule, UCB) and isinstance(rule.square, Fraction):
@@ -90,7 +91,7 @@ class Claim:
             },
             "result": self.result(),
             "evidence": {
-                "factor": max(evidence.factors, key=lambda factor: factor["precision"] or 0, default=None),
+                "factor": max(evidence.factors(), key=lambda factor: factor["precision"] or 0, default=None),
                 "reach": {str(column): length.hex() for column, length in (proof.reach or {}).items()},
                 "depth": proof.depth,
                 "layers": [{"marks": marks.decode(), "split": column} for marks, column in proof.layers],
