@@ -11,7 +11,7 @@ from certified_gp.arithmetic.float_pairs import exact_sum
 from certified_gp.certificate.hints import GUARD_BITS, ball_hints, float_hints, whole_hints
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.outcomes.records import Step
-from certified_gp.picking.selection import Selection
+from certified_gp.picking.selection import Best, Selection
 from certified_gp.prior.precision import FIRST_BITS
 from certified_gp.rungs.ball import BallRung
 from certified_gp.rungs.base import FineRung, Rung
@@ -56,7 +56,10 @@ class SearchEvidence:
     def step(self, selection: Selection, step: Step | None, threshold: Fraction | None) -> dict[str, Any]:
         """Hints for the best score and, if there is a `step`, for both bounds on its pick's shortfall."""
         best, ties = selection.best(threshold), []
-        needed = [best.rung, _rung_for_shortfall(selection, step) if step else None]
+        needed = [
+            _rung_for_best(selection, best, threshold),
+            _rung_for_shortfall(selection, step) if step else None,
+        ]
         if step is not None:
             ties = [
                 {"index": index, "permutation": permutation}
@@ -73,7 +76,7 @@ class SearchEvidence:
         if posterior.t == 0:
             return []
         cheapest = posterior.cheapest_float_rung() or posterior.climb([0], finely=lambda *_: ())[1]
-        wanted = [FIRST_BITS if cheapest is None else cheapest.bits, *precisions]
+        wanted = [(cheapest and cheapest.bits) or FIRST_BITS, *precisions]
         return list(dict.fromkeys(self._factor(posterior, bits) for bits in dict.fromkeys(wanted)))
 
     def _factor(self, posterior: Posterior, bits: int | None) -> int:
@@ -128,6 +131,24 @@ def _approx_hints_from_doubles(posterior: Posterior) -> list[list[str]] | None:
     return float_hints(refined, np.frexp(shrink[:, 0])[1].astype(np.intp) - 1, 80)
 
 
+def _balls_for_rationals(posterior: Posterior) -> FineRung | None:
+    """A small problem is solved in rationals to get a plain state, but exact factors are slow to check."""
+    solver = posterior.solver
+    in_rationals = posterior.t and next(solver.precisions(posterior.history), 0) is None
+    return posterior.fine_rung(FIRST_BITS) if in_rationals else None
+
+
+def _rung_for_best(selection: Selection, best: Best, threshold: Fraction | None) -> Rung | None:
+    """Balls do if they are far narrower than the room that is left around the best score."""
+    balls, score = _balls_for_rationals(selection.posterior), best.score.score
+    if balls is None or (threshold is not None and score.low <= threshold <= score.high):
+        return best.rung
+    with working_precision(balls.precision):
+        contenders = selection.scores.narrow(balls, selection.screened.indices)
+        accuracy = min(selection.scores.score(balls, index).rel_accuracy_bits() for index in contenders)
+    return balls if accuracy >= GUARD_BITS else best.rung
+
+
 def _rung_for_shortfall(selection: Selection, step: Step) -> Rung | None:
     """The selector may have compared through a third candidate, but the checker compares with the pick."""
     posterior, scores, pick = selection.posterior, selection.scores, step.index
@@ -145,4 +166,8 @@ def _rung_for_shortfall(selection: Selection, step: Step) -> Rung | None:
         return pending if rivals or floor_is_open else ()
 
     pending = [pick] if posterior.t and (rivals or floor_is_open) else []
+    if pending and (balls := _balls_for_rationals(posterior)):
+        with working_precision(balls.precision):
+            if not len(finely(balls, pending)):
+                return balls
     return posterior.climb(pending, finely=finely, budget=2 * posterior.budget)[1]

@@ -149,6 +149,12 @@ def test_honest_certificates_at_the_edges(name):
     accepted(FAULTS / f"{name}.json")
 
 
+def test_exact_factors_are_listed_only_where_they_are_needed():
+    certificate = certificate_of(FAULTS / "budget-rq1-N20.problem.json")
+    assert all(factor["precision"] for factor in certificate["evidence"]["factors"])
+    assert accepted(certificate).work < limits.BASE_WORK / 50
+
+
 @pytest.mark.parametrize("axes", [[25] * 5, [10**7]])
 def test_a_vast_grid_is_never_expanded(axes):
     certificate = certify(problem(mean=0, oracle=None, horizon=0))
