@@ -31,9 +31,6 @@ REASONS = {
     "exact.numbers.floor_log": "the guess is corrected in rationals",
     "exact.numbers._decimal_text": "the guess is checked in integers",
     "kernels.validation": "it estimates a size, for a limit",
-    "pesc.bases": "it samples minimisers, which are inputs of the proof",
-    "pesc.float_posterior": "PESC's scores in floats are not certified",
-    "pesc.numerics": "PESC's scores in floats are not certified",
 }
 
 
