@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.exact.enclosure import Enclosure
-from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
+from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.state import climb_for_digits, with_digits
 from certified_gp.prior.precision import FIRST_BITS
 from certified_gp.rungs.base import Rung
@@ -45,7 +45,7 @@ def _enclosed(posterior: Posterior, value: Callable[[Rung], arb], digits: int | 
         return () if found else pending
 
     if posterior.t:
-        climb_for_digits(posterior, [0], settle, settle, digits, always_pairs=posterior.t >= LONG_HISTORY)
+        climb_for_digits(posterior, [0], settle, settle, digits)
     return found[0]
 
 

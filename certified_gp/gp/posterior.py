@@ -207,12 +207,14 @@ class Posterior:
         budget: int | None = None,
         start: int = 0,
         always_pairs: bool = False,
+        sites: int | None = None,
     ) -> tuple[Indices, Rung | None]:
         """Offer some points to each rung in turn, from the cheapest, until none of them is pending.
 
         `in_floats` and `finely` settle what they can on a rung of their kind, and return the rest. A kind
         with no function is left out. Balls go from `start` to `budget` bits. Pairs of doubles are used where
         they are cheaper than balls. The result is what is still pending, and the last rung that was used.
+        If what is pending are not points, `sites` says how many points they involve.
         """
         left, used = np.asarray(pending, dtype=np.intp), None
         rung: Rung | None
@@ -223,7 +225,7 @@ class Posterior:
                     left, used = np.asarray(in_floats(rung, left), dtype=np.intp), rung
         if finely is not None:
             for bits in self.solver.precisions(self.history, budget, start):
-                if len(left) and (rung := self._cheapest_fine_rung(bits, len(left))) is not None:
+                if len(left) and (rung := self._cheapest_fine_rung(bits, sites or len(left))) is not None:
                     with working_precision(rung.precision):
                         left, used = np.asarray(finely(rung, left.tolist()), dtype=np.intp), rung
         return left, used

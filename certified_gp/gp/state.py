@@ -11,7 +11,7 @@ from certified_gp.exact import limits
 from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.exact.enclosure import Enclosure, Enclosures
 from certified_gp.exact.errors import InputError, LimitError
-from certified_gp.gp.posterior import Pending, Posterior
+from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.outcomes.records import State
 from certified_gp.rungs.base import Bounds, FineRung, FloatRung, Rung
 from certified_gp.rungs.pairs import PairBall, PairsRung
@@ -124,7 +124,7 @@ def covariances(
         return [position for position in positions if found.get(pair(position), zero) is None]
 
     zero = Enclosure.point(Fraction(0))
-    climb_for_digits(posterior, range(len(rows) * width), None, finely, digits)
+    climb_for_digits(posterior, range(len(rows) * width), None, finely, digits, len({*rows, *columns}))
     sharp = {key: value for key, value in found.items() if value is not None}
     return [[sharp.get(pair(row * width + j), zero) for j in range(width)] for row in range(len(rows))]
 
@@ -135,7 +135,7 @@ def climb_for_digits(
     in_floats: Callable[[FloatRung, Indices], Pending] | None,
     finely: Callable[[FineRung, list[int]], Pending],
     digits: int | None,
-    always_pairs: bool = False,
+    sites: int | None = None,
 ) -> Rung | None:
     """Climb until nothing is pending. Digits decide no claim, so the problem's budget does not bind them."""
     budget = (
@@ -143,7 +143,13 @@ def climb_for_digits(
     )
     floats = in_floats if (digits or 0) <= _PAIR_DIGITS else None
     left, rung = posterior.climb(
-        pending, floats, finely, always_pairs=always_pairs, budget=budget, start=(digits or 0) * 10 // 3
+        pending,
+        floats,
+        finely,
+        sites=sites,
+        always_pairs=len(posterior.history.rows) >= LONG_HISTORY,
+        budget=budget,
+        start=(digits or 0) * 10 // 3,
     )
     if len(left):
         raise LimitError(
