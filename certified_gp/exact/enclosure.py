@@ -13,11 +13,12 @@ from certified_gp.exact.numbers import (
     brief,
     exact,
     exact_text,
-    floor_log,
+    floor_log_of_ratio,
     nearest_float,
     require_subnormals,
     round_down,
     round_up,
+    rounded_text,
 )
 
 _SHORT = 10**40
@@ -66,12 +67,14 @@ class Enclosure:
 
         `digits` is the least number of significant digits kept by the rounding.
         """
-        ends, width = (self.low, self.high), self.width
-        if not width and max(abs(self.low.numerator), self.low.denominator) < _SHORT:
-            return [exact_text(end) for end in ends]
-        known = floor_log(self.magnitude / width, 10) if width else 30
+        (a, b), (c, d) = self.low.as_integer_ratio(), self.high.as_integer_ratio()
+        # Both are multiplied by the two denominators.
+        width, magnitude = c * b - a * d, max(-a * d, c * b)
+        if not width and max(abs(a), b) < _SHORT:
+            return [exact_text(self.low)] * 2
+        known = floor_log_of_ratio(magnitude, width, 10) if width else 30
         kept = max(min(known, 2000), digits or 0, 4) + 4
-        return [exact_text(round_down(self.low, kept)), exact_text(round_up(self.high, kept))]
+        return [rounded_text(self.low, kept, -1), rounded_text(self.high, kept, 1)]
 
     def __str__(self) -> str:
         if self.width == 0:

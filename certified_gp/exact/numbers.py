@@ -33,6 +33,7 @@ _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)")
 _TOO_LARGE = 10**limits.NUMBER_DIGITS
 _TOO_LONG = f"a numerator or denominator may have at most {limits.NUMBER_DIGITS:,} digits"
 _LEAST_DOUBLE = float.fromhex("0x1p-1074")
+_ORDINARY = 500  # digits or places, far within what can be printed
 HANDY_LENGTH = 24  # a decimal of up to this many characters is printed in preference to a ratio
 MASKED = "a masked value is not a number; fill it in or leave it out"
 
@@ -169,8 +170,10 @@ def nearest_float(value: Number) -> float:
 
 def floor_log(value: Fraction, base: int) -> int:
     """The e with base^e ≤ value < base^(e+1), for a positive value."""
-    top, bottom = value.as_integer_ratio()
+    return floor_log_of_ratio(value.numerator, value.denominator, base)
 
+
+def floor_log_of_ratio(top: int, bottom: int, base: int) -> int:
     def reaches(exponent: int) -> bool:
         return bool(top * base ** max(-exponent, 0) >= bottom * base ** max(exponent, 0))
 
@@ -186,10 +189,25 @@ def round_up(value: Fraction, digits: int) -> Fraction:
     """The least decimal of `digits` significant digits that is at least `value` and can be printed."""
     if value == 0:
         return value
-    exponent = max(floor_log(abs(value), 10) + 1 - digits, -limits.OUTPUT_EXPONENT)
-    # In integers, since a state with many digits rounds two ends for every mean and variance.
-    up, down = 10 ** max(exponent, 0), 10 ** max(-exponent, 0)
-    return Fraction(-(-value.numerator * down // (value.denominator * up)) * up, down)
+    count, exponent = _decimal_ceiling(value.numerator, value.denominator, digits)
+    return Fraction(count * 10 ** max(exponent, 0), 10 ** max(-exponent, 0))
+
+
+def rounded_text(value: Fraction, digits: int, side: int) -> str:
+    """The text of `value` rounded up (`side` 1) or down (−1). A large state has many, so it uses integers."""
+    if not value:
+        return "0"
+    count, exponent = _decimal_ceiling(side * value.numerator, value.denominator, digits)
+    if max(digits, abs(exponent)) > _ORDINARY:
+        return exact_text(side * count * Fraction(10) ** exponent)
+    text = str(abs(count))
+    return "-" * (side * count < 0) + spelled_decimal(text.rstrip("0"), len(text) - 1 + exponent)
+
+
+def _decimal_ceiling(top: int, bottom: int, digits: int) -> tuple[int, int]:
+    """`round_up` of a ratio that is not 0, as a whole number and a power of ten."""
+    exponent = max(floor_log_of_ratio(abs(top), bottom, 10) + 1 - digits, -limits.OUTPUT_EXPONENT)
+    return -(-top * 10 ** max(-exponent, 0) // (bottom * 10 ** max(exponent, 0))), exponent
 
 
 def round_down(value: Fraction, digits: int) -> Fraction:

@@ -30,7 +30,7 @@ from certified_gp.rungs.history import Row, merge
 from certified_gp.rungs.pair_factor import PairFactor, pair_factor
 
 _TILE_ENTRIES = 2**12
-_BATCH_WIDTH = 64
+_BATCH_WIDTH = 256
 _SMALL_DEFECT = 2.0**-30
 
 
