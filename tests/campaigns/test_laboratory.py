@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import json
 import pickle
 import tempfile
 from fractions import Fraction
@@ -17,6 +18,7 @@ from scipy.stats import norm
 
 import certified_gp as cgp
 from certified_gp.fitting.fitter import Fitter
+from certified_gp.report.lessons.walkthrough import walk_through
 
 EI = {"acquisition": {"type": "ei"}, "coefficients": None}
 REFIT = {**EI, "options": {"refit": True, "no_repeats": True}}
@@ -168,6 +170,17 @@ def test_a_journal_replays_without_fitting(tmp_path, monkeypatch):
     assert cgp.check(whole.certificate(), problem=problem(TABLED, **REFIT).to_dict())
     monkeypatch.delattr(Fitter, "fit")
     assert cgp.Search(problem(**REFIT), tmp_path / "journal").result().to_dict() == whole.to_dict()
+
+
+def test_a_walk_through_shows_the_posterior_of_the_fitted_model():
+    three = {"candidates": X[:3].tolist(), "oracle": {"type": "table", "values": [3, 5, 4]}}
+    sections, outcome = walk_through(problem(**REFIT, **three, horizon=2))
+    fit, last = outcome.fits[-1], sections[-2]
+    means = plain_scores((*fit.lengthscale, fit.variance, fit.noise_variance, fit.mean), outcome.trace, True)[
+        0
+    ]
+    assert "not certified" in last.lines[0]
+    assert [json.loads(text)[0] for text in last.values["mean"]] == pytest.approx(means[:3], rel=1e-5)
 
 
 def test_a_search_in_memory_proves_each_pick_once():

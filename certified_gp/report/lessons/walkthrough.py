@@ -225,6 +225,12 @@ def _stage(loop: Loop, step: Step | None) -> Section:
     """The solve at the present history length, and the selection that follows it."""
     t, posterior = len(loop.trace), loop.posterior
     section = Section(f"t = {t}", [], {"t": t})
+    if loop.ledger.fitted is not None:
+        model = loop.current
+        section.lines += paragraph(
+            f"The latest fit, which is not certified, has k = {model.kernel!r}, m = {_array(model.mean)} and "
+            f"σ² = {number(finite(model.noise_variance))}."
+        )
     if t == 0:
         section.lines.append(
             f"There are no data yet, so nothing is solved: μ = m and v = k(x, x){_added(loop)}."
@@ -235,7 +241,7 @@ def _stage(loop: Loop, step: Step | None) -> Section:
         return section
     # The working gets a solver of its own, so that the loop does exactly what a plain run does.
     data = [*loop.problem.initial, *loop.trace[len(loop.problem.initial) :]]
-    posterior = required(posterior_of(loop.problem.conditioned_on(data)))
+    posterior = required(posterior_of(loop.current.conditioned_on(data)))
     if t == loop.problem.horizon:
         _posterior_table(section, loop, posterior, None)
         section.lines.append("The trace has reached the horizon, and this state is valid.")
