@@ -17,6 +17,11 @@ ADVICE = {
         "The budget ran out. A larger budget= gives a tighter enclosure, and a looser tolerance= or a "
         "smaller box needs less work."
     ),
+    Ending.COLUMNS: (
+        "With this many columns, even the first cells need more work than the budget allows, so only a "
+        "local search was made. For a tighter enclosure, fix some columns by making their two ends equal, or "
+        "give a far larger budget=."
+    ),
     Ending.MEMORY: (
         "The open cells would not fit in the memory that is allowed. A larger memory= gives a tighter "
         "enclosure, and a looser tolerance= or a smaller box needs fewer cells."

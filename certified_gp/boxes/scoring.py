@@ -30,6 +30,7 @@ _BATCH_ENTRIES = 2**21  # points × observations that are held at once
 _LARGEST = 10**80  # of a variance; its root bounds every mean and coefficient
 _LOG_HALF = -0.693147180559945  # a little above the true value
 _FEW_POINTS = 64
+_CLIMBING = 4096  # points that go up the rungs together
 
 
 class Scored(NamedTuple):
@@ -111,8 +112,11 @@ class Scorer:
             map(Scored, points, self.heights(moments, -1).tolist(), self.heights(moments, 1).tolist())
         )
 
-    def moments(self, points: ExactArray, width: float, target: float) -> Floats:
-        """The rows of `Bounds`. A height is known to within `width`, or its distance below `target`."""
+    def moments(self, points: ExactArray, width: float, target: float, budget: float = math.inf) -> Floats:
+        """The rows of `Bounds`. A height is known to within `width`, or its distance below `target`.
+
+        Once the work is past the `budget`, bounds from plain doubles are left as wide as they are.
+        """
         ends, cheapest = np.empty((4, len(points))), self.observed.cheapest_float_rung()
         for top in range(0, len(points), self._batch):
             batch, own = points.take(slice(top, top + self._batch)), ends[:, top : top + self._batch]
@@ -122,8 +126,10 @@ class Scorer:
                 own[:] = _ends_of(found)
                 self._count(len(batch), 53)
                 left = self._blurred(own, width, target)
-            if len(left):
-                own[:, left] = self._climb(batch.take(left), width, target)
+            for start in range(0, len(left), _CLIMBING):
+                if found is None or self.work <= budget:
+                    some = left[start : start + _CLIMBING]
+                    own[:, some] = self._climb(batch.take(some), width, target)
         return ends
 
     @np.errstate(all="ignore")

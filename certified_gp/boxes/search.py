@@ -26,12 +26,14 @@ _CORNERS_PER_WORK = 160
 _BYTES_PER_CORNER = 28
 _WORTH_A_ROUND = 400  # new vertices. Fewer would take less time than setting up their evaluation.
 _LEADING_VERTICES = 16
+_MANY_CORNERS = 1024
 _NEGLIGIBLE = 2.0**-56
 
 
 class Ending(StrEnum):
     CLOSED = "closed"
     BUDGET = "budget"
+    COLUMNS = "columns"
     MEMORY = "memory"
     PRECISION = "precision"
     KERNEL = "kernel"
@@ -80,7 +82,7 @@ def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, memory: float, progres
     # With a continuous column, even a short proof halves every axis.
     least = 3 ** (corners.bit_length() - 1) if continuous else corners
     if scorer.work + least * scorer.point_cost > goal.budget:
-        return Proof(ceiling, Ending.BUDGET)
+        return Proof(ceiling, Ending.COLUMNS if corners > _MANY_CORNERS else Ending.BUDGET)
     if _bytes(corners, corners, scorer) > memory:
         return Proof(ceiling, Ending.MEMORY)
     found = _Search(scorer, witnesses, Cells(axes), aim, memory).run(progress)
@@ -102,6 +104,7 @@ class _Search:
         self._clearance = Clearance(scorer, witnesses.precision) if scorer.is_rough else None
         self._distances = np.zeros((0 if self._clearance is None else self._clearance.parts, 0))
         self._open_widths: dict[int, Fraction] = {}  # from the last call of `_remainder`
+        self._vertex_cost = scorer.point_cost  # as last seen, since fine rungs cost far more
         self._height = -math.inf  # of the cells that are closed
         self._layers: list[Layer] = []
         self._goal = aim(witnesses.best)
@@ -161,7 +164,7 @@ class _Search:
         if cut is None:
             return Ending.PRECISION
         waiting = len(cells.positions) + len(cut.positions) - self._ends.shape[1]
-        cost = waiting * scorer.point_cost + 2 * cells.corners.size / _CORNERS_PER_WORK
+        cost = waiting * self._vertex_cost + 2 * cells.corners.size / _CORNERS_PER_WORK
         return cut if scorer.work + cost <= self._goal.budget else Ending.BUDGET
 
     def _widths(self, places: list[int]) -> dict[int, Fraction | None]:
@@ -185,11 +188,13 @@ class _Search:
     def _close_by_vertices(self, marks: Marks, remainder: Remainder) -> None:
         cells, scorer, known = self._cells, self._scorer, self._ends.shape[1]
         points = exact_points(cells.axes, cells.positions[known:])
-        ends = scorer.moments(points, 64 * self._witnesses.width, self._goal.target)
+        before = scorer.work
+        ends = scorer.moments(points, 64 * self._witnesses.width, *self._goal)
         self._ends = np.hstack([self._ends, ends])
         if self._clearance is not None:
             self._distances = np.hstack([self._distances, self._clearance.distances(points.nearest)])
             scorer.work += len(points) * scorer.point_cost / 2
+        self._vertex_cost = max((scorer.work - before) / max(len(points), 1), scorer.point_cost)
         heights = self._raised(remainder, BY_VERTICES)
         self._look_for_better(heights, known)
         target = self._goal.target

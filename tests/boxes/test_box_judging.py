@@ -65,7 +65,8 @@ def test_a_miss_is_found_in_fifty_columns(kernel):
     with precision(200):
         gained = (reference.score(found.best_x) / reference.score(pick)).log()
         assert real(found.log_delta.low) <= gained <= real(found.log_delta.low) + 1e-4
-    assert judge(posterior, EI(), box, best.best_x).verdict == "undecided"
+    unbeaten = judge(posterior, EI(), box, best.best_x)
+    assert (unbeaten.verdict, unbeaten.is_local_maximum) == ("undecided", True)
 
 
 def test_a_pick_that_scores_nothing_is_a_miss_without_a_logarithm():
