@@ -3,24 +3,25 @@
 These are lemmas X2 to X4. They need a *mixture*: a kernel that is an average of RBF kernels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cached_property
-from math import isqrt
-from typing import NamedTuple
+from functools import cached_property, reduce
+from typing import NamedTuple, TypeAlias
 
 from certified_gp import kernels
 from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.arithmetic.float_rounding import above
-from certified_gp.arithmetic.rationals import fraction
+from certified_gp.arithmetic.rationals import fmpq, fraction, rational
 from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.numbers import finite
 from certified_gp.kernels import entries
 
 BITS = 160
-_ROOT_BITS = 120
 _MIXTURES = (kernels.Constant, kernels.RBF, kernels.Matern, kernels.RationalQuadratic)
 _WIDEST = Fraction(3, 4)
+
+Mixture: TypeAlias = Callable[[dict[int, fmpq]], arb]
+"""From the squared gaps in some columns to the kernel's value."""
 
 
 class Remainder(NamedTuple):
@@ -39,7 +40,7 @@ class Features:
     """What a kernel that is PSD by theorem lets one say about all the points of a cell."""
 
     def __init__(self, kernel: kernels.Kernel, dimension: int) -> None:
-        self._kernel, self._origin = kernel, [Fraction(0)] * dimension
+        self._kernel, self._dimension = kernel, dimension
         leaves = [leaf for leaf in kernel.leaves() if isinstance(leaf, kernels.Named)]
         self.read = {
             c for leaf in leaves if not isinstance(leaf, kernels.Constant) for c in leaf.columns(dimension)
@@ -49,24 +50,20 @@ class Features:
         self._rates = _gaussian_rates(kernel, dimension)
         self._along: dict[tuple[int, Fraction], arb] = {}
 
-    def _entry(self, first: Sequence[Fraction], second: Sequence[Fraction]) -> entries.Entry:
-        return entries.formula(self._kernel, ExactArray.of_numbers([*first, *second]).reshape(2, -1))(0, 1)
-
     def variance_at(self, point: Sequence[Fraction]) -> Fraction:
         """k(x, x), which is always rational."""
-        value = entries.rational_value(self._entry(point, point))
-        if value is None:
+        entry = entries.formula(self._kernel, ExactArray.of_numbers(point).reshape(1, -1))(0, 0)
+        if (value := entries.rational_value(entry)) is None:
             raise TypeError("the kernel's diagonal is not rational")
         return fraction(value)
 
     @cached_property
-    def _level(self) -> Fraction:
-        return self.variance_at(self._origin)
+    def _mixture(self) -> Mixture:
+        return _mixture(self._kernel, self._dimension)
 
-    def at_gap(self, gaps: dict[int, Fraction]) -> arb:
-        """The kernel between two points with these gaps in these columns, at the current precision."""
-        point = [gaps.get(column, zero) for column, zero in enumerate(self._origin)]
-        return entries.evaluate(self._entry(self._origin, point))
+    def at_gap(self, gaps: dict[int, Fraction], square: Fraction = Fraction(1)) -> arb:
+        """A mixture at √square times these gaps in these columns, at the current precision."""
+        return self._mixture({c: rational(gap) ** 2 * rational(square) for c, gap in gaps.items()})
 
     def remainder(self, widths: dict[int, Fraction]) -> Remainder | None:
         """For cells that are at most this wide in these columns, and have only their ends in the others."""
@@ -75,39 +72,54 @@ class Features:
         if not self.is_mixture:
             return None
         with working_precision(BITS):
-            level = ball(self._level)
-            found = (
-                self._of_mixture(widths, level)
-                if self._rates is None
-                else _of_rbf(self._rates, widths, level)
-            )
+            level, rates = self.at_gap({}), self._rates
+            found = self._of_mixture(widths, level) if rates is None else _of_rbf(rates, widths, level)
             if found is None:
                 return None
-            return Remainder(
-                above(enclosure(found[0]).high), above(enclosure(found[1].abs_upper().sqrt()).high)
-            )
-
-    def _term(self, square: Fraction, side: int, gaps: dict[int, Fraction]) -> arb:
-        """A bound from above on side · k(√square · gaps), since a mixture does not rise with any gap."""
-        root = Fraction(isqrt(int(square * 4**_ROOT_BITS)) + (side < 0), 2**_ROOT_BITS)
-        return side * self.at_gap({column: root * gap for column, gap in gaps.items()})
+            stretch, error = enclosure(found[0]), enclosure(found[1].abs_upper().sqrt())
+        return Remainder(above(stretch.high), above(error.high))
 
     def smooth_error(self, widths: dict[int, Fraction], cut: Fraction) -> arb:
-        """The first part of ρ in lemma X10, where `cut` is τ."""
-        first, second, third = (self._term(n / (2 * cut), (-1) ** (n + 1), widths) for n in (1, 2, 3))
-        return (ball(cut * cut * Fraction(41, 8)) * (first + 2 * second + third)).abs_upper().sqrt()
+        """The first term of ρ(m) in lemma X10, where `cut` is τ."""
+        first, second, third = (self.at_gap(widths, n / (2 * cut)) for n in (1, 2, 3))
+        return (ball(cut * cut * Fraction(41, 8)) * (first - 2 * second + third)).abs_upper().sqrt()
 
     def _of_mixture(self, widths: dict[int, Fraction], level: arb) -> tuple[arb, arb]:
         """Lemma X3."""
-        at, half = self._term, Fraction(1, 2)
-        total = level + 2 * at(half * half, -1, widths) + at(half, 1, widths)
+        total = level - 2 * self.at_gap(widths, Fraction(1, 4)) + self.at_gap(widths, Fraction(1, 2))
         for column, width in widths.items():
             if (column, width) not in self._along:
-                gap = {column: width}
-                falls = 5 * at(half, -1, gap) + 4 * at(Fraction(1), 1, gap) + at(3 * half, -1, gap)
-                self._along[column, width] = level + falls / 2
+                first, second, third = (self.at_gap({column: width}, Fraction(n, 2)) for n in (1, 2, 3))
+                self._along[column, width] = level - (5 * first - 4 * second + third) / 2
             total += self._along[column, width]
         return arb(0), total
+
+
+def _mixture(kernel: kernels.Kernel, dimension: int) -> Mixture:
+    if isinstance(kernel, kernels.Combination):
+        parts = [_mixture(part, dimension) for part in kernel.kernels]
+        join = arb.__add__ if isinstance(kernel, kernels.Sum) else arb.__mul__
+        return lambda squares: reduce(join, [part(squares) for part in parts])
+    if not isinstance(kernel, _MIXTURES):
+        raise TypeError(f"{type(kernel).__name__} is not a mixture")
+    variance = finite(kernel.variance)
+    if isinstance(kernel, kernels.Constant):
+        return lambda squares: ball(variance)
+    weights, profile = list(map(rational, _weights(kernel, dimension))), entries.radial_profile(kernel)
+
+    def value(squares: dict[int, fmpq]) -> arb:
+        squared = sum((weights[column] * square for column, square in squares.items()), fmpq(0))
+        return ball(variance) * entries.evaluate(profile(squared) if squared else entries.ONE)
+
+    return value
+
+
+def _weights(kernel: kernels.Stationary, dimension: int) -> list[Fraction]:
+    """The weight of each column's squared gap in r². A column may be listed several times."""
+    weights = [Fraction(0)] * dimension
+    for column, length in zip(kernel.columns(dimension), kernel.lengthscales(dimension), strict=True):
+        weights[column] += finite(length) ** -2
+    return weights
 
 
 def _of_rbf(rates: Sequence[Fraction], widths: dict[int, Fraction], level: arb) -> tuple[arb, arb] | None:
@@ -126,9 +138,8 @@ def _gaussian_rates(kernel: kernels.Kernel, dimension: int) -> list[Fraction] | 
     """The S with k = k(x, x) · exp(−½ Σ S_d Δ_d²), for a product of RBF kernels and constants."""
     rates = [Fraction(0)] * dimension
     if isinstance(kernel, kernels.RBF):
-        for column, length in zip(kernel.columns(dimension), kernel.lengthscales(dimension), strict=True):
-            rates[column] += finite(length) ** -2
-    elif isinstance(kernel, kernels.Product):
+        return _weights(kernel, dimension)
+    if isinstance(kernel, kernels.Product):
         for part in kernel.kernels:
             if (more := _gaussian_rates(part, dimension)) is None:
                 return None

@@ -168,13 +168,13 @@ def _named(kernel: kernels.Named, dimension: int) -> tuple[list[fmpq], Callable[
             periods = [_exactly(kernel.period)] * len(unscaled)
             return periods, lambda x, y: _radial_sine(_squared_distance(x, y), weight)
         case kernels.Stationary():
-            profile = _radial_profile(kernel)
+            profile = radial_profile(kernel)
             scales = [_exactly(scale) for scale in kernel.lengthscales(dimension)]
             return scales, lambda x, y: ONE if x == y else profile(_squared_distance(x, y))
     raise TypeError(f"{type(kernel).__name__} is not one of certified_gp.kernels")
 
 
-def _radial_profile(kernel: kernels.Stationary) -> Callable[[fmpq], Entry]:
+def radial_profile(kernel: kernels.Stationary) -> Callable[[fmpq], Entry]:
     """The kernel as a function of r² > 0."""
     match kernel:
         case kernels.RBF():
