@@ -27,7 +27,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 reports: .venv/installed-libraries
-	for report in performance checker campaigns libraries pesc pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
+	$(INSTALL) -e ".[reports]"
+	for report in performance checker boxes campaigns libraries pesc pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
