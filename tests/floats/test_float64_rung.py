@@ -132,7 +132,9 @@ def test_zeroed_error_terms_are_noticed(monkeypatch, sharp):
             FloatFactor, "form", lambda *given: (b := form(*given))._replace(radius=0 * b.radius)
         )
     else:
+        # With a little noise, no bound on a variance falls below 0, which would raise an error instead.
         monkeypatch.setattr(float64, "SLACK", 0)
+        rows = [row._replace(noise=Fraction(1, 10**9)) for row in rows]
     assert all(escapes(bounds_of(conditioned(prior, rows), sharp), prior, rows))
 
 

@@ -51,11 +51,10 @@ def check_shown_values(problem, worked):
             added = literal.added_variances(problem)
             variances = [row[index] + added[index] for index, row in enumerate(covariance)]
             assert all(map(shows, values["mean"] + values["variance"], [*means, *variances]))
-        sign = -1 if problem.get("options", {}).get("minimize") else 1
         for index, text in enumerate(values.get("scores", ())):
-            variance = variances[index] if variances[index] > literal.NOISE else 0
-            bonus = mpmath.sqrt(literal.real(literal.beta(problem, len(seen)) * variance))
-            assert text == "excluded" or shows(text, sign * literal.real(means[index]) + bonus)
+            assert text == "excluded" or shows(
+                text, literal.score(problem, seen, means[index], variances[index])
+            )
 
 
 def test_every_reason_has_a_lesson():
