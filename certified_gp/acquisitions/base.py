@@ -7,6 +7,7 @@ underflows nor saturates where the score would.
 
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 from certified_gp.arithmetic import rationals
@@ -60,7 +61,7 @@ class Acquisition(Frozen):
     def __init__(self, minimize: bool) -> None:
         self.minimize = bool(minimize)
 
-    @property
+    @cached_property
     def sign(self) -> int:
         """The score rises with sign · μ."""
         return -1 if self.minimize else 1
@@ -97,7 +98,11 @@ class Acquisition(Frozen):
         raise NotImplementedError
 
     def rough_keys(self, moments: Moments, origin: Fraction = ZERO) -> Floats:
-        """Upper bounds for finite moments. With `has_rough_keys` they are cheaper and looser than `keys`."""
+        """Upper bounds for finite moments, except that each may have been rounded once to nearest.
+
+        Rounding keeps order, so they can be compared with any double. With `has_rough_keys` they are looser
+        than `keys`.
+        """
         return self.keys(moments, 1, origin)
 
     def log_scores(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
@@ -150,7 +155,7 @@ class Acquisition(Frozen):
         return {"type": self.type, **{name: stored_text(v, reading) for name, v in self.parameters().items()}}
 
     def _arguments(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {name: getattr(self, name) for name in (*self.parameter_names, "minimize")}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self._arguments() == other._arguments()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +47,7 @@ class Improvement(Acquisition):
             self.best = None if best is None else exact(best)
         with located("xi"):
             self.xi = exact(xi)
+        self._starts: dict[Fraction, tuple[float, float]] = {}  # bounds on the gain at each origin
 
     def given(self, observed: Iterable[Fraction], prior_means: ExactArray) -> Self:
         if self.best is not None:
@@ -58,7 +60,7 @@ class Improvement(Acquisition):
             best = extreme(map(finite, prior_means.take(doubles == doubles.max()).distinct()))
         return self.replace(best=best)
 
-    @property
+    @cached_property
     def fits_doubles(self) -> bool:
         return abs(self.gain(Fraction(0))) <= LARGEST_VARIANCE
 
@@ -75,7 +77,9 @@ class Improvement(Acquisition):
 
     def gains(self, moments: Moments, side: int, origin: Fraction) -> Floats:
         """A bound on each gain, or NaN."""
-        start, mean = (above if side > 0 else below)(self.gain(origin)), moments.mean(side * self.sign)
+        if origin not in self._starts:
+            self._starts[origin] = below(self.gain(origin)), above(self.gain(origin))
+        start, mean = self._starts[origin][side > 0], moments.mean(side * self.sign)
         return outward(start - mean if self.minimize else start + mean, side)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from certified_gp.acquisitions.base import ZERO, Acquisition, Change, ExactMoments, Point
 from certified_gp.arithmetic import rationals
 from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
-from certified_gp.arithmetic.float_rounding import LARGEST_SCALE, U, above, below, outward
+from certified_gp.arithmetic.float_rounding import LARGEST_SCALE, U, above, below
 from certified_gp.exact.arrays import Floats
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.errors import InputError, located
@@ -27,6 +27,7 @@ class ScheduledBeta:
 
 
 Beta: TypeAlias = Fraction | ScheduledBeta
+_LEAST_COEFFICIENT = 2.0**-400
 
 
 class UCB(Acquisition):
@@ -59,15 +60,19 @@ class UCB(Acquisition):
         return _root(self.square)
 
     def coefficient_bounds(self) -> Enclosure:
-        return _root_bounds(self.square)
+        with working_precision(64):
+            return enclosure(self.coefficient())
 
-    @property
+    @cached_property
     def uses_variance(self) -> bool:
-        return self.square != 0
+        return bool(self.square)
 
-    @property
+    @cached_property
     def fits_doubles(self) -> bool:
-        return _widened_root(self.square)[1] <= LARGEST_SCALE
+        return self._widened[1] <= LARGEST_SCALE
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"kappa": self.kappa, "beta": self.beta, "minimize": self.minimize}
 
     def formula(self) -> str:
         return f"{'−' * self.minimize}μ + b·s"
@@ -75,19 +80,31 @@ class UCB(Acquisition):
     def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
         return self.sign * mean + above(self.coefficient_bounds().midpoint) * deviation
 
-    @np.errstate(all="ignore")
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
         """By lemma H6."""
+        bound = np.nextafter(self._rounded(moments, side), side * np.inf)
+        return np.fmin(bound, np.inf, out=bound) if side > 0 else np.fmax(bound, -np.inf, out=bound)
+
+    def rough_keys(self, moments: Moments, origin: Fraction = ZERO) -> Floats:
+        return self._rounded(moments, 1)
+
+    @np.errstate(all="ignore")
+    def _rounded(self, moments: Moments, side: int) -> Floats:
+        """A bound on each key, rounded once to nearest."""
         mean = moments.mean(side * self.sign)
-        if self.uses_variance:
-            total = np.sqrt(moments.variance(side))
-            total *= _widened_root(self.square)[side > 0]
-        else:
-            total = np.zeros_like(mean)
+        if not self.uses_variance:
+            return self.sign * mean
+        total = np.sqrt(moments.variance(side))
+        total *= self._widened[side > 0]
         (np.subtract if self.minimize else np.add)(total, mean, out=total)
-        bound = outward(total, side)
-        bound[np.isnan(bound)] = side * np.inf
-        return bound
+        return total
+
+    @cached_property
+    def _widened(self) -> tuple[float, float]:
+        """Bounds on b, with room for the roundings of b·√v, which then cannot underflow."""
+        bounds, room = self.coefficient_bounds(), Fraction(4 * U)
+        low, high = below(bounds.low * (1 - room)), above(bounds.high * (1 + room))
+        return low if low >= _LEAST_COEFFICIENT else 0, max(high, _LEAST_COEFFICIENT)
 
     def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
         if not origin:
@@ -136,15 +153,3 @@ def _root(beta: Beta) -> arb:
     if isinstance(beta, Fraction):
         return ball(beta).sqrt()
     return (2 * (ball(beta.ratio) * arb.pi() * arb.pi()).log()).sqrt()
-
-
-def _root_bounds(beta: Beta) -> Enclosure:
-    with working_precision(64):
-        return enclosure(_root(beta))
-
-
-@lru_cache(maxsize=4)
-def _widened_root(beta: Beta) -> tuple[float, float]:
-    """Bounds on b, with room for the roundings of b·√v."""
-    bounds, room = _root_bounds(beta), Fraction(4 * U)
-    return below(bounds.low * (1 - room)), above(bounds.high * (1 + room))

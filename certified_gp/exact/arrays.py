@@ -241,7 +241,8 @@ class ExactArray:
     def at(self, *index: int) -> Number:
         stored = self._multiples
         if stored is None or stored.codes[index] == DOUBLE:
-            return exact(float(self.compact[index]))
+            require_subnormals()
+            return _double(float(self.compact[index]))
         return stored.value(int(stored.counts[index]), stored.codes[index])
 
     def values(self) -> list[Number]:

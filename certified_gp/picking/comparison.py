@@ -17,6 +17,7 @@ from certified_gp.arithmetic.balls import arb, ball, enclosure, nonnegative_sqrt
 from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.gp.posterior import Posterior
+from certified_gp.kernels.float_distances import Chosen
 from certified_gp.picking.far_away import unbeaten_far_away
 from certified_gp.picking.symmetry import Symmetries, first_with_equal_column
 from certified_gp.prior.precision import doubling
@@ -99,11 +100,11 @@ class Scores:
     def rough_keys(self, rung: FloatRung, batch: slice) -> Floats:
         return self.acquisition.rough_keys(rung.centred(batch), self.prior.origin)
 
-    def keys(self, rung: FloatRung, indices: Indices, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
+    def keys(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
         moments = rung.centred(indices)
         return [self.acquisition.keys(moments, side, self.prior.origin) for side in sides]
 
-    def logarithms(self, rung: FloatRung, indices: Indices, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
+    def logarithms(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
         moments = rung.centred(indices)
         return [self.acquisition.log_scores(moments, side, self.prior.origin) for side in sides]
 

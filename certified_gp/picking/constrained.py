@@ -20,6 +20,7 @@ from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.errors import InputError
 from certified_gp.gp.posterior import Posterior
+from certified_gp.kernels.float_distances import Chosen
 from certified_gp.picking.comparison import Scores
 from certified_gp.rungs.base import FineRung, FloatRung
 
@@ -59,10 +60,10 @@ class ConstrainedScores(Scores):
         return None if None in rungs else rungs[0]
 
     def rough_keys(self, rung: FloatRung, batch: slice) -> Floats:
-        return self.keys(rung, np.arange(batch.start, batch.stop), [1])[0]
+        return self.keys(rung, batch, [1])[0]
 
     @np.errstate(all="ignore")
-    def keys(self, rung: FloatRung, indices: Indices, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
+    def keys(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
         totals = self._factors[0].logarithms(rung, indices, sides)
         for factor in self._factors[1:]:
             terms = factor.logarithms(factor.posterior.float_rung_like(rung), indices, sides)

@@ -36,8 +36,10 @@ def unbeaten_far_away(rung: FloatRung, acquisition: Acquisition, indices: Indice
 
 
 def _product(factor: tuple[float, float], ends: Floats) -> tuple[Floats, Floats]:
-    corners = np.concatenate([ends * factor[0], ends * factor[1]])
-    return outward(corners.min(axis=0), -1), outward(corners.max(axis=0), 1)
+    """Bounds on the product of an interval with each column of `ends`, a low row and a high row."""
+    first, second = ends * factor[0], ends * factor[1]
+    low, high = np.minimum(first, second), np.maximum(first, second, out=first)
+    return outward(np.minimum(*low), -1), outward(np.maximum(*high), 1)
 
 
 def _unbeaten(exponents: Floats, low: Floats, high: Floats) -> Mask:
@@ -45,16 +47,23 @@ def _unbeaten(exponents: Floats, low: Floats, high: Floats) -> Mask:
     known = np.isfinite(exponents) & np.isfinite(low) & np.isfinite(high)
     gaining = known & (low > 0)
     if gaining.any():
-        best = _logarithms(exponents[gaining], low[gaining], -1).max()
+        best = _extreme(exponents[gaining], low[gaining], -1)
         beaten = known & (high <= 0)
         rivals = known & ~beaten
         beaten[rivals] = _logarithms(exponents[rivals], high[rivals], 1) < best
     else:
         losing = known & (low < 0)
-        best = _logarithms(exponents[losing], -low[losing], 1).min(initial=np.inf)
+        best = _extreme(exponents[losing], -low[losing], 1) if losing.any() else np.inf
         beaten = known & (high < 0)
         beaten[beaten] = _logarithms(exponents[beaten], -high[beaten], -1) > best
     return ~beaten
+
+
+def _extreme(exponents: Floats, values: Floats, direction: int) -> float:
+    """Nearly the highest lower bound of `_logarithms`, or the lowest upper one. Any of them would be sound."""
+    rough = direction * (np.frexp(values)[1] * 0.6931 - exponents)
+    near = rough <= rough.min() + 1
+    return direction * float((direction * _logarithms(exponents[near], values[near], direction)).min())
 
 
 def _logarithms(exponents: Floats, values: Floats, direction: int) -> Floats:

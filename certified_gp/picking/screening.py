@@ -1,5 +1,6 @@
 """What the float rungs can say about the best score: which candidates may have it, and bounds on it."""
 
+import math
 from bisect import bisect_left
 from fractions import Fraction
 from functools import cached_property
@@ -33,13 +34,14 @@ class Screening:
         self._scores, self._posterior, self._rung, self._eligible = scores, scores.posterior, rung, eligible
         ceilings = self._ceilings = self._rough_keys()
         leader = int(ceilings.argmax())
-        low = float(scores.keys(rung, np.array([leader]), [-1])[0][0])
-        self.best = BestKeys(low, float(ceilings[leader]), leader)
+        low = float(scores.keys(rung, slice(leader, leader + 1), [-1])[0][0])
+        self.best = BestKeys(low, math.nextafter(ceilings[leader], math.inf), leader)
 
     @cached_property
     def contenders(self) -> list[int]:
         """Ascending candidates, no two of them duplicates, that include the maximiser of least index."""
         found = self._reaching(self.best.low)
+        found = self._scores.distinct(found) if len(found) <= _FEW else found
         if len(found) > 1 or self._scores.has_rough_keys:
             self._kept = found
             self._posterior.climb(found, self._narrow)
@@ -49,7 +51,7 @@ class Screening:
     def reaching(self, floor: Fraction) -> Indices:
         """Ascending eligible candidates that include all whose score is at least `floor`."""
         found = self._reaching(-np.inf)
-        found = found[self._may_reach(self._ceilings[found], floor)]
+        found = found[self._may_reach(np.nextafter(self._ceilings[found], np.inf), floor)]
         if self._scores.has_rough_keys:
             found = found[self._may_reach(self._scores.keys(self._rung, found, [1])[0], floor)]
         return found
@@ -89,7 +91,9 @@ class Screening:
         """Keep those that this rung cannot rule out. They stay pending while another rung might."""
         if rung is self._rung and len(indices) > _FEW:
             # Each of those that go is below one that stays, so the bounds on the best score still hold.
-            indices = indices[self._scores.unbeaten_far_away(rung, indices)]
+            indices = self._kept = indices[self._scores.unbeaten_far_away(rung, indices)]
+            if len(indices) == 1 and not self._scores.has_rough_keys:
+                return ()
         low, high = self._scores.keys(rung, indices)
         if low.max() > self.best.low:
             self.best = self.best._replace(low=float(low.max()), leader=int(indices[low.argmax()]))

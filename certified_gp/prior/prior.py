@@ -36,6 +36,7 @@ class Prior:
         self.has_table, self.is_rational = kernel.has_table, kernel.is_rational
         self.has_constant_diagonal = kernel.has_constant_diagonal
         self._formula = entries.formula(kernel, points)
+        self._variances: dict[int, Fraction] = {}
         self._sites: dict[int, int] = {}
         self._first_at: dict[bytes, int] = {}
         self._entries: dict[tuple[int, int], Entry] = {}
@@ -44,7 +45,7 @@ class Prior:
     @cached_property
     def origin(self) -> Fraction:
         """The prior mean if all points share one, and else 0."""
-        return Fraction(0) if self.means.shape else self.mean(0)
+        return Fraction(0) if self.means.shape else finite(self.means.at())
 
     def like_first(self, indices: Indices) -> Mask:
         """Which of `indices` have the prior mean and the added variance of the first."""
@@ -55,18 +56,25 @@ class Prior:
         return alike
 
     def mean(self, index: int) -> Fraction:
-        return _value(self.means, index)
+        return finite(self.means.at(index)) if self.means.shape else self.origin
 
     def added_variance(self, index: int) -> Fraction:
-        return _value(self.added, index)
+        return finite(self.added.at(index)) if self.added.shape else self._shared_added
+
+    @cached_property
+    def _shared_added(self) -> Fraction:
+        return finite(self.added.at())
 
     def variance(self, index: int) -> Fraction:
         """k(x, x), which is always rational."""
         index = 0 if self.has_constant_diagonal else index
-        return fraction(self.rational_entry(index, index))
+        if index not in self._variances:
+            self._variances[index] = fraction(self.rational_entry(index, index))
+        return self._variances[index]
 
     def total_variance(self, index: int) -> Fraction:
-        return self.variance(index) + self.added_variance(index)
+        added = self.added_variance(index)
+        return self.variance(index) + added if added else self.variance(index)
 
     def site(self, index: int) -> int:
         """One fixed candidate among those that are one site with `index` (lemma P2)."""
@@ -153,7 +161,3 @@ def _collapsed(array: ExactArray) -> ExactArray:
     """One number in place of a list of equal ones, so that equal priors are seen without a comparison."""
     uniform = array.shape and len(array) and (array.labels == array.labels[0]).all()
     return array.take(0) if uniform else array
-
-
-def _value(array: ExactArray, index: int) -> Fraction:
-    return finite(array.at(index) if array.shape else array.at())

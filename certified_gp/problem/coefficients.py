@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
 from typing import Any, Literal
 
 from certified_gp.acquisitions.upper_confidence_bound import UCB, ScheduledBeta
@@ -39,7 +41,7 @@ class Coefficients:
         value = finite(given)
         if self.kind == "schedule":
             return UCB(beta=ScheduledBeta(candidates * (t + 1) ** 2 / (6 * value)), minimize=minimize)
-        return UCB(beta=value, minimize=minimize) if self.kind == "beta" else UCB(value, minimize=minimize)
+        return _rule("beta" if self.kind == "beta" else "kappa", value, minimize)
 
     def to_json(self, reading: Reading = Reading.EXACT) -> Any:
         def text(value: Number | None) -> str | None:
@@ -49,6 +51,12 @@ class Coefficients:
         if self.kind == "schedule":
             return {"schedule": "gp-ucb", "delta": values}
         return {"beta": values} if self.kind == "beta" else values
+
+
+@lru_cache(maxsize=4)
+def _rule(name: str, value: Fraction, minimize: bool) -> UCB:
+    """One for all steps, since it keeps its bounds on b."""
+    return UCB(**{name: value}, minimize=minimize)
 
 
 def _values(given: Any) -> Number | tuple[Number | None, ...] | None:

@@ -6,7 +6,7 @@ journal's fingerprint all follow from these declarations.
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import Any, Generic, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, located
@@ -43,16 +43,9 @@ class Option(Generic[Value]):
         self.name = name
         OPTIONS[name] = self
 
-    @overload
-    def __get__(self, instance: None, owner: type) -> "Option[Value]": ...
-    @overload
-    def __get__(self, instance: "Options", owner: type) -> Value: ...
-    def __get__(self, instance: "Options | None", owner: type) -> Any:
-        return (
-            self
-            if instance is None
-            else instance._options.get(self.name, False if self.form == "flag" else None)
-        )
+    if TYPE_CHECKING:
+        # A problem keeps each option's value under the option's name.
+        def __get__(self, instance: object, owner: type) -> Value: ...
 
     def stored(self, value: Any, reading: Reading) -> Any:
         """The value as a problem file writes it."""
@@ -85,6 +78,7 @@ class Options(Frozen):
             with located(name):
                 if given.get(name) is not None and (value := _READERS[option.form](given[name])) is not False:
                     self._options[name] = value
+            setattr(self, name, self._options.get(name, False if option.form == "flag" else None))
 
     @property
     def options(self) -> Mapping[str, Any]:

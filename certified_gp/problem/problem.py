@@ -118,7 +118,9 @@ class Problem(Options):
         With new `candidates`, initial observations stay at their coordinates, and functions are tabulated
         again.
         """
-        arguments = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        arguments = {
+            name: value for name, value in vars(self).items() if name[0] != "_" and name not in OPTIONS
+        }
         arguments |= {"limits": {"max_precision": arguments.pop("max_precision")}, **self.options}
         if isinstance(rule := changes.get("acquisition"), UCB) and rule != UCB(minimize=rule.minimize):
             arguments["coefficients"] = None

@@ -6,7 +6,6 @@ first-order bounds in O(Mt) a step. Second-order bounds cost more, and are for t
 
 import math
 from collections.abc import Sequence
-from copy import copy
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -27,7 +26,7 @@ from certified_gp.exact.numbers import nearest_float
 from certified_gp.kernels.float_distances import Chosen
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
 from certified_gp.prior.prior import Prior
-from certified_gp.rungs.base import Departures, FloatRung, Moments
+from certified_gp.rungs.base import Bounds, Departures, FloatRung, Moments
 from certified_gp.rungs.float_columns import SiteColumns, folded
 from certified_gp.rungs.float_departures import FAR, departures
 from certified_gp.rungs.float_factor import Ball, FloatFactor, Solution, column_dots
@@ -89,7 +88,7 @@ class _Ends(NamedTuple):
         bound += self.drop.radius
         if not bound.min(initial=0) >= 0:
             raise ArithmeticError("an enclosure contradicts the proof that variances are non-negative")
-        return np.minimum(bound, ceiling, out=bound)
+        return bound
 
 
 class Float64Rung(FloatRung):
@@ -118,35 +117,38 @@ class Float64Rung(FloatRung):
     @np.errstate(all="ignore")
     def after(self, rows: Sequence[Row]) -> Self | None:
         """The rung for `rows`, or None if their C is not proved positive definite."""
-        rung, rows = copy(self), tuple(rows)
+        rung, rows = object.__new__(type(self)), tuple(rows)
+        vars(rung).update(vars(self))
         extends = rows[: len(self.rows)] == self.rows
         start = len(self.rows) if extends else common_prefix(self.rows, rows)
-        rung.rows, rung.factor, rung._summed = rows, self.factor.leading(start), None
+        rung.rows, rung.factor = rows, self.factor.leading(start)
         sites = [row.site for row in rows[start:]]
-        slots = self._columns.slots(sites)
         rung._sites = np.concatenate([self._sites[:start], np.array(sites, dtype=np.intp)])
-        rung._slots = np.concatenate([self._slots[:start], slots])
-        if sites:
-            noise = np.array([nearest_float(row.noise) for row in rows[start:]])
-            covariance = self._columns.block(slots, rung._sites)
-            covariance[:, start:][np.diag_indices(len(sites))] += noise
-            scales = np.sqrt(np.square(of_each(self.kernel.scales, rung._sites[start:])) + noise) * (
-                1 + 8 * U
-            )
-            factor = rung.factor.extended(covariance, scales) if scales.max() <= LARGEST_SCALE else None
-            if factor is None:
-                return None
-            rung.factor = factor
+        rung._slots = np.concatenate([self._slots[:start], self._columns.slots(sites)])
+        if sites and not rung._extend_factor(start):
+            return None
         known = start if extends else 0
         fresh = [nearest_float(row.residual) for row in rows[known:]]
+        sizes = (abs(r) / d for r, d in zip(fresh, rung.factor.scales[known:].tolist(), strict=True))
         rung._residuals = np.concatenate([self._residuals[:known], fresh])
-        scale = float((np.abs(rung._residuals) / rung.factor.scales).max(initial=0)) * SLACK
-        if scale > LARGEST_SCALE:
+        rung._residual_scale = max(
+            max(sizes, default=0) * SLACK, self._residual_scale if extends else SMALLEST_SCALE
+        )
+        if rung._residual_scale > LARGEST_SCALE:
             return None
-        rung._residual_scale = max(scale, SMALLEST_SCALE)
         # The sums are large, so they are handed on rather than copied. This rung can make them again.
         rung._summed, self._summed = self._summed if extends else None, None
         return rung
+
+    def _extend_factor(self, start: int) -> bool:
+        """Give the factor of a rung that is being made its rows from `start` on, if C stays definite."""
+        noise = np.array([nearest_float(row.noise) for row in self.rows[start:]])
+        covariance = self._columns.block(self._slots[start:], self._sites)
+        covariance.reshape(-1)[start :: len(self.rows) + 1] += noise  # its diagonal
+        scales = np.sqrt(np.square(of_each(self.kernel.scales, self._sites[start:])) + noise) * (1 + 8 * U)
+        factor = self.factor.extended(covariance, scales) if scales.max() <= LARGEST_SCALE else None
+        self.factor = factor or self.factor
+        return factor is not None
 
     def centred(self, chosen: Chosen) -> Moments:
         return _Ends(self._ends, chosen, *self._first_order(chosen))
@@ -179,6 +181,11 @@ class Float64Rung(FloatRung):
     def kernel_rows(self) -> Floats:
         """The computed kernel between each row's site and every point."""
         return self._columns.values[self._slots]
+
+    def bounds(self, indices: Indices | None = None) -> Bounds:
+        found = super().bounds(indices)
+        prior = of_each(self._ends.variances[1], slice(None) if indices is None else indices)
+        return found._replace(variance_high=np.minimum(found.variance_high, prior))
 
     def data_fit(self) -> arb:
         if not self.rows:

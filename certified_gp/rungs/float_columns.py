@@ -42,6 +42,6 @@ class SiteColumns:
 
 def folded(weights: Floats, slots: Indices) -> Floats:
     """Weights on rows of C as weights on the first slots. Those of one site are added up."""
-    if (slots == np.arange(len(slots))).all():
+    if len(weights) > 1 and (slots == np.arange(len(slots))).all():
         return weights
     return np.array([np.bincount(slots, row) for row in weights])

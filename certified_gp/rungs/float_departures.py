@@ -59,4 +59,4 @@ def departures(
         loss_high *= fade * (1 + SMALL)
         loss_low *= np.where(nearest < EXP_LIMIT, fade * (1 - 16 * U), 0)
     ends = [nearest, shift - radius, shift + radius, loss_low - _FLOOR, loss_high + _FLOOR]
-    return np.where(known, ends, np.nan)
+    return np.array(ends) if known.all() else np.where(known, ends, np.nan)

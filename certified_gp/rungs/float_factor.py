@@ -116,7 +116,8 @@ class FloatFactor:
     def extended(self, rows: Floats, scales: Floats) -> Self | None:
         """With more `rows` of C, read up to the diagonal. None unless C is then proved definite."""
         start, end = self.size, self.size + len(rows)
-        factor = copy(self)
+        factor = FloatFactor.__new__(type(self))
+        factor._entry_error = self._entry_error
         store = factor._store = self._store.with_room(start, end)
         covariance, new = store.covariance[:end, :end], slice(start, end)
         covariance[new, :start] = rows[:, :start]

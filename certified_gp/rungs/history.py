@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from operator import itemgetter
 from typing import NamedTuple
 
 _FEW_REPEATS = 8
@@ -17,9 +18,9 @@ class Row(NamedTuple):
 
 
 def merged_pair(old: Row, new: Row) -> Row:
-    total = old.noise + new.noise
-    residual = (old.residual * new.noise + new.residual * old.noise) / total
-    return Row(new.site, residual, old.noise * new.noise / total)
+    weight = old.noise / (old.noise + new.noise)
+    change = new.residual - old.residual
+    return Row(new.site, old.residual + change * weight if change else old.residual, new.noise * weight)
 
 
 def merge(observations: Iterable[Row]) -> tuple[Row, ...]:
@@ -61,7 +62,7 @@ class History:
 
     def appended(self, row: Row, prior_variance: Fraction) -> "History":
         observations, rows = (*self.observations, row), (*self.rows, row)
-        repeated = any(earlier.site == row.site for earlier in self.rows)
+        repeated = row.site in map(itemgetter(0), self.rows)
         repeats = self.repeats + repeated
         # Left unmerged, a repeat with next to no noise would make C needlessly ill-conditioned.
         ill_conditioned = repeated and row.noise * 2**36 < prior_variance

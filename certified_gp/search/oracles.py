@@ -50,7 +50,9 @@ def observation(value: Any, index: int) -> Fraction | Stop:
 
 
 def _table_value(problem: Problem, table: TableOracle, index: int) -> Number | None:
-    rows = problem.candidates.columns.equal_rows(index).tolist() if problem.average_replicates else [index]
+    if not problem.average_replicates:
+        return table.at(index)
+    rows = problem.candidates.columns.equal_rows(index).tolist()
     values = [value for row in rows if (value := table.at(row)) is not None]
     for value in values:
         if isinstance(value, float):
