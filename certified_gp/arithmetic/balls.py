@@ -1,4 +1,4 @@
-"""Arb balls, fenced against the traps of python-flint. See proofs/lemmas.md, lemma B1.
+"""Arb balls, fenced against the traps of python-flint. See proofs/lemmas.md, lemma Z3.
 
 A comparison of balls means "certainly", so its negation proves nothing. Balls are never stored in results.
 """

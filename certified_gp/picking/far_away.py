@@ -60,7 +60,7 @@ def _unbeaten(exponents: Floats, low: Floats, high: Floats) -> Mask:
 
 
 def _extreme(exponents: Floats, values: Floats, direction: int) -> float:
-    """Nearly the highest lower bound of `_logarithms`, or the lowest upper one. Any of them would be sound."""
+    """Nearly the highest lower bound of `_logarithms`, or the lowest upper one. Any would be sound."""
     rough = direction * (np.frexp(values)[1] * 0.6931 - exponents)
     near = rough <= rough.min() + 1
     return direction * float((direction * _logarithms(exponents[near], values[near], direction)).min())

@@ -29,3 +29,12 @@ def test_each_lemma_function_and_test_exists():
             assert all(
                 f"_{rule.strip().lower()}_" in name and f"def {name}(" in text(files) for name in names
             )
+
+
+def test_a_label_names_one_lemma_or_one_rule():
+    pages = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "proofs").glob("*.md")}
+    lemmas = [label for page in pages.values() for label in re.findall(r"^#+ ([A-Z]?\d+)\. ", page, re.M)]
+    # A rule may be restated for another kind of certificate, in bold or in a table.
+    rules = {label for page in pages.values() for label in re.findall(r"\*\*([A-Z]\d+)\. ", page)}
+    assert len(lemmas) > 100
+    assert sorted(label for label in set(lemmas) if lemmas.count(label) > 1 or label in rules) == []
