@@ -1,6 +1,5 @@
 """`certified-gp caveats`: the misprints in the PESC papers, and a check of your own EP step."""
 
-import shutil
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +8,7 @@ import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
 from certified_gp.exact.errors import InputError
+from certified_gp.report.terminal import text_width
 
 if TYPE_CHECKING:
     from certified_gp.pesc.caveats import Comparison, Finding
@@ -109,7 +109,7 @@ def _table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, min(shutil.get_terminal_size((100, 24)).columns, 100))
+    return textwrap.wrap(text, text_width())
 
 
 def _cells(comparison: "Comparison") -> list[str]:

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from certified_gp.outcomes.status import Backend
+from certified_gp.report.terminal import fitted
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 BackendOption = Annotated[Backend, typer.Option(help="Force Arb balls, or exact rationals.")]
@@ -26,7 +27,7 @@ def print_text(text: str, *, error: bool = False) -> None:
     shown = (
         repr(c)[1:-1] if c != "\n" and unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in text
     )
-    print("".join(shown), file=sys.stderr if error else sys.stdout)
+    print(fitted("".join(shown)), file=sys.stderr if error else sys.stdout)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """certified-gp pesc: predictive entropy search with constraints."""
 
 import itertools
-import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text, progress
+from certified_gp.report.terminal import text_width
 
 if TYPE_CHECKING:
     from certified_gp.pesc import PescProblem, Run, Scores
@@ -187,7 +187,7 @@ def _closing_lines(result: "Scores | Run") -> Iterator[str]:
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(text, min(shutil.get_terminal_size((100, 24)).columns, 100), break_on_hyphens=False)
+    return textwrap.fill(text, text_width(), break_on_hyphens=False)
 
 
 def _point(coordinates: Sequence[str]) -> str:

@@ -1,6 +1,5 @@
 """An audit in a few lines of text, with the wording that its page shares."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
@@ -204,7 +203,7 @@ def _table(steps: Steps) -> list[str]:
         lines.append("  ".join([*(row[name].rjust(width) for name, width in widths.items()), label]).rstrip())
     if hidden := len(steps) - len(shown):
         lines.append(f"... and {counted(hidden, 'step')} no worse than these; --json gives all.")
-    return lines + textwrap.wrap(" ".join(column_notes(list(widths))), 110)
+    return [*lines, " ".join(column_notes(list(widths)))]
 
 
 def findings_by_kind(steps: Steps) -> Iterator[tuple[Finding, int, int]]:

@@ -19,7 +19,7 @@ _PIXEL = 1e-3  # of a curve's range
 class Curves(NamedTuple):
     """Approximate values. A score is NaN where no pick may be made, and so is whatever is not known.
 
-    The scores of EI and PI are logarithms.
+    EI and PI may be too small for a double, so they are given as shares of the best.
     """
 
     mean: Floats
@@ -40,6 +40,8 @@ def curves(posterior: Posterior, indices: Indices, selection: Selection | None) 
         scores = selection.acquisition.approx_scores(mean, deviation)
         if selection.eligible is not None:
             scores[~selection.eligible[indices]] = np.nan
+        if selection.acquisition.is_nonnegative:
+            scores = np.exp(scores - np.fmax.reduce(scores))
     return Curves(mean, deviation, np.where(np.isfinite(scores), scores, np.nan))
 
 

@@ -89,7 +89,7 @@ def _figures(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
         )
     yield "Candidates", f"{len(problem.candidates):,}", counted(problem.candidates.columns.shape[1], "column")
     if outcome.steps:
-        yield "Largest δ", at_most(max(outcome.deltas), 4), "bounds every pick's shortfall"
+        yield "Largest δ", at_most(max(outcome.deltas), 4), "no pick is further below the best score"
 
 
 def _findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
@@ -130,8 +130,6 @@ def _not_proved(outcome: Outcome) -> Iterator[str]:
     if outcome.reason.undecided:
         yield "The question at which the search stopped is neither proved nor refuted."
     yield outcome.scope
-    if extensions := outcome.extension_meanings():
-        yield f"Options in use: {'; '.join(extensions.values())}."
 
 
 def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
@@ -165,9 +163,12 @@ def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
         "settled by",
         x,
     ]
-    return Table(
-        columns, [None if n is None else cells(rows[n]) for n in shown], omitted, range(len(columns))[-2:]
+    note = (
+        "The margin is the lead of the pick over the next best site. " * (margins is not None)
+        + '"Settled by" names the arithmetic that proved the pick; ball-128 means intervals of 128 bits.'
     )
+    body = [None if n is None else cells(rows[n]) for n in shown]
+    return Table(columns, body, omitted, range(len(columns))[-2:], note=note)
 
 
 def _margin_text(lead: Enclosure | None) -> str:
@@ -239,7 +240,7 @@ def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
         chart.stairs("mean", range(len(ys)), bests, "best so far")
         yield chart
     if margins:
-        caption = "The lead of a best pick over the runner-up, its duplicates aside. 0 is a tie."
+        caption = "How far a pick's score is above that of the next best site. A margin of 0 is a tie."
         axis, heights = logarithmic([lead.high for lead in margins.values()])
         chart = Chart("Margin", SMALL, times, axis, caption)
         ts = np.array([outcome.steps[number].t for number in margins])
@@ -267,6 +268,8 @@ def _settings(outcome: Outcome) -> Iterator[tuple[str, str]]:
     yield "Score", score_definition(problem)
     yield "Selector", _selector(problem)
     yield "Goal", "minimise" if problem.minimize else "maximise"
+    if extensions := outcome.extension_meanings():
+        yield "Options in use", "; ".join(extensions.values())
     yield "Reading of numbers", problem.numbers
     if rungs := Counter(step.rung for step in outcome.steps):
         yield "Picks settled by", ", ".join(f"{rung} ({count:,})" for rung, count in rungs.most_common())

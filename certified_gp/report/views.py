@@ -49,7 +49,9 @@ class View:
     def __init__(self, problem: Problem, size: int, shown: Indices, about: str) -> None:
         self._shown = np.unique(shown)
         rule = problem.acquisition.replace(minimize=problem.minimize)
-        self._formula = f"log {rule.type.upper()}" if rule.is_nonnegative else rule.formula()
+        self._formula = (
+            f"{rule.type.upper()} as a share of the best" if rule.is_nonnegative else rule.formula()
+        )
         thinned = f"The plots are drawn from a sample of the {size:,} candidates. " * (
             len(self._shown) < size
         )

@@ -131,4 +131,4 @@ def test_the_page_and_the_table_show_the_best_score(tmp_path):
     assert (result.status, result.reason) == ("complete", "score-below-threshold")
     result.save_report(tmp_path / "run.html")
     page = (tmp_path / "run.html").read_text("utf-8")
-    assert all(text in page for text in ("log EI", "best score", "is at most 0.05"))
+    assert all(text in page for text in ("EI as a share of the best", "best score", "is at most 0.05"))

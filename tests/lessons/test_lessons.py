@@ -28,12 +28,14 @@ def explain(*arguments):
 
 
 def shows(text, truth):
-    """Whether a fraction, a surd or a narrow enclosure in a lesson stands for `truth`."""
+    """Whether a fraction, a surd, four digits or a narrow enclosure in a lesson stands for `truth`."""
     truth = literal.real(truth)
     slack = mpmath.mpf(10) ** -40
     if text.startswith("["):
         low, high = (literal.real(Fraction(end)) for end in text[1:-1].split(","))
-        return low - slack <= truth <= high + slack and high - low <= 1e-5 * abs(truth) + 1e-20
+        return low - slack <= truth <= high + slack and high - low <= 2e-3 * abs(truth) + 1e-20
+    if text.startswith("≈"):
+        return Fraction(text[1:]) == Fraction(mpmath.nstr(truth, 4))
     offset, _, square = text.partition("√")
     value = literal.real(Fraction(offset.removesuffix(" + ") or 0))
     return abs(value + mpmath.sqrt(literal.real(Fraction(square.strip("()") or 0))) - truth) <= slack
@@ -100,7 +102,7 @@ def test_the_command_teaches_a_status(status):
 def test_the_working_is_the_one_done_by_hand():
     text = explain("tolerance-exceeded").stdout
     # (1/2 + √(2/3))² = 11/12 + √(2/3), and 5/3 − 11/12 = 3/4.
-    for line in ("C⁻¹ = [ 1/3 ]", "2 + √(2/3)  against  3/2 + √(5/3)", "against  3/4", "2/3 > 9/16"):
+    for line in ("C⁻¹ = [ 1/3 ]", "is 1/2 + √(2/3) > √(5/3)?", "√(2/3) > 3/4?", "2/3 > 9/16? Yes"):
         assert line in text
     assert "So a(0) > a(1) + 1/2." in text
     u = re.search(r"u = \((\S+), (\S+)\) gives uᵀKu = (\S+) < 0", explain("kernel-indefinite").stdout)
@@ -149,8 +151,8 @@ small = st.fractions(0, 4, max_denominator=4)
 @example(*map(Fraction, (0, 6, 1, 2)))
 def test_the_working_on_surds_leads_to_the_true_order(a, p, b, q):
     text = "\n".join(compare_surds(a, p, b, q))
-    if leader := re.search("The (left|right) side leads", text):
-        outside_wins = "outside the roots wins" in text
+    if leader := re.search("The (left|right) side has the larger fraction", text):
+        outside_wins = "Yes" in text
         claimed = 1 if outside_wins == (leader[1] == "left") else -1
     else:
         assert not (">" in text and "<" in text)
@@ -160,9 +162,9 @@ def test_the_working_on_surds_leads_to_the_true_order(a, p, b, q):
     assert claimed == (0 if abs(gap) < 1e-40 else mpmath.sign(gap))
 
 
-def test_long_numbers_become_enclosures_and_wide_matrices_are_split():
+def test_long_numbers_are_rounded_and_wide_matrices_are_split():
     assert [number(Fraction(text)) for text in ("1/3", "0.25", "1e-30")] == ["1/3", "1/4", "1e-30"]
-    assert number(Fraction(10**5000, 3 * 10**5000 + 1)) == "[0.3333333, 0.3333334]"
+    assert number(Fraction(10**5000, 3 * 10**5000 + 1)) == "≈0.3333"
     lines = matrix("C", [[f"{'9' * 20}{column:02}" for column in range(10)]])
     assert max(map(len, lines)) <= 96
     assert re.findall(r"9{20}(\d\d)", "".join(lines)) == [f"{column:02}" for column in range(10)]

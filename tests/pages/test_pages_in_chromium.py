@@ -29,7 +29,10 @@ def show(browser, tmp_path):
 
 
 def fits_the_window(page):
-    return page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")
+    """On a phone, a table must not need scrolling sideways either."""
+    tables = "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth)"
+    page_fits = page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")
+    return page_fits and page.evaluate(f"window.innerWidth > 480 || {tables}")
 
 
 @pytest.mark.parametrize("width", [380, 1200])
@@ -41,6 +44,7 @@ def test_a_run_has_its_verdict_first_and_every_chart(show, name, width):
     assert page.each("#by-step svg.chart", "e.ariaLabel")[0] == "Best value"
     assert all(box["width"] > 100 for box in page.boxes("svg.chart"))
     assert page.each("#claims h2") == ["Proved", "Not proved"]
+    assert {"C_t", "PSD", "δ"} <= set(page.each("#terms dt"))
     assert fits_the_window(page)
 
 

@@ -66,30 +66,36 @@ def compare_surds(a: Fraction, p: Fraction, b: Fraction, q: Fraction) -> list[st
     if (a, p) == (b, q):
         return ["The two sides are the same."]
     if p == q:
-        same = "The roots are the same, and outside them" if p else "Both sides are rational:"
+        same = (
+            "The square roots are the same, so compare the fractions:" if p else "Both sides are fractions:"
+        )
         return [f"{same} {relation(a, b)}."]
     if (a - b) * (p - q) >= 0:
-        return [f"Outside the roots {relation(a, b)}.", f"Under the roots {relation(p, q)}."]
+        return [
+            f"Compare the fractions outside the square roots: {relation(a, b)}.",
+            f"Compare the numbers under the square roots: {relation(p, q)}.",
+        ]
     d, large, small = abs(a - b), max(p, q), min(p, q)
     ahead, behind = ("left", "right") if a > b else ("right", "left")
     roots = f"√{factor(large)} − √{factor(small)}" if small else f"√{factor(large)}"
-    lines = [f"The {ahead} side leads by {number(d)} outside the roots, the {behind} by {roots} in them."]
+    lines = [
+        f"The {ahead} side has the larger fraction, by {number(d)}. The {behind} side has the larger "
+        f"square root, by {roots}. So the question is whether {number(d)} > {roots}."
+    ]
+    first, second = d * d, large
     if small:
-        # d ? √large − √small  ⇔  d + √small ? √large  ⇔  2d√small ? large − small − d²
-        rest = large - small - d * d
+        rest, doubled = large - small - d * d, f"{factor(2 * d)}·√{factor(small)}"
         lines += [
-            f"Weigh the two leads:  {number(d)} + √{factor(small)}  against  √{factor(large)}",
-            "Square, and move the fractions right:  "
-            f"{factor(2 * d)}·√{factor(small)}  against  {number(rest)}",
+            f"Add √{factor(small)} to both sides: is {number(d)} + √{factor(small)} > √{factor(large)}?",
+            f"Square both sides, and subtract {number(d * d + small)} from each: "
+            f"is {doubled} > {number(rest)}?",
         ]
         if rest <= 0:
-            return [
-                *lines,
-                "The first is positive and the second is not, so the lead outside the roots wins.",
-            ]
+            return [*lines, f"Yes, because {doubled} is positive and {number(rest)} is not."]
         first, second = 4 * d * d * small, rest * rest
-    else:
-        first, second = d * d, large
-    winner = "the lead outside the roots wins" if first > second else "the lead in the roots wins"
     # They cannot be equal: √large would then be rational, or √small would.
-    return [*lines, f"Square {'again' if small else 'both leads'}:  {relation(first, second)}, so {winner}."]
+    answer = "Yes" if first > second else "No"
+    return [
+        *lines,
+        f"Square both sides{' again' * bool(small)}: is {number(first)} > {number(second)}? {answer}.",
+    ]

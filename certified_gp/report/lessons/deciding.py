@@ -50,7 +50,7 @@ class Contest:
         lines = [f"The selector names candidate {step.index}."]
         best = self.selection.maximiser().indices[0]
         if isinstance(selector, Approximate):
-            lines = [f"Candidate {step.index} is the first that is proved within the tolerance of the best."]
+            lines = [f"Candidate {step.index} is proved to be within the tolerance of the best score."]
         if best == step.index:
             return lines + self._against_runner_up(best)
         return lines + self._compared(best, step.index, selector.tolerance or Fraction(0))
@@ -92,13 +92,21 @@ class Contest:
         a, b, working = self._exact(first), self._exact(second), []
         heading = f"Compare {left} with {right}" + (", the pick's score plus the tolerance" if offset else "")
         if a is not None and b is not None:
-            working = [f"{surd(*a)}  against  {surd(b[0] + offset, b[1])}"]
+            working = [f"The left side is {surd(*a)}, and the right side is {surd(b[0] + offset, b[1])}."]
             working += algebra.compare_surds(*a, b[0] + offset, b[1])
         elif sign == 0 and not offset:
-            working = ["They are equal by the structure of the problem. Enclosures could not have shown it."]
+            working = [
+                "The model and the data look the same from both candidates, so their scores are exactly "
+                "equal. No number of digits could have shown that."
+            ]
         elif gap is not None:
-            working = [f"a({first}) − a({second}) lies in {bounds(gap)}."]
-        verdict = "That does not settle it." if sign is None else f"So {left} {'<=>'[sign + 1]} {right}."
+            shown = f"in {bounds(gap)}" if bounds(gap).startswith("[") else bounds(gap)
+            working = [f"The difference a({first}) − a({second}) is {shown}."]
+        verdict = (
+            "That does not show which side is larger."
+            if sign is None
+            else f"So {left} {'<=>'[sign + 1]} {right}."
+        )
         working.append(verdict + (on_tie if sign == 0 else ""))
         return [f"{heading}:", *(f"  {line}" for step in working for line in paragraph(step, 4))]
 

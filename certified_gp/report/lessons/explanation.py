@@ -17,8 +17,9 @@ TOPICS = tuple(dict.fromkeys([*map(str, Status), *map(str, Reason), *(lesson.nam
 _NOTATION = (
     "The trace lists the t observations so far, and K_t holds the kernel's values between their sites. The "
     "state is each candidate's posterior mean μ and variance v. δ bounds how far a pick's score falls short "
-    "of the best. PSD means positive semidefinite. Numbers are exact; one that is transcendental or too "
-    "long to read is given as [low, high], an interval proved to contain it."
+    "of the best. PSD means positive semidefinite. The standard deviation is s = √v. Numbers are exact, "
+    "except that one after ≈ is proved to round to the digits shown, and [low, high] is an interval that is "
+    "proved to contain the number."
 )
 
 

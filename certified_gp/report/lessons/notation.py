@@ -7,10 +7,15 @@ from fractions import Fraction
 from certified_gp.arithmetic.rationals import fraction, rational, rational_sqrt
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.numbers import Number, brief, exact_text, round_down, round_up
+from certified_gp.report.terminal import text_width
 
-WIDTH = 96
-DIGITS = 7
+DIGITS = 4
 _LONGEST_BITS = 256
+
+
+def _width() -> int:
+    """Lessons are indented when they are printed."""
+    return text_width() - 4
 
 
 def is_short(value: Fraction) -> bool:
@@ -18,7 +23,7 @@ def is_short(value: Fraction) -> bool:
 
 
 def number(value: Number | int) -> str:
-    """A fraction in lowest terms, or an enclosure if that is too long to read."""
+    """A fraction in lowest terms, or its first digits if that is too long to read."""
     if not isinstance(value, Fraction):
         return str(value)
     if not is_short(value):
@@ -28,8 +33,18 @@ def number(value: Number | int) -> str:
 
 
 def bounds(value: Enclosure, digits: int = DIGITS) -> str:
+    """The value after ≈ if its first digits are proved, and else an interval around it."""
     low, high = round_down(value.low, digits), round_up(value.high, digits)
-    return brief(low, digits) if low == high else f"[{brief(low, digits)}, {brief(high, digits)}]"
+    if low == high:
+        return brief(low, digits)
+    # Rounding keeps order, so whatever lies between two ends that round alike rounds as they do.
+    if (rounded := brief(value.low, digits)) == brief(value.high, digits):
+        return f"≈{rounded}"
+    return (
+        f"[{brief(round_down(low, 2), 2)}, {brief(round_up(high, 2), 2)}]"
+        if low <= 0 <= high
+        else f"[{brief(low)}, {brief(high)}]"
+    )
 
 
 def enclosed(value: Enclosure) -> str:
@@ -60,7 +75,7 @@ def vector(items: Iterable[object]) -> str:
 
 def paragraph(text: str, hanging: int = 0) -> list[str]:
     return textwrap.wrap(
-        text, WIDTH, subsequent_indent=" " * hanging, break_long_words=False, break_on_hyphens=False
+        text, _width(), subsequent_indent=" " * hanging, break_long_words=False, break_on_hyphens=False
     )
 
 
@@ -70,7 +85,7 @@ def labelled(label: str, text: str, column: int = 13) -> list[str]:
 
 def matrix(name: str, rows: Sequence[Sequence[str]]) -> list[str]:
     """One that is too wide is shown a few columns at a time."""
-    blocks = _column_blocks(rows, WIDTH - len(name) - 7)
+    blocks = _column_blocks(rows, _width() - len(name) - 7)
     lines: list[str] = []
     for columns, texts in blocks:
         if len(blocks) > 1:
@@ -84,7 +99,7 @@ def matrix(name: str, rows: Sequence[Sequence[str]]) -> list[str]:
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Rows under a heading row. If they are too wide, the first column is repeated for the rest."""
     width = max(len(row[0]) for row in rows)
-    blocks = _column_blocks([row[1:] for row in rows], WIDTH - width - 3)
+    blocks = _column_blocks([row[1:] for row in rows], _width() - width - 3)
     return [
         f"{row[0]:>{width}}   {text}" for _, texts in blocks for row, text in zip(rows, texts, strict=True)
     ]

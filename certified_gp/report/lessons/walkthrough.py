@@ -11,7 +11,7 @@ from certified_gp.definiteness.decision import prove_kernel
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.errors import LimitError
-from certified_gp.exact.numbers import Number, Reading, finite
+from certified_gp.exact.numbers import Number, Reading, exact_text, finite
 from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import moments
@@ -43,7 +43,7 @@ from certified_gp.search.validation import first_fault
 
 MAX_CANDIDATES, MAX_OBSERVATIONS, MAX_COLUMNS = 16, 10, 16
 _SHOWN_VALUES = 20
-_WORKING_DIGITS = 4 * DIGITS  # so that even the root of a variance near 0 is enclosed narrowly
+_WORKING_DIGITS = 7 * DIGITS  # so that even the root of a variance near 0 is enclosed narrowly
 
 
 @dataclass
@@ -127,8 +127,8 @@ def _statement(problem: Problem) -> Iterator[str]:
         yield from labelled("budget", f"at most {problem.max_precision} bits of precision")
     if problem.numbers is not Reading.EXACT:
         yield from labelled("numbers", f"decimals are first rounded to {problem.numbers}")
-    if problem.extensions:
-        yield from labelled("options", f"{', '.join(problem.extensions)} (beyond the source algorithm)")
+    if extensions := problem.extension_meanings():
+        yield from labelled("options", "; ".join(extensions.values()))
 
 
 def _coefficients(problem: Problem) -> str:
@@ -175,7 +175,9 @@ def _validation(loop: Loop) -> Section:
         section.lines += paragraph(f"A rule is broken. {fault.message}")
         return section
     proof = prove_kernel(problem.prior(), loop.backend, problem.max_precision)
-    section.lines.append("Sizes, sites and signs are in order. Is the kernel matrix K symmetric and PSD?")
+    section.lines.append(
+        "The inputs have the right sizes and signs. Is the kernel matrix K symmetric and PSD?"
+    )
     if proof.whole is None:
         tables = ", given that its tables are proved PSD" if proof.tables else ""
         section.lines.append(f"Yes, by a theorem on kernels of this form{tables}. K need not be formed.")
@@ -252,7 +254,7 @@ def _stage(loop: Loop, step: Step | None) -> Section:
     section.lines.append("")
     section.lines += contest.decision(loop.problem.selector, step or loop.ending())
     if step is None:
-        section.lines.append("No pick is certified, so the oracle is not called.")
+        section.lines.append("No pick is made, so the oracle is not called.")
     else:
         section.lines.append(f"Pick candidate {step.index}, and record δ = {_delta(step)}.")
         section.values |= {"pick": step.index, "delta": _delta(step)}
@@ -267,7 +269,7 @@ def _added(loop: Loop) -> str:
 def _delta(step: Step) -> str:
     """An upper bound that was rounded reads better as the decimal that it is."""
     exact = step.delta == step.delta_floor
-    return number(step.delta) if exact else bounds(Enclosure.point(step.delta))
+    return number(step.delta) if exact else exact_text(step.delta)
 
 
 def _solve(section: Section, loop: Loop) -> None:
@@ -291,14 +293,17 @@ def _solve(section: Section, loop: Loop) -> None:
             lines.append("Within the precision budget, C is neither proved definite nor shown singular.")
             return
         u = _listed(_dense(witness.indices, witness.vector, t))
-        opening = f"Elimination meets the pivots {_listed(pivots)}. " if pivots else ""
+        opening = f"Gaussian elimination gives the pivots {_listed(pivots)}. " if pivots else ""
         lines += paragraph(
             f"{opening}C is singular: Cu = 0 for u = {u}. There is no C⁻¹, and so no posterior."
         )
     elif inverse is None:
         lines.append("C is proved positive definite, with every rounding error bounded.")
     else:
-        lines += paragraph(f"Elimination meets only positive pivots, {_listed(pivots)}, so C is definite.")
+        lines += paragraph(
+            f"Gaussian elimination gives the pivots {_listed(pivots)}. They are all positive, "
+            "so C is positive definite."
+        )
         section.values["inverse"] = [list(map(number, row)) for row in inverse]
         lines += matrix("C⁻¹", section.values["inverse"])
         lines += paragraph(f"C⁻¹(y − m) = {_listed(algebra.times(inverse, residuals))}")
@@ -342,7 +347,7 @@ def _parameters(contest: Contest) -> str:
         given = [f"b = {exact or bounds(rule.coefficient_bounds())}"]
     else:
         given = [f"{name.replace('xi', 'ξ')} = {number(value)}" for name, value in rule.parameters().items()]
-    return ", ".join(given) + " and the standard deviation s = √v"
+    return ", ".join(given) + " and s = √v"
 
 
 def trace_lines(outcome: Outcome) -> list[str]:

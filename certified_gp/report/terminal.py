@@ -1,0 +1,34 @@
+"""Text that fits the terminal."""
+
+import os
+import re
+import shutil
+import sys
+import textwrap
+
+_WIDEST, _NARROWEST = 100, 40
+_WHOLE = re.compile(r"\S  +\S|^ *certified-gp ")
+_OPENING = re.compile(r" *(- )?")
+
+
+def text_width() -> int:
+    return max(min(shutil.get_terminal_size((_WIDEST, 24)).columns, _WIDEST), _NARROWEST)
+
+
+def fitted(text: str) -> str:
+    """`text` with its long sentences wrapped, if it goes to a terminal or COLUMNS gives a width.
+
+    In a pipe, a sentence stays on one line, where a program can search for it. Rows of tables, which have
+    runs of spaces in them, and commands to copy are never wrapped.
+    """
+    if not (sys.stdout.isatty() or "COLUMNS" in os.environ):
+        return text
+    return "\n".join(line if _WHOLE.search(line) else _wrapped(line) for line in text.split("\n"))
+
+
+def _wrapped(line: str) -> str:
+    opening = _OPENING.match(line)
+    indent = " " * (opening.end() if opening else 0)
+    return textwrap.fill(
+        line, text_width(), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
