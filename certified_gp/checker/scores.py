@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache, partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .acquisitions import Acquisition, Pair, Signs
 from .certificate import Pick, Step
@@ -162,14 +162,13 @@ class Scores:
         levels = [exp(x.value, 64) if x.logarithmic else Interval.of(x.value, 64) for x in self.ceilings]
         favourite = None if self.favourite is None else self._cheapest(self.favourite)
         if self.pick:
-            pick = self._cheapest(self.pick.candidate)
-            if not pick:
-                return None, favourite
-            levels.append(self.acquisition.score(pick) + Interval.of(self.pick.delta, 64))
+            score = self.acquisition.score(self._cheapest(self.pick.candidate))
+            levels.append(score + Interval.of(self.pick.delta, 64))
         return reduce(Interval.least, levels) if levels else None, favourite
 
-    def _cheapest(self, j: Any) -> Estimate | None:
-        return next(filter(None, (self.estimate(view, n, j) for view, n in self.posterior.views())), None)
+    def _cheapest(self, j: int) -> Estimate:
+        """The screen asks only at steps with a view that serves every candidate."""
+        return next(filter(None, (self.estimate(view, n, j) for view, n in self.posterior.views())))
 
     def rule_a1_a2_rival(self, j: int) -> None:
         """All that this step claims of one eligible candidate."""

@@ -6,10 +6,11 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
 from itertools import chain
-from math import frexp, inf, nextafter, sqrt
+from math import frexp, inf, nextafter, prod, sqrt
 from operator import add
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,9 +19,9 @@ from .fast import LARGEST, ROUNDING, Moments, blocks, screening_view
 from .fast_kernels import distances
 from .formal import ZERO, enclose
 from .intervals import Interval
-from .kernels import KINDS
+from .kernels import KINDS, Kernel, psd_by_theorem
 from .lanes import SQUARE_BITS
-from .limits import spend
+from .limits import size, spend, spend_dividing
 from .posterior import Estimate, History
 
 if TYPE_CHECKING:
@@ -161,19 +162,30 @@ def without_equals(scores: Scores, candidates: list[int]) -> list[int]:
     return picks + list(dict(zip(_kinds(scores.posterior.history, others), others, strict=True)).values())
 
 
+def _radial(kernel: Kernel) -> Kernel | None:
+    """The same kernel as one part that falls with distance, if it is such a part times constants."""
+    parts = kernel.parts if kernel.type == "product" else [kernel]
+    others = [part for part in parts if part.type != "constant"]
+    if len(others) != 1 or not all(map(psd_by_theorem, parts)) or not KINDS[others[0].type].profile:
+        return None
+    spend_dividing(len(parts), size(*(part.numbers["variance"] for part in parts)))
+    variance = prod(part.numbers["variance"] for part in parts)
+    return replace(others[0], numbers=others[0].numbers | {"variance": variance})
+
+
 def dismiss_by_distance(crowded: dict[Screen, list[int]]) -> None:
     """N18: far from the data, doubles tell no scores apart, but the distance to the nearest site does."""
     history = next(iter(crowded)).scores.posterior.history
     pool, everyone = history.pool, sorted(set().union(*crowded.values()))
-    kind = KINDS.get(pool.kernel.type)
-    if not (kind and kind.profile and kind.psd(pool.kernel)) or len(set(_kinds(history, everyone))) > 1:
+    kernel = _radial(pool.kernel)
+    if not kernel or len(set(_kinds(history, everyone))) > 1:
         return
     steps = {screen.scores.posterior.t: screen for screen in crowded}
     sites = [row.site for row in history.rows[: max(steps)]]
     nearest: dict[int, list[float]] = {t: [] for t in steps}
     slack = 0.0
     for block in blocks(history, everyone):
-        squares, least = distances(pool.kernel, pool.points, block, sites), [2.0] * len(block)
+        squares, least = distances(kernel, pool.points, block, sites), [2.0] * len(block)
         if squares.exponent > 600:
             return
         unit = 2.0 ** (squares.exponent + SQUARE_BITS)
@@ -190,7 +202,7 @@ def dismiss_by_distance(crowded: dict[Screen, list[int]]) -> None:
         if weights is not None:
             weight, side = weights
             ordered = sorted(crowded[screen], key=lambda j: side * squared[place[j]], reverse=True)
-            beaten = partial(_beaten_at, screen, weight, everyone[0])
+            beaten = partial(_beaten_at, screen, kernel, weight, everyone[0])
             cut = bisect_left(ordered, True, key=lambda j: not beaten(squared[place[j]] - side * slack))
             if cut and beaten(squared[place[ordered[cut - 1]]] - side * slack):
                 crowded[screen] = ordered[cut:]
@@ -215,10 +227,10 @@ def _weight(screen: Screen) -> tuple[Interval, int] | None:
     return weight, -1
 
 
-def _beaten_at(screen: Screen, weight: Interval, j: int, squared: float) -> bool:
+def _beaten_at(screen: Screen, kernel: Kernel, weight: Interval, j: int, squared: float) -> bool:
     """Whether a candidate like j is beaten if its nearest site is at this squared distance."""
     history, bits = screen.scores.posterior.history, weight.bits
-    kernel, rows = history.pool.kernel, history.rows[: screen.scores.posterior.t]
+    rows = history.rows[: screen.scores.posterior.t]
     profile = KINDS[kernel.type].profile
     value = enclose(profile(kernel, *max(squared, 0.0).as_integer_ratio()), bits)  # type: ignore[misc]
     value, drop = value.times(kernel.numbers["variance"]), Interval(0, 0, 0, bits)

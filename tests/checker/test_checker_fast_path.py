@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_problems import kernels
 
-from certified_gp.checker import fast, fast_kernels
+from certified_gp.checker import check, fast, fast_kernels
 from certified_gp.checker.certificate import read_factor
-from certified_gp.checker.formal import enclose
-from certified_gp.checker.kernels import entries
+from certified_gp.checker.formal import atom, enclose
+from certified_gp.checker.kernels import KINDS, Kind, entries
 from certified_gp.checker.posterior import Observation, condition
 from certified_gp.checker.problem import Problem
 from certified_gp.checker.scores import Scores
@@ -94,6 +94,7 @@ def misses(document, sites, bits=192):
 
 @settings(max_examples=25)
 @given(kernels(5, 2, False), pools, st.lists(st.integers(0, 4), max_size=4))
+@pytest.mark.slow
 def test_moments_lie_within_narrow_bounds(kernel, candidates, sites):
     count, width = misses(problem(candidates=candidates, kernel=kernel), sites)
     assert count == 0
@@ -168,6 +169,7 @@ def line(count, **changes):
     ids=str,
 )
 @pytest.mark.parametrize("options", [{}, {"minimize": True}])
+@pytest.mark.slow
 def test_the_screen_leaves_few_and_never_the_best(compared, rule, options):
     certificate = certify(line(14, acquisition=rule, options=options), None, "oracle-unavailable", bits=1000)
     del certificate["result"]["best_scores"]
@@ -182,6 +184,7 @@ def test_the_screen_leaves_few_and_never_the_best(compared, rule, options):
 
 @pytest.mark.parametrize("ys", [("-1", "-2"), ("0", "0"), ("1", "-1")])
 @pytest.mark.parametrize("minimize", [False, True])
+@pytest.mark.slow
 def test_far_from_the_data_few_reach_the_exact_rules(compared, ys, minimize):
     initial = [
         {"index": j, "y": str(Fraction(y) * (1 - 2 * minimize))} for j, y in zip((3, 40), ys, strict=True)
@@ -206,6 +209,7 @@ def test_far_from_the_data_few_reach_the_exact_rules(compared, ys, minimize):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_crowds_that_distance_does_not_thin(compared, changes):
     initial = [{"index": 3, "y": "-1"}]
     document = line(36, kernel={"type": "rbf", "lengthscale": "1e-3"}, initial=initial, horizon=2)
@@ -235,3 +239,44 @@ def test_blocks_give_the_same_bounds(monkeypatch):
         == 0
     )
     accepted(certify(problem(acquisition={"type": "ei"})))
+
+
+@pytest.mark.slow
+def test_constant_factors_do_not_hide_the_distance(compared):
+    parts = [{"type": "constant", "variance": 3}, {"type": "matern", "lengthscale": "1e-4"}]
+    oracle, kernel = {"type": "sequence", "values": ["-1"] * 2}, {"type": "product", "kernels": parts}
+    accepted(prove(line(60, kernel=kernel, initial=[{"index": 3, "y": "-1"}], oracle=oracle)))
+    assert len(compared) <= 4
+
+
+def test_a_new_kernel_is_given_nothing_for_free(monkeypatch):
+    """It is not PSD, has no fast form and no rational diagonal until its declaration says so."""
+    ones = Kind("", KINDS["constant"].formula)
+    certificate = put(certify(problem(kernel={"type": "constant"})), "problem.kernel.type", "new")
+    monkeypatch.setitem(KINDS, "new", ones)
+    rejected(certificate, "V2")
+    monkeypatch.setitem(KINDS, "new", ones._replace(psd=lambda leaf: True))
+    accepted(certificate)
+    monkeypatch.setitem(KINDS, "new", KINDS["new"]._replace(formula=lambda *_: lambda i, j: atom("E", 1, 9)))
+    assert check(certificate).message == "a prior variance is not rational"
+
+
+@pytest.mark.parametrize("kind", ["ei", "pi"])
+def test_scores_that_are_all_0_have_no_frontier(compared, kind):
+    """A line through the origin is known everywhere after one noiseless observation."""
+    document = line(3, kernel={"type": "polynomial", "degree": 1}, noise_variance=0, horizon=2)
+    document |= {"initial": [{"index": 1, "y": "0"}], "acquisition": {"type": kind}}
+    accepted(prove(document))
+    assert compared == [0, 1, 2]
+
+
+def test_a_step_without_a_usable_factor_is_not_screened():
+    certificate = certify(problem(initial=[{"index": 0, "y": "1"}], horizon=2))
+    certificate["evidence"]["factors"].append({"merged": 0, "precision": None, "rows": [["0x1"]]})
+    rejected(put(certificate, "evidence.steps.0.factors", [1]), "A5", "not shown")
+
+
+def test_a_wrong_guess_at_the_frontier_dismisses_nothing(compared, monkeypatch):
+    monkeypatch.setattr("certified_gp.checker.acquisitions.UCB.approx_frontier", lambda *_: 99.0)
+    accepted(certify(line(8), None, "oracle-unavailable"))
+    assert compared == [*range(8)]

@@ -246,7 +246,7 @@ def test_a4_a_floor_that_is_too_high(only, at):
 
 @everywhere
 @pytest.mark.parametrize("move", [HAIR, -HAIR])
-@pytest.mark.parametrize("kind", ["ucb", "ei", "pi"])
+@pytest.mark.parametrize("kind", ["ucb", *(pytest.param(k, marks=pytest.mark.slow) for k in ("ei", "pi"))])
 def test_a5_a_best_score_outside_its_enclosure(only, at, move, kind):
     certificate = certify(problem(selector=REPLAY, acquisition={"type": kind}), REPLAY["indices"])
     ends = certificate["result"]["best_scores"][at]

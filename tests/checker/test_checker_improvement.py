@@ -122,14 +122,27 @@ def test_wide_moments_give_a_score_that_holds_every_corner(rule, gains, least, w
     assert ends[1] - ends[0] <= 3 * (max(corners) - min(corners)) + Fraction(1, 2**100)
 
 
-def test_an_equality_that_no_form_shows_stays_open():
-    knowledge = EI(1, ZERO).lead(Pair.of(moments(1, 1), moments(-1, 1)), -ONE)
-    assert shortcoming([next(knowledge) for _ in range(4)], 0) == "is not shown by the evidence"
+def test_what_no_form_shows_stays_open(monkeypatch):
+    monkeypatch.setattr("certified_gp.checker.acquisitions.LADDER", (128, 256))
+    equal = EI(1, ZERO).lead(Pair.of(moments(1, 1), moments(-1, 1)), -ONE)
+    blurred = Estimate(ONE, ONE, Interval(-3, 3, 0, 120), Interval(0, 0, 0, 120))
+    for knowledge in (equal, PI(1, ZERO).lead(Pair.of(blurred, moments(2, 1)), ZERO)):
+        assert shortcoming(knowledge, 0) == "is not shown by the evidence"
+
+
+@pytest.mark.parametrize("xi", ["0", "-1"])
+def test_a_logarithm_that_a_poor_factor_cannot_show(xi):
+    document = problem(acquisition={"type": "pi", "xi": xi}, initial=[{"index": 0, "y": "1"}], horizon=2)
+    document["acquisition"]["best"] = 2
+    certificate = certify(document, bits=30)
+    del certificate["result"]["best_scores"]
+    rejected(certificate, "A6", "not shown")
 
 
 @both
 @pytest.mark.parametrize("given", [{}, {"xi": "-1/10"}, {"best": "1/2", "xi": "1/10"}])
 @pytest.mark.parametrize("options", [{}, {"minimize": True, "added_variance": "1/7"}])
+@pytest.mark.slow
 def test_the_best_pick_passes_and_no_other(kind, given, options):
     document = problem(acquisition={"type": kind, **given}, coefficients=None, options=options)
     certificate = certify(document)

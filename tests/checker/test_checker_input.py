@@ -6,12 +6,25 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from forge import accepted, bare, certify, matrix_certificate, matrix_proof, problem, put, rejected, witness
+from forge import (
+    accepted,
+    bare,
+    budget,
+    certify,
+    matrix_certificate,
+    matrix_proof,
+    problem,
+    put,
+    rejected,
+    witness,
+)
 from typer.testing import CliRunner
 
 from certified_gp.checker import check, limits
+from certified_gp.checker.problem import Problem
 from certified_gp.cli.app import app
 
 ROOT = Path(__file__).parents[2]
@@ -234,3 +247,19 @@ def test_the_command_expands_tables_and_matrices(tmp_path):
     assert command("check", certificate, *matrix, "--numbers", "binary64").exit_code == 0
     assert command("check", certificate, *matrix).exit_code == 1
     assert command("check", certificate, *matrix, "--problem", examples / "yields.toml").exit_code == 2
+
+
+def test_lazy_lists_end():
+    with budget():
+        read = Problem(
+            problem(candidates={"grid": [{"start": 0, "stop": 1, "count": 2}, [5]]}, mean=3, oracle=None)
+        )
+        assert ([*read.points], [*read.points.columns[0]], [*read.mean]) == ([(0, 5), (1, 5)], [0, 1], [3, 3])
+
+
+def test_a_thread_that_flushes_subnormals_decides_nothing(monkeypatch, text):
+    monkeypatch.setattr(
+        "certified_gp.checker.float", SimpleNamespace(fromhex=lambda text: 0.0), raising=False
+    )
+    report = check(json.loads(text))
+    assert (report.verdict, "subnormal" in report.message) == ("undecided", True)

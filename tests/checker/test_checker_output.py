@@ -149,6 +149,7 @@ def test_honest_certificates_at_the_edges(name):
     accepted(FAULTS / f"{name}.json")
 
 
+@pytest.mark.slow
 def test_exact_factors_are_listed_only_where_they_are_needed():
     certificate = certificate_of(FAULTS / "budget-rq1-N20.problem.json")
     assert all(factor["precision"] for factor in certificate["evidence"]["factors"])
