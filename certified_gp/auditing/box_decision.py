@@ -42,6 +42,7 @@ class BoxDecision:
     claim: Claim | None = None
 
 
+@np.errstate(all="ignore")
 def decide_on_box(pool: Pool, rule: Rule, pick: int, budget: Fraction | None) -> BoxDecision:
     step, model = pool.step, pool.step.surrogate
     space, x, acquisition = model.space or (), model.candidates.row(pick), pool.acquisition(rule)
@@ -100,10 +101,7 @@ def _witness(step: Snapshot, rule: Rule, acquisition: Acquisition, box: Box, pic
     """The point of the space that seems best."""
     space = step.surrogate.space or ()
     points = [snapped(space, box.nearest(row)) for row in best_points(step, rule, acquisition, box, pick)]
-    with np.errstate(all="ignore"):
-        merits = approx_merits(step, rule, acquisition)(
-            np.array([list(map(nearest_float, x)) for x in points])
-        )
+    merits = approx_merits(step, rule, acquisition)(np.array([list(map(nearest_float, x)) for x in points]))
     return points[int(np.fmax(merits, -np.inf).argmax())]
 
 

@@ -78,7 +78,13 @@ def rule_title(snapshot: Snapshot, rule: Rule) -> str:
     else:
         form = "" if rule.samples is None else "Monte Carlo " + "noisy " * (rule.samples.baseline is not None)
         title = "constrained " * bool(snapshot.constraints) + form + rule.kind.upper()
-    return title if rule.name in ("", title) else f"{title} ({rule.name})"
+    return title
+
+
+def rule_remark(snapshot: Snapshot, rule: Rule) -> str:
+    """What the library's name for the rule adds to its title."""
+    title = rule_title(snapshot, rule)
+    return "" if rule.name == title else rule.name.removeprefix(f"{title} ").strip("()")
 
 
 def kernel_text(kernel: kernels.Kernel) -> str:
@@ -92,6 +98,7 @@ def kernel_text(kernel: kernels.Kernel) -> str:
         return brief(kernel.variance)
     if not isinstance(kernel, kernels.Named):
         return repr(kernel)
+    kernel = _approx_without_repeats(kernel)
     shown = {name: v for name, v in kernel.parameters().items() if (name, v) != ("variance", (1,))}
     arguments = [f"{name}={_listed(values)}" for name, values in shown.items()]
     if kernel.dims is not None:
@@ -99,10 +106,25 @@ def kernel_text(kernel: kernels.Kernel) -> str:
     return f"{type(kernel).__name__}({', '.join(arguments)})"
 
 
+def _approx_without_repeats(kernel: kernels.Named) -> kernels.Named:
+    """An adapter may list a column several times, to make 1/ℓ² an exact sum of squares. Users know one ℓ."""
+    dims = kernel.dims or ()
+    if not isinstance(kernel, kernels.Matern) or not len(set(dims)) < len(dims) == len(kernel.lengthscale):
+        return kernel
+    if not all(1e-150 < length < 1e150 for length in kernel.lengthscale):
+        return kernel
+    weights = dict.fromkeys(dims, 0.0)
+    for column, length in zip(dims, kernel.lengthscale, strict=True):
+        weights[column] += float(length) ** -2
+    lengths = [weight**-0.5 for weight in weights.values()]
+    return kernels.Matern(kernel.nu, lengths, variance=kernel.variance, dims=list(weights))
+
+
 def _acquisition(snapshot: Snapshot) -> str:
     if (rule := snapshot.rule) is None:
         return "none, so no pick is judged"
-    parts = [rule_title(snapshot, rule)]
+    remark = rule_remark(snapshot, rule)
+    parts = [rule_title(snapshot, rule) + f" ({remark})" * bool(remark)]
     if rule.kind == "ucb":
         b = brief(rule.kappa or 0, 9) if rule.beta is None else f"√{brief(rule.beta, 9)}"
         parts.append(f"minimise μ − {b} s" if rule.minimize else f"maximise μ + {b} s")

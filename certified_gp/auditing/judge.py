@@ -12,7 +12,7 @@ from certified_gp.auditing.box_decision import BoxDecision, decide_on_box, pick_
 from certified_gp.auditing.certificates import Replayed
 from certified_gp.auditing.coordinates import named
 from certified_gp.auditing.decision import ZERO, Decision, decide
-from certified_gp.auditing.description import describe, rule_title
+from certified_gp.auditing.description import describe, rule_remark, rule_title
 from certified_gp.auditing.digits import Digits, measure, worst_of
 from certified_gp.auditing.likelihood import audit_likelihood
 from certified_gp.auditing.pool import Pool, pool_of, with_rivals
@@ -115,6 +115,7 @@ def _question(snapshot: Snapshot, pool: Pool, rule: Rule) -> Question:
     on_box = snapshot.surrogate.space is not None
     return Question(
         rule=rule_title(snapshot, rule),
+        remark=rule_remark(snapshot, rule),
         minimize=rule.minimize,
         real_pick=snapshot.chosen is not None,
         among="box" if on_box else among,

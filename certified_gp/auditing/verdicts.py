@@ -69,12 +69,14 @@ class Blame(StrEnum):
 class Question:
     """What a step's verdict is about.
 
+    `remark` is the library's own name for the `rule`, or how the rule was found out.
     Without `real_pick`, the candidate with the library's best score was judged in place of a pick. `points`
     is the number of points that competed, unless a whole box did. `unit` is that of the tolerance: the
     score, its logarithm, or the prior standard deviation.
     """
 
     rule: str
+    remark: str
     minimize: bool
     real_pick: bool
     among: Literal["pool", "pool-and-observed", "box"]

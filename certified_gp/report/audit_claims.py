@@ -7,12 +7,12 @@ from fractions import Fraction
 
 from certified_gp.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Blame, Question, StepAudit
-from certified_gp.exact.numbers import Number, brief, counted, finite, round_down
-from certified_gp.report.text import at_least, at_most
+from certified_gp.exact.numbers import brief, counted, round_down
+from certified_gp.report.text import at_least
 
 Steps = Sequence[StepAudit]
 BEST_SCORED = "the candidate with the library's best score in the pool"
-_SMALL_RATIO = Fraction(1, 2)
+_LOG_OF_A_FACTOR = Fraction(7, 10)  # from about 2 on, a miss is given as a factor
 _LEADS = {0: "No wrong pick", 1: "Fault found", 2: "Incomplete", 7: "Undecided"}
 _WITHOUT_POSTERIOR = {
     AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "the model has no posterior",
@@ -52,15 +52,15 @@ def decision_clause(steps: Steps) -> str:
     questions = [step.question for step in steps if step.question is not None]
     verdict, question, tolerance = steps[0].verdict, questions[0], tolerance_text(steps)
     who = "the pick" if question.real_pick else BEST_SCORED
-    best = f"the best {question.rule} {field_of(questions)}"
+    best = f"the best {_rules(questions)} {field_of(questions)}"
     if verdict is AuditVerdict.OPTIMAL:
         role = "minimiser" if question.minimize and not question.on_log_scale else "maximiser"
-        return f"{who} is a proved {role} of {question.rule} {field_of(questions)}"
+        return f"{who} is a proved {role} of {_rules(questions)} {field_of(questions)}"
     if verdict is AuditVerdict.WITHIN_TOLERANCE:
         return f"{who} is proved within {tolerance} of {best}"
     if verdict is AuditVerdict.MISS:
         return f"{who} is proved to miss {best} by more than {tolerance}"
-    return f"{who} is neither proved within {tolerance} of {best}, nor proved to miss it"
+    return f"no miss was found, but {who} is not proved within {tolerance} of {best}"
 
 
 def field_of(questions: Sequence[Question]) -> str:
@@ -74,15 +74,22 @@ def field_of(questions: Sequence[Question]) -> str:
 
 
 def tolerance_text(steps: Steps) -> str:
-    """The tolerance of these steps in its own unit, if they share one."""
-    found = {(step.tolerance, step.question and step.question.unit) for step in steps}
-    (tolerance, unit), *others = found
-    if others or tolerance is None:
+    """The tolerance of these steps in its own unit, unless it changes from step to step."""
+    found = dict.fromkeys((step.question and step.question.unit, step.tolerance) for step in steps)
+    if len({unit for unit, _ in found}) < len(found):
         return "the tolerance"
+    texts = [_in_unit(tolerance or Fraction(0), unit) for unit, tolerance in found]
+    return f"the tolerance ({' or '.join(texts)})"
+
+
+def _in_unit(tolerance: Fraction, unit: str | None) -> str:
     # Rounding the tolerance either way could make one of the claims about it false.
     number = brief(tolerance, 4) if round_down(tolerance, 4) == tolerance else f"about {brief(tolerance, 4)}"
-    units = {"log": " in its logarithm", "prior-deviation": " prior standard deviations"}
-    return f"the tolerance ({number}{units.get(unit or '', '')})"
+    if unit == "log" and 0 < tolerance <= Fraction(1, 20):
+        return f"about {brief(100 * tolerance, 2)}%"
+    return number + {"log": " in the logarithm", "prior-deviation": " prior standard deviations"}.get(
+        unit or "", ""
+    )
 
 
 def _one_decision(step: StepAudit) -> Iterator[str]:
@@ -114,17 +121,26 @@ def _decisions(steps: Steps) -> Iterator[str]:
 
 def _tally(steps: Steps, real_pick: bool) -> Iterator[str]:
     good, missed = sum(step.is_good for step in steps), len(misses(steps))
-    counts = {"proved good": good, "proved to miss": missed, "undecided": len(steps) - good - missed}
+    left = len(steps) - good - missed
+    counts = {"proved good": good, "proved to miss": missed, "undecided, with no miss found": left}
     told = [f"{count:,} {'is' if count == 1 else 'are'} {text}" for text, count in counts.items() if count]
-    if real_pick:
+    if real_pick and 1 < good == len(steps):
+        yield f"all {good:,} picks are proved good"
+    elif real_pick:
         yield f"of {counted(len(steps), 'pick')}, {_listed(told)}"
     else:
         yield f"{counted(len(steps), 'step')} gave no real pick, so {BEST_SCORED} was judged: {_listed(told)}"
     questions = [step.question for step in steps if step.question is not None]
-    rules = list(dict.fromkeys(question.rule for question in questions))
     fields = [field_of([q for q in questions if q.among == kind]) for kind in _kinds(questions)]
-    rule = rules[0] if len(rules) == 1 else f"score of its own rule ({_listed(rules, 'or')})"
-    yield f"a good one is within {tolerance_text(steps)} of the best {rule} {_listed(fields, 'or')}"
+    yield f"good means within {tolerance_text(steps)} of the best {_rules(questions)} {_listed(fields, 'or')}"
+
+
+def _rules(questions: Sequence[Question]) -> str:
+    rules = list(dict.fromkeys(question.rule for question in questions))
+    remarks = ", ".join(filter(None, dict.fromkeys(question.remark for question in questions)))
+    if len(rules) == 1:
+        return rules[0] + f" ({remarks})" * bool(remarks)
+    return f"score of its own rule ({'; '.join(filter(None, [_listed(rules, 'or'), remarks]))})"
 
 
 def _kinds(questions: Iterable[Question]) -> list[str]:
@@ -161,7 +177,7 @@ def about_misses(steps: Steps) -> list[str]:
     size = miss_text(steps[missed[0]])
     owners = Counter(steps[number].blame for number in missed)
     if len(missed) == 1:
-        opening = f"At step {missed[0]}, it" if len(steps) > 1 else "It"
+        opening = f"The miss, at step {missed[0]}," if len(steps) > 1 else "It"
         return [f"{opening} {size}.", f"The miss is {_OWNERS[next(iter(owners))]}."]
     middle = len(missed) // 2
     typical = f" The median miss {miss_text(steps[missed[middle]])}." * (len(missed) > 2)
@@ -175,35 +191,32 @@ def miss_text(step: StepAudit) -> str:
     """How far a pick is proved short, as the rest of a sentence about it."""
     if step.least_log_delta == math.inf:
         return "scores exactly 0, though another point scores more"
-    if step.least_log_delta is not None and step.least_log_delta >= _SMALL_RATIO:
-        return f"has at most {miss_figure(step)[0]} of the best score"
-    return f"falls short of the best score by at least {miss_figure(step)[0]}"
+    size, is_factor = _miss_size(step)
+    return f"falls short of the best score by {'a factor of ' * is_factor}at least {size}"
 
 
 def miss_figure(step: StepAudit) -> tuple[str, str]:
     """The size of a miss as a number, and the words that go under it."""
-    if step.least_log_delta is not None and step.least_log_delta >= _SMALL_RATIO:
-        return _share_text(step.least_log_delta), "of the best score, at most"
-    if step.least_log_delta is not None:
-        return _lost_percentage(finite(step.least_log_delta)), "short of the best score, at least"
-    return at_least(step.least_delta or Fraction(0), 3), "short of the best score, at least"
+    size, is_factor = _miss_size(step)
+    return (
+        (f"× {size}", "or more separates it from the best score")
+        if is_factor
+        else (size, "or more below the best score")
+    )
 
 
-def _lost_percentage(log_ratio: Fraction) -> str:
-    """A lower bound on 1 − exp(−`log_ratio`)."""
+def _miss_size(step: StepAudit) -> tuple[str, bool]:
+    """A lower bound: a difference of scores, a percentage of the best score, or a factor."""
+    if (logarithm := step.least_log_delta) is None:
+        return at_least(step.least_delta or Fraction(0), 3), False
+    if isinstance(logarithm, float):
+        return "∞", True
+    if logarithm > 1000:
+        return f"exp({at_least(logarithm, 4)})", True
     with working_precision(64):
-        return f"{at_least(100 * enclosure(-(-ball(log_ratio)).expm1()).low, 2)}%"
-
-
-def _share_text(log_ratio: Number) -> str:
-    """An upper bound on exp(−`log_ratio`), which may be far too small to write out."""
-    if isinstance(log_ratio, float):
-        return "0%"
-    if log_ratio > 1000:
-        return f"exp(−{at_least(log_ratio, 4)})"
-    with working_precision(64):
-        share = enclosure((-ball(log_ratio)).exp()).high
-    return f"{at_most(100 * share, 2)}%" if share > 1e-4 else at_most(share, 2)
+        if logarithm < _LOG_OF_A_FACTOR:
+            return f"{at_least(100 * enclosure(-(-ball(logarithm)).expm1()).low, 2)}%", False
+        return at_least(enclosure(ball(logarithm).exp()).low, 2), True
 
 
 def advice(steps: Steps, order: Sequence[int]) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import PurePath
 import numpy as np
 
 from certified_gp.auditing.digits import MOST_DIGITS, THRESHOLD
-from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, StepAudit
+from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Blame, StepAudit
 from certified_gp.exact.numbers import finite
 from certified_gp.problem.outcome import SURROGATE_ONLY
 from certified_gp.report.audit_claims import (
@@ -44,6 +44,12 @@ from certified_gp.report.text import clipped
 _WITHOUT_POSTERIOR = {
     AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "the observations' covariance matrix is singular",
     AuditVerdict.INADMISSIBLE_MODEL: "the model is not a valid Gaussian process",
+}
+_OWNERS = {
+    Blame.OPTIMISER: "by the optimiser",
+    Blame.ARITHMETIC: "by the arithmetic",
+    Blame.DELIBERATE: "on purpose",
+    None: "of unknown origin",
 }
 _WORDS = ("verdict", "whose", "findings", "label")
 _COLOURS = {
@@ -110,7 +116,7 @@ def _figures(outcome: AuditOutcome) -> Iterator[tuple[str, str, str]]:
     if several and judged:
         good, noun = sum(step.is_good for step in judged), "picks" if real else "steps"
         yield "Proved good", f"{good:,}", f"of {len(judged):,} {noun} judged"
-        owners = Counter(steps[number].blame or "unknown" for number in missed).most_common()
+        owners = Counter(_OWNERS[steps[number].blame] for number in missed).most_common()
         yield "Missed", f"{len(missed):,}", ", ".join(f"{count:,} {whose}" for whose, count in owners)
         if undecided := len(judged) - good - len(missed):
             yield "Undecided", f"{undecided:,}", "neither proved good nor proved to miss"

@@ -8,18 +8,20 @@ import numpy as np
 
 from certified_gp.auditing.approx_blame import library_merits
 from certified_gp.auditing.approx_witness import approx_merits
-from certified_gp.auditing.coordinates import approx_transferred, box_around
+from certified_gp.auditing.coordinates import approx_transferred, box_around, named, snapped
 from certified_gp.auditing.decision import prior_deviation
 from certified_gp.auditing.pool import Pool, among, pool_of, with_rivals
 from certified_gp.auditing.posteriors import as_problem
 from certified_gp.auditing.scores import Merits
 from certified_gp.auditing.snapshot import Snapshot
+from certified_gp.auditing.space import Axis as Parameter
 from certified_gp.auditing.verdicts import StepAudit
 from certified_gp.boxes.box import Box
 from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.numbers import nearest_float
-from certified_gp.report.charts import LOW, Axis, Chart, logarithmic, spread
+from certified_gp.report.charts import LOW, Axis, Chart, logarithmic, rough, spread
 from certified_gp.report.replay import Curves, curves
+from certified_gp.report.text import clipped
 from certified_gp.report.views import Picture, placed_view, ranked_view
 
 Drawing = tuple[list[Chart], str, str]
@@ -43,7 +45,7 @@ def draw(step: StepAudit, snapshot: Snapshot) -> Drawing | None:
         row[: len(snapshot.surrogate.candidates)] = np.nan if values is None else values
     charts, layout, about = _views(step, pool, merits, step.chosen, step.best, Curves(*library))
     if step.question is not None and step.chosen is not None and pool.size > 1:
-        charts.append(_by_rank(step, merits, step.chosen))
+        charts.insert(0, _by_rank(step, merits, step.chosen))
     return charts, layout, about
 
 
@@ -137,10 +139,27 @@ def _of_box(step: StepAudit, snapshot: Snapshot, pick: int, best: Floats) -> Dra
     if box.dimension in _GRID:
         grid = np.stack(np.meshgrid(*_sides(box)), axis=-1).reshape(-1, box.dimension)
         if (found := _on_points(snapshot, np.vstack([x, best, grid]))) is not None:
-            drawing = _views(step, *found, 0, 1, None)
+            charts, layout, _ = _views(step, *found, 0, 1, None)
+            drawing = charts, layout, "The posterior is drawn from a grid over the box."
+            if len(space := snapshot.surrogate.space or ()) == box.dimension:
+                for each in charts:
+                    each.x = _in_users_terms(each.x, space[0], box, 0)
+                    each.y = _in_users_terms(each.y, space[1], box, 1) if len(space) > 1 else each.y
     if (step.least_delta or step.least_log_delta) and (chart := _along_segment(step, snapshot, box, x, best)):
-        drawing[0].append(chart)
+        drawing[0].insert(0, chart)
     return drawing
+
+
+def _in_users_terms(axis: Axis, parameter: Parameter, box: Box, column: int) -> Axis:
+    """The axis of a column, with ticks at the user's values of its parameter."""
+    low, high = box.low[column], box.high[column]
+    places = {snapped([parameter], (low + (high - low) * Fraction(part, 4),)) for part in range(5)}
+    values = {nearest_float(place[0]): named([parameter], place)[0] for place in sorted(places)}
+    ticks = [
+        (at, rough(value) if isinstance(value, float) else clipped(str(value), 9))
+        for at, value in values.items()
+    ]
+    return replace(axis, ticks=ticks, label=clipped(parameter.name, 36) or axis.label)
 
 
 def _sides(box: Box) -> Iterator[Floats]:

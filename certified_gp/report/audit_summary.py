@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from certified_gp.auditing.space import Label
-from certified_gp.auditing.verdicts import AuditOutcome, Finding, StepAudit
+from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.numbers import Reading, counted, round_down, round_up
 from certified_gp.problem.outcome import SURROGATE_ONLY
@@ -170,12 +170,19 @@ def step_cells(steps: Steps, number: int) -> dict[str, str]:
         "whose": step.blame or "",
         **{name: "" if value is None else str(value) for name, value in picks.items()},
         "rank": rank_text(step),
-        "δ": "" if on_log_scale else range_text(step.least_delta, step.delta),
-        "log δ": range_text(step.least_log_delta, step.log_delta),
+        "δ": "" if on_log_scale else _telling_end(step, step.least_delta, step.delta),
+        "log δ": _telling_end(step, step.least_log_delta, step.log_delta),
         "mean digits": digits_text(step.mean_digits),
         "variance digits": digits_text(step.variance_digits),
         "likelihood digits": digits_text(step.log_likelihood_digits),
     }
+
+
+def _telling_end(step: StepAudit, low: Fraction | float | None, bounds: Enclosure | None) -> str:
+    """The end of a shortfall that bears the verdict out."""
+    if step.is_good:
+        return range_text(None if low is None else Fraction(0), bounds)
+    return range_text(low, None if step.verdict is AuditVerdict.MISS and low else bounds)
 
 
 def column_notes(columns: Sequence[str]) -> list[str]:

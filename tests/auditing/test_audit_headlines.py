@@ -69,14 +69,13 @@ def test_every_printed_claim_holds_of_the_true_scores(seed, rule, minimize, orig
     assert ("minimiser" in headline) == (shortfall == 0 and minimize and not on_log_scale)
     assert ("is proved within" in headline) == (0 < shortfall <= real(step.tolerance))
     assert ("is proved to miss" in headline) == (shortfall > real(step.tolerance))
-    sizes = re.findall(r"(has at most|short of the best score by at least) ([\d.e-]*\d)(%?)", text)
-    assert len(sizes) == (step.verdict == "miss")
-    for words, number, percent in sizes:
-        value, share = real(Fraction(number)) / (100 if percent else 1), scores[pick] / max(scores)
-        if words == "has at most":
-            assert share <= value <= 1.2 * share
-        else:
-            assert value <= (1 - share if on_log_scale else shortfall) <= 1.2 * value
+    sizes = re.findall(r"short of the best score by (a factor of )?at least ([\d.e-]*\d)(%?)", text)
+    assert len(sizes) == (step.verdict == "miss" and "exp(" not in text)
+    for factor, number, percent in sizes:
+        ratio = max(scores) / scores[pick]
+        true = ratio if factor else 100 * (1 - 1 / ratio) if percent else shortfall
+        assert bool(factor or percent) == on_log_scale
+        assert real(Fraction(number)) <= true <= 1.2 * real(Fraction(number))
 
 
 def test_an_observed_point_competes_with_a_pick_from_outside_the_pool():

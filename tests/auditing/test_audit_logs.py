@@ -15,6 +15,8 @@ from audit_recipes import FROZEN
 from audit_support import Toy, codes
 from hypothesis import given
 from hypothesis import strategies as st
+from rule_support import Model
+from rule_support import line as logged_line
 
 import certified_gp as cgp
 from certified_gp.formats.audit_log import LogReader
@@ -206,6 +208,15 @@ def places(value, path=()):
         yield from places(item, (*path, key))
 
 
+def with_value_in_each_place(document, value):
+    for *parents, key in filter(None, places(document)):
+        changed = target = json.loads(json.dumps(document))
+        for parent in parents:
+            target = target[parent]
+        target[key] = value
+        yield changed
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "value",
@@ -216,14 +227,40 @@ def test_no_value_in_any_place_stops_the_audit(log, value):
     model = {**FOREIGN["model"], "prior_mean": 0, "slopes": [1], "added_variance": 0, "offset": 0, "scale": 1}
     model["kernel"] = {"type": "rbf", "lengthscale": 1, "variance": 1}
     library = {"name": "x", "variance_floor": 0, "solver": "iterative", "error": None, "warnings": ["w"]}
-    full, lines = {**FOREIGN, "model": model, "library": library, "chosen": 0, "tolerance": None}, []
-    for *parents, key in filter(None, places(full)):
-        lines.append(target := json.loads(json.dumps(full)))
-        for parent in parents:
-            target = target[parent]
-        target[key] = value
+    full = {**FOREIGN, "model": model, "library": library, "chosen": 0, "tolerance": None}
+    lines = list(with_value_in_each_place(full, value))
     with warnings.catch_warnings(action="error"):
         report = cgp.audit_logs(write(log, FOREIGN, *lines, FOREIGN))
     assert (len(report.steps), report.steps[-1].verdict) == (len(lines) + 2, "optimal")
+    assert json.dumps(report.to_dict(), allow_nan=False)
+    assert str(report).startswith("Verdict")
+
+
+def rich_lines():
+    model, points = Model(1, rows=1), [[0.5], [0.25]]
+    space, scores = [{"low": 0, "high": 1, "reads": [0, 1], "step": 0.25}], {"scores": [1, 2]}
+    constraint = {"model": model.logged(space=space), "low": 0, "high": 1, "predictions": {"mean": [0, 0]}}
+    more = {"predictions": scores, "likelihood": {"value": 1, "added": 0, "divisor": 1}}
+    samples = {"draws": [[1, 2]], "tau": 1e-6, "baseline": [[0.3]]}
+    yield logged_line(
+        model, points, space, chosen=0, acquisition={"type": "ei", "best": 1}, outputs=[constraint]
+    )
+    yield logged_line(
+        model, points, chosen=0, acquisition={"type": "ei", "xi": 0, "samples": samples}, **more
+    )
+    yield logged_line(
+        model, points, acquisition={"type": "pi", "best": 0}, weight=2, shift=1, off_pool=True, **more
+    )
+    yield logged_line(model, [[1.0]], [{"labels": ["a", "b"], "reads": [0, 1]}], chosen=0, kappa=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("value", ["nan", 0, -1e200, 1e-200, "1e400", []], ids=repr)
+def test_no_value_in_a_box_a_rule_or_an_output_stops_the_audit(log, value):
+    lines = [changed for full in rich_lines() for changed in with_value_in_each_place(full, value)]
+    with warnings.catch_warnings(action="error"):
+        report = cgp.audit_logs(write(log, *rich_lines(), *lines))
+    assert len(report.steps) == len(lines) + 4
+    assert all(step.question is not None for step in report.steps[:4])
     assert json.dumps(report.to_dict(), allow_nan=False)
     assert str(report).startswith("Verdict")

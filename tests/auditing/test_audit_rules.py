@@ -185,7 +185,7 @@ def test_scores_that_underflow_are_the_arithmetics_miss_and_their_logarithms_cur
         "arithmetic",
         {"score-underflow"},
     )
-    assert "exp(−" in str(cgp.Audit((plain,)))
+    assert "a factor of at least exp(" in str(cgp.Audit((plain,)))
     logarithms = {"scores": [float(mp.log(score)) for score in true]}
     cured = judged(line(model, POINTS, acquisition={**rule, "log_scores": True}, predictions=logarithms))
     assert (cured.healthy, cured.chosen) == (True, true.index(max(true)))

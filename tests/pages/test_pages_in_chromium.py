@@ -84,8 +84,8 @@ def test_without_scripts_one_frame_shows_and_no_dead_controls(show):
 def test_a_log_opens_at_its_worst_step_with_digits_by_step(show, tmp_path):
     samples.record(tmp_path / "run.jsonl")
     page = show(cgp.audit_logs(tmp_path / "run.jsonl"))
-    assert page.each(".frame > p > b") == ["Step 3, t = 4 (round 3)"]
-    assert page.each("#by-step svg.chart", "e.ariaLabel") == ["δ", "Digits", "Verdict"]
+    assert page.each(".frame > p > b") == ["Step 3, after 4 observations (round 3)"]
+    assert page.each("#by-step svg.chart", "e.ariaLabel") == ["Shortfall, δ", "Digits", "Verdict"]
 
 
 def test_users_text_stays_text(show, tmp_path):
@@ -100,3 +100,20 @@ def test_users_text_stays_text(show, tmp_path):
             1,
             True,
         )
+
+
+@pytest.mark.parametrize("width", [390, 1200])
+@pytest.mark.parametrize("columns", [0, 1, 2, 4], ids="box of {} columns".format)
+def test_a_miss_of_any_size_shows_above_the_tolerance(show, columns, width):
+    if columns:
+        x = np.random.default_rng(0).random((6, columns))
+        options = {"X": x, "y": x.sum(axis=1), "noise_variance": 1e-4, "acquisition": cgp.acquisitions.EI()}
+        audit = cgp.audit(cgp.kernels.RBF(0.4), cgp.Box(0, [1] * columns), chosen=x[0], **options)
+    else:
+        audit = cgp.audit_logs(samples.ROOT / "examples/audit-miss.jsonl")
+    page = show(audit, width=width)
+    chart = ".frame:not([hidden]) svg[aria-label=Shortfall]"
+    (pick,), (limit,), (best,) = (page.boxes(f"{chart} .{part}") for part in ("pick", "limit", "best"))
+    assert pick["y"] + pick["height"] < limit["y"] < best["y"] + best["height"] / 2
+    assert page.each("header .advice")[0].startswith("What to do")
+    assert fits_the_window(page)
