@@ -42,7 +42,7 @@ def without_posterior(snapshot: Snapshot, position: int, stop: Stop) -> tuple[Fi
 
 def unproved(snapshot: Snapshot, reason: str) -> tuple[Finding, ...]:
     cause = f"The audit could not finish its proof: {reason.rstrip('.')}."
-    return (Finding("undecided", cause, "Rescale the problem, or give it some noise."), *reported(snapshot))
+    return (Finding("undecided", cause, remedy("undecided", snapshot.library)), *reported(snapshot))
 
 
 def of_open_pick(on_box: BoxDecision | None) -> Finding:
@@ -56,6 +56,17 @@ def of_open_pick(on_box: BoxDecision | None) -> Finding:
         f"A local search found no point that beats the pick by more than the tolerance. {on_box.why_open}",
         "To have the pick proved best among finitely many points, give those in place of the box.",
     )
+
+
+def of_unknown_rule(snapshot: Snapshot, step: StepAudit, rule: str, verdict: str) -> tuple[Finding, ...]:
+    """It takes the place of the findings that blame someone for a miss."""
+    cause = (
+        f"The library did not store which rule made this pick, and several fit. The verdict is "
+        f"{step.verdict} under the likeliest, to which the figures refer, but {verdict} under {rule}."
+    )
+    blaming = ("optimiser-miss", "not-the-library-maximiser", _WRONG_SCORES, _UNEXPLAINED)
+    kept = [finding for finding in step.findings if finding.code not in blaming]
+    return (Finding("rule-unknown", cause, remedy("rule-unknown", snapshot.library)), *kept)
 
 
 def of_miss(snapshot: Snapshot, evidence: Evidence, on_box: BoxDecision | None) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ from certified_gp.auditing.likelihood import audit_likelihood
 from certified_gp.auditing.pool import Pool, pool_of, with_rivals
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.scores import Merits
-from certified_gp.auditing.snapshot import Snapshot
+from certified_gp.auditing.snapshot import Predictions, Snapshot
 from certified_gp.auditing.verdicts import Accuracy, AuditVerdict, Blame, Question, StepAudit
 from certified_gp.exact.errors import UndecidedError
 
@@ -39,9 +39,23 @@ def audit_step(snapshot: Snapshot, budget: Fraction | None = None) -> StepAudit:
         snapshot=snapshot,
     )
     try:
-        return _audited(step, snapshot, pick, budget)
+        return _if_agreed(_audited(step, snapshot, pick, budget), snapshot, budget)
     except UndecidedError as error:
         return replace(step, verdict=AuditVerdict.UNDECIDED, findings=findings.unproved(snapshot, str(error)))
+
+
+def _if_agreed(step: StepAudit, snapshot: Snapshot, budget: Fraction | None) -> StepAudit:
+    """Where several rules may have made a pick, none of them alone can blame it or clear it."""
+    if snapshot.rule is None or step.question is None or step.verdict is AuditVerdict.UNDECIDED:
+        return step
+    for rule in snapshot.rule.alternatives:
+        plain = replace(snapshot, rule=rule, chosen=step.chosen, predictions=Predictions(), likelihood=None)
+        other = audit_step(plain, budget).verdict
+        if other is AuditVerdict.UNDECIDED or other.is_fault != step.verdict.is_fault:
+            found = findings.of_unknown_rule(snapshot, step, rule_title(snapshot, rule), other)
+            return replace(step, verdict=AuditVerdict.UNDECIDED, blame=None, findings=found)
+        step = replace(step, verdict=max(step.verdict, other, key=lambda verdict: verdict.severity))
+    return step
 
 
 def _audited(step: StepAudit, snapshot: Snapshot, pick: int | None, budget: Fraction | None) -> StepAudit:

@@ -45,7 +45,8 @@ class Rule:
     "ucb" is μ + κs with κ = √β, and κ = 0 makes it the posterior mean. "ei" and "pi" use the gain
     μ − best − ξ, where `best` defaults to the best observation. Constraints multiply those two by the
     probability of feasibility, and "feasibility" is that probability alone. `log_scores` says that the
-    library's scores are logarithms. `name` is what the library calls the rule.
+    library's scores are logarithms. `name` is what the library calls the rule. `alternatives` are other rules
+    that may have made the pick instead; a verdict stands only if they give it too.
     """
 
     kind: Kind = "ucb"
@@ -57,6 +58,7 @@ class Rule:
     log_scores: bool = False
     samples: Samples | None = None
     name: str = ""
+    alternatives: tuple["Rule", ...] = ()
 
     def __post_init__(self) -> None:
         if self.kappa is not None and self.beta is not None:

@@ -123,6 +123,18 @@ def _rule(step: LoggedStep) -> Rule | None:
         logged.log_scores,
         samples,
         str(logged.name),
+        tuple(
+            Rule(
+                each.type,
+                each.kappa,
+                None,
+                each.best,
+                each.xi or Fraction(0),
+                step.minimize,
+                name=str(each.name),
+            )
+            for each in logged.alternatives
+        ),
     )
 
 
@@ -203,6 +215,14 @@ def _rule_keys(rule: Rule) -> dict[str, Any]:
         xi=_number(rule.xi or None),
         log_scores=rule.log_scores,
         samples=samples,
+        alternatives=[
+            _present(
+                type=each.kind,
+                name=each.name,
+                **{n: _number(getattr(each, n)) for n in ("kappa", "best", "xi")},
+            )
+            for each in rule.alternatives
+        ],
     )
     return {
         "acquisition": None if acquisition == {"type": "ucb"} else acquisition,

@@ -139,6 +139,16 @@ class LoggedSamples(Part):
     baseline: Points | None = None
 
 
+class LoggedAlternative(Part):
+    """Another rule that may have made the pick. It has the same direction."""
+
+    type: Literal["ucb", "ei", "pi"]
+    name: str = ""
+    kappa: Real | None = None
+    best: Real | None = None
+    xi: DefaultedReal = None
+
+
 class LoggedAcquisition(Part):
     """The rule that scored the candidates. Without it, kappa or beta makes it an upper confidence bound."""
 
@@ -148,6 +158,7 @@ class LoggedAcquisition(Part):
     xi: DefaultedReal = None
     log_scores: bool = Field(default=False, description="The predicted scores are logarithms.")
     samples: LoggedSamples | None = None
+    alternatives: list[LoggedAlternative] = Field(default=[], max_length=8)
 
 
 class LoggedLikelihood(Part):

@@ -5,10 +5,10 @@ import numpy as np
 from certified_gp import kernels
 from certified_gp.arithmetic.balls import working_precision
 from certified_gp.auditing.adapters.common import UnsupportedModelError
-from certified_gp.exact.arrays import Floats
+from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.numbers import nearest_float
-from certified_gp.problem.problem import Problem
-from certified_gp.search.validation import first_fault
+from certified_gp.kernels.validation import kernel_faults, non_finite_places, require_short_entries
+from certified_gp.prior.prior import Prior
 
 _PROBES = 4
 MISREAD = "the library's kernel gives other values than its parameters describe, so it cannot be audited"
@@ -34,10 +34,11 @@ def probe_points(kernel: kernels.Kernel, width: int) -> Floats:
 
 def kernel_values(kernel: kernels.Kernel, points: Floats) -> Floats | None:
     """Our kernel's matrix, or None if its parameters are invalid, which the audit itself reports."""
-    problem = Problem(candidates=points, kernel=kernel, noise_variance=0, horizon=0, coefficients=0)
-    if first_fault(problem) is not None:
+    exact = ExactArray(points)
+    if any(non_finite_places(kernel, {"points": exact})) or any(kernel_faults(kernel, *points.shape)):
         return None
-    prior, indices = problem.prior(), range(len(points))
+    require_short_entries(kernel, exact)
+    prior, indices = Prior(exact, kernel), range(len(points))
     with working_precision(128):
         return np.array([[float(prior.ball(i, j)) for j in indices] for i in indices])
 

@@ -107,13 +107,15 @@ def read_output(model: Any, points: Any, space: Space | None, options: Mapping[s
 
 
 def _noise_of_new_points(model: Any) -> ExactArray:
-    """With fixed noises BoTorch takes their mean, to which GPyTorch adds any learned part once more."""
+    """With fixed noises, BoTorch takes their mean."""
     noise = read_noise(model.likelihood)
     if not noise.shape:
         return noise
     if type(model) not in _OWN:
         raise InputError("observation_noise: a fixed-noise likelihood has no noise for new points")
-    return ExactArray.of(sum(noise.values()) / len(noise) + exact(model.likelihood.second_noise))
+    if model.likelihood.second_noise_covar is not None:
+        raise InputError("observation_noise: fixed noises with learn_additional_noise are not supported")
+    return ExactArray.of(sum(noise.values()) / len(noise))
 
 
 def botorch_library(twin: Any, dtype: Any, likelihood: bool = False) -> Library:

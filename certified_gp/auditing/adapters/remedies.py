@@ -35,6 +35,14 @@ REMEDIES: dict[str, dict[str, str]] = {
         ANY: "Pick the candidate with the library's best score. If you meant to, check the rule and the "
         "direction that you gave to the audit, and leave out the candidates that could not be picked."
     },
+    "rule-unknown": {
+        ANY: "Give the point as chosen=, and its rule as acquisition=. An Optimizer of scikit-optimize knows "
+        "the rule, so you can also audit that after each ask()."
+    },
+    "undecided": {
+        ANY: "Remove any nearly repeated points from the baseline of a Monte Carlo rule, bring y to about "
+        "unit size, and give the model some noise."
+    },
     "score-underflow": {
         ANY: "Rank the points by the logarithm of the score, computed without forming the score itself.",
         "BoTorch": "Use the logarithmic form of the rule, such as LogExpectedImprovement.",

@@ -20,7 +20,7 @@ from certified_gp.exact.numbers import nearest_float
 _NAMES = {"ucb": "LCB", "ei": "EI", "pi": "PI"}
 _UNLIKELY = 1e-6
 # Distances are in the library's inputs, which lie in the unit cube.
-_STILL, _FAR = 1e-5, 1e-2
+_STILL, _FAR = 1e-3, 1e-2
 _STARTS = 3
 
 
@@ -84,30 +84,19 @@ class Replay:
         best: Floats = ends[scores_of(self.model, rule, ends).argmax()]
         return best
 
-    def likeliest(self, rules: list[Rule], pick: Floats) -> Rule:
-        """Of gp_hedge's rules. Where several fit equally, it is the one under which the pick does best."""
+    def likeliest(self, rules: list[Rule], pick: Floats, previous: str = "") -> Rule:
+        """Of gp_hedge's rules, with the others that fit as its alternatives.
+
+        The hedge's odds change slowly, so among those that fit, the `previous` winner's kind comes first.
+        """
         if len(rules) == 1:
             return rules[0]
-        ranked = [rule for rule in rules if not self.is_outranked(rule, pick)]
-        ranked = ranked or [min(rules, key=lambda rule: self._beaten(rule, pick))]
+        ranked = [rule for rule in rules if not self.is_outranked(rule, pick)] or rules
         drifts = [self._drift(rule, pick) if len(ranked) > 1 else 0 for rule in ranked]
         near = max(_STILL, 3 * min(drifts))
         fitting = [rule for rule, drift in zip(ranked, drifts, strict=True) if drift <= near]
-        best = fitting[0] if len(fitting) == 1 else min(fitting, key=lambda rule: self._shortfall(rule, pick))
-        others = " and ".join(rule.name for rule in fitting if rule is not best)
-        return replace(
-            best, name=f"{best.name} (inferred for gp_hedge{f'; {others} also fit' * bool(others)})"
-        )
-
-    def _shortfall(self, rule: Rule, pick: Floats) -> tuple[int, float]:
-        """The rivals that beat the pick, and then the share of the best score's lead that it lacks."""
-        best, own = scores_of(self.model, rule, np.array([self._snapped(self.proposal(rule)), pick]))
-        lead = best - self._rival_scores(rule).min()
-        return self._beaten(rule, pick), float((best - own) / lead) if lead > 0 else 0.0
-
-    def _snapped(self, point: Floats) -> Floats:
-        snapped: Floats = self._space.transform(self._space.inverse_transform(point[None]))[0].astype(float)
-        return snapped
+        best, *others = sorted(fitting, key=lambda rule: (self._beaten(rule, pick), rule.kind != previous))
+        return replace(best, name="inferred for gp_hedge", alternatives=tuple(others))
 
     def _drift(self, rule: Rule, pick: Floats) -> float:
         return float(np.abs(self._climb(rule, pick, rounded_too=False) - pick).max())

@@ -78,7 +78,7 @@ class _Run:
 
     def __init__(self, source: Any, request: Request) -> None:
         self.source, self.request, self.models = source, request, source.models
-        specs = source.specs or {}
+        specs, self.last_winner = source.specs or {}, ""
         given = specs.get("args", {}) if _is_result(source) else vars(source)
         self.settings = {**_DEFAULTS, **given}
         for group in ("acq_func_kwargs", "acq_optimizer_kwargs"):
@@ -135,7 +135,8 @@ class _Run:
         rules, replay = self._rules(model, names), self._replay(model)
         if not rules:
             return self._step(model, None, None)
-        step = self._step(model, replay.likeliest(rules, pick), pick)
+        is_known = any(_same(point, pick) or _same(point, best) for point in rounded.values())
+        step = self._step(model, rules[0] if is_known else replay.likeliest(rules, pick), pick)
         if avoided and not makers:
             return replace(step, deliberate="avoid-duplicates")
         is_stated = given is not None and self.request.rule is not None
@@ -161,7 +162,9 @@ class _Run:
         is_random = all(replay.is_outranked(rule, pick) for rule in rules)
         if is_random and (repeat := self._repeating(replay, rules)):
             return self._step(model, repeat, pick, "avoid-duplicates")
-        return self._step(model, replay.likeliest(rules, pick), pick)
+        rule = replay.likeliest(rules, pick, self.last_winner)
+        self.last_winner = self.last_winner if rule.alternatives else rule.kind
+        return self._step(model, rule, pick)
 
     def _repeating(self, replay: Replay, rules: list[Rule]) -> Rule | None:
         """A rule that would have proposed an observed point, which `ask` then replaces by a random one."""
