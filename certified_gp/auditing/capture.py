@@ -193,7 +193,9 @@ def _stated_rule(given: dict[str, Any]) -> Rule | None:
     if kappa is not None or beta is not None:
         raise InputError("give kappa, beta or acquisition, and no two of them")
     if isinstance(acquisition, acquisitions.UCB):
-        return Rule("ucb", acquisition.kappa, acquisition.beta, minimize=acquisition.minimize)
+        return Rule(
+            "ucb", acquisition.kappa, _number(vars(acquisition), "beta"), minimize=acquisition.minimize
+        )
     if not isinstance(acquisition, acquisitions.EI | acquisitions.PI):
         raise InputError("acquisition: give UCB, EI or PI of certified_gp.acquisitions")
     is_ei = isinstance(acquisition, acquisitions.EI)
@@ -248,4 +250,4 @@ def _index(chosen: Any, size: int) -> int:
 
 def _number(given: dict[str, Any], name: str) -> Number | None:
     with located(name):
-        return exact(given[name]) if name in given else None
+        return None if given.get(name) is None else exact(given[name])

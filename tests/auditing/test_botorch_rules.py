@@ -196,6 +196,7 @@ def test_what_is_not_supported_is_refused_by_name():
         ((rule, pool.reshape(2, 2, 2)), {}, "q = 2"),
         ((rule, BOX), {}, "give the point that was picked"),
         ((rule, BOX), {"chosen": [4.0, 10.0]}, "outside the box"),
+        ((rule, cgp.Box([0, 10], [3, 20], integer=[1])), {"chosen": [1.0, 10.5]}, "outside the box"),
         ((rule_of(name), BOX), {"chosen": pool[0]}, "has not been called"),
         ((rule_of(name, X_pending=pool[:1]), pool), {}, "X_pending"),
         ((rule_of(name, constraints=[lambda y: y[..., 0]]), pool), {}, "constraints"),

@@ -348,6 +348,7 @@ def _():
 @case("optimiser-miss", "BoTorch")
 def _():
     from botorch.acquisition import LogExpectedImprovement
+
     from certified_gp.integrations.botorch import optimize_acqf
 
     model, pool = scaled_botorch(1)

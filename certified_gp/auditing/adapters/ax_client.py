@@ -169,7 +169,7 @@ def _range_axis(name: str, parameter: Any, reads: Floats) -> Axis:
     if parameter.logit_scale or parameter.digits is not None:
         raise unsupported("parameter", parameter, f"{name} has a logit scale or rounds its digits")
     step = 1 if parameter.python_type is int else None
-    return number_axis(name, parameter.lower, parameter.upper, reads, parameter.log_scale, step)
+    return number_axis(name, (parameter.lower, parameter.upper), reads, parameter.log_scale, step)
 
 
 def _require_free(name: str, parameter: Any, value: float) -> None:

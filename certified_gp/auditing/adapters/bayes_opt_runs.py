@@ -186,9 +186,9 @@ def _space(optimizer: Any) -> Space:
 def _axis(name: str, parameter: Any) -> Axis:
     match type_name(parameter).removeprefix("bayes_opt.parameter."):
         case "FloatParameter":
-            return number_axis(name, *map(float, parameter.bounds), parameter.bounds)
+            return number_axis(name, map(float, parameter.bounds), parameter.bounds)
         case "IntParameter":
-            return number_axis(name, *map(int, parameter.bounds), parameter.bounds, step=1)
+            return number_axis(name, map(int, parameter.bounds), parameter.bounds, step=1)
         case "CategoricalParameter":
             return choice_axis(name, list(parameter.categories), np.eye(parameter.dim))
     raise unsupported("parameter", parameter, "its bounds form no box, so give a list of candidates")

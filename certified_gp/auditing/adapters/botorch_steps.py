@@ -178,6 +178,6 @@ def _scaled(surrogate: Surrogate, weight: Number, shift: Number) -> Surrogate:
         prior_mean=surrogate.prior_mean.affine(sign),
         slopes=None if surrogate.slopes is None else surrogate.slopes.affine(sign),
         offset=shift + weight * surrogate.offset,
-        scale=abs(weight) * surrogate.scale,
+        scale=sign * weight * surrogate.scale,
         description=f"{surrogate.description}, of the objective {objective}",
     )

@@ -71,7 +71,7 @@ class Optuna(Adapter):
             if hasattr(law, "choices"):
                 yield choice_axis(name, law.choices, reads)
             else:
-                yield number_axis(name, law.low, law.high, reads, law.log, law.step)
+                yield number_axis(name, values[name], reads, law.log, law.step)
 
 
 def _read(

@@ -237,9 +237,7 @@ def _axis(dimension: Any) -> Axis:
     if kind not in ("Real", "Integer"):
         raise unsupported("dimension", dimension, "its bounds form no box, so give a list of candidates")
     ends, log = [dimension.low, dimension.high], dimension.prior == "log-uniform"
-    return number_axis(
-        dimension.name, *ends, dimension.transform(ends), log, 1 if kind == "Integer" else None
-    )
+    return number_axis(dimension.name, ends, dimension.transform(ends), log, 1 if kind == "Integer" else None)
 
 
 def _read(

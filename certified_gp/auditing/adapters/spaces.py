@@ -20,9 +20,9 @@ MOST_LABELS = 2000
 _SPREAD_PROBES, _CLOSE_PROBES = 160, 40
 
 
-def number_axis(name: Any, low: Any, high: Any, reads: Any, log: bool = False, step: Any = None) -> Range:
+def number_axis(name: Any, bounds: Any, reads: Any, log: bool = False, step: Any = None) -> Range:
     """`reads` are the model's inputs at the two ends. A `step` such as 0.1 means the decimal it prints as."""
-    ends = [exact(end) if step is None else Fraction(str(end)) for end in (low, high)]
+    ends = [exact(end) if step is None else Fraction(str(end)) for end in bounds]
     first, last = (exact(float(value)) for value in np.ravel(reads))
     spacing = None if step is None else Fraction(str(step))
     return Range(ends[0], ends[1], (first, last), str(name or ""), log, spacing)
@@ -107,7 +107,7 @@ def approx_probes(space: Space, pick: Floats | None) -> Floats:
     for axis, (column, *_) in placed(space):
         if isinstance(axis, Range) and axis.step is None:
             moved = pick[column] + closeness * (spread[:_CLOSE_PROBES, column] - pick[column])
-            close[:, column] = np.clip(moved, *map(nearest_float, axis.reads))
+            close[:, column] = np.clip(moved, nearest_float(axis.reads[0]), nearest_float(axis.reads[1]))
     return _distinct(np.vstack([spread, close]))
 
 
@@ -124,10 +124,21 @@ def require_inside(space: Space, pick: Floats) -> None:
         else:
             first, last = map(nearest_float, axis.reads)
             gap, size = max(first - given[0], given[0] - last), max(abs(first), abs(last))
+            if axis.step is not None and first < last:
+                gap = abs(_approx_level_near(axis, given[0]) - given[0])
         if gap > 1e-6 * size:
             raise InputError(
                 f"chosen: the point is outside the box, in {axis.name or f'column {columns[0]}'}"
             )
+
+
+def _approx_level_near(axis: Range, value: float) -> float:
+    low, high, first, last = map(nearest_float, (axis.low, axis.high, *axis.reads))
+    share, step = (value - first) / (last - first), nearest_float(axis.step or 0)
+    if not axis.log:
+        # In `approx_inputs`, the shares also cover half a step beyond each end.
+        share = (share * (high - low) + step / 2) / (high - low + step)
+    return float(approx_inputs(axis, np.array([share]))[0, 0])
 
 
 def encoded(

@@ -56,7 +56,7 @@ def _steps(likelihood: Any, request: Request) -> list[Step]:
     def read(index: int, points: ExactArray, space: Space | None) -> Adapted:
         with undisturbed():
             surrogate, library = _output(twin.model, index, points, request)
-        reported = None if found is None else Likelihood(*(values[index] for values in found), count)
+        reported = None if found is None else Likelihood(found[0][index], found[1][index], count)
         return Adapted(
             surrogate, replace(library, error=error, warnings=caught), Predictions(), likelihood=reported
         )
