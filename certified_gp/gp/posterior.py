@@ -17,7 +17,7 @@ from certified_gp.exact.arrays import Indices
 from certified_gp.exact.errors import InputError
 from certified_gp.outcomes.records import Stop, Witness
 from certified_gp.outcomes.status import Backend, Reason
-from certified_gp.prior.null_space import formal_null_vectors
+from certified_gp.prior.null_space import first_null_vector
 from certified_gp.prior.precision import FIRST_BITS, RATIONAL_BITS, doubling, precision_budget
 from certified_gp.prior.prior import Prior
 from certified_gp.rungs.ball import BallRung
@@ -142,7 +142,7 @@ class Solver:
         """A null vector of C can involve only noiseless observations (lemma P1)."""
         positions = [position for position, row in enumerate(history.observations) if row.noise == 0]
         sites = [history.observations[position].site for position in positions]
-        for vector in formal_null_vectors(self.prior, sites) if sites else ():
+        if sites and (vector := first_null_vector(self.prior, sites)):
             support = sorted(vector)
             weights = whole([fraction(vector[member]) for member in support])
             return Stop(

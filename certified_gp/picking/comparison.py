@@ -98,7 +98,7 @@ class Scores:
         return self.acquisition.has_rough_keys
 
     def rough_keys(self, rung: FloatRung, batch: slice) -> Floats:
-        return self.acquisition.rough_keys(rung.centred(batch), self.prior.origin)
+        return self.acquisition.rough_keys(rung.roughly(batch), self.prior.origin)
 
     def keys(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
         moments = rung.centred(indices)

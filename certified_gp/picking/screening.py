@@ -32,6 +32,7 @@ class Screening:
 
     def __init__(self, scores: Scores, rung: FloatRung, eligible: Mask | None) -> None:
         self._scores, self._posterior, self._rung, self._eligible = scores, scores.posterior, rung, eligible
+        self._are_rough = scores.has_rough_keys or rung.has_rough_moments
         ceilings = self._ceilings = self._rough_keys()
         leader = int(ceilings.argmax())
         low = float(scores.keys(rung, slice(leader, leader + 1), [-1])[0][0])
@@ -42,7 +43,7 @@ class Screening:
         """Ascending candidates, no two of them duplicates, that include the maximiser of least index."""
         found = self._reaching(self.best.low)
         found = self._scores.distinct(found) if len(found) <= _FEW else found
-        if len(found) > 1 or self._scores.has_rough_keys:
+        if len(found) > 1 or self._are_rough:
             self._kept = found
             self._posterior.climb(found, self._narrow)
             found = self._kept
@@ -52,7 +53,7 @@ class Screening:
         """Ascending eligible candidates that include all whose score is at least `floor`."""
         found = self._reaching(-np.inf)
         found = found[self._may_reach(np.nextafter(self._ceilings[found], np.inf), floor)]
-        if self._scores.has_rough_keys:
+        if self._are_rough:
             found = found[self._may_reach(self._scores.keys(self._rung, found, [1])[0], floor)]
         return found
 

@@ -60,8 +60,29 @@ def null_space(prior: Prior, indices: Sequence[int]) -> NullSpace:
     return NullSpace.of(_cancelling_vectors(prior, indices))
 
 
-def formal_null_vectors(prior: Prior, indices: Sequence[int]) -> Iterable[dict[int, fmpq]]:
-    return null_space(prior, indices).vectors()
+def first_null_vector(prior: Prior, sites: Sequence[int]) -> dict[int, fmpq] | None:
+    """A null vector of a PSD kernel on distinct sites, if one is found. It ends as early as it can."""
+    if _is_never_singular(prior.kernel, prior.points.shape[1]):
+        return None
+    # In a PSD matrix, a null vector of a leading block is one of the whole. For a kernel that is not
+    # rational it might not cancel formally in the later rows, which the checker asks for.
+    size = _SMALL_TABLE if prior.is_rational else len(sites)
+    while not (found := null_space(prior, sites[:size])).eliminated and size < len(sites):
+        size *= 2
+    return next(iter(found.vectors()), None)
+
+
+def _is_never_singular(kernel: kernels.Kernel, dimension: int) -> bool:
+    """Whether a search for null vectors would be in vain. No claim rests on this."""
+    if isinstance(kernel, kernels.Sum) and kernel.is_psd_by_theorem(dimension):
+        return any(_is_never_singular(part, dimension) for part in kernel.kernels) and not kernel.has_table
+    if isinstance(kernel, kernels.Product):
+        others = [k for k in kernel.kernels if not (isinstance(k, kernels.Constant) and k.variance > 0)]
+        return bool(others) and all(_is_never_singular(part, dimension) for part in others)
+    # Mixtures of RBF kernels that read every column are positive definite on distinct points.
+    if not isinstance(kernel, kernels.RBF | kernels.Matern | kernels.RationalQuadratic):
+        return False
+    return kernel.variance > 0 and len({*kernel.columns(dimension)}) == dimension
 
 
 def _of_table(table: ExactArray) -> NullSpace | None:

@@ -1,6 +1,6 @@
 """The prior on the candidates: exact means, variances and kernel entries, each computed once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from certified_gp.kernels.entries import Entry
 
 NO_OFFSET = ExactArray.of(0.0)
 _WORTH_BLOCK = 256  # entries
-_STRIP = 64
+_STRIP = 32
 
 
 class Prior:
@@ -125,17 +125,15 @@ class Prior:
         values = np.fromiter((self.ball(i, j) for i in rows for j in columns), dtype=object)
         return values.reshape(len(rows), len(columns))
 
-    def ball_square(self, indices: Sequence[int], start: int = 0) -> Balls:
-        """The rows from `start` on of the block on `indices`. The kernel must be proved symmetric."""
+    def ball_triangle(self, indices: Sequence[int], start: int = 0) -> Iterator[list[arb]]:
+        """From `start` on, the entries of each of `indices` with those before it."""
         if len(indices) - start == 1:
             # One more observation. Its entries are often known, and are kept for the steps to come.
-            return np.fromiter((self.ball(i, indices[-1]) for i in indices), dtype=object)[None]
-        values = np.empty((len(indices), len(indices)), dtype=object)
+            yield [self.ball(index, indices[-1]) for index in indices[:-1]]
+            return
         for top in range(start, len(indices), _STRIP):
             strip = self.ball_block(indices[top : top + _STRIP], indices[: top + _STRIP])
-            values[: top + _STRIP, top : top + _STRIP] = strip.T
-            values[top : top + _STRIP, : top + _STRIP] = strip
-        return values[start:]
+            yield from (values[:end].tolist() for end, values in enumerate(strip, top))
 
     def ball_difference(self, site: int, first: int, second: int) -> arb:
         """k(site, first) − k(site, second), without the terms that cancel formally (lemma C3)."""

@@ -40,10 +40,10 @@ class BallRung(FineRung):
         rung, kept = copy(self), common_prefix(self.rows, rows)
         rung.rows, rung.factor = tuple(rows), self.factor.leading(kept)
         with working_precision(self.precision):
-            block = self.prior.ball_square([row.site for row in rows], kept)
-            for position, (row, values) in enumerate(zip(rows[kept:], block, strict=True), kept):
+            block = self.prior.ball_triangle([row.site for row in rows], kept)
+            for row, values in zip(rows[kept:], block, strict=True):
                 diagonal = ball(self.prior.variance(row.site) + row.noise)
-                if not rung.factor.append([*values[:position].tolist(), diagonal]):
+                if not rung.factor.append([*values, diagonal]):
                     return None
             rung._whiten_residuals()
         # The sums are handed on rather than copied. This rung can make them again.

@@ -80,10 +80,15 @@ class FloatRung(Rung):
 
     name = "float64"
     bits: int
+    has_rough_moments = False
 
     @abstractmethod
     def centred(self, chosen: Chosen) -> Moments:
         """The moments with `prior.origin` taken off each mean, since it would only use up digits."""
+
+    def roughly(self, batch: slice) -> Moments:
+        """As `centred`, but wider and cheaper if the rung `has_rough_moments`."""
+        return self.centred(batch)
 
     @abstractmethod
     def inverse_factor(self) -> Floats:

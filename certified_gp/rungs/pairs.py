@@ -25,6 +25,7 @@ from certified_gp.kernels.float_distances import Chosen
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
 from certified_gp.prior.prior import NO_OFFSET, Prior
 from certified_gp.rungs.base import Bounds, FloatRung
+from certified_gp.rungs.float64 import batches
 from certified_gp.rungs.float_factor import column_dots
 from certified_gp.rungs.history import Row, merge
 from certified_gp.rungs.pair_factor import PairFactor, pair_factor
@@ -88,11 +89,23 @@ class _Whitening:
         )
         return (a.vector * b.vector).total() + Pair.exactly(correction), radius * SLACK
 
+    def rough_forms(self, columns: Floats, scales: Floats, entry_error: float) -> tuple[Floats, Floats]:
+        """aᵀC⁻¹b and bᵀC⁻¹b for the first column a and each b, then their radii (lemma Y6)."""
+        image, error = self.inverse @ columns, entry_error + roundings(len(columns) + 3)  # z and κ
+        squares = column_dots(image, image)
+        size = self._sizes @ np.abs(image) + scales
+        moved = error * self._length * scales
+        length = np.sqrt(squares) + moved
+        weights = np.array([[error], [1], [self.defect / (1 - self.defect)]])
+        terms = np.array([size, moved, length])
+        radii = [(weights * terms[:, :1] * terms).sum(axis=0), (weights * terms * terms).sum(axis=0)]
+        return np.array([image[:, 0] @ image, squares]), np.array(radii) * SLACK
+
 
 class PairsRung(FloatRung):
     """Its radii are near 10⁻²⁰ of the prior's before they are rounded to doubles. Make one with `of`."""
 
-    bits = 106
+    bits, has_rough_moments = 106, True
 
     def __init__(self, prior: Prior, kernel: FloatKernel) -> None:
         self.prior, self._kernel = prior, kernel
@@ -119,7 +132,7 @@ class PairsRung(FloatRung):
         factor = pair_factor(covariance, self._kernel.paired_error + 3 * PAIR_ERROR, _SMALL_DEFECT)
         if factor is None or scale > LARGEST_SCALE:
             return False
-        whitening = _Whitening(factor)
+        whitening, self._rough_residuals = _Whitening(factor), (residuals.high, scale)
         self._whitening, self._residuals = whitening, whitening.image(residuals, scale)
         return True
 
@@ -140,11 +153,25 @@ class PairsRung(FloatRung):
         return values.scaled(self._shrink)
 
     def centred(self, chosen: Chosen) -> Bounds:
-        return self._bounds(chosen, self.prior.means if self.prior.means.shape else NO_OFFSET)
+        return _rounded(*self._moments(chosen, self.prior.means if self.prior.means.shape else NO_OFFSET))
+
+    @np.errstate(under="ignore")
+    def roughly(self, batch: slice) -> Bounds:
+        chosen, (residuals, scale) = np.arange(self.prior.size)[batch], self._rough_residuals
+        middles, radii = np.empty((2, 2, len(chosen)))
+        for part in batches(len(chosen), len(self._sites)):
+            columns = np.hstack([residuals, self._kernel.block(self._sites, chosen[part]) * self._shrink])
+            scales = np.broadcast_to(of_each(self._kernel.scales, chosen[part]), columns.shape[1] - 1)
+            found = self._whitening.rough_forms(columns, np.append(scale, scales), self._kernel.error + 2 * U)
+            middles[:, part], radii[:, part] = found[0][:, 1:], found[1][:, 1:]
+        means = self.prior.means if self.prior.means.shape else NO_OFFSET
+        return _rounded(
+            *self._with_prior(chosen, means, Pair.exactly(middles[0]), Pair.exactly(middles[1]), radii)
+        )
 
     def bounds(self, indices: Indices | None = None) -> Bounds:
         # Adding the prior mean in pairs keeps the digits of a posterior mean that nearly cancels it.
-        return self._bounds(slice(None) if indices is None else indices, self.prior.means)
+        return _rounded(*self._moments(slice(None) if indices is None else indices, self.prior.means))
 
     @np.errstate(under="ignore")
     def inverse_factor(self) -> Floats:
@@ -166,14 +193,6 @@ class PairsRung(FloatRung):
         return self._moments(indices, self.prior.means)
 
     @np.errstate(under="ignore")
-    def _bounds(self, points: Chosen, prior_means: ExactArray) -> Bounds:
-        means, variances = self._moments(points, prior_means)
-        low, high = _bounds(*variances)
-        if not high.min(initial=0) >= 0:
-            raise ArithmeticError("an enclosure contradicts the proof that variances are non-negative")
-        return Bounds(*_bounds(*means), np.maximum(low, 0), high)
-
-    @np.errstate(under="ignore")
     def _moments(self, points: Chosen, prior_means: ExactArray) -> tuple[PairBall, PairBall]:
         prior, whitening, residuals = self.prior, self._whitening, self._residuals
         chosen = np.arange(prior.size)[points] if isinstance(points, slice) else points
@@ -186,8 +205,12 @@ class PairsRung(FloatRung):
             for values, radius, other in zip((shift, drop), radii, (residuals, image), strict=True):
                 middle, radius[batch] = whitening.form(other, image)
                 values.high[batch], values.low[batch] = middle.high, middle.low
+        return self._with_prior(chosen, prior_means, shift, drop, radii)
 
-        means, added = _paired(prior_means, chosen), _paired(prior.added, chosen)
+    def _with_prior(
+        self, chosen: Indices, prior_means: ExactArray, shift: Pair, drop: Pair, radii: Floats
+    ) -> tuple[PairBall, PairBall]:
+        means, added = _paired(prior_means, chosen), _paired(self.prior.added, chosen)
         squared_scales = np.square(of_each(self._kernel.scales, chosen))
         error = (self._kernel.paired_error + 4 * PAIR_ERROR) * squared_scales
         variance = self._kernel.paired(chosen, chosen) + added - drop
@@ -217,6 +240,14 @@ def scaled_covariance(kernel: FloatKernel, rows: Sequence[Row]) -> tuple[Pair, F
 
 def _paired(values: ExactArray, chosen: Indices) -> Pair:
     return Pair.of_array(values.take(chosen) if values.shape else values)
+
+
+@np.errstate(under="ignore")
+def _rounded(means: PairBall, variances: PairBall) -> Bounds:
+    low, high = _bounds(*variances)
+    if not high.min(initial=0) >= 0:
+        raise ArithmeticError("an enclosure contradicts the proof that variances are non-negative")
+    return Bounds(*_bounds(*means), np.maximum(low, 0), high)
 
 
 def _bounds(values: Pair, radii: Floats) -> tuple[Floats, Floats]:

@@ -62,9 +62,11 @@ class RefinedRung(FineRung):
 
     @cached_property
     def _covariance(self) -> arb_mat:
-        values = self.prior.ball_square(self._sites)
-        for position, row in enumerate(self.rows):
-            values[position, position] = ball(self.prior.variance(row.site) + row.noise)
+        values = np.empty((len(self.rows), len(self.rows)), dtype=object)
+        for position, earlier in enumerate(self.prior.ball_triangle(self._sites)):
+            row = self.rows[position]
+            entries = np.fromiter([*earlier, ball(self.prior.variance(row.site) + row.noise)], dtype=object)
+            values[position, : position + 1] = values[: position + 1, position] = entries
         return arb_mat(*values.shape, values.ravel().tolist())
 
     @cached_property

@@ -177,6 +177,18 @@ def test_a_poor_factor_only_widens_the_bounds(monkeypatch, blur):
     assert escapes(rung.bounds(), prior, rows) == (0, 0)
 
 
+@settings(max_examples=20)
+@given(st.integers(2, 10), st.sampled_from([0, 1e-18, 1e-10]), st.sampled_from([1, 1e-20, 1e20]))
+def test_rough_bounds_hold_the_truth_and_still_tell_candidates_apart(count, noise, variance):
+    points = ExactArray.of([[Fraction(step, 2 * count)] for step in range(2 * count + 20)])
+    prior = Prior(points, kernels.RBF(variance=variance))
+    values = np.sin(points.nearest[:, 0]) * variance**0.5
+    rows = [Row(site, Fraction(values[site]), Fraction(noise * variance)) for site in range(0, 2 * count, 2)]
+    rough = pairs_rung(prior, rows).roughly(slice(None))
+    assert escapes(rough, prior, rows) == (0, 0)
+    assert (rough.variance_high - rough.variance_low)[: 2 * count].max() < 1e-3 * variance
+
+
 def test_zeroed_error_terms_are_noticed(monkeypatch):
     prior, rows = crowded(9)
     monkeypatch.setattr(float_paired, "_bounds", lambda values, _, full=float_paired._bounds: full(values, 0))
