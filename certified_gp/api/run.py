@@ -31,7 +31,7 @@ def run(
     With a `journal` file, a run that was interrupted resumes without repeating a finished call. `start_from`
     is an earlier run's journal, whose observations follow the problem's initial data.
     """
-    check_digits(digits)
+    check_digits(digits, len(problem.candidates) if isinstance(problem, Problem) else 1)
     if journal is None and start_from is None:
         loop = Loop(_changed(problem, oracle=oracle, selector=selector), backend)
         loop.run(on_step)

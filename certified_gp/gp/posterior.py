@@ -15,6 +15,7 @@ from certified_gp.definiteness.decision import prove_kernel
 from certified_gp.definiteness.wording import kernel_fault
 from certified_gp.exact.arrays import Indices
 from certified_gp.exact.errors import InputError
+from certified_gp.exact.memory import require_memory
 from certified_gp.outcomes.records import Stop, Witness
 from certified_gp.outcomes.status import Backend, Reason
 from certified_gp.prior.null_space import first_null_vector
@@ -111,6 +112,7 @@ class Solver:
         return PairsRung.of(self.prior, self._latest_float.kernel, rows) if self._latest_float else None
 
     def fine_rung(self, rows: Sequence[Row], bits: int | None) -> FineRung | None:
+        _require_room_for_balls(len(rows), bits or FIRST_BITS)
         if bits not in self._latest_fine:
             self._latest_fine[bits] = RationalRung(self.prior) if bits is None else BallRung(self.prior, bits)
         rung = self._latest_fine[bits].after(rows)
@@ -124,6 +126,7 @@ class Solver:
         return lacking >= max(LONG_HISTORY, 2 * count) and self._refined_uses[bits] < _REFINED_HISTORIES
 
     def refined_rung(self, floats: FloatRung, bits: int) -> FineRung:
+        _require_room_for_balls(len(floats.rows), bits)
         self._refined_uses[bits] += 1
         return RefinedRung(floats, bits)
 
@@ -308,6 +311,15 @@ class Posterior:
         else:
             return None
         return self.prior.mean(index) + shift, self.prior.total_variance(index) - drop
+
+
+def _require_room_for_balls(rows: int, bits: int) -> None:
+    """FLINT ends the process if it runs out of memory. Each fine rung holds two matrices, or as much."""
+    # A ball takes 48 bytes, and a midpoint of more than 128 bits is stored beside it.
+    needed = rows * rows * (96 + (bits > 128) * bits * 3 // 16)
+    require_memory(
+        needed, f"a posterior of {rows:,} sites at {bits:,} bits", "use fewer sites, digits or bits"
+    )
 
 
 def _noiseless_repeat(observations: Sequence[Row]) -> Stop | None:

@@ -11,6 +11,7 @@ from certified_gp.exact import limits
 from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.exact.enclosure import Enclosure, Enclosures
 from certified_gp.exact.errors import InputError, LimitError
+from certified_gp.exact.memory import require_memory
 from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.outcomes.records import State
 from certified_gp.rungs.base import Bounds, FineRung, FloatRung, Rung
@@ -22,11 +23,16 @@ _FLOAT_DIGITS = 13  # the most that is asked of an interval between two doubles
 _PAIR_DIGITS = 24
 
 
-def check_digits(digits: int | None) -> None:
+def check_digits(digits: int | None, points: int = 1) -> None:
+    """Refuse a number of digits that is malformed, past the limit, or too much for so many points."""
     if digits is not None:
         if isinstance(digits, bool) or not isinstance(digits, int | np.integer) or digits < 1:
             raise InputError("digits must be a whole number, at least 1")
         limits.require_at_most(digits, limits.DIGITS, "digits")
+        if digits > _FLOAT_DIGITS:
+            # Each point then has two enclosures, whose ends are fractions.
+            work = f"a state of {points:,} points with {digits:,} digits"
+            require_memory(points * (1000 + 4 * int(digits)), work, f"ask for at most {_FLOAT_DIGITS} digits")
 
 
 def state(posterior: Posterior, digits: int | None = None) -> tuple[State, Rung | None]:
@@ -35,7 +41,7 @@ def state(posterior: Posterior, digits: int | None = None) -> tuple[State, Rung 
     Each enclosure is at most 10^-digits of its value wide or, if it contains 0, at most 10^-2·digits of the
     prior variance (for a mean, of its root). Without `digits` it is as wide as the cheapest proof leaves it.
     """
-    check_digits(digits)
+    check_digits(digits, posterior.size)
     indices = np.arange(posterior.size)
     mean, variance, rung = enclose(posterior, indices, digits, lambda bounds: _too_wide(bounds, digits))
     return State(posterior.t, mean, variance, digits), rung

@@ -9,6 +9,7 @@ import numpy as np
 from certified_gp.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair
 from certified_gp.arithmetic.float_rounding import SLACK, U
 from certified_gp.exact.arrays import Floats
+from certified_gp.exact.memory import require_memory
 from certified_gp.rungs.float_factor import rough_inverse_factor
 
 LARGEST_DEFECT = 0.5
@@ -41,6 +42,7 @@ def pair_factor(matrix: Pair, entry_error: float, goal: float) -> PairFactor | N
     C is symmetric, and `matrix` has entries of at most 1 that are within `entry_error` of it.
     """
     size = len(matrix.high)
+    require_memory(80 * size * size, f"an ill-conditioned matrix of {size:,} rows", "use fewer rows")
     factor, gram = None, matrix.high
     for _ in range(_REFINEMENTS):
         # Factor C, then W C Wᵀ, and so on.
@@ -49,7 +51,10 @@ def pair_factor(matrix: Pair, entry_error: float, goal: float) -> PairFactor | N
         factor = _measured(
             np.tril(inverse if factor is None else inverse @ factor.inverse), matrix, entry_error
         )
-        if factor is None or (factor.measured <= goal and factor.defect <= LARGEST_DEFECT):
+        if factor is None:
+            return None
+        # Rounding W to doubles leaves a defect of about u·|ω|, which no refinement removes.
+        if factor.measured <= max(goal, 4 * U * factor.length) and factor.defect <= LARGEST_DEFECT:
             return factor
         gram = factor.defects + np.eye(size)
     return factor if factor is not None and factor.defect <= LARGEST_DEFECT else None

@@ -12,6 +12,7 @@ from small_problems import problems
 
 import certified_gp as cgp
 from certified_gp.arithmetic.balls import enclosure, working_precision
+from certified_gp.exact import memory
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.formats.problem_file import problem_from_dict
 from certified_gp.kernels.blocks import ball_block, equal_entries
@@ -220,3 +221,21 @@ def test_a_symmetry_of_the_objective_alone_is_no_tie_under_a_constraint():
     constraints = [cgp.Constraint(cgp.GP(K.RBF(3), "0.01").condition([110], [1]), 0, None)]
     assert cgp.choose(objective, cgp.acquisitions.EI(), points).index == 0
     assert cgp.choose(objective, cgp.acquisitions.EI(best=0), points, constraints=constraints).index == 1
+
+
+def test_a_singular_history_names_its_first_dependent_observation():
+    model = cgp.GP(K.Polynomial(degree=2, offset=1), 0).condition(np.arange(70), np.zeros(70))
+    # On a line, a quadratic is fixed by three values, and its third difference is 0.
+    assert (model.reason, model.witness.indices) == ("covariance-singular", (0, 1, 2, 3))
+    assert [abs(weight) for weight in model.witness.vector] == [1, 3, 3, 1]
+
+
+def test_digits_that_cannot_fit_the_memory_are_refused_before_the_search(monkeypatch):
+    monkeypatch.setattr(memory, "memory_size", lambda: 10**7)
+    problem = cgp.Problem(
+        candidates=np.arange(5000), kernel=K.RBF(), noise_variance=1, horizon=1, coefficients=1
+    )
+    with pytest.raises(cgp.LimitError, match="5,000 points with 1,000 digits"):
+        cgp.run(problem, oracle=lambda *_: pytest.fail("the oracle was called"), digits=1000)
+    with pytest.raises(cgp.LimitError, match="100 sites at 8,192 bits"):
+        posterior_of(observed(102, 1e-2)).fine_rung(8192)
