@@ -5,7 +5,7 @@ is exact, and can be read back lane by lane if each lane's final value fits.
 """
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import isqrt
 from operator import add, mul
 from struct import iter_unpack
@@ -78,8 +78,8 @@ class Distances:
         data = self._lanes(site).to_bytes(24 * self.count, "little")
         return [int.from_bytes(lane, "little") for (lane,) in iter_unpack("24s", data)]
 
-    def doubles(self, site: int) -> list[Sequence[float]]:
+    def doubles(self, site: int) -> Iterator[Sequence[float]]:
         """Doubles a and b: the distance over 2^180, cut at 2^-104, is (a - 1) + (b - 2^-52)."""
         lanes, masks = self._lanes(site), zip((52, 104), self._exponents, strict=True)
         parts = (lanes >> SQUARE_BITS - bits & self._mantissas | exponent for bits, exponent in masks)
-        return [memoryview(part.to_bytes(24 * self.count, "little")).cast("d")[::3] for part in parts]
+        return (memoryview(part.to_bytes(24 * self.count, "little")).cast("d")[::3] for part in parts)

@@ -176,35 +176,32 @@ def _radial(kernel: Kernel) -> Kernel | None:
 def dismiss_by_distance(crowded: dict[Screen, list[int]]) -> None:
     """N18: far from the data, doubles tell no scores apart, but the distance to the nearest site does."""
     history = next(iter(crowded)).scores.posterior.history
-    pool, everyone = history.pool, sorted(set().union(*crowded.values()))
-    kernel = _radial(pool.kernel)
+    steps = {screen.scores.posterior.t: screen for screen in crowded}
+    last = {j: t for t in sorted(steps) for j in crowded[steps[t]]}  # the last step that leaves each open
+    kernel, everyone = _radial(history.pool.kernel), sorted(last, key=last.__getitem__)
     if not kernel or len(set(_kinds(history, everyone))) > 1:
         return
-    steps = {screen.scores.posterior.t: screen for screen in crowded}
-    sites = [row.site for row in history.rows[: max(steps)]]
-    nearest: dict[int, list[float]] = {t: [] for t in steps}
+    nearest: dict[int, dict[int, float]] = {t: {} for t in steps}
     slack = 0.0
     for block in blocks(history, everyone):
-        squares, least = distances(kernel, pool.points, block, sites), [2.0] * len(block)
+        sites = [row.site for row in history.rows[: last[block[-1]]]]
+        squares, least = distances(kernel, history.pool.points, block, sites), [2.0] * len(block)
         if squares.exponent > 600:
             return
         unit = 2.0 ** (squares.exponent + SQUARE_BITS)
         slack = max(slack, unit * 2.0**-50)
         for t in range(1, len(sites) + 1):
-            least = [
-                a if a < b else b for a, b in zip(least, squares.doubles(len(block) + t - 1)[0], strict=True)
-            ]
+            latest = next(squares.doubles(len(block) + t - 1))
+            least = [a if a < b else b for a, b in zip(least, latest, strict=True)]
             if t in steps:
-                nearest[t] += [(a - 1.0) * unit for a in least]
-    place = {j: n for n, j in enumerate(everyone)}
+                nearest[t].update(zip(block, [(a - 1.0) * unit for a in least], strict=True))
     for t, screen in steps.items():
-        squared, weights = nearest[t], _weight(screen)
-        if weights is not None:
-            weight, side = weights
-            ordered = sorted(crowded[screen], key=lambda j: side * squared[place[j]], reverse=True)
+        if weights := _weight(screen):
+            squared, (weight, side) = nearest[t], weights
+            ordered = sorted(crowded[screen], key=squared.__getitem__, reverse=side > 0)
             beaten = partial(_beaten_at, screen, kernel, weight, everyone[0])
-            cut = bisect_left(ordered, True, key=lambda j: not beaten(squared[place[j]] - side * slack))
-            if cut and beaten(squared[place[ordered[cut - 1]]] - side * slack):
+            cut = bisect_left(ordered, True, key=lambda j: not beaten(squared[j] - side * slack))
+            if cut and beaten(squared[ordered[cut - 1]] - side * slack):
                 crowded[screen] = ordered[cut:]
 
 

@@ -280,3 +280,10 @@ def test_a_wrong_guess_at_the_frontier_dismisses_nothing(compared, monkeypatch):
     monkeypatch.setattr("certified_gp.checker.acquisitions.UCB.approx_frontier", lambda *_: 99.0)
     accepted(certify(line(8), None, "oracle-unavailable"))
     assert compared == [*range(8)]
+
+
+def test_distance_does_not_dismiss_a_tie(compared):
+    document = problem(candidates=[0.0, *[50.0] * 34], mean=0, oracle=None, horizon=2)
+    certificate = prove(document | {"initial": [{"index": 0, "y": "-1"}]})
+    accepted(put(certificate, "problem.candidates", document["candidates"]))
+    assert compared == [*range(1, 35)]
