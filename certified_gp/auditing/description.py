@@ -20,11 +20,12 @@ def describe(snapshot: Snapshot) -> dict[str, str]:
         if model.space is None
         else f"predictions taken at {counted(size, 'point')}"
     )
+    asked = snapshot.rule is not None or bool(snapshot.predictions.arrays())
     lines = {
         "library": ", ".join(filter(None, [f"{library.name} {library.version}".strip(), library.precision])),
         "settings": ", ".join(library.settings),
         "source": model.description,
-        "data": f"{counted(t, 'observation')}, {points}, {counted(width, 'column')}",
+        "data": f"{counted(t, 'observation')}, {f'{points}, ' * asked}{counted(width, 'column')}",
         "box": "" if model.space is None else _joined([_axis_text(axis) for axis in model.space], "; ", "{}"),
         **_prior_lines(model),
         "acquisition": _acquisition(snapshot),

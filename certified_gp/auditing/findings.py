@@ -29,6 +29,7 @@ _UNCORRELATED = 1e-6
 _SAMPLED_CANDIDATES, _SAMPLED_SITES = 500, 64
 _WRONG_SCORES, _UNEXPLAINED = "wrong-scores", "unexplained-miss"
 _TAKE_THE_BEST = "Pick the better point instead, which the audit names as best or best_x."
+_SEARCH_HARDER = f"{_TAKE_THE_BEST} More restarts of the optimiser make such misses rarer."
 _DELIBERATE = {
     "avoid-duplicates": "The library's own best point had been observed already, so it chose another.",
     "random": "The library drew this point at random, and did not ask its model.",
@@ -80,7 +81,8 @@ def of_miss(snapshot: Snapshot, evidence: Evidence, on_box: BoxDecision | None) 
         yield Finding("score-underflow", cause, remedy("score-underflow", library))
     if evidence.preferred is not None:
         cause = f"The library's own scores put candidate {evidence.preferred} above the pick."
-        yield Finding("not-the-library-maximiser", cause, remedy("not-the-library-maximiser", library))
+        advice = remedy("not-the-library-maximiser", library)
+        yield Finding("not-the-library-maximiser", cause, _SEARCH_HARDER if snapshot.off_pool else advice)
     elif evidence.blame is Blame.OPTIMISER:
         cause = "The library's optimiser did not find the best point."
         if evidence.error < 0.5:
@@ -89,7 +91,7 @@ def of_miss(snapshot: Snapshot, evidence: Evidence, on_box: BoxDecision | None) 
             peaks = "It climbed a lower peak." if on_box.is_local_maximum else "It stopped short of a peak."
             cause = f"{cause} {peaks}"
         yield Finding(
-            "optimiser-miss", cause, remedy("optimiser-miss", library) if on_box else _TAKE_THE_BEST
+            "optimiser-miss", cause, remedy("optimiser-miss", library) if on_box else _SEARCH_HARDER
         )
     if evidence.blame is None:
         cause = "The library's scores are not known, so the miss may be its arithmetic's or its optimiser's."

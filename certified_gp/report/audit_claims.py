@@ -13,6 +13,7 @@ from certified_gp.report.text import at_least
 Steps = Sequence[StepAudit]
 BEST_SCORED = "the candidate with the library's best score in the pool"
 _LOG_OF_A_FACTOR = Fraction(7, 10)  # from about 2 on, a miss is given as a factor
+_NOT_ASKED = "no pick was judged"
 _LEADS = {0: "No wrong pick", 1: "Fault found", 2: "Incomplete", 7: "Undecided"}
 _WITHOUT_POSTERIOR = {
     AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "the model has no posterior",
@@ -25,10 +26,10 @@ _ACCURACIES = {
     Accuracy.UNUSABLE: "missing or not finite",
 }
 _OWNERS = {
-    Blame.OPTIMISER: "the optimiser's, which did not find the best point",
-    Blame.ARITHMETIC: "the arithmetic's, which got the scores wrong",
+    Blame.OPTIMISER: "the library's optimiser, which did not find the best point",
+    Blame.ARITHMETIC: "the library's arithmetic, which made its scores wrong",
     Blame.DELIBERATE: "a deliberate choice of the library",
-    None: "of unknown origin",
+    None: "not known",
 }
 
 
@@ -36,6 +37,8 @@ def headline(outcome: AuditOutcome) -> str:
     """What was proved, of which picks and against what. It begins with "Healthy" if every step is."""
     steps = outcome.steps
     clauses = [*(_one_decision(steps[0]) if len(steps) == 1 else _decisions(steps)), *_accuracies(steps)]
+    # That nothing was asked is no news, so it comes last.
+    clauses.sort(key=lambda clause: clause.startswith(_NOT_ASKED))
     lead = "Healthy" if outcome.healthy else _LEADS[outcome.exit_code()]
     if lead == _LEADS[0] and not any(step.question and step.question.real_pick for step in steps):
         lead = "No wrong maximiser"
@@ -75,7 +78,7 @@ def field_of(questions: Sequence[Question]) -> str:
 
 def tolerance_text(steps: Steps) -> str:
     """The tolerance of these steps in its own unit, unless it changes from step to step."""
-    found = dict.fromkeys((step.question and step.question.unit, step.tolerance) for step in steps)
+    found = dict.fromkeys((step.question.unit, step.tolerance) for step in steps if step.question)
     if len({unit for unit, _ in found}) < len(found):
         return "the tolerance"
     texts = [_in_unit(tolerance or Fraction(0), unit) for unit, tolerance in found]
@@ -102,7 +105,7 @@ def _one_decision(step: StepAudit) -> Iterator[str]:
     elif step.verdict is AuditVerdict.UNDECIDED:
         yield "the step could not be judged"
     else:
-        yield "no pick was judged"
+        yield _NOT_ASKED
 
 
 def _decisions(steps: Steps) -> Iterator[str]:
@@ -114,7 +117,7 @@ def _decisions(steps: Steps) -> Iterator[str]:
     texts = {
         **_WITHOUT_POSTERIOR,
         AuditVerdict.UNDECIDED: "nothing could be judged",
-        AuditVerdict.POSTERIOR_ONLY: "no pick was judged",
+        AuditVerdict.POSTERIOR_ONLY: _NOT_ASKED,
     }
     yield from (f"{text} {where(others[kind], steps)}" for kind, text in texts.items() if others[kind])
 
@@ -124,12 +127,10 @@ def _tally(steps: Steps, real_pick: bool) -> Iterator[str]:
     left = len(steps) - good - missed
     counts = {"proved good": good, "proved to miss": missed, "undecided, with no miss found": left}
     told = [f"{count:,} {'is' if count == 1 else 'are'} {text}" for text, count in counts.items() if count]
-    if real_pick and 1 < good == len(steps):
-        yield f"all {good:,} picks are proved good"
-    elif real_pick:
-        yield f"of {counted(len(steps), 'pick')}, {_listed(told)}"
-    else:
-        yield f"{counted(len(steps), 'step')} gave no real pick, so {BEST_SCORED} was judged: {_listed(told)}"
+    total = counted(len(steps), "pick" if real_pick else "step")
+    yield f"all {total} are proved good" if 1 < good == len(steps) else f"of {total}, {_listed(told)}"
+    if not real_pick:
+        yield f"no pick was given there, so {BEST_SCORED} was judged in its place"
     questions = [step.question for step in steps if step.question is not None]
     fields = [field_of([q for q in questions if q.among == kind]) for kind in _kinds(questions)]
     yield f"good means within {tolerance_text(steps)} of the best {_rules(questions)} {_listed(fields, 'or')}"
@@ -176,15 +177,19 @@ def about_misses(steps: Steps) -> list[str]:
         return []
     size = miss_text(steps[missed[0]])
     owners = Counter(steps[number].blame for number in missed)
+    cause = f"The cause is {_OWNERS[next(iter(owners))]}."
     if len(missed) == 1:
-        opening = f"The miss, at step {missed[0]}," if len(steps) > 1 else "It"
-        return [f"{opening} {size}.", f"The miss is {_OWNERS[next(iter(owners))]}."]
+        question = steps[missed[0]].question
+        subject = "the pick" if question is None or question.real_pick else "that candidate"
+        return [sentence(f"at step {missed[0]}, " * (len(steps) > 1) + f"{subject} {size}"), cause]
     middle = len(missed) // 2
     typical = f" The median miss {miss_text(steps[missed[middle]])}." * (len(missed) > 2)
-    whose = [
-        f"{count:,} {'is' if count == 1 else 'are'} {_OWNERS[blame]}" for blame, count in owners.most_common()
-    ]
-    return [f"The worst miss, at step {missed[0]}, {size}.{typical}", f"Of the misses, {'; '.join(whose)}."]
+    if len(owners) > 1:
+        parts = [
+            f"in {counted(count, 'step')} it is {_OWNERS[blame]}" for blame, count in owners.most_common()
+        ]
+        cause = f"The cause varies: {'; '.join(parts)}."
+    return [f"The worst miss, at step {missed[0]}, {size}.{typical}", cause]
 
 
 def miss_text(step: StepAudit) -> str:

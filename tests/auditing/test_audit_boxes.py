@@ -109,6 +109,7 @@ def test_a_miss_says_whose_it_is(given, more, blame, code):
         line(MODEL, GRID, UNIT, chosen=10, predictions={"scores": list(map(given, GRID))}, **EI, **more)
     )
     assert (step.verdict, step.blame, codes(step)) == ("miss", blame, {code})
+    assert judged(line(MODEL, [step.best_x], UNIT, chosen=0, **EI)).healthy
 
 
 def test_a_miss_without_the_librarys_scores_is_blamed_on_nobody():

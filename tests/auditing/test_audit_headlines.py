@@ -88,6 +88,7 @@ def test_an_observed_point_competes_with_a_pick_from_outside_the_pool():
     assert "among these 51 points" in str(report).splitlines()[1]
     assert "the point of observation 7" in str(report)
     assert cgp.check(report.steps[0].certificate()).verdict == "proved"
+    assert cgp.audit(cgp.kernels.RBF(0.3), pool, chosen=x[7], **options).healthy
 
 
 def test_a_run_leads_with_its_counts_the_worst_miss_and_what_to_do():
@@ -100,9 +101,9 @@ def test_a_run_leads_with_its_counts_the_worst_miss_and_what_to_do():
     steps.append(judged(line(model, POOL, predictions={"scores": scores}, **RULES["ei"])))
     lines = str(cgp.Audit(tuple(steps))).splitlines()
     assert "of 4 picks, 1 is proved good and 3 are proved to miss" in lines[1]
-    assert "1 step gave no real pick" in lines[1]
+    assert "Of 1 step, 1 is proved good. No pick was given there" in lines[1]
     assert f"at step {np.argmin(scores)}," in lines[2]
-    assert "3 are the optimiser's" in lines[3]
+    assert "The cause is the library's optimiser" in lines[3]
     assert lines[4].startswith("What to do: Pick the candidate with the library's best score")
 
 
