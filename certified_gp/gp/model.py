@@ -21,6 +21,7 @@ from certified_gp.outcomes.records import Stop, Witness
 from certified_gp.outcomes.status import Backend, Reason, Status
 from certified_gp.prior.precision import checked_precision
 from certified_gp.prior.prior import NO_OFFSET, Prior
+from certified_gp.rungs.pairs import PairsMemo
 
 
 class GP(Frozen):
@@ -149,7 +150,12 @@ class ConditionedGP(Frozen):
         solver = admit(prior, self._backend, self._max_precision, expected_rows=count, size=len(query))
         if isinstance(solver, Stop):
             return solver
+        solver.pairs_memo = self._pairs_memo
         return solver.posterior([(len(query) + row, *datum) for row, datum in enumerate(self.data)])
+
+    @cached_property
+    def _pairs_memo(self) -> PairsMemo:
+        return PairsMemo()
 
     @cached_property
     def data(self) -> list[tuple[Fraction, Fraction]]:
@@ -197,7 +203,7 @@ class ConditionedGP(Frozen):
 
     def __getstate__(self) -> dict[str, Any]:
         # Rungs hold FLINT's objects, which cannot be pickled.
-        return {name: value for name, value in vars(self).items() if name != "observed"}
+        return {name: value for name, value in vars(self).items() if name not in ("observed", "_pairs_memo")}
 
     def __repr__(self) -> str:
         return f"ConditionedGP({self.gp.kernel!r}, {len(self.x):,} observations)"

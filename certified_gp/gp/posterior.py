@@ -25,7 +25,7 @@ from certified_gp.rungs.ball import BallRung
 from certified_gp.rungs.base import FineRung, FloatRung, Rung
 from certified_gp.rungs.float64 import Float64Rung, SecondOrderRung, kernel_in_range
 from certified_gp.rungs.history import History, Row, common_prefix
-from certified_gp.rungs.pairs import PairsRung
+from certified_gp.rungs.pairs import PairsMemo, PairsRung
 from certified_gp.rungs.rational import RationalRung
 from certified_gp.rungs.refined import RefinedRung
 
@@ -58,6 +58,8 @@ class Solver:
         self._expected_rows = expected_rows
         self._lowest_bits = min(FIRST_BITS, max_precision or FIRST_BITS)
         self._latest_fine: dict[int | None, BallRung | RationalRung] = {}
+        # A caller that asks one model about many lists of points puts its own here.
+        self.pairs_memo: PairsMemo | None = None
         self._refined_uses: Counter[int] = Counter()
 
     def posterior(self, data: Sequence[Datum] = ()) -> "Posterior | Stop":
@@ -109,7 +111,11 @@ class Solver:
         return rung
 
     def pairs_rung(self, rows: Sequence[Row]) -> PairsRung | None:
-        return PairsRung.of(self.prior, self._latest_float.kernel, rows) if self._latest_float else None
+        return (
+            PairsRung.of(self.prior, self._latest_float.kernel, rows, self.pairs_memo)
+            if self._latest_float
+            else None
+        )
 
     def fine_rung(self, rows: Sequence[Row], bits: int | None) -> FineRung | None:
         _require_room_for_balls(len(rows), bits or FIRST_BITS)

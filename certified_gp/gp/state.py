@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -116,23 +117,44 @@ def covariances(
     """Posterior covariances of the latent function. Around 0, widths are relative to the prior deviations."""
     check_digits(digits)
     prior, width = posterior.prior, len(columns)
-    found: dict[tuple[int, int], Enclosure | None] = {}
+    row_sites, column_sites = ([prior.site(index) for index in indices] for indices in (rows, columns))
+    found: dict[int, Enclosure] = {}
 
-    def pair(position: int) -> tuple[int, int]:
-        first, second = prior.site(rows[position // width]), prior.site(columns[position % width])
-        return min(first, second), max(first, second)
+    def in_floats(rung: FloatRung, positions: Indices) -> Pending:
+        if not isinstance(rung, PairsRung):
+            return positions
+        values, wanted = (
+            rung.covariances(np.array(rows), np.array(columns)),
+            np.zeros(len(rows) * width, bool),
+        )
+        wanted[positions] = True
+        sharp = _pairs_suffice(values, digits) & wanted.reshape(len(rows), width)
+        found.update(zip(np.flatnonzero(sharp).tolist(), _pair_enclosures(values, sharp), strict=True))
+        return np.flatnonzero(wanted & ~sharp.ravel())
 
     def finely(rung: FineRung, positions: list[int]) -> Pending:
-        for first, second in set(map(pair, positions)):
-            if first not in posterior.noiseless and second not in posterior.noiseless:
-                scale = prior.variance(first) * prior.variance(second)
-                found[first, second] = with_digits(rung.covariance(first, second), digits, scale)
-        return [position for position in positions if found.get(pair(position), zero) is None]
+        @cache
+        def sharp(first: int, second: int) -> Enclosure | None:
+            scale = prior.variance(first) * prior.variance(second)
+            return with_digits(rung.covariance(first, second), digits, scale)
 
-    zero = Enclosure.point(Fraction(0))
-    climb_for_digits(posterior, range(len(rows) * width), None, finely, digits, len({*rows, *columns}))
-    sharp = {key: value for key, value in found.items() if value is not None}
-    return [[sharp.get(pair(row * width + j), zero) for j in range(width)] for row in range(len(rows))]
+        for position in positions:
+            sites = sorted([row_sites[position // width], column_sites[position % width]])
+            if (value := sharp(*sites)) is not None:
+                found[position] = value
+        return [position for position in positions if position not in found]
+
+    # The covariance with a site that was observed without noise is exactly 0.
+    are_free = [
+        np.array([site not in posterior.noiseless for site in sites], bool)
+        for sites in (row_sites, column_sites)
+    ]
+    pending, zero = np.flatnonzero(np.outer(*are_free)), Enclosure.point(Fraction(0))
+    climb_for_digits(posterior, pending, in_floats, finely, digits, len({*rows, *columns}))
+    table = [[found.get(row * width + j, zero) for j in range(width)] for row in range(len(rows))]
+    if row_sites == column_sites:
+        return [[table[max(i, j)][min(i, j)] for j in range(width)] for i in range(width)]
+    return table
 
 
 def climb_for_digits(

@@ -52,6 +52,10 @@ class _Image(NamedTuple):
     miss: Floats
     doubt: Floats
 
+    def column(self, position: int) -> "_Image":
+        one = np.s_[..., position : position + 1]
+        return _Image(self.vector[one], *(part[one] for part in self[1:]))
+
 
 class _Whitening:
     """W for a C whose entries are at most 1 and known to `entry_error`, with E = W C Wᵀ − I computed."""
@@ -102,6 +106,12 @@ class _Whitening:
         return np.array([image[:, 0] @ image, squares]), np.array(radii) * SLACK
 
 
+class PairsMemo:
+    """The last rung that was made. Another list of points with the same observations can use its factor."""
+
+    rung: "PairsRung | None" = None
+
+
 class PairsRung(FloatRung):
     """Its radii are near 10⁻²⁰ of the prior's before they are rounded to doubles. Make one with `of`."""
 
@@ -111,13 +121,19 @@ class PairsRung(FloatRung):
         self.prior, self._kernel = prior, kernel
 
     @classmethod
-    def of(cls, prior: Prior, kernel: FloatKernel, rows: Sequence[Row]) -> Self | None:
+    def of(
+        cls, prior: Prior, kernel: FloatKernel, rows: Sequence[Row], memo: PairsMemo | None = None
+    ) -> Self | None:
         """The rung for `rows`, if there are some and their C is proved positive definite."""
         rung = cls(prior, kernel)
-        return rung if rung._solve(rows) else None
+        if not rung._solve(rows, None if memo is None else memo.rung):
+            return None
+        if memo is not None:
+            memo.rung = rung
+        return rung
 
     @np.errstate(all="ignore")
-    def _solve(self, rows: Sequence[Row]) -> bool:
+    def _solve(self, rows: Sequence[Row], earlier: "PairsRung | None") -> bool:
         noiseless = [row.site for row in rows if row.noise == 0]
         if not rows or len(set(noiseless)) < len(noiseless):
             return False
@@ -126,15 +142,34 @@ class PairsRung(FloatRung):
             return False
         self.rows = rows = tuple(rows[position] for position in self._pivot_order(rows))
         self._sites = np.array([row.site for row in rows], dtype=np.intp)
-        covariance, self._shrink = scaled_covariance(self._kernel, rows)
+        if earlier is not None and self._has_the_matrix_of(earlier):
+            self._shrink: Floats = earlier._shrink
+            self._whitening: _Whitening = earlier._whitening
+        else:
+            covariance, self._shrink = scaled_covariance(self._kernel, rows)
+            factor = pair_factor(covariance, self._kernel.paired_error + 3 * PAIR_ERROR, _SMALL_DEFECT)
+            if factor is None:
+                return False
+            self._whitening = _Whitening(factor)
         residuals = Pair.of_all([row.residual for row in rows])[:, None].scaled(self._shrink)
         scale = max(float(np.abs(residuals.high).max()) * SLACK, SMALLEST_SCALE)
-        factor = pair_factor(covariance, self._kernel.paired_error + 3 * PAIR_ERROR, _SMALL_DEFECT)
-        if factor is None or scale > LARGEST_SCALE:
-            return False
-        whitening, self._rough_residuals = _Whitening(factor), (residuals.high, scale)
-        self._whitening, self._residuals = whitening, whitening.image(residuals, scale)
-        return True
+        self._rough_residuals, self._residuals = (
+            (residuals.high, scale),
+            self._whitening.image(residuals, scale),
+        )
+        return scale <= LARGEST_SCALE
+
+    def _has_the_matrix_of(self, other: "PairsRung") -> bool:
+        """Whether C, its scales and the kernel's error are the same. The factor rests on nothing else."""
+        scales, other_scales = (of_each(rung._kernel.scales, rung._sites) for rung in (self, other))
+        return (
+            self.prior.kernel is other.prior.kernel
+            and not self.prior.has_table
+            and self._kernel.paired_error == other._kernel.paired_error
+            and [row.noise for row in self.rows] == [row.noise for row in other.rows]
+            and np.array_equal(scales, other_scales)
+            and self.prior.points.take(self._sites).same_as(other.prior.points.take(other._sites))
+        )
 
     def _pivot_order(self, rows: Sequence[Row]) -> list[int]:
         """Any order is sound. With the largest pivots first, the large rows of W meet small entries of z."""
@@ -193,6 +228,28 @@ class PairsRung(FloatRung):
         return self._moments(indices, self.prior.means)
 
     @np.errstate(under="ignore")
+    def covariances(self, rows: Indices, columns: Indices) -> PairBall:
+        """The posterior covariances of the latent function, with a row for each of `rows` (lemma Y5)."""
+        whitening, kernel = self._whitening, self._kernel
+        middle, radius = Pair(*np.empty((2, len(rows), len(columns)))), np.empty((len(rows), len(columns)))
+        for top in range(0, len(rows), _BATCH_WIDTH):
+            first = self._image(rows[top : top + _BATCH_WIDTH])
+            for left in range(0, len(columns), _BATCH_WIDTH):
+                part = slice(left, left + _BATCH_WIDTH)
+                second, scales = self._image(columns[part]), of_each(kernel.scales, columns[part])
+                prior = kernel.paired(rows[top : top + _BATCH_WIDTH, None], columns[None, part])
+                for row in range(len(first.size)):
+                    explained, reach = whitening.form(first.column(row), second)
+                    value, at = prior[row] - explained, np.s_[top + row, part]
+                    sizes = of_each(kernel.scales, rows[top + row : top + row + 1]) * scales
+                    middle.high[at], middle.low[at] = value.high, value.low
+                    radius[at] = (reach + (kernel.paired_error + 4 * PAIR_ERROR) * sizes) * SLACK + UNDERFLOW
+        return PairBall(middle, radius)
+
+    def _image(self, chosen: Indices) -> _Image:
+        return self._whitening.image(self._columns(chosen), of_each(self._kernel.scales, chosen))
+
+    @np.errstate(under="ignore")
     def _moments(self, points: Chosen, prior_means: ExactArray) -> tuple[PairBall, PairBall]:
         prior, whitening, residuals = self.prior, self._whitening, self._residuals
         chosen = np.arange(prior.size)[points] if isinstance(points, slice) else points
@@ -201,7 +258,7 @@ class PairsRung(FloatRung):
         radii = np.empty((2, len(chosen)))
         for start in range(0, len(chosen), width):
             batch = slice(start, start + width)
-            image = whitening.image(self._columns(chosen[batch]), of_each(self._kernel.scales, chosen[batch]))
+            image = self._image(chosen[batch])
             for values, radius, other in zip((shift, drop), radii, (residuals, image), strict=True):
                 middle, radius[batch] = whitening.form(other, image)
                 values.high[batch], values.low[batch] = middle.high, middle.low

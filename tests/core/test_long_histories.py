@@ -18,6 +18,7 @@ from certified_gp.formats.problem_file import problem_from_dict
 from certified_gp.kernels.blocks import ball_block, equal_entries
 from certified_gp.picking.symmetry import Symmetries, first_with_equal_column
 from certified_gp.prior.prior import Prior
+from certified_gp.rungs import pairs
 from certified_gp.rungs.history import Row
 from certified_gp.rungs.refined import RefinedRung
 from certified_gp.search.conditioning import posterior_of
@@ -25,7 +26,8 @@ from certified_gp.search.conditioning import posterior_of
 K = cgp.kernels
 
 
-@settings(max_examples=25)
+@pytest.mark.slow
+@settings(max_examples=60)
 @given(problems())
 def test_blocks_agree_with_the_literal_kernel(document):
     prior, truth = problem_from_dict(document).prior(), literal.kernel_matrix(document)
@@ -90,7 +92,7 @@ def test_twins_are_the_candidates_with_one_prior_and_one_column():
     assert 10 < len(first_with) < 130
 
 
-@pytest.mark.parametrize("no_repeats", [False, True])
+@pytest.mark.parametrize("no_repeats", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_many_ties_change_no_pick_and_the_checker_follows(no_repeats):
     bits = fingerprints(120)
     values = -1 - bits @ np.arange(96) % 3
@@ -120,9 +122,9 @@ def test_a_permutation_is_found_exactly_if_there_is_one(sites, first, second):
 
     def is_symmetry(order):
         images = [sites[position] for position in order]
-        pairs = list(zip([*sites, first], [*images, second], strict=True))
+        moves = list(zip([*sites, first], [*images, second], strict=True))
         return [site % 2 for site in sites] == [site % 2 for site in images] and all(
-            prior.entry(a, b) == prior.entry(c, d) for (a, c), (b, d) in itertools.product(pairs, repeat=2)
+            prior.entry(a, b) == prior.entry(c, d) for (a, c), (b, d) in itertools.product(moves, repeat=2)
         )
 
     found = Symmetries(prior, rows).tie_permutation(first, second)
@@ -171,7 +173,7 @@ def test_balls_from_residuals_contain_those_from_a_finer_factor(noise, scale):
     assert covariance.width < covariance.magnitude / 2**100
 
 
-@pytest.mark.parametrize("digits", [14, 20, 24])
+@pytest.mark.parametrize("digits", [20, *(pytest.param(d, marks=pytest.mark.slow) for d in (14, 24))])
 def test_digits_from_pairs_contain_the_balls(digits):
     problem = observed(8, 1e-3)
     found, truth = cgp.posterior(problem, digits=digits), cgp.posterior(problem, digits=60, backend="ball")
@@ -239,3 +241,30 @@ def test_digits_that_cannot_fit_the_memory_are_refused_before_the_search(monkeyp
         cgp.run(problem, oracle=lambda *_: pytest.fail("the oracle was called"), digits=1000)
     with pytest.raises(cgp.LimitError, match="100 sites at 8,192 bits"):
         posterior_of(observed(102, 1e-2)).fine_rung(8192)
+
+
+def test_a_model_factors_its_observations_once_for_all_queries(monkeypatch):
+    x = np.random.default_rng(0).random((160, 2))
+    gp, made, factor = cgp.GP(K.Matern("5/2", 0.5), 0.01), [], pairs.pair_factor
+    fresh = gp.condition(x[:100], x[:100, 0]).predict(x[150:])
+    monkeypatch.setattr(pairs, "pair_factor", lambda *given: made.append(1) or factor(*given))
+    model = gp.condition(x[:100], x[:100, 0])
+    model.predict(x[100:150])
+    model.log_likelihood()
+    assert model.predict(x[150:]) == fresh
+    assert len(made) == 1
+    longer = model.on(x[150:]).after(0, Fraction(1), Fraction(1, 100))
+    assert len(longer._pairs.inverse_factor()) == 101
+
+
+def test_covariances_from_pairs_contain_the_balls(monkeypatch):
+    monkeypatch.setattr(pairs, "_BATCH_WIDTH", 4)
+    x = np.random.default_rng(0).random((20, 2))
+    gp = cgp.GP(K.Matern("3/2", 0.5) + K.Polynomial(degree=1), [0, *[0.01] * 7])
+    model, balls = (gp.condition(x[:8], x[:8, 0], backend=backend) for backend in ("auto", "ball"))
+    for points, others in ((x[[0, 1, *range(8, 16)]], None), (x[8:14], x[9:])):
+        found, truth = model.covariance(points, others, 18), balls.covariance(points, others, 40)
+        for enclosed, true in zip(itertools.chain(*found), itertools.chain(*truth), strict=True):
+            assert true in enclosed
+            assert enclosed.width * 10**18 <= abs(true.midpoint)
+    assert model._pairs_memo.rung is not None
