@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.acquisitions.base import Acquisition
 from certified_gp.arithmetic.float_rounding import SLACK, U, above, below
 from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.gp.posterior import Pending, Posterior
@@ -99,14 +98,11 @@ class MomentTable:
             values = map(prior.variance, range(1 if prior.has_constant_diagonal else prior.size))
             latent = np.array([(below(value), above(value)) for value in values]).T
         ends = _outward(latent + prior.added.nearest) + np.array([[-TINY], [TINY]])
+        ends[0, np.isinf(ends[0])] = 2.0**1023
         return np.broadcast_to(np.maximum(ends, 0), (2, prior.size))[:, : self.size]
 
     def deviations(self) -> Floats:
         return _outward(np.sqrt(self.variance))
-
-    def keys(self, acquisition: Acquisition) -> Floats:
-        """Low and high ends of every point's key, which for UCB is its score. They may be infinite."""
-        return np.array([acquisition.keys(self.bounds(), side) for side in (-1, 1)])
 
 
 def _outward(ends: Floats) -> Floats:
