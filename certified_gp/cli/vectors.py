@@ -29,6 +29,24 @@ def vectors(
         list[str] | None,
         typer.Option(metavar="NAME", help="Keep easy, moderate, hard, severe or beyond-float64. Repeatable."),
     ] = None,
+    dtype: Annotated[
+        str, typer.Option(metavar="NAME", help="Write the cases made for float64 or for float32.")
+    ] = "float64",
+    acquisition: Annotated[
+        str, typer.Option(metavar="NAME", help="The rule that the picks follow: ucb, ei or pi.")
+    ] = "ucb",
+    noise_per_observation: Annotated[
+        bool,
+        typer.Option(
+            "--noise-per-observation", help="Add cases in which each observation has its own noise."
+        ),
+    ] = False,
+    max_observations: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=0, help="Leave out larger cases. The largest has 810, and takes about a minute."
+        ),
+    ] = 300,
     as_json: JsonOption = False,
 ) -> None:
     """Write test vectors for a GP back end in any language, with proved answers."""
@@ -39,9 +57,16 @@ def vectors(
     target = _DEFAULT_FILE if output is None and not as_json else output
     if target is not None:
         check_output(target)
-    chosen = cases(kernel or None, [name.strip().lower() for name in grade] if grade else None)
+    chosen = cases(
+        kernel or None,
+        [name.strip().lower() for name in grade] if grade else None,
+        dtype=dtype,
+        acquisition=acquisition,
+        noise_per_observation=noise_per_observation,
+        max_observations=max_observations,
+    )
     if not chosen:
-        raise InputError("no vector has both such a kernel and such a grade; choose more of either")
+        raise InputError("no vector meets all of these choices; allow more kernels or more grades")
     made = []
     with progress("Vectors", len(chosen)) as show:
         for case in chosen:

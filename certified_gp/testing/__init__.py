@@ -6,11 +6,19 @@
 from importlib import import_module
 from typing import Any
 
-from certified_gp.testing.assertions import assert_backend, assert_pick, assert_posterior, replay
+from certified_gp.testing.assertions import assert_pick, assert_posterior
+from certified_gp.testing.backends import (
+    assert_backend,
+    assert_covariance,
+    assert_gradients,
+    assert_log_improvement,
+    assert_log_likelihood,
+)
 from certified_gp.testing.case import Case
 from certified_gp.testing.conditioning import Grade
 from certified_gp.testing.failures import Mismatch, OracleFailure, Undecided
-from certified_gp.testing.suite import cases
+from certified_gp.testing.replaying import replay
+from certified_gp.testing.suite import cases, default_cases
 
 __all__ = [
     "Case",
@@ -19,9 +27,14 @@ __all__ = [
     "OracleFailure",
     "Undecided",
     "assert_backend",
+    "assert_covariance",
+    "assert_gradients",
+    "assert_log_improvement",
+    "assert_log_likelihood",
     "assert_pick",
     "assert_posterior",
     "cases",
+    "default_cases",
     "replay",
 ]
 

@@ -1,8 +1,9 @@
-"""One step of a search in plain doubles: what a back end is given."""
+"""One step of a search in plain floating-point numbers: what a back end is given."""
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from copy import deepcopy
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,22 @@ from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import shorten
 from certified_gp.problem.problem import Problem
-from certified_gp.testing.conditioning import Grade, condition_number
-from certified_gp.testing.truth import Truth
+from certified_gp.testing.conditioning import Grade, condition_number, dtype_name, tolerance_for
+from certified_gp.testing.quantities import CaseTruth
+
+ACQUISITIONS = ("ucb", "ei", "pi")
 
 
 class Case:
     """Observations `y` at the rows of `x` (t × d), and `candidates` (M × d) to predict at and pick from.
 
-    Every number is stored as its nearest double, and the truth is that of the doubles. `kernel` is given as
-    one of `certified_gp.kernels` or as in a problem file, and kept as a mapping that holds floats.
-    The score is mean + coefficient · √variance, for the variance of the latent function.
+    Every number is rounded to `dtype`, float64 or float32, and the truth is that of the rounded numbers.
+    `kernel` is given as one of `certified_gp.kernels` or as in a problem file, and kept as a mapping that
+    holds floats. `noise_variance` is one number, or one for each observation.
+
+    A pick maximises the `acquisition`. For "ucb" the score is mean + coefficient · √variance, with the
+    variance of the latent function. "ei" and "pi" score the gain, mean − best − xi. `best` defaults to the
+    largest y or, with no observations, to the prior mean.
     """
 
     def __init__(
@@ -34,88 +41,161 @@ class Case:
         noise_variance: Any,
         prior_mean: Any = 0.0,
         coefficient: Any = 2.0,
+        acquisition: str = "ucb",
+        best: Any = None,
+        xi: Any = 0.0,
+        dtype: Any = "float64",
         name: str = "",
     ) -> None:
-        self.candidates, self.x, self.y = _rows("candidates", candidates), _rows("x", x), _doubles("y", y)
-        dimension = self.candidates.shape[1]
-        self.x = self.x if len(self.x) else self.x.reshape(0, dimension)
+        self.dtype = dtype = dtype_name(dtype)
+        self.candidates, self.x = _rows("candidates", candidates, dtype), _rows("x", x, dtype)
+        dimension, count = self.candidates.shape[1], len(self.x)
+        self.x = self.x if count else self.x.reshape(0, dimension)
         if not self.candidates.size:
             raise InputError("candidates: give at least one")
         if self.x.shape[1] != dimension:
             raise InputError(f"x has {self.x.shape[1]} columns, but the candidates have {dimension}")
-        if self.y.shape not in ((len(self.x),), (len(self.x), 1)):
-            raise InputError(f"y: give one value for each of the {len(self.x)} rows of x")
-        self.y = self.y.reshape(-1)
+        self.y = _column("y", y, count, dtype, "one value")
         with located("kernel"):
-            self.kernel = _in_doubles(kernel if isinstance(kernel, kernels.Kernel) else _kernel_of(kernel))
-        self.noise_variance = _double("noise_variance", noise_variance)
-        self.prior_mean = _double("prior_mean", prior_mean)
-        self.coefficient = _double("coefficient", coefficient)
+            self.kernel = _in_floats(
+                kernel if isinstance(kernel, kernels.Kernel) else _kernel_of(kernel), dtype
+            )
+        noise = _floats("noise_variance", noise_variance, dtype)
+        self.noise_variance: Any = (
+            float(noise.item())
+            if noise.size == 1
+            else _column("noise_variance", noise, count, dtype, "one number, or one")
+        )
+        self.prior_mean = _float("prior_mean", prior_mean, dtype)
+        self.coefficient = _float("coefficient", coefficient, dtype)
+        self.acquisition = acquisition_name(acquisition)
+        self._best, self.xi = None if best is None else _float("best", best, dtype), _float("xi", xi, dtype)
         self.name = str(name)
+        self._known: tuple[dict[str, Any], CaseTruth, float] | None = None
+
+    @property
+    def best(self) -> float:
+        """The value that EI and PI try to improve on."""
+        return max(self.y.tolist(), default=self.prior_mean) if self._best is None else self._best
 
     @property
     def problem(self) -> Problem:
         """The same step as a problem. The rows of `x` follow the candidates, and cannot be picked."""
         size = len(self.candidates)
+        initial = [{"index": index, "y": y} for index, y in enumerate(self.y.tolist(), size)]
+        if not self._shares_noise:
+            noises = self.noise_variance.tolist()
+            initial = [{**item, "noise_variance": noise} for item, noise in zip(initial, noises, strict=True)]
+        is_ucb = self.acquisition == "ucb"
         return Problem(
-            candidates=np.vstack([self.candidates, self.x]),
+            candidates=np.vstack([self.candidates, self.x], dtype=np.float64),
             selectable=size,
             kernel=_kernel_of(self.kernel),
             mean=self.prior_mean,
-            noise_variance=self.noise_variance,
-            initial=list(enumerate(self.y.tolist(), size)),
+            noise_variance=self.noise_variance if self._shares_noise else 0,
+            initial=initial,
             horizon=len(self.y) + 1,
-            coefficients=self.coefficient,
+            coefficients=self.coefficient if is_ucb else None,
+            acquisition=None if is_ucb else {"type": self.acquisition, "best": self.best, "xi": self.xi},
         )
 
-    @cached_property
+    @property
+    def truth(self) -> CaseTruth:
+        """The oracle's own record of the answers. It is kept, so that a second back end costs little."""
+        return self._solved()[0]
+
+    @property
     def condition(self) -> float:
         """The condition number of K + σ²I in the maximum norm, to two digits; infinite with no posterior."""
-        truth = Truth(self.problem)
-        return condition_number(truth.posterior) if truth.exists else math.inf
+        return self._solved()[1]
 
     @property
     def grade(self) -> Grade:
         return Grade.of_condition(self.condition)
 
+    @property
+    def tolerance(self) -> Fraction:
+        """The default tolerance, which grows with the condition number and depends on `dtype`."""
+        return tolerance_for(self.condition, self.dtype)
+
     def to_dict(self) -> dict[str, Any]:
-        """The constructor's arguments as lists and floats."""
+        """The constructor's arguments as lists and floats. The rarer ones are left out at their defaults."""
+        rarer = {"acquisition": "ucb", "best": None, "xi": 0, "dtype": "float64"}
+        given = {"acquisition": self.acquisition, "best": self._best, "xi": self.xi, "dtype": self.dtype}
         return {
             **({"name": self.name} if self.name else {}),
             "x": self.x.tolist(),
             "y": self.y.tolist(),
             "candidates": self.candidates.tolist(),
-            "kernel": self.kernel,
-            "noise_variance": self.noise_variance,
+            "kernel": deepcopy(self.kernel),
+            "noise_variance": np.asarray(self.noise_variance).tolist(),
             "prior_mean": self.prior_mean,
             "coefficient": self.coefficient,
+            **{name: value for name, value in given.items() if value != rarer[name]},
         }
 
     def replace(self, **changes: Any) -> "Case":
         """A copy that shares no array, with some of the constructor's arguments changed."""
-        return Case(**{**self.to_dict(), **changes})
+        arrays = {"x": self.x, "y": self.y, "candidates": self.candidates}  # these are read faster than lists
+        return Case(**{**self.to_dict(), **arrays, **changes})
+
+    @property
+    def __name__(self) -> str | None:
+        """pytest names a parameter by this."""
+        return self.name or None
+
+    @property
+    def _shares_noise(self) -> bool:
+        return np.ndim(self.noise_variance) == 0
+
+    def _solved(self) -> tuple[CaseTruth, float]:
+        # A case can be changed in place, so what is known holds only while its fields are the same.
+        fields = self.to_dict()
+        if self._known is None or self._known[0] != fields:
+            copy = self.replace()
+            truth = CaseTruth(copy.problem, (copy.best, copy.xi), copy._shares_noise)
+            self._known = fields, truth, condition_number(truth.posterior) if truth.exists else math.inf
+        return self._known[1:]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The truth holds FLINT's objects, which cannot be pickled.
+        return {**vars(self), "_known": None}
 
     def __repr__(self) -> str:
         return f"Case({', '.join(f'{name}={value!r}' for name, value in self.to_dict().items())})"
 
 
-def _doubles(name: str, values: Any) -> Floats:
-    with located(name):
-        array = ExactArray.of(values).nearest
+def acquisition_name(given: Any) -> str:
+    name = given.strip().lower() if isinstance(given, str) else ""
+    if name not in ACQUISITIONS:
+        raise InputError(f"acquisition: {shorten(given)} is not one of the names {', '.join(ACQUISITIONS)}")
+    return name
+
+
+def _floats(name: str, values: Any, dtype: str) -> Floats:
+    with located(name), np.errstate(all="ignore"):
+        array: Floats = ExactArray.of(values).nearest.astype(dtype)
         if not np.isfinite(array).all():
-            raise InputError("every value must be a finite double")
+            raise InputError(f"every value must be finite in {dtype}")
     return array
 
 
-def _double(name: str, value: Any) -> float:
-    array = _doubles(name, value)
+def _float(name: str, value: Any, dtype: str) -> float:
+    array = _floats(name, value, dtype)
     if array.size != 1:
-        raise InputError(f"{name}: give one number; a Problem can hold one for each point")
+        raise InputError(f"{name}: give one number")
     return float(array.item())
 
 
-def _rows(name: str, values: Any) -> Floats:
-    array = _doubles(name, values)
+def _column(name: str, values: Any, count: int, dtype: str, wanted: str) -> Floats:
+    array = _floats(name, values, dtype)
+    if array.shape not in ((count,), (count, 1)):
+        raise InputError(f"{name}: give {wanted} for each of the {count} rows of x")
+    return array.reshape(-1)
+
+
+def _rows(name: str, values: Any, dtype: str) -> Floats:
+    array = _floats(name, values, dtype)
     if array.ndim not in (1, 2):
         raise InputError(f"{name}: give a list of numbers, or one row for each point")
     return array[:, None] if array.ndim == 1 else array
@@ -134,13 +214,13 @@ def _kernel_of(given: Any) -> kernels.Kernel:
     return kernels.NAMED[kind](**fields)
 
 
-def _in_doubles(kernel: kernels.Kernel) -> dict[str, Any]:
+def _in_floats(kernel: kernels.Kernel, dtype: str) -> dict[str, Any]:
     if isinstance(kernel, kernels.Combination):
-        return {"type": kernel.type, "kernels": [_in_doubles(part) for part in kernel.kernels]}
+        return {"type": kernel.type, "kernels": [_in_floats(part, dtype) for part in kernel.kernels]}
     if not isinstance(kernel, kernels.Named):
         raise InputError("a table has no values off its own candidates; give the assertion a Problem instead")
     document = kernel.to_dict()
     for name, values in kernel.parameters().items():
-        doubles = _doubles(name, list(values)).tolist()
-        document[name] = doubles[0] if len(doubles) == 1 else doubles
+        floats = _floats(name, list(values), dtype).tolist()
+        document[name] = floats[0] if len(floats) == 1 else floats
     return document

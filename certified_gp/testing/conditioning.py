@@ -1,19 +1,26 @@
-"""How hard a case is for float64, and how much error that excuses. Nothing here decides a claim."""
+"""How hard a case is for floating point, and how much error that excuses. Nothing here decides a claim."""
 
 import math
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, arb_mat, ball, enclosure, working_precision
+from certified_gp.arithmetic.balls import arb, arb_mat, enclosure, working_precision
+from certified_gp.exact.arrays import Floats
 from certified_gp.exact.choice import Choice
-from certified_gp.exact.numbers import brief
+from certified_gp.exact.errors import InputError, located
+from certified_gp.exact.numbers import brief, exact, finite, shorten
 from certified_gp.gp.posterior import Posterior
-from certified_gp.prior.precision import doubling
+from certified_gp.kernels.float_kernels import FloatKernel
+from certified_gp.prior.precision import FIRST_BITS, doubling
+from certified_gp.testing.gradients import covariance_matrix
 
 # Up to this size the inverse is taken in balls, so that a grade is the same on every machine.
 _BALL_ROWS = 64
 _BITS = 4096
+# The digits that are expected at a condition number of 1, and the most that it may take from them.
+_DIGITS = {"float64": (14, 10), "float32": (6, 4)}
 
 
 class Grade(Choice):
@@ -33,38 +40,63 @@ class Grade(Choice):
         return next(grade for grade in cls if condition <= grade.limit)
 
 
-def tolerance_for(condition: float) -> Fraction:
+def dtype_name(given: Any) -> str:
+    """From a name, or from a NumPy or torch type."""
+    name = str(getattr(given, "__name__", given)).strip().lower().removeprefix("torch.")
+    if name not in _DIGITS:
+        raise InputError(f"dtype: {shorten(given)} is neither float64 nor float32")
+    return name
+
+
+def tolerance_for(condition: float, dtype: str = "float64") -> Fraction:
     """10⁻¹⁴ times the condition number, rounded up to a power of ten, and kept from 10⁻¹³ to 10⁻⁴.
 
     That is at least 90 times the condition number in roundoffs. The cap keeps a pass from meaning nothing.
+    In float32 the factor is 10⁻⁶, which is 16 roundoffs, and the result is kept from 10⁻⁵ to 10⁻².
     """
-    lost = next((digits for digits in range(1, 10) if condition <= 10**digits), 10)
-    return Fraction(10**lost, 10**14)
+    kept, most = _DIGITS[dtype]
+    lost = next((digits for digits in range(1, most) if condition <= 10**digits), most)
+    return Fraction(10**lost, 10**kept)
+
+
+def largest_condition(dtype: str) -> float:
+    """Up to here, a sound back end in this type is expected to meet the tolerance."""
+    return float(10 ** _DIGITS[dtype][1])
+
+
+def checked_tolerance(given: Any, name: str = "tolerance") -> Fraction:
+    with located(name):
+        value = finite(exact(given))
+        if value < 0:
+            raise InputError("it must not be negative")
+    return value
 
 
 def condition_number(posterior: Posterior) -> float:
     """‖C‖∞ ‖C⁻¹‖∞ to two digits, with repeated observations as rows of their own."""
     if posterior.t == 0:
         return 1.0
+    if posterior.t > _BALL_ROWS:
+        return float(f"{np.linalg.cond(_approx_covariance(posterior), np.inf):.1e}")
     for bits in doubling(_BITS):
         with working_precision(bits):
-            matrix = _covariance(posterior)
-            if posterior.t > _BALL_ROWS:
-                largest = matrix[0, 0] + sum(matrix[i, i] for i in range(1, posterior.t))
-                doubles = np.array((matrix / largest).tolist(), dtype=np.float64)
-                return float(f"{np.linalg.cond(doubles, np.inf):.1e}")
+            matrix = covariance_matrix(posterior)
             product = _norm(matrix) * _norm(matrix.inv(nonstop=True))
             if product.is_finite() and product.rel_accuracy_bits() >= 30:
                 return float(brief(enclosure(product).midpoint, 2))
     return math.inf
 
 
-def _covariance(posterior: Posterior) -> arb_mat:
-    rows = posterior.history.observations
-    matrix = arb_mat([[posterior.prior.ball(a.site, b.site) for b in rows] for a in rows])
-    for position, row in enumerate(rows):
-        matrix[position, position] += ball(row.noise)
-    return matrix
+def _approx_covariance(posterior: Posterior) -> Floats:
+    """A multiple of C in doubles."""
+    prior, rows = posterior.prior, posterior.history.observations
+    if (kernel := FloatKernel.build(prior.kernel, prior.points)) is not None:
+        sites = np.array([row.site for row in rows])
+        return kernel.block(sites, sites) + np.diag([float(row.noise) for row in rows])
+    with working_precision(FIRST_BITS):
+        matrix = covariance_matrix(posterior)
+        trace = sum((matrix[i, i] for i in range(posterior.t)), arb(0))
+        return np.array((matrix / trace).tolist(), dtype=np.float64)
 
 
 def _norm(matrix: arb_mat) -> arb:

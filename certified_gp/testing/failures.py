@@ -25,10 +25,17 @@ DEFAULT_FOLDER = "certified-gp-failures"
 
 
 class OracleFailure(AssertionError):
-    """A claim is not proved. `candidate` is the worst one, and `path` the file that replays the failure."""
+    """A claim is not proved. `candidate` is the worst one, and `path` the file that replays the failure.
+
+    From `assert_backend`, `failures` holds one such error for each case that failed, with its name in `case`
+    and what failed in `quantities`. The error that is raised has the fields of the first.
+    """
 
     candidate: int | None = None
     path: Path | None = None
+    case: str = ""
+    quantities: tuple[str, ...] = ()
+    failures: tuple["OracleFailure", ...] = ()
 
 
 class Mismatch(OracleFailure):
@@ -41,9 +48,28 @@ class Undecided(OracleFailure, UndecidedError):
 
 def failure(finding: Finding, path: Path | None, note: str = "") -> OracleFailure:
     if path is not None:
-        note = f"Replay it with certified_gp.testing.replay({str(path)!r})"
+        note = f"To see this failure again, run certified_gp.testing.replay({str(path)!r})"
     error = (Undecided if finding.undecided else Mismatch)(f"{finding.message}\n{note}".rstrip())
-    error.path, error.candidate = path, None if finding.claim is None else finding.claim.index
+    error.path, error.candidate = path, finding.index if finding.claim is None else finding.claim.index
+    error.quantities = finding.quantities
+    return error
+
+
+def gathered(failures: Sequence[OracleFailure], total: int) -> OracleFailure:
+    """One error for a run on `total` cases. It is a `Mismatch` if any claim is proved false."""
+    ordered = sorted(failures, key=lambda error: isinstance(error, Undecided))
+    first, lines = ordered[0], [str(ordered[0])]
+    if total > 1:
+        lines.append(
+            f"\n{len(ordered):,} of {total:,} cases did not pass. Here is each, with what failed in it:"
+        )
+        for item in ordered:
+            what = ", ".join(item.quantities) + (" (undecided)" if isinstance(item, Undecided) else "")
+            if item.quantities == ("answer",):
+                what = str(item).partition("\n")[0][:100]
+            lines.append(f"  {item.case}: {what}" + (f" [{item.path.name}]" if item.path else ""))
+    error = type(first)("\n".join(lines))
+    vars(error).update(vars(first), failures=tuple(ordered))
     return error
 
 
@@ -75,8 +101,9 @@ def claim_record(problem: Problem, finding: Finding) -> dict[str, Any]:
     """The claim with only the candidates that it rests on, and their indices in the whole problem."""
     problem, numbering = problem.replace(oracle=None, selector=None), None
     claim = finding.claim
-    # The schedule's coefficient depends on the number of candidates.
-    if claim is not None and finding.involved is not None and problem.coefficients.kind != "schedule":
+    # A schedule's coefficient depends on all candidates. So does the value to improve on, without any data.
+    needs_all = problem.coefficients.kind == "schedule" or not (problem.uses_coefficients or problem.initial)
+    if claim is not None and finding.involved is not None and not needs_all:
         observed = (item.index for item in problem.initial if item.index is not None)
         numbering = sorted({*finding.involved, *observed})
         problem, claim = _restricted(problem, numbering), replace(claim, index=numbering.index(claim.index))

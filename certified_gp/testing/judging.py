@@ -7,7 +7,8 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import Number, brief, nearest_float
+from certified_gp.exact.numbers import Number, brief, nearest_float, round_down
+from certified_gp.picking.log_shortfall import log_shortfall
 from certified_gp.testing.truth import Truth
 
 _REFINEMENTS = (20, 80, 400)
@@ -31,7 +32,10 @@ class MomentClaim:
 
 @dataclass(frozen=True)
 class PickClaim:
-    """The pick is within `tolerance` of the best score or, with `least_index`, is the first maximiser."""
+    """The pick is within `tolerance` of the best score or, with `least_index`, is the first maximiser.
+
+    For EI and PI, the tolerance is on the logarithm of the score.
+    """
 
     index: int
     tolerance: Fraction
@@ -40,12 +44,17 @@ class PickClaim:
 
 @dataclass(frozen=True)
 class Finding:
-    """Why a claim is not proved. It rests on the observations and on the `involved` candidates alone."""
+    """Why a claim is not proved. It rests on the observations and on the `involved` candidates alone.
+
+    Without a `claim`, `index` names the candidate at fault. `quantities` lists what failed in a whole case.
+    """
 
     message: str
     claim: MomentClaim | PickClaim | None = None
     involved: Sequence[int] | None = None
     undecided: bool = False
+    index: int | None = None
+    quantities: tuple[str, ...] = ()
 
 
 class _Excess(NamedTuple):
@@ -62,6 +71,22 @@ def judge_existence(truth: Truth) -> Finding | None:
     reason = truth.stop.reason
     opening = "No posterior could be proved to exist" if reason.undecided else "There is no posterior"
     return Finding(f"{opening} ({reason.status}, {reason}). {truth.stop.message}", undecided=reason.undecided)
+
+
+def moment_claims(
+    truth: Truth,
+    quantity: Literal["mean", "variance"],
+    values: Sequence[Number],
+    tolerance: Fraction,
+    pointwise: bool = False,
+) -> list[MomentClaim]:
+    def allowed(index: int) -> tuple[Fraction, Fraction]:
+        if pointwise:
+            return Fraction(0), tolerance
+        scale = truth.mean_scale if quantity == "mean" else truth.posterior.prior.total_variance(index)
+        return tolerance * scale, Fraction(0)
+
+    return [MomentClaim(quantity, index, value, *allowed(index)) for index, value in enumerate(values)]
 
 
 def judge_moments(truth: Truth, claims: Sequence[MomentClaim], numbering: Numbering = None) -> Finding | None:
@@ -121,36 +146,52 @@ def _named(index: int, numbering: Numbering) -> int:
 
 
 def _figures(truth: Truth, claim: MomentClaim) -> str:
-    value = truth.moments([claim.index], 24)[claim.index][claim.quantity == "variance"]
+    value = truth.moments([claim.index], _REFINEMENTS[0])[claim.index][claim.quantity == "variance"]
     rows = {
-        "at": _site(truth, claim.index),
+        "at": site(truth, claim.index),
         "got": repr(nearest_float(claim.value)),
-        "true": _digits(value, 17),
+        "true": shown(value, 17),
     }
     if not isinstance(claim.value, float):
-        rows["error"] = _digits(_error(claim.value, value), 3)
+        rows["error"] = shown(_error(claim.value, value), 3)
         rows["allowed"] = brief(claim.absolute + claim.relative * value.midpoint, 3)
-    return _aligned(rows)
+    return aligned(rows)
 
 
-def _digits(value: Enclosure, digits: int) -> str:
+def shown(value: Enclosure, digits: int) -> str:
     return str(value) if value.low <= 0 <= value.high else brief(value.midpoint, digits)
 
 
-def _site(truth: Truth, index: int) -> str:
+def site(truth: Truth, index: int) -> str:
     row = truth.problem.candidates.points.nearest[index].tolist()
     return f"x = ({', '.join(map(repr, row[:6]))}{', ...' if len(row) > 6 else ''})"
 
 
-def _aligned(rows: Mapping[str, str]) -> str:
+def aligned(rows: Mapping[str, str]) -> str:
     return "\n".join(f"  {name:<10}{text}" for name, text in rows.items())
+
+
+def _log_shortfall(truth: Truth, pick: int) -> str:
+    found = log_shortfall(truth.selection, pick)
+    if found.is_infinite:
+        return "infinite, since the pick's score is 0 and the best is not"
+    size = (
+        f"at least {brief(round_down(found.low, 4), 4)}"
+        if found.enclosure is None
+        else shown(found.enclosure, 4)
+    )
+    return f"{size} in the natural logarithm of the score"
 
 
 def judge_pick(truth: Truth, claim: PickClaim, numbering: Numbering = None) -> Finding | None:
     pick, selection = claim.index, truth.selection
     if not truth.is_eligible(pick):
         return Finding(f"The pick {pick} is not the index of a candidate that may be picked.", claim)
-    within = selection.is_within(pick, claim.tolerance)
+    in_logarithms = not truth.problem.uses_coefficients
+    if in_logarithms and claim.tolerance:
+        within = log_shortfall(selection, pick, claim.tolerance).is_within(claim.tolerance)
+    else:
+        within = selection.is_within(pick, claim.tolerance)
     if within and not claim.least_index:
         return None
     leaders = selection.maximiser().indices
@@ -159,13 +200,15 @@ def judge_pick(truth: Truth, claim: PickClaim, numbering: Numbering = None) -> F
     name, best = _named(pick, numbering), _named(leaders[0], numbering)
     involved = [pick, *leaders]
     if within is False:
-        rows = {"pick": _site(truth, pick), "best": _site(truth, leaders[0])}
-        rows["shortfall"] = _digits(selection.shortfall(pick)[0].shortfall, 4)
+        rows = {"pick": site(truth, pick), "best": site(truth, leaders[0])}
+        rows["shortfall"] = (
+            _log_shortfall(truth, pick) if in_logarithms else shown(selection.shortfall(pick)[0].shortfall, 4)
+        )
         rows["allowed"] = brief(claim.tolerance, 3)
         better = f"Candidate {best} has the best score"
         if len(leaders) > 1:
             better = f"The best score is among candidates {[_named(index, numbering) for index in leaders]}"
-        return Finding(f"The pick, candidate {name}, is wrong. {better}.\n{_aligned(rows)}", claim, involved)
+        return Finding(f"The pick, candidate {name}, is wrong. {better}.\n{aligned(rows)}", claim, involved)
     if claim.least_index and pick not in leaders:
         message = f"The pick, candidate {name}, is not the maximiser of least index."
         return Finding(message + (f" Candidate {best} is." if len(leaders) == 1 else ""), claim, involved)

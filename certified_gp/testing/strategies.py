@@ -1,5 +1,6 @@
 """Hypothesis strategies for cases that are hard on floating point. They shrink towards small, round ones."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +16,8 @@ except ModuleNotFoundError as error:
 from certified_gp.exact.arrays import Floats
 from certified_gp.exact.errors import InputError, located
 from certified_gp.exact.numbers import exact, whole_number
-from certified_gp.testing.case import Case
+from certified_gp.testing.case import Case, acquisition_name
+from certified_gp.testing.conditioning import dtype_name, largest_condition
 from certified_gp.testing.kernel_choices import KERNELS, NOT_STATIONARY, kernel_names
 
 __all__ = ["HAZARDS", "cases", "far_from_origin", "near_duplicates", "ties", "unusual_units"]
@@ -31,20 +33,25 @@ def cases(
     max_observations: int = 8,
     max_candidates: int = 8,
     max_dimension: int = 3,
+    dtype: Any = "float64",
+    acquisition: str = "ucb",
+    noise_per_observation: bool = False,
 ) -> st.SearchStrategy[Case]:
     """Cases with little or no noise, each of which may have any of the `hazards`.
 
-    Each has a proved posterior: the noise is raised until the condition number is at most `max_condition`.
+    Each has a proved posterior: the noise is raised until the condition number is at most `max_condition`,
+    and in float32 at most 10⁴. With the `acquisition` "ei" or "pi", `best` may lie far above the data.
     """
     allowed = [hazards] if isinstance(hazards, str) else list(hazards)
     for hazard in set(allowed) - set(HAZARDS):
         raise InputError(f"hazards: {hazard!r} is not one of {', '.join(HAZARDS)}")
     present = st.fixed_dictionaries({hazard: st.booleans() for hazard in HAZARDS if hazard in allowed})
-    return _checked(kernels, present, max_condition, max_observations, max_candidates, max_dimension)
+    bounds = max_condition, max_observations, max_candidates, max_dimension
+    return _checked(kernels, present, *bounds, dtype, acquisition, noise_per_observation)
 
 
 def near_duplicates(kernels: str | Iterable[str] | None = None, **bounds: Any) -> st.SearchStrategy[Case]:
-    """The last site is close to the first, or equal to it. `bounds` are the `max_` options of `cases`."""
+    """The last site is close to the first, or equal to it. `bounds` are the other options of `cases`."""
     return _checked(kernels, st.just({"near-duplicates": True}), **bounds)
 
 
@@ -73,6 +80,9 @@ def _checked(
     max_observations: int = 8,
     max_candidates: int = 8,
     max_dimension: int = 3,
+    dtype: Any = "float64",
+    acquisition: str = "ucb",
+    noise_per_observation: bool = False,
 ) -> st.SearchStrategy[Case]:
     sizes = {"observations": (max_observations, 2), "candidates": (max_candidates, 2)}
     for name, (value, least) in {**sizes, "dimension": (max_dimension, 1)}.items():
@@ -82,8 +92,10 @@ def _checked(
     if not exact(max_condition) >= 10:
         raise InputError("max_condition: it must be at least 10")
     shape = int(max_observations), int(max_candidates), int(max_dimension)
-    drawn = _cases(st.sampled_from(kernel_names(kernels)), hazards, *shape)
-    return drawn.map(lambda case: _with_enough_noise(case, float(max_condition)))
+    kind = dtype_name(dtype), acquisition_name(acquisition), bool(noise_per_observation)
+    limit = min(float(max_condition), largest_condition("float32") if kind[0] == "float32" else math.inf)
+    drawn = _cases(st.sampled_from(kernel_names(kernels)), hazards, *shape, *kind)
+    return drawn.map(lambda case: _with_enough_noise(case, limit))
 
 
 def _numbers(bound: int) -> st.SearchStrategy[float]:
@@ -106,6 +118,9 @@ def _cases(
     max_observations: int,
     max_candidates: int,
     max_dimension: int,
+    dtype: str,
+    acquisition: str,
+    noise_per_observation: bool,
 ) -> Case:
     kernel, has = draw(kernels), {name for name, present in draw(hazards).items() if present}
     dimension = draw(st.integers(1, max_dimension))
@@ -120,8 +135,9 @@ def _cases(
     candidates = np.array(draw(st.lists(candidate, min_size=1, max_size=max_candidates // copies)))
     # Drawn whether used or not, so that dropping a hazard while shrinking leaves the other draws in place.
     gap = draw(st.just(0.0) | _powers_of_ten(range(-2, -13, -1)))
-    origin = draw(_powers_of_ten(range(3, 13)))
-    unit = draw(_powers_of_ten([-3, 3, -6, 6, -9, 9, -12, 12]))
+    is_single = dtype == "float32"
+    origin = draw(_powers_of_ten(range(3, 6 if is_single else 13)))
+    unit = draw(_powers_of_ten([-3, 3, -6, 6] + ([] if is_single else [-9, 9, -12, 12])))
     if paired:
         x[-1] = x[0] + (0 if kernel == "tanimoto" else gap)
     if "ties" in has:
@@ -133,14 +149,28 @@ def _cases(
         x, candidates = x + origin, candidates + origin
     unit = unit if "unusual-units" in has else 1.0
     variance = draw(st.sampled_from([1.0, 2.0, 0.3, 25.0])) * unit * unit
+    level = st.just(0.0) | _powers_of_ten(range(0, -17, -1))
+    noise: Any = draw(level)
+    prior_mean, coefficient = draw(_numbers(3)), draw(st.sampled_from([1.0, 2.0, 0.0, 0.1, 10.0]))
+    if noise_per_observation:
+        # An observation and its mirror image share their noise, so that the tie stays.
+        noise = np.tile(draw(st.lists(level, min_size=len(data), max_size=len(data))), copies)
+    best, xi = None, 0.0
+    if acquisition != "ucb":
+        best = draw(st.sampled_from([None, -10.0, 5.0, 40.0, 1e3, 1e6]))
+        xi = draw(st.sampled_from([0.0, 0.01, 1.0, -0.5]))
     return Case(
         x=x,
         y=y * unit,
         candidates=candidates,
         kernel=KERNELS[kernel](lengthscale, variance),
-        noise_variance=draw(st.just(0.0) | _powers_of_ten(range(0, -17, -1))) * variance,
-        prior_mean=draw(_numbers(3)) * unit,
-        coefficient=draw(st.sampled_from([1.0, 2.0, 0.0, 0.1, 10.0])),
+        noise_variance=noise * variance,
+        prior_mean=prior_mean * unit,
+        coefficient=coefficient,
+        acquisition=acquisition,
+        best=best and best * unit,
+        xi=xi * unit,
+        dtype=dtype,
     )
 
 
@@ -154,5 +184,7 @@ def _with_enough_noise(case: Case, max_condition: float) -> Case:
     limit = min(max_condition, 1e300)  # an infinite condition number means that there is no posterior
     while case.condition > limit:
         least = float(f"{variance / min(limit, 1e20):.0e}")
-        case = case.replace(noise_variance=float(f"{max(10 * case.noise_variance, least):.0e}"))
+        # Raising only the smaller noises brings the condition number down even when they differ widely.
+        floor = float(f"{max(10 * float(np.min(case.noise_variance)), least):.0e}")
+        case = case.replace(noise_variance=np.maximum(case.noise_variance, floor))
     return case

@@ -7,7 +7,6 @@ from functools import cached_property
 from certified_gp.acquisitions import UCB
 from certified_gp.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import InputError
 from certified_gp.exact.numbers import brief, finite, round_up
 from certified_gp.gp import state as enclose
 from certified_gp.gp.model import required
@@ -56,7 +55,7 @@ class Truth:
     @property
     def _bound(self) -> UCB:
         if not isinstance(rule := self.selection.acquisition, UCB):
-            raise InputError("give a tolerance for the pick; the default one is made for UCB")
+            raise TypeError("the acquisition is not UCB")
         return rule
 
     @cached_property
@@ -68,28 +67,29 @@ class Truth:
 
     @cached_property
     def score_scale(self) -> Fraction:
-        """The larger of the scores' range and the largest prior standard deviation, to three digits."""
+        """For UCB, the larger of the scores' range and the largest prior deviation, to three digits."""
         acquisition, prior = self._bound, self.posterior.prior
         eligible = [index for index in range(prior.size) if self.is_eligible(index)]
         b = acquisition.coefficient_bounds().midpoint
         scores = [
-            acquisition.sign * self.state.mean[i].midpoint + b * _root(self.state.variance[i].midpoint).low
+            acquisition.sign * self.state.mean[i].midpoint
+            + b * square_root(self.state.variance[i].midpoint).low
             for i in eligible
         ]
-        deviation = _root(max(map(prior.total_variance, eligible))).midpoint
+        deviation = square_root(max(map(prior.total_variance, eligible))).midpoint
         return Fraction(brief(max(max(scores) - min(scores), deviation), 3))
 
     def pick_tolerance(self, tolerance: Fraction) -> Fraction:
-        """The most that a maximiser of scores from moments within `tolerance` can fall short (lemma O2)."""
+        """The most that a maximiser of UCB from moments within `tolerance` can fall short (lemma O2)."""
         prior, deviation_error = self.posterior.prior, Fraction(0)
         for index in filter(self.is_eligible, range(prior.size)):
             if error := tolerance * prior.total_variance(index):
-                error /= _root(max(error, self.state.variance[index].low)).low
+                error /= square_root(max(error, self.state.variance[index].low)).low
                 deviation_error = max(deviation_error, error)
         b = self._bound.coefficient_bounds().high
         return round_up(2 * (tolerance * self.mean_scale + b * deviation_error), 1)
 
 
-def _root(value: Fraction) -> Enclosure:
+def square_root(value: Fraction) -> Enclosure:
     with working_precision(64):
         return enclosure(ball(value).sqrt())

@@ -2,17 +2,21 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from certified_gp.exact.enclosure import Enclosure
 from certified_gp.exact.errors import UndecidedError
-from certified_gp.exact.numbers import floor_log, nearest_float
+from certified_gp.exact.numbers import Number, floor_log, nearest_float
 from certified_gp.outcomes.status import Backend
+from certified_gp.testing.answers import nested
+from certified_gp.testing.bands import Band, ErrorBand, can_lead
 from certified_gp.testing.case import Case
-from certified_gp.testing.conditioning import tolerance_for
+from certified_gp.testing.quantities import DIGITS, CaseTruth
 from certified_gp.testing.truth import Truth
 
 FORMAT = "certified-gp/vectors/1"
@@ -20,11 +24,16 @@ _PRINTED_DIGITS = 25
 # Below half of the least subnormal, so an enclosure of 0 still shows which double is nearest.
 _FINEST_EXPONENT = -330
 _WORKING_DIGITS = (32, 200, 1000)
+# Up to here the moments are found without BLAS, so that even their last digits are the same on every machine.
+_BALL_ROWS = 64
 _ABOUT = (
     "Each JSON number stands for the double nearest to it; each string is an exact decimal. Indices start at "
     "0. With C = K(x, x) + noise_variance I: mean = prior_mean + k' C^-1 (y - prior_mean), variance = "
     "k(c, c) - k' C^-1 k, score = mean + coefficient sqrt(variance). The nearest doubles are rounded to "
-    "nearest, ties to even. A float64 back end should stay within the allowed errors up to the grade hard."
+    "nearest, ties to even. A back end in the case's dtype (float64 if it has none) should stay within the "
+    "allowed errors up to the grade hard. With gain = mean - best - xi, s = sqrt(variance) and u = gain / s: "
+    "EI = gain Phi(u) + s phi(u) and PI = Phi(u). In their logarithms, null stands for minus infinity. In a "
+    "gradient, null marks a point where the kernel has no derivative."
 )
 
 
@@ -36,15 +45,24 @@ def document(vectors: Iterable[dict[str, Any]]) -> str:
 
 def vector(case: Case) -> dict[str, Any]:
     """A case with its answers. Anything that is not proved raises; nothing is guessed."""
-    truth = Truth(case.problem, Backend.BALL)  # no BLAS, so the text does not depend on the machine
+    truth = Truth(case.problem, Backend.BALL) if len(case.y) <= _BALL_ROWS else case.truth
     if not truth.exists:
         raise UndecidedError(f"{case.name}: {truth.stop.message}")
     indices = range(len(case.candidates))
     means, variances = zip(*_roundable_moments(truth, indices), strict=True)
-    tolerance = tolerance_for(case.condition)
-    # Rounded first, so that the acceptable picks are those of the number that the file holds.
-    shortfall = float(truth.pick_tolerance(tolerance))
-    maximisers = _picks_within(truth, indices, Fraction(0))
+    tolerance, maximisers = case.tolerance, _picks_within(truth, indices, Fraction(0))
+    allowed: dict[str, Any] = {
+        "mean_error": float(tolerance * truth.mean_scale),
+        "variance_error": [float(tolerance * truth.posterior.prior.variance(index)) for index in indices],
+    }
+    if case.acquisition == "ucb":
+        # Rounded first, so that the acceptable picks are those of the number that the file holds.
+        allowed["shortfall"] = float(truth.pick_tolerance(tolerance))
+        acceptable = _picks_within(truth, indices, Fraction(allowed["shortfall"]))
+    else:
+        bands = case.truth.log_bands(case.acquisition, tolerance, DIGITS[1])
+        acceptable = _passing([can_lead(bands, index) for index in indices])
+    nearest, errors = _other_quantities(case.truth, tolerance)
     inputs = case.to_dict()
     return {
         "name": inputs.pop("name", ""),
@@ -53,17 +71,46 @@ def vector(case: Case) -> dict[str, Any]:
         "case": inputs,
         "mean": _answers(means),
         "variance": _answers(variances),
-        "picks": {
-            "first_maximiser": maximisers[0],
-            "maximisers": maximisers,
-            "acceptable": _picks_within(truth, indices, Fraction(shortfall)),
-        },
-        "allowed": {
-            "mean_error": float(tolerance * truth.mean_scale),
-            "variance_error": [float(tolerance * truth.posterior.prior.variance(index)) for index in indices],
-            "shortfall": shortfall,
-        },
+        "picks": {"first_maximiser": maximisers[0], "maximisers": maximisers, "acceptable": acceptable},
+        "improvement": {"best": case.best, "xi": case.xi},
+        **{name: {"nearest": values} for name, values in nearest.items()},
+        "allowed": allowed | errors,
     }
+
+
+def _other_quantities(truth: CaseTruth, tolerance: Fraction) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Their nearest doubles, and what the tolerance allows for each."""
+    nearest, errors, ranges = {}, {}, {}
+    for quantity, shape in truth.shapes.items():
+        if quantity in ("mean", "variance"):
+            continue
+        bands = _roundable_bands(truth, quantity, tolerance)
+        nearest[quantity] = _nested_list([band and _json_double(band.truth.low) for band in bands], shape)
+        if quantity in ("log_ei", "log_pi"):
+            ranges[f"{quantity}_range"] = [band and list(map(_json_double, band.outer)) for band in bands]
+        else:
+            allowed = [_json_double(band.allowed) if isinstance(band, ErrorBand) else None for band in bands]
+            errors[quantity] = _nested_list(allowed, shape)
+    return nested(nearest), {f"{name}_error": values for name, values in nested(errors).items()} | ranges
+
+
+def _roundable_bands(truth: CaseTruth, quantity: str, tolerance: Fraction) -> Sequence[Band | None]:
+    """Bands whose truths have two ends that round to one double (lemma O1)."""
+    for digits in DIGITS:
+        bands = truth.bands(quantity, tolerance, digits)
+        if all(nearest_float(band.truth.low) == nearest_float(band.truth.high) for band in bands if band):
+            return bands
+    raise UndecidedError(f"a value of {quantity} lies too close to the midpoint of two doubles to round it")
+
+
+def _json_double(value: Number) -> float | None:
+    """JSON has no infinity."""
+    double = nearest_float(value)
+    return double + 0.0 if math.isfinite(double) else None
+
+
+def _nested_list(values: list[Any], shape: tuple[int, ...]) -> Any:
+    return np.array(values, dtype=object).reshape(shape).tolist()
 
 
 def nearest_double(value: Enclosure) -> float | None:
@@ -87,10 +134,13 @@ def _roundable_moments(truth: Truth, indices: range) -> list[tuple[Enclosure, En
 
 
 def _picks_within(truth: Truth, indices: range, tolerance: Fraction) -> list[int]:
-    verdicts = [truth.selection.is_within(index, tolerance) for index in indices]
+    return _passing([truth.selection.is_within(index, tolerance) for index in indices])
+
+
+def _passing(verdicts: list[bool | None]) -> list[int]:
     if None in verdicts:
         raise UndecidedError(f"candidate {verdicts.index(None)} is neither proved acceptable nor refuted")
-    return [index for index in indices if verdicts[index]]
+    return [index for index, verdict in enumerate(verdicts) if verdict]
 
 
 def _answers(values: Iterable[Enclosure]) -> dict[str, Any]:

@@ -48,8 +48,12 @@ def replayed_failure(kind, assertion, *arguments, **options):
         assertion(*arguments, **options)
     with pytest.raises(kind) as again:
         testing.replay(first.value.path)
-    kept = [line for line in str(first.value).splitlines() if not line.startswith("It is the worst")]
-    assert [line for line in str(again.value).splitlines() if not line.startswith("It is the worst")] == kept
+    # A file holds one case, and for a claim only the candidates at fault.
+    one = (first.value.failures or [first.value])[0]
+    before, after = (
+        [line for line in str(e).splitlines() if "It is the worst" not in line] for e in (one, again.value)
+    )
+    assert before == after
     assert again.value.candidate == first.value.candidate
     return first.value
 
@@ -201,7 +205,7 @@ def test_where_failures_are_saved(tmp_path, monkeypatch):
 
 
 def test_a_sound_back_end_passes_the_bundled_cases():
-    passed = testing.assert_backend(sound_backend, kernels=["Matern12", "polynomial"])
+    passed = testing.assert_backend(sound_backend, kernels=["Matern12", "polynomial"], max_observations=24)
     assert list(passed) == ["easy", "moderate", "hard"]
     assert sum(passed.values()) > 30
 
@@ -243,7 +247,19 @@ FAULTS = {
 
 @pytest.fixture(scope="module")
 def bundled():
-    return testing.cases("matern32", ["easy", "moderate", "hard"])
+    situations = (
+        "noisy",
+        "lengthscale-per-column",
+        "prior-mean",
+        "tiny-units",
+        "huge-units",
+        "tail-4",
+    )
+    return [
+        case
+        for case in testing.default_cases("matern32", max_observations=12)
+        if case.name.split("/")[1] in situations
+    ]
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -301,7 +317,21 @@ def test_a_case_prints_as_the_code_that_makes_it():
         (lambda: CASE.replace(y=[1, math.nan]), "finite"),
         (lambda: CASE.replace(x=[[0, 0], [1, 1]]), "2 columns"),
         (lambda: CASE.replace(candidates=[]), "at least one"),
-        (lambda: CASE.replace(noise_variance=[1, 2]), "one number"),
+        (lambda: CASE.replace(noise_variance=[1, 2, 3]), "one number, or one for each of the 2"),
+        (lambda: CASE.replace(acquisition="kg"), "ucb, ei, pi"),
+        (lambda: CASE.replace(dtype="float16"), "neither float64 nor float32"),
+        (lambda: CASE.replace(dtype="float32", y=[1, 1e300]), "finite in float32"),
+        (lambda: testing.assert_backend(sound_backend, kernel="rbf"), "not one of tolerance"),
+        (lambda: testing.assert_backend(sound_backend, CASE, dtype="float32"), "not both"),
+        (lambda: testing.assert_covariance(CASE, [1, 2, 3]), r"shape \(3, 3\)"),
+        (lambda: testing.assert_covariance(TABLE, np.eye(3)), "not a certified_gp.testing.Case"),
+        (lambda: testing.assert_gradients(CASE), "nothing to assert"),
+        (lambda: testing.assert_log_likelihood(CASE, [1, 2]), "one number"),
+        (
+            lambda: testing.assert_log_likelihood(CASE, gradient={"nu": 1}),
+            "lengthscale, variance, noise_variance",
+        ),
+        (lambda: testing.assert_log_likelihood(CASE, gradient={}), "one or more"),
         (lambda: CASE.replace(kernel={"type": "rbf", "scale": 1}), "no parameter 'scale'"),
         (lambda: CASE.replace(kernel=Matrix([[1]])), "Problem"),
     ],
@@ -327,7 +357,7 @@ def test_only_the_strategies_import_hypothesis():
     code = (
         "import sys; sys.modules['hypothesis'] = None\n"
         "from certified_gp import testing\n"
-        "testing.assert_pick(testing.cases('rbf')[0], 0)\n"
+        "testing.assert_pick(testing.cases('rbf', max_observations=0)[0], 0)\n"
         "testing.strategies"
     )
     finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)

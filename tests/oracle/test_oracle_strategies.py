@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import Phase, find, given, settings
-from oracle_references import sound_backend
+from hypothesis import strategies as st
+from oracle_references import EXAMPLE_SOURCE, backend_from, sound_backend
 
 from certified_gp import InputError, testing
 from certified_gp.testing import strategies
@@ -18,6 +19,22 @@ FEW = settings(max_examples=12)
 def test_a_sound_back_end_passes_whatever_is_drawn(case):
     assert testing.assert_backend(sound_backend, case) == {case.grade: 1}
     assert case.condition <= 1e10
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"acquisition": "ei", "noise_per_observation": True},
+        pytest.param({"acquisition": "pi"}, marks=pytest.mark.slow),
+        pytest.param({"acquisition": "ei", "dtype": "float32"}, marks=pytest.mark.slow),
+    ],
+)
+@settings(max_examples=8)
+@given(st.data())
+def test_a_sound_back_end_passes_every_quantity_of_other_kinds_of_case(options, data):
+    case = data.draw(strategies.cases(["rbf", "matern52"], max_candidates=4, **options))
+    assert (case.acquisition, case.dtype) == (options["acquisition"], options.get("dtype", "float64"))
+    assert testing.assert_backend(backend_from(EXAMPLE_SOURCE), case) == {case.grade: 1}
 
 
 @FEW

@@ -5,8 +5,9 @@ from collections import Counter
 from fractions import Fraction
 
 import mpmath
+import numpy as np
 import pytest
-from oracle_references import sound_backend, wide_posterior
+from oracle_references import EXAMPLE_SOURCE, as_fraction, backend_from, sound_backend, wide_posterior
 from typer.testing import CliRunner
 
 from certified_gp import Enclosure, InputError, testing
@@ -17,12 +18,7 @@ from certified_gp.testing.vectors import document, nearest_double, vector
 
 @pytest.fixture(scope="module")
 def bundled():
-    return testing.cases()
-
-
-def as_fraction(value):
-    sign, mantissa, exponent, _ = mpmath.mpf(value)._mpf_
-    return (-1) ** sign * int(mantissa) * Fraction(2) ** int(exponent)
+    return testing.cases(max_observations=30)
 
 
 def check_against_mpmath(item):
@@ -57,7 +53,7 @@ def written(cases):
 
 
 def test_there_are_enough_cases_of_every_grade(bundled):
-    assert len({case.name for case in bundled}) == len(bundled) == 310
+    assert len({case.name for case in bundled}) == len(bundled) == 362
     grades = Counter(case.grade for case in bundled)
     assert list(grades) == list(testing.Grade)
     assert min(grades.values()) >= 10
@@ -65,7 +61,7 @@ def test_there_are_enough_cases_of_every_grade(bundled):
 
 def test_a_sample_agrees_with_mpmath(bundled):
     small = [case for case in bundled if len(case.y) <= 8 and "general" not in case.name]
-    for item in written(random.Random(0).sample(small, 30)):
+    for item in written(random.Random(0).sample(small, 12)):
         check_against_mpmath(item)
 
 
@@ -75,6 +71,7 @@ def test_every_vector_agrees_with_mpmath(bundled):
         check_against_mpmath(item)
 
 
+@pytest.mark.slow
 def test_a_sound_back_end_can_be_tested_from_the_file_alone(bundled):
     for item in written(case for case in bundled if case.name.startswith("sum/") and case.condition <= 1e10):
         mean, variance, pick = sound_backend(testing.Case(**item["case"]))
@@ -117,7 +114,7 @@ def test_the_inputs_never_change(bundled):
 
 def test_the_command_writes_what_it_prints(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    chosen = ["vectors", "--kernel", "RBF", "--grade", "Severe"]
+    chosen = ["vectors", "--kernel", "RBF", "--grade", "Severe", "--max-observations", "4"]
     printed = CliRunner().invoke(app, [*chosen, "--json"]).stdout
     assert not list(tmp_path.iterdir())
     found = json.loads(printed)
@@ -135,10 +132,40 @@ def test_the_command_writes_what_it_prints(tmp_path, monkeypatch):
         ["--kernel", "gauss"],
         ["--grade", "tough"],
         ["-o", "missing/v.json"],
-        ["--kernel=tanimoto", "--grade=severe"],
+        ["--dtype", "float16"],
+        ["--kernel=tanimoto", "--grade=severe", "--max-observations=24"],
     ],
 )
 def test_the_command_refuses_bad_options(options, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert isinstance(CliRunner().invoke(app, ["vectors", *options]).exception, InputError)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        pytest.param(
+            ["--acquisition=ei", "--noise-per-observation", "--max-observations=140"], marks=pytest.mark.slow
+        ),
+        ["--dtype=float32", "--acquisition=pi", "--max-observations=1"],
+    ],
+)
+def test_every_quantity_can_be_tested_from_the_file_alone(choices):
+    printed = CliRunner().invoke(app, ["vectors", "--kernel=rbf", "--grade=easy", "--json", *choices]).stdout
+    for item in json.loads(printed)["vectors"]:
+        case, allowed = testing.Case(**item["case"]), item["allowed"]
+        answer = backend_from(EXAMPLE_SOURCE)(case)
+        assert item["improvement"] == {"best": case.best, "xi": case.xi}
+        assert answer["pick"] in item["picks"]["acceptable"]
+        for name in ("covariance", "log_likelihood", "mean_gradient", "variance_gradient"):
+            assert np.all(abs(answer[name] - np.array(item[name]["nearest"])) <= allowed[f"{name}_error"])
+        for name, nearest in item["log_likelihood_gradient"]["nearest"].items():
+            error = abs(answer["log_likelihood_gradient"][name] - np.array(nearest))
+            assert np.all(error <= allowed["log_likelihood_gradient_error"][name])
+        for name in ("log_ei", "log_pi"):
+            for value, nearest, ends in zip(
+                answer[name], item[name]["nearest"], allowed[f"{name}_range"], strict=True
+            ):
+                low, middle, high = (-math.inf if end is None else end for end in (ends[0], nearest, ends[1]))
+                assert low <= min(value, middle) <= max(value, middle) <= high

@@ -1,0 +1,181 @@
+"""Assertions about whole cases: on all that a back end returns, or on one quantity at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from certified_gp.exact.errors import InputError
+from certified_gp.exact.numbers import brief, counted, exact_text, shorten
+from certified_gp.testing import suite
+from certified_gp.testing.answers import Answer
+from certified_gp.testing.case import Case
+from certified_gp.testing.conditioning import Grade, checked_tolerance
+from certified_gp.testing.failures import OracleFailure, gathered, saved_failure
+from certified_gp.testing.judging import (
+    Finding,
+    PickClaim,
+    judge_existence,
+    judge_moments,
+    judge_pick,
+    moment_claims,
+)
+from certified_gp.testing.judging_bands import judge_improvement_pick, judge_quantity
+from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT, CaseTruth
+
+BackEnd = Callable[[Case], Any]
+Folder = str | Path | None
+
+
+def assert_backend(
+    backend: BackEnd,
+    cases: Case | Iterable[Case] | None = None,
+    *,
+    tolerance: Any = None,
+    save_to: Folder = None,
+    **choices: Any,
+) -> dict[str, int]:
+    """Prove a back end right on `cases`, and return how many of each grade it passed.
+
+    `backend(case)` returns (mean, variance), (mean, variance, pick), or a dict with any of the keys mean,
+    variance, pick, covariance, log_likelihood, log_likelihood_gradient, mean_gradient, variance_gradient,
+    log_ei and log_pi. Every case is run, and the error lists all that fail.
+
+    Without `cases` it gets `default_cases(**choices)`, as in `kernels="rbf", dtype="float32"`. Without
+    `tolerance`, each case has its own.
+    """
+    __tracebackhide__ = True
+    if not callable(backend):
+        raise InputError(f"{shorten(backend)} is not a function from a Case to (mean, variance)")
+    allowed = None if tolerance is None else checked_tolerance(tolerance)
+    chosen = _chosen_cases(cases, {name: value for name, value in choices.items() if value is not None})
+    failures: list[OracleFailure] = []
+    for position, case in enumerate(chosen):
+        answer, cause = call(backend, case)
+        if error := _failure(case, answer, allowed, save_to):
+            error.__cause__, error.case = cause, case.name or f"number {position}"
+            failures.append(error)
+    if failures:
+        raise gathered(failures, len(chosen)) from failures[0].__cause__
+    passed = Counter(case.grade for case in chosen)
+    return {grade.value: passed[grade] for grade in Grade if passed[grade]}
+
+
+def assert_covariance(case: Case, covariance: Any, *, tolerance: Any = None, save_to: Folder = None) -> None:
+    """Prove the M × M posterior covariance of the latent function at the candidates."""
+    __tracebackhide__ = True
+    _assert_values(case, tolerance, save_to, covariance=covariance)
+
+
+def assert_log_likelihood(
+    case: Case, value: Any = None, gradient: Any = None, *, tolerance: Any = None, save_to: Folder = None
+) -> None:
+    """Prove the log marginal likelihood of all observations, its `gradient`, or both.
+
+    `gradient` is a dict from names of hyperparameters, such as "lengthscale" and "noise_variance", to the
+    derivatives in those numbers themselves, and not in their logarithms.
+    """
+    __tracebackhide__ = True
+    _assert_values(case, tolerance, save_to, log_likelihood=value, **{LIKELIHOOD_GRADIENT: gradient})
+
+
+def assert_gradients(
+    case: Case, mean: Any = None, variance: Any = None, *, tolerance: Any = None, save_to: Folder = None
+) -> None:
+    """Prove the gradients in x of the mean, the variance or both. Each has one row for each candidate."""
+    __tracebackhide__ = True
+    _assert_values(case, tolerance, save_to, mean_gradient=mean, variance_gradient=variance)
+
+
+def assert_log_improvement(
+    case: Case, ei: Any = None, pi: Any = None, *, tolerance: Any = None, save_to: Folder = None
+) -> None:
+    """Prove the natural logarithms of EI, PI or both at the candidates, for the case's `best` and `xi`."""
+    __tracebackhide__ = True
+    _assert_values(case, tolerance, save_to, log_ei=ei, log_pi=pi)
+
+
+def call(backend: BackEnd, case: Case) -> tuple[Answer, Exception | None]:
+    try:
+        returned = backend(case.replace())  # a copy, since a back end may work in place
+    except Exception as error:
+        return Answer({}, None, f"The back end raised {type(error).__name__}: {error}"), error
+    try:
+        return Answer.of(returned, case.truth.shapes), None
+    except InputError as error:
+        return Answer({}, None, f"The back end's answer cannot be read: {error}"), None
+
+
+def judge_answer(case: Case, answer: Answer, tolerance: Fraction) -> Finding | None:
+    """One finding that tells of every quantity which is not proved. Those proved wrong come first."""
+    truth = case.truth
+    unusable = judge_existence(truth) or (Finding(answer.fault) if answer.fault else None)
+    findings = {"answer": unusable} if unusable else _findings(truth, answer, tolerance, case.acquisition)
+    if not findings:
+        return None
+    names = sorted(findings, key=lambda name: findings[name].undecided)
+    message = "\n".join([*(findings[name].message for name in names), _description(case, tolerance)])
+    return replace(findings[names[0]], message=message, quantities=tuple(names))
+
+
+def _findings(truth: CaseTruth, answer: Answer, tolerance: Fraction, rule: str) -> dict[str, Finding]:
+    found: dict[str, Finding | None] = {}
+    for name, array in answer.values.items():
+        values = list(array.values())
+        if name in ("mean", "variance"):
+            claims = moment_claims(truth, "mean" if name == "mean" else "variance", values, tolerance)
+            found[name] = judge_moments(truth, claims)
+        else:
+            found[name] = judge_quantity(truth, name, values, tolerance)
+    if answer.pick is not None:
+        if rule != "ucb" and tolerance and truth.is_eligible(answer.pick):
+            found["pick"] = judge_improvement_pick(truth, rule, answer.pick, tolerance)
+        else:
+            shortfall = truth.pick_tolerance(tolerance) if rule == "ucb" else Fraction(0)
+            found["pick"] = judge_pick(truth, PickClaim(answer.pick, shortfall))
+    return {name: finding for name, finding in found.items() if finding}
+
+
+def _description(case: Case, tolerance: Fraction) -> str:
+    count, columns = case.candidates.shape
+    return (
+        f"{f'Case {case.name}' if case.name else 'The case'} has {counted(len(case.y), 'observation')} and "
+        f"{counted(count, 'candidate')} in {counted(columns, 'dimension')}.\nIts condition number is "
+        f"{case.condition:.2g}, which has the grade {case.grade}. The tolerance is {brief(tolerance)}."
+    )
+
+
+def _failure(case: Case, answer: Answer, tolerance: Fraction | None, save_to: Folder) -> OracleFailure | None:
+    allowed = case.tolerance if tolerance is None else tolerance
+    if (finding := judge_answer(case, answer, allowed)) is None:
+        return None
+    record = {"kind": "backend", "case": case.to_dict(), "tolerance": exact_text(allowed)}
+    return saved_failure(finding, {**record, "answer": answer.to_dict()}, save_to)
+
+
+def _assert_values(case: Case, tolerance: Any, save_to: Folder, **values: Any) -> None:
+    __tracebackhide__ = True
+    if not isinstance(case, Case):
+        raise InputError(f"{shorten(case)} is not a certified_gp.testing.Case")
+    given = {name: value for name, value in values.items() if value is not None}
+    if not given:
+        raise InputError("give at least one value; there is nothing to assert")
+    allowed = None if tolerance is None else checked_tolerance(tolerance)
+    if error := _failure(case, Answer.of(given, case.truth.shapes), allowed, save_to):
+        raise error
+
+
+def _chosen_cases(cases: Case | Iterable[Case] | None, choices: dict[str, Any]) -> list[Case]:
+    for name in choices:
+        if name not in suite.CHOICES:
+            raise InputError(f"{shorten(name)} is not one of tolerance, save_to, {', '.join(suite.CHOICES)}")
+        if cases is not None:
+            raise InputError(f"{name} chooses among the bundled cases; give it or cases, not both")
+    if cases is None:
+        cases = suite.default_cases(**choices)
+    chosen = list(cases) if isinstance(cases, Iterable) else [cases]
+    if not chosen or not all(isinstance(case, Case) for case in chosen):
+        raise InputError("cases: give one or more of certified_gp.testing.Case")
+    return chosen
