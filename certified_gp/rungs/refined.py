@@ -13,9 +13,11 @@ import numpy as np
 from certified_gp.arithmetic.balls import arb, arb_mat, ball, dot, enclosure, with_radius
 from certified_gp.arithmetic.float_rounding import SLACK
 from certified_gp.exact.enclosure import Enclosure
+from certified_gp.prior.prior import Prior
 from certified_gp.rungs.ball import BallRung
 from certified_gp.rungs.base import FineRung, FloatRung
 from certified_gp.rungs.float_factor import column_dots
+from certified_gp.rungs.history import Row
 
 
 class _Solution(NamedTuple):
@@ -62,12 +64,7 @@ class RefinedRung(FineRung):
 
     @cached_property
     def _covariance(self) -> arb_mat:
-        values = np.empty((len(self.rows), len(self.rows)), dtype=object)
-        for position, earlier in enumerate(self.prior.ball_triangle(self._sites)):
-            row = self.rows[position]
-            entries = np.fromiter([*earlier, ball(self.prior.variance(row.site) + row.noise)], dtype=object)
-            values[position, : position + 1] = values[: position + 1, position] = entries
-        return arb_mat(*values.shape, values.ravel().tolist())
+        return covariance_matrix(self.prior, self.rows)
 
     @cached_property
     def _residuals(self) -> _Solution:
@@ -105,6 +102,16 @@ class RefinedRung(FineRung):
             image = self._inverse @ np.array([float(value) for value in (residual * (1 / scale)).entries()])
             step, size = self._inverse.T @ image, float(np.sqrt(image @ image))
         return arb_mat(len(step), 1, step.tolist()) * scale, size * scale
+
+
+def covariance_matrix(prior: Prior, rows: Sequence[Row]) -> arb_mat:
+    """C at the current precision."""
+    values = np.empty((len(rows), len(rows)), dtype=object)
+    for position, earlier in enumerate(prior.ball_triangle([row.site for row in rows])):
+        row = rows[position]
+        entries = np.fromiter([*earlier, ball(prior.variance(row.site) + row.noise)], dtype=object)
+        values[position, : position + 1] = values[: position + 1, position] = entries
+    return arb_mat(*values.shape, values.ravel().tolist())
 
 
 def _form(a: _Solution, b: _Solution) -> arb:

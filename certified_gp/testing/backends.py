@@ -33,6 +33,7 @@ def assert_backend(
     backend: BackEnd,
     cases: Case | Iterable[Case] | None = None,
     *,
+    kernels: str | Iterable[str] | None = None,
     tolerance: Any = None,
     save_to: Folder = None,
     **choices: Any,
@@ -43,14 +44,14 @@ def assert_backend(
     variance, pick, covariance, log_likelihood, log_likelihood_gradient, mean_gradient, variance_gradient,
     log_ei and log_pi. Every case is run, and the error lists all that fail.
 
-    Without `cases` it gets `default_cases(**choices)`, as in `kernels="rbf", dtype="float32"`. Without
-    `tolerance`, each case has its own.
+    Without `cases` it gets `default_cases(kernels, **choices)`, where a choice may be `dtype="float32"`.
+    Without `tolerance`, each case has its own.
     """
     __tracebackhide__ = True
     if not callable(backend):
         raise InputError(f"{shorten(backend)} is not a function from a Case to (mean, variance)")
     allowed = None if tolerance is None else checked_tolerance(tolerance)
-    chosen = _chosen_cases(cases, {name: value for name, value in choices.items() if value is not None})
+    chosen = _chosen_cases(cases, choices if kernels is None else {"kernels": kernels, **choices})
     failures: list[OracleFailure] = []
     for position, case in enumerate(chosen):
         answer, cause = call(backend, case)

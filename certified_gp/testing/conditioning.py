@@ -14,7 +14,7 @@ from certified_gp.exact.numbers import brief, exact, finite, shorten
 from certified_gp.gp.posterior import Posterior
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.prior.precision import FIRST_BITS, doubling
-from certified_gp.testing.gradients import covariance_matrix
+from certified_gp.rungs.refined import covariance_matrix
 
 # Up to this size the inverse is taken in balls, so that a grade is the same on every machine.
 _BALL_ROWS = 64
@@ -80,7 +80,7 @@ def condition_number(posterior: Posterior) -> float:
         return float(f"{np.linalg.cond(_approx_covariance(posterior), np.inf):.1e}")
     for bits in doubling(_BITS):
         with working_precision(bits):
-            matrix = covariance_matrix(posterior)
+            matrix = covariance_matrix(posterior.prior, posterior.history.observations)
             product = _norm(matrix) * _norm(matrix.inv(nonstop=True))
             if product.is_finite() and product.rel_accuracy_bits() >= 30:
                 return float(brief(enclosure(product).midpoint, 2))
@@ -94,7 +94,7 @@ def _approx_covariance(posterior: Posterior) -> Floats:
         sites = np.array([row.site for row in rows])
         return kernel.block(sites, sites) + np.diag([float(row.noise) for row in rows])
     with working_precision(FIRST_BITS):
-        matrix = covariance_matrix(posterior)
+        matrix = covariance_matrix(prior, rows)
         trace = sum((matrix[i, i] for i in range(posterior.t)), arb(0))
         return np.array((matrix / trace).tolist(), dtype=np.float64)
 

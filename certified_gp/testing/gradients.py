@@ -8,18 +8,10 @@ import numpy as np
 from certified_gp.arithmetic.balls import arb, arb_mat, ball
 from certified_gp.gp.posterior import Posterior
 from certified_gp.kernels.blocks import Balls
+from certified_gp.rungs.refined import covariance_matrix
 from certified_gp.testing.kernel_slopes import POINT, exact_balls, parameters, slopes
 
 _PAIRS_AT_ONCE = 2**13
-
-
-def covariance_matrix(posterior: Posterior) -> arb_mat:
-    """C at the current precision, with repeated observations as rows of their own."""
-    rows, prior = posterior.history.observations, posterior.prior
-    values = prior.ball_square([row.site for row in rows])
-    for position, row in enumerate(rows):
-        values[position, position] = ball(prior.variance(row.site) + row.noise)
-    return arb_mat(*values.shape, values.ravel().tolist())
 
 
 class Gradients:
@@ -32,7 +24,7 @@ class Gradients:
         rows, self._kernel = posterior.history.observations, posterior.prior.kernel
         self._points = posterior.prior.points.nearest
         self._sites = exact_balls(self._points[[row.site for row in rows]])
-        self._inverse = covariance_matrix(posterior).inv(nonstop=True) if rows else arb_mat(0, 0)
+        self._inverse = covariance_matrix(posterior.prior, rows).inv(nonstop=True) if rows else arb_mat(0, 0)
         residuals = np.fromiter((ball(row.residual) for row in rows), dtype=object)
         self._weights = self._solved(residuals)
         self.data_fit = _dot(residuals, self._weights)
