@@ -116,7 +116,7 @@ class _Call:
     def snapshot(self, step: Step) -> Snapshot:
         rule, is_own = self._rule(step)
         pick = self.pick
-        if pick is None and step.pick is not None and is_own:
+        if pick is None and step.pick is not None and is_own and self.request.predict:
             pick = ExactArray(step.pick[None])
         space = step.space if self.box is None else space_of(self.box)
         pool = self.pool if step.pool is None else ExactArray(step.pool)
@@ -143,6 +143,7 @@ class _Call:
             str(getattr(self.given[n], "dtype", "")).endswith("float32") for n in self.predictions.arrays()
         ):
             library = replace(library, precision="float32")
+        takes_constraints = rule is None or rule.kind != "ucb"
         return Snapshot(
             adapted.surrogate,
             predictions if is_own else replace(predictions, scores=None),
@@ -151,7 +152,7 @@ class _Call:
             chosen,
             off_pool=appended and space is None,
             deliberate=step.deliberate if is_own and pick is not None else None,
-            outputs=adapted.outputs,
+            outputs=tuple(each for each in adapted.outputs if takes_constraints or not each.is_constraint),
             weight=adapted.weight,
             shift=adapted.shift,
             likelihood=adapted.likelihood,

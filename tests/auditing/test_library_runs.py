@@ -293,6 +293,20 @@ def test_parameters_that_were_fixed_for_a_trial_of_ax_stay_fixed():
         cgp.audit(client, fixed_parameters={"rate": 9.5})
 
 
+def test_the_last_of_several_trials_of_ax_is_judged_with_the_others_pending(tmp_path):
+    client = ax_client()
+    client.get_next_trials(1)
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    with pytest.warns(UserWarning, match=r"Trials \[6\] are missing"):
+        trials = client.get_next_trials(max_trials=2)
+    (step,) = recorder.audit().steps
+    assert (step.label, step.chosen_x, step.accuracy) == (
+        "trial 7",
+        pytest.approx((trials[7]["x"],)),
+        "accurate",
+    )
+
+
 def test_linear_constraints_of_ax_are_refused_by_name():
     from ax.api.configs import RangeParameterConfig
 

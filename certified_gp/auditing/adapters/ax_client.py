@@ -5,6 +5,7 @@ That function is private, so it must give the trial the score that Ax recorded f
 
 import itertools
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -77,13 +78,14 @@ class Ax(Adapter):
         original = model.get_next_trials
 
         def get_next_trials(max_trials: int, fixed_parameters: Any = None) -> Any:
-            if max_trials != 1:
-                raise InputError(
-                    "max_trials: Ax keeps the rule of its last trial only, so ask for one at a time"
-                )
             trials = original(max_trials, fixed_parameters)
             if trials and _uses_botorch(model._generation_strategy):
                 record(model, fixed_parameters=fixed_parameters or {})
+                if len(trials) > 1:
+                    message = "Ax keeps the rule of its last trial only, so ask for one at a time"
+                    warnings.warn(
+                        f"Trials {list(trials)[:-1]} are missing from the log: {message}", stacklevel=2
+                    )
             return trials
 
         return get_next_trials
@@ -146,7 +148,8 @@ def _space(space: Any, adapter: Any, pick: Mapping[str, Any], fixed: Mapping[str
     if space.is_hierarchical:
         raise UnsupportedModelError("a hierarchical search space is not supported; give a list of candidates")
     for name, value in (fixed or {}).items():
-        if name not in pick or not (pick[name] == value or math.isclose(pick[name], value)):
+        is_close = isinstance(value, float) and name in pick and math.isclose(pick[name], value)
+        if not is_close and pick.get(name) != value:
             raise InputError(f"fixed_parameters: the latest trial does not have {name} = {value}")
     axes: dict[int, Axis] = {}
     for name, parameter in space.tunable_parameters.items():

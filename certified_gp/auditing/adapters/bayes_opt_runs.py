@@ -83,12 +83,11 @@ class BayesOpt(Adapter):
 
         def suggest() -> Any:
             # κ and ξ decay inside the call, so they are read before it.
-            members = _members(model.acquisition_function)
-            before = [copy.copy(member) for member in members]
+            before = {id(member): _as_ours(member) for member in _members(model.acquisition_function)}
             params = original()
             if len(model.space):
                 used = _acquisition(model.acquisition_function, model.space.params_to_array(params))
-                record(model, chosen=params, acquisition=_as_ours(before[members.index(used)]))
+                record(model, chosen=params, acquisition=before.get(id(used)))
             return params
 
         return suggest
@@ -146,7 +145,7 @@ def _rule(acquisition: Any, request: Request) -> Rule | None:
         return None
     decays = acquisition.exploration_decay not in (None, 1)
     if decays and (acquisition.exploration_decay_delay or 0) <= acquisition.i and not request.states(kind):
-        if request.rule is not None:
+        if request.rule is not None or (kind != "ucb" and request.pick is None):
             return None
         value, how = ("kappa", "kappa=") if kind == "ucb" else ("xi", f"acquisition={kind.upper()}(xi=...)")
         raise InputError(

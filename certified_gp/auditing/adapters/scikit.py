@@ -107,7 +107,8 @@ def read_regressor(model: Any, request: Request, candidates: ExactArray, space: 
         _check_fit(model, targets)
 
     def predict() -> Predictions:
-        given = pool.astype(np.float32) if str(request.number_type) == "float32" else pool
+        single = pool.astype(np.float32)
+        given = single if str(request.number_type) == "float32" and (single == pool).all() else pool
         mean, std = model.predict(given, return_std=True)
         return Predictions(doubles(mean).reshape(size), std=doubles(std).reshape(size))
 

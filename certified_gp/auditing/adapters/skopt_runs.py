@@ -141,8 +141,12 @@ class _Run:
             return replace(step, deliberate="avoid-duplicates")
         is_stated = given is not None and self.request.rule is not None
         may_have_changed = optimizer.acq_func_kwargs or optimizer.specs["args"]["acq_func_kwargs"]
-        is_doubtful = makers and not is_stated and (may_have_changed or self.request.rule is not None)
-        if not is_doubtful or any(replay.may_have_picked(rule, proposals[rule.name]) for rule in rules):
+        # `update_next` leaves a pick that is none of the proposals, made by a refitted copy of the model.
+        is_updated = not is_known and _same(pick, best)
+        is_doubtful = is_updated or (makers and (may_have_changed or self.request.rule is not None))
+        if is_stated or not is_doubtful:
+            return step
+        if any(replay.may_have_picked(rule, pick if is_updated else proposals[rule.name]) for rule in rules):
             return step
         if given is not None or not self.request.has_candidates:
             raise InputError(f"{_CONTRADICTED}, or call update_next()")

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import gpytorch
+import numpy as np
 import torch
 
 from certified_gp.auditing.adapters import gpytorch_models
@@ -17,9 +18,9 @@ from certified_gp.auditing.adapters.common import (
     unsupported,
 )
 from certified_gp.auditing.adapters.spaces import Space
-from certified_gp.auditing.adapters.torch_calls import as_inputs, copy_of, library_of, undisturbed
+from certified_gp.auditing.adapters.torch_calls import PRECISIONS, as_inputs, copy_of, library_of, undisturbed
 from certified_gp.auditing.snapshot import Library, Likelihood, Predictions, Surrogate
-from certified_gp.exact.arrays import ExactArray
+from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.errors import InputError
 
 
@@ -50,13 +51,17 @@ def _steps(likelihood: Any, request: Request) -> list[Step]:
         twin = copy_of(likelihood).train()
         (inputs,), count = twin.model.train_inputs, twin.model.train_targets.shape[-1]
         found, error, caught = attempt(partial(_evaluate, twin))
+        if found is not None and not _adds_up(found, count, PRECISIONS[inputs.dtype]):
+            raise unsupported("likelihood", likelihood, "its value is not (L + log priors) / t")
         twin.eval()
     pool = doubles(inputs.reshape(-1, *inputs.shape[-2:])[0])
 
     def read(index: int, points: ExactArray, space: Space | None) -> Adapted:
         with undisturbed():
             surrogate, library = _output(twin.model, index, points, request)
-        reported = None if found is None else Likelihood(found[0][index], found[1][index], count)
+        reported = (
+            None if found is None else Likelihood(float(found[0, index]), float(found[1, index]), count)
+        )
         return Adapted(
             surrogate, replace(library, error=error, warnings=caught), Predictions(), likelihood=reported
         )
@@ -64,12 +69,23 @@ def _steps(likelihood: Any, request: Request) -> list[Step]:
     return [Step(partial(read, index), pool=pool) for index in range(inputs.shape[:-2].numel())]
 
 
-def _evaluate(twin: Any) -> tuple[list[float], list[float]]:
-    """For each output, the value that a fit maximises, and the part of it that is no likelihood."""
+def _evaluate(twin: Any) -> Floats:
+    """Three rows with a number for each output: what a fit maximises, the terms added to L, and L."""
     inputs, targets = twin.model.train_inputs, twin.model.train_targets
-    value = twin(twin.model(*inputs), targets, *inputs)
+    # An estimate draws random numbers, which must be the same both times.
+    with undisturbed():
+        value = twin(twin.model(*inputs), targets, *inputs)
     added = twin._add_other_terms(torch.zeros_like(value), inputs)
-    return doubles(value).ravel().tolist(), doubles(added).ravel().tolist()
+    own = torch.full_like(value, torch.nan)
+    if not targets.isnan().any():
+        own = twin.likelihood(twin.model(*inputs), *inputs).log_prob(targets)
+    return doubles(torch.stack([value, added, own])).reshape(3, -1)
+
+
+def _adds_up(found: Floats, count: int, precision: str) -> bool:
+    value, added, own = found
+    room = 1000 * np.finfo(precision).eps * (np.abs(own) + np.abs(added))
+    return not (np.abs(count * value - added - own) > room).any()
 
 
 def _output(model: Any, index: int, points: ExactArray, request: Request) -> tuple[Surrogate, Library]:
