@@ -1,6 +1,7 @@
 """Findings about the numbers that a library returned: what is wrong with them, and how to mend it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,8 +29,15 @@ def of_lost_digits(
         # The warning alone shows no harm: it may be from a fit, or of a factor that predictions never use.
         yield from warned_of_jitter(snapshot)
         floored = _floored(snapshot, table)
-        yield from _floor_findings(snapshot, table, floored)
-        if not snapshot.library.stale_cache and (named := cause(snapshot, table, floored, serious)):
+        if snapshot.library.stale_cache:
+            # These are the predictions of another model, so they show nothing more about this one.
+            return
+        named = cause(snapshot, table, floored, serious)
+        for finding in _floor_findings(snapshot, table, floored):
+            # Clipping is a symptom, and is cured with its cause.
+            is_symptom = finding.code == "variance-clipped"
+            yield replace(finding, remedy=named.remedy) if named and is_symptom else finding
+        if named is not None:
             yield named
 
 

@@ -196,7 +196,7 @@ def test_a_stale_cache_is_named_whatever_the_offset_of_y(dtype, offset):
     model.posterior(pool)
     assert "stale-cache" not in codes(cgp.audit(model, pool, kappa=2).steps[0])
     model.covar_module.lengthscale = 0.1
-    assert codes(cgp.audit(model, pool, kappa=2).steps[0]) & {"stale-cache", "float32"} == {"stale-cache"}
+    assert codes(cgp.audit(model, pool, kappa=2).steps[0]) == {"stale-cache"}
 
 
 @pytest.mark.parametrize("noise", [None, 1.0])

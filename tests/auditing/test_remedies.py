@@ -110,6 +110,13 @@ def _():
     )
 
 
+@case("variance-clipped")
+def _():
+    toy = Toy()
+    remedy = yield toy.audit(variance=np.where(np.arange(30) == 3, 0, toy.predict()["variance"]))
+    yield with_noise(toy, remedy).audit(variance=toy.predict()["variance"].clip(0))
+
+
 @case("iterative-solver")
 def _():
     toy = Toy()
