@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import json
 import pickle
 import tempfile
 from fractions import Fraction
@@ -180,7 +179,7 @@ def test_a_walk_through_shows_the_posterior_of_the_fitted_model():
         0
     ]
     assert "not certified" in last.lines[0]
-    assert [json.loads(text)[0] for text in last.values["mean"]] == pytest.approx(means[:3], rel=1e-5)
+    assert [float(text.lstrip("≈")) for text in last.values["mean"]] == pytest.approx(means[:3], rel=5e-4)
 
 
 def test_a_search_in_memory_proves_each_pick_once():
