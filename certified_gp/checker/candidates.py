@@ -10,7 +10,7 @@ from typing import Any
 from . import limits
 from .formal import ONE, ZERO
 from .limits import Malformed, size, spend, spend_dividing
-from .reading import coordinates, fields, finite, index, items, typed
+from .reading import fields, finite, index, items, keeping_doubles, typed
 
 Read = Callable[[list[Any], str], list[Any]]
 
@@ -124,7 +124,9 @@ class Candidates(Sequence[tuple[Any, ...]]):
             return self.read(values, where)
 
         return [
-            [typed(cell, str, where) for cell in column] if n in labelled else coordinates([*column], read)
+            [typed(cell, str, where) for cell in column]
+            if n in labelled
+            else keeping_doubles([*column], read)
             for n, column in enumerate(zip(*rows, strict=True))
         ]
 

@@ -127,11 +127,15 @@ def _table(table: list[list[Fraction]]) -> Part:
     return Part(scale, values)
 
 
-def _scaled(values: Sequence[Any], factor: Fraction) -> list[int]:
+def _scaled(values: list[Any], factor: Fraction) -> list[int]:
     """The floor of each value times the factor."""
-    (above, below), ratios = factor.as_integer_ratio(), [value.as_integer_ratio() for value in values]
+    distinct, (above, below) = dict(zip(map(id, values), values, strict=True)), factor.as_integer_ratio()
+    ratios = [value.as_integer_ratio() for value in distinct.values()]  # grids and fingerprints have few
     spend(8 * len(values), size(factor) + max(map(max, ratios)).bit_length())
-    return [top * above // (bottom * below) for top, bottom in ratios]
+    found = [top * above // (bottom * below) for top, bottom in ratios]
+    if len(found) == len(values):
+        return found
+    return [*map(dict(zip(distinct, found, strict=True)).__getitem__, map(id, values))]
 
 
 def _coordinates(kernel: Kernel, rows: Points) -> list[list[int]]:

@@ -30,7 +30,7 @@ class Interval:
 
     @staticmethod
     def of(value: Fraction | int, bits: int) -> Interval:
-        return Interval(1, 1, 0, bits).times(value)
+        return Interval(1, 1, 0, bits).times(value) if value else Interval(0, 0, 0, bits)
 
     def times(self, value: Fraction | int) -> Interval:
         numerator, denominator = value.numerator, value.denominator

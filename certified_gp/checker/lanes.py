@@ -64,15 +64,15 @@ class Distances:
         for column in self._columns:
             self._norms = [*map(add, self._norms, map(mul, column, column))]
         self._packed = [pack(column[:count], 24) for column in self._columns]
-        self._packed_norms, self._ones = pack(self._norms[:count], 24), pack([1] * count, 24)
-        self._mantissas = self._ones * (2**52 - 1)
-        self._exponents = [self._ones * (1023 - power << 52) for power in (0, 52)]
+        self._packed_norms, ones = pack(self._norms[:count], 24), pack([1] * count, 24)
+        self._mantissas = ones * (2**52 - 1)
+        self._exponents = [ones * (1023 - power << 52) for power in (0, 52)]
 
     def _lanes(self, site: int) -> int:
         terms = [(x, packed) for c, packed in zip(self._columns, self._packed, strict=True) if (x := c[site])]
         spend(self.count * (len(terms) + 4) // 2 + len(self._columns))
-        dots = sum(x * packed for x, packed in terms)
-        return self._packed_norms + self._norms[site] * self._ones - (dots << 1)
+        own = int.from_bytes(self._norms[site].to_bytes(24, "little") * self.count, "little")
+        return sum((-2 * x * packed for x, packed in terms), self._packed_norms + own)
 
     def integers(self, site: int) -> list[int]:
         data = self._lanes(site).to_bytes(24 * self.count, "little")

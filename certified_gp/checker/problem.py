@@ -25,6 +25,7 @@ from .reading import (
     index,
     is_count,
     items,
+    keeping_doubles,
     nullable,
     number,
     numbers,
@@ -34,6 +35,10 @@ from .reading import (
 
 FLAGS = ("minimize", "no_repeats", "average_replicates", "refit", "assume_true_model")
 SELECTORS = {"exact": ("", ""), "approximate": ("tolerance", ""), "replay": ("indices", "tolerance")}
+
+
+def _exact(value: Any) -> Any:
+    return Fraction(value) if isinstance(value, float) and finite(value) else value
 
 
 class Problem:
@@ -142,9 +147,8 @@ class Problem:
         if value is not None:
             fields(value, "oracle", "type values")
             self.oracle = choice(value["type"], "oracle.type", ["table", "sequence"])
-            self.values = numbers(
-                typed(value["values"], list, "oracle.values"), "oracle.values", self.reading
-            )
+            read = partial(numbers, where="oracle.values", reading=self.reading)
+            self.values = keeping_doubles(typed(value["values"], list, "oracle.values"), read)
         if self.oracle == "table" and self.count and len(self.values) != self.count:
             raise Malformed("a table oracle needs one value for each candidate")
         if self.oracle == "table" and "average_replicates" in self.flags:
@@ -152,7 +156,7 @@ class Problem:
             twins = [*self.points.keys()]
             for twin, y in zip(twins, self.values, strict=False):
                 if y is not None:
-                    groups[twin].append(y)
+                    groups[twin].append(_exact(y))
             means = {n: exact_sum(ys) / len(ys) if all(map(finite, ys)) else nan for n, ys in groups.items()}
             self.values = [means.get(twin) for twin in twins]
 
@@ -212,7 +216,7 @@ class Problem:
     def observe(self, call: int, candidate: int) -> Any:
         """What the oracle's call number `call` returns; None means unavailable."""
         position = candidate if self.oracle == "table" else call
-        return self.values[position] if 0 <= position < len(self.values) else None
+        return _exact(self.values[position]) if 0 <= position < len(self.values) else None
 
     def beta(self, t: int) -> Fraction | Callable[[int], Interval]:
         """β_t as a fraction. Under the schedule, a function that encloses it at a number of bits."""

@@ -147,8 +147,11 @@ def is_plain(value: Any) -> bool:
 
 
 def nearest_double(text: str) -> float:
-    """For a number that has been read without fault. It is nan where the exact rules have to look."""
-    return float(text) if _PLAIN.fullmatch(text) else math.nan
+    """For a number that has been read without fault. A ratio or a hex float gives nan, which is no proof."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 def numbers(values: list[Any], where: str, reading: str = "exact") -> list[Any]:
@@ -164,7 +167,7 @@ def numbers(values: list[Any], where: str, reading: str = "exact") -> list[Any]:
     return [found[value] for value in values]
 
 
-def coordinates(values: list[Any], read: Callable[[list[Any]], list[Any]]) -> list[Any]:
+def keeping_doubles(values: list[Any], read: Callable[[list[Any]], list[Any]]) -> list[Any]:
     """The same as `read` gives, but a number that is spelled as a double stays one. That is much quicker."""
     doubles = [
         float.fromhex(text) if type(text) is str and _DOUBLE.fullmatch(text) else None for text in values

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
-from itertools import chain
 from math import frexp, inf, nextafter, prod, sqrt
 from operator import add
 from typing import TYPE_CHECKING, NamedTuple
@@ -125,13 +124,12 @@ class Screen:
                 yield from self.refined(left[middle:])
 
     def survivors(self, count: int) -> list[int]:
-        """The eligible candidates that are not dismissed, but perhaps for the favourite."""
+        """Every eligible candidate that is not dismissed, other than the favourite, and perhaps some more."""
         eligible, favourite = self.scores.eligible, self.scores.favourite
         ordered = sorted(
             item for item in self.bounded if item.candidate != favourite and eligible(item.candidate)
         )
-        others = filter(eligible, chain(self.open, range(self.seen, count)))
-        return [item.candidate for item in self.refined(ordered)] + [*others]
+        return [*(item.candidate for item in self.refined(ordered)), *self.open, *range(self.seen, count)]
 
 
 def survivors(screens: list[Screen], count: int) -> dict[int, list[Scores]]:
@@ -143,8 +141,9 @@ def survivors(screens: list[Screen], count: int) -> dict[int, list[Scores]]:
     found = defaultdict(list)
     for screen, candidates in reversed((left | crowded).items()):
         scores = screen.scores
+        eligible = [*filter(scores.eligible, candidates)]
         favourite = [] if scores.favourite is None else [scores.favourite]
-        for j in {*favourite, *(candidates if scores.posterior.t else without_equals(scores, candidates))}:
+        for j in {*favourite, *(eligible if scores.posterior.t else without_equals(scores, eligible))}:
             found[j].append(scores)
     return found
 
