@@ -144,7 +144,7 @@ class Search:
         journal = self._journal
         if journal.ledger is not self._followed:
             self._check_header()
-        events = events_for(journal, told)
+        events = events_for(journal, told, len(self.problem.candidates))
         first = events[0]
         if not (isinstance(first, Told) and not first.planned):
             return events, record(journal, events, self._coordinates)

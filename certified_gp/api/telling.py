@@ -29,8 +29,8 @@ class Telling:
     was: Fraction | None = None
 
 
-def events_for(journal: Journal, told: Telling) -> list[Event]:
-    """The events to record. Whatever cannot be meant raises."""
+def events_for(journal: Journal, told: Telling, candidates: int | None = None) -> list[Event]:
+    """The events to record. Whatever cannot be meant raises. `candidates` is their number, if it is known."""
     index, y = told.index, told.y
     if told.unplanned and told.correct:
         raise InputError("a value is either unplanned or a correction; give one of the two")
@@ -41,7 +41,7 @@ def events_for(journal: Journal, told: Telling) -> list[Event]:
             raise InputError("give the index of the candidate")
         if isinstance(y, Stop):
             raise InputError("give a finite value, or say that the experiment failed")
-        _require_candidate(journal, index)
+        _require_candidate(index, candidates or (journal.header.candidates if journal.header else None))
         if told.correct:
             return _correction(journal, index, y, told.was)
     else:
@@ -108,8 +108,7 @@ def predicted(prediction: Prediction) -> str:
     return f"{brief(prediction.mean, 17)} ± {brief(prediction.deviation, 2)}"
 
 
-def _require_candidate(journal: Journal, index: int) -> None:
-    count = journal.header.candidates if journal.header else None
+def _require_candidate(index: int, count: int | None) -> None:
     if index < 0 or (count is not None and index >= count):
         last = "" if count is None else f" to {count - 1}"
         raise InputError(f"there is no candidate {index}; they are counted from 0{last}")

@@ -2,6 +2,7 @@
 
 import shlex
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -41,6 +42,10 @@ def tell(
     unavailable: Annotated[
         bool, _flag("--unavailable", "There is no observation, and the run ends.")
     ] = False,
+    problem: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --unplanned: the problem, if the journal cannot find it."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Record what an experiment gave. It is on disk when this exits 0."""
@@ -61,8 +66,15 @@ def tell(
     named = next(iter(file.ledger.waiting), 0) if index is None else index
     told = Telling(index, None if failed else observation(value, named), unplanned, correct, old)
     before = list(file.ledger.trace)
-    search = _search_of(file) if unplanned else None
+    search = _search_of(file, problem) if unplanned else None
     if search is None:
+        # An index past the end of the list would stop every later `ask`.
+        uncounted = unplanned and file.header is not None and file.header.candidates is None
+        if uncounted and named > max([*file.ledger.waiting, *(site for site, _ in before)], default=0):
+            raise InputError(
+                f"{file.name} does not say how many candidates there are, so the index {named} cannot be "
+                "checked. Name the problem file with --problem"
+            )
         events = events_for(file, told)
         remark = record(file, events)
     else:
@@ -84,11 +96,13 @@ def tell(
         print_text(f"warning: {remark}", error=True)
 
 
-def _search_of(journal: "JournalFile") -> "Search | None":
-    """The search, if the problem file is still where `ask` found it. A value is recorded either way."""
+def _search_of(journal: "JournalFile", problem: Path | None) -> "Search | None":
+    """The search, if the problem file is named or is still where `ask` found it."""
     from certified_gp.api.search import Search
     from certified_gp.formats.problem_file import load_problem
 
+    if problem is not None:
+        return Search(load_problem(problem), journal.name)
     if journal.header is not None and journal.header.problem is not None:
         with suppress(InputError):
             return Search(load_problem(journal.path.parent / journal.header.problem), journal.name)

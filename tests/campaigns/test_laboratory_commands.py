@@ -133,3 +133,15 @@ def test_a_released_journal_takes_the_new_lines(tmp_path):
         0,
         before,
     )
+
+
+def test_a_released_journal_takes_no_index_that_cannot_be_checked(tmp_path):
+    shutil.copytree(Path(__file__).parent / "version-1", tmp_path, dirs_exist_ok=True)
+    tell, before = (
+        ("tell", "--journal", "open.jsonl", "--y", 6, "--unplanned"),
+        Path("open.jsonl").read_bytes(),
+    )
+    for extra, message in [((), "--problem"), (("--problem", "problem.json"), "no candidate 999")]:
+        done = command(*tell, "--index", 999, *extra)
+        assert (done.code, message in done.err, Path("open.jsonl").read_bytes()) == (2, True, before)
+    assert command(*tell, "--index", 1, "--problem", "problem.json").code == 0

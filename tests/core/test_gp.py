@@ -63,8 +63,9 @@ def assert_matches(document, digits, backend="auto"):
 
 @settings(max_examples=25)
 @given(
-    problems(noises=["1/100", "0", "1e-25"])
-    | problems(rational=True).filter(lambda d: "matrix" not in str(d)),
+    (problems(noises=["1/100", "0", "1e-25"]) | problems(rational=True)).filter(
+        lambda d: "matrix" not in str(d)
+    ),
     st.data(),
     st.sampled_from([3, 15, 40]),
     st.sampled_from(["auto", "ball"]),

@@ -28,7 +28,7 @@ REASONS = {
     "report": "it draws and prints what was proved elsewhere",
     "auditing.causes.cause": "it words a suggestion",
     "checker.functions.log": "lemma N7 holds for any guess",
-    "exact.numbers.floor_log": "the guess is corrected in rationals",
+    "exact.numbers.floor_log_of_ratio": "the guess is corrected in rationals",
     "exact.numbers._decimal_text": "the guess is checked in integers",
     "kernels.validation": "it estimates a size, for a limit",
 }
