@@ -107,8 +107,10 @@ class Whitening:
 
     def errors(self, kernel_error: int, largest_variance: float) -> list[Errors]:
         """For each number of rows. These errors of variances are to either side."""
+        if kernel_error > 2**40:  # it may even be past the range of doubles
+            raise Unsuitable
         each = [weight * kernel_error + (i + 5) * 2.0**-60 for i, weight in enumerate(self.sizes)]
-        if max(each) > 1 or kernel_error > 2**40:
+        if max(each) > 1:
             raise Unsuitable
         found, g = [], self.residuals
         squares = zip(accumulate(map(mul, each, each)), accumulate(map(mul, g, g)), strict=True)

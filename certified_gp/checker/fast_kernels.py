@@ -18,6 +18,7 @@ BITS = 62  # a value is an integer times scale / 2^62
 UNKNOWN = -(1 << 63)  # marks a value that only the exact formula can give
 WIDE = 84  # the precision of the values that tables are made from
 HIGHEST_DEGREE = 64
+LEAST_BASE = Fraction(1, 2**100)  # of a polynomial; below it, the fixed point of coordinates is too coarse
 
 
 class Values(NamedTuple):
@@ -269,7 +270,7 @@ def _tanimoto(kernel: Kernel, pool: Points) -> Part:
 def _polynomial(kernel: Kernel, pool: Points) -> Part:
     variance, degree, offset = (kernel.numbers[name] for name in ("variance", "degree", "offset"))
     top = _largest_diagonal(replace(kernel, numbers=kernel.numbers | {"variance": ONE, "degree": ONE}), pool)
-    if not (top and 1 <= degree <= HIGHEST_DEGREE):
+    if not (top > LEAST_BASE and 1 <= degree <= HIGHEST_DEGREE):
         return _one_by_one(entries(kernel, pool), _largest_diagonal(kernel, pool))
 
     def values(points: Sequence[int], sites: Sequence[int]) -> Values:

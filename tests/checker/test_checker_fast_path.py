@@ -287,3 +287,15 @@ def test_distance_does_not_dismiss_a_tie(compared):
     certificate = prove(document | {"initial": [{"index": 0, "y": "-1"}]})
     accepted(put(certificate, "problem.candidates", document["candidates"]))
     assert compared == [*range(1, 35)]
+
+
+def test_a_polynomial_in_tiny_units_keeps_its_accuracy():
+    assert_values_hold({"type": "polynomial", "degree": 4}, [f"{n}e-70" for n in range(5)], 2**7)
+
+
+def test_an_error_past_the_range_of_doubles_goes_to_the_exact_rules(monkeypatch):
+    """Parts of a kernel that almost cancel can have such an error."""
+    monkeypatch.setattr(fast_kernels, "_completed", lambda rows, *_: fast_kernels.Values(rows, 2**2000))
+    count, width = misses(problem(), [0, 1])
+    assert count == 0
+    assert width < 1e-14
