@@ -10,7 +10,7 @@ from typing import Any
 
 from .acquisitions import Acquisition
 from .campaign_events import Course, Moment, read_event
-from .certificate import Pick
+from .certificate import REASONS, Pick
 from .limits import require, spend
 from .matrices import Plan
 from .posterior import History, Posterior, Views
@@ -93,7 +93,8 @@ class CampaignCertificate(RunCertificate):
         require(self.own == _own_noise(other), "Q1", "the problems differ in which data have their own noise")
 
     def rule_j1_events(self) -> None:
-        require(self.result.status != "inadmissible-model", "J1", "an inadmissible model has no events")
+        valid = self.result.reason not in REASONS["inadmissible-model"]  # rule V1 has gone by the reason
+        require(valid, "J1", "an inadmissible model has no events")
         self.course = Course(self.problem, self.own)
         for place, event in enumerate(self.events):
             self.course.rule_j1_event(event, place)

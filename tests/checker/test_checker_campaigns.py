@@ -283,3 +283,11 @@ def test_q1_knows_refit_and_which_noise_a_fit_replaces():
 )
 def test_an_event_of_another_shape_is_malformed(event):
     assert cgp.check(insert(made("run"), None, event)).verdict == "malformed"
+
+
+def test_j1_events_of_a_faulty_problem_under_another_status():
+    certificate = (
+        search(initial=[{"index": 99, "y": "1"}], options={"no_repeats": True}).result().certificate()
+    )
+    certificate["result"].update(status="complete", events=[])
+    rejected(certificate, "J1", "an inadmissible model")
