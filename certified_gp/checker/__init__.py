@@ -3,8 +3,6 @@
 proofs/certificate-format.md states its rules, and proofs/checker.md proves its error bounds.
 """
 
-import hashlib
-import json
 from collections.abc import Callable
 from contextvars import Context
 from functools import partial
@@ -17,7 +15,7 @@ from .campaign import CampaignCertificate
 from .limits import WORK, Beyond, Malformed, Progress, Rejected, Work, require
 from .matrices import MatrixCertificate
 from .reading import choice, fields, load, typed
-from .report import HEADLINE, NEVER_CHECKED, NOT_CHECKED, Claim, Report, Verdict
+from .report import HEADLINE, NEVER_CHECKED, NOT_CHECKED, Claim, Report, Verdict, digest
 from .rules import RunCertificate
 
 __all__ = ["Claim", "Report", "Verdict", "check"]
@@ -88,12 +86,6 @@ def _compare(subject: Any, form: str, problem: Source) -> None:
         raise Malformed(f"in the problem supplied: {fault}") from None
 
 
-def _digest(problem: dict[str, Any]) -> str:
-    """It tells problems apart where their descriptions agree. `limits` does not concern the checker."""
-    text = json.dumps({key: value for key, value in problem.items() if key != "limits"}, sort_keys=True)
-    return f"SHA-256 {hashlib.sha256(text.encode()).hexdigest()}"
-
-
 def _verify(certificate: Source, problem: Source | None, report: Report, work: Work) -> None:
     WORK.set(work)
     value = _parsed(certificate)
@@ -102,10 +94,11 @@ def _verify(certificate: Source, problem: Source | None, report: Report, work: W
     form = _format(value["problem"])
     subject = SUBJECTS[form](value["problem"], value["result"], value["evidence"])
     report.problem, report.details = subject.describe()
-    report.problem["digest"], report.result = (
-        _digest(value["problem"]),
-        report.details["status"].split("\n")[0],
+    # The problem's `limits` do not concern the checker.
+    report.problem["digest"] = digest(
+        {key: part for key, part in value["problem"].items() if key != "limits"}
     )
+    report.result = report.details["status"].split("\n")[0]
     headline = report.details.pop(HEADLINE, "")
     report.not_checked = NEVER_CHECKED + report.details.pop(NOT_CHECKED, "").splitlines()
     plan = subject.plan()

@@ -4,18 +4,19 @@ They are numbered in proofs/campaigns.md. They find the model and the history of
 rules then judge the pick on those.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 from .acquisitions import Acquisition
-from .campaign_events import Course, Moment, read_event
+from .campaign_events import PRACTICES, Course, Event, Moment, read_event
 from .certificate import REASONS, Pick
 from .limits import require, spend
 from .matrices import Plan
 from .posterior import History, Posterior, Views
 from .reading import items
-from .report import HEADLINE, NOT_CHECKED, show, spread
+from .report import HEADLINE, NOT_CHECKED, counted, digest, show, spread
 from .rules import RunCertificate
 from .scores import Scores
 
@@ -24,11 +25,37 @@ def _own_noise(problem: Any) -> list[bool]:
     return ["noise_variance" in item for item in problem.get("initial", [])]
 
 
+def _taken_as_given(events: list[Event]) -> dict[str, str]:
+    """Whoever chooses these can make almost any pick the best, so none of them may hide behind another."""
+    found: dict[str, list[str]] = defaultdict(list)
+    if fits := [event.fit for event in events if event.fit]:
+        lengths, variances, noises, means = zip(*fits, strict=True)
+        found["fits"] = [
+            f"mean {spread(means)}",
+            f"variance {spread(variances)}",
+            f"noise_variance {spread(noises)}",
+            f"lengthscale {spread([*chain(*lengths)])}",
+        ]
+    if assumed := [y for event in events for y in event.assumed]:
+        found["stand-ins"] = [spread(assumed)]
+    step = 0
+    for kind, j, y, *_ in events:
+        step += kind == "ask"
+        if kind == "fail":
+            found["given up"].append(f"candidate {j}, after {counted(step, 'pick')}")
+        elif kind in ("correct", "unplanned"):
+            value = (
+                "was taken back" if y is None else f"{'became' if kind == 'correct' else 'gave'} {show(y)}"
+            )
+            found[PRACTICES[kind]].append(f"candidate {j} {value}, after {counted(step, 'pick')}")
+    return {name: "\n".join(lines) for name, lines in found.items()}
+
+
 class CampaignCertificate(RunCertificate):
     def __init__(self, problem: Any, result: Any, evidence: Any) -> None:
         self.events = items(result["events"], "events", read_event)
         super().__init__(problem, {key: value for key, value in result.items() if key != "events"}, evidence)
-        self.own = _own_noise(problem)
+        self.own, self.events_digest = _own_noise(problem), digest(result["events"])
         self.calls = [event.candidate for event in self.events if event.kind == "ask"]
         bounds = zip(self.calls, self.result.deltas, self.result.floors, strict=False)
         self.recorded = [Pick(*pick) for pick in bounds]
@@ -39,9 +66,10 @@ class CampaignCertificate(RunCertificate):
     def describe(self) -> tuple[dict[str, str], dict[str, str]]:
         """It is asked before any rule has run, so it only reads."""
         problem, result = super().describe()
-        fits = [event.fit for event in self.events if event.fit]
         counts = Counter(event.kind for event in self.events)
-        result["events"] = ", ".join(f"{count} {kind}" for kind, count in counts.items())
+        result["events"] = ", ".join(f"{count} {kind}" for kind, count in counts.items()) or "none"
+        result |= _taken_as_given(self.events)
+        result["events digest"] = self.events_digest
         if self.problem.oracle == "none":
             problem["oracle"] = "none, so the events are the only record of what was measured"
         if self.result.unobserved is not None:
@@ -52,14 +80,17 @@ class CampaignCertificate(RunCertificate):
                 f"{result['status'].splitlines()[0]}\n{cause} candidate {self.result.unobserved}."
             )
         caveats = ["Each pick is judged on the values as they stood when it was made."]
-        if fits:
-            lengths, variance, noise, mean = fits[-1]
-            shown = f"mean {show(mean)}, variance {show(variance)}, noise_variance {show(noise)}"
-            result["last fit"] = f"{shown}, lengthscale {spread(lengths)}"
+        if counts["correct"]:
+            caveats.append(f"The record has {counted(counts['correct'], 'correction')} of those values.")
+        if failed := {event.candidate for event in self.events if event.kind == "fail"}:
+            caveats.append(
+                f"The campaign gave up {counted(len(failed), 'candidate')}, which no later pick had to beat."
+            )
+        if counts["fit"]:
             result[NOT_CHECKED] += "\nhow the recorded fits were found; other fits would give other picks"
             caveats.append("The models are recorded fits, which are NOT certified.")
         if "batches" in self.practices:
-            result[NOT_CHECKED] += "\nwhether the stand-in values are good predictions"
+            result[NOT_CHECKED] += "\nhow the stand-in values were found; others would give other picks"
             caveats.append("Picks that still waited count with recorded stand-in values, NOT certified.")
         result[HEADLINE] = "\n".join([result[HEADLINE] if self.picks else "No pick was made.", *caveats])
         return problem, result

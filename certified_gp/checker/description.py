@@ -30,7 +30,7 @@ FLAGS = {
     "minimize": "Smaller values are better.",
     "no_repeats": "No point is picked twice.",
     "average_replicates": "Rows with equal coordinates give the mean of their values.",
-    "refit": "The model is fitted again as the observations arrive.",
+    "refit": "The model may be fitted again. If it was, the result lists the fits.",
     "assume_true_model": "The data are declared to follow the model.",
 }
 
@@ -48,7 +48,9 @@ def _candidate(problem: Problem, j: int) -> str:
     if not 0 <= j < problem.count:
         return f"candidate {j}"
     cells = [quote(cell) if type(cell) is str else show(cell) for cell in problem.points.cells(j)[:9]]
-    cells = [f"{quote(name)[1:-1]} {cell}" for name, cell in zip(problem.names, cells, strict=False)] or cells
+    # A name of more than one word is quoted, so that it cannot pass for what is said of the candidate.
+    names = (name if name.isidentifier() and len(name) <= 40 else quote(name) for name in problem.names)
+    cells = [f"{name} {cell}" for name, cell in zip(names, cells, strict=False)] or cells
     return f"candidate {j} ({brief(cells, 8)[1:-1]})"
 
 

@@ -1,5 +1,7 @@
 """What a check found, and how it is shown."""
 
+import hashlib
+import json
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -59,6 +61,11 @@ def spread(values: Sequence[Any], item: str = "") -> str:
         return show(ends[0]) + others
     low, high = (show(end) + (item and f" (at {item} {values.index(end)})") for end in ends)
     return f"from {low} to {high}{others}"
+
+
+def digest(value: Any) -> str:
+    """It tells parts of certificates apart where their descriptions agree."""
+    return f"SHA-256 {hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()}"
 
 
 class Verdict(StrEnum):

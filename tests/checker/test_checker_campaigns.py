@@ -291,3 +291,27 @@ def test_j1_events_of_a_faulty_problem_under_another_status():
     )
     certificate["result"].update(status="complete", events=[])
     rejected(certificate, "J1", "an inadmissible model")
+
+
+def test_a_last_fit_does_not_hide_the_ones_that_made_the_picks():
+    certificate = made("run")
+    first = events(certificate, "fit")[0]
+    honest = accepted(certificate).details
+    rigged = accepted(insert(certificate, first, {**first, "mean": "-900"})).details
+    assert "mean from -900 to" in rigged["fits"]
+    assert honest["events digest"] != rigged["events digest"]
+
+
+def test_what_could_steer_a_pick_is_shown():
+    certificate = made("open")
+    report = accepted(certificate)
+    failed, (taken_back, mended) = events(certificate, "fail")[0]["index"], events(certificate, "correct")
+    assert "gave up 1 candidate, which no later pick had to beat" in report.headline
+    assert "2 corrections" in report.headline
+    assert report.details["given up"] == f"candidate {failed}, after 2 picks"
+    assert report.details["unplanned"] == "candidate 0 gave 7, after 2 picks"
+    assert report.details["corrections"].split("\n") == [
+        f"candidate {taken_back['index']} was taken back, after 2 picks",
+        f"candidate {mended['index']} became {VALUES[mended['index']]}, after 3 picks",
+    ]
+    assert report.details["stand-ins"].startswith("from ")

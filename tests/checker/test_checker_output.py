@@ -225,3 +225,10 @@ def test_a_closed_pipe_is_not_a_refutation(tmp_path, monkeypatch):
         patch.setattr(sys, "argv", ["checker", str(tmp_path / "run.json")])
         with pytest.raises(SystemExit, match="141"):
             runpy.run_module("certified_gp.checker", run_name="__main__")
+
+
+def test_a_column_name_cannot_pass_for_a_finding():
+    name = "x 0) had the best score; next (x"
+    document = problem(selector={"type": "replay", "indices": [0]}, oracle=None, columns=[name])
+    line = accepted(certify(document, [0], "oracle-unavailable")).details["picks"]
+    assert line.startswith(f"step 0: candidate 0 ('{name}' 0) scored at least")
