@@ -4,9 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from certified_gp.exact import limits
 from certified_gp.exact.errors import LimitError
 from certified_gp.formats.writing import write_text
+from certified_gp.problem.oracles import TableOracle
 from certified_gp.problem.problem import Problem
 
 
@@ -17,12 +20,16 @@ def write_certificate(certificate: dict[str, Any], path: str | Path) -> None:
 
 
 def require_room_for_certificate(problem: Problem, digits: int | None) -> None:
-    """Estimate the size of the certificate of a full run, from the usual lengths of its numbers."""
+    """Estimate the size of the certificate of a full run, from usual lengths and a sample of the candidates."""
     count, horizon = len(problem.candidates), problem.horizon if isinstance(problem.horizon, int) else 0
-    size = count * 4 * (max(digits or 0, 17) + 8) + 20 * min(count, max(horizon, 0)) ** 2
+    size = count * 4 * (max(digits or 0, 17) + 5) + 20 * min(count, max(horizon, 0)) ** 2
+    size += 20 * count * isinstance(problem.oracle, TableOracle)
+    if problem.candidates.axes is None and count:
+        stride = count // 100 + 1
+        size += stride * len(
+            json.dumps(problem.candidates.columns.take(np.s_[::stride]).to_json(problem.numbers))
+        )
     _require_checkable(size)
-    if count * (problem.candidates.dimension + 3) * 30 + size > limits.CERTIFICATE_BYTES:
-        _require_checkable(size + len(json.dumps(problem.to_dict())))
 
 
 def _require_checkable(size: int) -> None:
