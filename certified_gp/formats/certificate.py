@@ -20,7 +20,7 @@ def write_certificate(certificate: dict[str, Any], path: str | Path) -> None:
 
 
 def require_room_for_certificate(problem: Problem, digits: int | None) -> None:
-    """Estimate the size of the certificate of a full run, from usual lengths and a sample of the candidates."""
+    """Estimate the size of the certificate of a full run, from usual lengths and some of the candidates."""
     count, horizon = len(problem.candidates), problem.horizon if isinstance(problem.horizon, int) else 0
     size = count * 4 * (max(digits or 0, 17) + 5) + 20 * min(count, max(horizon, 0)) ** 2
     size += 20 * count * isinstance(problem.oracle, TableOracle)
