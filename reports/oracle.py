@@ -100,6 +100,8 @@ def summary(found):
     header = ["back end", "what is judged", "cases", "failed"]
     verdicts = f"Of the failed cases, {undecided} were undecided, and the rest proved wrong."
     return f"{table(header, rows)}\n\n{verdicts}"
+
+
 def details(found):
     """One row for all the situations in which the same quantities of a back end failed."""
     rows = []
@@ -148,7 +150,8 @@ def main():
     timing = (
         "Each is one run of the NumPy example with the Matérn 5/2 kernel, "
         "from making the cases to the verdict."
-    )write("oracle.md", [*parts, "## How long the oracle takes", timing, times(), machine(*PACKAGES)])
+    )
+    write("oracle.md", [*parts, "## How long the oracle takes", timing, times(), machine(*PACKAGES)])
 
 
 if __name__ == "__main__":
