@@ -1,7 +1,8 @@
 """The rules about the maximum over a box, as numbered in proofs/boxes.md."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from .box_ceiling import NOTHING, Batch, Ceiling
@@ -72,12 +73,12 @@ class BoxCertificate:
     def _conditioned(self, points: list[list[Fraction]]) -> Posterior:
         """The observed points come first, and then `points`."""
         problem, count = self.problem, len(self.problem.x) + len(points)
-        # The keys are text, because the hashes of numbers can be made to collide.
-        keys = [tuple(f"{q.numerator:x}/{q.denominator:x}" for q in x) for x in problem.x]
-        first = {key: j for j, key in reversed(list(enumerate(keys)))}
-        pool = Pool(problem.kernel, problem.x + points, [ZERO] * count, [problem.added] * count)
-        data = zip(keys, problem.y, problem.noises, strict=True)
-        observations = [Observation(first[key], y - problem.mean, noise) for key, y, noise in data]
+        rows, first = problem.x + points, {_key(x): j for j, x in reversed(list(enumerate(problem.x)))}
+        # A point that repeats an observed one is the same site, so lemma P4 may give its moments exactly.
+        site: Callable[[int], int] = cache(lambda j: first.get(_key(rows[j]), int(j)))
+        pool = Pool(problem.kernel, rows, [ZERO] * count, [problem.added] * count, site)
+        data = enumerate(zip(problem.y, problem.noises, strict=True))
+        observations = [Observation(j, y - problem.mean, noise) for j, (y, noise) in data]
         return condition(pool, observations, [self.evidence.factor] if self.evidence.factor else [])
 
     def _norm(self, view: RoundedView) -> Interval:
@@ -172,3 +173,8 @@ class BoxCertificate:
         require(
             ends and (ends[1] - ends[0]) ** 2 <= allowed, "B5", "the enclosure is wider than the tolerance"
         )
+
+
+def _key(point: list[Fraction]) -> tuple[str, ...]:
+    """It is text, because the hashes of numbers can be made to collide."""
+    return tuple(f"{q.numerator:x}/{q.denominator:x}" for q in point)

@@ -206,3 +206,10 @@ def test_the_standard_library_alone_checks_a_saved_certificate(tmp_path):
         command, capture_output=True, text=True, cwd=Path(cgp.__file__).parents[1], check=False
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("rule", "last"), [(PI(), 4), (EI(), 3)])
+def test_a_vertex_that_was_observed_without_noise_has_its_exact_score(rule, last):
+    """At the best observation both g and s are 0, where no enclosure of them shows that the score is 0."""
+    posterior = cgp.GP(RBF(), 0).condition([0, 1, 2, 3], [0, 1, 0.5, 0.2])
+    assert check(cgp.maximize(posterior, rule, cgp.Box(0, last, integer=[0])).certificate())
