@@ -1,5 +1,6 @@
 """A replacement for BoTorch's `optimize_acqf` that proves how close its point is to the best one."""
 
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction
 
-from certified_gp.api.maximize import maximize
+from certified_gp.api.maximize import Maximum, maximize
 from certified_gp.auditing.adapters import botorch_rules
 from certified_gp.auditing.adapters.base import Request
 from certified_gp.auditing.adapters.botorch_steps import acquisition_step
@@ -19,15 +20,21 @@ from certified_gp.auditing.posteriors import conditioned
 from certified_gp.boxes.approx_search import local_maxima
 from certified_gp.boxes.axes import approx_doubles
 from certified_gp.boxes.box import Box
+from certified_gp.boxes.effort import amount
+from certified_gp.boxes.scoring import Scorer
 from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import shorten
+from certified_gp.exact.numbers import nearest_float, shorten
 
 BUDGET = 3_000_000
 # These only steer BoTorch's own search, or make no difference to one point.
 _UNUSED = ("batch_initial_conditions", "gen_candidates", "ic_generator", "retry_on_optimization_warning")
 _NO_BOUND = (
     "No bound over a box is known for constraints, several weighted outputs or a prior mean with a slope."
+)
+_ROUNDED = (
+    "The best point lost too much when it was rounded to the type of `bounds`. Use float64, or move the "
+    "origin of the inputs into the box."
 )
 
 
@@ -69,13 +76,15 @@ def optimize_acqf(
         and model.slopes is None
     ):
         space = model.space or ()
-        found = maximize(
-            conditioned(model), step.rule.acquisition(), box_around(space), tolerance, budget=budget
-        )
+        problem = conditioned(model), step.rule.acquisition(), box_around(space)
+        found = maximize(*problem, tolerance, budget=budget)
         gap = "" if found.status == "complete" else found.message
         if found.x is not None:
             point = named(space, tuple(Fraction(value) for value in found.x))
             gap = gap and f"The largest score is only known to lie in {found.value}. {gap}"
+            rounded = ExactArray.of(torch.tensor([point], dtype=torch.float64).to(bounds))
+            if not gap and (x := step.read(rounded, None).surrogate.candidates.row(0)) != found.x:
+                gap = "" if _is_within(Scorer(*problem, Fraction(0)), x, found, tolerance) else _ROUNDED
     if point is None:
         point = tuple(approx_doubles(box.nearest(_approx_best(acq_function, box, bounds))).tolist())
     if gap:
@@ -83,6 +92,17 @@ def optimize_acqf(
     candidate = torch.tensor([point], dtype=torch.float64).to(bounds)
     with torch.no_grad():
         return candidate, acq_function(candidate[None]).reshape(())
+
+
+def _is_within(scorer: Scorer, x: tuple[Fraction, ...], found: Maximum, tolerance: Any) -> bool:
+    """Whether the score at x is proved within the tolerance of the maximum that was found."""
+    allowed = scorer.in_heights(amount("tolerance", tolerance)).low
+    [own] = scorer.scored([x], nearest_float(allowed / 2**12))
+    if found.value is None or not math.isfinite(own.high - own.low):
+        return False
+    if found.log_value is not None:
+        return found.log_value.high - Fraction(own.low) <= allowed
+    return found.value.high - scorer.scores(own.low, own.high).low <= allowed
 
 
 def _require_supported(acq_function: Any, q: int, others: Mapping[str, Any]) -> None:

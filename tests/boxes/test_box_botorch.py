@@ -96,3 +96,21 @@ def test_what_it_cannot_do_is_refused():
     ]:
         with pytest.raises(cgp.InputError, match=message):
             optimize_acqf(**arguments | changes)
+
+
+@pytest.mark.filterwarnings("ignore:The model inputs are of type", "ignore:Data .* is not")
+def test_a_point_that_rounding_spoils_is_not_passed_off_as_proved():
+    """From 2²³ on, float32 has whole numbers only, and the largest UCB lies between the observed ones."""
+    import torch
+    from botorch.acquisition.analytic import UpperConfidenceBound
+    from botorch.models import SingleTaskGP
+    from botorch.models.transforms import Normalize
+
+    from certified_gp.integrations.botorch import GapWarning, optimize_acqf
+
+    x = 2.0**23 + torch.arange(5, dtype=torch.float32)[:, None]
+    y = torch.tensor([[0], [1], [1], [0], [-1]], dtype=torch.float32)
+    model = SingleTaskGP(x, y, input_transform=Normalize(1, bounds=x[[0, -1]]))
+    model.covar_module.lengthscale = 0.15
+    with pytest.warns(GapWarning, match="rounded"):
+        optimize_acqf(UpperConfidenceBound(model.eval(), 4), x[[0, -1]])
