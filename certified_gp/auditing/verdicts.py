@@ -180,9 +180,10 @@ class StepAudit:
 
     @property
     def healthy(self) -> bool:
-        """The decision is proved right, and the predictions, if any, are proved accurate."""
-        decided = self.verdict.severity < AuditVerdict.UNDECIDED.severity
-        return decided and self.accuracy in (Accuracy.ACCURATE, Accuracy.NOT_MEASURED)
+        """Something was judged or measured, and all of it is proved right or accurate."""
+        if self.verdict is AuditVerdict.POSTERIOR_ONLY:
+            return self.accuracy is Accuracy.ACCURATE
+        return self.is_good and self.accuracy in (Accuracy.ACCURATE, Accuracy.NOT_MEASURED)
 
     def has_fault(self, min_digits: float | None = None) -> bool:
         """Inaccuracy alone is a fault where no pick was judged, or where `min_digits` asks for accuracy."""

@@ -123,3 +123,9 @@ def test_a_kernel_of_huge_values_gets_a_verdict(pick):
     report = cgp.audit(kernel, [0, 10000], X=[10000], y=[0], noise_variance="0.01", kappa=2, chosen=pick)
     assert report.verdict == ("within-tolerance" if pick else "optimal")
     assert pick == 0 or report.steps[0].delta.low > 2.6
+
+
+def test_a_step_in_which_nothing_was_judged_or_measured_is_not_healthy():
+    audit = cgp.Audit((judged(line(Model(0, rows=3), POOL, predictions={"scores": [0, 0, 0, 1]})),))
+    assert (audit.healthy, audit.exit_code()) == (False, 7)
+    assert "Healthy" not in str(audit)
