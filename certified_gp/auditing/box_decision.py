@@ -9,8 +9,16 @@ import numpy as np
 from certified_gp.acquisitions import Acquisition
 from certified_gp.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.auditing.approx_witness import approx_merits, best_points
-from certified_gp.auditing.coordinates import Point, box_around, snapped, transferred
-from certified_gp.auditing.decision import ZERO, Decision, decide, lead, prior_deviation, with_shortfall
+from certified_gp.auditing.coordinates import (
+    Point,
+    Space,
+    as_seen,
+    box_around,
+    snapped,
+    stray_column,
+    transferred,
+)
+from certified_gp.auditing.decision import ZERO, Decision, decide, lead, with_shortfall
 from certified_gp.auditing.pool import Pool, among, pool_of
 from certified_gp.auditing.posteriors import added_variance, conditioned
 from certified_gp.auditing.rule import Rule
@@ -18,13 +26,15 @@ from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import AuditVerdict
 from certified_gp.boxes.box import Box
 from certified_gp.boxes.claim import Claim
+from certified_gp.boxes.interpolation import Features
 from certified_gp.boxes.judging import Judgement, judge
 from certified_gp.exact.arrays import ExactArray
 from certified_gp.exact.errors import InputError, UndecidedError
 from certified_gp.exact.numbers import Number, brief, finite, nearest_float
 
 TOLERANCE = Fraction(1, 100)
-_ROUNDING = Fraction(1, 10**5)  # how far outside the box a pick may be, relative to the box's coordinates
+# How far a library's rounding may move a coordinate, relative to the largest in its column.
+_ROUNDING = {"float64": Fraction(1, 2**46), "float32": Fraction(1, 2**21)}
 _NO_BOUND = "No bound over a whole box is known for this rule and model, so only a miss can be proved."
 
 
@@ -45,9 +55,11 @@ class BoxDecision:
 @np.errstate(all="ignore")
 def decide_on_box(pool: Pool, rule: Rule, pick: int, budget: Fraction | None) -> BoxDecision:
     step, model = pool.step, pool.step.surrogate
-    space, x, acquisition = model.space or (), model.candidates.row(pick), pool.acquisition(rule)
+    x, acquisition = model.candidates.row(pick), pool.acquisition(rule)
+    rounding, known = _ROUNDING[step.library.precision], [model.x, model.candidates.take([pick])]
+    space = as_seen(model.space or (), ExactArray.joined(known), rounding)
     box, tolerance = box_around(space), TOLERANCE if step.tolerance is None else finite(step.tolerance)
-    _require_inside(box, x)
+    _require_inside(space, box, x, rounding)
     # Constraints only lower a score, so a bound for the objective alone is a bound with them too.
     bounded = (
         model.slopes is None and not step.is_weighted and rule.samples is None and rule.kind != "feasibility"
@@ -68,7 +80,7 @@ def decide_on_box(pool: Pool, rule: Rule, pick: int, budget: Fraction | None) ->
             whole.is_local_maximum,
             whole.claim,
         )
-    best = _witness(step, rule, acquisition, box, pick)
+    best = _witness(step, rule, acquisition, space, box, pick)
     duel = _duel(pool, rule, pick, best, tolerance)
     if bounded and whole is None:
         whole = judged(tolerance / 2, ZERO if duel.verdict is AuditVerdict.MISS else budget)
@@ -76,14 +88,14 @@ def decide_on_box(pool: Pool, rule: Rule, pick: int, budget: Fraction | None) ->
     return BoxDecision(decision, best if duel.least_delta or duel.least_log_delta else x, _NO_BOUND)
 
 
-def _require_inside(box: Box, x: Point) -> None:
-    for column, (low, value, high) in enumerate(zip(box.low, x, box.high, strict=True)):
-        room = _ROUNDING * max(abs(low), abs(high))
-        if not low - room <= value <= high + room:
-            raise InputError(
-                f"chosen: the pick is outside the box. The kernel reads {brief(value)} in column {column}, "
-                f"where the box runs from {brief(low)} to {brief(high)}"
-            )
+def _require_inside(space: Space, box: Box, x: Point, rounding: Fraction) -> None:
+    """A result names the pick by the nearest values of the space, so a verdict must not be about others."""
+    if (stray := stray_column(space, box, x, rounding)) is not None:
+        column, nearest = stray
+        raise InputError(
+            f"chosen: the pick is outside the box. The kernel reads {brief(x[column], 12)} in column "
+            f"{column}, and the nearest value that the box allows there is {brief(nearest, 12)}"
+        )
 
 
 def _decision_of(found: Judgement, rule: Rule, tolerance: Fraction) -> Decision:
@@ -97,9 +109,10 @@ def _decision_of(found: Judgement, rule: Rule, tolerance: Fraction) -> Decision:
     )
 
 
-def _witness(step: Snapshot, rule: Rule, acquisition: Acquisition, box: Box, pick: int) -> Point:
+def _witness(
+    step: Snapshot, rule: Rule, acquisition: Acquisition, space: Space, box: Box, pick: int
+) -> Point:
     """The point of the space that seems best."""
-    space = step.surrogate.space or ()
     points = [snapped(space, box.nearest(row)) for row in best_points(step, rule, acquisition, box, pick)]
     merits = approx_merits(step, rule, acquisition)(np.array([list(map(nearest_float, x)) for x in points]))
     return points[int(np.fmax(merits, -np.inf).argmax())]
@@ -118,13 +131,27 @@ def pick_and_rival(step: Snapshot, pick: int, rival: Point) -> Snapshot:
 def _duel(pool: Pool, rule: Rule, pick: int, rival: Point, tolerance: Fraction) -> Decision:
     if not rule.on_log_scale:
         # Only a miss is taken from this, so the tolerance may be too large but not too small.
-        tolerance *= Fraction(prior_deviation(pool) * (1 + 2.0**-30))
+        tolerance *= _largest_deviation(pool.step)
     # The default for `best` must stay that of the whole step.
     best = getattr(pool.acquisition(rule), "best", None) if rule.takes_best else None
     step = replace(pick_and_rival(pool.step, pick, rival), tolerance=tolerance, rule=replace(rule, best=best))
     if not isinstance(pair := pool_of(step), Pool):
         raise UndecidedError(f"there is no posterior at the best point found. {pair[1].message}")
     return decide(pair, replace(rule, best=best), 0)
+
+
+def _largest_deviation(step: Snapshot) -> Fraction:
+    """A bound on the objective's prior standard deviation in the whole box, as in lemma X8."""
+    total = ZERO
+    for weight, model in zip(step.weights, step.surrogates, strict=True):
+        box = box_around(model.space or ())
+        corner = [max(-low, high) for low, high in zip(box.low, box.high, strict=True)]
+        variance = Features(model.kernel, box.dimension).variance_at(corner) + finite(
+            model.added_variance.at()
+        )
+        total += (weight * finite(model.scale)) ** 2 * max(variance, ZERO)
+    with working_precision(64):
+        return enclosure(ball(total).sqrt()).high
 
 
 def _bounded(

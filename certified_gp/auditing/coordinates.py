@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeAlias
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from certified_gp.auditing.space import Axis, Choice, Label, Range
 from certified_gp.boxes.box import Box
-from certified_gp.exact.arrays import Floats
+from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.numbers import finite, nearest_float
 
 Point: TypeAlias = tuple[Fraction, ...]
@@ -17,6 +18,56 @@ Space: TypeAlias = Sequence[Axis]
 
 # A parameter with more values than this is not listed value by value.
 _MOST_LISTED = 4096
+# A coordinate that is more than this part of a step from a value is not a rounding of it.
+_PART_OF_A_STEP = Fraction(1, 100)
+
+
+def as_seen(space: Space, points: ExactArray, rounding: Fraction) -> tuple[Axis, ...]:
+    """The space in which a value that one of the `points` has is read just as the first such point reads it.
+
+    Without noise, a score can jump at an observed point, so a value that we rounded otherwise than the
+    library did could score far more than any real one. `rounding` is relative to the axis's coordinates.
+    """
+    axes: list[Axis] = []
+    for axis, columns in _placed(space):
+        if isinstance(axis, Range) and (count := _step_count(axis)) and not _reads_whole_numbers(axis):
+            room, seen = rounding * max(abs(finite(end)) for end in axis.reads), dict[int, Fraction]()
+            for coordinate in dict.fromkeys(map(finite, points.take(np.s_[:, columns.start]).values())):
+                step = _nearest_step(axis, coordinate)
+                gap = abs(coordinate - _level(axis, step))
+                if 0 < step < count and gap <= min(room, _PART_OF_A_STEP * _spacing(axis, step)):
+                    seen.setdefault(step, coordinate)
+            axis = replace(axis, seen=seen)
+        axes.append(axis)
+    return tuple(axes)
+
+
+def _reads_whole_numbers(axis: Range) -> bool:
+    """Whether the kernel reads the user's own whole numbers, which no library rounds."""
+    whole = axis.low % 1 == 0 and (axis.step or 0) % 1 == 0
+    return whole and not axis.log and axis.reads == (axis.low, axis.high)
+
+
+def stray_column(space: Space, box: Box, point: Point, rounding: Fraction) -> tuple[int, Fraction] | None:
+    """A column in which the point is too far from the space to be a rounding of it, and the nearest value.
+
+    `box` is the box around the space. A transform of the inputs can magnify the library's own `rounding`.
+    """
+    nearest = snapped(space, box.nearest(point))
+    for axis, columns in _placed(space):
+        for column in range(columns.start, columns.stop):
+            size, side = max(-box.low[column], box.high[column]), box.high[column] - box.low[column]
+            if isinstance(axis, Choice):
+                values = set(map(finite, axis.reads.take(np.s_[:, column - columns.start]).values()))
+                gaps = (abs(value - nearest[column]) for value in values - {nearest[column]})
+                room = _PART_OF_A_STEP * min(gaps, default=size / 1000)
+            elif _step_count(axis):
+                room = _PART_OF_A_STEP * _spacing(axis, _nearest_step(axis, point[column]))
+            else:
+                room = min(size / 10**5, _PART_OF_A_STEP * (side or size))
+            if abs(point[column] - nearest[column]) > max(room, rounding * size):
+                return column, nearest[column]
+    return None
 
 
 def box_around(space: Space) -> Box:
@@ -130,6 +181,8 @@ def _step_count(axis: Range) -> int:
 
 def _level(axis: Range, step: int) -> Fraction:
     """What the kernel reads after so many steps. A listed level is a double, as it is in a library."""
+    if step in axis.seen:
+        return axis.seen[step]
     count = _step_count(axis)
     share = Fraction(step, count)
     if axis.log and 0 < step < count:
@@ -138,6 +191,12 @@ def _level(axis: Range, step: int) -> Fraction:
     if 0 < step < count and (axis.log or count <= _MOST_LISTED):
         level = Fraction(nearest_float(level))
     return min(max(level, finite(axis.reads[0])), finite(axis.reads[1]))
+
+
+def _spacing(axis: Range, step: int) -> Fraction:
+    """How far a level is from the next one, or the last level from the one before it."""
+    lower = min(step, _step_count(axis) - 1)
+    return _level(axis, lower + 1) - _level(axis, lower)
 
 
 def _nearest_step(axis: Range, coordinate: Fraction) -> int:

@@ -3,7 +3,9 @@
 Proofs are about the coordinates that the kernel reads. The user's coordinates only name a point.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import TypeAlias
 
 from certified_gp.exact.arrays import ExactArray
@@ -19,6 +21,7 @@ class Range:
 
     The kernel reads `reads[0]` at `low` and `reads[1]` at `high`. In between, what it reads is linear in
     the number, or in its logarithm if `log` is set. With a `step`, only low, low + step, ... are allowed.
+    `seen` has what the kernel is known to read after some numbers of steps, with the library's rounding.
     """
 
     low: Number
@@ -27,6 +30,7 @@ class Range:
     name: str = ""
     log: bool = False
     step: Number | None = None
+    seen: Mapping[int, Fraction] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         if any(isinstance(value, float) for value in (self.low, self.high, *self.reads, self.step)):

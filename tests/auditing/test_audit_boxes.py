@@ -211,3 +211,47 @@ def test_a_point_of_a_space_has_one_name_however_a_kernel_reads_it(coordinates):
     assert approx_transferred(np.array([point], float), space, other)[0] == pytest.approx(
         list(map(float, moved))
     )
+
+
+def logged_box(space, x, y, pick, kernel, **keys):
+    model = {"kernel": kernel, "x": x, "y": y, "noise_variance": 0, "space": space, **keys.pop("model", {})}
+    document = {"format": "certified-gp/audit-log/1", "numbers": "binary64", "model": model}
+    return judged({**document, "candidates": [pick], "chosen": 0, **keys})
+
+
+@pytest.mark.parametrize(
+    ("read", "precision"),
+    [
+        (lambda n: f"{n}/5", "float64"),
+        (lambda n: n * 0.2, "float64"),
+        (lambda n: float(np.float32(n / 5)), "float32"),
+    ],
+)
+def test_a_value_that_the_library_rounds_otherwise_is_no_better_point(read, precision):
+    """PI is 0 at each of the five observed values, so the sixth is the best. Next to value 3 it is ½."""
+    space, x = [{"low": 0, "high": 5, "step": 1, "reads": [0, 1]}], [[read(n)] for n in range(5)]
+    kernel, keys = {"type": "rbf", "lengthscale": 0.1}, {"library": {"precision": precision}}
+    step = logged_box(space, x, [0, 0, 0, 1, 0], [1], kernel, acquisition={"type": "pi"}, **keys)
+    assert (step.verdict, step.best_x) == ("within-tolerance", (5,))
+
+
+@pytest.mark.parametrize(
+    ("axis", "pick"),
+    [
+        ({"low": 0, "high": 4, "step": 1}, [2.4]),
+        ({"low": 10**7, "high": 10**7 + 3}, [10**7 + 9]),
+        ({"low": 10**7, "high": 10**7 + 3, "step": 1}, [10**7 + 0.4]),
+        ({"labels": ["a", "b"]}, [0.6, 0.4]),
+    ],
+)
+def test_a_pick_is_not_judged_under_the_name_of_another_point(axis, pick):
+    with pytest.raises(cgp.InputError, match="outside the box"):
+        logged_box([axis], [pick], [1], pick, {"type": "rbf"}, kappa=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("slope", "verdict"), [(0.009, "undecided"), (0.011, "miss")])
+def test_the_tolerance_is_in_the_largest_prior_deviation_of_the_box(slope, verdict):
+    """The prior deviation is x and the mean is slope · x, so the pick at 0 is `slope` deviations short."""
+    kernel, model = {"type": "polynomial", "degree": 1, "offset": 0}, {"slopes": [slope], "noise_variance": 1}
+    assert logged_box(UNIT, [[0]], [0], [0], kernel, model=model, kappa=0).verdict == verdict
