@@ -63,10 +63,11 @@ class Maximum:
         if self._claim is None:
             return f"{self.status}: {self.message}"
         logarithm = "" if self.log_value is None else f", and its logarithm in {self.log_value}"
+        # The point is printed in full, since a rounded one may score far less.
         return (
             f"{self.status}: {self.message}\n"
             f"The largest {self._claim.acquisition.title} in the box lies in {self.value}{logarithm}.\n"
-            f"The point ({', '.join(map(brief, self._claim.x))}) scores at least the low end.\n"
+            f"The point ({', '.join(map(str, self.x or ()))}) scores at least the low end.\n"
             "This describes the surrogate model only, and not the function that was measured."
         )
 

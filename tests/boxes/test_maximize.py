@@ -265,3 +265,9 @@ def test_misuse_is_named(changes, message):
     arguments = {"posterior": sampled(kernels.RBF(), 2, 2), "acquisition": EI(), "box": SQUARE}
     with pytest.raises(cgp.InputError, match=message):
         cgp.maximize(**arguments | changes)
+
+
+def test_the_printed_point_is_the_one_that_scores():
+    posterior = cgp.GP(cgp.kernels.RBF(), 0.1).condition([10**7 + 2], [1])
+    found = cgp.maximize(posterior, UCB(0), cgp.Box(10**7, 10**7 + 4, integer=[0]))
+    assert "The point (10000002.0) scores" in str(found)
