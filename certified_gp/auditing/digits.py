@@ -48,8 +48,12 @@ class Digits:
 
 
 def worst_of(outputs: Sequence[Digits]) -> Digits:
+    """The counts that hold for every output that was measured. One without a count leaves none."""
+    outputs = [each for each in outputs if each.accuracy is not Accuracy.NOT_MEASURED]
+
     def fewest(counts: Iterable[float | None]) -> float | None:
-        return min((count for count in counts if count is not None), default=None)
+        given = list(counts)
+        return None if None in given else min((count for count in given if count is not None), default=None)
 
     return Digits(
         max((each.accuracy for each in outputs), key=list(Accuracy).index, default=Accuracy.NOT_MEASURED),

@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import certified_gp as cgp
+from certified_gp.auditing.digits import Digits, worst_of
+from certified_gp.auditing.verdicts import Accuracy
 from certified_gp.gp import moment_table
 
 toys = st.builds(
@@ -164,3 +166,9 @@ def test_a_prediction_finer_than_a_double_keeps_its_error_also_in_a_log(text, tm
     for (step,) in (cgp.audit(cgp.kernels.RBF(), [0], **options).steps, recorder.audit().steps):
         assert_digits(step.mean_digits, abs(real(Fraction(text)) - 1))
         assert_digits(step.variance_digits, abs(real(Fraction(text)) ** 2 - 1))
+
+
+def test_one_output_without_a_count_of_digits_leaves_none_for_the_step():
+    good, unbounded = Digits(Accuracy.ACCURATE, 12, 9, 14), Digits(Accuracy.INACCURATE, 11, None, 2)
+    assert worst_of([good, unbounded]) == unbounded
+    assert worst_of([good, Digits()]) == good
