@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .problem import Problem
 
 Signs = tuple[int, int]  # the least and the greatest sign that a quantity may have
+SLOPE_BITS = 128
 
 
 class Pair(NamedTuple):
@@ -181,7 +182,9 @@ class Improvement(Acquisition):
         """Two terms whose sum is the score. The second keeps its relative accuracy when it is tiny."""
 
     @abstractmethod
-    def _differences(self, pair: Pair, gains: Interval, deviations: Interval) -> Iterator[Interval]:
+    def _differences(
+        self, pair: Pair, gains: Interval, deviations: Interval, bits: int
+    ) -> Iterator[Interval]:
         """Enclosures of score(a) - score(b) without cancellation, where both deviations are positive."""
 
     def score(self, a: Estimate) -> Interval:
@@ -200,16 +203,22 @@ class Improvement(Acquisition):
         gains, deviations = self.signed(Interval.of(a.mean - b.mean, bits) + pair.shift), pair.deviations()
         if gains.zero and deviations and deviations.zero:
             yield sign(offset), sign(offset)
+
+        def by_slopes(slope_bits: int) -> Iterator[Signs]:
+            if deviations and a.deviation.low > 0 and b.deviation.low > 0:
+                for difference in self._differences(pair, gains, deviations, slope_bits):
+                    yield (Interval.of(offset, bits) + difference).signs()
+
+        if bits > 4 * SLOPE_BITS:  # a Gaussian tail is costly there, and the slopes seldom need it
+            yield from by_slopes(SLOPE_BITS)
         (exact_a, rest_a), (exact_b, rest_b) = self.parts(a), self.parts(b)
         yield (Interval.of(exact_a - exact_b + offset, bits) + (rest_a - rest_b)).signs()
-        if deviations and a.deviation.low > 0 and b.deviation.low > 0:
-            for difference in self._differences(pair, gains, deviations):
-                yield (difference + Interval.of(offset, bits)).signs()
+        yield from by_slopes(bits)
 
-    def _between(self, pair: Pair) -> tuple[Interval, Interval]:
+    def _between(self, pair: Pair, bits: int) -> tuple[Interval, Interval]:
         """Every u = g / s on the segment between the two candidates, and the density there."""
         a, b = (self.gain(x) / x.deviation for x in pair[:2])
-        u = a.hull(b, a.bits)
+        u = a.hull(b, bits)
         return u, tail(u, Interval(1, 1, 0, u.bits)).density
 
 
@@ -230,8 +239,10 @@ class EI(Improvement):
             return self.direction * (a.mean - self.origin), self.signed(a.shift) + rest
         return ZERO, gain.nonnegative() + rest
 
-    def _differences(self, pair: Pair, gains: Interval, deviations: Interval) -> Iterator[Interval]:
-        u, density = self._between(pair)
+    def _differences(
+        self, pair: Pair, gains: Interval, deviations: Interval, bits: int
+    ) -> Iterator[Interval]:
+        u, density = self._between(pair, bits)
         yield cdf(u) * gains + density * deviations
 
 
@@ -260,8 +271,10 @@ class PI(Improvement):
             return ZERO, tail(gain, deviation).mass
         return ZERO, cdf(gain / deviation) if deviation.low > 0 else Interval(0, 1, 0, gain.bits)
 
-    def _differences(self, pair: Pair, gains: Interval, deviations: Interval) -> Iterator[Interval]:
-        a, b, density = pair.a, pair.b, self._between(pair)[1]
+    def _differences(
+        self, pair: Pair, gains: Interval, deviations: Interval, bits: int
+    ) -> Iterator[Interval]:
+        a, b, density = pair.a, pair.b, self._between(pair, bits)[1]
         yield density * (gains - self.gain(b) * deviations / b.deviation) / a.deviation
         g, h = a.mean - self.origin, b.mean - self.origin
         if g * abs(g) * b.variance == h * abs(h) * a.variance:  # without shift and drop, g / s is the same

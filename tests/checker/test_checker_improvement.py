@@ -12,6 +12,7 @@ from forge import (
     improving,
     matrix_proof,
     problem,
+    prove,
     put,
     rejected,
     table,
@@ -220,3 +221,21 @@ def test_a_stop_needs_a_threshold_and_has_no_ties():
     rejected(certify(document, [], "score-below-threshold"), "S1")
     stop = certify(document | {"options": {"stop_below": 1}}, [], "score-below-threshold")
     rejected(put(stop, "evidence.steps.0.ties", [{"index": 0, "permutation": []}]), "A1")
+
+
+@pytest.mark.slow
+def test_scores_that_agree_to_thousands_of_bits_are_told_apart_cheaply():
+    document = problem(
+        candidates=[f"{j}/18" for j in range(18)],
+        mean=0,
+        kernel={"type": "matern", "lengthscale": "1e-4"},
+        noise_variance=0,
+        acquisition={"type": "ei", "xi": "-1"},
+        initial=[{"index": 0, "y": "0"}, {"index": 17, "y": "-1"}],
+        oracle=None,
+    )
+    certificate = prove(document)
+    assert max(factor["precision"] for factor in certificate["evidence"]["factors"]) > 4000
+    accepted(certificate, effort=0.2)
+    other = certificate["result"]["unobserved"] + 1
+    rejected(put(certificate, "result.unobserved", other), "A1", "is false", effort=0.2)
