@@ -78,4 +78,5 @@ class Clearance:
             for tier in set(np.flatnonzero(np.bincount(tiers)).tolist()) & set(_TIERS):
                 smooth = self._features.smooth_error(widths, Fraction(self.depth, 2 * 2**tier))
                 table[tier] = above(enclosure(smooth + self._rough_error).high)
-        return table.take(tiers)
+        remainders: Floats = table.take(tiers)
+        return remainders

@@ -70,12 +70,12 @@ def audit_rows(outcome: AuditOutcome) -> Iterator[list[Cell]]:
             "line": step.line,
             "log_delta": None if step.log_delta is None else Decimal(at_most(step.log_delta.high)),
             "log_delta_floor": Decimal(at_least(floor)) if isinstance(floor, Fraction) else number(floor),
-            "rule": question and question.rule,
-            "among": question and question.among,
-            "real_pick": question and int(question.real_pick),
+            "rule": None if question is None else question.rule,
+            "among": None if question is None else question.among,
+            "real_pick": None if question is None else int(question.real_pick),
             "blame": step.blame and step.blame.value,
-            "chosen_x": step.chosen_x and json.dumps(step.chosen_x, ensure_ascii=False),
-            "best_x": step.best_x and json.dumps(step.best_x, ensure_ascii=False),
+            "chosen_x": None if step.chosen_x is None else json.dumps(step.chosen_x, ensure_ascii=False),
+            "best_x": None if step.best_x is None else json.dumps(step.best_x, ensure_ascii=False),
             "log_likelihood_digits": number(step.log_likelihood_digits),
         }
         if position == 0:
