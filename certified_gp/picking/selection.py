@@ -26,6 +26,7 @@ _ABSOLUTE_WIDTH = Fraction(1, 10**13)
 # Room for a checker's own rounding between a bound that is proved and the one that is claimed.
 _ROOM = Fraction(1, 10**6)
 _SCORE_ROOM = 2.0**-44
+_KEY_WIDTH = 1 / 16
 # Python refuses to print a Fraction much longer than this, and users print their deltas.
 _LEAST = Fraction(1, 10**4200)
 
@@ -81,19 +82,23 @@ class Selection:
         return leaders
 
     def best(self, threshold: Fraction | None = None) -> Best:
-        """The best score from the cheapest rung, or from the first that can compare it with `threshold`."""
+        """The best score from the cheapest rung that bounds it usefully and compares it with `threshold`."""
         contenders, found = self.screened.indices, []
         if self._screening is not None:
             low, high, leader = self._screening.best
-            is_finite = math.isfinite(high - low)
-            room = high - low + _SCORE_ROOM * abs(high) if is_finite else 0
+            is_sharp = math.isfinite(high - low)
+            if self.acquisition.is_nonnegative:
+                # These keys have no unit, and the score may be e^key. Wide bounds say next to nothing, and
+                # with room around them e^key could be too large to write.
+                is_sharp = is_sharp and high - low <= _KEY_WIDTH * (1 + abs(high))
+            room = high - low + _SCORE_ROOM * abs(high) if is_sharp else 0
             keys = low - room, high + room
             score = BestScore(self.scores.score_range(*keys), self.scores.log_range(*keys), leader)
             is_open = threshold is not None and score.score.low <= threshold < score.score.high
             found.append(
                 Best(score, None if is_open else threshold is None or score.score.low > threshold, None)
             )
-            if is_finite and not is_open:
+            if is_sharp and not is_open:
                 return found[0]
 
         def finely(rung: FineRung, pending: list[int]) -> Pending:

@@ -132,3 +132,27 @@ def test_the_page_and_the_table_show_the_best_score(tmp_path):
     result.save_report(tmp_path / "run.html")
     page = (tmp_path / "run.html").read_text("utf-8")
     assert all(text in page for text in ("EI as a share of the best", "best score", "is at most 0.05"))
+
+
+@pytest.mark.parametrize("noise", ["1e-13", "6e-14"])
+def test_a_best_score_that_doubles_barely_bound_is_enclosed_tightly(noise):
+    document = {
+        "format": "certified-gp/problem/1",
+        "candidates": [0, 1],
+        "kernel": {"type": "rbf", "lengthscale": 1},
+        "noise_variance": noise,
+        "horizon": 3,
+        "acquisition": {"type": "ei", "xi": "0.01"},
+        "initial": [{"index": 0, "y": 1}, {"index": 1, "y": 0}],
+    }
+    result = cgp.run(problem_from_dict(document))
+    # With k = e^(−½), the first point has μ = 1 − σ²·(1 + σ²)/det C and v = σ² − σ⁴·(1 + σ²)/det C.
+    square = real(Fraction(noise))
+    lost = square * (1 + square) / ((1 + square) ** 2 - mp.exp(-1))
+    deviation = mp.sqrt(square * (1 - lost))
+    z = (-lost - real(Fraction("0.01"))) / deviation
+    truth = mp.log(deviation * (mp.npdf(z) + z * mp.ncdf(z)))
+    found = result.best_scores[0].log
+    assert real(found.low) <= truth <= real(found.high)
+    assert found.width < abs(found.high) / 4
+    assert cgp.check(result.certificate()).exit_code == 0
