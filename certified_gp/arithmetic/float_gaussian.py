@@ -71,6 +71,7 @@ def rough_log_improvement(gain: Floats, deviation: Floats) -> Floats:
     squared = np.minimum(gain, 0)
     total = gain - squared
     squared /= deviation
+    np.fmin(squared, 0, out=squared)  # 0/0 becomes 0, since a certain gain has no tail
     squared *= squared
     np.fmin(squared, LARGEST_ARGUMENT, out=squared)
     total += 0.4 * deviation / (1 + squared)

@@ -1,7 +1,7 @@
 """The standard normal density φ and distribution Φ in balls, and the scores that are made of them.
 
-Each function is monotone, so it is evaluated at the exact ends of its arguments. A wide argument then gives
-the hull of two sharp values, and never a ball that is not finite. See proofs/improvement.md, lemma H8.
+Each function is monotone, so it is evaluated at the exact ends of its arguments. A wide but finite argument
+then gives the hull of two sharp values, which is finite. See proofs/improvement.md, lemma H8.
 """
 
 from collections.abc import Callable
@@ -39,6 +39,8 @@ def probability(gain: arb, deviation: arb) -> arb:
 
 def improvement(gain: arb, deviation: arb) -> arb:
     """s·h(g/s), which at s = 0 is max(g, 0). It rises with both arguments."""
+    if not (gain.is_finite() and deviation.is_finite()):
+        return arb.nan()  # `_corner` would read an unknown end as 0
     return hull(*map(_corner, _ends(gain), _ends(deviation)))
 
 

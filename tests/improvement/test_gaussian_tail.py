@@ -147,3 +147,15 @@ def test_a_deviation_that_may_be_zero_gives_the_hull():
         assert all(gaussian.probability(arb(0), deviation).contains(p) for p in (0, 0.5))
         assert all(gaussian.improvement(arb(2), deviation).contains(p) for p in (2, 2.008))
         assert gaussian.improvement(arb(2), deviation) < 2.009
+
+
+def test_the_rough_bound_holds_where_the_deviation_is_zero():
+    bound = tail.rough_log_improvement(np.array([2.0, 0, -1]), np.zeros(3))
+    assert 0 < bound[0] - np.log(2) < 0.1
+    assert (bound[1:] < -690).all()
+
+
+@pytest.mark.parametrize("unknown", [arb.nan(), arb(0, np.inf)])
+def test_an_unknown_moment_gives_an_unknown_improvement(unknown):
+    for gain, deviation in [(arb(-1), unknown), (unknown, arb(0)), (unknown, unknown)]:
+        assert not gaussian.improvement(gain, deviation).is_finite()
