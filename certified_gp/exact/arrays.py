@@ -157,7 +157,7 @@ class ExactArray:
         if largest <= 2**51:
             tops = start + stride * np.arange(size, dtype=np.int64)
             # Both integers are doubles, so their quotient is rounded once. Two different quotients differ by
-            # at least 2⁻⁵¹ of their size, so they have different nearest doubles.
+            # at least 2⁻⁵¹ of their size, so they have different nearest doubles (lemma F18).
             multiples = Multiples.of(np.abs(tops).view(np.uint64), tops < 0, [unit, -unit])
             return replace(cls.of_multiples(tops / bottom, multiples), _known_apart=True)
         length = largest.bit_length() // 8 + 150  # a point takes three Python integers while it is made
