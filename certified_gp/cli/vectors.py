@@ -44,7 +44,7 @@ def vectors(
     max_observations: Annotated[
         int,
         typer.Option(
-            metavar="N", min=0, help="Leave out larger cases. The largest has 810, and takes about a minute."
+            metavar="N", min=0, help="Leave out larger cases. The largest have 810, and are slow to prove."
         ),
     ] = 300,
     as_json: JsonOption = False,
