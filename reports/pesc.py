@@ -1,4 +1,4 @@
-"""Write reports/pesc.md and its figures. It takes about three minutes of one core."""
+"""Write reports/pesc.md and its figures. It takes about ten minutes of one core."""
 
 import os
 
