@@ -19,6 +19,8 @@ def as_numpy(values: Any) -> NDArray[Any]:
         values = _from_pandas(values)
     elif hasattr(values, "tocoo"):
         values = _from_sparse(values)
+    elif hasattr(values, "get_columns"):  # a frame of polars
+        values = _side_by_side(values.get_columns(), values.shape)
     elif hasattr(values, "to_numpy"):
         values = values.to_numpy()
     if is_masked(values) or _has_masked_row(values):
@@ -75,7 +77,6 @@ def _from_sparse(matrix: Any) -> NDArray[Any]:
 
 
 def _from_pandas(values: Any) -> NDArray[Any]:
-    """Column by column, since the common type that pandas would choose rounds large integers."""
     if values.ndim == 1:
         if values.dtype.kind == "f" or not values.isna().any():
             return np.asarray(values.to_numpy())
@@ -83,8 +84,13 @@ def _from_pandas(values: Any) -> NDArray[Any]:
     types = list(set(values.dtypes))
     if len(types) == 1 and isinstance(types[0], np.dtype) and types[0].kind in "biuf":
         return np.asarray(values.to_numpy())
-    columns = [as_numpy(column) for _, column in values.items()]
+    return _side_by_side([column for _, column in values.items()], values.shape)
+
+
+def _side_by_side(series: list[Any], shape: tuple[int, int]) -> NDArray[Any]:
+    """A frame column by column, since the common type that its library would choose rounds large integers."""
+    columns = [as_numpy(column) for column in series]
     columns = [c.astype(np.float64) if c.dtype.kind in "biuf" and fits_doubles(c) else c for c in columns]
     if any(column.dtype != np.float64 for column in columns):
         columns = [column.astype(object) for column in columns]
-    return np.column_stack(columns) if columns else np.empty(values.shape)
+    return np.column_stack(columns) if columns else np.empty(shape)

@@ -88,3 +88,18 @@ def test_changing_an_array_later_does_not_change_the_problem():
     given = problem(candidates=points)
     points[0, 1] = 99
     assert given.candidates.given(0)[1] == 3
+
+
+def test_a_polars_frame_keeps_its_large_integers():
+    class Frame:
+        """What is used of polars.DataFrame, whose `to_numpy` turns mixed columns into doubles."""
+
+        shape = (2, 2)
+
+        def get_columns(self):
+            return [np.array([2**60 + 1, 2**60 + 2]), np.array([0.5, 0.5])]
+
+        def to_numpy(self):
+            return np.column_stack(self.get_columns())
+
+    assert cgp.Candidates.of(Frame()).columns.values() == [2**60 + 1, 0.5, 2**60 + 2, 0.5]
