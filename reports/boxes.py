@@ -65,18 +65,17 @@ def share(flags):
 
 def against_botorch(store):
     speeds, misses, judged = [], [], []
-    for dimension in sorted({run[1] for run in TIMED}):
-        numbers = [number for number, run in enumerate(TIMED) if run[1] == dimension]
+    for name, dimension in [*dict.fromkeys(run[:2] for run in TIMED), ("both", 6)]:
+        numbers = [n for n, run in enumerate(TIMED) if run[1] == dimension and name in (run[0], "both")]
         steps = [step for number in numbers for step in store.timed_run(number)["steps"]]
         ours, theirs, short = (
             np.array([step[key] for step in steps]) for key in ("ours", "theirs", "shortfall")
         )
         ratios = np.median(ours / theirs), ours.sum() / theirs.sum(), (ours / theirs).max()
-        names = ", ".join(dict.fromkeys(TIMED[number][0] for number in numbers))
         times = map(seconds, np.median([ours, theirs], axis=1))
         closed = share([step["closed"] for step in steps])
-        speeds.append([dimension, names, closed, *times, *(f"{ratio:.2f}×" for ratio in ratios)])
-        misses.append([dimension, *(share(short > -np.log(part)) for part in (0.99, 0.5))])
+        speeds.append([dimension, name, closed, *times, *(f"{ratio:.2f}×" for ratio in ratios)])
+        misses.append([dimension, name, *(share(short > -np.log(part)) for part in (0.99, 0.5))])
     for number, (name, dimension, _, count) in enumerate(TIMED[:2]):
         steps = store.timed_run(number)["steps"]
         own, judging = sum(s["fit"] + s["theirs"] for s in steps), sum(s["judging"] for s in steps)
@@ -84,7 +83,7 @@ def against_botorch(store):
         judged.append([f"{name}, d = {dimension}", count, decided, seconds(judging), seconds(own)])
     header = [
         "d",
-        "objectives",
+        "objective",
         "closed",
         "ours",
         "BoTorch",
@@ -105,7 +104,7 @@ closed.""",
 
 These are the same steps, with both points scored by BoTorch's own acquisition.
 [The report on libraries](libraries.md) counts the misses of the other libraries' optimisers.""",
-        table(["d", "over 1% short of our point's EI", "below half of it"], misses),
+        table(["d", "objective", "over 1% short of our point's EI", "below half of it"], misses),
         "Judging each of BoTorch's picks to 1%, once the model has been read, costs this much.",
         table(["run", "steps", "decided", "judging", "the run's own fits and picks"], judged),
     ]
