@@ -35,7 +35,8 @@ def rows(candidates, **given):
 def test_arrays_and_frames_give_the_problem_and_picks_of_lists(table, vector):
     given = problem(candidates=table(POINTS), oracle=vector(VALUES), mean=vector(VALUES))
     plain = problem(mean=VALUES)
-    assert given.to_dict() == plain.to_dict()
+    names = {"columns": ["0", "1"]} if isinstance(table(POINTS), pd.DataFrame) else {}
+    assert given.to_dict() == plain.to_dict() | names
     assert given.candidates.given(0) == [Fraction(3602879701896397, 2**55), 3]
     assert cgp.run(given).indices == cgp.run(plain).indices
 
