@@ -4,6 +4,9 @@ from pathlib import Path
 # Tests run side by side, so each keeps to one BLAS thread. This must precede NumPy's import.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Text wraps to this width. The readline module sets it, unseen by os.environ, when pytest starts.
+os.environ.pop("COLUMNS", None)
+os.unsetenv("COLUMNS")
 
 from hypothesis import HealthCheck, settings
 

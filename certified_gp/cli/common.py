@@ -27,7 +27,7 @@ def print_text(text: str, *, error: bool = False) -> None:
     shown = (
         repr(c)[1:-1] if c != "\n" and unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in text
     )
-    print(fitted("".join(shown)), file=sys.stderr if error else sys.stdout)
+    print(fitted("".join(shown), error=error), file=sys.stderr if error else sys.stdout)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """certified-gp pesc: predictive entropy search with constraints."""
 
 import itertools
-import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text, progress
-from certified_gp.report.terminal import text_width
 
 if TYPE_CHECKING:
     from certified_gp.pesc import PescProblem, Run, Scores
@@ -97,14 +95,12 @@ def _load(file: Path, **options: Any) -> "PescProblem":
 
 
 def _score_lines(problem: "PescProblem", result: "Scores", summed: Sequence[int]) -> Iterator[str]:
-    yield _wrapped(f"{result.status} ({result.reason}): {result.message}")
+    yield f"{result.status} ({result.reason}): {result.message}"
     for number, each in enumerate(result.minimizers[:_SHOWN], 1):
         many = "s" * (len(each.indices) > 1)
         under = f" under hyperparameter sample {number}" * (len(result.minimizers) > 1)
         listed = ", ".join(map(str, each.indices))
-        yield _wrapped(
-            f"{'Sampled' if each.draws else 'Given'} minimiser{many}{under}: candidate{many} {listed}"
-        )
+        yield (f"{'Sampled' if each.draws else 'Given'} minimiser{many}{under}: candidate{many} {listed}")
     yield from _sampling_lines(result.minimizers)
     if result.values is not None:
         total = result.total(summed)
@@ -112,7 +108,7 @@ def _score_lines(problem: "PescProblem", result: "Scores", summed: Sequence[int]
             f"the {_SHOWN} best of {len(total):,} candidates" if len(total) > _SHOWN else "every candidate"
         )
         yield ""
-        yield _wrapped(
+        yield (
             "A score estimates how much observing a task (the objective or a constraint) at a candidate "
             f"would tell about where the minimiser is, in nats. The table shows {shown}, with rounded "
             "scores. Use --json to get all scores in full."
@@ -123,14 +119,14 @@ def _score_lines(problem: "PescProblem", result: "Scores", summed: Sequence[int]
             for index in (-total).argsort(kind="stable")[:_SHOWN].tolist()
         ]
         yield from _table(["candidate", "x", *(result.tasks[position] for position in summed), "total"], rows)
-        yield _wrapped(result.scope)
+        yield result.scope
     yield from _closing_lines(result)
 
 
 def _run_lines(problem: "PescProblem", result: "Run") -> Iterator[str]:
     from certified_gp.exact.numbers import brief
 
-    yield _wrapped(f"{result.status} ({result.reason}): {result.message}")
+    yield f"{result.status} ({result.reason}): {result.message}"
     steps = [*result.trace, *([result.unobserved] if result.unobserved else [])]
     rows = []
     for number, step in enumerate(steps, 1):
@@ -139,7 +135,7 @@ def _run_lines(problem: "PescProblem", result: "Run") -> Iterator[str]:
         rows.append([str(number), str(step.index), _point(step.x), *values, f"{step.score:.4g}"])
     if rows:
         yield ""
-        yield _wrapped(
+        yield (
             "Each row shows a pick and the values observed there. Its score estimates how much they would "
             "tell about where the minimiser is, in nats."
         )
@@ -149,15 +145,15 @@ def _run_lines(problem: "PescProblem", result: "Run") -> Iterator[str]:
             f" The probability that {name} ≥ 0 there is {chance:.4f}."
             for name, chance in zip(result.tasks[1:], best.probabilities, strict=True)
         )
-        yield _wrapped(f"Recommended: candidate {best.index}, at x = {_point(best.x)}.")
-        yield _wrapped(f"The posterior mean of {result.tasks[0]} there is {best.mean:.6g}.{chances}")
+        yield f"Recommended: candidate {best.index}, at x = {_point(best.x)}."
+        yield f"The posterior mean of {result.tasks[0]} there is {best.mean:.6g}.{chances}"
     elif steps or result.status.exit_code == 0:
-        yield _wrapped(
+        yield (
             "No recommendation: no candidate meets each constraint with a probability of at least "
             f"{problem.confidence:g}."
         )
     yield from _sampling_lines([each for step in steps for each in step.minimizers])
-    yield _wrapped(result.scope)
+    yield result.scope
     yield from _closing_lines(result)
 
 
@@ -165,16 +161,16 @@ def _sampling_lines(found: "Sequence[Minimizers]") -> Iterator[str]:
     """Only what was out of the ordinary."""
     draws = f"of the {sum(each.draws for each in found):,} draws from the posterior"
     if count := sum(each.infeasible_draws for each in found):
-        yield _wrapped(f"In {count:,} {draws}, no candidate was feasible. Those draws were discarded.")
+        yield f"In {count:,} {draws}, no candidate was feasible. Those draws were discarded."
     if count := sum(each.tied_draws for each in found):
-        yield _wrapped(f"In {count:,} {draws}, several candidates tied. The first of them was the minimiser.")
+        yield f"In {count:,} {draws}, several candidates tied. The first of them was the minimiser."
     if count := sum(each.stand_in for each in found):
-        yield _wrapped(
+        yield (
             f"In {count:,} of {len(found):,} rounds of sampling, every draw was infeasible. The candidate "
             "most likely to be feasible then took the place of the minimiser."
         )
     if reasons := sorted({reason for each in found for _, reason in each.left_out}):
-        yield _wrapped(
+        yield (
             "Expectation propagation (EP) failed for some sampled minimisers, so the scores average over the "
             f"others. `certified-gp explain` describes each cause: {', '.join(reasons)}."
         )
@@ -184,10 +180,6 @@ def _closing_lines(result: "Scores | Run") -> Iterator[str]:
     yield f"Numbers were read as {result.numbers}."
     if result.status.exit_code:
         yield f"To learn what this outcome means, run: certified-gp explain {result.reason}"
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(text, text_width(), break_on_hyphens=False)
 
 
 def _point(coordinates: Sequence[str]) -> str:

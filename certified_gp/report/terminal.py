@@ -15,13 +15,14 @@ def text_width() -> int:
     return max(min(shutil.get_terminal_size((_WIDEST, 24)).columns, _WIDEST), _NARROWEST)
 
 
-def fitted(text: str) -> str:
+def fitted(text: str, *, error: bool = False) -> str:
     """`text` with its long sentences wrapped, if it goes to a terminal or COLUMNS gives a width.
 
     In a pipe, a sentence stays on one line, where a program can search for it. Rows of tables, which have
-    runs of spaces in them, and commands to copy are never wrapped.
+    runs of spaces in them, and commands to copy are never wrapped. An error message is wrapped only on a
+    terminal: it often ends in a log, and some programs pass COLUMNS on to their children unasked.
     """
-    if not (sys.stdout.isatty() or "COLUMNS" in os.environ):
+    if not (sys.stderr.isatty() if error else sys.stdout.isatty() or "COLUMNS" in os.environ):
         return text
     return "\n".join(line if _WHOLE.search(line) else _wrapped(line) for line in text.split("\n"))
 
