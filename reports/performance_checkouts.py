@@ -19,6 +19,11 @@ from measuring import HERE, cpu_time, seconds, table
 import certified_gp as cgp
 
 _ALLOWED = 1.1
+PROFILES = """On this machine a ratio often moves by 0.1 or more from one report to the next, so
+a row near the limit can fall on either side of it.
+The far grid is slower than in release 0.1.0 every time. A profile puts the difference in
+the ordering of candidates far from the data, which now bounds the mean and the standard deviation apart, so
+that one method serves UCB, EI and PI."""
 
 
 def _search(make, **options):
@@ -76,7 +81,7 @@ def against(other):
     with _timer(HERE.parent) as ours, _timer(other) as theirs:
         for name in ROWS:
             runs = []
-            while len(runs) < 8 and (len(runs) < 2 or sum(a[0] + b[0] for a, b in runs) < 8):
+            while len(runs) < 16 and (len(runs) < 4 or sum(a[0] + b[0] for a, b in runs) < 8):
                 runs.append((_ask(ours, name), _ask(theirs, name)))
             if runs[0][0][1] != runs[0][1][1]:
                 raise AssertionError(f"the checkouts disagree on {name}")
@@ -91,10 +96,12 @@ def against(other):
     return f"""## Against another checkout
 
 The other checkout{f", at commit {commit}," * bool(commit)} and this one ran each workload in turn,
-up to eight times. The first turn is left out, and the ratio is the median over the others. Both gave the same
+4 to 16 times. The first turn is left out, and the ratio is the median over the others. Both gave the same
 picks and verdicts.
 
-{table(["workload", "this checkout", "the other", "ratio", "at most 10% slower"], rows)}"""
+{table(["workload", "this checkout", "the other", "ratio", "at most 10% slower"], rows)}
+
+{PROFILES}"""
 
 
 if __name__ == "__main__":

@@ -24,6 +24,10 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
+PROFILES = """A profile of `pesc score` shows that much of its time does not grow with the candidates.
+It goes into starting Python, importing the libraries, and proving the fixed point of expectation propagation
+in Arb. So the whole command cannot gain as much as its scoring does. The matrix of 5,000 rows is a file of
+500 MB, and most of its time goes into reading the decimals exactly."""
 
 
 class Job(NamedTuple):
@@ -177,4 +181,6 @@ The NumPy baseline is a program in `baselines_commands.py` that reads the same d
 plain doubles. It proves nothing and writes no certificate. For the last two matrices it computes the
 eigenvalues, since a Cholesky factor in doubles cannot settle them.
 
-{table(header, rows)}"""
+{table(header, rows)}
+
+{PROFILES}"""
