@@ -35,6 +35,7 @@ __all__ = [
 _LOCK = threading.RLock()
 # 2^±34000 is past what can be printed. Converting an unbounded exponent would abort the process.
 _EXPONENT_BOUND = 34_000
+_TINY = Fraction(1, 1 << _EXPONENT_BOUND)
 
 
 @contextmanager
@@ -117,11 +118,9 @@ def enclosure(value: arb) -> Enclosure:
     """The ball's exact ends, except that parts below 2^-34000 are rounded outward."""
     if not value.is_finite():
         raise UndecidedError("a ball is not finite, so it encloses nothing")
-    tiny = Fraction(1, 1 << _EXPONENT_BOUND)
     middle, radius = value.mid(), value.rad()
-    spread = tiny if _below_bound(radius) else point_value(radius)
-    centre = Fraction(0) if _below_bound(middle) else point_value(middle)
-    spread += tiny if _below_bound(middle) else 0
+    spread = _TINY if _below_bound(radius) else point_value(radius)
+    centre, spread = (Fraction(0), spread + _TINY) if _below_bound(middle) else (point_value(middle), spread)
     low, high = centre - spread, centre + spread
     # Rounding outward must not lose a sign that the ball proves.
     return Enclosure(

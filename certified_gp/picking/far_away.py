@@ -3,6 +3,8 @@
 Such a score departs from the prior's by e^−s times a number of ordinary size, so logarithms can order them.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition, Point
@@ -37,9 +39,12 @@ def unbeaten_far_away(rung: FloatRung, acquisition: Acquisition, indices: Indice
 
 def _product(factor: tuple[float, float], ends: Floats) -> tuple[Floats, Floats]:
     """Bounds on the product of an interval with each column of `ends`, a low row and a high row."""
-    first, second = ends * factor[0], ends * factor[1]
-    low, high = np.minimum(first, second), np.maximum(first, second, out=first)
-    return outward(np.minimum(*low), -1), outward(np.maximum(*high), 1)
+    # With a factor of one sign, each bound comes from one end.
+    for_low = ends[:1] if factor[0] >= 0 else ends[1:] if factor[1] <= 0 else ends
+    for_high = ends[1:] if factor[0] >= 0 else ends[:1] if factor[1] <= 0 else ends
+    low = reduce(np.minimum, (end * each for end in for_low for each in set(factor)))
+    high = reduce(np.maximum, (end * each for end in for_high for each in set(factor)))
+    return outward(low, -1), outward(high, 1)
 
 
 def _unbeaten(exponents: Floats, low: Floats, high: Floats) -> Mask:
@@ -61,8 +66,8 @@ def _unbeaten(exponents: Floats, low: Floats, high: Floats) -> Mask:
 
 def _extreme(exponents: Floats, values: Floats, direction: int) -> float:
     """Nearly the highest lower bound of `_logarithms`, or the lowest upper one. Any would be sound."""
-    rough = direction * (np.frexp(values)[1] * 0.6931 - exponents)
-    near = rough <= rough.min() + 1
+    rough = np.frexp(values)[1] * 0.6931 - exponents
+    near = np.flatnonzero(rough <= rough.min() + 1 if direction > 0 else rough >= rough.max() - 1)
     return direction * float((direction * _logarithms(exponents[near], values[near], direction)).min())
 
 

@@ -218,7 +218,7 @@ class Float64Rung(FloatRung):
         found = np.empty((5, len(far)))
         for batch in batches(len(far), 4 * len(self.rows)):
             depths = self.kernel.depths(self._sites, indices[far[batch]])
-            found[:, batch] = departures(self.factor, depths, residuals, float(level), deviation)
+            departures(self.factor, depths, residuals, float(level), deviation, out=found[:, batch])
         largest_shift = float((np.abs(shift.middle) + shift.radius)[far].max()) * SLACK
         return Departures(far, found[0], found[1:3], found[3:], largest_shift, float(drops[far].max()))
 

@@ -24,8 +24,9 @@ def departures(
     residuals: tuple[Floats, float] | None,
     level: float,
     deviation: float,
-) -> Floats:
-    """Five rows: s, then the low and high shift, then the low and high loss, each as a multiple of e^−s.
+    out: Floats,
+) -> None:
+    """Fill five rows: s, then the low and high shift, then the low and high loss, as multiples of e^−s.
 
     The loss is √v₀ − √v for the prior variance v₀, whose root `deviation` was rounded at most twice.
     `depths` is from `FloatKernel.depths`, and `level` is its k(x, x). `residuals` holds the computed W r and
@@ -35,10 +36,12 @@ def departures(
     known = errors <= _LARGEST_DEPTH_ERROR
     nearest = np.maximum(table.min(axis=0), 0)
     # k e^s, whose largest entry is about `level`.
-    columns = decay(np.fmin(np.maximum(table - nearest, 0), EXP_LIMIT)) * level
+    further = table - nearest
+    columns = decay(np.fmin(np.maximum(further, 0, out=further), EXP_LIMIT, out=further))
+    columns *= level
     scale = max(level / float(factor.scales.min()) * SLACK, SMALLEST_SCALE)
     image = factor.inverse @ columns
-    size = (factor.row_sizes @ np.abs(image) + scale) * SLACK
+    size = (factor.row_sizes @ np.abs(image, out=columns) + scale) * SLACK
     # How far the true k e^s is from `columns`, in the norm of C⁻¹.
     moved = (1.2 * errors + EXP_ERROR + 5 * U) * (scale * factor.length * 1.5)
 
@@ -57,6 +60,12 @@ def departures(
         radius = (factor.form_error * whitened_size * size + moved * length) * SLACK
         fade = decay(np.fmin(nearest, EXP_LIMIT))
         loss_high *= fade * (1 + SMALL)
-        loss_low *= np.where(nearest < EXP_LIMIT, fade * (1 - 16 * U), 0)
-    ends = [nearest, shift - radius, shift + radius, loss_low - _FLOOR, loss_high + _FLOOR]
-    return np.array(ends) if known.all() else np.where(known, ends, np.nan)
+        loss_low *= fade * (1 - 16 * U)
+        loss_low *= nearest < EXP_LIMIT
+    out[0] = nearest
+    np.subtract(shift, radius, out=out[1])
+    np.add(shift, radius, out=out[2])
+    np.subtract(loss_low, _FLOOR, out=out[3])
+    np.add(loss_high, _FLOOR, out=out[4])
+    if not known.all():
+        out[:, ~known] = np.nan
