@@ -17,7 +17,7 @@ from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.outcomes.records import BestScore, Step
 from certified_gp.picking.comparison import Scores, certain_sign
 from certified_gp.picking.constrained import ConstrainedScores, Factor
-from certified_gp.picking.screening import Screening
+from certified_gp.picking.screening import BestKeys, Screening
 from certified_gp.rungs.base import FineRung, FloatRung, Rung
 
 # Together these keep δ well within 0.1% of the shortfall, or within 10⁻¹² prior standard deviations.
@@ -26,7 +26,7 @@ _ABSOLUTE_WIDTH = Fraction(1, 10**13)
 # Room for a checker's own rounding between a bound that is proved and the one that is claimed.
 _ROOM = Fraction(1, 10**6)
 _SCORE_ROOM = 2.0**-44
-_KEY_WIDTH = 1 / 16
+_KEY_WIDTH = 2.0**-12
 # Python refuses to print a Fraction much longer than this, and users print their deltas.
 _LEAST = Fraction(1, 10**4200)
 
@@ -84,28 +84,23 @@ class Selection:
     def best(self, threshold: Fraction | None = None) -> Best:
         """The best score from the cheapest rung that bounds it usefully and compares it with `threshold`."""
         contenders, found = self.screened.indices, []
-        if self._screening is not None:
-            low, high, leader = self._screening.best
-            is_sharp = math.isfinite(high - low)
-            if self.acquisition.is_nonnegative:
-                # These keys have no unit, and the score may be e^key. Wide bounds say next to nothing, and
-                # with room around them e^key could be too large to write.
-                is_sharp = is_sharp and high - low <= _KEY_WIDTH * (1 + abs(high))
-            room = high - low + _SCORE_ROOM * abs(high) if is_sharp else 0
-            keys = low - room, high + room
-            score = BestScore(self.scores.score_range(*keys), self.scores.log_range(*keys), leader)
-            is_open = threshold is not None and score.score.low <= threshold < score.score.high
-            found.append(
-                Best(score, None if is_open else threshold is None or score.score.low > threshold, None)
-            )
-            if is_sharp and not is_open:
-                return found[0]
+
+        def settles(keys: BestKeys) -> bool:
+            best, is_sharp = self._best_from_keys(keys, threshold)
+            found.append(best)
+            return is_sharp and best.is_above is not None
+
+        def in_floats(rung: FloatRung, pending: Indices) -> Pending:
+            low, high = self.scores.keys(rung, pending)
+            keys = BestKeys(float(low.max()), float(high.max()), int(pending[low.argmax()]))
+            return () if settles(keys) else pending
 
         def finely(rung: FineRung, pending: list[int]) -> Pending:
             found.append(self._best_on(rung, self._contenders_on(rung), threshold))
             return pending if found[-1].is_above is None else ()
 
-        self.posterior.climb(contenders, finely=finely)
+        if self._screening is None or not settles(self._screening.best):
+            self.posterior.climb(contenders, in_floats if self._screening else None, finely)
         return found[-1]
 
     def is_within(self, pick: int, tolerance: Fraction) -> bool | None:
@@ -217,6 +212,21 @@ class Selection:
 
         left, _ = self.posterior.climb(self.rivals(pick), in_floats if self._screening else None, finely)
         return next(iter(beyond), None), bool(len(left))
+
+    def _best_from_keys(self, keys: BestKeys, threshold: Fraction | None) -> tuple[Best, bool]:
+        """The best score from bounds on its key, and whether they are close enough to report."""
+        low, high, leader = keys
+        is_sharp = math.isfinite(high - low)
+        if self.acquisition.is_nonnegative:
+            # These keys have no unit, and the score may be e^key. Wide bounds say next to nothing, and
+            # with room around them e^key could be too large to write.
+            is_sharp = is_sharp and high - low <= _KEY_WIDTH * (1 + abs(high))
+        room = high - low + _SCORE_ROOM * abs(high) if is_sharp else 0
+        ends = low - room, high + room
+        score = BestScore(self.scores.score_range(*ends), self.scores.log_range(*ends), leader)
+        is_open = threshold is not None and score.score.low <= threshold < score.score.high
+        is_above = None if is_open else threshold is None or score.score.low > threshold
+        return Best(score, is_above, None), is_sharp
 
     def _best_on(self, rung: FineRung, contenders: list[int], threshold: Fraction | None) -> Best:
         balls = {index: self.scores.score(rung, index) for index in contenders}
