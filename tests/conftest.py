@@ -9,6 +9,11 @@ os.environ.pop("COLUMNS", None)
 os.unsetenv("COLUMNS")
 
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
+
+# Hypothesis also draws the constants in whichever of our modules are loaded. That depends on the tests that
+# ran earlier in the same worker, so a seed alone would not fix the examples. There is no setting for it.
+providers._get_local_constants = lambda: providers._local_constants
 
 settings.register_profile(
     "seeded",

@@ -149,7 +149,8 @@ def _cases(
         x, candidates = x + origin, candidates + origin
     unit = unit if "unusual-units" in has else 1.0
     variance = draw(st.sampled_from([1.0, 2.0, 0.3, 25.0])) * unit * unit
-    level = st.just(0.0) | _powers_of_ten(range(0, -17, -1))
+    # The noise shrinks towards 1. A noise of 0 is raised to a tiny one, which few small cases can show.
+    level = _powers_of_ten(range(0, -17, -1)) | st.just(0.0)
     noise: Any = draw(level)
     prior_mean, coefficient = draw(_numbers(3)), draw(st.sampled_from([1.0, 2.0, 0.0, 0.1, 10.0]))
     if noise_per_observation:
