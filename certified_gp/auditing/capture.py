@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from certified_gp import acquisitions
+from certified_gp.acquisitions.base import acquisition_of
 from certified_gp.auditing.adapters.arrays import column
 from certified_gp.auditing.adapters.base import Adapter, Request, Step
 from certified_gp.auditing.adapters.common import column_names, point_rows, reading
@@ -193,6 +194,8 @@ def _stated_rule(given: dict[str, Any]) -> Rule | None:
         return None if kappa is None and beta is None else Rule("ucb", kappa, beta)
     if kappa is not None or beta is not None:
         raise InputError("give kappa, beta or acquisition, and no two of them")
+    with located("acquisition"):
+        acquisition = acquisition_of(acquisition)
     if isinstance(acquisition, acquisitions.UCB):
         return Rule(
             "ucb", acquisition.kappa, _number(vars(acquisition), "beta"), minimize=acquisition.minimize

@@ -172,3 +172,13 @@ def test_what_cannot_be_read_exactly_is_refused_by_name():
     ]:
         with pytest.raises(cgp.InputError, match=name):
             cgp.audit(model, candidates, kappa=2)
+
+
+@pytest.mark.parametrize(("name", "rule"), [("ei", cgp.acquisitions.EI()), ("PI", cgp.acquisitions.PI())])
+def test_a_rule_may_be_given_by_its_name(name, rule):
+    from sklearn.gaussian_process import GaussianProcessRegressor
+
+    model = GaussianProcessRegressor(alpha=0.01, optimizer=None).fit([[0.0], [1.0]], [0.0, 1.0])
+    pool = np.linspace(0, 3, 7)
+    named, built = (cgp.audit(model, pool, acquisition=each, chosen=0) for each in (name, rule))
+    assert (named.verdict, named.to_dict()) == ("miss", built.to_dict())
