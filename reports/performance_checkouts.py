@@ -23,7 +23,8 @@ PROFILES = """On this machine a ratio often moves by 0.1 or more from one report
 a row near the limit can fall on either side of it.
 The far grid is slower than in release 0.1.0 every time. A profile puts the difference in
 the ordering of candidates far from the data, which now bounds the mean and the standard deviation apart, so
-that one method serves UCB, EI and PI."""
+that one method serves UCB, EI and PI. Hartmann-6 with M = 10⁵ is usually at the limit too, and its
+profile shows no single cause."""
 
 
 def _search(make, **options):
