@@ -293,6 +293,16 @@ def test_parameters_that_were_fixed_for_a_trial_of_ax_stay_fixed():
         cgp.audit(client, fixed_parameters={"rate": 9.5})
 
 
+def test_a_disabled_parameter_of_ax_stays_at_its_default():
+    from ax.api.configs import RangeParameterConfig
+
+    client = ax_client(RangeParameterConfig("rate", (1, 30), "int"))
+    client._experiment.disable_parameters_in_search_space({"rate": 29})
+    (trial,) = client.get_next_trials(1).values()
+    (step,) = cgp.audit(client).steps
+    assert trial["rate"] == step.best_x[1] == 29
+
+
 def test_the_last_of_several_trials_of_ax_is_judged_with_the_others_pending(tmp_path):
     client = ax_client()
     client.get_next_trials(1)

@@ -59,8 +59,10 @@ class Ax(Adapter):
         space = pool = None
         if not request.has_candidates:
             fixed = request.options.get("fixed_parameters")
-            space = _space(model._experiment.search_space, adapter, parameters, fixed)
-            pool = _unobserved(held, fixed or {}, adapter.parameters, pick)
+            searched = model._experiment.search_space
+            pinned = _disabled(searched, parameters) | dict(fixed or {})
+            space = _space(searched, adapter, parameters, pinned, is_stated=fixed is not None)
+            pool = _unobserved(held, pinned, adapter.parameters, pick)
         trials = [index for index, trial in model._experiment.trials.items() if run in trial.generator_runs]
 
         def read(points: ExactArray, drawn_from: Space | None) -> Adapted:
@@ -139,17 +141,35 @@ def _require_recorded_score(acquisition: Any, pick: Floats, run: Any) -> None:
         )
 
 
-def _space(space: Any, adapter: Any, pick: Mapping[str, Any], fixed: Mapping[str, Any] | None) -> Space:
-    """Each parameter is varied in turn, to see which inputs it sets and to what."""
+def _disabled(space: Any, pick: Mapping[str, Any]) -> dict[str, Any]:
+    """Ax holds a disabled parameter at its default. One that the pick has elsewhere was disabled later."""
+    return {
+        name: pick[name]
+        for name, parameter in space.tunable_parameters.items()
+        if parameter.is_disabled and name in pick and _is_same(pick[name], parameter.default_value)
+    }
+
+
+def _is_same(picked: Any, value: Any) -> bool:
+    """A float may have been rounded on its way through Ax's transforms."""
+    return bool(picked == value) or (isinstance(value, float) and math.isclose(picked, value))
+
+
+def _space(
+    space: Any, adapter: Any, pick: Mapping[str, Any], fixed: Mapping[str, Any], *, is_stated: bool
+) -> Space:
+    """Each parameter is varied in turn, to see which inputs it sets and to what.
+
+    `is_stated` says that the caller has told us what was fixed for this trial.
+    """
     if space.parameter_constraints:
         raise UnsupportedModelError(
             "parameter_constraints are not supported on a box; give a list of candidates"
         )
     if space.is_hierarchical:
         raise UnsupportedModelError("a hierarchical search space is not supported; give a list of candidates")
-    for name, value in (fixed or {}).items():
-        is_close = isinstance(value, float) and name in pick and math.isclose(pick[name], value)
-        if not is_close and pick.get(name) != value:
+    for name, value in fixed.items():
+        if name not in pick or not _is_same(pick[name], value):
             raise InputError(f"fixed_parameters: the latest trial does not have {name} = {value}")
     axes: dict[int, Axis] = {}
     for name, parameter in space.tunable_parameters.items():
@@ -157,10 +177,10 @@ def _space(space: Any, adapter: Any, pick: Mapping[str, Any], fixed: Mapping[str
         values = [parameter.lower, parameter.upper] if is_range else list(parameter.values)
         rows = _inputs(adapter, [{**pick, name: value} for value in [*values, pick[name]]])
         columns = np.flatnonzero(np.ptp(rows, axis=0))
-        if name in (fixed or {}):
+        if name in fixed:
             axes[columns[0]] = choice_axis(name, [pick[name]], rows[-1, columns])
         elif is_range:
-            if fixed is None:
+            if not is_stated:
                 _require_free(name, parameter, pick[name])
             axes[columns[0]] = _range_axis(name, parameter, rows[:-1, columns])
         else:
