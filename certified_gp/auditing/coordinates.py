@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from certified_gp.auditing.space import Axis, Choice, Label, Range
+from certified_gp.auditing.space import Axis, Choice, Label, Range, placed
 from certified_gp.boxes.box import Box
 from certified_gp.exact.arrays import ExactArray, Floats
 from certified_gp.exact.numbers import finite, nearest_float
@@ -29,7 +29,7 @@ def as_seen(space: Space, points: ExactArray, rounding: Fraction) -> tuple[Axis,
     library did could score far more than any real one. `rounding` is relative to the axis's coordinates.
     """
     axes: list[Axis] = []
-    for axis, columns in _placed(space):
+    for axis, columns in placed(space):
         if isinstance(axis, Range) and (count := _step_count(axis)) and not _reads_whole_numbers(axis):
             room, seen = rounding * max(abs(finite(end)) for end in axis.reads), dict[int, Fraction]()
             for coordinate in dict.fromkeys(map(finite, points.take(np.s_[:, columns.start]).values())):
@@ -54,7 +54,7 @@ def stray_column(space: Space, box: Box, point: Point, rounding: Fraction) -> tu
     `box` is the box around the space. A transform of the inputs can magnify the library's own `rounding`.
     """
     nearest = snapped(space, box.nearest(point))
-    for axis, columns in _placed(space):
+    for axis, columns in placed(space):
         for column in range(columns.start, columns.stop):
             size, side = max(-box.low[column], box.high[column]), box.high[column] - box.low[column]
             if isinstance(axis, Choice):
@@ -79,7 +79,7 @@ def box_around(space: Space) -> Box:
     low: list[Fraction] = []
     high: list[Fraction] = []
     discrete: dict[str, Any] = {"categorical": [], "steps": {}, "values": {}}
-    for axis, columns in _placed(space):
+    for axis, columns in placed(space):
         if isinstance(axis, Choice):
             rows = [axis.reads.row(index) for index in range(len(axis.labels))]
             least, most = (tuple(map(end, zip(*rows, strict=True))) for end in (min, max))
@@ -108,7 +108,7 @@ def _one_hot(least: Point, most: Point) -> Iterator[Point]:
 def snapped(space: Space, point: Point) -> Point:
     """The point of the space that is nearest to a point of `box_around(space)`."""
     coordinates: list[Fraction] = []
-    for axis, columns in _placed(space):
+    for axis, columns in placed(space):
         if isinstance(axis, Choice):
             coordinates += axis.reads.row(_chosen(axis, point[columns]))
         elif _step_count(axis):
@@ -121,7 +121,7 @@ def snapped(space: Space, point: Point) -> Point:
 def named(space: Space, point: Point) -> tuple[Label, ...]:
     """The user's value of each parameter at a point. A number is rounded to a float or a whole number."""
     values: list[Label] = []
-    for axis, columns in _placed(space):
+    for axis, columns in placed(space):
         if isinstance(axis, Choice):
             values.append(axis.labels[_chosen(axis, point[columns])])
         elif axis.step is None:
@@ -136,7 +136,7 @@ def named(space: Space, point: Point) -> tuple[Label, ...]:
 def transferred(point: Point, space: Space, other: Space) -> Point:
     """The same point of the user's, as the kernel of another output reads it."""
     coordinates: list[Fraction] = []
-    for (axis, columns), twin in zip(_placed(space), other, strict=True):
+    for (axis, columns), twin in zip(placed(space), other, strict=True):
         if isinstance(axis, Choice) and isinstance(twin, Choice):
             coordinates += twin.reads.row(_chosen(axis, point[columns]))
         elif isinstance(axis, Range) and isinstance(twin, Range):
@@ -147,7 +147,7 @@ def transferred(point: Point, space: Space, other: Space) -> Point:
 def approx_transferred(points: Floats, space: Space, other: Space) -> Floats:
     """`transferred` for many points in floats. It is smooth in a `Range`, so a local search can use it."""
     parts = []
-    for (axis, columns), twin in zip(_placed(space), other, strict=True):
+    for (axis, columns), twin in zip(placed(space), other, strict=True):
         if isinstance(axis, Choice) and isinstance(twin, Choice):
             distances = np.abs(points[:, None, columns] - axis.reads.nearest).sum(axis=2)
             parts.append(twin.reads.nearest[distances.argmin(axis=1)])
@@ -155,14 +155,6 @@ def approx_transferred(points: Floats, space: Space, other: Space) -> Floats:
             (start, end), (first, last) = (map(nearest_float, each.reads) for each in (axis, twin))
             parts.append(first + (points[:, columns] - start) * ((last - first) / (end - start or 1)))
     return np.hstack(parts)
-
-
-def _placed(space: Space) -> Iterator[tuple[Axis, slice]]:
-    """Each axis with the kernel's columns that it fills."""
-    start = 0
-    for axis in space:
-        yield axis, slice(start, start + axis.width)
-        start += axis.width
 
 
 def _chosen(axis: Choice, coordinates: Point) -> int:

@@ -3,7 +3,7 @@
 Proofs are about the coordinates that the kernel reads. The user's coordinates only name a point.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TypeAlias
@@ -69,3 +69,11 @@ class Choice:
 
 
 Axis: TypeAlias = Range | Choice
+
+
+def placed(space: Iterable[Axis]) -> Iterator[tuple[Axis, slice]]:
+    """Each axis with the kernel's columns that it fills."""
+    start = 0
+    for axis in space:
+        yield axis, slice(start, start + axis.width)
+        start += axis.width

@@ -182,3 +182,11 @@ def test_a_rule_may_be_given_by_its_name(name, rule):
     pool = np.linspace(0, 3, 7)
     named, built = (cgp.audit(model, pool, acquisition=each, chosen=0) for each in (name, rule))
     assert (named.verdict, named.to_dict()) == ("miss", built.to_dict())
+
+
+def test_a_pick_outside_a_box_without_names_is_refused_by_its_column():
+    from sklearn.gaussian_process import GaussianProcessRegressor
+
+    model = GaussianProcessRegressor(alpha=0.01, optimizer=None).fit([[0.0, 0.0], [1.0, 1.0]], [0.0, 1.0])
+    with pytest.raises(cgp.InputError, match="outside the box, in column 1"):
+        cgp.audit(model, cgp.Box([0, 0], [1, 1]), acquisition="ei", chosen=[0.5, 2.0])

@@ -1,6 +1,6 @@
 """Search spaces on their way from the user's terms, through a model's inputs, to what its kernel reads."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from certified_gp.auditing.adapters.common import UnsupportedModelError
-from certified_gp.auditing.space import Axis, Choice, Label, Range
+from certified_gp.auditing.space import Axis, Choice, Label, Range, placed
 from certified_gp.boxes.box import Box
 from certified_gp.boxes.levels import Listed, Steps
 from certified_gp.exact.arrays import ExactArray, Floats
@@ -65,14 +65,6 @@ def space_of(box: Box) -> Space:
     return tuple(axes)
 
 
-def placed(space: Space) -> Iterator[tuple[Axis, range]]:
-    """Each axis with the columns that it fills."""
-    start = 0
-    for axis in space:
-        yield axis, range(start, start + axis.width)
-        start += axis.width
-
-
 def approx_inputs(axis: Axis, shares: Floats) -> Floats:
     """The inputs of the allowed values that lie about these shares of the way along an axis."""
     if isinstance(axis, Choice):
@@ -104,8 +96,9 @@ def approx_probes(space: Space, pick: Floats | None) -> Floats:
     if pick is None:
         return _distinct(spread)
     close, closeness = np.tile(pick, (_CLOSE_PROBES, 1)), np.geomspace(1e-3, 0.3, _CLOSE_PROBES)
-    for axis, (column, *_) in placed(space):
+    for axis, columns in placed(space):
         if isinstance(axis, Range) and axis.step is None:
+            column = columns.start
             moved = pick[column] + closeness * (spread[:_CLOSE_PROBES, column] - pick[column])
             close[:, column] = np.clip(moved, nearest_float(axis.reads[0]), nearest_float(axis.reads[1]))
     return _distinct(np.vstack([spread, close]))
@@ -118,7 +111,7 @@ def _distinct(points: Floats) -> Floats:
 def require_inside(space: Space, pick: Floats) -> None:
     """Rounding, in float32 too, may have left a pick just outside."""
     for axis, columns in placed(space):
-        given = pick[list(columns)]
+        given = pick[columns]
         if isinstance(axis, Choice):
             gap, size = np.abs(axis.reads.nearest - given).max(axis=1).min(), np.abs(axis.reads.nearest).max()
         else:
@@ -128,7 +121,7 @@ def require_inside(space: Space, pick: Floats) -> None:
                 gap = abs(_approx_level_near(axis, given[0]) - given[0])
         if gap > 1e-6 * size:
             raise InputError(
-                f"chosen: the point is outside the box, in {axis.name or f'column {columns[0]}'}"
+                f"chosen: the point is outside the box, in {axis.name or f'column {columns.start}'}"
             )
 
 
@@ -152,24 +145,24 @@ def encoded(
         return None
     base = approx_spread(space, 1)
 
-    def through(axis: Axis, columns: range) -> Axis:
-        targets = [target for target, source in enumerate(sources) if source in columns]
+    def through(axis: Axis, columns: slice) -> Axis:
+        targets = [target for target, source in enumerate(sources) if columns.start <= source < columns.stop]
 
         def image(inputs: Any) -> Floats:
             rows = np.repeat(base, len(inputs), axis=0)
-            rows[:, list(columns)] = inputs
+            rows[:, columns] = inputs
             return encode(rows)[:, targets]
 
         if isinstance(axis, Range) and len(targets) > 1:
-            axis = _as_choice(axis, columns[0])
+            axis = _as_choice(axis, columns.start)
         if isinstance(axis, Choice):
             return replace(axis, reads=ExactArray(image(axis.reads.nearest)))
         ends = np.array([[nearest_float(end)] for end in axis.reads])
         inputs = np.vstack([ends, approx_inputs(axis, np.array([0.137, 0.571]))])
         if not _is_rising_line(inputs[:, 0], reads := image(inputs)[:, 0], precision):
             raise UnsupportedModelError(
-                f"the model does not read column {columns[0]} as a rising linear function, so it cannot be "
-                "audited on this box; if it rounds that column, declare the column as an integer"
+                f"the model does not read column {columns.start} as a rising linear function, so it cannot "
+                "be audited on this box; if it rounds that column, declare the column as an integer"
             )
         return replace(axis, reads=(exact(float(reads[0])), exact(float(reads[1]))))
 
