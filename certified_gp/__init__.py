@@ -22,35 +22,35 @@ if TYPE_CHECKING:
     from certified_gp.api.result import Result as Result
     from certified_gp.api.run import run as run
     from certified_gp.api.search import Search as Search
-    from certified_gp.boxes.box import Box as Box
     from certified_gp.checker import check as check
-    from certified_gp.exact.enclosure import Enclosure as Enclosure
-    from certified_gp.exact.errors import InputError as InputError
-    from certified_gp.exact.errors import LimitError as LimitError
-    from certified_gp.exact.errors import UndecidedError as UndecidedError
+    from certified_gp.domains.box import Box as Box
+    from certified_gp.domains.candidates import Candidates as Candidates
     from certified_gp.formats.pesc_file import load_pesc as load_pesc
     from certified_gp.formats.problem_file import load_problem as load_problem
     from certified_gp.gp.model import GP as GP
-    from certified_gp.outcomes.status import Reason as Reason
-    from certified_gp.outcomes.status import Status as Status
-    from certified_gp.outcomes.status import Verdict as Verdict
-    from certified_gp.problem.candidates import Candidates as Candidates
-    from certified_gp.problem.problem import Problem as Problem
+    from certified_gp.numbers.exact.enclosure import Enclosure as Enclosure
+    from certified_gp.numbers.exact.errors import InputError as InputError
+    from certified_gp.numbers.exact.errors import LimitError as LimitError
+    from certified_gp.numbers.exact.errors import UndecidedError as UndecidedError
+    from certified_gp.search.problem.problem import Problem as Problem
+    from certified_gp.status import Reason as Reason
+    from certified_gp.status import Status as Status
+    from certified_gp.status import Verdict as Verdict
 
 _MODULES = ("acquisitions", "kernels", "pesc", "selectors", "testing")
 _NAMES = {
     "GP": "gp.model",
     "choose": "api.choose",
     "Constraint": "api.choose",
-    "Box": "boxes.box",
-    "Candidates": "problem.candidates",
-    "Enclosure": "exact.enclosure",
-    "InputError": "exact.errors",
-    "LimitError": "exact.errors",
-    "UndecidedError": "exact.errors",
-    "Status": "outcomes.status",
-    "Reason": "outcomes.status",
-    "Verdict": "outcomes.status",
+    "Box": "domains.box",
+    "Candidates": "domains.candidates",
+    "Enclosure": "numbers.exact.enclosure",
+    "InputError": "numbers.exact.errors",
+    "LimitError": "numbers.exact.errors",
+    "UndecidedError": "numbers.exact.errors",
+    "Status": "status",
+    "Reason": "status",
+    "Verdict": "status",
     "Result": "api.result",
     "run": "api.run",
     "Search": "api.search",
@@ -64,7 +64,7 @@ _NAMES = {
     "audit": "api.audit",
     "audit_logs": "api.audit",
     "Recorder": "api.recorder",
-    "Problem": "problem.problem",
+    "Problem": "search.problem.problem",
 }
 __all__ = ["acquisitions", "kernels", "selectors", *_NAMES]
 

@@ -75,7 +75,7 @@ def proved_pick(acquisition, bounds):
 
 
 def judging_time(data, pick):
-    from certified_gp.boxes.judging import judge
+    from certified_gp.judging.boxes.judging import judge
 
     def verdict():
         posterior, box = as_posterior(data)

@@ -10,7 +10,7 @@ import certified_gp as cgp
 from certified_gp import pesc
 from certified_gp.acquisitions import EI
 from certified_gp.acquisitions.feasibility import Feasibility
-from certified_gp.picking.selection import Selection
+from certified_gp.judging.lists.selection import Selection
 
 FEATURES = 400
 

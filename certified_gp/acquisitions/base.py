@@ -10,14 +10,14 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
-from certified_gp.arithmetic import rationals
-from certified_gp.arithmetic.balls import arb
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.frozen import Frozen
-from certified_gp.exact.numbers import Number, Reading, brief, shorten, stored_text
-from certified_gp.rungs.base import Moments
+from certified_gp.gp.rungs.base import Moments
+from certified_gp.numbers.arithmetic import rationals
+from certified_gp.numbers.arithmetic.balls import arb
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.frozen import Frozen
+from certified_gp.numbers.exact.scalars import Number, Reading, brief, shorten, stored_text
 
 ExactMoments: TypeAlias = tuple[Fraction, Fraction]
 """A mean and a variance."""

@@ -7,12 +7,12 @@ import numpy as np
 
 from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
 from certified_gp.acquisitions.improvement import Improvement, LogKeyed, deviations
-from certified_gp.arithmetic import gaussian
-from certified_gp.arithmetic.balls import arb, hull
-from certified_gp.arithmetic.float_gaussian import log_improvement, rough_log_improvement
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.numbers import nearest_float
-from certified_gp.rungs.base import Moments
+from certified_gp.gp.rungs.base import Moments
+from certified_gp.numbers.arithmetic import gaussian
+from certified_gp.numbers.arithmetic.balls import arb, hull
+from certified_gp.numbers.arithmetic.float_gaussian import log_improvement, rough_log_improvement
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.scalars import nearest_float
 
 
 class EI(Improvement, LogKeyed):

@@ -9,13 +9,13 @@ import numpy as np
 from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
 from certified_gp.acquisitions.improvement import LogKeyed
 from certified_gp.acquisitions.probability_of_improvement import PI
-from certified_gp.arithmetic import gaussian
-from certified_gp.arithmetic.balls import arb, tightest
-from certified_gp.arithmetic.float_gaussian import log_cdf, log_interval
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import exact, finite
-from certified_gp.rungs.base import Moments
+from certified_gp.gp.rungs.base import Moments
+from certified_gp.numbers.arithmetic import gaussian
+from certified_gp.numbers.arithmetic.balls import arb, tightest
+from certified_gp.numbers.arithmetic.float_gaussian import log_cdf, log_interval
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import exact, finite
 
 
 class Feasibility(LogKeyed):

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from certified_gp.acquisitions.base import ZERO, Acquisition, Point
-from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
-from certified_gp.arithmetic.float_rounding import LARGEST_VARIANCE, U, above, below, outward
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import exact, finite
-from certified_gp.rungs.base import Moments
+from certified_gp.gp.rungs.base import Moments
+from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
+from certified_gp.numbers.arithmetic.float_rounding import LARGEST_VARIANCE, U, above, below, outward
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import exact, finite
 
 
 class LogKeyed(Acquisition):

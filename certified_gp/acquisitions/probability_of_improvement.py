@@ -7,14 +7,14 @@ import numpy as np
 
 from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
 from certified_gp.acquisitions.improvement import Improvement, deviations, finite_range
-from certified_gp.arithmetic import gaussian, rationals
-from certified_gp.arithmetic.balls import arb, enclosure, hull, working_precision
-from certified_gp.arithmetic.float_gaussian import LARGEST_ARGUMENT, log_cdf
-from certified_gp.arithmetic.float_rounding import outward
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import nearest_float
-from certified_gp.rungs.base import Moments
+from certified_gp.gp.rungs.base import Moments
+from certified_gp.numbers.arithmetic import gaussian, rationals
+from certified_gp.numbers.arithmetic.balls import arb, enclosure, hull, working_precision
+from certified_gp.numbers.arithmetic.float_gaussian import LARGEST_ARGUMENT, log_cdf
+from certified_gp.numbers.arithmetic.float_rounding import outward
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import nearest_float
 
 
 class PI(Improvement):

@@ -9,14 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from certified_gp.acquisitions.base import ZERO, Acquisition, Change, ExactMoments, Point
-from certified_gp.arithmetic import rationals
-from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
-from certified_gp.arithmetic.float_rounding import LARGEST_SCALE, U, above, below
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import exact, finite
-from certified_gp.rungs.base import Moments
+from certified_gp.gp.rungs.base import Moments
+from certified_gp.numbers.arithmetic import rationals
+from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
+from certified_gp.numbers.arithmetic.float_rounding import LARGEST_SCALE, U, above, below
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import exact, finite
 
 
 @dataclass(frozen=True)

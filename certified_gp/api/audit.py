@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 from certified_gp.auditing.capture import Options, capture
 from certified_gp.auditing.judge import audit_step
 from certified_gp.auditing.verdicts import UNCERTIFIED, AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import counted, exact, finite
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.formats.writing import write_text
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import counted, exact, finite
 from certified_gp.report.audit_claims import headline
 from certified_gp.report.audit_summary import audit_summary
 from certified_gp.report.spreadsheet import audit_rows, csv_text

@@ -7,12 +7,12 @@ from dataclasses import replace
 from fractions import Fraction
 
 from certified_gp.api.continuation import index_among
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import brief, exact_text, shorten
 from certified_gp.formats.journal import Journal
 from certified_gp.formats.journal_fingerprint import fingerprint
 from certified_gp.formats.journal_records import Measurement, Site
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import brief, exact_text, shorten
+from certified_gp.search.problem.problem import Problem
 
 
 def initial_measurements(problem: Problem) -> tuple[Measurement, ...]:

@@ -8,15 +8,15 @@ from typing import Any
 from certified_gp.acquisitions.base import Acquisition, acquisition_of
 from certified_gp.acquisitions.feasibility import Feasibility
 from certified_gp.acquisitions.improvement import Improvement
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.frozen import Frozen
-from certified_gp.exact.numbers import exact_text, shorten
 from certified_gp.gp.model import ConditionedGP
 from certified_gp.gp.posterior import Posterior
-from certified_gp.outcomes.records import Stop
-from certified_gp.outcomes.status import Reason, Status
-from certified_gp.picking.selection import Selection
+from certified_gp.judging.lists.selection import Selection
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.frozen import Frozen
+from certified_gp.numbers.exact.scalars import exact_text, shorten
+from certified_gp.records import Stop
+from certified_gp.status import Reason, Status
 
 
 class Constraint(Frozen):

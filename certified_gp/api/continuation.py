@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import exact, shorten
-from certified_gp.outcomes.records import Observation
-from certified_gp.problem.candidates import Candidates
-from certified_gp.problem.oracles import SequenceOracle
-from certified_gp.problem.problem import Problem
-from certified_gp.problem.selectors import Replay
+from certified_gp.domains.candidates import Candidates
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import exact, shorten
+from certified_gp.records import Observation
+from certified_gp.search.problem.oracles import SequenceOracle
+from certified_gp.search.problem.problem import Problem
+from certified_gp.search.problem.selectors import Replay
 
 
 def after(problem: Problem, observations: Sequence[Observation]) -> Problem:

@@ -11,19 +11,19 @@ import numpy as np
 
 from certified_gp.acquisitions import Acquisition
 from certified_gp.acquisitions.base import acquisition_of
-from certified_gp.arithmetic.float_rounding import below
-from certified_gp.boxes.box import Box
-from certified_gp.boxes.claim import ROOM, Claim
-from certified_gp.boxes.effort import ADVICE, amount, reporter
-from certified_gp.boxes.scoring import Scored, Scorer
-from certified_gp.boxes.search import MEMORY, Ending, Goal, prove
-from certified_gp.boxes.witnesses import Witnesses
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import brief, nearest_float, shorten
+from certified_gp.domains.box import Box
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.gp.model import ConditionedGP
-from certified_gp.outcomes.status import Status
+from certified_gp.judging.boxes.claim import ROOM, Claim
+from certified_gp.judging.boxes.effort import ADVICE, amount, reporter
+from certified_gp.judging.boxes.scoring import Scored, Scorer
+from certified_gp.judging.boxes.search import MEMORY, Ending, Goal, prove
+from certified_gp.judging.boxes.witnesses import Witnesses
+from certified_gp.numbers.arithmetic.float_rounding import below
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import brief, nearest_float, shorten
+from certified_gp.status import Status
 
 BUDGET = 10_000_000
 

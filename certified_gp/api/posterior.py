@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from certified_gp.exact.enclosure import Enclosure, Enclosures
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import shorten, whole_number
 from certified_gp.gp import state as enclose
 from certified_gp.gp.likelihood import log_likelihood
 from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Posterior
-from certified_gp.outcomes.records import State, Stop
-from certified_gp.outcomes.status import Backend, Reason
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import shorten, whole_number
+from certified_gp.records import State, Stop
 from certified_gp.search.conditioning import posterior_of
+from certified_gp.search.problem.problem import Problem
+from certified_gp.status import Backend, Reason
 
 
 class CertifiedPosterior:

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from certified_gp import kernels
-from certified_gp.certificate.justification import FORMAT
-from certified_gp.certificate.matrix_evidence import matrix_evidence
-from certified_gp.definiteness.asymmetry import Asymmetry, asymmetry
-from certified_gp.definiteness.decision import decide, table_prior
-from certified_gp.definiteness.wording import describe
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import InputError, LimitError
-from certified_gp.exact.numbers import Reading, brief, counted
 from certified_gp.formats.certificate import write_certificate
-from certified_gp.outcomes.status import Backend, Verdict
+from certified_gp.gp.definiteness.asymmetry import Asymmetry, asymmetry
+from certified_gp.gp.definiteness.decision import decide, table_prior
+from certified_gp.gp.definiteness.wording import describe
+from certified_gp.judging.evidence.matrices import matrix_evidence
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError, LimitError
+from certified_gp.numbers.exact.scalars import Reading, brief, counted
+from certified_gp.search.justification import FORMAT
+from certified_gp.status import Backend, Verdict
 
 _PART_IS = {
     Verdict.POSITIVE_DEFINITE: "is positive definite",

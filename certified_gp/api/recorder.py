@@ -10,8 +10,8 @@ from certified_gp.api.audit import Audit, LogPath, audit_logs
 from certified_gp.auditing.adapters.common import first_distinct, message_of
 from certified_gp.auditing.adapters.registry import adapter_for
 from certified_gp.auditing.capture import Options, capture, require_known
-from certified_gp.exact.errors import InputError
 from certified_gp.formats.audit_log import LogWriter
+from certified_gp.numbers.exact.errors import InputError
 
 
 class Recorder:

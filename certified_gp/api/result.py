@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from certified_gp.api.continuation import after
-from certified_gp.certificate.justification import certificate
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import shorten
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.formats.writing import write_text
-from certified_gp.problem.outcome import Outcome
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import shorten
 from certified_gp.report.spreadsheet import csv_text, run_rows
 from certified_gp.report.summary import summary
+from certified_gp.search.justification import certificate
+from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.problem.problem import Problem
 
 
 class Result(Outcome):

@@ -6,9 +6,9 @@ from typing import Any
 
 from certified_gp.api.result import Result
 from certified_gp.gp.state import check_digits
-from certified_gp.outcomes.status import Backend
-from certified_gp.problem.problem import Problem
 from certified_gp.search.loop import Loop
+from certified_gp.search.problem.problem import Problem
+from certified_gp.status import Backend
 
 
 def run(

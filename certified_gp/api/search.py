@@ -12,20 +12,29 @@ from certified_gp.api.carrying import carried_over, initial_measurements, requir
 from certified_gp.api.continuation import after
 from certified_gp.api.result import Result
 from certified_gp.api.telling import Telling, events_for, record, surprise
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import exact, finite, whole_number
 from certified_gp.formats.journal import Journal, JournalFile
 from certified_gp.formats.journal_fingerprint import fingerprint
 from certified_gp.formats.journal_records import Entry, Header
 from certified_gp.gp.state import check_digits
-from certified_gp.outcomes.records import Observation, Step, Stop
-from certified_gp.outcomes.status import Backend, Reason
-from certified_gp.problem.events import Event, Fitted, Ledger, Picked, Prediction, Stopped, Told, practices
-from certified_gp.problem.oracles import SequenceOracle
-from certified_gp.problem.outcome import Outcome
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import exact, finite, whole_number
+from certified_gp.records import Observation, Step, Stop
 from certified_gp.search.loop import Loop
 from certified_gp.search.oracles import call_oracle, observation
+from certified_gp.search.problem.events import (
+    Event,
+    Fitted,
+    Ledger,
+    Picked,
+    Prediction,
+    Stopped,
+    Told,
+    practices,
+)
+from certified_gp.search.problem.oracles import SequenceOracle
+from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.problem.problem import Problem
+from certified_gp.status import Backend, Reason
 
 _START_AFRESH = "start a new journal from this one's observations (--start-from, or start_from=)"
 

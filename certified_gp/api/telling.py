@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import brief, exact_text
 from certified_gp.formats.journal import Journal
 from certified_gp.formats.journal_records import Entry
-from certified_gp.outcomes.records import Stop
-from certified_gp.problem.events import Corrected, Event, Failed, Prediction, Stopped, Told
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import brief, exact_text
+from certified_gp.records import Stop
+from certified_gp.search.problem.events import Corrected, Event, Failed, Prediction, Stopped, Told
 
 # A normal value is this many standard deviations off less than once in a million times.
 SURPRISING = 5

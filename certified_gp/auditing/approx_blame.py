@@ -9,8 +9,8 @@ from certified_gp.auditing.decision import Decision
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import Blame
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.numbers import nearest_float
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.scalars import nearest_float
 
 
 class Evidence(NamedTuple):

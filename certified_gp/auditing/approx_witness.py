@@ -13,12 +13,12 @@ from certified_gp.auditing.posteriors import added_variance, conditioned
 from certified_gp.auditing.rule import Rule, Samples
 from certified_gp.auditing.scores import merit_bounds, objective_bounds
 from certified_gp.auditing.snapshot import Snapshot, Surrogate
-from certified_gp.boxes.approx_model import ApproxPosterior
-from certified_gp.boxes.approx_search import local_maxima
-from certified_gp.boxes.box import Box
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.numbers import nearest_float
-from certified_gp.rungs.base import Bounds
+from certified_gp.domains.box import Box
+from certified_gp.gp.rungs.base import Bounds
+from certified_gp.judging.boxes.approx_model import ApproxPosterior
+from certified_gp.judging.boxes.approx_search import local_maxima
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.scalars import nearest_float
 
 _OBSERVED_STARTS = 4
 

@@ -7,7 +7,6 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.acquisitions import Acquisition
-from certified_gp.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.auditing.approx_witness import approx_merits, best_points
 from certified_gp.auditing.coordinates import (
     Point,
@@ -24,13 +23,14 @@ from certified_gp.auditing.posteriors import added_variance, conditioned
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import AuditVerdict
-from certified_gp.boxes.box import Box
-from certified_gp.boxes.claim import Claim
-from certified_gp.boxes.interpolation import Features
-from certified_gp.boxes.judging import Judgement, judge
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, UndecidedError
-from certified_gp.exact.numbers import Number, brief, finite, nearest_float
+from certified_gp.domains.box import Box
+from certified_gp.judging.boxes.claim import Claim
+from certified_gp.judging.boxes.interpolation import Features
+from certified_gp.judging.boxes.judging import Judgement, judge
+from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, UndecidedError
+from certified_gp.numbers.exact.scalars import Number, brief, finite, nearest_float
 
 TOLERANCE = Fraction(1, 100)
 # How far a library's rounding may move a coordinate, relative to the largest in its column.

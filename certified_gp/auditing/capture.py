@@ -15,11 +15,11 @@ from certified_gp.auditing.adapters.registry import ADAPTERS, adapter_for
 from certified_gp.auditing.adapters.spaces import approx_probes, require_inside, space_of
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Predictions, Snapshot
-from certified_gp.boxes.box import Box
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Number, exact, shorten, whole_number
-from certified_gp.problem.candidates import Candidates
+from certified_gp.domains.box import Box
+from certified_gp.domains.candidates import Candidates
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import Number, exact, shorten, whole_number
 
 
 class CommonOptions(TypedDict, total=False):

@@ -7,9 +7,9 @@ from certified_gp.auditing.control import Control
 from certified_gp.auditing.digits import THRESHOLD
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import Finding
-from certified_gp.exact.arrays import Floats, Indices, Mask
-from certified_gp.exact.numbers import nearest_float
 from certified_gp.gp.moment_table import MomentTable
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
+from certified_gp.numbers.exact.scalars import nearest_float
 
 _SAMPLE = 8
 # One error explains another within this factor, and is clearly smaller beyond it.

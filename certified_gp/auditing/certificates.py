@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.auditing.decision import ZERO, Decision
 from certified_gp.auditing.posteriors import as_problem
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Surrogate
 from certified_gp.auditing.verdicts import AuditVerdict
-from certified_gp.certificate.justification import certificate
-from certified_gp.exact.numbers import round_up
-from certified_gp.problem.selectors import Replay
+from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.exact.scalars import round_up
+from certified_gp.search.justification import certificate
 from certified_gp.search.loop import Loop
+from certified_gp.search.problem.selectors import Replay
 
 
 @dataclass(frozen=True)

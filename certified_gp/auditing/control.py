@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from certified_gp.exact.arrays import Floats, Indices
-from certified_gp.exact.numbers import nearest_float
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
+from certified_gp.numbers.exact.arrays import Floats, Indices
+from certified_gp.numbers.exact.scalars import nearest_float
 
 _MOST_ROWS = 4096
 

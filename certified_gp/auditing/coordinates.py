@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from certified_gp.auditing.space import Axis, Choice, Label, Range, placed
-from certified_gp.boxes.box import Box
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.numbers import finite, nearest_float
+from certified_gp.domains.box import Box
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.scalars import finite, nearest_float
 
 Point: TypeAlias = tuple[Fraction, ...]
 Space: TypeAlias = Sequence[Axis]

@@ -7,18 +7,26 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.acquisitions import Acquisition
-from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.auditing.pool import Pool
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.scores import Ends, Merits
 from certified_gp.auditing.verdicts import AuditVerdict
-from certified_gp.exact.arrays import Floats, Mask
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import LimitError
-from certified_gp.exact.numbers import Number, brief, exact, finite, nearest_float, round_down, round_up
-from certified_gp.picking.constrained import Factor
-from certified_gp.picking.rank import SPARE_WORK, rank_bounds
-from certified_gp.picking.selection import Selection
+from certified_gp.judging.lists.constrained import Factor
+from certified_gp.judging.lists.rank import SPARE_WORK, rank_bounds
+from certified_gp.judging.lists.selection import Selection
+from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
+from certified_gp.numbers.exact.arrays import Floats, Mask
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import LimitError
+from certified_gp.numbers.exact.scalars import (
+    Number,
+    brief,
+    exact,
+    finite,
+    nearest_float,
+    round_down,
+    round_up,
+)
 
 RELATIVE_TOLERANCE = {"float64": Fraction(1, 10**9), "float32": Fraction(1, 10**4)}
 LOG_TOLERANCE = {"float64": Fraction(1, 10**6), "float32": Fraction(1, 10**3)}

@@ -6,8 +6,8 @@ from certified_gp import kernels
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Output, Snapshot, Surrogate
 from certified_gp.auditing.space import Axis, Choice
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.numbers import Number, brief, counted
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.scalars import Number, brief, counted
 
 _SHOWN = 8
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.arithmetic.float_rounding import U, above, below
 from certified_gp.auditing.snapshot import Predictions
 from certified_gp.auditing.verdicts import Accuracy
-from certified_gp.exact.arrays import Floats, Mask
-from certified_gp.exact.numbers import floor_log, round_up
 from certified_gp.gp.moment_table import TINY, MomentTable
+from certified_gp.numbers.arithmetic.float_rounding import U, above, below
+from certified_gp.numbers.exact.arrays import Floats, Mask
+from certified_gp.numbers.exact.scalars import floor_log, round_up
 
 MOST_DIGITS = 16.0
 # Predictions are accurate if no mean or standard deviation is off by more than this part of its scale.

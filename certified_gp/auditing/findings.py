@@ -17,13 +17,13 @@ from certified_gp.auditing.posteriors import MAX_PRECISION
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.symptoms import of_lost_digits, reported, warned_of_jitter
 from certified_gp.auditing.verdicts import Accuracy, Blame, Finding, StepAudit
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.numbers import brief, round_down
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.gp.posterior import Posterior
 from certified_gp.kernels.float_kernels import FloatKernel
-from certified_gp.outcomes.records import Stop
-from certified_gp.outcomes.status import Reason
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.scalars import brief, round_down
+from certified_gp.records import Stop
+from certified_gp.status import Reason
 
 _UNCORRELATED = 1e-6
 _SAMPLED_CANDIDATES, _SAMPLED_SITES = 500, 64

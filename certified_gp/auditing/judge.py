@@ -20,7 +20,7 @@ from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.scores import Merits
 from certified_gp.auditing.snapshot import Predictions, Snapshot
 from certified_gp.auditing.verdicts import Accuracy, AuditVerdict, Blame, Question, StepAudit
-from certified_gp.exact.errors import UndecidedError
+from certified_gp.numbers.exact.errors import UndecidedError
 
 
 def audit_step(snapshot: Snapshot, budget: Fraction | None = None) -> StepAudit:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from certified_gp.arithmetic.balls import arb, ball, enclosure, hull, working_precision
 from certified_gp.auditing.digits import THRESHOLD, proved_digits
 from certified_gp.auditing.snapshot import Likelihood, Surrogate
 from certified_gp.auditing.verdicts import Accuracy
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import finite
 from certified_gp.gp.likelihood import log_likelihood
 from certified_gp.gp.posterior import Posterior
+from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, hull, working_precision
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import finite
 
 _DIGITS = (9, 18, 36)
 _SEVEN_DIGITS, _SPREAD = Fraction(95, 10**9), 5

@@ -10,7 +10,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import (
+from certified_gp.auditing.rule import Samples
+from certified_gp.gp import state
+from certified_gp.gp.posterior import Posterior
+from certified_gp.numbers.arithmetic.balls import (
     arb,
     arb_mat,
     ball,
@@ -19,16 +22,13 @@ from certified_gp.arithmetic.balls import (
     nonnegative_sqrt,
     working_precision,
 )
-from certified_gp.arithmetic.float_functions import EXP_LIMIT, decay, log, log1p
-from certified_gp.arithmetic.float_rounding import UNDERFLOW, U, above, below, outward
-from certified_gp.auditing.rule import Samples
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import UndecidedError
-from certified_gp.exact.numbers import finite
-from certified_gp.gp import state
-from certified_gp.gp.posterior import Posterior
+from certified_gp.numbers.arithmetic.float_functions import EXP_LIMIT, decay, log, log1p
+from certified_gp.numbers.arithmetic.float_rounding import UNDERFLOW, U, above, below, outward
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import UndecidedError
+from certified_gp.numbers.exact.scalars import finite
 
 _ENTRIES = 2**17  # points × draws at a time
 _LARGEST = 2.0**400  # of an improvement in units of τ, so that its square is a double

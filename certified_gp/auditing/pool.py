@@ -9,11 +9,11 @@ from certified_gp.acquisitions import Acquisition
 from certified_gp.auditing.posteriors import asked_at, posterior_at_candidates, with_observed_points
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Predictions, Snapshot, Surrogate
-from certified_gp.exact.arrays import ExactArray, Mask
-from certified_gp.exact.numbers import finite
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.gp.posterior import Posterior
-from certified_gp.outcomes.records import Stop
+from certified_gp.numbers.exact.arrays import ExactArray, Mask
+from certified_gp.numbers.exact.scalars import finite
+from certified_gp.records import Stop
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,13 @@ import numpy as np
 
 from certified_gp import kernels
 from certified_gp.auditing.snapshot import Surrogate
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError
 from certified_gp.gp.model import GP, ConditionedGP
 from certified_gp.gp.posterior import Posterior
-from certified_gp.outcomes.records import Stop
-from certified_gp.problem.problem import InitialObservation, Problem
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.records import Stop
 from certified_gp.search.conditioning import posterior_of
+from certified_gp.search.problem.problem import InitialObservation, Problem
 
 # A tie that is still open here is far inside any tolerance, and more bits would only cost time.
 MAX_PRECISION = 2048

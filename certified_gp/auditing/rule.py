@@ -5,9 +5,9 @@ from fractions import Fraction
 from typing import Literal, TypeAlias
 
 from certified_gp.acquisitions import EI, PI, UCB, Acquisition
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Number
 
 Kind: TypeAlias = Literal["ucb", "ei", "pi", "feasibility"]
 

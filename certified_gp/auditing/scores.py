@@ -13,19 +13,26 @@ import numpy as np
 from certified_gp.acquisitions import Acquisition
 from certified_gp.acquisitions.base import Point
 from certified_gp.acquisitions.improvement import Improvement, deviations
-from certified_gp.arithmetic.balls import arb, ball, enclosure, hull, nonnegative_sqrt, working_precision
-from certified_gp.arithmetic.float_rounding import above, below, outward
 from certified_gp.auditing import monte_carlo
 from certified_gp.auditing.pool import Pool
 from certified_gp.auditing.posteriors import asked_at, posterior_at_candidates
 from certified_gp.auditing.rule import Rule, Samples
 from certified_gp.auditing.snapshot import Snapshot
-from certified_gp.exact.arrays import ExactArray, Floats, Mask
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import Number, finite
 from certified_gp.gp import state
 from certified_gp.gp.model import required
-from certified_gp.rungs.base import Bounds
+from certified_gp.gp.rungs.base import Bounds
+from certified_gp.numbers.arithmetic.balls import (
+    arb,
+    ball,
+    enclosure,
+    hull,
+    nonnegative_sqrt,
+    working_precision,
+)
+from certified_gp.numbers.arithmetic.float_rounding import above, below, outward
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import Number, finite
 
 Ends = tuple[Number, Number]
 """A low and a high end. An end is a float only when it is infinite."""

@@ -10,10 +10,10 @@ import numpy as np
 from certified_gp.acquisitions.feasibility import Feasibility
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.space import Axis, Range
-from certified_gp.exact.arrays import ExactArray, Floats, Mask
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number, Reading, finite, nearest_float
 from certified_gp.kernels.definitions import Kernel
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Number, Reading, finite, nearest_float
 
 Precision: TypeAlias = Literal["float64", "float32"]
 Solver: TypeAlias = Literal["cholesky", "explicit-inverse", "iterative"]

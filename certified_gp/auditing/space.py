@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TypeAlias
 
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Number
 
 Label: TypeAlias = str | int | float | bool | None
 

@@ -10,9 +10,9 @@ from certified_gp.auditing.causes import cause, jitter_finding, noise_finding
 from certified_gp.auditing.digits import Digits
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import Accuracy, Finding
-from certified_gp.exact.arrays import Mask
-from certified_gp.exact.numbers import shorten
 from certified_gp.gp.moment_table import MomentTable
+from certified_gp.numbers.exact.arrays import Mask
+from certified_gp.numbers.exact.scalars import shorten
 
 # With fewer digits than this, causes are sought even if the step is healthy.
 _FEW_DIGITS = 3

@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 from certified_gp.auditing.snapshot import Library, Snapshot
 from certified_gp.auditing.space import Label
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import InputError, UndecidedError
-from certified_gp.exact.numbers import Number, Reading, exact_text
-from certified_gp.outcomes.records import Witness
-from certified_gp.outcomes.status import Reason
-from certified_gp.problem.outcome import SURROGATE_ONLY
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError, UndecidedError
+from certified_gp.numbers.exact.scalars import Number, Reading, exact_text
+from certified_gp.records import Witness
+from certified_gp.search.problem.outcome import SURROGATE_ONLY
+from certified_gp.status import Reason
 
 UNCERTIFIED = (
     "The checker does not cover constraints, weighted outputs, Monte Carlo rules, "

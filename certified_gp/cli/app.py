@@ -20,7 +20,7 @@ from certified_gp.cli.run import run
 from certified_gp.cli.schema import schema
 from certified_gp.cli.tell import tell
 from certified_gp.cli.vectors import vectors
-from certified_gp.exact.errors import InputError, UndecidedError
+from certified_gp.numbers.exact.errors import InputError, UndecidedError
 
 _BROKEN_PIPE = 141  # 128 + SIGPIPE, which is what a shell shows for any program whose reader has gone
 

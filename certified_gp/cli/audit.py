@@ -11,7 +11,7 @@ import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text, progress
 from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs, write_outputs
-from certified_gp.exact.errors import InputError
+from certified_gp.numbers.exact.errors import InputError
 
 
 def audit(

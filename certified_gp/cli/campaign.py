@@ -16,11 +16,11 @@ from certified_gp.cli.common import (
 )
 from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs, write_outputs
 from certified_gp.cli.run import DigitsOption, ProblemArgument, StartFromOption, finish
-from certified_gp.outcomes.status import Backend
+from certified_gp.status import Backend
 
 if TYPE_CHECKING:
     from certified_gp.api.search import Search
-    from certified_gp.problem.problem import Problem
+    from certified_gp.search.problem.problem import Problem
 
 JournalOption = Annotated[Path, typer.Option(metavar="FILE", help="The campaign's journal.")]
 

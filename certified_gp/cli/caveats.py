@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
-from certified_gp.exact.errors import InputError
+from certified_gp.numbers.exact.errors import InputError
 from certified_gp.report.terminal import text_width
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def caveats(
 
 
 def _pairs(items: list[str] | None, option: str) -> dict[str, str]:
-    from certified_gp.exact.numbers import shorten
+    from certified_gp.numbers.exact.scalars import shorten
 
     pairs: dict[str, str] = {}
     for item in items or ():
@@ -247,7 +247,7 @@ def _truths(step: str, inputs: dict[str, str]) -> _Output:
 
 
 def _diagnosis(step: str, inputs: dict[str, Any], results: dict[str, str], tolerance: str | None) -> _Output:
-    from certified_gp.exact.numbers import brief
+    from certified_gp.numbers.exact.scalars import brief
     from certified_gp.pesc.caveats.matching import TOLERANCE, check_values
     from certified_gp.pesc.caveats.typesetting import inputs_text, value_text
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
-from certified_gp.exact.numbers import Reading
+from certified_gp.numbers.exact.scalars import Reading
 
 
 def check(

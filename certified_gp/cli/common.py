@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from certified_gp.outcomes.status import Backend
 from certified_gp.report.terminal import fitted
+from certified_gp.status import Backend
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 BackendOption = Annotated[Backend, typer.Option(help="Force Arb balls, or exact rationals.")]

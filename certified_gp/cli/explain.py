@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
-from certified_gp.exact.errors import InputError, located
-from certified_gp.outcomes.status import Status
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.status import Status
 
 
 def explain(
@@ -22,8 +22,8 @@ def explain(
     as_json: JsonOption = False,
 ) -> None:
     """Teach a status on tiny problems, or work through your own, in exact fractions."""
-    from certified_gp.exact.numbers import shorten
     from certified_gp.formats.problem_file import load_problem
+    from certified_gp.numbers.exact.scalars import shorten
     from certified_gp.report.lessons import explanation
     from certified_gp.report.lessons.pesc import PESC_LESSONS, PescLesson, overview_text
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from certified_gp.cli.common import print_text, progress
-from certified_gp.exact.errors import InputError, UndecidedError
+from certified_gp.numbers.exact.errors import InputError, UndecidedError
 
 ReportOption = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a web page here.")]
 CsvOption = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write the steps here as CSV.")]

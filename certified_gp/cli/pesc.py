@@ -124,7 +124,7 @@ def _score_lines(problem: "PescProblem", result: "Scores", summed: Sequence[int]
 
 
 def _run_lines(problem: "PescProblem", result: "Run") -> Iterator[str]:
-    from certified_gp.exact.numbers import brief
+    from certified_gp.numbers.exact.scalars import brief
 
     yield f"{result.status} ({result.reason}): {result.message}"
     steps = [*result.trace, *([result.unobserved] if result.unobserved else [])]

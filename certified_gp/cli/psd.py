@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from certified_gp.cli.common import BackendOption, CertificateOption, JsonOption, print_json, print_text
-from certified_gp.exact.numbers import Reading, exact_text
-from certified_gp.outcomes.status import Backend
+from certified_gp.numbers.exact.scalars import Reading, exact_text
+from certified_gp.status import Backend
 
 _SHOWN = 12
 

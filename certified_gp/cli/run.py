@@ -14,7 +14,7 @@ from certified_gp.cli.common import (
     progress,
 )
 from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs, write_outputs
-from certified_gp.outcomes.status import Backend
+from certified_gp.status import Backend
 
 if TYPE_CHECKING:
     from certified_gp.api.result import Result

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from certified_gp.cli.common import JsonOption
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import shorten
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import shorten
 
 # Each pydantic model is published as docs/schemas/NAME.schema.json.
 SCHEMAS = {

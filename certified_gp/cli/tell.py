@@ -9,14 +9,14 @@ import typer
 
 from certified_gp.cli.campaign import JournalOption, coordinates
 from certified_gp.cli.common import JsonOption, print_json, print_text
-from certified_gp.exact.errors import InputError, located
+from certified_gp.numbers.exact.errors import InputError, located
 
 if TYPE_CHECKING:
     from certified_gp.api.search import Search
-    from certified_gp.exact.numbers import Number, Reading
     from certified_gp.formats.journal import JournalFile
-    from certified_gp.outcomes.records import Observation
-    from certified_gp.problem.events import Event
+    from certified_gp.numbers.exact.scalars import Number, Reading
+    from certified_gp.records import Observation
+    from certified_gp.search.problem.events import Event
 
 _UNAVAILABLE = ("unavailable", "null")
 
@@ -50,8 +50,8 @@ def tell(
 ) -> None:
     """Record what an experiment gave. It is on disk when this exits 0."""
     from certified_gp.api.telling import Telling, events_for, record
-    from certified_gp.exact.numbers import Reading, exact_text, finite
     from certified_gp.formats.journal import JournalFile
+    from certified_gp.numbers.exact.scalars import Reading, exact_text, finite
     from certified_gp.search.oracles import observation
 
     if [y is not None, failed, unavailable].count(True) != 1:
@@ -110,8 +110,8 @@ def _search_of(journal: "JournalFile", problem: Path | None) -> "Search | None":
 
 
 def _account(event: "Event", typed: str | None, before: list["Observation"]) -> str:
-    from certified_gp.problem.events import Corrected, Failed, Stopped, Told
     from certified_gp.report.text import decimal
+    from certified_gp.search.problem.events import Corrected, Failed, Stopped, Told
 
     match event:
         case Told(index, _, planned):
@@ -131,7 +131,7 @@ def _account(event: "Event", typed: str | None, before: list["Observation"]) -> 
 
 
 def _number(text: str, reading: "Reading") -> "Number":
-    from certified_gp.exact.numbers import parse_number
+    from certified_gp.numbers.exact.scalars import parse_number
 
     value = parse_number(text, reading)
     if isinstance(value, float) and not isinstance(parse_number(text), float):
@@ -141,8 +141,8 @@ def _number(text: str, reading: "Reading") -> "Number":
 
 def _plain(typed: str) -> str:
     """With an ASCII minus sign, and a point for a comma that can only be a decimal mark."""
-    from certified_gp.exact.numbers import shorten
     from certified_gp.formats.cells import marks_of
+    from certified_gp.numbers.exact.scalars import shorten
 
     text = typed.replace("−", "-")
     if "," not in text or not (marks := marks_of(text)):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text, progress
-from certified_gp.exact.errors import InputError
+from certified_gp.numbers.exact.errors import InputError
 
 _DEFAULT_FILE = Path("certified-gp-vectors.json")
 

@@ -11,13 +11,13 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Reading
 from certified_gp.formats.documents import FILE_BYTES, chosen_part, file_and_part, file_errors, opening
 from certified_gp.formats.values import read_cells
 from certified_gp.formats.writing import note_input
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import Reading
 
 _MARKET = (".mtx", ".mtx.gz", ".mm")
 _DAMAGED = (ValueError, OverflowError, SyntaxError, TokenError, BadZipFile, zlib.error, EOFError, KeyError)

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from certified_gp.auditing.snapshot import Snapshot
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
 from certified_gp.formats.audit_log_line import FORMAT, snapshot_from_dict, snapshot_to_dict
 from certified_gp.formats.audit_log_schema import SAME
 from certified_gp.formats.documents import FILE_BYTES, file_errors, parse_json
 from certified_gp.formats.problem_file import require_format
 from certified_gp.formats.writing import append_durably, check_writable
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
 
 _OPENING = b'{"format":"' + FORMAT.encode()
 

@@ -9,9 +9,6 @@ import numpy as np
 from certified_gp.auditing.rule import Rule, Samples
 from certified_gp.auditing.snapshot import Library, Likelihood, Output, Predictions, Snapshot, Surrogate
 from certified_gp.auditing.space import Axis, Choice, Range
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Number, Reading, exact, nearest_float, stored_text
 from certified_gp.formats.audit_log_schema import (
     SAME,
     LoggedAxis,
@@ -24,6 +21,9 @@ from certified_gp.formats.audit_log_schema import (
 )
 from certified_gp.formats.problem_file import PartReader, require_format
 from certified_gp.formats.schemas import reading_of, validated
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import Number, Reading, exact, nearest_float, stored_text
 
 FORMAT = "certified-gp/audit-log/1"
 

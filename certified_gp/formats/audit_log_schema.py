@@ -5,10 +5,6 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Reading
 from certified_gp.formats.documents import Numeral
 from certified_gp.formats.problem_schema import KernelSpec
 from certified_gp.formats.schemas import (
@@ -24,6 +20,10 @@ from certified_gp.formats.schemas import (
     read_by,
 )
 from certified_gp.formats.values import read_array
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Reading
 
 SAME = "same"
 _MOST_LABELS = 4096

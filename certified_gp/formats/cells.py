@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, LimitError
-from certified_gp.exact.numbers import Number, Reading, parse_number, shorten
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, LimitError
+from certified_gp.numbers.exact.scalars import Number, Reading, parse_number, shorten
 
 NOT_YET = frozenset({"pending", "tbd", "-", "–", "—"})
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"}) | NOT_YET

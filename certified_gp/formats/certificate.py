@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.exact import limits
-from certified_gp.exact.errors import LimitError
 from certified_gp.formats.writing import write_text
-from certified_gp.problem.oracles import TableOracle
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.errors import LimitError
+from certified_gp.search.problem.oracles import TableOracle
+from certified_gp.search.problem.problem import Problem
 
 
 def write_certificate(certificate: dict[str, Any], path: str | Path) -> None:

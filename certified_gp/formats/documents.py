@@ -12,11 +12,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from certified_gp.exact import limits
-from certified_gp.exact.errors import InputError, LimitError, located
-from certified_gp.exact.memory import require_memory
-from certified_gp.exact.numbers import shorten
 from certified_gp.formats.writing import note_input
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.errors import InputError, LimitError, located
+from certified_gp.numbers.exact.memory import require_memory
+from certified_gp.numbers.exact.scalars import shorten
 
 FILE_BYTES = 1_000_000_000
 

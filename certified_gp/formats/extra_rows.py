@@ -5,10 +5,10 @@ import re
 import statistics
 from collections.abc import Sequence
 
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import shorten
 from certified_gp.formats.cells import NO_VALUE, is_number
 from certified_gp.formats.rows import Row
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import shorten
 
 _LAST_ROWS = 12  # in which a summary's name is looked for in every cell, and not only in the first
 _TOTALS = re.compile(

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from certified_gp.exact import limits
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import exact_text
 from certified_gp.formats.documents import FILE_BYTES, file_errors
 from certified_gp.formats.journal_records import Contents, Entry, Header, decode, encode
 from certified_gp.formats.writing import append_durably, check_writable
-from certified_gp.problem.events import Corrected, Ledger, Told
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import exact_text
+from certified_gp.search.problem.events import Corrected, Ledger, Told
 
 
 class Journal:

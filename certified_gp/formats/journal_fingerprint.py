@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp import kernels
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.problem.oracles import StoredOracle
-from certified_gp.problem.problem import Problem
-from certified_gp.problem.selectors import Approximate, Exact, Replay, Selector
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.search.problem.oracles import StoredOracle
+from certified_gp.search.problem.problem import Problem
+from certified_gp.search.problem.selectors import Approximate, Exact, Replay, Selector
 
 _CHUNK = 2**16
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Reading, exact_text, finite, shorten
 from certified_gp.formats.documents import parse_json
 from certified_gp.formats.schemas import Part, Unrounded, validated
-from certified_gp.outcomes.records import Observation, Stop
-from certified_gp.outcomes.status import Reason
-from certified_gp.problem.events import (
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import Reading, exact_text, finite, shorten
+from certified_gp.records import Observation, Stop
+from certified_gp.search.problem.events import (
     Corrected,
     Event,
     Failed,
@@ -22,6 +21,7 @@ from certified_gp.problem.events import (
     Stopped,
     Told,
 )
+from certified_gp.status import Reason
 
 FAMILY = "certified-gp/journal/"
 FORMAT = FAMILY + "1"

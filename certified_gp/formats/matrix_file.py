@@ -4,10 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Reading, shorten
 from certified_gp.formats.array_files import is_array_file, load_array
 from certified_gp.formats.cells import CellReader, is_number
 from certified_gp.formats.documents import chosen_part, load_document, without_collection
@@ -22,6 +18,10 @@ from certified_gp.formats.rows import (
 )
 from certified_gp.formats.values import read_array
 from certified_gp.formats.workbooks import is_workbook, load_sheets
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import Reading, shorten
 
 _BLOCK_CELLS = 2**16
 

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from certified_gp.exact.errors import located
+from certified_gp.domains.candidates import Candidates
 from certified_gp.formats import problem_schema as schema
 from certified_gp.formats.documents import load_document
 from certified_gp.formats.problem_file import PartReader, require_format
 from certified_gp.formats.schemas import Part, Real, Unrounded, Whole, reading_of, validated
+from certified_gp.numbers.exact.errors import located
 from certified_gp.pesc.problem import FORMAT, PescProblem, Task
-from certified_gp.problem.candidates import Candidates
 
 _SETTINGS = ("minimizers", "samples", "seed", "sampler", "features", "steps", "decoupled", "confidence")
 

@@ -10,10 +10,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Number, Reading, shorten
+from certified_gp.domains.candidates import Candidates, evenly_spaced
 from certified_gp.formats import problem_schema as schema
 from certified_gp.formats.array_files import load_array
 from certified_gp.formats.documents import load_document, without_collection
@@ -29,9 +26,12 @@ from certified_gp.formats.values import (
     side_by_side,
 )
 from certified_gp.formats.workbooks import is_workbook, refuse_decimal_comma
-from certified_gp.problem.candidates import Candidates, evenly_spaced
-from certified_gp.problem.oracles import SequenceOracle, TableOracle
-from certified_gp.problem.problem import FORMAT, InitialObservation, Problem
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import Number, Reading, shorten
+from certified_gp.search.problem.oracles import SequenceOracle, TableOracle
+from certified_gp.search.problem.problem import FORMAT, InitialObservation, Problem
 
 
 @without_collection()

@@ -25,7 +25,7 @@ from certified_gp.formats.schemas import (
     read_by,
 )
 from certified_gp.formats.values import read_whole_number
-from certified_gp.problem.options import OPTIONS
+from certified_gp.search.problem.options import OPTIONS
 
 FileName = Annotated[str, Field(pattern=r"^[^\x00]+$", description="A path, relative to this file.")]
 DecimalMark = Annotated[

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from certified_gp.exact import limits
-from certified_gp.exact.errors import InputError
 from certified_gp.formats.documents import read_lines
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.errors import InputError
 
 # A comma comes late, since it also occurs inside the numbers of tables that use the others.
 SEPARATORS = (";", "\t", "|", ",")

@@ -18,12 +18,12 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, core_schema
 
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, LimitError, located
-from certified_gp.exact.numbers import Number, Reading, shorten
 from certified_gp.formats.documents import at_key
 from certified_gp.formats.values import read_array, read_number, read_observations, read_whole_number
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, LimitError, located
+from certified_gp.numbers.exact.scalars import Number, Reading, shorten
 
 NUMBER_SCHEMA = {"type": ["number", "string"]}
 _CAUSES = {

@@ -8,11 +8,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.exact.arrays import ExactArray, Floats, Indices
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Reading, finite, shorten
 from certified_gp.formats.cells import NO_VALUE, is_number
 from certified_gp.formats.tables import Table
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Reading, finite, shorten
 
 _ID_NAME = re.compile(
     r"(.*[ _.-])?(id|no\.?|nr\.?)|#|entry|exp(eriment)?|idx|index|name|row|run|sample|trial|unnamed: \d+",

@@ -11,13 +11,13 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Array, Item
 
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import brief, counted, exact_text, floor_log
 from certified_gp.formats.documents import parse_toml
 from certified_gp.formats.problem_file import problem_from_dict
 from certified_gp.formats.starter import Survey
 from certified_gp.formats.writing import check_writable, write_text
-from certified_gp.problem.problem import FORMAT
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import brief, counted, exact_text, floor_log
+from certified_gp.search.problem.problem import FORMAT
 
 DEFAULT_STEPS = 30
 _ACQUISITIONS = {

@@ -8,11 +8,6 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.memory import require_memory
-from certified_gp.exact.numbers import Reading, counted, shorten
 from certified_gp.formats.cells import NO_VALUE, NOT_YET, CellReader, date_among, is_number, proved_marks
 from certified_gp.formats.documents import chosen_part
 from certified_gp.formats.extra_rows import is_type_row, refuse_summaries, refuse_units
@@ -26,6 +21,11 @@ from certified_gp.formats.rows import (
     table_lines,
 )
 from certified_gp.formats.workbooks import is_workbook, load_sheets
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.memory import require_memory
+from certified_gp.numbers.exact.scalars import Reading, counted, shorten
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
 

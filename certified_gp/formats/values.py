@@ -5,11 +5,11 @@ from fractions import Fraction
 from itertools import chain
 from typing import Any
 
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number, Reading, exact, round_to_format, whole_number
 from certified_gp.formats.documents import Numeral
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Number, Reading, exact, round_to_format, whole_number
 
 _NOT_NUMBERS = {type(None): "null", list: "a list", dict: "an object"}
 

@@ -4,10 +4,10 @@ import datetime
 from pathlib import Path
 from typing import Any
 
-from certified_gp.exact import limits
-from certified_gp.exact.errors import InputError
 from certified_gp.formats.documents import chosen_part, file_and_part, opening
 from certified_gp.formats.rows import Row, trimmed_row
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.errors import InputError
 
 SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
-from certified_gp.exact.errors import InputError
+from certified_gp.numbers.exact.errors import InputError
 
 # Each of our files names its format before that of any file which it embeds.
 _FORMAT = re.compile(rb"""format["']?\s*[:=]\s*["']certified-gp\\?/([a-z-]+)""")

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.enclosure import Enclosure, Enclosures
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.frozen import Frozen
-from certified_gp.exact.numbers import Number, exact, finite, shorten
 from certified_gp.gp import likelihood, state
 from certified_gp.gp.posterior import Posterior, admit
+from certified_gp.gp.prior.precision import checked_precision
+from certified_gp.gp.prior.prior import NO_OFFSET, Prior
+from certified_gp.gp.rungs.pairs import PairsMemo
 from certified_gp.kernels import Kernel
 from certified_gp.kernels.validation import kernel_faults, non_finite_places, require_short_entries
-from certified_gp.outcomes.records import Stop, Witness
-from certified_gp.outcomes.status import Backend, Reason, Status
-from certified_gp.prior.precision import checked_precision
-from certified_gp.prior.prior import NO_OFFSET, Prior
-from certified_gp.rungs.pairs import PairsMemo
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.frozen import Frozen
+from certified_gp.numbers.exact.scalars import Number, exact, finite, shorten
+from certified_gp.records import Stop, Witness
+from certified_gp.status import Backend, Reason, Status
 
 
 class GP(Frozen):

@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.arithmetic.float_rounding import SLACK, U, above, below
-from certified_gp.exact.arrays import Floats, Indices, Mask
 from certified_gp.gp.posterior import Pending, Posterior
+from certified_gp.gp.rungs.base import Bounds, FloatRung
+from certified_gp.gp.rungs.pairs import PairsRung
 from certified_gp.gp.state import moments
 from certified_gp.kernels.float_kernels import FloatKernel
-from certified_gp.rungs.base import Bounds, FloatRung
-from certified_gp.rungs.pairs import PairsRung
+from certified_gp.numbers.arithmetic.float_rounding import SLACK, U, above, below
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 
 TINY = 2.0**-1070
 _FIRST_BATCH = 8

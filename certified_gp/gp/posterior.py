@@ -8,26 +8,26 @@ from typing import TypeAlias
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import working_precision
-from certified_gp.arithmetic.float_rounding import machine_is_sound
-from certified_gp.arithmetic.rationals import fraction, whole
-from certified_gp.definiteness.decision import prove_kernel
-from certified_gp.definiteness.wording import kernel_fault
-from certified_gp.exact.arrays import Indices
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.memory import require_memory
-from certified_gp.outcomes.records import Stop, Witness
-from certified_gp.outcomes.status import Backend, Reason
-from certified_gp.prior.null_space import first_null_vector
-from certified_gp.prior.precision import FIRST_BITS, RATIONAL_BITS, doubling, precision_budget
-from certified_gp.prior.prior import Prior
-from certified_gp.rungs.ball import BallRung
-from certified_gp.rungs.base import FineRung, FloatRung, Rung
-from certified_gp.rungs.float64 import Float64Rung, SecondOrderRung, kernel_in_range
-from certified_gp.rungs.history import History, Row, common_prefix
-from certified_gp.rungs.pairs import PairsMemo, PairsRung
-from certified_gp.rungs.rational import RationalRung
-from certified_gp.rungs.refined import RefinedRung
+from certified_gp.gp.definiteness.decision import prove_kernel
+from certified_gp.gp.definiteness.wording import kernel_fault
+from certified_gp.gp.prior.null_space import first_null_vector
+from certified_gp.gp.prior.precision import FIRST_BITS, RATIONAL_BITS, doubling, precision_budget
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.gp.rungs.ball import BallRung
+from certified_gp.gp.rungs.base import FineRung, FloatRung, Rung
+from certified_gp.gp.rungs.float64 import Float64Rung, SecondOrderRung, kernel_in_range
+from certified_gp.gp.rungs.history import History, Row, common_prefix
+from certified_gp.gp.rungs.pairs import PairsMemo, PairsRung
+from certified_gp.gp.rungs.rational import RationalRung
+from certified_gp.gp.rungs.refined import RefinedRung
+from certified_gp.numbers.arithmetic.balls import working_precision
+from certified_gp.numbers.arithmetic.float_rounding import machine_is_sound
+from certified_gp.numbers.arithmetic.rationals import fraction, whole
+from certified_gp.numbers.exact.arrays import Indices
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.memory import require_memory
+from certified_gp.records import Stop, Witness
+from certified_gp.status import Backend, Reason
 
 Datum: TypeAlias = tuple[int, Fraction, Fraction]
 """A point's index, the value observed there, and the noise variance of that observation."""

@@ -7,16 +7,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, ball, enclosure, with_radius
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import Floats, Indices, Mask
-from certified_gp.exact.enclosure import Enclosure, Enclosures
-from certified_gp.exact.errors import InputError, LimitError
-from certified_gp.exact.memory import require_memory
 from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
-from certified_gp.outcomes.records import State
-from certified_gp.rungs.base import Bounds, FineRung, FloatRung, Rung
-from certified_gp.rungs.pairs import PairBall, PairsRung
+from certified_gp.gp.rungs.base import Bounds, FineRung, FloatRung, Rung
+from certified_gp.gp.rungs.pairs import PairBall, PairsRung
+from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, with_radius
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
+from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures
+from certified_gp.numbers.exact.errors import InputError, LimitError
+from certified_gp.numbers.exact.memory import require_memory
+from certified_gp.records import State
 
 MeanAndVariance: TypeAlias = tuple[Enclosure, Enclosure]
 _EXACT_PRIOR_SIZE = 1000

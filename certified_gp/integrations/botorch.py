@@ -17,14 +17,14 @@ from certified_gp.auditing.adapters.botorch_steps import acquisition_step
 from certified_gp.auditing.adapters.spaces import space_of
 from certified_gp.auditing.coordinates import box_around, named
 from certified_gp.auditing.posteriors import conditioned
-from certified_gp.boxes.approx_search import local_maxima
-from certified_gp.boxes.axes import approx_doubles
-from certified_gp.boxes.box import Box
-from certified_gp.boxes.effort import amount
-from certified_gp.boxes.scoring import Scorer
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import nearest_float, shorten
+from certified_gp.domains.axes import approx_doubles
+from certified_gp.domains.box import Box
+from certified_gp.judging.boxes.approx_search import local_maxima
+from certified_gp.judging.boxes.effort import amount
+from certified_gp.judging.boxes.scoring import Scorer
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import nearest_float, shorten
 
 BUDGET = 3_000_000
 # These only steer BoTorch's own search, or make no difference to one point.

@@ -10,7 +10,7 @@ import optuna
 
 from certified_gp.api.audit import Audit, LogPath, audit_logs
 from certified_gp.api.recorder import Recorder
-from certified_gp.exact.errors import InputError
+from certified_gp.numbers.exact.errors import InputError
 
 # These stay out of the sampler, which Optuna's users pickle and share between threads.
 _WRITING = threading.Lock()

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp import kernels
-from certified_gp.arithmetic.balls import arb, ball
-from certified_gp.arithmetic.rationals import whole_product
-from certified_gp.exact.arrays import ExactArray, Indices
-from certified_gp.exact.numbers import finite
 from certified_gp.kernels import entries
+from certified_gp.numbers.arithmetic.balls import arb, ball
+from certified_gp.numbers.arithmetic.rationals import whole_product
+from certified_gp.numbers.exact.arrays import ExactArray, Indices
+from certified_gp.numbers.exact.scalars import finite
 
 Wholes: TypeAlias = NDArray[Any]  # of machine integers where they fit, and else of Python's
 Balls: TypeAlias = NDArray[np.object_]

@@ -8,11 +8,11 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, LimitError, located
-from certified_gp.exact.frozen import Frozen
-from certified_gp.exact.numbers import Number, Reading, exact, shorten, stored_text, whole_number
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, LimitError, located
+from certified_gp.numbers.exact.frozen import Frozen
+from certified_gp.numbers.exact.scalars import Number, Reading, exact, shorten, stored_text, whole_number
 
 
 class Kernel(Frozen):

@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.arithmetic.balls import arb, matern_bessel
-from certified_gp.arithmetic.rationals import fmpq, rational, rational_sqrt
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.numbers import Number, finite
+from certified_gp.numbers.arithmetic.balls import arb, matern_bessel
+from certified_gp.numbers.arithmetic.rationals import fmpq, rational, rational_sqrt
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.scalars import Number, finite
 
 Atom: TypeAlias = tuple[Any, ...]  # a key of _ATOMS, then its rational arguments
 Monomial: TypeAlias = tuple[Atom, ...]  # sorted; empty for a rational term

@@ -8,12 +8,12 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from certified_gp.arithmetic import float_pair_functions as pairs
-from certified_gp.arithmetic.float_functions import SINE_ERROR, folded_sine
-from certified_gp.arithmetic.float_pairs import Pair
-from certified_gp.arithmetic.float_rounding import SLACK, OutOfRangeError, U, roundings
-from certified_gp.exact.arrays import ExactArray, Floats, Indices, Mask
-from certified_gp.exact.numbers import finite, floor_log
+from certified_gp.numbers.arithmetic import float_pair_functions as pairs
+from certified_gp.numbers.arithmetic.float_functions import SINE_ERROR, folded_sine
+from certified_gp.numbers.arithmetic.float_pairs import Pair
+from certified_gp.numbers.arithmetic.float_rounding import SLACK, OutOfRangeError, U, roundings
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask
+from certified_gp.numbers.exact.scalars import finite, floor_log
 
 Chosen: TypeAlias = Indices | slice
 

@@ -11,18 +11,18 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.arithmetic.float_pair_functions import FINE
-from certified_gp.arithmetic.float_pairs import Pair
-from certified_gp.arithmetic.float_rounding import (
+from certified_gp.kernels import float_parts as parts
+from certified_gp.kernels.float_distances import Chosen, Circular, Euclidean, RadialSine
+from certified_gp.numbers.arithmetic.float_pair_functions import FINE
+from certified_gp.numbers.arithmetic.float_pairs import Pair
+from certified_gp.numbers.arithmetic.float_rounding import (
     SLACK,
     OutOfRangeError,
     U,
     machine_is_sound,
 )
-from certified_gp.exact.arrays import ExactArray, Floats, Indices
-from certified_gp.exact.numbers import Number, finite
-from certified_gp.kernels import float_parts as parts
-from certified_gp.kernels.float_distances import Chosen, Circular, Euclidean, RadialSine
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.numbers.exact.scalars import Number, finite
 
 _TILE_ENTRIES = 2**13  # so that the temporaries of a tile stay in cache
 _TILE_WIDTH = 512

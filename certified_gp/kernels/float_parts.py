@@ -7,8 +7,9 @@ from math import comb, factorial
 
 import numpy as np
 
-from certified_gp.arithmetic import float_pair_functions as pairs
-from certified_gp.arithmetic.float_functions import (
+from certified_gp.kernels.float_distances import Chosen, Distance
+from certified_gp.numbers.arithmetic import float_pair_functions as pairs
+from certified_gp.numbers.arithmetic.float_functions import (
     EXP_ERROR,
     EXP_LIMIT,
     LOG_ERROR,
@@ -17,8 +18,8 @@ from certified_gp.arithmetic.float_functions import (
     log,
     log1p,
 )
-from certified_gp.arithmetic.float_pairs import Pair
-from certified_gp.arithmetic.float_rounding import (
+from certified_gp.numbers.arithmetic.float_pairs import Pair
+from certified_gp.numbers.arithmetic.float_rounding import (
     LARGEST_SCALE,
     LARGEST_VARIANCE,
     SLACK,
@@ -28,9 +29,8 @@ from certified_gp.arithmetic.float_rounding import (
     U,
     roundings,
 )
-from certified_gp.exact.arrays import ExactArray, Floats, Indices
-from certified_gp.exact.numbers import nearest_float
-from certified_gp.kernels.float_distances import Chosen, Distance
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.numbers.exact.scalars import nearest_float
 
 _LARGEST_MATERN_ORDER = 30
 _ONE = np.array(1.0)

@@ -7,11 +7,11 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.numbers import Number, brief
-from certified_gp.outcomes.records import Stop
-from certified_gp.outcomes.status import Reason
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.scalars import Number, brief
+from certified_gp.records import Stop
+from certified_gp.status import Reason
 
 
 def non_finite_places(kernel: kernels.Kernel, arrays: Mapping[str, ExactArray]) -> Iterator[str]:

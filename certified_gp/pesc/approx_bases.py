@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp import kernels
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.errors import InputError, LimitError
-from certified_gp.exact.numbers import Number, nearest_float
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.errors import InputError, LimitError
+from certified_gp.numbers.exact.scalars import Number, nearest_float
 from certified_gp.pesc.approx_posterior import MAX_BASIS_ENTRIES, RESOLUTION, FloatPrior, pivoted_factor
 from certified_gp.pesc.problem import Sampler
 

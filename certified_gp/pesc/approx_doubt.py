@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.pesc.approx_numerics import log_cdf
 from certified_gp.pesc.approx_posterior import RESOLUTION, FloatPosterior
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from certified_gp.exact.arrays import Floats, Indices, Mask
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.pesc import ep, equations
 from certified_gp.pesc.approx_numerics import FLOATS
 from certified_gp.pesc.ep import Factors, Sites

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.pesc.equations import Number
 
 

@@ -13,21 +13,21 @@ from typing import NamedTuple
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.arithmetic.balls import working_precision
-from certified_gp.exact.arrays import Floats, Indices, Mask
-from certified_gp.exact.numbers import nearest_float
 from certified_gp.gp.posterior import Posterior
+from certified_gp.gp.prior.precision import FIRST_BITS, doubling
+from certified_gp.gp.rungs.ball import BallRung
+from certified_gp.gp.rungs.float64 import Float64Rung
+from certified_gp.gp.rungs.history import Row
 from certified_gp.kernels.float_kernels import FloatKernel
+from certified_gp.numbers.arithmetic.balls import working_precision
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
+from certified_gp.numbers.exact.scalars import nearest_float
 from certified_gp.pesc.approx_numerics import log_cdf
 from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.ball_posterior import BallPosterior, PairPosterior
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import Signs
 from certified_gp.pesc.tasks import TaskModel
-from certified_gp.prior.precision import FIRST_BITS, doubling
-from certified_gp.rungs.ball import BallRung
-from certified_gp.rungs.float64 import Float64Rung
-from certified_gp.rungs.history import Row
 
 RESOLUTION = 2.0**-43
 """A variance below this share of the prior's is rounding noise, and EP takes its variable as certain."""

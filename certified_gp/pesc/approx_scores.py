@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import working_precision
-from certified_gp.exact.arrays import Floats, Mask
-from certified_gp.exact.limits import require_at_most
+from certified_gp.numbers.arithmetic.balls import working_precision
+from certified_gp.numbers.exact.arrays import Floats, Mask
+from certified_gp.numbers.exact.limits import require_at_most
 from certified_gp.pesc import approx_ep, conditioning, ep
 from certified_gp.pesc.approx_bases import Basis, basis_for
 from certified_gp.pesc.approx_numerics import FLOATS

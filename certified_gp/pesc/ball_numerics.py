@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, arb_mat, current_precision, hull
-from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.numbers.arithmetic.balls import arb, arb_mat, current_precision, hull
+from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.pesc.dual import Dual
 from certified_gp.pesc.equations import Number
 

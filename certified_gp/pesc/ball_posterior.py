@@ -10,17 +10,17 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import ball
-from certified_gp.arithmetic.float_pairs import PAIR_ERROR, Pair
-from certified_gp.arithmetic.pair_balls import PairBalls
-from certified_gp.exact.arrays import Indices, Mask
+from certified_gp.gp.rungs.ball import BallRung
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
+from certified_gp.numbers.arithmetic.balls import ball
+from certified_gp.numbers.arithmetic.float_pairs import PAIR_ERROR, Pair
+from certified_gp.numbers.arithmetic.pair_balls import PairBalls
+from certified_gp.numbers.exact.arrays import Indices, Mask
 from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.equations import Arithmetic, Number
 from certified_gp.pesc.formulas import Signs
 from certified_gp.pesc.pair_numerics import PAIRS
 from certified_gp.pesc.tasks import TaskModel
-from certified_gp.rungs.ball import BallRung
 
 _TILE_ENTRIES = 2**13  # so that the temporaries of a kernel in pairs stay in cache
 

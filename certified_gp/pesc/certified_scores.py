@@ -6,12 +6,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import ball, enclosure, working_precision
-from certified_gp.arithmetic.float_rounding import machine_is_sound
-from certified_gp.arithmetic.pair_balls import PairBalls
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.enclosure import Enclosures
-from certified_gp.exact.limits import require_at_most
+from certified_gp.gp.prior.precision import FIRST_BITS, doubling
+from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.arithmetic.float_rounding import machine_is_sound
+from certified_gp.numbers.arithmetic.pair_balls import PairBalls
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.enclosure import Enclosures
+from certified_gp.numbers.exact.limits import require_at_most
 from certified_gp.pesc import conditioning
 from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.ball_posterior import BallPosterior, PairPosterior
@@ -24,7 +25,6 @@ from certified_gp.pesc.pair_numerics import PAIRS
 from certified_gp.pesc.problem import PescProblem
 from certified_gp.pesc.sampling import Minimizers
 from certified_gp.pesc.tasks import TaskSet
-from certified_gp.prior.precision import FIRST_BITS, doubling
 
 WIDTH = Fraction(1, 10**12)
 DEFAULT_BITS = 2048

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from certified_gp.exact.arrays import Indices, Mask
+from certified_gp.numbers.exact.arrays import Indices, Mask
 from certified_gp.pesc import ep, equations
 from certified_gp.pesc.ep import Factors, Sites
 from certified_gp.pesc.equations import Number

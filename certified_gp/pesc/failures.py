@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
-from certified_gp.outcomes.records import Stop, Witness
-from certified_gp.outcomes.status import Reason, Status
+from certified_gp.records import Stop, Witness
+from certified_gp.status import Reason, Status
 
 
 class PescReason(StrEnum):

@@ -6,8 +6,8 @@ are scaled to unit variance, which makes one radius suit all the unknowns.
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, arb_mat
-from certified_gp.exact.arrays import Mask
+from certified_gp.numbers.arithmetic.balls import arb, arb_mat
+from certified_gp.numbers.exact.arrays import Mask
 from certified_gp.pesc import ep
 from certified_gp.pesc.approx_numerics import STARTING_FLOATS
 from certified_gp.pesc.ball_numerics import BALLS

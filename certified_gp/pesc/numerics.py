@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from certified_gp.exact.arrays import Floats, Mask
+from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.pesc.equations import Arithmetic, Number, Solving
 
 

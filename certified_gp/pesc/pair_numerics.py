@@ -1,6 +1,6 @@
 """The PESC arithmetic on whole arrays of balls in pairs of doubles. It serves the candidates, not EP."""
 
-from certified_gp.arithmetic.pair_balls import PairBalls
+from certified_gp.numbers.arithmetic.pair_balls import PairBalls
 from certified_gp.pesc.equations import Number
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.exact.arrays import Floats, Mask
-from certified_gp.outcomes.status import Reason
+from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.pesc.approx_doubt import best_question, doubt_about
 from certified_gp.pesc.approx_scores import FloatModels
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.results import Evaluation
 from certified_gp.pesc.sampling import Minimizers
+from certified_gp.status import Reason
 
 IDENTIFIED = 1e-9
 """A candidate is identified as a minimiser when the probability that it is none is at most this."""

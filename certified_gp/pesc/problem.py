@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from certified_gp.exact.choice import Choice
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.limits import require_at_most
-from certified_gp.exact.numbers import Reading, exact, nearest_float, shorten, whole_number
-from certified_gp.problem.candidates import Candidates
-from certified_gp.problem.problem import Problem
+from certified_gp.domains.candidates import Candidates
+from certified_gp.numbers.exact.choice import Choice
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.limits import require_at_most
+from certified_gp.numbers.exact.scalars import Reading, exact, nearest_float, shorten, whole_number
+from certified_gp.search.problem.problem import Problem
 
 FORMAT = "certified-gp/pesc/1"
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.enclosure import Enclosures
-from certified_gp.exact.errors import InputError, UndecidedError
-from certified_gp.exact.numbers import Reading, exact_text, shorten
-from certified_gp.outcomes.records import Witness
-from certified_gp.outcomes.status import Reason, Status
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.enclosure import Enclosures
+from certified_gp.numbers.exact.errors import InputError, UndecidedError
+from certified_gp.numbers.exact.scalars import Reading, exact_text, shorten
 from certified_gp.pesc.failures import PescReason
 from certified_gp.pesc.sampling import INFEASIBLE_RULE, TIE_RULE, Minimizers
-from certified_gp.problem.outcome import SURROGATE_ONLY
+from certified_gp.records import Witness
+from certified_gp.search.problem.outcome import SURROGATE_ONLY
+from certified_gp.status import Reason, Status
 
 CERTIFIED_SCOPE = (
     "Each score is proved to lie in its enclosure, for the listed minimisers. A score is the value of "

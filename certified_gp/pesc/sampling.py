@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.pesc.approx_bases import Basis
 from certified_gp.pesc.approx_posterior import FloatPosterior
 from certified_gp.pesc.failures import Failure, PescReason

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from certified_gp.outcomes.records import Stop
-from certified_gp.outcomes.status import Reason
 from certified_gp.pesc.approx_scores import FloatModels
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import CORRECTED, Formulas
@@ -13,7 +11,9 @@ from certified_gp.pesc.problem import PescProblem, require_problem
 from certified_gp.pesc.results import Evaluation, Recommendation, Run
 from certified_gp.pesc.sampling import given_minimizers
 from certified_gp.pesc.tasks import admitted
+from certified_gp.records import Stop
 from certified_gp.search.oracles import call_oracle
+from certified_gp.status import Reason
 
 
 def run(

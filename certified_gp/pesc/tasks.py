@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 
-from certified_gp.exact.numbers import finite
 from certified_gp.gp.posterior import Posterior, Solver
+from certified_gp.gp.prior.precision import FIRST_BITS
+from certified_gp.gp.rungs.ball import BallRung
+from certified_gp.gp.rungs.base import FineRung
+from certified_gp.gp.rungs.float64 import kernel_in_range
 from certified_gp.kernels import entries
 from certified_gp.kernels.float_kernels import FloatKernel
-from certified_gp.outcomes.records import Stop
-from certified_gp.outcomes.status import Backend
+from certified_gp.numbers.exact.scalars import finite
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.problem import PescProblem
-from certified_gp.prior.precision import FIRST_BITS
-from certified_gp.problem.problem import Problem
-from certified_gp.rungs.ball import BallRung
-from certified_gp.rungs.base import FineRung
-from certified_gp.rungs.float64 import kernel_in_range
+from certified_gp.records import Stop
 from certified_gp.search.conditioning import initial_data, solver_for
+from certified_gp.search.problem.problem import Problem
+from certified_gp.status import Backend
 
 
 class TaskModel:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
-from certified_gp.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Blame, Question, StepAudit
-from certified_gp.exact.numbers import brief, counted, round_down
+from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.exact.scalars import brief, counted, round_down
 from certified_gp.report.text import at_least
 
 Steps = Sequence[StepAudit]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from certified_gp.auditing.description import describe
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import StepAudit
-from certified_gp.exact.errors import InputError, UndecidedError
-from certified_gp.exact.numbers import counted
 from certified_gp.formats.audit_log import LogReader
+from certified_gp.numbers.exact.errors import InputError, UndecidedError
+from certified_gp.numbers.exact.scalars import counted
 from certified_gp.report.audit_claims import about_misses, decision_clause, sentence
 from certified_gp.report.audit_pictures import draw
 from certified_gp.report.audit_summary import step_facts, worst_first

@@ -11,8 +11,7 @@ import numpy as np
 
 from certified_gp.auditing.digits import MOST_DIGITS, THRESHOLD
 from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Blame, StepAudit
-from certified_gp.exact.numbers import finite
-from certified_gp.problem.outcome import SURROGATE_ONLY
+from certified_gp.numbers.exact.scalars import finite
 from certified_gp.report.audit_claims import (
     BEST_SCORED,
     Steps,
@@ -40,6 +39,7 @@ from certified_gp.report.audit_summary import (
 from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic
 from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, Tone, Toned, render
 from certified_gp.report.text import clipped
+from certified_gp.search.problem.outcome import SURROGATE_ONLY
 
 _WITHOUT_POSTERIOR = {
     AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "the observations' covariance matrix is singular",

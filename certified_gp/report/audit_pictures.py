@@ -16,9 +16,9 @@ from certified_gp.auditing.scores import Merits
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.space import Axis as Parameter
 from certified_gp.auditing.verdicts import StepAudit
-from certified_gp.boxes.box import Box
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.numbers import nearest_float
+from certified_gp.domains.box import Box
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.scalars import nearest_float
 from certified_gp.report.charts import LOW, Axis, Chart, logarithmic, rough, spread
 from certified_gp.report.replay import Curves, curves
 from certified_gp.report.text import clipped

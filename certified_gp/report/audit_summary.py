@@ -5,11 +5,11 @@ from fractions import Fraction
 
 from certified_gp.auditing.space import Label
 from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import Reading, counted, round_down, round_up
-from certified_gp.problem.outcome import SURROGATE_ONLY
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import Reading, counted, round_down, round_up
 from certified_gp.report.audit_claims import Steps, about_misses, advice, headline, misses
 from certified_gp.report.text import at_least, at_most, clipped
+from certified_gp.search.problem.outcome import SURROGATE_ONLY
 
 OFF_POOL = (
     "A pick from outside the pool was compared with finitely many points. To compare it with every point "

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from certified_gp.exact.numbers import brief, counted, exact_text
-from certified_gp.outcomes.status import Reason
-from certified_gp.problem.events import Corrected
-from certified_gp.problem.outcome import Outcome
-from certified_gp.problem.selectors import Exact
+from certified_gp.numbers.exact.scalars import brief, counted, exact_text
+from certified_gp.search.problem.events import Corrected
+from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.problem.selectors import Exact
+from certified_gp.status import Reason
 
 _LISTED = 12
 

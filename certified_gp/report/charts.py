@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certified_gp.exact.arrays import Floats, Indices, Mask
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.report.text import clipped
 
 _LARGEST = 1e300  # so that no difference or padding overflows

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from certified_gp.exact.numbers import brief, counted, exact_text
-from certified_gp.outcomes.status import Reason, Status
-from certified_gp.problem.outcome import Outcome
-from certified_gp.problem.problem import Problem
-from certified_gp.problem.selectors import Exact
+from certified_gp.numbers.exact.scalars import brief, counted, exact_text
 from certified_gp.report import campaign_text
 from certified_gp.report.text import at_least
 from certified_gp.search.eligibility import eligible_in_words
+from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.problem.problem import Problem
+from certified_gp.search.problem.selectors import Exact
+from certified_gp.status import Reason, Status
 
 
 def score_definition(problem: Problem) -> str:

@@ -6,7 +6,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from certified_gp.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.report.charts import drawable
 
 # Five points of the viridis colour map (Smith and van der Walt, CC0). The style sheet's ramp has the same.

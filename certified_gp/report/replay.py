@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.exact.arrays import Floats, Indices, Mask
-from certified_gp.exact.enclosure import Enclosure
 from certified_gp.gp.posterior import Pending, Posterior
+from certified_gp.gp.rungs.base import Bounds, FineRung
 from certified_gp.gp.state import enclose
-from certified_gp.outcomes.records import Step
-from certified_gp.picking.selection import Selection
-from certified_gp.rungs.base import Bounds, FineRung
+from certified_gp.judging.lists.selection import Selection
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.records import Step
 
 _DIGITS = 6
 _PIXEL = 1e-3  # of a curve's range

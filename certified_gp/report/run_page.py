@@ -8,13 +8,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import brief, counted, nearest_float
-from certified_gp.outcomes.records import State, Step
-from certified_gp.outcomes.status import Reason, Status
-from certified_gp.problem.outcome import Outcome, Row
-from certified_gp.problem.problem import Problem
-from certified_gp.problem.selectors import Approximate, Exact, Replay
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import brief, counted, nearest_float
+from certified_gp.records import State, Step
 from certified_gp.report import campaign_text
 from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic, spread
 from certified_gp.report.claims import proved, score_definition
@@ -34,7 +30,11 @@ from certified_gp.report.replay import curves, margin
 from certified_gp.report.summary import site
 from certified_gp.report.text import at_least, at_most, clipped, column_names, score_text
 from certified_gp.report.views import Picture, placed_view, ranked_view
+from certified_gp.search.problem.outcome import Outcome, Row
+from certified_gp.search.problem.problem import Problem
+from certified_gp.search.problem.selectors import Approximate, Exact, Replay
 from certified_gp.search.stretches import moments, with_fit
+from certified_gp.status import Reason, Status
 
 _LISTED = 12
 _EARLY_FRAMES, _LATER_FRAMES = 20, 40

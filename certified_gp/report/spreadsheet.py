@@ -10,9 +10,9 @@ from itertools import accumulate
 from typing import TypeAlias
 
 from certified_gp.auditing.verdicts import AuditOutcome
-from certified_gp.exact.numbers import Number
-from certified_gp.problem.outcome import Outcome
+from certified_gp.numbers.exact.scalars import Number
 from certified_gp.report.text import at_least, at_most, column_names, decimal, visible
+from certified_gp.search.problem.outcome import Outcome
 
 Cell: TypeAlias = str | int | Decimal | None
 _FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")

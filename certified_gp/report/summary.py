@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from certified_gp.exact.numbers import Number, Reading, brief, exact_text
-from certified_gp.problem.outcome import Outcome
+from certified_gp.numbers.exact.scalars import Number, Reading, brief, exact_text
 from certified_gp.report import campaign_text
 from certified_gp.report.claims import proved, score_definition
 from certified_gp.report.text import clipped, score_text
+from certified_gp.search.problem.outcome import Outcome
 
 _SHOWN_STEPS = 20
 _SHOWN_COLUMNS = 6

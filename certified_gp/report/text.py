@@ -5,10 +5,10 @@ import sys
 import unicodedata
 from fractions import Fraction
 
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import Number, brief, exact_text, nearest_float, round_down, round_up
-from certified_gp.outcomes.records import BestScore
-from certified_gp.problem.candidates import Candidates
+from certified_gp.domains.candidates import Candidates
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import Number, brief, exact_text, nearest_float, round_down, round_up
+from certified_gp.records import BestScore
 
 _DIGITS = 17  # enough to tell any two doubles apart
 _LONGEST_EXACT = 40

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from certified_gp.exact.arrays import Floats, Indices
-from certified_gp.problem.candidates import Candidates
-from certified_gp.problem.problem import Problem
+from certified_gp.domains.candidates import Candidates
+from certified_gp.numbers.exact.arrays import Floats, Indices
 from certified_gp.report.charts import LOW, SQUARE, WIDE, Axis, Chart, drawable, rough
 from certified_gp.report.heatmap import heatmap
 from certified_gp.report.replay import Curves
 from certified_gp.report.text import clipped, column_names
+from certified_gp.search.problem.problem import Problem
 
 _LINE_POINTS, _RANKED_POINTS, _SEPARATE_POINTS = 240, 100, 12
 _FINE_PIXELS, _COARSE_PIXELS, _FEW_SITES = 128, 56, 150

@@ -1,12 +1,12 @@
 """The posteriors of a problem's model on its candidates. The search, and all who look at one, start here."""
 
-from certified_gp.exact.memory import require_memory
-from certified_gp.exact.numbers import finite
 from certified_gp.gp.posterior import Datum, Posterior, Solver, admit
-from certified_gp.outcomes.records import Observation, Stop
-from certified_gp.outcomes.status import Backend
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.memory import require_memory
+from certified_gp.numbers.exact.scalars import finite
+from certified_gp.records import Observation, Stop
+from certified_gp.search.problem.problem import Problem
 from certified_gp.search.validation import first_fault
+from certified_gp.status import Backend
 
 
 def solver_for(problem: Problem, backend: Backend = Backend.AUTO) -> Solver | Stop:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.exact.arrays import Mask
-from certified_gp.outcomes.records import Observation
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.arrays import Mask
+from certified_gp.records import Observation
+from certified_gp.search.problem.problem import Problem
 
 
 class _Restriction(NamedTuple):

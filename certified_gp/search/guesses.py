@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.exact.numbers import brief, floor_log
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import enclose
-from certified_gp.outcomes.records import Observation
-from certified_gp.problem.events import Prediction
+from certified_gp.numbers.exact.scalars import brief, floor_log
+from certified_gp.records import Observation
+from certified_gp.search.problem.events import Prediction
 
 _SHARP = Fraction(1, 10**6)  # of the prior's standard deviation or variance
 

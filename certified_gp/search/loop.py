@@ -6,20 +6,20 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import islice
 
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import counted, finite, shorten
-from certified_gp.fitting.fitter import Fitter, fittable
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import state
-from certified_gp.outcomes.records import Observation, Step, Stop
-from certified_gp.outcomes.status import Backend, Reason
-from certified_gp.problem.events import Event, Fitted, Ledger, Picked, Prediction, Stopped, Told
-from certified_gp.problem.outcome import Outcome
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import counted, finite, shorten
+from certified_gp.records import Observation, Step, Stop
 from certified_gp.search import guesses
+from certified_gp.search.fitting.fitter import Fitter, fittable
 from certified_gp.search.oracles import call_oracle
+from certified_gp.search.problem.events import Event, Fitted, Ledger, Picked, Prediction, Stopped, Told
+from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.problem.problem import Problem
 from certified_gp.search.selectors import select
 from certified_gp.search.stretches import Stretches, given_model, with_fit
+from certified_gp.status import Backend, Reason
 
 # A fit is due after each of the first hundred observations, and then whenever the data have grown by 2%.
 _GROWTH = 50

@@ -3,12 +3,12 @@
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number, exact, is_masked, shorten
-from certified_gp.outcomes.records import Stop
-from certified_gp.outcomes.status import Reason
-from certified_gp.problem.oracles import SequenceOracle, TableOracle
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Number, exact, is_masked, shorten
+from certified_gp.records import Stop
+from certified_gp.search.problem.oracles import SequenceOracle, TableOracle
+from certified_gp.search.problem.problem import Problem
+from certified_gp.status import Reason
 
 
 def call_oracle(problem: Problem, index: int, call: int) -> Fraction | Stop:

@@ -8,17 +8,24 @@ from functools import cached_property
 import numpy as np
 
 from certified_gp.acquisitions import UCB, Acquisition
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import brief, counted, exact_text, nearest_float, shorten, whole_number
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import state
-from certified_gp.outcomes.records import BestScore, Observation, State, Step, Stop
-from certified_gp.outcomes.status import Reason
-from certified_gp.picking.selection import Selection
-from certified_gp.problem.problem import Problem
-from certified_gp.problem.selectors import Approximate, Custom, Exact, Replay
+from certified_gp.judging.lists.selection import Selection
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import (
+    brief,
+    counted,
+    exact_text,
+    nearest_float,
+    shorten,
+    whole_number,
+)
+from certified_gp.records import BestScore, Observation, State, Step, Stop
 from certified_gp.search.eligibility import eligible_for
+from certified_gp.search.problem.problem import Problem
+from certified_gp.search.problem.selectors import Approximate, Custom, Exact, Replay
+from certified_gp.status import Reason
 
 
 class SelectorView:

@@ -8,20 +8,20 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import finite
-from certified_gp.fitting.fitter import Measured, Model, fittable, with_values
 from certified_gp.gp.posterior import Posterior, Solver, admit
-from certified_gp.outcomes.records import Observation, Step, Stop
-from certified_gp.outcomes.status import Backend
-from certified_gp.picking.selection import Selection
-from certified_gp.prior.prior import Prior
-from certified_gp.problem.events import Fitted, Ledger, Picked
-from certified_gp.problem.outcome import Outcome
-from certified_gp.problem.problem import Problem
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.judging.lists.selection import Selection
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import finite
+from certified_gp.records import Observation, Step, Stop
 from certified_gp.search.conditioning import initial_trace, solver_for
+from certified_gp.search.fitting.fitter import Measured, Model, fittable, with_values
+from certified_gp.search.problem.events import Fitted, Ledger, Picked
+from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.problem.problem import Problem
 from certified_gp.search.selectors import selection_for
+from certified_gp.status import Backend
 
 
 def given_model(problem: Problem) -> Model:

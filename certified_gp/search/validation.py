@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from certified_gp.exact.numbers import Number, brief
 from certified_gp.kernels.validation import kernel_faults, non_finite_places, require_short_entries
-from certified_gp.outcomes.records import Stop
-from certified_gp.outcomes.status import Reason
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.scalars import Number, brief
+from certified_gp.records import Stop
+from certified_gp.search.problem.problem import Problem
+from certified_gp.status import Reason
 
 
 def first_fault(problem: Problem) -> Stop | None:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import shorten, whole_number
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import shorten, whole_number
 from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT, TITLES
 
 Shapes = Mapping[str, tuple[int, ...]]

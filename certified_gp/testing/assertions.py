@@ -5,11 +5,11 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Number, shorten, whole_number
-from certified_gp.problem.coefficients import Coefficients
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import Number, shorten, whole_number
+from certified_gp.search.problem.coefficients import Coefficients
+from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.case import Case
 from certified_gp.testing.conditioning import checked_tolerance
 from certified_gp.testing.failures import claim_record, saved_failure

@@ -7,8 +7,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import brief, counted, exact_text, shorten
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import brief, counted, exact_text, shorten
 from certified_gp.testing import suite
 from certified_gp.testing.answers import Answer
 from certified_gp.testing.case import Case

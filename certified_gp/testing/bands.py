@@ -7,10 +7,10 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from certified_gp.arithmetic import gaussian
-from certified_gp.arithmetic.balls import ball, enclosure, working_precision
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import Number
+from certified_gp.numbers.arithmetic import gaussian
+from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import Number
 
 _ZERO = Fraction(0)
 _Ends = tuple[Fraction, Fraction]

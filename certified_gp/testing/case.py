@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import shorten
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import shorten
+from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.conditioning import Grade, condition_number, dtype_name, tolerance_for
 from certified_gp.testing.quantities import CaseTruth
 

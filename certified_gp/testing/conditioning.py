@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.arithmetic.balls import arb, arb_mat, enclosure, working_precision
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.choice import Choice
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import brief, exact, finite, shorten
 from certified_gp.gp.posterior import Posterior
+from certified_gp.gp.prior.precision import FIRST_BITS, doubling
+from certified_gp.gp.rungs.refined import covariance_matrix
 from certified_gp.kernels.float_kernels import FloatKernel
-from certified_gp.prior.precision import FIRST_BITS, doubling
-from certified_gp.rungs.refined import covariance_matrix
+from certified_gp.numbers.arithmetic.balls import arb, arb_mat, enclosure, working_precision
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.choice import Choice
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import brief, exact, finite, shorten
 
 # Up to this size the inverse is taken in balls, so that a grade is the same on every machine.
 _BALL_ROWS = 64

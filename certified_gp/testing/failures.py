@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, UndecidedError
-from certified_gp.exact.numbers import exact_text
 from certified_gp.formats.writing import write_text
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, UndecidedError
+from certified_gp.numbers.exact.scalars import exact_text
+from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.judging import Finding, MomentClaim, PickClaim
 
 FORMAT = "certified-gp/failure/1"

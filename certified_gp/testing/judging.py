@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import Number, brief, nearest_float, round_down
-from certified_gp.picking.log_shortfall import log_shortfall
+from certified_gp.judging.lists.log_shortfall import log_shortfall
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import Number, brief, nearest_float, round_down
 from certified_gp.testing.truth import Truth
 
 _REFINEMENTS = (20, 80, 400)

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import Number, brief, nearest_float
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import Number, brief, nearest_float
 from certified_gp.testing.bands import Band, ErrorBand, Span, can_lead
 from certified_gp.testing.judging import Finding, aligned, shown, site
 from certified_gp.testing.quantities import DIGITS, LIKELIHOOD_GRADIENT, TITLES, CaseTruth

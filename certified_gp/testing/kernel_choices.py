@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from certified_gp import kernels
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import shorten
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import shorten
 
 KERNELS: dict[str, Callable[[Any, float], kernels.Kernel]] = {
     "rbf": lambda scale, variance: kernels.RBF(scale, variance=variance),

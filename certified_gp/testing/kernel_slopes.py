@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.arithmetic.balls import arb, ball, matern_bessel, point_value
-from certified_gp.arithmetic.rationals import rational
-from certified_gp.exact.arrays import Floats, Mask
-from certified_gp.exact.numbers import Number, finite
 from certified_gp.kernels.blocks import Balls
 from certified_gp.kernels.entries import matern_polynomial
+from certified_gp.numbers.arithmetic.balls import arb, ball, matern_bessel, point_value
+from certified_gp.numbers.arithmetic.rationals import rational
+from certified_gp.numbers.exact.arrays import Floats, Mask
+from certified_gp.numbers.exact.scalars import Number, finite
 
 POINT = "x"
 

@@ -9,14 +9,14 @@ from functools import cached_property
 from typing import TypeAlias
 
 from certified_gp import kernels
-from certified_gp.arithmetic.balls import arb, ball, enclosure, working_precision
-from certified_gp.exact import limits
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import LimitError
-from certified_gp.exact.numbers import brief, finite
 from certified_gp.gp import likelihood, state
-from certified_gp.prior.precision import doubling
-from certified_gp.problem.problem import Problem
+from certified_gp.gp.prior.precision import doubling
+from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import LimitError
+from certified_gp.numbers.exact.scalars import brief, finite
+from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.bands import Band, ErrorBand, LogScoreBand
 from certified_gp.testing.gradients import Gradients
 from certified_gp.testing.kernel_slopes import kinks, parameters

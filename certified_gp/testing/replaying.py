@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import exact, whole_number
 from certified_gp.formats.documents import load_document
 from certified_gp.formats.problem_file import problem_from_dict, require_format
-from certified_gp.problem.problem import Problem
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import exact, whole_number
+from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.answers import Answer
 from certified_gp.testing.backends import BackEnd, call, judge_answer
 from certified_gp.testing.case import Case

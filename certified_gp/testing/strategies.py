@@ -13,9 +13,9 @@ except ModuleNotFoundError as error:
         "the strategies need Hypothesis: pip install 'certified-gp[testing]'"
     ) from error
 
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import exact, whole_number
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import exact, whole_number
 from certified_gp.testing.case import Case, acquisition_name
 from certified_gp.testing.conditioning import dtype_name, largest_condition
 from certified_gp.testing.kernel_choices import KERNELS, NOT_STATIONARY, kernel_names

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from certified_gp.exact.errors import located
-from certified_gp.exact.numbers import whole_number
+from certified_gp.numbers.exact.errors import located
+from certified_gp.numbers.exact.scalars import whole_number
 from certified_gp.testing.case import Case, acquisition_name
 from certified_gp.testing.conditioning import Grade, dtype_name, largest_condition
 from certified_gp.testing.kernel_choices import KERNELS, NOT_STATIONARY, kernel_names

@@ -5,18 +5,18 @@ from fractions import Fraction
 from functools import cached_property
 
 from certified_gp.acquisitions import UCB
-from certified_gp.arithmetic.balls import ball, enclosure, working_precision
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import brief, finite, round_up
 from certified_gp.gp import state as enclose
 from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Posterior
-from certified_gp.outcomes.records import State, Stop
-from certified_gp.outcomes.status import Backend
-from certified_gp.picking.selection import Selection
-from certified_gp.problem.problem import Problem
+from certified_gp.judging.lists.selection import Selection
+from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import brief, finite, round_up
+from certified_gp.records import State, Stop
 from certified_gp.search.conditioning import initial_trace, posterior_of
+from certified_gp.search.problem.problem import Problem
 from certified_gp.search.selectors import selection_for
+from certified_gp.status import Backend
 
 _FIRST_DIGITS = 4
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import UndecidedError
-from certified_gp.exact.numbers import Number, floor_log, nearest_float
-from certified_gp.outcomes.status import Backend
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import UndecidedError
+from certified_gp.numbers.exact.scalars import Number, floor_log, nearest_float
+from certified_gp.status import Backend
 from certified_gp.testing.answers import nested
 from certified_gp.testing.bands import Band, ErrorBand, can_lead
 from certified_gp.testing.case import Case

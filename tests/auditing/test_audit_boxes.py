@@ -17,7 +17,7 @@ import certified_gp as cgp
 from certified_gp.auditing.coordinates import approx_transferred, box_around, named, snapped, transferred
 from certified_gp.auditing.space import Choice, Range
 from certified_gp.cli.app import app
-from certified_gp.exact.arrays import ExactArray
+from certified_gp.numbers.exact.arrays import ExactArray
 
 MODEL, OTHER = Model(4, rows=4, lengthscale=0.15), Model(9, rows=3)
 BEST = float(max(MODEL.observed()))

@@ -14,8 +14,8 @@ from rule_support import Model, analytic, feasibility, judged, line, sampled, sn
 import certified_gp as cgp
 from certified_gp.auditing import monte_carlo
 from certified_gp.auditing.rule import Samples
-from certified_gp.exact.arrays import ExactArray
 from certified_gp.formats.audit_log_line import snapshot_to_dict
+from certified_gp.numbers.exact.arrays import ExactArray
 
 POINTS = np.random.default_rng(7).random((6, 1))
 seeds, picks = st.integers(0, 10**6), st.integers(0, len(POINTS) - 1)

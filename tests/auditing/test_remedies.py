@@ -22,8 +22,8 @@ from certified_gp.auditing.adapters.remedies import REMEDIES
 from certified_gp.auditing.capture import capture
 from certified_gp.auditing.rule import Rule, Samples
 from certified_gp.auditing.snapshot import Library, Likelihood, Predictions
-from certified_gp.exact.arrays import ExactArray
 from certified_gp.formats.audit_log import LogWriter
+from certified_gp.numbers.exact.arrays import ExactArray
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RBF, EI, PACKAGE = cgp.kernels.RBF, cgp.acquisitions.EI, Path(cgp.__file__).parent

@@ -9,9 +9,9 @@ from box_reference import MODELS, Reference, precision, real, sampled, stored
 import certified_gp as cgp
 from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI, UCB
-from certified_gp.boxes.approx_model import ApproxPosterior
-from certified_gp.boxes.approx_search import local_maxima
-from certified_gp.boxes.judging import judge
+from certified_gp.judging.boxes.approx_model import ApproxPosterior
+from certified_gp.judging.boxes.approx_search import local_maxima
+from certified_gp.judging.boxes.judging import judge
 
 
 @pytest.mark.parametrize(

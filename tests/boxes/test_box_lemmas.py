@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 import certified_gp as cgp
 from certified_gp import kernels
 from certified_gp.acquisitions import UCB
-from certified_gp.boxes.clearance import Clearance
-from certified_gp.boxes.interpolation import Features
-from certified_gp.boxes.scoring import Scorer
+from certified_gp.judging.boxes.clearance import Clearance
+from certified_gp.judging.boxes.interpolation import Features
+from certified_gp.judging.boxes.scoring import Scorer
 
 KERNELS = [
     kernels.RBF([1, 0.5], variance=3),

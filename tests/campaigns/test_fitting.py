@@ -6,9 +6,9 @@ from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal, norm
 
 import certified_gp as cgp
-from certified_gp.fitting import fitter
-from certified_gp.fitting.approx_density import SHAPES, Density
-from certified_gp.fitting.fitter import Fitter, Model
+from certified_gp.search.fitting import fitter
+from certified_gp.search.fitting.approx_density import SHAPES, Density
+from certified_gp.search.fitting.fitter import Fitter, Model
 
 GIVEN = Model(cgp.kernels.Matern(), Fraction(1, 100), Fraction(0))
 ROWS = [[Fraction(a, 7), Fraction(b, 4), label] for a in range(8) for b in range(5) for label in "pqr"]

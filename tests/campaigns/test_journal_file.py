@@ -13,7 +13,7 @@ from campaign_support import DOCUMENT, TABLED, VALUES, answer, measure, problem
 import certified_gp as cgp
 from certified_gp.formats.journal_fingerprint import fingerprint
 from certified_gp.kernels.definitions import NAMED
-from certified_gp.problem import options
+from certified_gp.search.problem import options
 
 EXPECTED = literal.run(TABLED)[1]
 STORED = Path(__file__).parent / "version-1"

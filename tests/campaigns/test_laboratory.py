@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import certified_gp as cgp
-from certified_gp.fitting.fitter import Fitter
 from certified_gp.report.lessons.walkthrough import walk_through
+from certified_gp.search.fitting.fitter import Fitter
 
 EI = {"acquisition": {"type": "ei"}, "coefficients": None}
 REFIT = {**EI, "options": {"refit": True, "no_repeats": True}}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from certified_gp.exact.errors import InputError, LimitError, UndecidedError
+from certified_gp.numbers.exact.errors import InputError, LimitError, UndecidedError
 from certified_gp.pesc import caveats
 
 

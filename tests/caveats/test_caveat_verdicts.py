@@ -9,7 +9,7 @@ import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from certified_gp.exact.errors import UndecidedError
+from certified_gp.numbers.exact.errors import UndecidedError
 from certified_gp.pesc import caveats, equations
 from certified_gp.pesc.caveats import editions
 from certified_gp.pesc.caveats.verdicts import is_identity

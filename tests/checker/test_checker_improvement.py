@@ -20,13 +20,13 @@ from forge import (
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from certified_gp.arithmetic.balls import arb, ball, working_precision
 from certified_gp.checker import check
 from certified_gp.checker.acquisitions import EI, PI, Pair
 from certified_gp.checker.gaussian import cdf, exp, tail
 from certified_gp.checker.intervals import Interval
 from certified_gp.checker.posterior import Estimate
 from certified_gp.checker.scores import shortcoming
+from certified_gp.numbers.arithmetic.balls import arb, ball, working_precision
 
 ZERO, ONE = Fraction(0), Fraction(1)
 both = pytest.mark.parametrize("kind", ["ei", "pi"])

@@ -28,7 +28,7 @@ from typer.testing import CliRunner
 import certified_gp as cgp
 from certified_gp.checker import check, limits, report
 from certified_gp.cli.app import app
-from certified_gp.exact import limits as stated
+from certified_gp.numbers.exact import limits as stated
 
 FAULTS = Path(__file__).parent / "faults"
 EXAMPLES = Path(__file__).parents[2] / "examples"

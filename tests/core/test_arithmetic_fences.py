@@ -10,12 +10,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import certified_gp as cgp
-from certified_gp.arithmetic.balls import arb, ball, enclosure, nonnegative_sqrt, working_precision
-from certified_gp.arithmetic.rationals import surd_sign
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.enclosure import Enclosure, Enclosures
-from certified_gp.exact.numbers import Reading, exact, exact_text, parse_number, stored_text
 from certified_gp.formats.problem_file import problem_from_dict
+from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, nonnegative_sqrt, working_precision
+from certified_gp.numbers.arithmetic.rationals import surd_sign
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures
+from certified_gp.numbers.exact.scalars import Reading, exact, exact_text, parse_number, stored_text
 
 doubles = st.floats(allow_nan=False, allow_infinity=False)
 wide = st.builds(lambda value, power: value * Fraction(10) ** power, st.fractions(), st.integers(-3000, 3000))

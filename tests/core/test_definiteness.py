@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from small_problems import gram_tables, problems
 
 import certified_gp as cgp
-from certified_gp.definiteness.decision import decide
 from certified_gp.formats.problem_file import problem_from_dict
+from certified_gp.gp.definiteness.decision import decide
 
 
 @st.composite

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import certified_gp as cgp
-from certified_gp.definiteness.decision import prove_kernel
 from certified_gp.formats.journal_fingerprint import fingerprint
 from certified_gp.formats.problem_file import problem_from_dict
+from certified_gp.gp.definiteness.decision import prove_kernel
 from certified_gp.kernels import RBF, Matern, Named, Polynomial
-from certified_gp.problem.options import OPTIONS
+from certified_gp.search.problem.options import OPTIONS
 
 BASE = {"kernel": RBF(), "noise_variance": "0.01", "horizon": 2, "coefficients": 0}
 

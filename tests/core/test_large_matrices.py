@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import certified_gp as cgp
-from certified_gp.arithmetic import rational_null_space
-from certified_gp.arithmetic.rational_null_space import whole_null_space
-from certified_gp.definiteness.decision import decide, table_prior
-from certified_gp.definiteness.pair_definiteness import proved_factor
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray
+from certified_gp.gp.definiteness.decision import decide, table_prior
+from certified_gp.gp.definiteness.pair_definiteness import proved_factor
+from certified_gp.numbers.arithmetic import rational_null_space
+from certified_gp.numbers.arithmetic.rational_null_space import whole_null_space
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
 
 
 def assert_null_space(matrix):

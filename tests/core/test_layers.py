@@ -9,21 +9,13 @@ import pytest
 
 PACKAGE = Path(__file__).resolve().parents[2] / "certified_gp"
 LAYERS = [
-    "exact",
-    "outcomes",
-    "arithmetic",
+    "numbers",
     "kernels",
-    "prior",
-    "rungs",
-    "definiteness",
-    "acquisitions",
     "gp",
-    "picking",
-    "problem",
-    "fitting",
+    "acquisitions",
+    "domains",
+    "judging",
     "search",
-    "certificate",
-    "boxes",
     "auditing",
     "pesc",
     "formats",
@@ -49,7 +41,8 @@ def imports(path):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_layer_imports_only_those_below_it(layer):
-    allowed = LAYERS[: LAYERS.index(layer) + 1] + (["checker"] if layer in ("api", "cli") else [])
+    allowed = ["status", "records", *LAYERS[: LAYERS.index(layer) + 1]]
+    allowed += ["checker"] if layer in ("api", "cli") else []
     paths = [path for path in MODULES if PACKAGE / layer in path.parents]
     assert paths
     for path in paths:
@@ -57,7 +50,7 @@ def test_a_layer_imports_only_those_below_it(layer):
             assert name[0] != "certified_gp" or (name[1] in allowed if name[1:] else layer == "cli"), (
                 f"{path.name} imports {'.'.join(name)}"
             )
-            assert name[0] != "flint" or layer == "arithmetic", f"{path.name} imports flint"
+            assert name[0] != "flint" or path.parent.name == "arithmetic", f"{path.name} imports flint"
             assert name[0] != "mpmath", f"{path.name} imports mpmath, which proves nothing"
 
 

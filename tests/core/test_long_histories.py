@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 from small_problems import problems
 
 import certified_gp as cgp
-from certified_gp.arithmetic.balls import enclosure, working_precision
-from certified_gp.exact import memory
-from certified_gp.exact.arrays import ExactArray
 from certified_gp.formats.problem_file import problem_from_dict
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.gp.rungs import pairs
+from certified_gp.gp.rungs.history import Row
+from certified_gp.gp.rungs.refined import RefinedRung
+from certified_gp.judging.lists.symmetry import Symmetries, first_with_equal_column
 from certified_gp.kernels.blocks import ball_block, equal_entries
-from certified_gp.picking.symmetry import Symmetries, first_with_equal_column
-from certified_gp.prior.prior import Prior
-from certified_gp.rungs import pairs
-from certified_gp.rungs.history import Row
-from certified_gp.rungs.refined import RefinedRung
+from certified_gp.numbers.arithmetic.balls import enclosure, working_precision
+from certified_gp.numbers.exact import memory
+from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.search.conditioning import posterior_of
 
 K = cgp.kernels

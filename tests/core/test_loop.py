@@ -13,8 +13,8 @@ import pytest
 
 import certified_gp as cgp
 from certified_gp import kernels
-from certified_gp.arithmetic.ball_factor import BallFactor
 from certified_gp.kernels import entries
+from certified_gp.numbers.arithmetic.ball_factor import BallFactor
 
 
 def problem(**changes):

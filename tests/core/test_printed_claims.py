@@ -15,7 +15,7 @@ from small_problems import problems
 
 import certified_gp as cgp
 from certified_gp.formats.problem_file import problem_from_dict
-from certified_gp.problem.options import OPTIONS
+from certified_gp.search.problem.options import OPTIONS
 
 SLACK = Fraction(1, 2**400)
 VALUES = {

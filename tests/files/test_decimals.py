@@ -5,10 +5,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.decimals import read_plain
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Reading, nearest_float, parse_number, stored_text
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.decimals import read_plain
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Reading, nearest_float, parse_number, stored_text
 
 DIGITS = st.text("0123456789", max_size=21) | st.text("05", max_size=4)
 SIGNS = st.sampled_from(["", "+", "-"])

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.numbers import nearest_float
+from certified_gp.domains.candidates import Candidates, evenly_spaced
 from certified_gp.formats.journal_fingerprint import _array_digest
-from certified_gp.problem.candidates import Candidates, evenly_spaced
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.scalars import nearest_float
 
 TENTH = Fraction(1, 10)
 # Several of these share a nearest double, and some are out of the range of doubles.

@@ -9,9 +9,9 @@ import scipy.io
 import scipy.sparse
 
 import certified_gp as cgp
-from certified_gp.exact.errors import InputError, LimitError
-from certified_gp.exact.numbers import Reading
 from certified_gp.formats.matrix_file import load_matrix
+from certified_gp.numbers.exact.errors import InputError, LimitError
+from certified_gp.numbers.exact.scalars import Reading
 
 MATRIX = [[2, -0.5, 0.25], [-0.5, 1, 0], [0.25, 0, 3]]
 PLAIN = pd.DataFrame(MATRIX)

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import certified_gp as cgp
-from certified_gp.exact.errors import InputError, LimitError
 from certified_gp.formats.documents import parse_json
 from certified_gp.formats.problem_file import load_problem, problem_from_dict
+from certified_gp.numbers.exact.errors import InputError, LimitError
 
 PLAIN = {
     "format": '"certified-gp/problem/1"',
@@ -342,7 +342,7 @@ def test_work_that_cannot_fit_the_memory_is_refused_before_it_starts(monkeypatch
     problem = cgp.Problem(
         candidates=np.arange(10_000), kernel=cgp.kernels.RBF(), noise_variance=1, horizon=200, coefficients=2
     )
-    monkeypatch.setattr("certified_gp.exact.memory.memory_size", lambda: 10**7)
+    monkeypatch.setattr("certified_gp.numbers.exact.memory.memory_size", lambda: 10**7)
     with pytest.raises(cgp.LimitError, match=r"this run needs about .* lower the horizon"):
         cgp.run(problem, lambda index, x: calls.append(index))
     with pytest.raises(cgp.LimitError, match="this grid needs about"):

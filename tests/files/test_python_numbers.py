@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import certified_gp as cgp
-from certified_gp.exact import numbers
 
 MASKED = np.ma.array([5.0, 7.0, 9.0], mask=[1, 0, 0])
 PARTS = {"candidates": [0, 1, 2], "kernel": cgp.kernels.RBF(), "noise_variance": 1, "coefficients": 2}
@@ -75,7 +74,7 @@ def assert_refused(calls):
 
 def test_every_entry_point_asks_about_subnormal_numbers(monkeypatch):
     calls = entry_points()
-    monkeypatch.setattr(numbers, "_LEAST_DOUBLE", 0.0)
+    monkeypatch.setattr(scalars, "_LEAST_DOUBLE", 0.0)
     assert_refused(calls)
 
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from certified_gp.exact.numbers import Reading, round_to_format
-from certified_gp.problem.candidates import Candidates
+from certified_gp.domains.candidates import Candidates
+from certified_gp.numbers.exact.scalars import Reading, round_to_format
 
 FORMATS = [(Reading.BINARY32, np.float32, np.uint32), (Reading.BINARY64, np.float64, np.uint64)]
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from certified_gp.cli.app import app
 from certified_gp.cli.schema import SCHEMAS, json_schema
-from certified_gp.exact import limits
 from certified_gp.formats.problem_file import load_problem, problem_from_dict
+from certified_gp.numbers.exact import limits
 
 ROOT = Path(__file__).resolve().parents[2]
 

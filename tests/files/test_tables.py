@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from certified_gp.cli.app import app
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Reading
 from certified_gp.formats.cells import CellReader
 from certified_gp.formats.problem_file import load_problem
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Reading
 
 CLEAN = "Dose (mg),salt,Yield\n0.5,Na Cl,1.125\n1200.25,KCl,-2\n3,Na Cl,\n"
 EXPECTED = (

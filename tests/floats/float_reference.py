@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI, UCB
 from certified_gp.acquisitions.upper_confidence_bound import ScheduledBeta
-from certified_gp.arithmetic.balls import arb, arb_mat, ball, working_precision
-from certified_gp.exact.arrays import ExactArray
+from certified_gp.domains.candidates import evenly_spaced
 from certified_gp.gp.posterior import admit
-from certified_gp.picking.selection import Selection
-from certified_gp.prior.prior import Prior
-from certified_gp.problem.candidates import evenly_spaced
-from certified_gp.rungs.float64 import Float64Rung, kernel_in_range
-from certified_gp.rungs.history import Row
-from certified_gp.rungs.pairs import PairsRung
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.gp.rungs.float64 import Float64Rung, kernel_in_range
+from certified_gp.gp.rungs.history import Row
+from certified_gp.gp.rungs.pairs import PairsRung
+from certified_gp.judging.lists.selection import Selection
+from certified_gp.numbers.arithmetic.balls import arb, arb_mat, ball, working_precision
+from certified_gp.numbers.exact.arrays import ExactArray
 
 BITS = 400
 

@@ -23,14 +23,14 @@ from hypothesis import strategies as st
 
 from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI, UCB
-from certified_gp.arithmetic.balls import arb, ball, working_precision
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.prior.prior import Prior
-from certified_gp.problem.candidates import Candidates, evenly_spaced
-from certified_gp.rungs import float64
-from certified_gp.rungs.float64 import SecondOrderRung
-from certified_gp.rungs.float_factor import FloatFactor
-from certified_gp.rungs.history import Row, merge
+from certified_gp.domains.candidates import Candidates, evenly_spaced
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.gp.rungs import float64
+from certified_gp.gp.rungs.float64 import SecondOrderRung
+from certified_gp.gp.rungs.float_factor import FloatFactor
+from certified_gp.gp.rungs.history import Row, merge
+from certified_gp.numbers.arithmetic.balls import arb, ball, working_precision
+from certified_gp.numbers.exact.arrays import ExactArray
 
 TWO_SIGMA = UCB(2)
 

@@ -5,13 +5,13 @@ from math import comb, factorial
 
 import pytest
 
-from certified_gp.arithmetic import float_functions as doubles
-from certified_gp.arithmetic import float_pair_functions as pairs
-from certified_gp.arithmetic.balls import arb, ball, working_precision
-from certified_gp.arithmetic.float_pairs import PAIR_ERROR
-from certified_gp.arithmetic.float_rounding import SLACK, SMALL, U
-from certified_gp.exact import limits
 from certified_gp.kernels import float_parts
+from certified_gp.numbers.arithmetic import float_functions as doubles
+from certified_gp.numbers.arithmetic import float_pair_functions as pairs
+from certified_gp.numbers.arithmetic.balls import arb, ball, working_precision
+from certified_gp.numbers.arithmetic.float_pairs import PAIR_ERROR
+from certified_gp.numbers.arithmetic.float_rounding import SLACK, SMALL, U
+from certified_gp.numbers.exact import limits
 
 LARGEST_SQUARE = Fraction(295, 10**4)  # of s in lemma F4
 

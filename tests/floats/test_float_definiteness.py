@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certified_gp import kernels
-from certified_gp.arithmetic.balls import arb, ball, working_precision
-from certified_gp.arithmetic.float_forms import form_enclosures
-from certified_gp.definiteness import float_definiteness as floats
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.prior.prior import Prior
+from certified_gp.gp.definiteness import float_definiteness as floats
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.numbers.arithmetic.balls import arb, ball, working_precision
+from certified_gp.numbers.arithmetic.float_forms import form_enclosures
+from certified_gp.numbers.exact.arrays import ExactArray
 
 
 def exact_form(values, witness):

@@ -6,9 +6,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from certified_gp.arithmetic import float_functions as functions
-from certified_gp.arithmetic import float_rounding as rounding
-from certified_gp.arithmetic.balls import arb, working_precision
+from certified_gp.numbers.arithmetic import float_functions as functions
+from certified_gp.numbers.arithmetic import float_rounding as rounding
+from certified_gp.numbers.arithmetic.balls import arb, working_precision
 
 GENERATOR = np.random.default_rng(0)
 MAGNITUDES = 10.0 ** GENERATOR.uniform(-300, 300, 1000)

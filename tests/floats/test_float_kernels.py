@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certified_gp import kernels
-from certified_gp.arithmetic.balls import arb, ball, working_precision
-from certified_gp.exact.arrays import ExactArray
+from certified_gp.gp.prior.prior import Prior
 from certified_gp.kernels.float_kernels import FloatKernel
-from certified_gp.prior.prior import Prior
+from certified_gp.numbers.arithmetic.balls import arb, ball, working_precision
+from certified_gp.numbers.exact.arrays import ExactArray
 
 
 def assert_encloses(kernel, points, width=1e-12):

@@ -19,15 +19,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certified_gp import kernels
-from certified_gp.arithmetic import float_pair_functions as functions
-from certified_gp.arithmetic.balls import arb, working_precision
-from certified_gp.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair, exact_sum
-from certified_gp.exact.arrays import ExactArray
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.gp.rungs import pair_factor
+from certified_gp.gp.rungs import pairs as float_paired
+from certified_gp.gp.rungs.history import Row
 from certified_gp.kernels.float_kernels import FloatKernel
-from certified_gp.prior.prior import Prior
-from certified_gp.rungs import pair_factor
-from certified_gp.rungs import pairs as float_paired
-from certified_gp.rungs.history import Row
+from certified_gp.numbers.arithmetic import float_pair_functions as functions
+from certified_gp.numbers.arithmetic.balls import arb, working_precision
+from certified_gp.numbers.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair, exact_sum
+from certified_gp.numbers.exact.arrays import ExactArray
 
 exact = np.vectorize(Fraction, otypes=[object])
 

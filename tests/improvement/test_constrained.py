@@ -13,8 +13,8 @@ from literal import mp, real
 import certified_gp as cgp
 from certified_gp.acquisitions import EI, PI, UCB
 from certified_gp.acquisitions.feasibility import Feasibility
-from certified_gp.picking.log_shortfall import log_shortfall
-from certified_gp.picking.selection import Selection
+from certified_gp.judging.lists.log_shortfall import log_shortfall
+from certified_gp.judging.lists.selection import Selection
 
 POINTS = [Fraction(n, 7) for n in range(8)]
 SITES = [1, 4, 6]

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from certified_gp.picking.far_away import _product
+from certified_gp.judging.lists.far_away import _product
 
 INTERVALS = st.lists(st.integers(-30, 30).map(lambda n: n / 7), min_size=2, max_size=2).map(sorted)
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from literal import mp
 
-from certified_gp.arithmetic import float_gaussian as tail
-from certified_gp.arithmetic import gaussian
-from certified_gp.arithmetic.balls import arb, enclosure, working_precision
-from certified_gp.arithmetic.float_rounding import U
+from certified_gp.numbers.arithmetic import float_gaussian as tail
+from certified_gp.numbers.arithmetic import gaussian
+from certified_gp.numbers.arithmetic.balls import arb, enclosure, working_precision
+from certified_gp.numbers.arithmetic.float_rounding import U
 
 BITS = 300
 arguments = (

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from certified_gp.arithmetic.balls import arb, working_precision
+from certified_gp.numbers.arithmetic.balls import arb, working_precision
 from certified_gp.pesc import ep, fixed_point
 from certified_gp.pesc.approx_numerics import FLOATS
 from certified_gp.pesc.ball_numerics import BALLS

@@ -5,7 +5,7 @@ from scipy import sparse
 
 import certified_gp as cgp
 from certified_gp import pesc
-from certified_gp.arithmetic.balls import working_precision
+from certified_gp.numbers.arithmetic.balls import working_precision
 from certified_gp.pesc import approx_bases
 from certified_gp.pesc.approx_scores import FloatModels
 from certified_gp.pesc.tasks import admitted

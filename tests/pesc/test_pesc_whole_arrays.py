@@ -12,9 +12,9 @@ from pesc_literal import WORKED_C, WORKED_F, WORKED_X, literal_scores, problem, 
 
 import certified_gp as cgp
 from certified_gp import pesc
-from certified_gp.arithmetic.balls import arb, working_precision
-from certified_gp.arithmetic.float_pairs import exact_sum
-from certified_gp.arithmetic.pair_balls import PairBalls
+from certified_gp.numbers.arithmetic.balls import arb, working_precision
+from certified_gp.numbers.arithmetic.float_pairs import exact_sum
+from certified_gp.numbers.arithmetic.pair_balls import PairBalls
 from certified_gp.pesc import approx_ep, certified_scores, ep
 from certified_gp.pesc.approx_numerics import FLOATS
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.arithmetic.balls import working_precision
 from certified_gp.auditing.adapters.common import UnsupportedModelError
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.numbers import nearest_float
+from certified_gp.gp.prior.prior import Prior
 from certified_gp.kernels.validation import kernel_faults, non_finite_places, require_short_entries
-from certified_gp.prior.prior import Prior
+from certified_gp.numbers.arithmetic.balls import working_precision
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.scalars import nearest_float
 
 _PROBES = 4
 MISREAD = "the library's kernel gives other values than its parameters describe, so it cannot be audited"

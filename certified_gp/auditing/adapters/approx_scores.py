@@ -12,8 +12,8 @@ from scipy.special import log_ndtr, logsumexp, ndtr
 from certified_gp.auditing.adapters.common import UnsupportedModelError
 from certified_gp.auditing.rule import Rule, Samples
 from certified_gp.auditing.snapshot import Output, Predictions
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.numbers import nearest_float
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.scalars import nearest_float
 
 _TOLERANCES = {"float64": 1e-5, "float32": 1e-2}
 # Further out in the tail, a library's own formula may lose its digits. That is for the audit to report.

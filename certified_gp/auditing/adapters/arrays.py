@@ -10,9 +10,9 @@ from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
 from certified_gp.auditing.adapters.common import point_rows
 from certified_gp.auditing.adapters.spaces import Space
 from certified_gp.auditing.snapshot import Library, Predictions, Surrogate
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
 from certified_gp.kernels.definitions import Kernel
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
 
 
 class Arrays(Adapter):

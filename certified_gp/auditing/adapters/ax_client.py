@@ -23,8 +23,8 @@ from certified_gp.auditing.adapters.common import (
 )
 from certified_gp.auditing.adapters.spaces import Space, choice_axis, number_axis
 from certified_gp.auditing.space import Axis
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError
 
 _CLIENT = "ax.api.client.Client"
 _GONE = "the client no longer holds the rule of its latest trial; audit it straight after get_next_trials()"

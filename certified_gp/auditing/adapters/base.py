@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 from certified_gp.auditing.adapters.spaces import Space
 from certified_gp.auditing.rule import Rule, Samples
 from certified_gp.auditing.snapshot import Deliberate, Library, Likelihood, Output, Predictions, Surrogate
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.numbers import Number
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.scalars import Number
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,9 +26,9 @@ from certified_gp.auditing.adapters.spaces import Space, approx_spread, choice_a
 from certified_gp.auditing.rule import Kind, Rule
 from certified_gp.auditing.snapshot import Output
 from certified_gp.auditing.space import Axis
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import exact, nearest_float
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import exact, nearest_float
 
 _OPTIMIZER = "bayes_opt.bayesian_optimization.BayesianOptimization"
 _KINDS: dict[str, Kind] = {

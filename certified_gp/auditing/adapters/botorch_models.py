@@ -18,9 +18,9 @@ from certified_gp.auditing.adapters.spaces import Space
 from certified_gp.auditing.adapters.torch_calls import library_of
 from certified_gp.auditing.adapters.torch_modules import read_noise
 from certified_gp.auditing.snapshot import Library, Surrogate
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import exact
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import exact
 
 _AFFINE = (inputs.Normalize, inputs.InputStandardize, inputs.AffineInputTransform)
 _OWN = (SingleTaskGP, MixedSingleTaskGP)

@@ -9,8 +9,8 @@ from botorch.sampling import IIDNormalSampler, SobolQMCNormalSampler
 
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
 from certified_gp.auditing.rule import Kind, Rule
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.numbers import Number, exact
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.scalars import Number, exact
 
 # Whatever `min_variance` is, the analytic rules raise variances to this.
 ANALYTIC_FLOOR = 1e-12

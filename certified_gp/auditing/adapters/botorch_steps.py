@@ -24,9 +24,9 @@ from certified_gp.auditing.adapters.torch_calls import (
 )
 from certified_gp.auditing.rule import Rule, Samples
 from certified_gp.auditing.snapshot import Output, Predictions, Surrogate
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.numbers import Number, brief, exact, whole_number
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import Number, brief, exact, whole_number
 
 _CHECKED_SCORES = 5
 

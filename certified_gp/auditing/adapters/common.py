@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError, located
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError, located
 
 T = TypeVar("T")
 _MOST_WARNINGS, _LONGEST_MESSAGE = 20, 500

@@ -9,8 +9,8 @@ from certified_gp import kernels
 from certified_gp.auditing.adapters.agreement import probe_points
 from certified_gp.auditing.adapters.common import UnsupportedModelError
 from certified_gp.auditing.adapters.spaces import MOST_LABELS
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.numbers import Number, exact
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.scalars import Number, exact
 
 
 def lengths_for(weight: Number) -> list[Number]:

@@ -33,8 +33,8 @@ from certified_gp.auditing.adapters.torch_calls import (
 )
 from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise
 from certified_gp.auditing.snapshot import Predictions, Surrogate
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError
 
 _INFERENCE = ("__call__", "_get_train_prior_distribution", "_get_test_prior_mean_and_covariances")
 _NO_POSTERIOR = ("prior_mode", "skip_posterior_variances")

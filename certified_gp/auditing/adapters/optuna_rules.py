@@ -30,8 +30,8 @@ from certified_gp.auditing.adapters.spaces import Space, choice_axis, encoded, n
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Library, Likelihood, Output, Predictions, Surrogate
 from certified_gp.auditing.space import Axis
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.numbers import exact
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.scalars import exact
 
 _RULES = "optuna._gp.acqf."
 

@@ -28,9 +28,9 @@ from certified_gp.auditing.adapters.common import (
 from certified_gp.auditing.adapters.scikit_kernels import Translation, name_of, parts_of
 from certified_gp.auditing.adapters.spaces import Space, encoded
 from certified_gp.auditing.snapshot import Library, Likelihood, Precision, Predictions, Solver, Surrogate
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import exact
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import exact
 
 _REGRESSORS: dict[str, tuple[str, str, Solver]] = {
     "sklearn.gaussian_process._gpr.GaussianProcessRegressor": ("scikit-learn", "sklearn", "cholesky"),

@@ -9,9 +9,9 @@ import numpy as np
 from certified_gp import kernels
 from certified_gp.auditing.adapters.common import UnsupportedModelError, type_name, unsupported
 from certified_gp.auditing.adapters.exact_forms import Columns, reciprocal, weighted
-from certified_gp.exact import limits
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.numbers import Number, brief, exact
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.scalars import Number, brief, exact
 
 _MODULES = ("sklearn.gaussian_process.kernels", "skopt.learning.gaussian_process.kernels")
 _SUPPORTED = (

@@ -14,8 +14,8 @@ import numpy as np
 
 from certified_gp.auditing.adapters.common import caught_warnings, doubles
 from certified_gp.auditing.rule import Rule
-from certified_gp.exact.arrays import Floats
-from certified_gp.exact.numbers import nearest_float
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.scalars import nearest_float
 
 _NAMES = {"ucb": "LCB", "ei": "EI", "pi": "PI"}
 _UNLIKELY = 1e-6

@@ -23,9 +23,9 @@ from certified_gp.auditing.adapters.spaces import Space, choice_axis, number_axi
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Deliberate
 from certified_gp.auditing.space import Axis
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import exact
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import exact
 
 _OPTIMIZER = "skopt.optimizer.optimizer.Optimizer"
 _HEDGE = ("EI", "LCB", "PI")

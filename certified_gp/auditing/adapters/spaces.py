@@ -9,11 +9,11 @@ import numpy as np
 
 from certified_gp.auditing.adapters.common import UnsupportedModelError
 from certified_gp.auditing.space import Axis, Choice, Label, Range, placed
-from certified_gp.boxes.box import Box
-from certified_gp.boxes.levels import Listed, Steps
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import exact, nearest_float
+from certified_gp.domains.box import Box
+from certified_gp.domains.levels import Listed, Steps
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import exact, nearest_float
 
 Space: TypeAlias = tuple[Axis, ...]
 MOST_LABELS = 2000

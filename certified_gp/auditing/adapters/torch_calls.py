@@ -19,7 +19,7 @@ from certified_gp.auditing.adapters.common import (
     point_rows,
 )
 from certified_gp.auditing.snapshot import Library, Precision
-from certified_gp.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import Floats
 
 # GPyTorch forms the covariance of all the points in one call, so a large pool goes in batches.
 BATCH = 2048

@@ -20,8 +20,8 @@ from certified_gp.auditing.adapters.common import (
 from certified_gp.auditing.adapters.spaces import Space
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS, as_inputs, copy_of, library_of, undisturbed
 from certified_gp.auditing.snapshot import Library, Likelihood, Predictions, Surrogate
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.errors import InputError
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.errors import InputError
 
 
 def steps(given: Any, request: Request) -> list[Step]:

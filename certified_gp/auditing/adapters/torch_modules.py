@@ -12,9 +12,9 @@ import numpy as np
 from certified_gp import kernels
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, type_name, unsupported
 from certified_gp.auditing.adapters.exact_forms import Columns, reciprocal, weighted
-from certified_gp.exact.arrays import ExactArray, Floats
-from certified_gp.exact.numbers import Number, exact
 from certified_gp.kernels.definitions import per_column
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.scalars import Number, exact
 
 _CATEGORICAL = "botorch.models.kernels.categorical.CategoricalKernel"
 _KERNELS = (

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError, located
-from certified_gp.exact.limits import require_at_most
-from certified_gp.exact.numbers import exact_text, finite, shorten
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.limits import require_at_most
+from certified_gp.numbers.exact.scalars import exact_text, finite, shorten
 from certified_gp.pesc.caveats.algebra import Expression
 from certified_gp.pesc.caveats.quadrature import fraction
 from certified_gp.pesc.caveats.step import Step, Values

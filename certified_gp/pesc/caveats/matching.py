@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import InputError, UndecidedError, located
-from certified_gp.exact.numbers import Number, exact, exact_text, finite, nearest_float
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError, UndecidedError, located
+from certified_gp.numbers.exact.scalars import Number, exact, exact_text, finite, nearest_float
 from certified_gp.pesc.caveats import catalogue
 from certified_gp.pesc.caveats.algebra import Expression, inlined
 from certified_gp.pesc.caveats.inputs import exact_inputs, read_inputs, require, require_known, spelled

@@ -9,7 +9,7 @@ from typing import Any
 
 import sympy as sp
 
-from certified_gp.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.pesc.caveats import catalogue
 from certified_gp.pesc.caveats.algebra import VARIABLE, Expression, integral_above, integral_below
 from certified_gp.pesc.caveats.identities import proved_equal

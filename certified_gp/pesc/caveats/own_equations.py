@@ -12,7 +12,7 @@ from fractions import Fraction
 import numpy as np
 import sympy as sp
 
-from certified_gp.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.pesc import equations as eq
 from certified_gp.pesc.ball_numerics import BALLS
 from certified_gp.pesc.caveats.algebra import Cdf, Expression, Pdf, Tail, bind

@@ -7,9 +7,9 @@ from typing import Any
 
 import sympy as sp
 
-from certified_gp.arithmetic.balls import acb, arb, ball, enclosure, with_radius, working_precision
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.limits import NUMBER_DIGITS
+from certified_gp.numbers.arithmetic.balls import acb, arb, ball, enclosure, with_radius, working_precision
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.limits import NUMBER_DIGITS
 from certified_gp.pesc.caveats.algebra import Cdf, Expression, Pdf, Power, Tail
 from certified_gp.pesc.caveats.identities import proved_equal
 

@@ -7,8 +7,8 @@ import sympy as sp
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import brief
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import brief
 from certified_gp.pesc.caveats.algebra import Expression
 from certified_gp.pesc.caveats.inputs import spelled
 

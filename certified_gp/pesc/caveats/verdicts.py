@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import UndecidedError
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import UndecidedError
 from certified_gp.pesc.caveats import catalogue
 from certified_gp.pesc.caveats.algebra import Expression, inlined
 from certified_gp.pesc.caveats.controls import CONTROLS

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from certified_gp.acquisitions.base import Acquisition, Point
-from certified_gp.arithmetic.balls import arb, ball, enclosure, hull, working_precision
-from certified_gp.arithmetic.rationals import fraction
-from certified_gp.exact.enclosure import Enclosure
+from certified_gp.gp.prior.prior import Prior
 from certified_gp.kernels import entries
-from certified_gp.prior.prior import Prior
+from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, hull, working_precision
+from certified_gp.numbers.arithmetic.rationals import fraction
+from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.report.lessons.notation import factor, number, root
 
 Rows = list[list[Fraction]]

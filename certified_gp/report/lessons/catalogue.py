@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from certified_gp.kernels.definitions import RBF, Matern, Matrix, Polynomial
-from certified_gp.outcomes.status import Reason
-from certified_gp.problem.oracles import SequenceOracle
-from certified_gp.problem.problem import Problem
-from certified_gp.problem.selectors import Approximate, Replay
 from certified_gp.report.lessons.changes import Change
+from certified_gp.search.problem.oracles import SequenceOracle
+from certified_gp.search.problem.problem import Problem
+from certified_gp.search.problem.selectors import Approximate, Replay
+from certified_gp.status import Reason
 
 
 @dataclass(frozen=True)

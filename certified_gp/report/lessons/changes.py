@@ -6,16 +6,16 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from certified_gp import kernels
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.errors import InputError
-from certified_gp.exact.numbers import Number, brief, finite, round_up
-from certified_gp.outcomes.status import Reason, Status
-from certified_gp.problem.oracles import SequenceOracle, StoredOracle
-from certified_gp.problem.outcome import Outcome
-from certified_gp.problem.problem import Problem
-from certified_gp.problem.selectors import Approximate, Replay
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Number, brief, finite, round_up
 from certified_gp.report.lessons.walkthrough import MAX_OBSERVATIONS
 from certified_gp.search.loop import Loop
+from certified_gp.search.problem.oracles import SequenceOracle, StoredOracle
+from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.problem.problem import Problem
+from certified_gp.search.problem.selectors import Approximate, Replay
+from certified_gp.status import Reason, Status
 
 
 class Change(NamedTuple):

@@ -6,15 +6,15 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.acquisitions import UCB
-from certified_gp.exact.enclosure import Enclosure
 from certified_gp.gp.posterior import Pending
-from certified_gp.outcomes.records import Step, Stop
-from certified_gp.outcomes.status import Reason
-from certified_gp.picking.selection import Selection
-from certified_gp.problem.selectors import Approximate, Exact, Selector
+from certified_gp.gp.rungs.base import FineRung
+from certified_gp.judging.lists.selection import Selection
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.records import Step, Stop
 from certified_gp.report.lessons import algebra
 from certified_gp.report.lessons.notation import bounds, is_short, number, paragraph, root, surd
-from certified_gp.rungs.base import FineRung
+from certified_gp.search.problem.selectors import Approximate, Exact, Selector
+from certified_gp.status import Reason
 
 
 class Contest:

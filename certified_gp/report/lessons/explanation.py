@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from certified_gp.outcomes.status import Reason, Status
-from certified_gp.problem.outcome import SURROGATE_ONLY, Outcome
-from certified_gp.problem.problem import Problem
 from certified_gp.report.lessons.catalogue import LESSONS, Lesson
 from certified_gp.report.lessons.changes import Change, find_change
 from certified_gp.report.lessons.notation import labelled, paragraph
 from certified_gp.report.lessons.promises import PROMISES
 from certified_gp.report.lessons.walkthrough import Section, trace_lines, walk_through
+from certified_gp.search.problem.outcome import SURROGATE_ONLY, Outcome
+from certified_gp.search.problem.problem import Problem
+from certified_gp.status import Reason, Status
 
 TOPICS = tuple(dict.fromkeys([*map(str, Status), *map(str, Reason), *(lesson.name for lesson in LESSONS)]))
 _NOTATION = (

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from certified_gp.arithmetic.rationals import fraction, rational, rational_sqrt
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.numbers import Number, brief, exact_text, round_down, round_up
+from certified_gp.numbers.arithmetic.rationals import fraction, rational, rational_sqrt
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import Number, brief, exact_text, round_down, round_up
 from certified_gp.report.terminal import text_width
 
 DIGITS = 4

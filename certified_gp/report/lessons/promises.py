@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from certified_gp.outcomes.status import Status
+from certified_gp.status import Status
 
 
 class Promise(NamedTuple):

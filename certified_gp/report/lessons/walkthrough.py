@@ -7,20 +7,15 @@ from typing import Any
 
 from certified_gp import kernels
 from certified_gp.acquisitions import UCB
-from certified_gp.definiteness.decision import prove_kernel
-from certified_gp.exact.arrays import ExactArray
-from certified_gp.exact.enclosure import Enclosure
-from certified_gp.exact.errors import LimitError
-from certified_gp.exact.numbers import Number, Reading, exact_text, finite
+from certified_gp.gp.definiteness.decision import prove_kernel
 from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import moments
-from certified_gp.outcomes.records import Step, Stop
-from certified_gp.outcomes.status import Reason, Status
-from certified_gp.problem.oracles import StoredOracle, TableOracle
-from certified_gp.problem.outcome import Outcome
-from certified_gp.problem.problem import InitialObservation, Problem
-from certified_gp.problem.selectors import Approximate, Exact, Replay
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import LimitError
+from certified_gp.numbers.exact.scalars import Number, Reading, exact_text, finite
+from certified_gp.records import Step, Stop
 from certified_gp.report.lessons import algebra
 from certified_gp.report.lessons.deciding import Contest
 from certified_gp.report.lessons.notation import (
@@ -38,8 +33,13 @@ from certified_gp.report.lessons.notation import (
 from certified_gp.search.conditioning import initial_data, posterior_of
 from certified_gp.search.loop import Loop
 from certified_gp.search.oracles import call_oracle
+from certified_gp.search.problem.oracles import StoredOracle, TableOracle
+from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.problem.problem import InitialObservation, Problem
+from certified_gp.search.problem.selectors import Approximate, Exact, Replay
 from certified_gp.search.selectors import selection_for
 from certified_gp.search.validation import first_fault
+from certified_gp.status import Reason, Status
 
 MAX_CANDIDATES, MAX_OBSERVATIONS, MAX_COLUMNS = 16, 10, 16
 _SHOWN_VALUES = 20

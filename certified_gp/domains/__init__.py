@@ -1,0 +1,1 @@
+"""The points that may be picked: a list of candidates, or a box."""

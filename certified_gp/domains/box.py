@@ -1,0 +1,243 @@
+"""A box of points as data: a range for each column, of which some columns take only certain values."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from certified_gp.domains.levels import Levels, Listed, Steps
+from certified_gp.numbers.exact import limits
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, LimitError, located
+from certified_gp.numbers.exact.scalars import (
+    brief,
+    counted,
+    exact,
+    exact_text,
+    finite,
+    shorten,
+    whole_number,
+)
+
+COLUMNS = 2000
+LISTED_VALUES = 1_000_000
+STEPS = 2**53
+MAGNITUDE = 10**150
+
+
+class Box:
+    """The points x with low ≤ x ≤ high in every column. Columns are numbered from 0.
+
+    `integer` lists the columns that take whole numbers only.
+    `categorical` lists the categorical variables. A single column takes the whole numbers in its range. A
+    list of columns is one-hot: one of them is at its `high`, and the others are at their `low`.
+    `steps` maps a column to a spacing, so that it takes low, low + spacing, and so on.
+    `values` maps a column to the list of the values that it takes.
+
+    The range of a discrete column shrinks to its least and its greatest value.
+    """
+
+    def __init__(
+        self,
+        low: Any,
+        high: Any,
+        *,
+        integer: Sequence[int] = (),
+        categorical: Sequence[int | Sequence[int]] = (),
+        steps: Mapping[int, Any] | None = None,
+        values: Mapping[int, Any] | None = None,
+    ) -> None:
+        lows, highs = _ranges(low, high)
+        self.dimension = len(lows)
+        self.levels: dict[int, Levels] = {}
+        groups = []
+        for item in _listed("categorical", categorical):
+            if hasattr(item, "__iter__") and getattr(item, "ndim", 1) != 0:
+                groups.append(tuple(self._claim("categorical", column) for column in item))
+                self.levels.update({c: Steps(lows[c], highs[c] - lows[c], 2) for c in groups[-1]})
+                if not groups[-1] or any(lows[column] == highs[column] for column in groups[-1]):
+                    raise InputError("categorical: a one-hot variable needs columns with low below high")
+            else:
+                column = self._claim("categorical", item)
+                self.levels[column] = _whole_numbers(column, lows[column], highs[column])
+        self.one_hot = tuple(groups)
+        for item in _listed("integer", integer):
+            column = self._claim("integer", item)
+            self.levels[column] = _whole_numbers(column, lows[column], highs[column])
+        for item, step in _keyed("steps", steps).items():
+            column = self._claim("steps", item)
+            with located(f"steps of column {column}"):
+                self.levels[column] = _stepped(lows[column], highs[column], finite(exact(step)))
+        for item, given in _keyed("values", values).items():
+            column = self._claim("values", item)
+            with located(f"values of column {column}"):
+                self.levels[column] = _sorted_values(lows[column], highs[column], given)
+        for column, levels in self.levels.items():
+            lows[column], highs[column] = levels[0], levels[-1]
+        self.low, self.high = tuple(lows), tuple(highs)
+
+    def _claim(self, option: str, item: Any) -> int:
+        with located(option):
+            column = whole_number(item)
+            if not 0 <= column < self.dimension:
+                raise InputError(f"there is no column {column}; the columns are 0 to {self.dimension - 1}")
+            if column in self.levels:
+                raise InputError(f"column {column} is described twice")
+        self.levels[column] = Steps(Fraction(0), Fraction(1), 0)
+        return column
+
+    def point(self, x: Any) -> tuple[Fraction, ...]:
+        """The exact coordinates of a list, array or tensor that holds one point, in the box or not."""
+        array = ExactArray.of(x)
+        if array.nearest.size != self.dimension or sum(size > 1 for size in array.shape) > 1:
+            raise InputError(f"give one point of {counted(self.dimension, 'coordinate')}, not {shorten(x)}")
+        return tuple(map(finite, array.reshape(-1).values()))
+
+    def __contains__(self, x: Any) -> bool:
+        point = self.point(x)
+        return (
+            all(low <= value <= high for low, value, high in zip(self.low, point, self.high, strict=True))
+            and all(levels[bisect_left(levels, point[c])] == point[c] for c, levels in self.levels.items())
+            and all(sum(point[c] == self.high[c] for c in group) == 1 for group in self.one_hot)
+        )
+
+    def nearest(self, x: Any) -> tuple[Fraction, ...]:
+        """The point of the box that x rounds to. A one-hot variable takes its largest column."""
+        given = self.point(x)
+        point = [min(max(v, low), high) for low, v, high in zip(self.low, given, self.high, strict=True)]
+        for column, levels in self.levels.items():
+            above = bisect_left(levels, point[column])
+            below, over = levels[max(above - 1, 0)], levels[above]
+            point[column] = below if 2 * point[column] <= below + over else over
+        for group in self.one_hot:
+            hot = max(group, key=lambda c: (given[c] - self.low[c]) / (self.high[c] - self.low[c]))
+            for column in group:
+                point[column] = self.high[column] if column == hot else self.low[column]
+        return tuple(point)
+
+    def mapped(self, scale: Any, shift: Any = 0) -> "Box":
+        """The exact image of the box under x → scale · x + shift, column by column, with scale > 0."""
+        scales, shifts = (
+            _per_column(name, v, self.dimension) for name, v in (("scale", scale), ("shift", shift))
+        )
+        if min(scales) <= 0:
+            raise InputError("scale: every entry must be positive")
+        single = self._single_columns()
+        return Box(
+            [a * x + b for a, x, b in zip(scales, self.low, shifts, strict=True)],
+            [a * x + b for a, x, b in zip(scales, self.high, shifts, strict=True)],
+            categorical=self.one_hot,
+            steps={c: v.step * scales[c] for c, v in single.items() if isinstance(v, Steps)},
+            values={
+                c: v.values.affine(scales[c], shifts[c]) for c, v in single.items() if isinstance(v, Listed)
+            },
+        )
+
+    def _single_columns(self) -> dict[int, Levels]:
+        grouped = {column for group in self.one_hot for column in group}
+        return {column: levels for column, levels in sorted(self.levels.items()) if column not in grouped}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The box as JSON with exact numbers. `Box(**box.to_dict())` is the same box."""
+        single = self._single_columns()
+        document = {
+            "low": list(map(exact_text, self.low)),
+            "high": list(map(exact_text, self.high)),
+            "categorical": list(map(list, self.one_hot)),
+            "steps": {str(c): exact_text(v.step) for c, v in single.items() if isinstance(v, Steps)},
+            "values": {str(c): v.values.to_json() for c, v in single.items() if isinstance(v, Listed)},
+        }
+        return {key: value for key, value in document.items() if value}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Box) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash((self.low, self.high))
+
+    def __repr__(self) -> str:
+        ranges = [f"[{brief(low)}, {brief(high)}]" for low, high in zip(self.low, self.high, strict=True)]
+        shown = " × ".join(ranges if len(ranges) <= 6 else [*ranges[:5], f"... ({len(ranges)} columns)"])
+        return f"Box({shown}{f', discrete in columns {sorted(self.levels)}' if self.levels else ''})"
+
+
+def _vector(given: Any, limit: int) -> ExactArray:
+    array = ExactArray.of(given)
+    if len(array.shape) > 1 or array.nearest.size == 0:
+        raise InputError("give a number or a flat list of one or more numbers")
+    limits.require_at_most(array.nearest.size, limit, "the length of the list")
+    return array.reshape(-1)
+
+
+def _numbers(given: Any, limit: int) -> list[Fraction]:
+    return list(map(finite, _vector(given, limit).values()))
+
+
+def _per_column(name: str, given: Any, dimension: int) -> list[Fraction]:
+    with located(name):
+        numbers = _numbers(given, COLUMNS)
+        if len(numbers) not in (1, dimension):
+            raise InputError(
+                f"give one number, or one for each of the {dimension} columns, not {len(numbers)}"
+            )
+    return numbers * dimension if len(numbers) == 1 else numbers
+
+
+def _ranges(low: Any, high: Any) -> tuple[list[Fraction], list[Fraction]]:
+    with located("low"):
+        dimension = len(_numbers(low, COLUMNS))
+    with located("high"):
+        dimension = dimension if dimension > 1 else len(_numbers(high, COLUMNS))
+    lows, highs = _per_column("low", low, dimension), _per_column("high", high, dimension)
+    for column, (least, greatest) in enumerate(zip(lows, highs, strict=True)):
+        if least > greatest:
+            raise InputError(f"in column {column}, low = {brief(least)} is above high = {brief(greatest)}")
+        if max(-least, greatest) > MAGNITUDE:
+            raise LimitError(f"column {column} reaches past the limit of ±1e150")
+    return lows, highs
+
+
+def _listed(name: str, given: Any) -> list[Any]:
+    if isinstance(given, str | Mapping) or not hasattr(given, "__iter__"):
+        raise InputError(f"{name}: give a list of column numbers, not {shorten(given)}")
+    return list(given)
+
+
+def _keyed(name: str, given: Any) -> Mapping[Any, Any]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{name}: give a dictionary whose keys are column numbers, not {shorten(given)}")
+    return given or {}
+
+
+def _whole_numbers(column: int, low: Fraction, high: Fraction) -> Steps:
+    first = Fraction(-(-low // 1))
+    if first > high:
+        raise InputError(f"column {column} has no whole number between {brief(low)} and {brief(high)}")
+    return _stepped(first, high, Fraction(1))
+
+
+def _stepped(low: Fraction, high: Fraction, step: Fraction) -> Steps:
+    if step <= 0:
+        raise InputError("the spacing must be positive")
+    quotient = (high - low) / step
+    # The double 0.1 is a little over a tenth, so ten steps of it from 0 would leave out the end at 1.
+    if 0 < -quotient % 1 < Fraction(1, 10**9):
+        raise InputError(
+            f"steps of {exact_text(step)} just miss the high end, because a float is not the decimal that it "
+            'prints as; give the ends and the spacing as strings, such as "0.1"'
+        )
+    limits.require_at_most(quotient // 1 + 1, STEPS, "the number of values in a column")
+    return Steps(low, step, quotient // 1 + 1)
+
+
+def _sorted_values(low: Fraction, high: Fraction, given: Any) -> Listed:
+    array = _vector(given, LISTED_VALUES)
+    if array.are_doubles:
+        values = Listed(ExactArray(np.unique(array.nearest)))
+    else:
+        values = Listed(ExactArray.of_numbers(sorted(set(map(finite, array.values())))))
+    if values[0] < low or values[-1] > high:
+        raise InputError(f"they do not all lie between low = {brief(low)} and high = {brief(high)}")
+    return values

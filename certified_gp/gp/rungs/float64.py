@@ -1,0 +1,318 @@
+"""The float64 rung: all points enclosed at once, under proved error bounds (proofs/float64.md).
+
+A new row of W adds one entry to each point's z = W k_t(x). Three running sums of those entries give
+first-order bounds in O(Mt) a step. Second-order bounds cost more, and are for the points that remain.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.gp.rungs.base import Bounds, Departures, FloatRung, Moments
+from certified_gp.gp.rungs.float_columns import SiteColumns, folded
+from certified_gp.gp.rungs.float_departures import FAR, departures
+from certified_gp.gp.rungs.float_factor import Ball, FloatFactor, Solution, column_dots
+from certified_gp.gp.rungs.history import Row, common_prefix
+from certified_gp.kernels.float_distances import Chosen
+from certified_gp.kernels.float_kernels import FloatKernel, of_each
+from certified_gp.numbers.arithmetic.balls import arb
+from certified_gp.numbers.arithmetic.float_rounding import (
+    LARGEST_SCALE,
+    LARGEST_VARIANCE,
+    SLACK,
+    SMALLEST_SCALE,
+    UNDERFLOW,
+    U,
+    below,
+)
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.numbers.exact.scalars import nearest_float
+
+_BATCH_ENTRIES = 2**16  # of a temporary array, which should stay in cache
+_BATCH_WIDTH = 256  # the fewest points for which a matrix product runs at full speed
+_STRIP = 128  # rows of W in one product, so that little of its zero half is multiplied
+_ZERO = np.array(0.0)
+
+
+def kernel_in_range(prior: Prior) -> FloatKernel | None:
+    """The prior's kernel in doubles, or None if the float rungs do not apply to this prior or machine."""
+    kernel = FloatKernel.build(prior.kernel, prior.points)
+    if kernel is None or kernel.scales.max() < SMALLEST_SCALE * 2**10:
+        return None
+    largest = max(np.abs(prior.means.nearest).max(), prior.added.nearest.max())
+    return kernel if largest <= LARGEST_VARIANCE else None
+
+
+class _PriorEnds(NamedTuple):
+    """Low and high ends of the prior's terms. `means` is None when all points share one."""
+
+    means: tuple[Floats, Floats] | None
+    variances: tuple[Floats, Floats]
+    least_added: Floats
+
+
+class _Sums(NamedTuple):
+    """Over the first `rows` rows: z·Wr, |z|² and σ + ω·|z| for each point, and ω·|Wr|."""
+
+    rows: int
+    shift: Floats
+    drop: Floats
+    size: Floats
+    residual_size: float
+
+
+class _Ends(NamedTuple):
+    """`Moments` whose ends are computed only when they are asked for (lemma F14)."""
+
+    prior: _PriorEnds
+    chosen: Chosen
+    shift: Ball
+    drop: Ball
+
+    def mean(self, side: int) -> Floats:
+        bound = self.shift.middle + self.shift.radius if side > 0 else self.shift.middle - self.shift.radius
+        if self.prior.means is not None:
+            bound += self.prior.means[side > 0][self.chosen]
+        return bound
+
+    def variance(self, side: int) -> Floats:
+        ceiling = of_each(self.prior.variances[side > 0], self.chosen)
+        bound = ceiling - self.drop.middle
+        if side < 0:
+            bound -= self.drop.radius
+            return np.maximum(bound, of_each(self.prior.least_added, self.chosen), out=bound)
+        bound += self.drop.radius
+        if not bound.min(initial=0) >= 0:
+            raise ArithmeticError("an enclosure contradicts the proof that variances are non-negative")
+        return bound
+
+
+class Float64Rung(FloatRung):
+    """First-order bounds (lemma F12). The constructor gives the rung for no rows."""
+
+    bits = 53
+
+    @np.errstate(under="ignore")
+    def __init__(self, prior: Prior, kernel: FloatKernel, expected_rows: int = 0) -> None:
+        self.prior, self.kernel, self.rows = prior, kernel, ()
+        # Adding the noise to the diagonal of C takes two more roundings.
+        self.factor = FloatFactor(kernel.error + 2.125 * U)
+        self._columns = SiteColumns(kernel, expected_rows)
+        self._sites = self._slots = np.zeros(0, dtype=np.intp)
+        self._residuals, self._residual_scale = np.zeros(0), SMALLEST_SCALE
+        self._ends = _PriorEnds(
+            _widened(prior.means.nearest, _ZERO) if prior.means.shape else None,
+            _widened(
+                kernel.diagonal + prior.added.nearest,
+                np.square(kernel.scales) * (kernel.error * SLACK + 2 * U),
+            ),
+            np.maximum(_widened(prior.added.nearest, _ZERO)[0], 0),
+        )
+        self._summed: _Sums | None = None
+
+    @np.errstate(all="ignore")
+    def after(self, rows: Sequence[Row]) -> Self | None:
+        """The rung for `rows`, or None if their C is not proved positive definite."""
+        rung, rows = object.__new__(type(self)), tuple(rows)
+        vars(rung).update(vars(self))
+        extends = rows[: len(self.rows)] == self.rows
+        start = len(self.rows) if extends else common_prefix(self.rows, rows)
+        rung.rows, rung.factor = rows, self.factor.leading(start)
+        sites = [row.site for row in rows[start:]]
+        rung._sites = np.concatenate([self._sites[:start], np.array(sites, dtype=np.intp)])
+        rung._slots = np.concatenate([self._slots[:start], self._columns.slots(sites)])
+        if sites and not rung._extend_factor(start):
+            return None
+        known = start if extends else 0
+        fresh = [nearest_float(row.residual) for row in rows[known:]]
+        sizes = (abs(r) / d for r, d in zip(fresh, rung.factor.scales[known:].tolist(), strict=True))
+        rung._residuals = np.concatenate([self._residuals[:known], fresh])
+        rung._residual_scale = max(
+            max(sizes, default=0) * SLACK, self._residual_scale if extends else SMALLEST_SCALE
+        )
+        if rung._residual_scale > LARGEST_SCALE:
+            return None
+        # The sums are large, so they are handed on rather than copied. This rung can make them again.
+        rung._summed, self._summed = self._summed if extends else None, None
+        return rung
+
+    def _extend_factor(self, start: int) -> bool:
+        """Give the factor of a rung that is being made its rows from `start` on, if C stays definite."""
+        noise = np.array([nearest_float(row.noise) for row in self.rows[start:]])
+        covariance = self._columns.block(self._slots[start:], self._sites)
+        covariance.reshape(-1)[start :: len(self.rows) + 1] += noise  # its diagonal
+        scales = np.sqrt(np.square(of_each(self.kernel.scales, self._sites[start:])) + noise) * (1 + 8 * U)
+        factor = self.factor.extended(covariance, scales) if scales.max() <= LARGEST_SCALE else None
+        self.factor = factor or self.factor
+        return factor is not None
+
+    def centred(self, chosen: Chosen) -> Moments:
+        return _Ends(self._ends, chosen, *self._first_order(chosen))
+
+    def elsewhere(self, points: ExactArray) -> Moments | None:
+        """`centred` for other points, with the same factor, or None if its error bounds would not hold there.
+
+        The caller has shown that the kernel is PSD on those points too.
+        """
+        old, count = self.prior, len(points)
+        if old.has_table or old.means.shape or old.added.shape or self.kernel.scales.ndim:
+            return None
+        prior = Prior(
+            ExactArray.joined([points, old.points.take(self._sites)]), old.kernel, old.means, old.added
+        )
+        kernel = kernel_in_range(prior)
+        if kernel is None or kernel.scales.ndim or kernel.scales != self.kernel.scales:
+            return None
+        if kernel.error > self.kernel.error:
+            return None
+        rung = Float64Rung(prior, kernel, len(self.rows))
+        rung.rows, rung.factor = self.rows, self.factor
+        rung._residuals, rung._residual_scale = self._residuals, self._residual_scale
+        rung._slots = rung._columns.slots(range(count, prior.size))
+        return rung.centred(slice(count))
+
+    def inverse_factor(self) -> Floats:
+        return self.factor.inverse
+
+    def kernel_rows(self) -> Floats:
+        """The computed kernel between each row's site and every point."""
+        return self._columns.values[self._slots]
+
+    def bounds(self, indices: Indices | None = None) -> Bounds:
+        found = super().bounds(indices)
+        prior = of_each(self._ends.variances[1], slice(None) if indices is None else indices)
+        return found._replace(variance_high=np.minimum(found.variance_high, prior))
+
+    def data_fit(self) -> arb:
+        if not self.rows:
+            return arb(0)
+        solved = self._solved_residuals()
+        middle, radius = self.factor.form(solved, solved)
+        return arb(float(middle[0]), float(radius[0]))
+
+    def log_determinant(self) -> arb:
+        """By lemma Z2."""
+        logarithms = (arb(abs(weight)).log() for weight in self.factor.inverse.diagonal().tolist())
+        return arb(0, 2 * self.factor.defect) - 2 * sum(logarithms, arb(0))
+
+    @np.errstate(all="ignore")
+    def departures(self, indices: Indices) -> Departures | None:
+        level = self.kernel.level
+        if level is None or not self.rows:
+            return None
+        shift, drop = self._first_order(indices)
+        drops = (drop.middle + drop.radius) * SLACK
+        far = np.flatnonzero(drops <= below(level) * FAR)
+        if len(far) < 2:
+            return None
+        far = far[self.prior.like_first(indices[far])]
+        residuals = None
+        if any(row.residual for row in self.rows):
+            whitened = self.factor.inverse @ self._residuals
+            residuals = whitened, float(self.factor.row_sizes @ np.abs(whitened) + self._residual_scale)
+        deviation = math.sqrt(self.prior.total_variance(int(indices[far[0]])))
+        found = np.empty((5, len(far)))
+        for batch in batches(len(far), 4 * len(self.rows)):
+            depths = self.kernel.depths(self._sites, indices[far[batch]])
+            departures(self.factor, depths, residuals, float(level), deviation, out=found[:, batch])
+        largest_shift = float((np.abs(shift.middle) + shift.radius)[far].max()) * SLACK
+        return Departures(far, found[0], found[1:3], found[3:], largest_shift, float(drops[far].max()))
+
+    def _first_order(self, chosen: Chosen) -> tuple[Ball, Ball]:
+        """The shift and the drop, by lemma F12."""
+        sums = self._sums()
+        size = sums.size[chosen]
+        reach = size * (self.factor.form_error * SLACK)
+        shift = Ball(sums.shift[chosen], reach * (sums.residual_size + self._residual_scale))
+        reach *= size
+        return shift, Ball(sums.drop[chosen], reach)
+
+    def _sums(self) -> _Sums:
+        if self._summed is None or self._summed.rows < len(self.rows):
+            # Taken out while they change, so that an interrupt cannot leave them half updated.
+            sums, self._summed = self._summed, None
+            if sums is None:
+                shift, drop = np.zeros((2, self.prior.size))
+                sums = _Sums(0, shift, drop, drop + self.kernel.scales, 0.0)
+            while sums.rows < len(self.rows):
+                sums = self._with_next_strip(sums)
+            self._summed = sums
+        return self._summed
+
+    @np.errstate(under="ignore")
+    def _with_next_strip(self, sums: _Sums) -> _Sums:
+        top, shift, drop, size, residual_size = sums
+        end = min(top + _STRIP, len(self.rows))
+        inverse, sizes = self.factor.inverse[top:end, :end], self.factor.row_sizes[top:end]
+        whitened = inverse @ self._residuals[:end]
+        weights = folded(inverse, self._slots[:end])
+        values = self._columns.values[: weights.shape[1]]
+        for batch in batches(self.prior.size, end - top):
+            image = weights @ values[:, batch]
+            if end - top == 1:
+                entries = image[0]
+                shift[batch] += entries * whitened[0]
+                drop[batch] += entries * entries
+                size[batch] += np.abs(entries, out=entries) * sizes[0]
+            else:
+                shift[batch] += whitened @ image
+                drop[batch] += column_dots(image, image)
+                size[batch] += sizes @ np.abs(image, out=image)
+        return _Sums(end, shift, drop, size, residual_size + float(sizes @ np.abs(whitened)))
+
+    @np.errstate(under="ignore")
+    def _solved_residuals(self) -> Solution:
+        return self.factor.solve(self._residuals[:, None], self._residual_scale)
+
+
+class SecondOrderRung(FloatRung):
+    """The tighter of lemmas F12 and F13, for four more matrix products. It needs at least one row."""
+
+    bits = 54  # The arithmetic is the same, but this rung comes after the first.
+
+    def __init__(self, first: Float64Rung) -> None:
+        self.prior, self.rows, self._first = first.prior, first.rows, first
+
+    @cached_property
+    def _residuals(self) -> Solution:
+        return self._first._solved_residuals()
+
+    @np.errstate(under="ignore")
+    def centred(self, chosen: Chosen) -> Moments:
+        first, factor = self._first, self._first.factor
+        indices = np.arange(self.prior.size)[chosen] if isinstance(chosen, slice) else chosen
+        balls = first._first_order(indices)
+        for batch in batches(len(indices), factor.size):
+            points = indices[batch]
+            columns = first._columns.block(first._slots, points)
+            solved = factor.solve(columns, of_each(first.kernel.scales, points))
+            for ball, other in zip(balls, (self._residuals, solved), strict=True):
+                second = factor.form(other, solved)
+                tighter = second.radius < ball.radius[batch]
+                np.copyto(ball.middle[batch], second.middle, where=tighter)
+                np.copyto(ball.radius[batch], second.radius, where=tighter)
+        return _Ends(first._ends, indices, *balls)
+
+    def inverse_factor(self) -> Floats:
+        return self._first.inverse_factor()
+
+    def data_fit(self) -> arb:
+        return self._first.data_fit()
+
+    def log_determinant(self) -> arb:
+        return self._first.log_determinant()
+
+
+def _widened(values: Floats, radii: Floats) -> tuple[Floats, Floats]:
+    """Bounds around values that were rounded at most twice, with room for a few more roundings."""
+    room = np.abs(values) * (8 * U) + radii + UNDERFLOW
+    return np.asarray(values - room), np.asarray(values + room)
+
+
+def batches(count: int, entries_each: int) -> list[slice]:
+    width = max(_BATCH_ENTRIES // entries_each, _BATCH_WIDTH)
+    return [slice(start, min(start + width, count)) for start in range(0, count, width)]

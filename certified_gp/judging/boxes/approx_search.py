@@ -1,0 +1,210 @@
+"""Local search for high scores in a box, from many starts at once. It finds witnesses, and proves nothing."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from certified_gp.domains.axes import Continuous, approx_doubles, approx_points, axes_of
+from certified_gp.domains.box import Box
+from certified_gp.numbers.exact.arrays import Floats, Indices
+
+_MATRIX_ENTRIES = 2**23  # of the curvature estimates of all the starts that climb together
+_SCORED_TOGETHER = 1024
+_FIRST_STEP = 0.25
+_DIFFERENCE = 1e-6
+_FEW_VALUES = 16
+_SWEEPS = 4
+
+
+class LocalSearch:
+    """`score` maps a row for each point to the scores or, with `gradient`, to the scores and their gradients.
+
+    `rates` says for each column how fast the score can change, as one over a length. A climb ends once its
+    next step promises less than `precision`.
+    """
+
+    def __init__(
+        self,
+        score: Callable[[Floats], Any],
+        box: Box,
+        *,
+        gradient: bool = False,
+        rates: Floats | None = None,
+        precision: float = 1e-9,
+    ) -> None:
+        self._score, self._has_gradient, self._precision = score, gradient, precision
+        self._axes = axes_of(box)
+        self._smooth = [place for place, axis in enumerate(self._axes) if isinstance(axis, Continuous)]
+        self._columns = [self._axes[place].columns[0] for place in self._smooth]
+        self._first, self._last = np.array([[axis.first, axis.last] for axis in self._axes]).T
+        self._low, self._high = approx_doubles(box.low), approx_doubles(box.high)
+        with np.errstate(all="ignore"):
+            self._lengths = np.fmin(self._high - self._low, np.inf if rates is None else 1 / rates)
+        self._units = (self._last - self._first)[self._smooth]
+        self._units = np.where(self._lengths[self._columns] > 0, self._lengths[self._columns], self._units)
+
+    @np.errstate(all="ignore")
+    def promising(self, count: int, samples: int, seed: int = 0, near: Floats | None = None) -> Floats:
+        """The best of some random points: from all over the box, from its faces, and from around `near`."""
+        random = np.random.default_rng(seed)
+        shares = random.random((2, samples // 2, len(self._low)))
+        shares[1] = np.clip(4 * shares[1] - 1.5, 0, 1)
+        groups = list(self._low + shares * (self._high - self._low))
+        if near is not None and len(near):
+            spreads = (
+                self._lengths * 10 ** random.uniform(-1.5, 0.25, (samples // 2, 1)) / len(self._low) ** 0.5
+            )
+            groups.append(near[random.integers(len(near), size=len(spreads))] + random.normal(0, spreads))
+        starts = [self._positions(group) for group in groups]
+        if len(self._smooth) < len(self._axes):
+            starts[:2] = [self._mixed(positions, random) for positions in starts[:2]]
+        each = -(-count // len(groups))
+        return approx_points(
+            self._axes, np.concatenate([self._best(positions, each) for positions in starts])
+        )
+
+    @np.errstate(all="ignore")
+    def best_of(self, points: Floats, count: int) -> Floats:
+        return (
+            approx_points(self._axes, self._best(self._positions(points), count)) if len(points) else points
+        )
+
+    def _best(self, positions: Floats, count: int) -> Floats:
+        # Points on the faces often coincide, and equal scores give them away.
+        best: Floats = positions[np.unique(-self._values(positions), return_index=True)[1][:count]]
+        return best
+
+    @np.errstate(all="ignore")
+    def climb(self, starts: Floats) -> tuple[Floats, Floats]:
+        """For each start, in order, the local maximum that it leads to and the score there."""
+        positions = self._positions(starts)
+        together = max(_MATRIX_ENTRIES // max(len(self._smooth), 1) ** 2, 1)
+        for _ in range(_SWEEPS):
+            for top in range(0, len(positions) if self._smooth else 0, together):
+                self._ascend(positions[top : top + together])
+            values = self._values(positions)
+            if not self._try_neighbours(positions, values):
+                break
+        return approx_points(self._axes, positions), values
+
+    def _positions(self, points: Floats) -> Floats:
+        return np.column_stack([axis.approx_positions(points) for axis in self._axes])
+
+    def _mixed(self, positions: Floats, random: np.random.Generator) -> Floats:
+        """Every value of a discrete axis equally often, however the values are spaced."""
+        mixed: Floats = np.floor(random.random(positions.shape) * (self._last + 1))
+        mixed[:, self._smooth] = positions[:, self._smooth]
+        return mixed
+
+    def _values(self, positions: Floats) -> Floats:
+        parts = []
+        for top in range(0, len(positions), _SCORED_TOGETHER):
+            found = self._score(approx_points(self._axes, positions[top : top + _SCORED_TOGETHER]))
+            parts.append(np.asarray(found[0] if self._has_gradient else found, dtype=np.float64).ravel())
+        return np.fmax(np.concatenate(parts), -np.inf)
+
+    def _slopes(self, positions: Floats) -> tuple[Floats, Floats]:
+        """The scores, and their gradients along the continuous axes in `_units`."""
+        if self._has_gradient:
+            values, gradients = self._score(approx_points(self._axes, positions))
+            slopes = gradients[:, self._columns] * self._units
+        else:
+            here, count = positions[:, self._smooth], len(self._smooth)
+            steps = np.where(2 * here < (self._first + self._last)[self._smooth], _DIFFERENCE, -_DIFFERENCE)
+            moved = np.repeat(positions[:, None], count + 1, axis=1)
+            moved[:, np.arange(count), self._smooth] += steps * self._units
+            found = self._values(moved.reshape(-1, len(self._axes))).reshape(len(here), -1)
+            values, slopes = found[:, -1], (found[:, :-1] - found[:, -1:]) / steps
+        return np.fmax(values, -np.inf), np.where(np.isfinite(slopes), slopes, 0)
+
+    def _ascend(self, positions: Floats) -> None:
+        """BFGS with a limit on each step's length, projected on the box. It moves `positions` in place."""
+        smooth, units, count = self._smooth, self._units, len(self._smooth)
+        first, last = self._first[smooth], self._last[smooth]
+        live: Indices = np.arange(len(positions))
+        here = positions[:, smooth]
+        values, slopes = self._slopes(positions)
+        radii = np.full(len(live), _FIRST_STEP)
+        inverses = np.eye(count) * (_FIRST_STEP / (_norms(slopes) + 1e-300))[:, None, None]
+        for _ in range(30 + 5 * count):
+            free = np.where(slopes > 0, here < last, here > first)
+            uphill = slopes * free
+            direction = (inverses @ uphill[:, :, None])[:, :, 0] * free
+            direction *= np.fmin(radii / _norms(direction), 1)[:, None]
+            going = _dots(direction, uphill) > self._precision
+            if not going.all():
+                positions[live[:, None], smooth] = here
+                live, free, direction = live[going], free[going], direction[going]
+                here, values, slopes = here[going], values[going], slopes[going]
+                radii, inverses = radii[going], inverses[going]
+                if not len(live):
+                    return
+            trial = positions[live]
+            trial[:, smooth] = there = np.minimum(np.maximum(here + direction * units, first), last)
+            new_values, new_slopes = self._slopes(trial)
+            step, better = (there - here) / units, new_values > values
+            _update(inverses, step, (slopes - new_slopes) * free)
+            length = _norms(direction)
+            radii = np.where(better, np.maximum(radii, 3 * length), length / 4)
+            here[better], values[better], slopes[better] = (
+                there[better],
+                new_values[better],
+                new_slopes[better],
+            )
+        positions[live[:, None], smooth] = here
+
+    def _try_neighbours(self, positions: Floats, values: Floats) -> bool:
+        """Move each point along each discrete axis in turn, in place. It returns whether any moved."""
+        moved, rows = False, np.arange(len(positions))
+        for place, axis in enumerate(self._axes):
+            count = int(axis.last) + 1
+            if isinstance(axis, Continuous) or count == 1:
+                continue
+            jumps = 2.0 ** np.arange(count.bit_length())
+            for _ in range(count.bit_length()):
+                few = count <= _FEW_VALUES or len(axis.columns) > 1
+                options = np.arange(count)[None] if few else positions[:, place, None] + [*jumps, *-jumps]
+                trials = np.repeat(positions[:, None], options.shape[1], axis=1)
+                trials[:, :, place] = np.clip(options, 0, axis.last)
+                found = self._values(trials.reshape(-1, len(self._axes))).reshape(len(rows), -1)
+                best = found.argmax(axis=1)
+                better = found[rows, best] > values + self._precision
+                positions[better], values[better] = trials[rows, best][better], found[rows, best][better]
+                moved |= bool(better.any())
+                if few or not better.any():
+                    break
+        return moved
+
+
+def local_maxima(
+    score: Callable[[Floats], Any], box: Box, *, starts: Any = None, seed: int = 0, gradient: bool = False
+) -> tuple[Floats, Floats]:
+    """Local maxima of any score and their values, best first. `box.nearest` makes such a point exact."""
+    search = LocalSearch(score, box, gradient=gradient)
+    given = np.array([] if starts is None else starts, dtype=np.float64).reshape(-1, box.dimension)
+    points, values = search.climb(np.concatenate([given, search.promising(12, 1024, seed, given)]))
+    order = np.argsort(-values, kind="stable")
+    return points[order], values[order]
+
+
+def _dots(first: Floats, second: Floats) -> Floats:
+    dots: Floats = np.einsum("ij,ij->i", first, second)
+    return dots
+
+
+def _norms(rows: Floats) -> Floats:
+    return np.sqrt(_dots(rows, rows))
+
+
+def _update(inverses: Floats, step: Floats, change: Floats) -> None:
+    """The BFGS update of each inverse Hessian. Where the score curves upward, steps grow instead."""
+    curvature = _dots(step, change)
+    concave = curvature > 1e-10 * _norms(step) * _norms(change)
+    weight = np.where(concave, 1 / curvature, 0)
+    image = (inverses @ change[:, :, None])[:, :, 0]
+    mixed = (((1 + weight * _dots(change, image)) / 2)[:, None] * step - image) * weight[:, None]
+    outer = mixed[:, :, None] * step[:, None, :]
+    inverses += outer
+    inverses += outer.transpose(0, 2, 1)
+    inverses[~concave] *= 3

@@ -1,0 +1,63 @@
+"""How much a search of a box may spend, how it shows its progress, and why it stopped."""
+
+import sys
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from certified_gp.judging.boxes.search import Ending, Progress
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import exact, finite
+
+_LONG_WORK = 2_000_000
+_LARGEST = 10**30
+
+ADVICE = {
+    Ending.BUDGET: (
+        "The budget ran out. A larger budget= gives a tighter enclosure, and a looser tolerance= or a "
+        "smaller box needs less work."
+    ),
+    Ending.COLUMNS: (
+        "With this many columns, even the first cells need more work than the budget allows, so only a "
+        "local search was made. For a tighter enclosure, fix some columns by making their two ends equal, or "
+        "give a far larger budget=."
+    ),
+    Ending.MEMORY: (
+        "The open cells would not fit in the memory that is allowed. A larger memory= gives a tighter "
+        "enclosure, and a looser tolerance= or a smaller box needs fewer cells."
+    ),
+    Ending.PRECISION: (
+        "Smaller cells would not help, because doubles cannot tell these scores apart. Use a looser "
+        "tolerance=."
+    ),
+    Ending.KERNEL: (
+        "Along a continuous column, only RBF, Matérn, rational quadratic and constant kernels, with their "
+        "sums and products, can be bounded closely. For a tighter enclosure, give each column steps= or "
+        "values= in the Box."
+    ),
+}
+
+
+def amount(name: str, given: Any) -> Fraction:
+    """A tolerance, budget or variance."""
+    with located(name):
+        if not 0 <= (value := finite(exact(given))) <= _LARGEST:
+            raise InputError("give a number from 0 to 1e30")
+    return value
+
+
+def reporter(progress: bool | Callable[[float, float, int], Any]) -> Progress:
+    """The user's own function or, for True, one that tells standard error once the work is long."""
+    if callable(progress):
+        return progress
+    shown = [0.0]
+
+    def show(work: float, budget: float, cells: int) -> None:
+        if progress and cells and work >= max(shown[0] + _LONG_WORK / 2, _LONG_WORK):
+            shown[0] = work
+            print(
+                f"Searching the box: {work / budget:.0%} of the budget used, {cells:,} cells open",
+                file=sys.stderr,
+            )
+
+    return show

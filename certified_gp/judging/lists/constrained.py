@@ -1,0 +1,116 @@
+"""Scores that are a product over independent posteriors, such as constrained expected improvement.
+
+The first factor is the objective's acquisition, and each other is a probability of feasibility. No factor is
+negative. The key is the logarithm of the product. See proofs/improvement.md, lemma H10.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import TypeAlias
+
+import numpy as np
+
+from certified_gp.acquisitions.base import ZERO, Acquisition
+from certified_gp.acquisitions.improvement import exponentials, finite_range
+from certified_gp.gp.posterior import Posterior
+from certified_gp.gp.rungs.base import FineRung, FloatRung
+from certified_gp.judging.lists.comparison import Scores
+from certified_gp.kernels.float_distances import Chosen
+from certified_gp.numbers.arithmetic import rationals
+from certified_gp.numbers.arithmetic.balls import arb
+from certified_gp.numbers.arithmetic.float_rounding import outward
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError
+
+Factor: TypeAlias = tuple[Posterior, Acquisition]
+
+
+class ConstrainedScores(Scores):
+    """All posteriors are on the same points. The climb is the first one's, and the others follow it."""
+
+    has_rough_keys = False
+
+    def __init__(self, factors: Sequence[Factor]) -> None:
+        super().__init__(*factors[0])
+        if not all(rule.is_nonnegative for _, rule in factors):
+            raise InputError("constraints multiply the score, so they go with EI or PI, but not with UCB")
+        self._factors = [Scores(*factor) for factor in factors]
+
+    def identity(self, index: int) -> tuple[object, ...]:
+        return tuple(factor.identity(index) for factor in self._factors)
+
+    def _find_twins(self, indices: Indices) -> None:
+        for factor in self._factors:
+            factor._find_twins(indices)
+
+    def are_symmetric(self, first: int, second: int) -> bool:
+        return all(
+            factor.identity(first) == factor.identity(second) or factor.are_symmetric(first, second)
+            for factor in self._factors
+        )
+
+    @property
+    def all_tie(self) -> bool:
+        return all(factor.all_tie for factor in self._factors)
+
+    def cheapest_float_rung(self) -> FloatRung | None:
+        rungs = [factor.cheapest_float_rung() for factor in self._factors]
+        return None if None in rungs else rungs[0]
+
+    def rough_keys(self, rung: FloatRung, batch: slice) -> Floats:
+        return self.keys(rung, batch, [1])[0]
+
+    @np.errstate(all="ignore")
+    def keys(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
+        totals = self._factors[0].logarithms(rung, indices, sides)
+        for factor in self._factors[1:]:
+            terms = factor.logarithms(factor.posterior.float_rung_like(rung), indices, sides)
+            totals = [outward(a + b, side) for a, b, side in zip(totals, terms, sides, strict=True)]
+        return totals
+
+    logarithms = keys
+
+    def score_range(self, low: float, high: float) -> Enclosure:
+        return exponentials(float(low), float(high))
+
+    def log_range(self, low: float, high: float) -> Enclosure | None:
+        return finite_range(float(low), float(high))
+
+    def unbeaten_far_away(self, rung: FloatRung, indices: Indices) -> Mask:
+        return np.ones(len(indices), dtype=bool)
+
+    def score(self, rung: FineRung, index: int) -> arb:
+        return math.prod((factor.score(own, index) for factor, own in self._on(rung)), start=arb(1))
+
+    def exact_score(self, index: int, rung: FineRung | None = None) -> Fraction | None:
+        rungs = [None] * len(self._factors) if rung is None else [own for _, own in self._on(rung)]
+        values = [factor.exact_score(index, own) for factor, own in zip(self._factors, rungs, strict=True)]
+        if 0 in values:
+            return ZERO
+        return None if None in values else math.prod(filter(None, values), start=Fraction(1))
+
+    def _exact_sign(self, rung: FineRung, first: int, second: int, offset: Fraction) -> int | None:
+        gap = self._exact_gap(rung, first, second)
+        return None if gap is None else rationals.sign(gap - offset)
+
+    def _exact_gap(self, rung: FineRung, first: int, second: int) -> Fraction | None:
+        a, b = self.exact_score(first, rung), self.exact_score(second, rung)
+        return None if a is None or b is None else a - b
+
+    def _cheap_gaps(self, rung: FineRung, first: int, second: int) -> Iterator[arb]:
+        yield self.score(rung, first) - self.score(rung, second)
+
+    def _gaps(self, rung: FineRung, first: int, second: int) -> Iterator[arb]:
+        yield from self._cheap_gaps(rung, first, second)
+        # Changing one factor at a time from the second point's to the first's keeps the digits of each gap.
+        gap, before = arb(0), arb(1)
+        for factor, own in self._on(rung):
+            gap = gap * factor.score(own, second) + before * factor.gap_ball(own, first, second)
+            before *= factor.score(own, first)
+        yield gap
+
+    def _on(self, rung: FineRung) -> list[tuple[Scores, FineRung]]:
+        others = [(factor, factor.posterior.fine_rung_like(rung)) for factor in self._factors[1:]]
+        return [(self._factors[0], rung), *others]

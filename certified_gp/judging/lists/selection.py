@@ -1,0 +1,274 @@
+"""The maximiser of least index, the best score, and how far any other pick falls short of it."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from certified_gp.acquisitions.base import ZERO, Acquisition
+from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
+from certified_gp.gp.rungs.base import FineRung, FloatRung, Rung
+from certified_gp.judging.lists.comparison import Scores, certain_sign
+from certified_gp.judging.lists.constrained import ConstrainedScores, Factor
+from certified_gp.judging.lists.screening import BestKeys, Screening
+from certified_gp.numbers.arithmetic.balls import arb, enclosure, hull, with_radius
+from certified_gp.numbers.exact.arrays import Indices, Mask
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import round_down, round_up
+from certified_gp.records import BestScore, Step
+
+# Together these keep δ well within 0.1% of the shortfall, or within 10⁻¹² prior standard deviations.
+_RELATIVE_WIDTH = Fraction(1, 10**4)
+_ABSOLUTE_WIDTH = Fraction(1, 10**13)
+# Room for a checker's own rounding between a bound that is proved and the one that is claimed.
+_ROOM = Fraction(1, 10**6)
+_SCORE_ROOM = 2.0**-44
+_KEY_WIDTH = 2.0**-12
+# Python refuses to print a Fraction much longer than this, and users print their deltas.
+_LEAST = Fraction(1, 10**4200)
+
+
+class Leaders(NamedTuple):
+    """Ascending candidates that include the maximiser of least index. A single one is that maximiser."""
+
+    indices: list[int]
+    rung: str
+
+
+class Best(NamedTuple):
+    """The best score, whether it is above a threshold (None if that is open), and the fine rung it took."""
+
+    score: BestScore
+    is_above: bool | None
+    rung: Rung | None
+
+
+class Selection:
+    """Questions about the best score among the `eligible` candidates, of which there is at least one.
+
+    Without `eligible`, every point of the posterior is a candidate. `constraints` holds other posteriors on
+    the same points, each with a rule whose score multiplies the acquisition's.
+    """
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        acquisition: Acquisition,
+        eligible: Mask | None = None,
+        constraints: Sequence[Factor] = (),
+    ) -> None:
+        self.posterior, self.prior, self.acquisition = posterior, posterior.prior, acquisition
+        objective, self.eligible = (posterior, acquisition), eligible
+        self.scores = ConstrainedScores([objective, *constraints]) if constraints else Scores(*objective)
+        self._narrowed: dict[str, list[int]] = {}
+
+    def is_eligible(self, index: int) -> bool:
+        return 0 <= index < self.posterior.size and (self.eligible is None or bool(self.eligible[index]))
+
+    def maximiser(self) -> Leaders:
+        first, *others = self.screened.indices
+        leaders = self.screened._replace(indices=[first, *self.without_mirror_images(first, others)])
+
+        def finely(rung: FineRung, contenders: list[int]) -> Pending:
+            nonlocal leaders
+            leaders = Leaders(self._tournament(rung, self.scores.narrow(rung, contenders)), rung.name)
+            return leaders.indices if len(leaders.indices) > 1 else ()
+
+        if len(leaders.indices) > 1:
+            self.posterior.climb(leaders.indices, finely=finely)
+        return leaders
+
+    def best(self, threshold: Fraction | None = None) -> Best:
+        """The best score from the cheapest rung that bounds it usefully and compares it with `threshold`."""
+        contenders, found = self.screened.indices, []
+
+        def settles(keys: BestKeys) -> bool:
+            best, is_sharp = self._best_from_keys(keys, threshold)
+            found.append(best)
+            return is_sharp and best.is_above is not None
+
+        def in_floats(rung: FloatRung, pending: Indices) -> Pending:
+            low, high = self.scores.keys(rung, pending)
+            keys = BestKeys(float(low.max()), float(high.max()), int(pending[low.argmax()]))
+            return () if settles(keys) else pending
+
+        def finely(rung: FineRung, pending: list[int]) -> Pending:
+            found.append(self._best_on(rung, self._contenders_on(rung), threshold))
+            return pending if found[-1].is_above is None else ()
+
+        if self._screening is None or not settles(self._screening.best):
+            self.posterior.climb(contenders, in_floats if self._screening else None, finely)
+        return found[-1]
+
+    def is_within(self, pick: int, tolerance: Fraction) -> bool | None:
+        """Whether the pick's shortfall is at most `tolerance`; None if that stays open."""
+        rival, is_open = self._search_beyond(pick, tolerance)
+        return False if rival is not None else None if is_open else True
+
+    def rival_beyond(self, pick: int, tolerance: Fraction) -> int | None:
+        """A candidate that is proved to score more than `tolerance` above the pick."""
+        return self._search_beyond(pick, tolerance)[0]
+
+    def first_within(self, tolerance: Fraction) -> int | None:
+        """The least index that is proved within `tolerance` of the maximum. Some may be undecided."""
+        if (screening := self._screening) is None:
+            candidates = self.eligible_indices()
+        else:
+            candidates = screening.reaching(self.best().score.score.low - tolerance)
+        return next((int(index) for index in candidates if self.is_within(int(index), tolerance)), None)
+
+    def shortfall(self, pick: int) -> tuple[Step, bool]:
+        """Bounds on max a − a(pick), and whether they are as tight as δ is promised to be."""
+        step = self._step(pick, {}, self.screened.rung)
+
+        def in_floats(rung: FloatRung, rivals: Indices) -> Pending:
+            nonlocal step
+            step = self._step(pick, self._float_gaps(rung, pick, rivals), rung.name)
+            return () if step.shortfall.width <= _RELATIVE_WIDTH * step.delta_floor else rivals
+
+        def finely(rung: FineRung, rivals: list[int]) -> Pending:
+            nonlocal step
+            rivals = [
+                i for i in self._contenders_on(rung, rivals) if self.scores.sign(rung, i, pick) not in (-1, 0)
+            ]
+            step = self._step(
+                pick, {rival: self.scores.gap(rung, rival, pick) for rival in rivals}, rung.name
+            )
+            scale = min(Fraction(1), max(self.prior.total_variance(index) for index in (pick, *rivals)))
+            negligible = step.delta**2 <= _ABSOLUTE_WIDTH**2 * scale
+            return () if negligible or step.shortfall.width <= _RELATIVE_WIDTH * step.delta_floor else rivals
+
+        left, _ = self.posterior.climb(self.rivals(pick), in_floats if self._screening else None, finely)
+        return step, not len(left)
+
+    @cached_property
+    def screened(self) -> Leaders:
+        """What the float rungs leave, without duplicates. It holds the maximiser of least index."""
+        if self.scores.all_tie:
+            return Leaders([int(self.eligible_indices()[0])], "prior")
+        if self._screening is not None:
+            return Leaders(self._screening.contenders, FloatRung.name)
+        return Leaders(self.scores.distinct(self.eligible_indices()).tolist(), "prior")
+
+    def rivals(self, pick: int) -> list[int]:
+        """The candidates that the float rungs leave, other than the pick and its duplicates."""
+        identity = self.scores.identity(pick)
+        return (
+            []
+            if self.scores.all_tie
+            else [i for i in self.screened.indices if self.scores.identity(i) != identity]
+        )
+
+    def without_mirror_images(self, index: int, rivals: list[int]) -> list[int]:
+        """`rivals`, less some that a symmetry ties with `index`. Then a long history may need no balls."""
+        if not LONG_HISTORY <= len(self.posterior.history.rows) >= 2 * len(rivals):
+            return rivals
+        return [rival for rival in rivals if not self.scores.are_symmetric(rival, index)]
+
+    def duplicates(self, index: int) -> list[int]:
+        """The eligible candidates at the site of `index`, or among the twins, that have its identity."""
+        identity, others = self.scores.identity(index), {*self.prior.equal_sites(index), *self.scores.twins}
+        return [i for i in sorted(others) if self.is_eligible(i) and self.scores.identity(i) == identity]
+
+    @cached_property
+    def _screening(self) -> Screening | None:
+        rung = self.scores.cheapest_float_rung()
+        return None if rung is None or self.scores.all_tie else Screening(self.scores, rung, self.eligible)
+
+    def eligible_indices(self) -> Indices:
+        return np.arange(self.posterior.size) if self.eligible is None else np.flatnonzero(self.eligible)
+
+    def _contenders_on(self, rung: FineRung, among: Sequence[int] | None = None) -> list[int]:
+        """The candidates that may still have the best score on this rung."""
+        if rung.name not in self._narrowed:
+            fewest = min(self._narrowed.values(), key=len, default=self.screened.indices)
+            self._narrowed[rung.name] = self.scores.narrow(rung, fewest)
+        contenders = self._narrowed[rung.name]
+        return contenders if among is None else sorted(set(contenders).intersection(among))
+
+    def _float_gaps(self, rung: FloatRung, pick: int, rivals: Indices) -> dict[int, Enclosure]:
+        return {} if self._screening is None else self._screening.gaps(rung, pick, rivals)
+
+    def _search_beyond(self, pick: int, tolerance: Fraction) -> tuple[int | None, bool]:
+        """A candidate that beats the pick by more than `tolerance`, and whether any other stays undecided."""
+        beyond: list[int] = []
+
+        def in_floats(rung: FloatRung, rivals: Indices) -> Pending:
+            gaps = self._float_gaps(rung, pick, rivals)
+            beyond.extend(rival for rival, gap in gaps.items() if gap.low > tolerance)
+            return () if beyond or all(gap.high <= tolerance for gap in gaps.values()) else rivals
+
+        def finely(rung: FineRung, rivals: list[int]) -> Pending:
+            undecided = []
+            for rival in self._contenders_on(rung, rivals):
+                if (sign := self.scores.sign(rung, rival, pick, tolerance)) == 1:
+                    beyond.append(rival)
+                    return ()
+                undecided += [rival] * (sign is None)
+            return undecided
+
+        left, _ = self.posterior.climb(self.rivals(pick), in_floats if self._screening else None, finely)
+        return next(iter(beyond), None), bool(len(left))
+
+    def _best_from_keys(self, keys: BestKeys, threshold: Fraction | None) -> tuple[Best, bool]:
+        """The best score from bounds on its key, and whether they are close enough to report."""
+        low, high, leader = keys
+        is_sharp = math.isfinite(high - low)
+        if self.acquisition.is_nonnegative:
+            # These keys have no unit, and the score may be e^key. Wide bounds say next to nothing, and
+            # with room around them e^key could be too large to write.
+            is_sharp = is_sharp and high - low <= _KEY_WIDTH * (1 + abs(high))
+        room = high - low + _SCORE_ROOM * abs(high) if is_sharp else 0
+        ends = low - room, high + room
+        score = BestScore(self.scores.score_range(*ends), self.scores.log_range(*ends), leader)
+        is_open = threshold is not None and score.score.low <= threshold < score.score.high
+        is_above = None if is_open else threshold is None or score.score.low > threshold
+        return Best(score, is_above, None), is_sharp
+
+    def _best_on(self, rung: FineRung, contenders: list[int], threshold: Fraction | None) -> Best:
+        balls = {index: self.scores.score(rung, index) for index in contenders}
+        signs = {index: self._sign_against(rung, index, balls[index], threshold) for index in contenders}
+        # The ends of balls are exact points, so they are totally ordered.
+        leader = max(contenders, key=lambda index: (signs[index] == 1, balls[index].lower()))
+        value = hull(balls[leader].lower(), max(score.upper() for score in balls.values()))
+        value = with_radius(value, value.rad() + abs(value) * _SCORE_ROOM)
+        score, logarithm = enclosure(value), None
+        if self.acquisition.is_nonnegative:
+            score = Enclosure(max(score.low, ZERO), score.high)
+            logarithm = enclosure(with_radius(value.log(), arb(_SCORE_ROOM))) if value > 0 else None
+        is_above = True if signs[leader] == 1 else None if None in signs.values() else False
+        return Best(BestScore(score, logarithm, leader), is_above, rung)
+
+    def _sign_against(self, rung: FineRung, index: int, score: arb, threshold: Fraction | None) -> int | None:
+        if threshold is None:
+            return 1
+        exact = self.scores.exact_score(index, rung)
+        return certain_sign(score, threshold) if exact is None else (exact > threshold) - (exact < threshold)
+
+    def _step(self, pick: int, gaps: dict[int, Enclosure], rung: str) -> Step:
+        rival = max(gaps, key=lambda index: gaps[index].low, default=None)
+        low = max([ZERO, *(gap.low for gap in gaps.values())])
+        high = max([ZERO, *(gap.high for gap in gaps.values())])
+        if low != high or max(high.numerator, high.denominator) >= 10**20:
+            low, high = round_down(low * (1 - _ROOM), 7), round_up(high * (1 + _ROOM), 7)
+            low, high = low if low >= _LEAST else ZERO, high and max(high, _LEAST)
+        return Step(self.posterior.t, pick, high, low, rival if low else None, rung)
+
+    def _tournament(self, rung: FineRung, contenders: list[int]) -> list[int]:
+        """Drop each contender that another beats, or ties with from a lower index."""
+        leader, undecided = contenders[0], []
+        for index in contenders[1:]:
+            sign = self.scores.sign(rung, index, leader)
+            if sign is None:
+                undecided.append(index)
+            elif sign > 0:
+                leader = index
+        if leader == contenders[0]:
+            return [leader, *undecided]
+        rest = sorted([leader, *undecided])
+        # The undecided ones met an earlier leader. Those that the last one beats outright can go too.
+        rest = [index for index in rest if index == leader or self.scores.sign(rung, index, leader) != -1]
+        return self._tournament(rung, rest)

@@ -1,1 +1,0 @@
-"""The statuses and records that every layer returns, as plain data."""

@@ -1,0 +1,42 @@
+"""A certificate for a search. The run keeps no hints, so they are found by going over its trace."""
+
+from typing import Any
+
+from certified_gp.gp.definiteness.decision import prove_kernel
+from certified_gp.gp.posterior import LONG_HISTORY
+from certified_gp.judging.evidence.matrices import kernel_evidence
+from certified_gp.judging.evidence.runs import SearchEvidence
+from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.stretches import moments
+from certified_gp.status import Status
+
+FORMAT = "certified-gp/certificate/1"
+
+
+def certificate(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "problem": outcome.stored_problem().to_dict(),
+        "result": outcome.to_dict(),
+        "evidence": _evidence(outcome),
+    }
+
+
+def _evidence(outcome: Outcome) -> dict[str, Any]:
+    problem, sites = outcome.problem, {index for index, _ in outcome.trace}
+    hints = SearchEvidence(long=len(sites) >= LONG_HISTORY)
+    evidence: dict[str, Any] = {"kernel": None, "factors": [], "steps": [], "state": []}
+    if outcome.status is Status.INADMISSIBLE_MODEL:
+        return evidence
+    evidence["kernel"] = kernel_evidence(
+        prove_kernel(problem.prior(), outcome.backend, problem.max_precision)
+    )
+    for moment in moments(outcome):
+        if not moment.extends:
+            hints.start_stretch()
+        if moment.selection is not None:
+            evidence["steps"].append(hints.step(moment.selection, moment.step, problem.stop_below))
+        last = moment.posterior
+    if outcome.state is not None:
+        evidence["state"] = hints.listed(last, [outcome.state_bits])
+    return evidence | {"factors": hints.factors()}

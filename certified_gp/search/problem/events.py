@@ -1,0 +1,212 @@
+"""What can happen in a campaign, and the ledger that works out the data after each event."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
+
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import exact_text
+from certified_gp.records import Observation, Stop
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """New values for the problem's kernel, noise and mean. They hold until the next fit."""
+
+    lengthscale: tuple[Fraction, ...]
+    variance: Fraction
+    noise_variance: Fraction
+    mean: Fraction
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {name: exact_text(getattr(self, name)) for name in ("variance", "noise_variance", "mean")}
+        return {"event": "fit", "lengthscale": [exact_text(value) for value in self.lengthscale], **values}
+
+
+@dataclass(frozen=True)
+class Picked:
+    """`assumed` has a stand-in value for each earlier pick that was still waiting, the oldest first."""
+
+    index: int
+    assumed: tuple[Fraction, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        assumed = {"assumed": [exact_text(y) for y in self.assumed]} if self.assumed else {}
+        return {"event": "ask", "index": self.index, **assumed}
+
+
+@dataclass(frozen=True)
+class Told:
+    """The observation for a pick that waits or, if it is not `planned`, for any other experiment."""
+
+    index: int
+    y: Fraction
+    planned: bool = True
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "event": "tell" if self.planned else "unplanned",
+            "index": self.index,
+            "y": exact_text(self.y),
+        }
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The candidate's site is given up. If it was a pick that waited, it waits no longer."""
+
+    index: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"event": "fail", "index": self.index}
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """Entry `position` of the trace, which is at candidate `index`, becomes `y`. None takes it out."""
+
+    position: int
+    index: int
+    y: Fraction | None
+
+    def to_dict(self) -> dict[str, Any]:
+        y = None if self.y is None else exact_text(self.y)
+        return {"event": "correct", "position": self.position, "index": self.index, "y": y}
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """A pick's observation is unavailable, so no further pick is made."""
+
+    index: int
+    stop: Stop
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"event": "stop", "index": self.index}
+
+
+Event: TypeAlias = Fitted | Picked | Told | Failed | Corrected | Stopped
+
+
+class Prediction(NamedTuple):
+    """Roughly what a measurement should give: its mean and standard deviation, noise included."""
+
+    mean: Fraction
+    deviation: Fraction
+
+
+class Turn(NamedTuple):
+    """A pick, and the length of the history on which it was made, stand-in values included."""
+
+    index: int  # type: ignore[assignment]  # hides tuple.index, which means nothing here
+    t: int
+
+
+@dataclass
+class Ledger:
+    """The state of a campaign. It checks the order of the events, and knows no mathematics.
+
+    Picks are numbered from 0. `origins` has, for each entry of the trace, the number of the pick that it
+    answers, and `waiting` has the number of each unanswered pick under its candidate, the oldest first.
+    `fitted_on` counts the observations behind the latest fit, and is None once one has been corrected.
+    `stopped_at` is the number of the pick whose observation was unavailable.
+    """
+
+    trace: list[Observation]
+    initial: int
+    origins: list[int | None]
+    events: list[Event] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+    waiting: dict[int, int] = field(default_factory=dict)
+    failed: list[int] = field(default_factory=list)
+    corrections: int = 0
+    fitted: Fitted | None = None
+    fitted_on: int | None = None
+    stopped: Stopped | None = None
+    stopped_at: int = 0
+
+    @classmethod
+    def of(cls, initial: Iterable[Observation], events: Iterable[Event] = ()) -> "Ledger":
+        trace = list(initial)
+        ledger = cls(trace, len(trace), [None] * len(trace))
+        for event in events:
+            ledger.add(event)
+        return ledger
+
+    @property
+    def t(self) -> int:
+        """The length of the history for the next pick."""
+        return len(self.trace) + len(self.waiting)
+
+    @property
+    def barred(self) -> list[int]:
+        """The candidates whose sites the next pick must avoid."""
+        return [*self.waiting, *self.failed]
+
+    def stand_ins(self, assumed: Iterable[Fraction]) -> list[Observation]:
+        return [Observation(*pair) for pair in zip(self.waiting, assumed, strict=True)]
+
+    def add(self, event: Event) -> None:
+        """Take in the event. One that cannot happen now raises, and changes nothing."""
+        match event:
+            case Told(index, y, planned):
+                self.origins.append(self._answered(index) if planned else None)
+                self.trace.append(Observation(index, y))
+            case Picked(index, assumed):
+                if self.stopped or index in self.waiting or len(assumed) != len(self.waiting):
+                    raise InputError("the pick does not follow from the picks and observations before it")
+                self.turns.append(Turn(index, self.t))
+                self.waiting[index] = len(self.turns) - 1
+            case Fitted():
+                self.fitted, self.fitted_on = event, len(self.trace)
+            case Failed(index):
+                self.waiting.pop(index, None)
+                self.failed.append(index)
+            case Corrected():
+                self._correct(event)
+            case Stopped(index):
+                number = self._answered(index)
+                if self.stopped is None:
+                    self.stopped, self.stopped_at = event, number
+        self.events.append(event)
+
+    def _answered(self, index: int) -> int:
+        if index not in self.waiting:
+            raise InputError("it does not answer a pick that waits")
+        return self.waiting.pop(index)
+
+    def _correct(self, event: Corrected) -> None:
+        position = event.position
+        least = self.initial if event.y is None else 0
+        if not least <= position < len(self.trace) or self.trace[position].index != event.index:
+            raise InputError("it does not name an observation that can be corrected")
+        if event.y is None:
+            del self.trace[position], self.origins[position]
+        else:
+            self.trace[position] = Observation(event.index, event.y)
+        self.corrections, self.fitted_on = self.corrections + 1, None
+
+
+PRACTICES = {
+    "batches": "some picks were made while others still waited for their observations",
+    "corrections": "some values were corrected afterwards",
+    "failures": "some candidates were given up",
+    "unplanned": "some experiments had not been suggested",
+}
+
+
+def practices(events: Iterable[Event]) -> set[str]:
+    """Which of `PRACTICES`, none of which the source algorithm knows, are among the events."""
+    found = set()
+    for event in events:
+        match event:
+            case Picked(assumed=[_, *_]):
+                found.add("batches")
+            case Corrected():
+                found.add("corrections")
+            case Failed():
+                found.add("failures")
+            case Told(planned=False):
+                found.add("unplanned")
+    return found

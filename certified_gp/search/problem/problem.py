@@ -1,0 +1,281 @@
+"""A search problem, stored exactly. Whether it is admissible is for the algorithm's validation to say."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from certified_gp.acquisitions import UCB
+from certified_gp.acquisitions.base import Acquisition, acquisition_of
+from certified_gp.domains.candidates import Candidates
+from certified_gp.gp.model import number_or_list
+from certified_gp.gp.prior.precision import checked_precision
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.kernels.definitions import Kernel, Matrix
+from certified_gp.numbers.exact import limits as stated
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import Number, Reading, exact, shorten, stored_text, whole_number
+from certified_gp.search.problem.coefficients import Coefficients
+from certified_gp.search.problem.options import OPTIONS, Options
+from certified_gp.search.problem.oracles import StoredOracle, TableOracle, oracle_of
+from certified_gp.search.problem.selectors import selector_of
+
+FORMAT = "certified-gp/problem/1"
+
+
+@dataclass(frozen=True)
+class InitialObservation:
+    """`index` is None when `x` matched no candidate. `noise_variance` overrides the problem's."""
+
+    index: int | None
+    y: Number
+    x: tuple[Number | str, ...] | None = None
+    noise_variance: Number | None = None
+
+    def to_dict(self, reading: Reading) -> dict[str, Any]:
+        document: dict[str, Any] = {"index": self.index}
+        if self.index is None:
+            document = {"x": [v if isinstance(v, str) else stored_text(v, reading) for v in self.x or ()]}
+        document["y"] = stored_text(self.y, reading)
+        if self.noise_variance is not None:
+            document["noise_variance"] = stored_text(self.noise_variance, reading)
+        return document
+
+
+class Problem(Options):
+    """The inputs of the search. Floats mean their exact binary value, and strings what they spell.
+
+    `mean` is a number, one for each candidate, or a function of a candidate. `initial` holds pairs
+    (index, y), or mappings as in a problem file. A function as `kernel` is tabulated on the candidates.
+    `acquisition` is one of `certified_gp.acquisitions`. The default is UCB, whose b comes from
+    `coefficients`. `one_hot` lists text columns.
+
+    Further keywords are the options of docs/problem-file.md, such as `minimize=True` and `no_repeats=True`.
+    A problem cannot be changed once it is made; `replace` gives a changed copy.
+    """
+
+    def __init__(
+        self,
+        *,
+        candidates: Any,
+        kernel: Any,
+        noise_variance: Any,
+        horizon: Any,
+        coefficients: Any = None,
+        acquisition: Any = None,
+        mean: Any = 0,
+        initial: Iterable[Any] = (),
+        oracle: Any = None,
+        selector: Any = None,
+        limits: Mapping[str, Any] | None = None,
+        description: str = "",
+        numbers: Reading = Reading.EXACT,
+        one_hot: Sequence[int | str] = (),
+        **options: Any,
+    ) -> None:
+        with located("acquisition"):
+            rule = acquisition_of(UCB() if acquisition is None else acquisition)
+            if rule.minimize and options.get("minimize") is False:
+                raise InputError("it minimises, but the problem has minimize=False")
+            if isinstance(rule, UCB) and (rule.kappa is not None or rule.beta is not None):
+                if coefficients is not None:
+                    raise InputError("give b in one place only: as UCB(kappa), or as coefficients")
+                coefficients = rule.kappa if rule.beta is None else {"beta": rule.beta}
+        super().__init__({**options, "minimize": True} if rule.minimize else options)
+        self.acquisition: Acquisition = UCB() if isinstance(rule, UCB) else rule.replace(minimize=False)
+        with located("candidates"):
+            self.candidates = Candidates.of(candidates, one_hot)
+        # They are kept so that they can be tabulated again on other candidates.
+        self._functions = {
+            name: given for name, given in (("kernel", kernel), ("mean", mean)) if callable(given)
+        }
+        self.kernel = self._kernel(kernel)
+        with located("mean"):
+            self.mean = number_or_list([mean(x) for x in self._arguments()] if callable(mean) else mean)
+        with located("noise_variance"):
+            self.noise_variance = exact(noise_variance)
+        with located("horizon"):
+            number = exact(horizon)
+            whole = not isinstance(number, float) and number.denominator == 1
+            self.horizon: int | Number = int(number) if whole else number
+        with located("coefficients"):
+            self.coefficients = Coefficients.of(coefficients)
+        self.initial = tuple(self._observation(position, item) for position, item in enumerate(initial))
+        with located("oracle"):
+            self.oracle = oracle_of(oracle)
+        with located("selector"):
+            self.selector = selector_of(selector)
+        with located("limits"):
+            self.max_precision = _max_precision(limits or {})
+        self.description, self.numbers = description, Reading.of(numbers)
+        self._check_parts()
+
+    def replace(self, **changes: Any) -> "Problem":
+        """A copy with some of the constructor's arguments changed.
+
+        With new `candidates`, initial observations stay at their coordinates, and functions are tabulated
+        again.
+        """
+        arguments = {
+            name: value for name, value in vars(self).items() if name[0] != "_" and name not in OPTIONS
+        }
+        arguments |= {"limits": {"max_precision": arguments.pop("max_precision")}, **self.options}
+        if isinstance(rule := changes.get("acquisition"), UCB) and rule != UCB(minimize=rule.minimize):
+            arguments["coefficients"] = None
+        if "candidates" in changes:
+            with located("candidates"):
+                changes["candidates"] = Candidates.of(changes["candidates"], changes.pop("one_hot", ()))
+            self._require_no_stale_table(changes)
+            arguments |= {"initial": map(self._at_its_coordinates, self.initial), **self._functions}
+        problem = Problem(**{**arguments, **changes})
+        problem._functions.update({name: f for name, f in self._functions.items() if name not in changes})
+        return problem
+
+    @property
+    def uses_coefficients(self) -> bool:
+        return isinstance(self.acquisition, UCB)
+
+    def conditioned_on(self, observations: Iterable[Any]) -> "Problem":
+        """The problem of computing the posterior for `observations`, with no step to take."""
+        initial = tuple(observations)
+        return self.replace(initial=initial, horizon=len(initial), coefficients=None, selector=None)
+
+    def prior(self) -> Prior:
+        """The prior on the candidates, for a validated problem."""
+        return Prior(self.candidates.points, self.kernel, self.mean, self.added_variance)
+
+    @property
+    def extensions(self) -> tuple[str, ...]:
+        """The features in use that go beyond the source algorithm."""
+        return tuple(self.extension_meanings())
+
+    def extension_meanings(self) -> dict[str, str]:
+        """Each of `extensions`, with a phrase that says what it does."""
+        used = {name: OPTIONS[name].meaning for name in self.options if OPTIONS[name].changes_the_run}
+        if not self.uses_coefficients:
+            used[self.acquisition.title.replace(" ", "_")] = f"the score is the {self.acquisition.title}"
+        if any(item.noise_variance is not None for item in self.initial):
+            used["noise_per_observation"] = "some initial observations have their own noise variance"
+        if self.candidates.categories:
+            used["one_hot"] = "each label of a text column becomes a column of zeros and ones"
+        return dict(sorted(used.items()))
+
+    def to_dict(self) -> dict[str, Any]:
+        """A self-contained problem file. A Python oracle is left out."""
+        reading = self.numbers
+        horizon = self.horizon if isinstance(self.horizon, int) else stored_text(self.horizon, reading)
+        options = {name: OPTIONS[name].stored(value, reading) for name, value in self.options.items()}
+        options["one_hot"] = list(self.candidates.categories) or None
+        optional = {
+            "acquisition": None if self.uses_coefficients else self.acquisition.to_dict(reading),
+            "oracle": self.oracle.to_dict(reading) if isinstance(self.oracle, StoredOracle) else None,
+            "limits": self.max_precision and {"max_precision": self.max_precision},
+            "options": {name: value for name, value in options.items() if value is not None},
+        }
+        return {
+            "format": FORMAT,
+            **({"description": self.description} if self.description else {}),
+            "numbers": reading.value,
+            "candidates": self.candidates.to_json(reading),
+            **({"columns": list(self.candidates.names)} if self.candidates.names else {}),
+            "mean": self.mean.to_json(reading),
+            "kernel": self.kernel.to_dict(reading),
+            "noise_variance": stored_text(self.noise_variance, reading),
+            "horizon": horizon,
+            "coefficients": self.coefficients.to_json(reading),
+            "initial": [item.to_dict(reading) for item in self.initial],
+            "selector": self.selector.to_dict(reading),
+            **{name: value for name, value in optional.items() if value},
+        }
+
+    def __repr__(self) -> str:
+        return f"Problem({len(self.candidates):,} candidates, {self.kernel!r}, horizon={self.horizon})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A local function cannot be pickled. Its table stays.
+        return {**vars(self), "_functions": {}}
+
+    def _at_its_coordinates(self, item: InitialObservation) -> InitialObservation:
+        if item.index is None or not 0 <= item.index < len(self.candidates):
+            return item
+        return replace(item, x=tuple(self.candidates.given(item.index)))
+
+    def _require_no_stale_table(self, changes: Mapping[str, Any]) -> None:
+        """A table of another length is reported anyway, but one of the same length would pass unseen."""
+        old, new = self.candidates, changes["candidates"]
+        if len(new) != len(old) or (new.columns.same_as(old.columns) and new.categories == old.categories):
+            return
+        tables = {
+            "mean": bool(self.mean.shape),
+            "kernel": self.kernel.has_table,
+            "oracle": isinstance(self.oracle, TableOracle),
+            **{name: isinstance(v, ExactArray) and bool(v.shape) for name, v in self.options.items()},
+        }
+        for name, is_table in tables.items():
+            if is_table and name not in changes and name not in self._functions:
+                raise InputError(
+                    f"{name}: its values belong to the old candidates, so give {name} again with the new ones"
+                )
+
+    def _arguments(self) -> list[Any]:
+        return [self.candidates.for_oracle(index) for index in range(len(self.candidates))]
+
+    def _kernel(self, given: Any) -> Kernel:
+        if isinstance(given, Kernel):
+            return given
+        if not callable(given) or isinstance(given, type):
+            raise InputError(
+                f"kernel: {shorten(given)} is neither one of certified_gp.kernels nor a function"
+            )
+        stated.require_at_most(len(self.candidates), stated.TABLE_SIZE, "kernel: the size of the table")
+        return Matrix.from_function(given, self._arguments())
+
+    def _observation(self, position: int, given: Any) -> InitialObservation:
+        with located(f"initial[{position}]"):
+            if isinstance(given, InitialObservation):
+                return given if given.x is None else replace(given, index=self._find(given.x, given.index))
+            if isinstance(given, tuple | list) and len(given) == 2:
+                given = {"index": given[0], "y": given[1]}
+            keys = set(given) - {"noise_variance"} if isinstance(given, Mapping) else None
+            if keys not in ({"index", "y"}, {"x", "y"}):
+                raise InputError('give (index, y), {"index": ..., "y": ...} or {"x": [...], "y": ...}')
+            y, noise = exact(given["y"]), given.get("noise_variance")
+            noise = None if noise is None else exact(noise)
+            if "index" in given:
+                return InitialObservation(whole_number(given["index"]), y, None, noise)
+            listed = isinstance(given["x"], list | tuple) or np.ndim(given["x"]) > 0
+            values = enumerate(given["x"] if listed else [given["x"]])
+            x = tuple(str(v) if column in self.candidates.categories else exact(v) for column, v in values)
+            return InitialObservation(self.candidates.find(x), y, x, noise)
+
+    def _find(self, x: Sequence[Number | str], index: int | None) -> int | None:
+        """The candidate at `x`. Among equal ones, the one that keeps its `index` is preferred."""
+        candidates = self.candidates
+        if index is not None and 0 <= index < len(candidates) and candidates.given(index) == list(x):
+            return index
+        texts = {column for column, value in enumerate(x) if isinstance(value, str)}
+        return candidates.find(x) if texts == set(candidates.categories) else None
+
+    def _check_parts(self) -> None:
+        count = len(self.candidates)
+        horizon = self.horizon if isinstance(self.horizon, int) else 0
+        stated.require_at_most(
+            max(horizon, len(self.initial)), stated.HORIZON, "horizon: the number of steps"
+        )
+        sites = min(count, horizon)
+        stated.require_at_most(sites, stated.SITES, "horizon: the number of sites that the run can visit")
+        stated.require_at_most(count * sites, stated.CROSS_ENTRIES, "horizon: candidates × sites")
+        if isinstance(self.oracle, TableOracle) and count and len(self.oracle.values) != count:
+            raise InputError(f"oracle: the table has {len(self.oracle.values)} values for {count} candidates")
+        if self.selectable is not None and not 1 <= self.selectable <= count:
+            raise InputError(f"selectable: it must be from 1 to the number of candidates, {count}")
+        if self.stop_below is not None and (self.stop_below < 0 or not self.acquisition.is_nonnegative):
+            raise InputError("stop_below: give a number, 0 or more, and the acquisition ei or pi")
+
+
+def _max_precision(limits: Mapping[str, Any]) -> int | None:
+    for name in set(limits) - {"max_precision"}:
+        raise InputError(f"unknown key {shorten(name)}; the only budget is max_precision")
+    return checked_precision(limits.get("max_precision"))
