@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import certified_gp as cgp
+from certified_gp.numbers.exact import scalars
 
 MASKED = np.ma.array([5.0, 7.0, 9.0], mask=[1, 0, 0])
 PARTS = {"candidates": [0, 1, 2], "kernel": cgp.kernels.RBF(), "noise_variance": 1, "coefficients": 2}
