@@ -95,7 +95,10 @@ def finite_range(low: float, high: float) -> Enclosure | None:
 
 
 def deviations(moments: Moments, side: int) -> Floats:
-    """A bound on each s. A square root cannot underflow, so a relative step is enough."""
-    root: Floats = np.sqrt(moments.variance(side))
+    """A bound on each s. A square root cannot underflow, so a relative step is enough.
+
+    The root of −0 is −0, which would turn a quotient round, so its sign is dropped (lemma H7).
+    """
+    root: Floats = np.abs(np.sqrt(moments.variance(side)))
     root *= 1 + side * 4 * U
     return root

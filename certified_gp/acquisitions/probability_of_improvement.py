@@ -31,7 +31,8 @@ class PI(Improvement):
 
     @np.errstate(all="ignore")
     def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
-        return np.minimum(log_cdf((self.sign * mean + nearest_float(self.gain(ZERO))) / deviation, -1), 0)
+        gain = self.sign * mean + nearest_float(self.gain(ZERO))
+        return np.minimum(log_cdf(gain / np.abs(deviation), -1), 0)
 
     @np.errstate(all="ignore")
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:

@@ -68,6 +68,7 @@ def rough_log_improvement(gain: Floats, deviation: Floats) -> Floats:
 
     It is for finite doubles below 2¹⁰⁰⁰ (lemma H5).
     """
+    deviation = np.abs(deviation)  # −0 would turn the quotient round, and its bits are negative
     squared = np.minimum(gain, 0)
     total = gain - squared
     squared /= deviation

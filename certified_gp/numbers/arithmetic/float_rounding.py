@@ -35,13 +35,13 @@ def roundings(count: float) -> float:
 
 
 def above(value: Fraction) -> float:
-    """A double that is at least `value`, or infinity."""
+    """A double that is at least `value`, or infinity. Neither this nor `below` gives −0."""
     nearest = nearest_float(value)
-    return nearest if nearest >= value else math.nextafter(nearest, math.inf)
+    return (nearest if nearest >= value else math.nextafter(nearest, math.inf)) + 0.0
 
 
 def below(value: Fraction) -> float:
-    return -above(-value)
+    return 0.0 - above(-value)
 
 
 def outward(values: Floats, side: int) -> Floats:
