@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp import kernels
-from certified_gp.kernels import entries
+from certified_gp.kernels import ball_profiles, entries
+from certified_gp.kernels.ball_profiles import RADIAL, bounded
 from certified_gp.numbers.arithmetic.balls import arb, ball
 from certified_gp.numbers.arithmetic.rationals import whole_product
 from certified_gp.numbers.exact.arrays import ExactArray, Indices
@@ -24,7 +25,6 @@ from certified_gp.numbers.exact.scalars import finite
 Wholes: TypeAlias = NDArray[Any]  # of machine integers where they fit, and else of Python's
 Balls: TypeAlias = NDArray[np.object_]
 
-_RADIAL = (kernels.RBF, kernels.Matern, kernels.RationalQuadratic)
 _DENOMINATOR_BITS = 2200  # enough for any doubles
 _EXACT_SUMS = 2**52
 _STRIP_ENTRIES = 2**20
@@ -61,7 +61,7 @@ def ball_block(kernel: kernels.Kernel, points: ExactArray, rows: Indices, column
     if isinstance(kernel, kernels.Combination):
         parts = (ball_block(part, points, rows, columns) for part in kernel.kernels)
         return reduce(add if isinstance(kernel, kernels.Sum) else mul, parts)
-    profile = _ball_profile(kernel)
+    profile = ball_profiles.profile(kernel)
     if profile is not None and (products := _products(kernel, points, rows, columns)) is not None:
         keys = products.squared_distances()
         if keys.dtype == object:
@@ -99,7 +99,7 @@ def _keys(leaf: kernels.Kernel, points: ExactArray, rows: Indices, columns: Indi
         single = [kernels.RBF(dims=[column]) for column in leaf.columns(points.shape[1])]
         found = [_products(part, points, rows, columns) for part in single]
         return [products.squared_distances() for products in found if products] if all(found) else None
-    if not isinstance(leaf, (*_RADIAL, kernels.ExpSineSquared, kernels.Polynomial, kernels.Tanimoto)):
+    if not isinstance(leaf, (*RADIAL, kernels.ExpSineSquared, kernels.Polynomial, kernels.Tanimoto)):
         return None
     if (products := _products(leaf, points, rows, columns)) is None:
         return None
@@ -120,7 +120,7 @@ def _products(leaf: Any, points: ExactArray, rows: Indices, columns: Indices) ->
     if (found := _whole_coordinates(chosen if leaf.dims is None else chosen.take(np.s_[:, read]))) is None:
         return None
     wholes, denominators = found
-    scales = leaf.lengthscales(points.shape[1]) if isinstance(leaf, _RADIAL) else [Fraction(1)] * len(read)
+    scales = leaf.lengthscales(points.shape[1]) if isinstance(leaf, RADIAL) else [Fraction(1)] * len(read)
     pairs = list(zip(denominators, scales, strict=True))
     squared_units = {pair: 1 / (pair[0] * finite(pair[1])) ** 2 for pair in set(pairs)}
     unit = Fraction(
@@ -172,30 +172,7 @@ def _whole_coordinates(points: ExactArray) -> tuple[Wholes, list[int]] | None:
     return wholes, denominators
 
 
-def _ball_profile(leaf: kernels.Kernel) -> Callable[[arb], arb] | None:
-    """The kernel before `variance` as a function of r² > 0, if it has a closed form."""
-    if isinstance(leaf, kernels.RBF):
-        return lambda squared: (squared / -2).exp()
-    if isinstance(leaf, kernels.RationalQuadratic):
-        exponent, factor = ball(-finite(leaf.alpha)), ball(1 / (2 * finite(leaf.alpha)))
-        return lambda squared: ((squared * factor).log1p() * exponent).exp()
-    if isinstance(leaf, kernels.Matern) and finite(leaf.nu).denominator == 2:
-        leading, *others = map(arb, entries.matern_polynomial(int(leaf.nu)))
-        factor = ball(2 * finite(leaf.nu))
-
-        def matern(squared: arb) -> arb:
-            z, total = (squared * factor).sqrt(), leading
-            for coefficient in others:
-                total = total * z + coefficient
-            return total / z.exp()
-
-        return matern
-    return None
-
-
 def _radial_balls(leaf: Any, profile: Callable[[arb], arb], keys: list[Any], unit: Fraction) -> Balls:
     variance, step = ball(finite(leaf.variance)), ball(unit)
-    values = [profile(step * key) if key else arb(1) for key in keys]
-    # With too few bits Arb may know nothing, but every profile lies between 0 and 1.
-    values = [value if value.is_finite() else arb(0).union(1) for value in values]
+    values = [bounded(profile(step * key)) if key else arb(1) for key in keys]
     return np.fromiter(values if leaf.variance == 1 else (variance * value for value in values), dtype=object)

@@ -6,6 +6,8 @@ reads. Values are stored exactly and judged by validation, so a negative length 
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from certified_gp.numbers.exact import limits
@@ -329,6 +331,12 @@ NAMED: dict[str, type[Named]] = {
     kind.type: kind
     for kind in (Constant, RBF, Matern, RationalQuadratic, Periodic, ExpSineSquared, Polynomial, Tanimoto)
 }
+
+
+@cache
+def matern_polynomial(order: int) -> tuple[Fraction, ...]:
+    """The coefficients of P, lowest first, where the Matérn kernel with ν = order + ½ is P(z) e^−z."""
+    return tuple(Fraction(math.comb(order, n) * 2**n, math.perm(2 * order, n)) for n in range(order + 1))
 
 
 def per_column(values: tuple[Number, ...], count: int) -> tuple[Number, ...]:

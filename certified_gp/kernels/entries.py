@@ -6,13 +6,13 @@ as polynomials are equal as numbers, which is how ties and singular matrices are
 
 from collections.abc import Callable, Iterable
 from functools import cache, reduce
-from math import factorial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.numbers.arithmetic.balls import arb, matern_bessel
+from certified_gp.kernels.ball_profiles import bounded, exp_sine, inverse_power, matern
+from certified_gp.numbers.arithmetic.balls import arb
 from certified_gp.numbers.arithmetic.rationals import fmpq, rational, rational_sqrt
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import Number, finite
@@ -195,37 +195,12 @@ def _radial_sine(squared_turns: fmpq, weight: fmpq) -> Entry:
     return _atom("R", squared_turns, weight) if turns is None else _sine(turns, weight)
 
 
-@cache
-def matern_polynomial(order: int) -> list[fmpq]:
-    """Coefficients in z, from the highest power down, of the Matérn kernel with ν = order + ½, times e^z."""
-    return [
-        fmpq(
-            factorial(order) * factorial(order + i) * 2 ** (order - i),
-            factorial(2 * order) * factorial(i) * factorial(order - i),
-        )
-        for i in range(order + 1)
-    ]
-
-
-def _matern(nu: fmpq, squared: fmpq) -> arb:
-    if nu.q != 2:
-        return matern_bessel(nu, 2 * nu * squared)
-    z = arb(2 * nu * squared).sqrt()
-    return (
-        reduce(lambda total, term: total * z + term, matern_polynomial(int(nu.p) // 2), arb(0)) * (-z).exp()
-    )
-
-
-def _exp_sine(sine: arb, weight: fmpq) -> arb:
-    return (-2 * weight * sine * sine).exp()
-
-
 _ATOMS: dict[str, Callable[..., arb]] = {
     "E": lambda q: arb(-q).exp(),
-    "M": _matern,
-    "P": lambda base, alpha: (-alpha * arb(base - 1).log1p()).exp(),
-    "R": lambda squared, weight: _exp_sine(arb(squared).sqrt().sin_pi(), weight),
-    "S": lambda turns, weight: _exp_sine(arb.sin_pi_fmpq(turns), weight),
+    "M": lambda nu, squared: matern(nu)(2 * nu * squared),
+    "P": lambda base, alpha: inverse_power(arb(base - 1), alpha),
+    "R": lambda squared, weight: exp_sine(arb(squared).sqrt().sin_pi(), weight),
+    "S": lambda turns, weight: exp_sine(arb.sin_pi_fmpq(turns), weight),
 }
 
 
@@ -235,8 +210,6 @@ def evaluate(entry: Entry) -> arb:
     for monomial, factor in entry:
         term = arb(factor)
         for name, *arguments in monomial:
-            value = _ATOMS[name](*arguments)
-            # With too few bits Arb may know nothing, but every atom lies between 0 and 1.
-            term *= value if value.is_finite() else arb(0).union(1)
+            term *= bounded(_ATOMS[name](*arguments))
         total += term
     return total

@@ -1,12 +1,13 @@
 """The pieces that kernels are made of, in float64 (proofs/float64.md, F8 to F10)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
-from math import comb, factorial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from certified_gp.kernels.definitions import matern_polynomial
 from certified_gp.kernels.float_distances import Chosen, Distance
 from certified_gp.numbers.arithmetic import float_pair_functions as pairs
 from certified_gp.numbers.arithmetic.float_functions import (
@@ -75,6 +76,29 @@ class Constant(Part):
         return np.zeros((len(sites), len(candidates))), np.zeros(len(candidates))
 
 
+class _Arithmetic(NamedTuple):
+    """What a profile needs, in doubles or in pairs. Constants are given as pairs. Arguments are spent."""
+
+    times: Callable[[Any, Pair], Any]
+    horner: Callable[[Pair, Any], Any]
+    sqrt: Callable[[Any], Any]
+    log1p: Callable[[Any], Any]
+    limited: Callable[[Any], Any]
+    decay: Callable[[Any], Any]
+
+
+_PAIRS = _Arithmetic(Pair.__mul__, pairs.horner, Pair.sqrt, pairs.log1p, pairs.limited, pairs.decay)
+_DOUBLES = _Arithmetic(
+    lambda x, factor: x * factor.high,
+    lambda coefficients, x: horner(coefficients.high.tolist(), x),
+    lambda x: np.sqrt(x, out=x),
+    log1p,
+    # Finding the maximum is several times faster than taking minima.
+    lambda x: x if x.max() <= EXP_LIMIT else np.minimum(x, EXP_LIMIT, out=x),
+    decay,
+)
+
+
 class Radial(Part):
     """A mixture of RBF kernels of a distance: exp(−q), with q = factor · r² unless a subclass says more."""
 
@@ -86,30 +110,29 @@ class Radial(Part):
         moved = 0.74 * (distance.relative + 2 * U) + 1.06 * distance.absolute
         super().__init__(_ONE, moved + EXP_ERROR + rounding + U / 8, _ONE)
 
+    def _exponent(self, argument: Any, arithmetic: _Arithmetic) -> Any:
+        """q, from factor · r²."""
+        return argument
+
+    def _profile(self, argument: Any, arithmetic: _Arithmetic) -> Any:
+        return arithmetic.decay(arithmetic.limited(self._exponent(argument, arithmetic)))
+
     def _argument(self, sites: Indices, candidates: Chosen) -> Floats:
         squared = self._distance.squared(sites, candidates)
         squared *= self._factor.high
         return squared
 
-    def _exponent(self, sites: Indices, candidates: Chosen) -> Floats:
-        return self._argument(sites, candidates)
-
     def values(self, sites: Indices, candidates: Chosen) -> Floats:
-        return decay(_limited(self._exponent(sites, candidates)))
+        return cast(Floats, self._profile(self._argument(sites, candidates), _DOUBLES))
 
     def paired(self, first: Indices, second: Indices) -> Pair:
-        return pairs.decay(pairs.limited(self._distance.paired(first, second) * self._factor))
+        return cast(Pair, self._profile(self._distance.paired(first, second) * self._factor, _PAIRS))
 
     def depths(self, sites: Indices, candidates: Indices) -> tuple[Floats, Floats]:
-        exponents = self._exponent(sites, candidates)
+        exponents = self._exponent(self._argument(sites, candidates), _DOUBLES)
         largest = exponents.max(axis=0) + 1
         relative = 2 * self._distance.relative + 5 * U + LOG_ERROR
         return exponents, 2 * (relative * largest + 2 * self._distance.absolute * np.sqrt(largest))
-
-
-def _limited(exponents: Floats) -> Floats:
-    # Finding the maximum is several times faster than taking minima.
-    return exponents if exponents.max() <= EXP_LIMIT else np.minimum(exponents, EXP_LIMIT, out=exponents)
 
 
 class RationalQuadratic(Radial):
@@ -119,12 +142,8 @@ class RationalQuadratic(Radial):
         super().__init__(distance, 1 / (2 * alpha), 0.37 * (LOG_ERROR + 2 * U))
         self._alpha = Pair.of(alpha)
 
-    def _exponent(self, sites: Indices, candidates: Chosen) -> Floats:
-        return log1p(self._argument(sites, candidates)) * self._alpha.high
-
-    def paired(self, first: Indices, second: Indices) -> Pair:
-        logarithm = pairs.log1p(self._distance.paired(first, second) * self._factor)
-        return pairs.decay(pairs.limited(logarithm * self._alpha))
+    def _exponent(self, argument: Any, arithmetic: _Arithmetic) -> Any:
+        return arithmetic.times(arithmetic.log1p(argument), self._alpha)
 
 
 class Matern(Radial):
@@ -136,32 +155,21 @@ class Matern(Radial):
         order = int(nu)
         self._rounding = roundings(2 * order + 2)
         super().__init__(distance, 2 * nu, self._rounding)
-        self._coefficients = Pair.of_all(
-            [Fraction(comb(order, n) * 2**n, comb(2 * order, n) * factorial(n)) for n in range(order + 1)]
-        )
-        self._polynomial = self._coefficients.high.tolist()
+        self._coefficients = Pair.of_all(matern_polynomial(order))
 
-    def _exponent(self, sites: Indices, candidates: Chosen) -> Floats:
-        squared = self._argument(sites, candidates)
-        return np.sqrt(squared, out=squared)
-
-    def values(self, sites: Indices, candidates: Chosen) -> Floats:
-        z = _limited(self._exponent(sites, candidates))
-        values = decay(z)
-        if len(self._polynomial) > 1:
-            values *= horner(self._polynomial, z)
+    def _profile(self, argument: Any, arithmetic: _Arithmetic) -> Any:
+        z = arithmetic.limited(arithmetic.sqrt(argument))
+        values = arithmetic.decay(z)
+        if len(self._coefficients.high) > 1:
+            values *= arithmetic.horner(self._coefficients, z)
         return values
 
-    def paired(self, first: Indices, second: Indices) -> Pair:
-        z = pairs.limited((self._distance.paired(first, second) * self._factor).sqrt())
-        return pairs.decay(z) * pairs.horner(self._coefficients, z)
-
     def depths(self, sites: Indices, candidates: Indices) -> tuple[Floats, Floats]:
-        z = self._exponent(sites, candidates)
+        z = np.sqrt(self._argument(sites, candidates))
         relative = self._distance.relative + 3 * U + LOG_ERROR
         errors = 2 * (relative * z.max(axis=0) + 8 * self._distance.absolute + self._rounding)
-        if len(self._polynomial) > 1:
-            z -= log(horner(self._polynomial, z))
+        if len(self._coefficients.high) > 1:
+            z -= log(_DOUBLES.horner(self._coefficients, z))
         return z, np.where(np.isfinite(z).all(axis=0), errors, np.inf)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.rungs.refined import covariance_matrix
+from certified_gp.kernels.ball_slopes import POINT, exact_balls, parameters, slopes
 from certified_gp.kernels.blocks import Balls
 from certified_gp.numbers.arithmetic.balls import arb, arb_mat, ball
-from certified_gp.testing.kernel_slopes import POINT, exact_balls, parameters, slopes
 
 _PAIRS_AT_ONCE = 2**13
 

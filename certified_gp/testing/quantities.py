@@ -11,6 +11,7 @@ from typing import TypeAlias
 from certified_gp import kernels
 from certified_gp.gp import likelihood, state
 from certified_gp.gp.prior.precision import doubling
+from certified_gp.kernels.ball_slopes import kinks, parameters
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.enclosure import Enclosure
@@ -19,7 +20,6 @@ from certified_gp.numbers.exact.scalars import brief, finite
 from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.bands import Band, ErrorBand, LogScoreBand
 from certified_gp.testing.gradients import Gradients
-from certified_gp.testing.kernel_slopes import kinks, parameters
 from certified_gp.testing.truth import Truth, square_root
 
 LIKELIHOOD_GRADIENT = "log_likelihood_gradient"

@@ -6,8 +6,9 @@ from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal, norm
 
 import certified_gp as cgp
+from certified_gp.kernels.approx import profile
 from certified_gp.search.fitting import fitter
-from certified_gp.search.fitting.approx_density import SHAPES, Density
+from certified_gp.search.fitting.approx_density import Density
 from certified_gp.search.fitting.fitter import Fitter, Model
 
 GIVEN = Model(cgp.kernels.Matern(), Fraction(1, 100), Fraction(0))
@@ -25,11 +26,11 @@ def fit(data, rows=ROWS, given=GIVEN, start=None):
     return Fitter(cgp.Candidates.of(rows, [2]), given).fit(data, start)
 
 
-@pytest.mark.parametrize("order", SHAPES)
-def test_the_gradient_is_that_of_the_loss(order):
+@pytest.mark.parametrize("kernel", [cgp.kernels.RBF(), *map(cgp.kernels.Matern, [0.5, 1.5, 2.5])])
+def test_the_gradient_is_that_of_the_loss(kernel):
     random = np.random.default_rng(1)
     x, y, shares = random.random((9, 3)), random.normal(size=9), 1 / random.integers(1, 4, 9)
-    density = Density(SHAPES[order], x, np.array([0, 1, 1]), y, shares, np.full(9, 0.01), 5, 0.3)
+    density = Density(profile(kernel), x, np.array([0, 1, 1]), y, shares, np.full(9, 0.01), 5, 0.3)
     at = random.normal(-1, 0.5, 4)
     numeric = approx_fprime(at, lambda logs: density.loss(logs)[0], 1e-7)
     assert density.loss(at)[1] == pytest.approx(numeric, rel=1e-4, abs=1e-4)
@@ -38,7 +39,7 @@ def test_the_gradient_is_that_of_the_loss(order):
 def test_merged_replicates_have_the_density_of_all_the_rows():
     x, y = np.array([0, 0, 0, 0.4, 1]), np.array([0.1, 0.5, 0.9, -1, 0.7])
     merged = (x[2:, None], np.array([0]), np.array([0.5, -1, 0.7]), np.array([1 / 3, 1, 1]), np.zeros(3))
-    density = Density(SHAPES[None], *merged, 2, 0.32)
+    density = Density(profile(cgp.kernels.RBF()), *merged, 2, 0.32)
 
     def literal(logs):
         length, variance, noise = np.exp(logs)

@@ -10,7 +10,7 @@ from certified_gp.acquisitions import PI, UCB, Acquisition
 from certified_gp.acquisitions.improvement import Improvement
 from certified_gp.gp.model import ConditionedGP
 from certified_gp.gp.rungs.float_factor import rough_inverse_factor
-from certified_gp.judging.boxes.approx_kernels import against
+from certified_gp.kernels.approx import against
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import finite, nearest_float
 

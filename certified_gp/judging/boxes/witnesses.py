@@ -4,10 +4,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.judging.boxes.approx_kernels import rates
 from certified_gp.judging.boxes.approx_model import ApproxPosterior
 from certified_gp.judging.boxes.approx_search import LocalSearch
 from certified_gp.judging.boxes.scoring import Scored, Scorer
+from certified_gp.kernels.approx import rates
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import nearest_float
 

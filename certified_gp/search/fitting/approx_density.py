@@ -6,9 +6,7 @@ normal prior. So has the constant mean, whose best value has a closed form and i
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +14,7 @@ from scipy.linalg import lapack
 from scipy.optimize import fmin_l_bfgs_b
 from scipy.spatial.distance import cdist
 
+from certified_gp.kernels.approx import Profile
 from certified_gp.numbers.exact.arrays import Floats, Indices
 
 # The median of each prior, the standard deviation of its logarithm, and the least and greatest value allowed.
@@ -26,40 +25,6 @@ _NOISE = (0.02, 1.5, 1e-5, 10.0)
 _MEAN_VARIANCE = 1.0
 
 
-def _rbf(squares: Floats) -> tuple[Floats, Floats]:
-    value = np.exp(-squares / 2)
-    return value, value
-
-
-def _matern_1(squares: Floats) -> tuple[Floats, Floats]:
-    r = np.sqrt(squares)
-    value = np.exp(-r)
-    return value, value / np.where(r > 1e-6, r, np.inf)
-
-
-def _matern_3(squares: Floats) -> tuple[Floats, Floats]:
-    z = np.sqrt(3 * squares)
-    decay = np.exp(-z)
-    return (1 + z) * decay, 3 * decay
-
-
-def _matern_5(squares: Floats) -> tuple[Floats, Floats]:
-    z = np.sqrt(5 * squares)
-    decay = np.exp(-z)
-    linear = (1 + z) * decay
-    return linear + 5 / 3 * squares * decay, 5 / 3 * linear
-
-
-Shape = Callable[[Floats], tuple[Floats, Floats]]
-"""From r², the kernel k and −2 dk/d(r²)."""
-SHAPES: dict[Fraction | None, Shape] = {
-    None: _rbf,
-    Fraction(1, 2): _matern_1,
-    Fraction(3, 2): _matern_3,
-    Fraction(5, 2): _matern_5,
-}
-
-
 @dataclass(frozen=True)
 class Density:
     """Row i of `x` has the value y[i], whose noise variance is `shares[i]` σ² + `known[i]`.
@@ -68,7 +33,7 @@ class Density:
     with the sum of squares `scatter`. Column c of `x` has the length scale number `owners[c]`.
     """
 
-    shape: Shape
+    shape: Profile
     x: Floats
     owners: Indices
     y: Floats
@@ -124,7 +89,7 @@ class Density:
         # For a symmetric w, ½ Σ w_ij (u_i − u_j)² = Σ_i u_i (u_i Σ_j w_ij − Σ_j w_ij u_j).
         by_column = (scaled * (scaled * w.sum(axis=1)[:, None] - w @ scaled)).sum(axis=0)
         gradient = z / spread
-        gradient[:-2] += variance * np.bincount(self.owners, by_column)
+        gradient[:-2] -= 2 * variance * np.bincount(self.owners, by_column)
         gradient[-2] += variance * np.vdot(g, kernel) / 2
         gradient[-1] += (noise * g.diagonal() @ self.shares + self.repeats - self.scatter / noise) / 2
         return twice / 2, gradient, mean

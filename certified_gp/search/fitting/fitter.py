@@ -12,6 +12,7 @@ import numpy as np
 
 from certified_gp import kernels
 from certified_gp.domains.candidates import Candidates
+from certified_gp.kernels.approx import profile
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import finite, nearest_float
@@ -66,7 +67,7 @@ class Fitter:
 
     def fit(self, data: Sequence[Measured], start: Model | None = None) -> Model:
         """`start` is an earlier fit. Until two values differ there is no scale, so only the mean moves."""
-        from certified_gp.search.fitting.approx_density import SHAPES, Density  # SciPy is slow to import
+        from certified_gp.search.fitting.approx_density import Density  # SciPy is slow to import
 
         values = [y for _, y, _ in data]
         low, high = min(values, default=self._given.mean), max(values, default=self._given.mean)
@@ -86,7 +87,7 @@ class Fitter:
         shares = np.array([data[row][2] is None for row in rows]) / sizes
         kept = _sample(means)
         density = Density(
-            SHAPES[finite(self._kernel.nu) if isinstance(self._kernel, kernels.Matern) else None],
+            profile(self._kernel),
             np.array([self._row(data[row][0]) for row in rows[kept]]),
             self._owners,
             means[kept],

@@ -1,7 +1,6 @@
 """Derivatives of kernel values in balls, in the parameters or in the first point (lemma O3)."""
 
 from collections.abc import Callable
-from fractions import Fraction
 from functools import reduce
 from operator import add, mul
 from typing import Any, NamedTuple
@@ -9,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from certified_gp import kernels
+from certified_gp.kernels import ball_profiles
 from certified_gp.kernels.blocks import Balls
-from certified_gp.kernels.entries import matern_polynomial
-from certified_gp.numbers.arithmetic.balls import arb, ball, matern_bessel, point_value
+from certified_gp.numbers.arithmetic.balls import arb, ball, point_value
 from certified_gp.numbers.arithmetic.rationals import rational
 from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.numbers.exact.scalars import Number, finite
@@ -142,7 +141,9 @@ def _radial(kernel: kernels.Stationary, first: Balls, second: Balls, in_point: b
     apart = ~_each(arb.is_zero, squared).astype(bool)
     value, slope = _zeros(len(steps)) + 1, _zeros(len(steps))
     if isinstance(kernel, kernels.Matern) and kernel.needs_bessel:
-        profile = _bessel_profile(finite(kernel.nu), first[apart], second[apart], lengths)
+        exact_steps = _each(point_value, first[apart]) - _each(point_value, second[apart])
+        exact_steps /= np.array(lengths, dtype=object)
+        profile = _profile(kernel, _each(rational, (exact_steps * exact_steps).sum(axis=1)))
     else:
         profile = _profile(kernel, squared[apart])
     value[apart], slope[apart] = profile.value, profile.by_name.pop("q")
@@ -157,45 +158,24 @@ def _radial(kernel: kernels.Stationary, first: Balls, second: Balls, in_point: b
 
 def _profile(kernel: kernels.Stationary, squared: Balls) -> Slopes:
     """f(q) for q > 0, with flat lists of its derivatives in q and in any parameter of its own."""
-    if isinstance(kernel, kernels.RBF):
-        value = _each(arb.exp, squared / -2)
-        return Slopes(value, {"q": value / -2})
-    if isinstance(kernel, kernels.RationalQuadratic):
-        alpha = ball(finite(kernel.alpha))
-        ratio = squared / (2 * alpha)
-        logarithm = _each(arb.log1p, ratio)
-        value = _each(arb.exp, logarithm * -alpha)
-        return Slopes(
-            value, {"q": value / (ratio + 1) / -2, "alpha": value * (ratio / (ratio + 1) - logarithm)}
-        )
     if isinstance(kernel, kernels.Matern):
-        nu = finite(kernel.nu)
-        z = _each(arb.sqrt, squared * ball(2 * nu))
-        decay = _each(arb.exp, -z)
-        value, smoother = (_horner(matern_polynomial(int(nu) + more), z) * decay for more in (0, 1))
-        return Slopes(value, {"q": (value - smoother) / squared * ball(nu)})
+        nu = rational(finite(kernel.nu))
+        value, smoother = (_each(ball_profiles.matern(nu + more), squared * (2 * nu)) for more in (0, 1))
+        return Slopes(value, {"q": (value - smoother) / squared * nu})
     if isinstance(kernel, kernels.ExpSineSquared):
         turns, rate = _each(arb.sqrt, squared), _inverses(kernel.lengthscale)[0]
         sines = _each(arb.sin_pi, turns) * rate
-        value = _each(arb.exp, sines * sines * -2)
+        value = _each(lambda sine: ball_profiles.exp_sine(sine, arb(1)), sines)
         slope = value * _each(arb.sin_pi, turns * 2) / turns * (-arb.pi() * rate * rate)
         return Slopes(value, {"q": slope, "lengthscale": value * sines * sines * (4 * rate)})
-    raise TypeError(f"{type(kernel).__name__} is not one of certified_gp.kernels")
-
-
-def _bessel_profile(nu: Fraction, first: Balls, second: Balls, lengths: tuple[Number, ...]) -> Slopes:
-    """The Bessel function cancels many bits, so it is given q as an exact number."""
-    steps = (_each(point_value, first) - _each(point_value, second)) / np.array(lengths, dtype=object)
-    squared = (steps * steps).sum(axis=1)
-    value, smoother = (
-        _each(lambda q, order=order: matern_bessel(rational(order), rational(2 * nu * q)), squared)
-        for order in (nu, nu + 1)
-    )
-    return Slopes(value, {"q": (value - smoother) / _each(ball, squared) * ball(nu)})
-
-
-def _horner(coefficients: list[Any], z: Balls) -> Balls:
-    return reduce(lambda total, term: total * z + arb(term), coefficients, _zeros(len(z)))
+    if (profile := ball_profiles.profile(kernel)) is None:
+        raise TypeError(f"{type(kernel).__name__} is not one of certified_gp.kernels")
+    value = _each(profile, squared)
+    if isinstance(kernel, kernels.RationalQuadratic):
+        ratio = squared / ball(2 * finite(kernel.alpha))
+        by_alpha = value * (ratio / (ratio + 1) - _each(arb.log1p, ratio))
+        return Slopes(value, {"q": value / (ratio + 1) / -2, "alpha": by_alpha})
+    return Slopes(value, {"q": value / -2})
 
 
 def _each(function: Callable[..., Any], values: Any) -> Balls:

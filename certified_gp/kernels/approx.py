@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import reduce
-from math import comb, factorial, lgamma, log, pi, sqrt
+from math import lgamma, log, pi
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from certified_gp import kernels
+from certified_gp.kernels.definitions import matern_polynomial
+from certified_gp.numbers.arithmetic.float_functions import horner
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import Number, nearest_float
 
@@ -98,11 +100,11 @@ def _named(kernel: kernels.Named, sites: Floats, dimension: int) -> Evaluate:
             weight = 2 / nearest_float(kernel.lengthscale[0]) ** 2
             return _radial(sites, _doubles((kernel.period,)), lambda squared: _sine(squared, weight))
         case kernels.Stationary():
-            return _radial(sites, _doubles(kernel.lengthscales(dimension)), _profile(kernel))
+            return _radial(sites, _doubles(kernel.lengthscales(dimension)), profile(kernel))
     return lambda x: Values(np.ones((len(x), len(sites))), np.ones(len(x)), lambda a, b: np.zeros(x.shape))
 
 
-def _radial(sites: Floats, lengths: Floats, profile: Profile) -> Evaluate:
+def _radial(sites: Floats, lengths: Floats, shape: Profile) -> Evaluate:
     from scipy.spatial.distance import cdist
 
     centre = sites[0] if len(sites) else 0
@@ -110,7 +112,7 @@ def _radial(sites: Floats, lengths: Floats, profile: Profile) -> Evaluate:
 
     def evaluate(points: Floats) -> Values:
         scaled = (points - centre) / lengths
-        cross, slope = profile(cdist(scaled, scaled_sites, "sqeuclidean"))
+        cross, slope = shape(cdist(scaled, scaled_sites, "sqeuclidean"))
 
         def pull(a: Floats, b: Floats) -> Floats:
             weights = a * slope
@@ -124,7 +126,8 @@ def _radial(sites: Floats, lengths: Floats, profile: Profile) -> Evaluate:
     return evaluate
 
 
-def _profile(kernel: kernels.Stationary) -> Profile:
+def profile(kernel: kernels.Stationary) -> Profile:
+    """For an RBF, Matérn or rational quadratic kernel, before `variance`."""
     if isinstance(kernel, kernels.Matern):
         return _matern(nearest_float(kernel.nu))
     if isinstance(kernel, kernels.RationalQuadratic):
@@ -142,23 +145,27 @@ def _gaussian(squared: Floats) -> tuple[Floats, Floats]:
 def _matern(nu: float) -> Profile:
     if nu > _LARGEST_POLYNOMIAL:
         return _gaussian
-    order = int(nu)
-    polynomial = np.array(
-        [comb(order, n) * 2**n / comb(2 * order, n) / factorial(n) for n in range(order, -1, -1)]
-    )
-    falling = np.polysub(np.polyder(polynomial), polynomial)
+    polynomial = np.array(matern_polynomial(int(nu)), dtype=np.float64)
+    # The derivative in r² is ν (P' − P)(z) e^−z / z. Unless ν = ½, z divides P' − P.
+    falling = nu * (np.append(polynomial[1:] * np.arange(1, len(polynomial)), 0) - polynomial)
+    rising, reduced = polynomial.tolist(), falling[1:].tolist()
 
-    def profile(squared: Floats) -> tuple[Floats, Floats]:
-        z = np.clip(np.sqrt(squared) * sqrt(2 * nu), 1e-8, 200)
-        if nu % 1 == 0.5:
-            decay = np.exp(-z)
-            return np.polyval(polynomial, z) * decay, np.polyval(falling, z) * decay * nu / z
+    def closed(squared: Floats) -> tuple[Floats, Floats]:
+        z = np.sqrt(squared * (2 * nu))
+        z[z > 200] = 200
+        decay = np.exp(-z)
+        if not reduced:
+            return decay, decay / np.where(z > 1e-8, z * -2, np.inf)
+        return horner(rising, z) * decay, (horner(reduced, z) if nu > 2 else reduced[0]) * decay
+
+    def bessel(squared: Floats) -> tuple[Floats, Floats]:
         from scipy.special import kv
 
+        z = np.clip(np.sqrt(squared * (2 * nu)), 1e-8, 200)
         factor = np.exp((1 - nu) * log(2) - lgamma(nu) + nu * np.log(z))
         return factor * kv(nu, z), -factor * kv(nu - 1, z) * nu / z
 
-    return profile
+    return closed if nu % 1 == 0.5 else bessel
 
 
 def _sine(squared: Floats, weight: float) -> tuple[Floats, Floats]:
