@@ -1,6 +1,7 @@
 """A new run that starts from the observations of an earlier one."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 
 from certified_gp.domains.candidates import Candidates
 from certified_gp.numbers.exact.errors import InputError
@@ -21,6 +22,23 @@ def after(problem: Problem, observations: Sequence[Observation]) -> Problem:
     if isinstance(selector, Replay):
         selector = Replay(selector.indices[count:], selector.tolerance)
     return problem.replace(initial=[*problem.initial, *observations], oracle=oracle, selector=selector)
+
+
+def name_dropped_picks(waiting: Mapping[int, Sequence[str]], candidates: Candidates) -> None:
+    """Warn of the earlier run's unanswered picks, which may be under way in the laboratory."""
+    named = []
+    for index, x in waiting.items():
+        try:
+            now = index_among(candidates, index, x)
+            moved = "" if now == index else f", now candidate {now}"
+        except InputError:
+            moved = ", no longer in the list"
+        named.append(f"candidate {index} at ({', '.join(x)}){moved}")
+    if named:
+        logging.getLogger("certified_gp").warning(
+            f"These picks were still waiting in the earlier run, and are not carried over: "
+            f"{'; '.join(named)}. If you run one of them, tell its value as unplanned."
+        )
 
 
 def index_among(candidates: Candidates, index: int, x: Sequence[str]) -> int:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from certified_gp.api.continuation import after
+from certified_gp.api.continuation import after, name_dropped_picks
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.formats.writing import write_text
 from certified_gp.numbers.exact.errors import InputError
@@ -46,12 +46,15 @@ class Result(Outcome):
     def continued(self, **changes: Any) -> Problem:
         """The problem of a new run whose initial data are this trace. `changes` are as for `Problem`.
 
-        The horizon counts the whole trace. With new `candidates`, observed sites are found by coordinates.
+        The horizon counts the whole trace, and candidates that were given up stay so. With new `candidates`,
+        sites are found by coordinates. Picks that still wait are not carried over, and a warning names them.
         """
         given = self.problem.initial
         # Initial data may have been corrected, and an inadmissible problem has no trace.
         initial = [replace(item, y=y) for item, (_, y) in zip(given, self.trace, strict=False)] or given
-        problem = after(self.problem.replace(initial=initial), self.trace[len(given) :])
+        ledger, candidates = self.ledger(), self.problem.candidates
+        failed = dict.fromkeys([*self.problem.failed, *(tuple(candidates.given(i)) for i in ledger.failed)])
+        problem = after(self.problem.replace(initial=initial, failed=failed), self.trace[len(given) :])
         if "initial" in changes:
             raise InputError("the trace becomes the initial data, so initial cannot be given too")
         changed = problem.replace(**changes)
@@ -61,6 +64,7 @@ class Result(Outcome):
                     f"the earlier run observed x = {shorten(problem.candidates.texts(old.index))}, which is "
                     "not among the candidates; keep every observed site in the list"
                 )
+        name_dropped_picks({index: candidates.texts(index) for index in ledger.waiting}, changed.candidates)
         return changed
 
     def _repr_html_(self) -> str:

@@ -1,6 +1,7 @@
 """A search whose observations arrive as they are made, perhaps days apart and in different processes."""
 
 import logging
+import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,15 +10,15 @@ from pathlib import Path
 from typing import Any, NamedTuple, overload
 
 from certified_gp.api.carrying import carried_over, initial_measurements, require_candidates
-from certified_gp.api.continuation import after
+from certified_gp.api.continuation import after, name_dropped_picks
 from certified_gp.api.result import Result
 from certified_gp.api.telling import Telling, events_for, record, surprise
 from certified_gp.formats.journal import Journal, JournalFile
 from certified_gp.formats.journal_fingerprint import fingerprint
-from certified_gp.formats.journal_records import Entry, Header
+from certified_gp.formats.journal_records import Entry, Header, Site
 from certified_gp.gp.state import check_digits
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import exact, finite, whole_number
+from certified_gp.numbers.exact.scalars import exact, finite, is_masked, whole_number
 from certified_gp.records import Observation, Step, Stop
 from certified_gp.search.loop import Loop
 from certified_gp.search.oracles import call_oracle, observation
@@ -70,9 +71,13 @@ class Search:
         self._given, self._on_step = problem, on_step
         self._journal = Journal() if journal is None else JournalFile(journal)
         self._fingerprint = {} if journal is None else fingerprint(problem)
-        self._carried = (
-            None if start_from is None else carried_over(JournalFile.existing(start_from), problem)
-        )
+        self._carried = None
+        if start_from is not None:
+            earlier = JournalFile.existing(start_from)
+            self._carried = carried_over(earlier, problem)
+            if self._journal.header is None:
+                known = earlier.contents.coordinates
+                name_dropped_picks({i: known[i] for i in earlier.ledger.waiting}, problem.candidates)
         # A program's own loop over a fixed model has no typing errors to catch, so it pays for no prediction.
         self._predicts = journal is not None or problem.refit
         self._path = None
@@ -126,7 +131,7 @@ class Search:
     ) -> str | None:
         """Record the observation for a pick. `index` says which, and is needed if several wait.
 
-        None, for unavailable, ends the search, and so does NaN. `failed`, with no `y`, gives up the
+        None, for unavailable, ends the search. NaN is refused: `failed`, with no `y`, gives up the
         candidate and lets the search go on. An `unplanned` experiment was never suggested. `correct` replaces
         the candidate's latest value, or the one that `was` there, and with `failed` takes it back.
 
@@ -142,7 +147,7 @@ class Search:
             self._open()
         if not failed:
             named = next(iter(self._journal.ledger.waiting), 0) if index is None else index
-            told = replace(told, y=observation(y, named))
+            told = replace(told, y=observation(math.nan if is_masked(y) else y, named))
         remark = self.record(told)[1]
         if remark:
             logging.getLogger("certified_gp").warning(remark)
@@ -164,7 +169,7 @@ class Search:
         # The prediction needs only the model and the data, so the earlier picks are not proved for it.
         loop = Loop(self.problem, self._loop.backend)
         with suppress(InputError):  # what is wrong with an earlier line is for `ask` to say
-            for event in earlier:
+            for event in earlier[len(loop.ledger.events) :]:
                 self._require_candidate(event)
                 loop.add(event)
             loop.refit()
@@ -175,6 +180,11 @@ class Search:
         """What the model expected of a pick that waits, roughly. None if it had no basis for that yet."""
         number = self._journal.ledger.waiting[index]
         return self._journal.contents.predictions.get(number) or self._loop.prediction(index)
+
+    @property
+    def halt(self) -> Stop | None:
+        """Why the last `ask` gave fewer picks than it was asked for, if it did."""
+        return self._loop.halt
 
     def result(self, digits: int | None = None) -> Result:
         """The result of a search that has ended. `digits` sharpens the enclosures of its state."""
@@ -219,10 +229,15 @@ class Search:
         header, name, problem = self._journal.header, self._journal.name, self._given
         if header is None:
             carried, failed = self._carried or ((), ())
+            own = (Site(i, tuple(problem.candidates.texts(i))) for i in problem.failed_indices)
+            failed = (*own, *(site for site in failed if site.index not in problem.failed_indices))
             initial, count = initial_measurements(problem), len(problem.candidates)
             header = Header(problem.numbers, self._fingerprint, initial, carried, failed, count, self._path)
             self._journal.contents.begin(header)
-        if edited := [part for part, d in header.fingerprint.items() if self._fingerprint.get(part) != d]:
+        edited = [part for part, d in header.fingerprint.items() if self._fingerprint.get(part) != d]
+        if tuple(site.index for site in header.failed[: len(problem.failed)]) != problem.failed_indices:
+            edited.append("failed")
+        if edited:
             raise InputError(
                 f"the problem has changed since {name} was started, in: {', '.join(edited)}. "
                 f"Undo the edit, or {_START_AFRESH}"
@@ -238,7 +253,7 @@ class Search:
             return
         observations = [Observation(item.index, item.y) for item in self._check_header().carried]
         self._loop = Loop(after(self._given, observations), self._loop.backend)
-        self._followed, self._taken = self._journal.ledger, 0
+        self._followed, self._taken = self._journal.ledger, len(self._loop.ledger.events)
 
     def _steps(self, count: int, predict: bool = False) -> list[Step]:
         """Bring the loop level with the journal, and record the picks that it takes for `count` to wait."""

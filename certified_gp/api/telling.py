@@ -10,9 +10,12 @@ from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import brief, exact_text
 from certified_gp.records import Stop
 from certified_gp.search.problem.events import Corrected, Event, Failed, Prediction, Stopped, Told
+from certified_gp.status import Reason
 
 # A normal value is this many standard deviations off less than once in a million times.
 SURPRISING = 5
+# A fitted variance is about the square of a difference of two values, and must stay within NUMBER_DIGITS.
+VALUE_DIGITS = 900
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,16 @@ class Telling:
 def events_for(journal: Journal, told: Telling, candidates: int | None = None) -> list[Event]:
     """The events to record. Whatever cannot be meant raises. `candidates` is their number, if it is known."""
     index, y = told.index, told.y
+    if isinstance(y, Stop) and y.reason is Reason.ORACLE_NOT_FINITE:
+        raise InputError(
+            "nothing was recorded; give a finite value. If the experiment gave none, tell it with --failed "
+            "(failed=True in Python), and the campaign goes on"
+        )
+    if isinstance(y, Fraction) and max(abs(y.numerator), y.denominator) >= 10**VALUE_DIGITS:
+        raise InputError(
+            f"nothing was recorded, since the value {brief(y)} takes more than {VALUE_DIGITS} digits to "
+            "write out; check it for a typing error"
+        )
     if told.unplanned and told.correct:
         raise InputError("a value is either unplanned or a correction; give one of the two")
     if told.was is not None and not told.correct:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certified_gp.cli.campaign import JournalOption, coordinates
+from certified_gp.cli.campaign import JournalOption
 from certified_gp.cli.common import JsonOption, print_json, print_text
 from certified_gp.numbers.exact.errors import InputError, located
 
@@ -90,8 +90,12 @@ def tell(
         }
         print_json(shown | ({"warning": remark} if remark else {}))
     else:
-        site = [] if search is None else coordinates(search.problem, named)
-        print_text("\n".join([*(_account(event, text, before) for event in events), *site]))
+        lines = [_account(event, text, before) for event in events]
+        if search is not None:
+            from certified_gp.cli.suggestions import coordinates
+
+            lines += coordinates(search.problem, named)
+        print_text("\n".join(lines))
     if remark:
         print_text(f"warning: {remark}", error=True)
 

@@ -56,6 +56,8 @@ def problem_from_dict(
         raise InputError("the key 'coefficients' is missing; the default acquisition, ucb, needs it")
     options = dict(spec.options or schema.Options())
     candidates = parts.candidates(spec.candidates, options.pop("one_hot"))
+    with located("failed"):
+        failed = [parts.coordinates(x, candidates) for x in spec.failed]
     problem = Problem(
         candidates=candidates if spec.columns is None else candidates.named(spec.columns),
         mean=parts.mean(spec.mean),
@@ -65,10 +67,12 @@ def problem_from_dict(
         coefficients=parts.coefficients(spec.coefficients),
         acquisition=None if spec.acquisition is None else dict(spec.acquisition),
         initial=parts.initial(spec.initial, candidates),
+        failed=failed,
         oracle=parts.oracle(spec.oracle, candidates),
         selector=None if spec.selector is None else dict(spec.selector),
         limits=dict(spec.limits or {}),
         description=str(spec.description),
+        target=str(spec.target),
         numbers=parts.reading,
         **options,
     )

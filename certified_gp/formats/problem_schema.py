@@ -331,6 +331,7 @@ class ProblemFile(Part):
     numbers: Literal["exact", "binary64", "binary32"] = "exact"
     candidates: CandidatesSpec
     columns: list[str] | None = Field(default=None, description="Names for the candidates' columns.")
+    target: str = Field(default="", description="A name for the observed quantity.")
     mean: MeanSpec = Field(default=0, validate_default=True)
     kernel: KernelSpec
     noise_variance: Real
@@ -338,6 +339,7 @@ class ProblemFile(Part):
     acquisition: AcquisitionSpec | None = None
     coefficients: CoefficientsSpec = None
     initial: list[Observation] = Field(default=[])
+    failed: list[Coordinates] = Field(default=[], description="Candidates whose experiments failed.")
     oracle: OracleSpec | None = None
     selector: SelectorSpec | None = None
     limits: Limits | None = None

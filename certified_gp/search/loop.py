@@ -14,7 +14,16 @@ from certified_gp.records import Observation, Step, Stop
 from certified_gp.search import guesses
 from certified_gp.search.fitting.fitter import Fitter, fittable
 from certified_gp.search.oracles import call_oracle
-from certified_gp.search.problem.events import Event, Fitted, Ledger, Picked, Prediction, Stopped, Told
+from certified_gp.search.problem.events import (
+    Event,
+    Failed,
+    Fitted,
+    Ledger,
+    Picked,
+    Prediction,
+    Stopped,
+    Told,
+)
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.selectors import select
@@ -37,10 +46,11 @@ class Loop:
         self.problem, self.backend = problem, Backend.of(backend)
         initial = [(item.index, item.y) for item in problem.initial]
         self.ledger = Ledger.of(
-            Observation(i, y) for i, y in initial if i is not None and isinstance(y, Fraction)
+            (Observation(i, y) for i, y in initial if i is not None and isinstance(y, Fraction)),
+            map(Failed, problem.failed_indices),
         )
         self.steps: list[Step] = []
-        self._halt: Stop | None = None  # why no pick can follow the events so far
+        self.halt: Stop | None = None  # why no pick can follow the events so far
         self._stand_ins: tuple[Posterior | None, dict[int, Fraction]] = (None, {})
 
     @cached_property
@@ -67,9 +77,7 @@ class Loop:
     @property
     def stop(self) -> Stop | None:
         """Why the search has ended. While a pick waits, only an unavailable observation can end it."""
-        return (
-            self.ledger.stopped.stop if self.ledger.stopped else None if self.ledger.waiting else self._halt
-        )
+        return self.ledger.stopped.stop if self.ledger.stopped else None if self.ledger.waiting else self.halt
 
     @property
     def current(self) -> Problem:
@@ -83,9 +91,9 @@ class Loop:
     def batch(self, count: int) -> list[Step]:
         """The oldest `count` picks that wait. As many are made as that takes, if they can be."""
         ledger = self.ledger
-        while len(ledger.waiting) < count and not (self._halt or ledger.stopped):
+        while len(ledger.waiting) < count and not (self.halt or ledger.stopped):
             found = self._select(None)
-            self._halt = found if isinstance(found, Stop) else None
+            self.halt = found if isinstance(found, Stop) else None
         return [] if ledger.stopped else [self.steps[n] for n in islice(ledger.waiting.values(), count)]
 
     def tell(self, y: Fraction | Stop) -> None:
@@ -99,7 +107,7 @@ class Loop:
         if isinstance(event, Fitted):
             self._check(event)
         self.ledger.add(event)
-        self._halt = None
+        self.halt = None
 
     def prove(self, pick: Picked) -> Step | Stop:
         """Select under the latest model and the stand-ins of a recorded pick. The answer may differ."""

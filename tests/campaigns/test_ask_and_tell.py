@@ -71,15 +71,14 @@ def test_a_float_is_journalled_as_its_exact_value(tmp_path):
     assert [y for _, y in reopened.trace] == [Fraction(0.1), Fraction(13421773, 2**27), Fraction(1, 2**1074)]
 
 
-@pytest.mark.parametrize(("value", "reason"), [(None, "oracle-unavailable"), (np.nan, "oracle-not-finite")])
-def test_no_observation_ends_the_run_for_good(value, reason, tmp_path):
+def test_no_observation_ends_the_run_for_good(tmp_path):
     search = answer(cgp.Search(problem(TABLED), tmp_path / "journal"), 2)
     search.ask()
-    search.tell(value)
+    search.tell(None)
     for ended in (search, cgp.Search(problem(TABLED), tmp_path / "journal")):
         assert ended.ask() is None
         result = ended.result()
-        assert (result.status, result.reason) == ("observation-unavailable", reason)
+        assert (result.status, result.reason) == ("observation-unavailable", "oracle-unavailable")
         assert (list(result.trace), len(result.deltas)) == (EXPECTED[:2], 3)
         assert cgp.check(result.certificate())
         with pytest.raises(cgp.InputError, match="has ended"):

@@ -106,7 +106,7 @@ def test_telling_without_asking_is_refused():
     assert (done.code, "already has y = 1; ask first" in done.json["error"]) == (2, True)
 
 
-@pytest.mark.parametrize("way", [("--unavailable",), ("--y", "Unavailable"), ("--y", "null"), ("--y", "nan")])
+@pytest.mark.parametrize("way", [("--unavailable",), ("--y", "Unavailable"), ("--y", "null")])
 def test_unavailable_ends_the_run_and_a_new_one_starts_from_it(way):
     for answer in (("--y", "1"), way):
         lost = command(*ASK, "--json").json

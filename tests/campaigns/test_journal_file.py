@@ -240,7 +240,9 @@ def test_any_edit_of_the_problem_is_named(name, value, journal):
 def test_those_edits_cover_the_whole_problem():
     parts = {name for name in vars(problem()) if not name.startswith("_")} | set(options.OPTIONS)
     # The threshold needs another acquisition, and is hashed as every option is.
-    assert parts == {*EDITS, *OPTIONS, "description", "max_precision", "stop_below"} - {"limits"}
+    assert parts == {*EDITS, *OPTIONS, "description", "target", "failed", "max_precision", "stop_below"} - {
+        "limits"
+    }
 
 
 def test_the_fingerprint_is_of_values_and_not_of_spellings():

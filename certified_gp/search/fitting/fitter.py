@@ -15,7 +15,8 @@ from certified_gp.domains.candidates import Candidates
 from certified_gp.kernels.approx import profile
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import finite, nearest_float
+from certified_gp.numbers.exact.limits import NUMBER_DIGITS
+from certified_gp.numbers.exact.scalars import brief, finite, nearest_float
 
 MOST_SITES = 400  # a fit costs the cube of this, and a few hyperparameters need no more
 _ORDERS = (Fraction(1, 2), Fraction(3, 2), Fraction(5, 2))
@@ -74,6 +75,11 @@ class Fitter:
         if low == high or not self._columns:
             return self._given._replace(mean=(low + high) / 2)
         unit = high - low
+        if max(unit.numerator, unit.denominator) >= 10 ** (NUMBER_DIGITS // 2 - 50):  # a variance has unit²
+            raise InputError(
+                f"no model can be fitted to values from {brief(low)} to {brief(high)}, which take too many "
+                "digits to write out; correct the one that is wrong, or round them"
+            )
         scaled = np.array([float((y - low) / unit) for y in values])
         centre, spread = scaled.mean(), scaled.std(ddof=1)
         known = np.array([0 if v is None else nearest_float(v / unit**2) for _, _, v in data])

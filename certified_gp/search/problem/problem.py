@@ -37,7 +37,7 @@ class InitialObservation:
     def to_dict(self, reading: Reading) -> dict[str, Any]:
         document: dict[str, Any] = {"index": self.index}
         if self.index is None:
-            document = {"x": [v if isinstance(v, str) else stored_text(v, reading) for v in self.x or ()]}
+            document = {"x": _stored(self.x or (), reading)}
         document["y"] = stored_text(self.y, reading)
         if self.noise_variance is not None:
             document["noise_variance"] = stored_text(self.noise_variance, reading)
@@ -50,7 +50,8 @@ class Problem(Options):
     `mean` is a number, one for each candidate, or a function of a candidate. `initial` holds pairs
     (index, y), or mappings as in a problem file. A function as `kernel` is tabulated on the candidates.
     `acquisition` is one of `certified_gp.acquisitions`. The default is UCB, whose b comes from
-    `coefficients`. `one_hot` lists text columns.
+    `coefficients`. `one_hot` lists text columns. `failed` has the coordinates of candidates whose experiments
+    failed, which are never picked. `target` is a name for the observed quantity, and changes no number.
 
     Further keywords are the options of docs/problem-file.md, such as `minimize=True` and `no_repeats=True`.
     A problem cannot be changed once it is made; `replace` gives a changed copy.
@@ -67,10 +68,12 @@ class Problem(Options):
         acquisition: Any = None,
         mean: Any = 0,
         initial: Iterable[Any] = (),
+        failed: Iterable[Any] = (),
         oracle: Any = None,
         selector: Any = None,
         limits: Mapping[str, Any] | None = None,
         description: str = "",
+        target: str = "",
         numbers: Reading = Reading.EXACT,
         one_hot: Sequence[int | str] = (),
         **options: Any,
@@ -103,20 +106,23 @@ class Problem(Options):
         with located("coefficients"):
             self.coefficients = Coefficients.of(coefficients)
         self.initial = tuple(self._observation(position, item) for position, item in enumerate(initial))
+        with located("failed"):
+            self.failed = tuple(map(self._coordinates, failed))
+            self._failed_indices = tuple(map(self._listed, self.failed))
         with located("oracle"):
             self.oracle = oracle_of(oracle)
         with located("selector"):
             self.selector = selector_of(selector)
         with located("limits"):
             self.max_precision = _max_precision(limits or {})
-        self.description, self.numbers = description, Reading.of(numbers)
+        self.description, self.target, self.numbers = description, str(target), Reading.of(numbers)
         self._check_parts()
 
     def replace(self, **changes: Any) -> "Problem":
         """A copy with some of the constructor's arguments changed.
 
-        With new `candidates`, initial observations stay at their coordinates, and functions are tabulated
-        again.
+        With new `candidates`, initial observations and failures stay at their coordinates, and functions are
+        tabulated again.
         """
         arguments = {
             name: value for name, value in vars(self).items() if name[0] != "_" and name not in OPTIONS
@@ -129,6 +135,8 @@ class Problem(Options):
                 changes["candidates"] = Candidates.of(changes["candidates"], changes.pop("one_hot", ()))
             self._require_no_stale_table(changes)
             arguments |= {"initial": map(self._at_its_coordinates, self.initial), **self._functions}
+            # A site that is no longer listed cannot be picked anyway.
+            arguments["failed"] = [x for x in self.failed if _find(changes["candidates"], x) is not None]
         problem = Problem(**{**arguments, **changes})
         problem._functions.update({name: f for name, f in self._functions.items() if name not in changes})
         return problem
@@ -137,10 +145,17 @@ class Problem(Options):
     def uses_coefficients(self) -> bool:
         return isinstance(self.acquisition, UCB)
 
+    @property
+    def failed_indices(self) -> tuple[int, ...]:
+        """The first candidate at each of the coordinates in `failed`."""
+        return self._failed_indices
+
     def conditioned_on(self, observations: Iterable[Any]) -> "Problem":
         """The problem of computing the posterior for `observations`, with no step to take."""
         initial = tuple(observations)
-        return self.replace(initial=initial, horizon=len(initial), coefficients=None, selector=None)
+        return self.replace(
+            initial=initial, horizon=len(initial), coefficients=None, selector=None, failed=()
+        )
 
     def prior(self) -> Prior:
         """The prior on the candidates, for a validated problem."""
@@ -169,6 +184,8 @@ class Problem(Options):
         options = {name: OPTIONS[name].stored(value, reading) for name, value in self.options.items()}
         options["one_hot"] = list(self.candidates.categories) or None
         optional = {
+            "target": self.target,
+            "failed": [_stored(x, reading) for x in self.failed],
             "acquisition": None if self.uses_coefficients else self.acquisition.to_dict(reading),
             "oracle": self.oracle.to_dict(reading) if isinstance(self.oracle, StoredOracle) else None,
             "limits": self.max_precision and {"max_precision": self.max_precision},
@@ -245,18 +262,24 @@ class Problem(Options):
             noise = None if noise is None else exact(noise)
             if "index" in given:
                 return InitialObservation(whole_number(given["index"]), y, None, noise)
-            listed = isinstance(given["x"], list | tuple) or np.ndim(given["x"]) > 0
-            values = enumerate(given["x"] if listed else [given["x"]])
-            x = tuple(str(v) if column in self.candidates.categories else exact(v) for column, v in values)
+            x = self._coordinates(given["x"])
             return InitialObservation(self.candidates.find(x), y, x, noise)
+
+    def _coordinates(self, given: Any) -> tuple[Number | str, ...]:
+        values = enumerate(given if isinstance(given, list | tuple) or np.ndim(given) > 0 else [given])
+        return tuple(str(v) if column in self.candidates.categories else exact(v) for column, v in values)
+
+    def _listed(self, x: Sequence[Number | str]) -> int:
+        if (index := self.candidates.find(x)) is None:
+            raise InputError(f"no candidate has the coordinates {shorten(_stored(x, Reading.EXACT))}")
+        return index
 
     def _find(self, x: Sequence[Number | str], index: int | None) -> int | None:
         """The candidate at `x`. Among equal ones, the one that keeps its `index` is preferred."""
         candidates = self.candidates
         if index is not None and 0 <= index < len(candidates) and candidates.given(index) == list(x):
             return index
-        texts = {column for column, value in enumerate(x) if isinstance(value, str)}
-        return candidates.find(x) if texts == set(candidates.categories) else None
+        return _find(candidates, x)
 
     def _check_parts(self) -> None:
         count = len(self.candidates)
@@ -273,6 +296,15 @@ class Problem(Options):
             raise InputError(f"selectable: it must be from 1 to the number of candidates, {count}")
         if self.stop_below is not None and (self.stop_below < 0 or not self.acquisition.is_nonnegative):
             raise InputError("stop_below: give a number, 0 or more, and the acquisition ei or pi")
+
+
+def _find(candidates: Candidates, x: Sequence[Number | str]) -> int | None:
+    texts = {column for column, value in enumerate(x) if isinstance(value, str)}
+    return candidates.find(x) if texts == set(candidates.categories) else None
+
+
+def _stored(x: Sequence[Number | str], reading: Reading) -> list[str]:
+    return [value if isinstance(value, str) else stored_text(value, reading) for value in x]
 
 
 def _max_precision(limits: Mapping[str, Any]) -> int | None:

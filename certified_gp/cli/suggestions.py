@@ -1,0 +1,46 @@
+"""What `ask` prints about an open campaign."""
+
+import shlex
+from pathlib import Path
+
+from certified_gp.api.search import Search
+from certified_gp.api.telling import predicted
+from certified_gp.report.text import column_names, decimal
+from certified_gp.search.problem.problem import Problem
+from certified_gp.status import Reason
+
+
+def suggestions(search: Search, picks: list[int], count: int, journal: Path) -> list[str]:
+    lines, problem = [], search.problem
+    for number, index in enumerate(picks, len(search.trace) + 1):
+        # Unplanned experiments may have used up the horizon while a pick waited.
+        lines.append(f"Observation {number} of {max(int(problem.horizon), number)}: candidate {index}")
+        lines += coordinates(problem, index)
+        if (prediction := search.prediction(index)) is not None:
+            lines.append(
+                f"  The model predicts {predicted(prediction)} (one standard deviation, with noise)."
+            )
+    if len(picks) < count:
+        lines.append(f"Only {len(picks)} of the {count} picks can be made{_why_short(search)}")
+    if others := [str(pick.index) for pick in search.waiting[len(picks) :]]:
+        lines.append(f"These candidates are waiting too: {', '.join(others)}.")
+    which, index_text = ("it", str(picks[0])) if len(picks) == 1 else ("each", "CANDIDATE")
+    command = f"certified-gp tell --journal {shlex.quote(str(journal))} --index {index_text} --y VALUE"
+    return [*lines, f"Record {which} with: {command}"]
+
+
+def _why_short(search: Search) -> str:
+    reason = search.halt and search.halt.reason
+    if reason is Reason.HORIZON_REACHED:
+        return (
+            f", because they fill the horizon of {search.problem.horizon}. To go on after that, raise it and "
+            "start a new journal with --start-from."
+        )
+    if reason is Reason.NO_ELIGIBLE_CANDIDATE:
+        return ", because no other candidate is left to pick."
+    return " before these are answered."
+
+
+def coordinates(problem: Problem, index: int) -> list[str]:
+    pairs = zip(column_names(problem.candidates), problem.candidates.given(index), strict=True)
+    return [f"  {name} = {repr(v) if isinstance(v, str) else decimal(v)}" for name, v in pairs]
