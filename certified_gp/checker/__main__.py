@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import check
-from .report import terminal_progress
+from .printing.report import terminal_progress
 
 
 def main() -> int:
@@ -20,15 +20,20 @@ def main() -> int:
         "--problem", metavar="FILE", help="a self-contained JSON problem that it must be about"
     )
     parser.add_argument("--effort", type=float, default=1, help="multiply the budget by this")
+    parser.add_argument("--plain", action="store_true", help="load none of the fast path, and be slower")
     parser.add_argument(
         "--verbose", action="store_true", help="list every pick, and every claim with its rule"
     )
-    arguments = parser.parse_args()
+    given = parser.parse_args()
     with terminal_progress() as progress:
         report = check(
-            arguments.certificate, problem=arguments.problem, effort=arguments.effort, progress=progress
+            given.certificate,
+            problem=given.problem,
+            effort=given.effort,
+            plain=given.plain,
+            progress=progress,
         )
-    text = json.dumps(report.to_dict()) if arguments.json else report.text(arguments.verbose)
+    text = json.dumps(report.to_dict()) if given.json else report.text(given.verbose)
     try:
         print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
     except BrokenPipeError:  # exit as a shell expects, since 1 would mean refuted

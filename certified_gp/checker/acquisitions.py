@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from statistics import NormalDist
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from .formal import LADDER, ONE, ZERO, refined_sign
 from .gaussian import approx_inverse_log_h, cdf, tail
@@ -19,11 +19,20 @@ from .intervals import Interval, sign
 from .limits import size, spend_dividing
 from .posterior import Estimate
 
-if TYPE_CHECKING:
-    from .problem import Problem
-
 Signs = tuple[int, int]  # the least and the greatest sign that a quantity may have
 SLOPE_BITS = 128
+
+
+class Setting(Protocol):
+    """What an acquisition reads of a problem."""
+
+    direction: int
+    parameters: dict[str, Any]
+
+    @property
+    def best_prior_mean(self) -> Any: ...
+
+    def beta(self, t: int) -> Fraction | Callable[[int], Interval]: ...
 
 
 class Pair(NamedTuple):
@@ -67,7 +76,7 @@ class Acquisition(ABC):
 
     @classmethod
     @abstractmethod
-    def for_step(cls, problem: Problem, ys: Sequence[Fraction]) -> Acquisition:
+    def for_step(cls, problem: Setting, ys: Sequence[Fraction]) -> Acquisition:
         """The acquisition of a valid problem after the observations `ys`."""
 
     @abstractmethod
@@ -124,7 +133,7 @@ class UCB(Acquisition):
         )
 
     @classmethod
-    def for_step(cls, problem: Problem, ys: Sequence[Fraction]) -> Acquisition:
+    def for_step(cls, problem: Setting, ys: Sequence[Fraction]) -> Acquisition:
         return cls(problem.direction, problem.beta(len(ys)))
 
     def score(self, a: Estimate) -> Interval:
@@ -171,7 +180,7 @@ class Improvement(Acquisition):
         self.parts = lru_cache(maxsize=4)(self._parts)  # the pick is compared many times
 
     @classmethod
-    def for_step(cls, problem: Problem, ys: Sequence[Fraction]) -> Acquisition:
+    def for_step(cls, problem: Setting, ys: Sequence[Fraction]) -> Acquisition:
         best = problem.parameters["best"]
         if best is None:
             best = (max if problem.direction > 0 else min)(ys) if ys else problem.best_prior_mean

@@ -13,8 +13,7 @@ from math import inf, nextafter
 from typing import Any
 
 from .limits import Malformed, size, spend_dividing
-from .reading import fields, index, items, rational, typed
-from .report import brief, quote
+from .reading import fields, index, items, quote, rational, table, typed
 
 Ends = tuple[Any, ...]
 Cell = tuple[Ends, ...]
@@ -125,7 +124,7 @@ class Box:
         )
         self.steps = {column: rational(step, "box.steps") for column, step in steps.items()}
         self.values = {column: items(given, "box.values", rational) for column, given in lists.items()}
-        self.groups = items(value.get("categorical", []), "box.categorical", partial(items, read=index))
+        self.groups = table(value.get("categorical", []), "box.categorical", index)
         grouped = [column for group in self.groups for column in group]
         named = [*self.steps, *self.values, *grouped]
         if len(set(named) & set(range(self.width))) < len(named) or not all(self.groups):
@@ -169,11 +168,3 @@ class Box:
 
     def by_value(self) -> list[Any]:
         return [self.low, self.high, self.steps, self.values, self.groups]
-
-    def describe(self) -> str:
-        kinds = [f"steps of {brief([step])} in column {column}" for column, step in self.steps.items()]
-        kinds += [f"only {brief(values)} in column {column}" for column, values in self.values.items()]
-        kinds += [f"one-hot columns {group}" for group in self.groups]
-        return "; ".join(
-            [f"{self.width} columns, from {brief(self.low, 50)} to {brief(self.high, 50)}", *kinds]
-        )

@@ -1,8 +1,6 @@
 """The problem of a box certificate, and its result and evidence. Nothing here judges a claim."""
 
-from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
-from functools import partial
 from typing import Any, NamedTuple
 
 from . import limits
@@ -11,8 +9,7 @@ from .box_cells import Box, by_column
 from .certificate import read_factor
 from .kernels import read_kernel
 from .limits import Malformed
-from .reading import choice, fields, index, items, nullable, rational, typed
-from .report import HEADLINE, brief, show, spread
+from .reading import choice, enclosure, fields, index, items, nullable, rational, table, typed
 
 FORMAT = "certified-gp/box/1"
 PARAMETERS = {"ucb": "beta", "ei": "best xi", "pi": "best xi"}
@@ -25,12 +22,7 @@ class BoxProblem:
         choice(fields(value, "problem", keys)["format"], "problem.format", [FORMAT])
         self.box = Box(value["box"])
         self.kernel = read_kernel(value["kernel"], self.box.width, rational)
-        if len(self.kernel.leaves()) > limits.KERNEL_PARTS:
-            raise Malformed(f"the kernel has more than {limits.KERNEL_PARTS} parts")
-        self.x, self.y = (
-            items(value["x"], "x", partial(items, read=rational)),
-            items(value["y"], "y", rational),
-        )
+        self.x, self.y = table(value["x"], "x", rational), items(value["y"], "y", rational)
         noise = value["noise_variance"]
         self.noises = items(
             noise if type(noise) is list else [noise] * len(self.y), "noise_variance", rational
@@ -61,54 +53,13 @@ class BoxProblem:
             "tolerance": self.tolerance,
         }
 
-    def describe(self) -> dict[str, str]:
-        parameters = ", ".join(f"{name} {show(value)}" for name, value in self.parameters.items())
-        aim = "maximised" if self.direction > 0 else "minimised"
-        return {
-            "box": self.box.describe(),
-            "kernel": self.kernel.describe(),
-            "mean": show(self.mean),
-            "x": f"{len(self.x)} points: {brief([brief(x) for x in self.x[:7]])}",
-            "y": f"{spread(self.y)}, to be {aim}",
-            "noise_variance": spread(self.noises),
-            "acquisition": f"{self.rule} with {parameters}, and {show(self.added)} added to each variance",
-            "tolerance": show(self.tolerance),
-        }
-
-
-def _enclosure(value: Any, where: str) -> list[Fraction]:
-    if len(typed(value, list, where)) != 2:
-        raise Malformed(f"{where}: an enclosure is [low, high]")
-    return items(value, where, rational)
-
 
 class BoxResult:
     def __init__(self, value: Any) -> None:
         fields(value, "result", "status x value log_value")
         self.status = choice(value["status"], "status", ["complete", "acquisition-inconclusive"])
-        self.x, self.value = items(value["x"], "result.x", rational), _enclosure(value["value"], "value")
-        self.log_value = nullable(_enclosure)(value["log_value"], "log_value")
-
-    def describe(self) -> dict[str, str]:
-        value = _between(self.value)
-        logarithm = {"its logarithm": _between(self.log_value)} if self.log_value else {}
-        close = "That is" if self.status == "complete" else "That is NOT claimed to be"
-        headline = (
-            f"The largest score in the box is {value}, and the point scores at least the low end. "
-            f"{close} within the tolerance."
-        )
-        point = brief(self.x, 50)
-        return {
-            "status": self.status,
-            "largest score": value,
-            **logarithm,
-            "point": point,
-            HEADLINE: headline,
-        }
-
-
-def _between(ends: list[Fraction]) -> str:
-    return f"between {show(ends[0], ROUND_FLOOR)} and {show(ends[1], ROUND_CEILING)}"
+        self.x, self.value = items(value["x"], "result.x", rational), enclosure(value["value"], "value")
+        self.log_value = nullable(enclosure)(value["log_value"], "log_value")
 
 
 class Layer(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from .box_ceiling import NOTHING, Batch, Ceiling
@@ -10,14 +10,18 @@ from .box_clearance import Clearance
 from .box_features import BITS, Features, Remainder
 from .box_problem import BY_FLOOR, BY_VERTICES, BoxEvidence, BoxProblem, BoxResult
 from .box_tree import Tree
+from .candidates import point_key
 from .factors import Vector
 from .formal import ONE, ZERO
 from .gaussian import exp
 from .intervals import Interval
-from .kernels import kernel_faults, psd_by_theorem
-from .limits import Rejected, require, spend
-from .matrices import Plan
+from .kernels import is_valid_by_theorem
+from .limits import Plan, Rejected, require, spend
 from .posterior import Observation, Pool, Posterior, RoundedView, condition
+from .sieve import Sieve
+
+# The ends of `value` are decimals that are rounded outward, and their exponents stop at -9999.
+WRITING_ERROR, LEAST_WRITTEN = Fraction(1, 2**40), Fraction(1, 10**9980)
 
 
 class BoxCertificate:
@@ -28,15 +32,15 @@ class BoxCertificate:
         self.evidence = BoxEvidence(evidence, self.problem.box.width)
         self.acquisition, self.offset = self.problem.centred()
 
-    def describe(self) -> tuple[dict[str, str], dict[str, str]]:
-        return self.problem.describe(), self.result.describe()
-
-    def plan(self) -> Plan:
+    def plan(self, sieve: Sieve) -> Plan:
         plan: Plan = [
             ({"B1": "the model is valid, and has a posterior on the whole box"}, self.rule_b1_model),
             ({"B2": "the point is in the box, and scores at least the low end"}, self.rule_b2_point),
             ({"B3": "the cells cover the box"}, self.rule_b3_cover),
-            ({"B4": "no point of the box scores more than the high end"}, self.rule_b4_ceiling),
+            (
+                {"B4": "no point of the box scores more than the high end"},
+                partial(self.rule_b4_ceiling, sieve),
+            ),
         ]
         if self.result.status == "complete":
             plan.append(({"B5": "the enclosure is within the tolerance"}, self.rule_b5_tolerance))
@@ -44,8 +48,8 @@ class BoxCertificate:
 
     def rule_q1_same_problem(self, other: Any) -> None:
         theirs = BoxProblem(other).by_value()
-        for key, value in self.problem.by_value().items():
-            require(value == theirs[key], "Q1", f"the problems differ in {key}")
+        for name, value in self.problem.by_value().items():
+            require(value == theirs[name], "Q1", f"the problems differ in {name}")
 
     def rule_b1_model(self) -> None:
         problem, width = self.problem, self.problem.box.width
@@ -56,8 +60,9 @@ class BoxCertificate:
         least = min([*problem.noises, problem.added, problem.parameters.get("beta", ZERO)])
         require(least >= 0, "B1", "a variance or beta is negative")
         for leaf in problem.kernel.leaves():
-            valid = not any(applies for _, applies in kernel_faults(leaf, 0, width)) and psd_by_theorem(leaf)
-            require(valid, "B1", f"lemma K1 does not cover {leaf.describe()}")
+            require(
+                is_valid_by_theorem(leaf, width), "B1", f"lemma K1 does not cover this {leaf.type} kernel"
+            )
         self.features = Features(problem.kernel, width)
         corner = [max(-low, high) for low, high in zip(problem.box.low, problem.box.high, strict=True)]
         own = self._conditioned([corner])
@@ -73,9 +78,9 @@ class BoxCertificate:
     def _conditioned(self, points: list[list[Fraction]]) -> Posterior:
         """The observed points come first, and then `points`."""
         problem, count = self.problem, len(self.problem.x) + len(points)
-        rows, first = problem.x + points, {_key(x): j for j, x in reversed(list(enumerate(problem.x)))}
+        rows, first = problem.x + points, {point_key(x): j for j, x in reversed(list(enumerate(problem.x)))}
         # A point that repeats an observed one is the same site, so lemma P4 may give its moments exactly.
-        site: Callable[[int], int] = cache(lambda j: first.get(_key(rows[j]), int(j)))
+        site: Callable[[int], int] = cache(lambda j: first.get(point_key(rows[j]), int(j)))
         pool = Pool(problem.kernel, rows, [ZERO] * count, [problem.added] * count, site)
         data = enumerate(zip(problem.y, problem.noises, strict=True))
         observations = [Observation(j, y - problem.mean, noise) for j, (y, noise) in data]
@@ -114,7 +119,7 @@ class BoxCertificate:
     def rule_b3_cover(self) -> None:
         self.tree = Tree(self.problem.box, self.features.read, self.evidence.layers)
 
-    def rule_b4_ceiling(self) -> None:
+    def rule_b4_ceiling(self, sieve: Sieve) -> None:
         problem, tree = self.problem, self.tree
         ceiling = Ceiling(self.acquisition, self._limits(1), self.norm, self.variance + problem.added)
         total = Interval.of(ceiling.total, BITS)
@@ -132,8 +137,11 @@ class BoxCertificate:
             batches[mark].append(Batch(range(start, start + len(own)), remainder))
             points += own
         posterior = self._conditioned(points)
+        if batches[BY_FLOOR]:
+            ceiling.require_floor()
         for mark, listed in batches.items():
-            ceiling.sweep(posterior, listed, by_floor=mark == BY_FLOOR)
+            by_floor = mark == BY_FLOOR
+            ceiling.require_under(posterior, sieve.of_box(ceiling, posterior, listed, by_floor), by_floor)
 
     def _vertices(self) -> Iterator[tuple[str, Remainder | None, list[list[Fraction]]]]:
         """The vertices of the closed cells, in groups that share a mark and a remainder."""
@@ -169,12 +177,10 @@ class BoxCertificate:
     def rule_b5_tolerance(self) -> None:
         tolerance, never_negative = self.problem.tolerance, self.acquisition.never_negative
         ends = self.result.log_value if never_negative else self.result.value
-        allowed = tolerance * abs(tolerance) * (ONE if never_negative else self.variance)
-        require(
-            ends and (ends[1] - ends[0]) ** 2 <= allowed, "B5", "the enclosure is wider than the tolerance"
-        )
-
-
-def _key(point: list[Fraction]) -> tuple[str, ...]:
-    """It is text, because the hashes of numbers can be made to collide."""
-    return tuple(f"{q.numerator:x}/{q.denominator:x}" for q in point)
+        allowed = tolerance**2 * (ONE if never_negative else self.variance)
+        narrow = tolerance >= 0 and ends and (ends[1] - ends[0]) ** 2 <= allowed
+        if narrow and never_negative:
+            low, high = self.result.value
+            most = exp(tolerance + WRITING_ERROR, BITS).times(max(low, LEAST_WRITTEN))
+            narrow = (most - Interval.of(high, BITS)).low >= 0
+        require(narrow, "B5", "the enclosure is wider than the tolerance")

@@ -7,10 +7,9 @@ from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
-from . import limits
 from .box_cells import Box, Cell, OneHot
 from .box_problem import BY_FLOOR, BY_VERTICES, FAR, OPEN, Layer
-from .limits import Beyond, require, size, spend, spend_dividing
+from .limits import hold, require, size, spend, spend_dividing
 
 Vertex = tuple[Any, ...]
 
@@ -49,6 +48,7 @@ class Tree:
         require(not cells or not layers, "B3", f"the last layer leaves {len(cells)} cells out")
 
     def _halves(self, cells: list[Cell], place: int) -> list[Cell]:
+        hold(2 * len(cells) * len(self.box.axes))
         halves = cache(self.box.axes[place].halves)
         return [
             (*cell[:place], half, *cell[place + 1 :])
@@ -62,13 +62,15 @@ class Tree:
             found: set[Vertex] = set()
             for cell in by_mark[mark]:
                 count = prod(map(len, cell))
-                if (len(seen) + len(found) + count) * len(cell) > limits.COORDINATES:
-                    raise Beyond(f"the vertices have more than {limits.COORDINATES} coordinates")
                 spend(20 + count * (1 + len(cell) // 4))
+                before = len(found)
+                hold(count * self.box.width)
                 found.update(product(*cell))
+                hold((len(found) - before - count) * self.box.width)  # a shared vertex is held once
             if found:
                 widths = dict(self._widths([cell for cells in by_mark.values() for cell in cells]))
                 self.groups.append(Group(mark, widths, sorted(found - seen)))
+                hold(-len(found & seen) * self.box.width)
                 seen |= found
 
     def _widths(self, cells: list[Cell]) -> Iterator[tuple[int, Fraction]]:

@@ -51,6 +51,10 @@ def key(value: Any) -> str:
     )
 
 
+def point_key(cells: Sequence[Any]) -> tuple[str, ...]:
+    return tuple(map(key, cells))
+
+
 def _within_limits(count: int, width: int) -> None:
     if count > limits.CANDIDATES or count * width > limits.COORDINATES:
         raise Malformed(f"more than {limits.CANDIDATES} candidates or {limits.COORDINATES} coordinates")
@@ -175,7 +179,7 @@ class Candidates(Sequence[tuple[Any, ...]]):
 
     def point_key(self, j: int) -> tuple[str, ...]:
         spend(20 * len(self.columns))
-        return tuple(map(key, self.cells(j)))
+        return point_key(self.cells(j))
 
     def same_as(self, other: "Candidates") -> bool:
         """Whether both have the same cells, labels included."""
@@ -197,7 +201,7 @@ class Candidates(Sequence[tuple[Any, ...]]):
         """The first candidate with the coordinates that a file gives as x, or -1."""
         cells = [column[0] for column in self._cells([x if type(x) is list else [x]], self.labels, where)]
         if not self.is_grid:
-            return self._first.get(tuple(map(key, cells)), -1)
+            return self._first.get(point_key(cells), -1)
         j = 0
         for axis, cell in zip(self.columns, cells, strict=False):
             n = axis.find(cell) if isinstance(axis, Spaced) else _position(axis, cell)

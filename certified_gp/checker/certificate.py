@@ -1,12 +1,27 @@
 """The shapes of a result and of its evidence. Nothing here judges a claim."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from itertools import chain
 from typing import Any, NamedTuple
 
 from . import limits
 from .limits import Malformed
-from .reading import Hint, choice, fields, hint, index, is_plain, items, nullable, rational, typed
+from .reading import (
+    Hint,
+    choice,
+    enclosure,
+    fields,
+    hint,
+    index,
+    is_plain,
+    items,
+    nullable,
+    rational,
+    table,
+    text,
+    typed,
+)
 
 FAULTS = (
     *("no-candidates", "invalid-horizon", "too-much-initial-data", "not-finite", "site-not-a-candidate"),
@@ -21,6 +36,16 @@ REASONS = {
     ),
     "observation-unavailable": ("oracle-unavailable", "oracle-raised", "oracle-not-finite"),
 }
+EVENTS = {  # the required and the optional keys of each
+    "fit": ("lengthscale variance noise_variance mean", ""),
+    "ask": ("index", "assumed"),
+    "tell": ("index y", ""),
+    "unplanned": ("index y", ""),
+    "fail": ("index", ""),
+    "correct": ("position index y", ""),
+    "stop": ("index", ""),
+}
+PRACTICES = {"unplanned": "unplanned", "fail": "failures", "correct": "corrections"}
 
 
 class Witness(NamedTuple):
@@ -58,6 +83,40 @@ class Step(NamedTuple):
     leader: int | None
 
 
+class Fit(NamedTuple):
+    lengthscale: list[Fraction]
+    variance: Fraction
+    noise: Fraction
+    mean: Fraction
+
+
+class Event(NamedTuple):
+    kind: str
+    candidate: int
+    y: Any = None
+    position: int = 0
+    assumed: Sequence[Fraction] = ()
+    fit: Fit | None = None
+
+    @property
+    def practice(self) -> str | None:
+        """The name under which the result must own up to this event."""
+        return "batches" if self.assumed else PRACTICES.get(self.kind)
+
+
+def _event(value: Any, where: str) -> Event:
+    kind = choice(typed(value, dict, where).get("event"), "event", EVENTS)
+    fields(value, where, f"event {EVENTS[kind][0]}", EVENTS[kind][1])
+    fit = None
+    if kind == "fit":
+        numbers = (rational(value[key], key) for key in ("variance", "noise_variance", "mean"))
+        fit = Fit(items(value["lengthscale"], "lengthscale", rational), *numbers)
+    read = nullable(rational) if kind == "correct" else rational
+    y = read(value["y"], "events.y") if "y" in value else None
+    candidate, position = (index(value.get(key, 0), f"events.{key}") for key in ("index", "position"))
+    return Event(kind, candidate, y, position, items(value.get("assumed", []), "assumed", rational), fit)
+
+
 def exact_hint(value: Hint) -> Fraction:
     bits = value[0].bit_length() + abs(value[1])
     if bits > limits.EXACT_BITS:
@@ -81,7 +140,7 @@ def read_factor(value: Any, where: str, extra: str = "merged") -> Factor:
     precision = nullable(index)(fields(value, where, f"precision rows {extra}")["precision"], "precision")
     if precision is not None and not 1 <= precision <= limits.PRECISION:
         raise Malformed(f"a precision must be between 1 and {limits.PRECISION} bits")
-    rows = items(value["rows"], where, lambda row, where: items(row, where, hint))
+    rows = table(value["rows"], where, hint)
     if any(len(row) != n + 1 for n, row in enumerate(rows)):
         raise Malformed(f"{where}: row n of a factor has n + 1 entries")
     return Factor(index(value.get("merged", 0), "merged"), precision, rows)
@@ -103,10 +162,6 @@ def read_step(value: Any, where: str) -> Step:
     return Step(factors, items(value["ties"], "ties", _tie), rival, leader)
 
 
-def _text(value: Any, where: str) -> str:
-    return typed(value, str, where)
-
-
 def _trace_item(value: Any, where: str) -> tuple[int, Fraction]:
     return index(fields(value, where, "index y")["index"], where), rational(value["y"], where)
 
@@ -116,15 +171,9 @@ def _refused(value: Any, where: str) -> Pick:
     return Pick(candidate, rational(value["delta"], where), rational(value["delta_floor"], where))
 
 
-def _enclosure(value: Any, where: str) -> list[Fraction]:
-    if len(typed(value, list, where)) != 2:
-        raise Malformed(f"{where}: an enclosure is [low, high]")
-    return items(value, where, rational)
-
-
 def _spelled_enclosure(value: Any, where: str) -> list[str]:
     if type(value) is not list or len(value) != 2 or not (is_plain(value[0]) and is_plain(value[1])):
-        _enclosure(value, where)
+        enclosure(value, where)
     return value  # type: ignore[no-any-return]
 
 
@@ -138,7 +187,7 @@ def _state(value: Any, where: str) -> State:
 class Result:
     def __init__(self, value: Any) -> None:
         keys = "status reason trace deltas delta_floors unobserved refused state witness numbers extensions"
-        fields(value, "result", f"{keys} message scope", "best_scores log_best_scores")
+        fields(value, "result", f"{keys} message scope", "best_scores log_best_scores events")
         self.status = choice(value["status"], "status", REASONS)
         self.reason = choice(value["reason"], "reason", [*chain(*REASONS.values())])
         self.trace = items(value["trace"], "trace", _trace_item)
@@ -148,13 +197,14 @@ class Result:
         self.refused = nullable(_refused)(value["refused"], "refused")
         self.state = nullable(_state)(value["state"], "state")
         self.witness = nullable(read_witness)(value["witness"], "witness")
-        self.reading, *_ = (_text(value[key], key) for key in ("numbers", "message", "scope"))
-        self.extensions = items(value["extensions"], "extensions", _text)
+        self.reading, *_ = (text(value[key], key) for key in ("numbers", "message", "scope"))
+        self.extensions = items(value["extensions"], "extensions", text)
+        self.events = items(value["events"], "events", _event) if "events" in value else None
         self.best_scores = self.log_best_scores = None
         if "best_scores" in value:
-            self.best_scores = items(value["best_scores"], "best_scores", _enclosure)
+            self.best_scores = items(value["best_scores"], "best_scores", enclosure)
         if "log_best_scores" in value:
-            self.log_best_scores = items(value["log_best_scores"], "log_best_scores", nullable(_enclosure))
+            self.log_best_scores = items(value["log_best_scores"], "log_best_scores", nullable(enclosure))
 
 
 class Evidence:

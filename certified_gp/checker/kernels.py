@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache, partial, reduce
-from itertools import chain
 from math import isqrt
 from operator import mul
 from typing import Any, NamedTuple
 
 from . import limits
 from .formal import ONE, Formal, Matrix, add, atom, constant, multiply, over_one_denominator
-from .limits import Malformed, size, spend, spend_dividing
-from .reading import Number, choice, fields, finite, is_count, items, typed, whole
-from .report import brief, counted, show, spread
+from .limits import Malformed, hold, size, spend, spend_dividing
+from .reading import Number, choice, fields, finite, is_count, items, table, typed, whole
 
 Points = Sequence[Sequence[Any]]  # fractions or finite floats, once rule V1 has passed
 DEFAULTS = {"nu": "5/2", "offset": "0"}  # every other parameter defaults to 1
@@ -39,22 +37,6 @@ class Kernel:
     def constant_diagonal(self) -> bool:
         return all(leaf.type in KINDS and KINDS[leaf.type].unit_diagonal for leaf in self.leaves())
 
-    def describe(self, width: int | None = None) -> str:
-        """`dims` is left out if it is all `width` columns."""
-        if self.parts:
-            return f"{self.type} of {' and '.join(f'({part.describe(width)})' for part in self.parts)}"
-        if self.type == "matrix":
-            rows, values = brief([brief(row, 3) for row in self.table[:4]], 3), [*chain(*self.table)]
-            return f"a table of {counted(len(self.table), 'row')}, with entries {spread(values)}: {rows}"
-        shown = [f"{name} {show(value)}" for name, value in self.numbers.items()]
-        for name, values in self.scales.items():
-            varied = 1 < len(values) <= 12 and values != values[:1] * len(values)
-            shown.append(f"{name} {brief(values, 12) if varied else spread(values)}")
-        every = width is not None and self.dims == [*range(width)]
-        return f"{self.type} with {', '.join(shown)}" + f", on the columns {brief(self.dims, 12)}" * (
-            not every
-        )
-
 
 def read_kernel(value: Any, width: int, read: Callable[[Any, str], Number], depth: int = 0) -> Kernel:
     if depth > limits.KERNEL_DEPTH:
@@ -63,14 +45,18 @@ def read_kernel(value: Any, width: int, read: Callable[[Any, str], Number], dept
     kind = choice(typed(value, dict, "kernel").get("type"), "kernel.type", kinds)
     if kind == "matrix":
         rows = fields(value, "kernel", "type values")["values"]
-        return Kernel(kind, table=items(rows, "kernel.values", lambda row, where: items(row, where, read)))
+        return Kernel(kind, table=table(rows, "kernel.values", read))
     if kind not in KINDS:
         parts = typed(fields(value, "kernel", "type kernels")["kernels"], list, "kernel.kernels")
         if not parts:
             raise Malformed(f"a {kind} needs at least one kernel")
-        return Kernel(kind, [read_kernel(part, width, read, depth + 1) for part in parts])
+        kernel = Kernel(kind, [read_kernel(part, width, read, depth + 1) for part in parts])
+        if len(kernel.leaves()) > limits.KERNEL_PARTS:
+            raise Malformed(f"the kernel has more than {limits.KERNEL_PARTS} parts")
+        return kernel
     fields(value, "kernel", "type", f"variance dims {KINDS[kind].parameters}")
     spend(200 + 20 * width)
+    hold(width)
     kernel = Kernel(kind, dims=items(value.get("dims", [*range(width)]), "kernel.dims", whole))
     for name in ["variance", *KINDS[kind].parameters.split()]:
         given, where = value.get(name, DEFAULTS.get(name, "1")), f"kernel.{name}"
@@ -103,6 +89,11 @@ def kernel_faults(leaf: Kernel, count: int, width: int) -> Iterator[tuple[str, b
 def psd_by_theorem(leaf: Kernel) -> bool:
     """Whether lemma K1 covers this part of a kernel, given that rule V1 has passed."""
     return leaf.type in KINDS and leaf.numbers["variance"] >= 0 and KINDS[leaf.type].psd(leaf)
+
+
+def is_valid_by_theorem(leaf: Kernel, width: int) -> bool:
+    """Whether this part has no fault, and is PSD on any points."""
+    return not any(applies for _, applies in kernel_faults(leaf, 0, width)) and psd_by_theorem(leaf)
 
 
 def entries(kernel: Kernel, points: Points) -> Matrix:

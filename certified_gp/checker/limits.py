@@ -21,8 +21,9 @@ EXACT_BITS = 2**22
 # Work is counted, never timed. A unit is roughly a nanosecond of CPython.
 BASE_WORK = 3 * 10**10
 WORK_PER_CHARACTER = 2 * 10**5
+WORK_PER_ITEM = 8000  # of the budget, for each item that may be held in memory
 
-
+Plan = list[tuple[dict[str, str], Callable[[], None]]]  # checks in order, each with the claims that it proves
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
 
 
@@ -50,14 +51,14 @@ def require(holds: object, rule: str, detail: str, step: int | None = None, at: 
 class Work:
     """One check's budget. It grows with the numbers read, so a short file cannot ask for much."""
 
-    def __init__(self, effort: float = 1, progress: Progress | None = None) -> None:
-        self.progress = progress
-        self.effort, self.earned, self.spent, self.held = effort, BASE_WORK, 0, 0
+    def __init__(self, effort: float = 1, progress: Progress | None = None, slowness: int = 1) -> None:
+        self.effort, self.progress, self.slowness = effort, progress, slowness
+        self.earned, self.spent, self.bits, self.items = BASE_WORK, 0, 0, 0
         # recall(f, *arguments) is cached for this check alone, so that none pays less for following another.
         self.recall: Callable[..., Any] = lru_cache(maxsize=2**16)(call)
 
     def charge(self, units: int) -> None:
-        if self.spent + units > self.effort * self.earned:
+        if self.spent + units > self.effort * self.slowness * self.earned:
             raise Beyond("the checker's budget is exhausted; a larger --effort allows more work")
         self.spent += units
 
@@ -72,6 +73,14 @@ def announce(task: str, done: int, total: int) -> None:
 
 def earn(characters: int) -> None:
     WORK.get().earned += characters * WORK_PER_CHARACTER
+
+
+def hold(items: int) -> None:
+    """Ask in advance for memory that the file only implies, such as the coordinates of a cell's vertices."""
+    work = WORK.get()
+    work.items += items
+    if work.items * WORK_PER_ITEM > work.effort * work.earned:
+        raise Beyond("the checker's budget for memory is exhausted; a larger --effort allows more")
 
 
 def spend(count: int, bits: int = 0) -> None:

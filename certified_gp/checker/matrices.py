@@ -1,18 +1,15 @@
 """The rules about one matrix: V3, V4 and M1."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 from .certificate import MatrixProof, Witness, read_matrix_proof, read_witness
 from .factors import LEAST_BITS, Exact, Rounded, working_bits
 from .formal import Matrix, add, combine, formal_sign, over_one_denominator
 from .kernels import Kernel, entries
-from .limits import Beyond, Malformed, require, spend
-from .reading import READINGS, choice, fields, finite, items, nullable, number, typed
-from .report import HEADLINE, NOT_CHECKED
+from .limits import Beyond, Malformed, Plan, require, spend
+from .reading import READINGS, choice, fields, finite, nullable, number, table, typed
 
-Plan = list[tuple[dict[str, str], Callable[[], None]]]  # checks in order, each with the claims that it proves
 VERDICTS = ("positive-definite", "positive-semidefinite", "indefinite", "not-symmetric", "undecided")
 
 
@@ -98,15 +95,10 @@ class MatrixCertificate:
     def read_table(problem: Any) -> list[list[Any]]:
         fields(problem, "problem", "format values")
         choice(problem["format"], "problem.format", ["certified-gp/matrix/1"])
-        table = items(problem["values"], "values", lambda row, where: items(row, where, number))
-        if not table or not all(len(row) == len(table) and all(map(finite, row)) for row in table):
+        rows = table(problem["values"], "values", number)
+        if not rows or not all(len(row) == len(rows) and all(map(finite, row)) for row in rows):
             raise Malformed("the values must be a square table of finite numbers")
-        return table
-
-    def describe(self) -> tuple[dict[str, str], dict[str, str]]:
-        unchecked = "how the matrix's own file was read; the values above are the exact ones that were judged"
-        result = {"status": self.verdict, HEADLINE: f"The matrix is {self.verdict}.", NOT_CHECKED: unchecked}
-        return {"values": Kernel("matrix", table=self.table).describe()}, result
+        return rows
 
     def rule_q1_same_problem(self, other: Any) -> None:
         require(self.read_table(other) == self.table, "Q1", "the matrices differ")
@@ -128,5 +120,5 @@ class MatrixCertificate:
         else:
             rule_v4_not_symmetric(self.matrix, self.count, witness)
 
-    def plan(self) -> Plan:
+    def plan(self, sieve: object) -> Plan:
         return [({"M1": f"the matrix is {self.verdict}"}, self.rule_m1_verdict)]

@@ -8,7 +8,6 @@ from itertools import chain
 from math import nan
 from typing import Any
 
-from . import limits
 from .acquisitions import ACQUISITIONS
 from .candidates import Candidates, Repeated, same_values, written
 from .formal import ZERO, exact_sum
@@ -29,6 +28,7 @@ from .reading import (
     nullable,
     number,
     numbers,
+    text,
     typed,
     whole,
 )
@@ -56,10 +56,11 @@ class Problem:
         options = value.get("options", {})
         fields(options, "options", "", " ".join(FLAGS) + " selectable one_hot added_variance stop_below")
         self.flags = {name for name in FLAGS if typed(options.get(name, False), bool, name)}
+        self.direction = -1 if "minimize" in self.flags else 1
         labelled = items(options.get("one_hot", []), "one_hot", index)
         self.points = Candidates(value["candidates"], labelled, self._read_all)
         self.count, self.width, self.labels = len(self.points), self.points.width, self.points.labels
-        self.names = items(value.get("columns", []), "columns", lambda name, where: typed(name, str, where))
+        self.names = items(value.get("columns", []), "columns", text)
         if self.names and self.count and len(self.names) != len(self.points.columns):
             raise Malformed("columns needs one name for each column of the candidates")
         self._sites: dict[tuple[str, ...], int] = {}
@@ -69,8 +70,6 @@ class Problem:
         if self.count and not 1 <= self.selectable <= self.count:
             raise Malformed("selectable must be between 1 and the number of candidates")
         self.kernel = read_kernel(value["kernel"], self.width, self.read)
-        if len(self.kernel.leaves()) > limits.KERNEL_PARTS:
-            raise Malformed(f"the kernel has more than {limits.KERNEL_PARTS} parts")
         self.tables = [leaf for leaf in self.kernel.leaves() if leaf.type == "matrix"]
         self.noise: Any = self.read(value["noise_variance"], "noise_variance")
         self.horizon: Any = number(value["horizon"], "horizon")
@@ -79,13 +78,14 @@ class Problem:
             raise Malformed("problem: the key 'coefficients' is missing")
         self._read_coefficients(value.get("coefficients"))
         self.initial = items(value.get("initial", []), "initial", self._observation)
+        self.own_noise = {n for n, item in enumerate(value.get("initial", [])) if "noise_variance" in item}
         self._read_oracle(value.get("oracle"))
         self._read_selector(value.get("selector", {"type": "exact"}))
         used = self.flags - {"assume_true_model"} | options.keys() & {"selectable", "added_variance"}
         used |= {*self.kind.extensions, *options.keys() & {"stop_below"}}
         if self.labels:
             used.add("one_hot")
-        if any("noise_variance" in item for item in value.get("initial", [])):
+        if self.own_noise:
             used.add("noise_per_observation")
         self.extensions = sorted(used)
 
@@ -205,10 +205,6 @@ class Problem:
     def pool(self) -> Pool:
         return Pool(self.kernel, self.points, self.mean, self.added, self.site)
 
-    @property
-    def direction(self) -> int:
-        return -1 if "minimize" in self.flags else 1
-
     @cached_property
     def best_prior_mean(self) -> Any:
         return (max if self.direction > 0 else min)(written(self.mean))
@@ -236,7 +232,7 @@ class Problem:
             "horizon": [self.horizon],
             "acquisition": [self.kind, *self.parameters.values(), self.stop_below],
             "coefficients": [self.delta, betas[:1] if betas == betas[:1] * len(betas) else betas],
-            "initial": self.initial,
+            "initial": [self.initial, "refit" in self.flags and self.own_noise],  # a fit replaces the others
             "selector": [self.selector, self.tolerance, self.replay],
             "options": [self.flags, self.selectable],
             "validity": sorted({reason for reason, applies in self.faults() if applies}),

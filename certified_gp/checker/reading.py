@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 from . import limits
 from .limits import Malformed, earn, size, spend_dividing
-from .report import quote
 
 T = TypeVar("T")
 Number = Fraction | float  # a float is one of NOT_FINITE
@@ -32,6 +31,13 @@ _HINT = re.compile(r"(-?0x[\da-fA-F]+)(?:p([+-]?\d{1,4000}))?", re.A)
 
 class Literal(str):
     """A JSON number with a point or an exponent, as it was written."""
+
+
+def quote(value: Any) -> str:
+    """Someone else's text, shortened, with control characters spelled out."""
+    if not isinstance(value, str):
+        return "null" if value is None else f"a value of type {type(value).__name__}"
+    return repr(value[:200]) + "..." * (len(value) > 200)
 
 
 def load(path: Path) -> Any:
@@ -85,6 +91,14 @@ def items(value: Any, where: str, read: Callable[[Any, str], T]) -> list[T]:
     return [read(item, where) for item in typed(value, list, where)]
 
 
+def table(value: Any, where: str, read: Callable[[Any, str], T]) -> list[list[T]]:
+    return [items(row, where, read) for row in typed(value, list, where)]
+
+
+def text(value: Any, where: str) -> str:
+    return typed(value, str, where)
+
+
 def nullable(read: Callable[[Any, str], T]) -> Callable[[Any, str], T | None]:
     return lambda value, where: None if value is None else read(value, where)
 
@@ -129,8 +143,8 @@ def _spelled(text: str, where: str) -> Fraction:
 
 def _held(text: str, where: str) -> Fraction:
     found, work = _spelled(text, where), limits.WORK.get()
-    work.held += size(found)
-    if work.held > limits.NUMBER_BITS:
+    work.bits += size(found)
+    if work.bits > limits.NUMBER_BITS:
         raise Malformed(f"the numbers together are past the limit of {limits.NUMBER_BITS} bits")
     return found
 
@@ -141,17 +155,15 @@ def rational(value: Any, where: str) -> Fraction:
     return limits.WORK.get().recall(_held, value, where) if len(value) < 10 else _held(value, where)
 
 
+def enclosure(value: Any, where: str) -> list[Fraction]:
+    if len(typed(value, list, where)) != 2:
+        raise Malformed(f"{where}: an enclosure is [low, high]")
+    return items(value, where, rational)
+
+
 def is_plain(value: Any) -> bool:
     """Whether this is a short decimal, which is within every limit."""
     return type(value) is str and _PLAIN.fullmatch(value) is not None
-
-
-def nearest_double(text: str) -> float:
-    """For a number that has been read without fault. A ratio or a hex float gives nan, which is no proof."""
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
 
 
 def numbers(values: list[Any], where: str, reading: str = "exact") -> list[Any]:

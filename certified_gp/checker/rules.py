@@ -5,18 +5,16 @@ from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any
 
-from .acquisitions import Acquisition
-from .certificate import FAULTS, REASONS, Evidence, Pick, Result, State, Step, Witness
-from .description import describe_problem, describe_result
-from .fast import Bounds, Reader
+from .certificate import FAULTS, REASONS, Evidence, Pick, Result, Step, Witness
+from .course import Course, Moment, implied_events
 from .kernels import entries, psd_by_theorem
-from .limits import require, spend
-from .matrices import REFUTATIONS, Plan, require_null, rule_s1_undecided, rule_v3_matrix_proof
-from .posterior import History, Observation, Posterior, Views
+from .limits import Plan, announce, hold, require, spend
+from .matrices import REFUTATIONS, require_null, rule_s1_undecided, rule_v3_matrix_proof
+from .posterior import History, Posterior, Views
 from .problem import Problem
 from .reading import finite
-from .scores import Level, Scores, shortcoming, sweep
-from .state import rule_e1_enclosures
+from .scores import Final, Level, Scores, rule_e1_enclosures, shortcoming
+from .sieve import Sieve
 
 
 class RunCertificate:
@@ -25,25 +23,20 @@ class RunCertificate:
     def __init__(self, problem: Any, result: Any, evidence: Any) -> None:
         self.result, self.evidence, self.problem = Result(result), Evidence(evidence), Problem(problem)
         self.s, self.t = len(self.problem.initial), len(self.result.trace)
-        self.call = self.t - self.s  # the number of the oracle call, or of the pick, at which the run ends
-        unobserved = [] if self.result.unobserved is None else [self.result.unobserved]
-        self.calls = [j for j, _ in self.result.trace[self.s :]] + unobserved
+        self.is_campaign = self.result.events is not None
+        self.events = (
+            (self.result.events or []) if self.is_campaign else [*implied_events(self.result, self.s)]
+        )
+        self.practices = {event.practice for event in self.events if event.practice}
+        self.calls = [event.candidate for event in self.events if event.kind == "ask"]
         bounds = zip(self.calls, self.result.deltas, self.result.floors, strict=False)
         self.recorded = [Pick(*pick) for pick in bounds]
         self.picks = self.recorded + ([self.result.refused] if self.result.refused else [])
         self.stopped = self.result.reason == "score-below-threshold"
         self.steps: list[Scores] = []
-        self.final: tuple[Posterior, State] | None = None
+        self.final: Final | None = None
 
-    def describe(self) -> tuple[dict[str, str], dict[str, str]]:
-        result = describe_result(self.problem, self.result, self.picks, self.evidence.steps, self.answers())
-        return describe_problem(self.problem), result
-
-    def answers(self) -> list[Any]:
-        """What the first picks gave."""
-        return [y for _, y in self.result.trace[self.s :]]
-
-    def plan(self) -> Plan:
+    def plan(self, sieve: Sieve) -> Plan:
         reason, exact = self.result.reason, self.problem.selector == "exact"
         fault = f"the fault {reason}" if reason in FAULTS else "no fault of form"
         plan: Plan = [({"V1": f"the problem has {fault}"}, self.rule_v1_validation)]
@@ -56,8 +49,11 @@ class RunCertificate:
             if reason in REFUTATIONS:
                 add("V4", f"the witness shows {reason}", self.rule_v4_refutation)
         else:
-            add("T1", "the trace starts with the initial data", self.rule_t1_initial_data)
-            add("T2", "each later observation is the oracle's", self.rule_t2_observations)
+            claims = {"T1": "the initial data, and the events in their order, leave the trace"}
+            if any(event.fit for event in self.events):
+                claims["J2"] = "each recorded fit is a valid model; that it fits the data is not claimed"
+            plan.append((claims, self.rule_t1_trace))
+            add("T2", "a stored oracle gives each answer to a pick", self.rule_t2_observations)
             add("T3", "each pick is eligible and has its delta", self.rule_t3_picks)
             add("S1", "the result holds what its status prescribes", self.rule_s1_status)
             add("A3", "each delta is within the selector's tolerance", self.rule_a3_tolerance)
@@ -80,33 +76,19 @@ class RunCertificate:
                 claims["A2"] = "each recorded pick is the least index with the best score"
             if self.result.state:
                 claims["E1"] = "the state's enclosures hold the true values"
-            plan.append((claims, self.sweep))
+            plan.append((claims, partial(self.sweep, sieve)))
         if reason.endswith("-undecided"):
             add("S1", f"the run had to end as {reason}", rule_s1_undecided)
         return plan
 
     @cached_property
-    def history(self) -> History:
-        problem = self.problem
-        later = [Observation(j, y, problem.noise) for j, y in self.result.trace[self.s :]]
-        return History(problem.pool(), problem.initial + later)
+    def views(self) -> list[Views]:
+        """One for each stretch. The last is that of the end."""
+        return [Views(History(*stretch), self.evidence.factors) for stretch in self.course.stretches]
 
-    @cached_property
-    def visited(self) -> dict[tuple[str, ...], int]:
-        """When each point was first observed."""
-        return {
-            self.problem.points.point_key(j): t for t, (j, _) in reversed([*enumerate(self.result.trace)])
-        }
-
-    def eligible(self, j: int, t: int) -> bool:
-        problem = self.problem
-        if not 0 <= j < problem.selectable:
-            return False
-        return "no_repeats" not in problem.flags or self.visited.get(problem.points.point_key(j), t) >= t
-
-    def acquisition(self, t: int) -> Acquisition:
-        spend(10 * t)
-        return self.problem.kind.for_step(self.problem, [y for _, y in self.result.trace[:t]])
+    def _moment(self, n: int) -> Moment:
+        """That of pick n. A refused pick and a stop at the threshold belong to the end."""
+        return self.course.moments[n] if n < len(self.course.moments) else self.end
 
     def rule_q1_same_problem(self, other: Any) -> None:
         """A stored sequence stands for a Python oracle, so it is compared on the calls that were made."""
@@ -140,29 +122,41 @@ class RunCertificate:
             optional = name == "refused" and reason == "comparison-undecided"
             require(present == expected or optional, "S1", f"{name} does not suit {reason}")
         require(result.reading == self.problem.reading, "S1", "numbers differs from the problem's")
-        require(result.extensions == self.problem.extensions, "S1", "extensions differs from the problem's")
+        used = sorted({*self.problem.extensions, *self.practices})
+        require(
+            result.extensions == used, "S1", "extensions differs from what the problem and the events use"
+        )
 
     def rule_s1_inadmissible(self) -> None:
         self._require_shape()
         result, evidence = self.result, self.evidence
         claims = [result.trace, result.deltas, result.floors, result.state]
-        claims += [result.best_scores, result.log_best_scores]
+        claims += [result.best_scores, result.log_best_scores, self.is_campaign]
         hints = [evidence.whole, evidence.tables is not None, evidence.steps, evidence.state]
-        require(not any(claims + hints), "S1", "an inadmissible model has no trace, pick, state or proof")
+        require(not any(claims + hints), "S1", "an inadmissible model has no trace, event, state or proof")
 
     def rule_v4_refutation(self) -> None:
         kernel = entries(self.problem.kernel, self.problem.points)
         REFUTATIONS[self.result.reason](kernel, self.problem.count, self.result.witness or Witness([], []))
 
-    def rule_t1_initial_data(self) -> None:
-        require(self.s <= self.t <= self.problem.horizon, "T1", "the trace is too short or too long")
-        for n, (item, found) in enumerate(zip(self.problem.initial, self.result.trace, strict=False)):
-            require(item[:2] == found, "T1", f"entry {n} of the trace is not the initial datum", at=item.site)
+    def rule_t1_trace(self) -> None:
+        self.course = Course(self.problem)
+        for place, event in enumerate(self.events):
+            self.course.play(event, f"event {place}" if self.is_campaign else "the run")
+        self.end = self.course.moment()
+        left = [item[:2] for item in self.course.trace]
+        require(
+            left == self.result.trace, "T1", "the trace is not what the initial data and the events leave"
+        )
 
     def rule_t2_observations(self) -> None:
-        for n, (j, y) in enumerate(self.result.trace[self.s :]):
-            require(0 <= j < self.problem.count, "T2", "the index is no candidate", n, j)
-            require(self.problem.observe(n, j) == y, "T2", "the oracle does not give this value", n, j)
+        if self.problem.oracle == "none" and self.is_campaign:
+            return  # the events are the only record of what was measured
+        require(self.practices <= {"batches"}, "T2", "an oracle answers picks only, once and for all")
+        for n, (j, y) in self.course.answers.items():
+            value = self.problem.observe(n, j)
+            fault = "has a value for this pick" if y is None else "does not give this value"
+            require((value if finite(value) else None) == y, "T2", f"the oracle {fault}", n, j)
 
     def rule_t3_picks(self) -> None:
         problem, result = self.problem, self.result
@@ -171,42 +165,43 @@ class RunCertificate:
         counted = len(self.evidence.steps) == len(self.picks) + self.stopped
         require(counted, "T3", "there must be one step for each pick, and one for a stop at the threshold")
         for n, (j, _, _) in enumerate(self.picks):
-            require(self.eligible(j, self.s + n), "T3", "the pick is not eligible", n, j)
+            require(self.course.eligible(self._moment(n), j), "T3", "the pick is not eligible", n, j)
             listed = problem.selector != "replay" or problem.replay[n : n + 1] == [j]
             require(listed, "T3", "the pick is not the replay's", n, j)
 
     def rule_s1_status(self) -> None:
         self._require_shape()
-        problem, result, t = self.problem, self.result, self.t
+        result, course, t = self.result, self.course, self.t
         state_at: int | None = t
+        call = [*course.stops, *course.waiting.values(), len(self.calls)][0]  # where the run ends
         if result.status == "posterior-solve-unavailable":
             require(t >= 1, "S1", "there is no solve at t = 0")
-            state_at = t - 1 if t > self.s else None
+            state_at = t - 1 if t > self.s and not self.is_campaign else None
+        elif call < len(self.calls):
+            require(result.unobserved == self.calls[call], "S1", "unobserved is not the pick without a value")
         else:
+            require(result.unobserved is None, "S1", "unobserved names a pick, but each has its value")
             ended = result.reason == "horizon-reached"
-            require((t == problem.horizon) == ended, "S1", "the horizon is reached exactly when t = N")
+            require((t >= self.problem.horizon) == ended, "S1", "the horizon is reached exactly when t >= N")
         require((result.state and result.state.t) == state_at, "S1", f"the state must be at t = {state_at}")
-        require(self._reason_holds(), "S1", f"the reason {result.reason} does not hold")
+        require(self._reason_holds(call), "S1", f"the reason {result.reason} does not hold")
 
-    def _reason_holds(self) -> bool:
-        problem, reason, t, call = self.problem, self.result.reason, self.t, self.call
+    def _reason_holds(self, call: int) -> bool:
+        problem, reason, eligible = self.problem, self.result.reason, partial(self.course.eligible, self.end)
         if reason == "tolerance-exceeded":
             return problem.selector == "replay" and problem.tolerance is not None
         if self.stopped:
-            return problem.stop_below is not None and any(self.eligible(j, t) for j in range(problem.count))
+            return problem.stop_below is not None and any(map(eligible, range(problem.count)))
         if reason == "no-usable-pick":
-            usable = any(self.eligible(j, t) for j in problem.replay[call : call + 1])
-            return problem.selector == "replay" and not usable
+            return problem.selector == "replay" and not any(map(eligible, problem.replay[call : call + 1]))
         if reason == "no-eligible-candidate":
-            return not any(self.eligible(j, t) for j in range(problem.count))
-        if self.result.unobserved is not None:
-            value = problem.observe(call, self.result.unobserved)
-            if (
-                reason == "oracle-raised"
-            ):  # only a Python oracle can, and it is stored as what it had returned
-                return problem.oracle == "sequence" and len(problem.values) == call
-            return not finite(value) if reason == "oracle-not-finite" else value is None
-        return True
+            return not any(map(eligible, range(problem.count)))
+        if self.result.unobserved is None or (self.course.stops and problem.oracle == "none"):
+            return True  # without an oracle, the record alone says why a pick got no value
+        if reason == "oracle-raised":  # only a Python oracle can, and it is stored as what it had returned
+            return problem.oracle == "sequence" and len(problem.values) == call
+        value = problem.observe(call, self.result.unobserved)
+        return not finite(value) if reason == "oracle-not-finite" else value is None
 
     def rule_a3_tolerance(self) -> None:
         tolerance, rule = self.problem.tolerance, "A2" if self.problem.selector == "exact" else "A3"
@@ -218,29 +213,35 @@ class RunCertificate:
     def rule_v2_kernel(self) -> None:
         problem, whole, proofs = self.problem, self.evidence.whole, self.evidence.tables
         if whole:
-            rule_v3_matrix_proof(self.history.kernel, problem.count, whole)
+            rule_v3_matrix_proof(entries(problem.kernel, problem.points), problem.count, whole)
             return
         covered = proofs is not None and len(proofs) == len(problem.tables)
         require(covered, "V2", "there must be one matrix proof for each table")
         for leaf in problem.kernel.leaves():
             covered = leaf.type == "matrix" or psd_by_theorem(leaf)
-            require(covered, "V2", f"lemma K1 does not cover {leaf.describe()}")
+            require(covered, "V2", f"lemma K1 does not cover this {leaf.type} kernel")
         for table, proof in zip(problem.tables, proofs or [], strict=True):
             rule_v3_matrix_proof(entries(table, []), problem.count, proof)
 
     def rule_s2_singular(self) -> None:
-        covariance = self.history.covariance(self.history.rows)
-        require_null(covariance, self.t, self.result.witness or Witness([], []), "S2")
+        history = self.views[-1].history
+        require_null(history.covariance(history.rows), self.t, self.result.witness or Witness([], []), "S2")
+
+    def _scores(self, posterior: Posterior, n: int, hints: Step) -> Scores:
+        problem, moment = self.problem, self._moment(n)
+        spend(10 * moment.t)
+        ys = [item.y for item in self.course.stretches[moment.stretch].observations[: moment.t]]
+        acquisition, eligible = problem.kind.for_step(problem, ys), partial(self.course.eligible, moment)
+        pick = self.picks[n] if n < len(self.picks) else None
+        least = problem.selector == "exact" and n < len(self.recorded)
+        return Scores(posterior, acquisition, eligible, pick, hints, n, least)
 
     def rule_s3_definite(self) -> None:
-        views, state = Views(self.history, self.evidence.factors), self.result.state
-        picks: list[Pick | None] = [*self.picks, None]
-        for n, (pick, hints) in enumerate(zip(picks, self.evidence.steps, strict=False)):
-            t, least = self.s + n, self.problem.selector == "exact" and n < len(self.recorded)
-            posterior, eligible = Posterior(views, t, hints.factors, n), partial(self.eligible, t=t)
-            self.steps.append(Scores(posterior, self.acquisition(t), eligible, pick, hints, n, least))
-        if state:
-            self.final = Posterior(views, state.t, self.evidence.state, None), state
+        for n, hints in enumerate(self.evidence.steps):
+            stretch, t, _ = self._moment(n)
+            self.steps.append(self._scores(Posterior(self.views[stretch], t, hints.factors, n), n, hints))
+        if state := self.result.state:
+            self.final = Final(Posterior(self.views[-1], state.t, self.evidence.state, None), state)
         require(state or not self.evidence.state, "S3", "factors are listed for a state that is not there")
 
     def rule_a1_ties(self) -> None:
@@ -264,9 +265,9 @@ class RunCertificate:
             else:
                 scores.add_ceiling(level)
         if self.final and self.result.reason == "no-usable-pick":  # no item of the evidence covers this step
-            t, n = self.t, len(self.steps)
-            last = Scores(self.final[0], self.acquisition(t), bool, None, Step([], [], None, None), n)
-            eligible = (j for j in range(self.problem.count) if self.eligible(j, t))
+            n = len(self.steps)
+            last = self._scores(self.final.posterior, n, Step([], [], None, None))
+            eligible = filter(last.eligible, range(self.problem.count))
             passed = any(not shortcoming(last.above(j, level), 1) for j in eligible)
             require(passed, "S4", "no eligible score is shown to exceed stop_below", n)
 
@@ -279,7 +280,7 @@ class RunCertificate:
                 scores.require_leader(Level(rule, "the lower end", ends[0], logarithmic))
                 scores.add_ceiling(Level(rule, "the upper end", ends[1], logarithmic))
 
-    def sweep(self) -> None:
+    def sweep(self, sieve: Sieve) -> None:
         """The rules that concern every candidate."""
         count, result, state = self.problem.count, self.result, self.result.state
         sized = not state or len(state.mean) == len(state.variance) == count
@@ -289,7 +290,16 @@ class RunCertificate:
         for rule, enclosures in (("A5", result.best_scores), ("A6", result.log_best_scores)):
             if enclosures is not None:
                 self.rule_a5_a6_best_scores(rule, enclosures)
-        found = Bounds([], [], [], [])
-        sweep(self.steps, count, [Reader(self.final[0], found.take)] if self.final else [])
-        if self.final:
-            rule_e1_enclosures(*self.final, found)
+        hold(count)
+        by_history: dict[History, list[Scores]] = {views.history: [] for views in self.views}
+        for scores in self.steps:
+            by_history[scores.posterior.history].append(scores)
+        for history, steps in by_history.items():
+            final = self.final if history is self.views[-1].history else None
+            rivals, ends = sieve.of_list(steps, final, count) if steps or final else ((), ())
+            for j, left in rivals:
+                announce("Comparing the rivals", j, count)
+                for scores in left:
+                    scores.rule_a1_a2_rival(j)
+            if final:
+                rule_e1_enclosures(final, ends)

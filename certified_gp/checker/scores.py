@@ -1,19 +1,21 @@
-"""The rules about one step: that its pick is within δ, and what its best score is."""
+"""The rules about one posterior: that a pick is within δ, what the best score is, and what the state is."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, partial
+from itertools import tee
 from typing import NamedTuple
 
 from .acquisitions import Acquisition, Pair, Signs
-from .certificate import Pick, Step
-from .fast import Reader, scan
+from .certificate import Pick, State, Step
 from .formal import ZERO
 from .gaussian import exp
 from .intervals import Interval, sign
-from .limits import Rejected, announce, require, spend
+from .limits import Rejected, announce, require, size, spend_dividing
 from .posterior import Estimate, Posterior, RoundedView, View
-from .screen import Screen, survivors
+from .reading import rational
+
+End = tuple[int, str, int]  # a candidate, "mean" or "variance", and 0 for the lower end or 1 for the upper
 
 
 def shortcoming(knowledge: Iterable[Signs], least: int) -> str | None:
@@ -73,6 +75,9 @@ class Scores:
     def estimate(self, view: View, n: int, j: int) -> Estimate | None:
         return (self._stored if j in self._kept else self.posterior.estimate)(view, n, j)
 
+    def estimates(self, j: int) -> Iterator[Estimate]:
+        return filter(None, (self.estimate(view, n, j) for view, n in self.posterior.views()))
+
     def lead(self, i: int, j: int, offset: Fraction) -> Iterator[Signs]:
         """What each tool in turn knows of the sign of a_i - a_j + offset."""
         if i == j or (i in self.tied and j in self.tied):
@@ -87,9 +92,8 @@ class Scores:
 
     def above(self, j: int, level: Level, offset: Fraction = ZERO) -> Iterator[Signs]:
         """The same for a_j + offset - level."""
-        for view, n in self.posterior.views():
-            if a := self.estimate(view, n, j):
-                yield from self._above(a, level, offset)
+        for a in self.estimates(j):
+            yield from self._above(a, level, offset)
 
     def _above(self, a: Estimate, level: Level, offset: Fraction) -> Iterator[Signs]:
         above, x, bits = partial(self.acquisition.above, a), level.value, a.shift.bits
@@ -154,22 +158,6 @@ class Scores:
         if not pick or shortcoming(negated(self.above(pick.candidate, level, pick.delta)), 0):
             self.ceilings.append(level)
 
-    def bar(self) -> tuple[Interval | None, Estimate | None]:
-        """A number, and the favourite's moments. Every claim holds for a score below either of them.
-
-        For the favourite that rests on `sweep`, which applies the exact rules to it.
-        """
-        levels = [exp(x.value, 64) if x.logarithmic else Interval.of(x.value, 64) for x in self.ceilings]
-        favourite = None if self.favourite is None else self._cheapest(self.favourite)
-        if self.pick:
-            score = self.acquisition.score(self._cheapest(self.pick.candidate))
-            levels.append(score + Interval.of(self.pick.delta, 64))
-        return reduce(Interval.least, levels) if levels else None, favourite
-
-    def _cheapest(self, j: int) -> Estimate:
-        """The screen asks only at steps with a view that serves every candidate."""
-        return next(filter(None, (self.estimate(view, n, j) for view, n in self.posterior.views())))
-
     def rule_a1_a2_rival(self, j: int) -> None:
         """All that this step claims of one eligible candidate."""
         n = self.step
@@ -184,20 +172,31 @@ class Scores:
             demand(negated(self.above(j, level)), 0, level.rule, f"this score is at most {level.name}", n, j)
 
 
-def sweep(steps: Sequence[Scores], count: int, readers: Sequence[Reader] = ()) -> None:
-    """Rules A1 and A2 and the ceilings, for the first `count` candidates at each step.
+class Final(NamedTuple):
+    posterior: Posterior
+    state: State
 
-    The caller has checked that each pick is eligible, that δ >= 0, and the ties. The `readers` get the
-    moments that the fast path finds on the way.
-    """
-    histories = {item.posterior.history: None for item in (*steps, *readers)}  # type: ignore[attr-defined]
-    for history in histories:
-        screens = [Screen(scores) for scores in steps if scores.posterior.history is history]
-        others = [reader for reader in readers if reader.posterior.history is history]
-        scan([Reader(screen.scores.posterior, screen.take) for screen in screens] + others, range(count))
-        spend(4 * count * len(screens))
-        left = survivors(screens, count)
-        for done, j in enumerate(sorted(left)):
-            announce("Comparing the closest rivals", done, len(left))
-            for scores in left[j]:
-                scores.rule_a1_a2_rival(j)
+
+def _margins(estimates: Iterator[Estimate], name: str, value: Fraction, end: int) -> Iterator[Signs]:
+    """The sign of the distance by which the true value is inside this end."""
+    for a in estimates:
+        base, departure = (a.mean, a.shift) if name == "mean" else (a.variance, -a.drop)
+        spend_dividing(8, size(base, value))
+        margin = Interval.of(base - value, departure.bits) + departure
+        yield (-margin if end else margin).signs()
+
+
+def rule_e1_enclosures(final: Final, ends: Iterable[End]) -> None:
+    """These ends of the state's enclosures are on the right side of the true means and variances."""
+    (posterior, state), history = final, final.posterior.history
+    latest, estimates = -1, iter(list[Estimate]())
+    for j, name, end in ends:
+        announce("Checking the final enclosures", j, len(state.mean))
+        value = rational(getattr(state, name)[j][end], name)
+        if name == "variance" and (
+            value >= history.prior_variance(j) if end else value <= history.pool.added[j]
+        ):
+            continue  # lemma P1
+        estimates, own = tee(estimates if j == latest else posterior.estimates(j))
+        claim, latest = f"the {name} is {'at most its upper' if end else 'at least its lower'} end", j
+        demand(_margins(own, name, value, end), 0, "E1", claim, None, j)

@@ -19,6 +19,9 @@ def check(
     ] = None,
     numbers: Annotated[Reading, typer.Option(help="How to read the decimals of --matrix.")] = Reading.EXACT,
     effort: Annotated[float, typer.Option(help="Multiply the checker's budget by this.")] = 1,
+    plain: Annotated[
+        bool, typer.Option("--plain", help="Load none of the fast path: slower, with less code to trust.")
+    ] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="List every pick, and every claim with its rule.")
     ] = False,
@@ -30,7 +33,7 @@ def check(
     and 7 if a claim is beyond the checker.
     """
     import certified_gp
-    from certified_gp.checker.report import terminal_progress
+    from certified_gp.checker.printing.report import terminal_progress
 
     expected: dict[str, Any] | None = None
     if problem and matrix:
@@ -42,7 +45,9 @@ def check(
 
         expected = {"format": "certified-gp/matrix/1", "values": load_matrix(matrix, numbers).to_json()}
     with terminal_progress() as progress:
-        report = certified_gp.check(certificate, problem=expected, effort=effort, progress=progress)
+        report = certified_gp.check(
+            certificate, problem=expected, effort=effort, plain=plain, progress=progress
+        )
     if as_json:
         print_json(report.to_dict())
     else:

@@ -12,8 +12,9 @@ import literal
 from literal import mp
 
 import certified_gp as cgp
-from certified_gp.checker import check, fast
+from certified_gp.checker import check
 from certified_gp.checker.certificate import REASONS
+from certified_gp.checker.fast import moments
 from certified_gp.checker.limits import WORK, Work
 
 POSITIONS = [0, 1, 2]  # first, middle and last
@@ -33,7 +34,7 @@ def budget():
 @contextmanager
 def fast_path():
     """Use the fast path, with its tables, however small the problem is."""
-    with patch.multiple(fast, FEWEST_POINTS=1, FEWEST_TABULATED=0):
+    with patch.multiple(moments, FEWEST_POINTS=1, FEWEST_TABULATED=0):
         yield
 
 

@@ -172,7 +172,7 @@ def test_another_problem_is_refuted():
 
 
 def test_too_many_vertices_are_left_undecided(monkeypatch):
-    monkeypatch.setattr(limits, "COORDINATES", 20)
+    monkeypatch.setattr(limits, "WORK_PER_ITEM", 10**10)
     assert check(forged("ei", {})).verdict == "undecided"
 
 

@@ -74,7 +74,7 @@ def only(monkeypatch):
     def run(rule, certificate, words):
         assert words in rejected(certificate, rule).text
         with monkeypatch.context() as patch:
-            for module in ("campaign", "campaign_events"):
+            for module in ("rules", "course"):
                 patch.setattr(
                     f"certified_gp.checker.{module}.require",
                     lambda holds, name, *rest, **at: limits.require(holds or name == rule, name, *rest, **at),
@@ -88,27 +88,27 @@ def only(monkeypatch):
 def test_an_honest_campaign_is_proved_and_says_what_was_taken_as_given(name):
     report = cgp.check(made(name), problem=made(name)["problem"])
     assert report.verdict == "proved"
-    assert {claim.rule for claim in report.proved} >= {"J1", "J2", "J3", "J4", "J5", "A1", "A2", "E1", "Q1"}
+    assert {claim.rule for claim in report.proved} >= {"T1", "J2", "T2", "T3", "S1", "A1", "A2", "E1", "Q1"}
     assert "recorded fits, which are NOT certified" in report.headline
     assert ("stand-in" in report.headline, "is open" in str(report)) == (name != "run", name == "open")
 
 
-def test_j1_a_trace_that_the_events_do_not_leave(only):
+def test_t1_a_trace_that_the_events_do_not_leave(only):
     certificate = made("open")
     certificate["result"]["trace"][-1]["y"] = "40"
-    only("J1", certificate, "the trace is not")
+    only("T1", certificate, "the trace is not")
 
 
-def test_j1_a_pick_past_the_horizon(only):
+def test_t1_a_pick_past_the_horizon(only):
     certificate = made("run")
     certificate["problem"]["horizon"] = 4
-    only("J1", certificate, "past the horizon")
+    only("T1", certificate, "past the horizon")
 
 
-def test_j1_a_correction_of_another_site(only):
+def test_t1_a_correction_of_another_site(only):
     certificate = made("open")
     events(certificate, "correct")[-1]["index"] = 0
-    only("J1", certificate, "nothing to correct")
+    only("T1", certificate, "nothing to correct")
 
 
 @pytest.mark.parametrize(
@@ -125,18 +125,18 @@ def test_j1_a_correction_of_another_site(only):
         ("correct", {"position": 0, "index": 0, "y": None}, "nothing to correct"),
     ],
 )
-def test_j1_an_event_that_cannot_happen(kind, change, words):
+def test_t1_an_event_that_cannot_happen(kind, change, words):
     certificate = made("stopped")
     events(certificate, kind)[-1].update(change)
-    assert words in rejected(certificate, "J1").text
+    assert words in rejected(certificate, "T1").text
 
 
-def test_j1_a_pick_after_the_end_and_events_without_a_model():
-    assert "has ended" in rejected(insert(made("stopped"), None, {"event": "ask", "index": 1}), "J1").text
+def test_t1_a_pick_after_the_end_and_events_without_a_model():
+    assert "has ended" in rejected(insert(made("stopped"), None, {"event": "ask", "index": 1}), "T1").text
     certificate = search(noise_variance="-1").result().certificate()
     accepted(certificate)
     certificate["result"]["events"] = []
-    rejected(certificate, "J1")
+    rejected(certificate, "S1")
 
 
 def test_j2_a_fit_that_the_problem_does_not_allow(only):
@@ -162,61 +162,61 @@ def test_j2_a_kernel_that_cannot_be_fitted(kernel):
     assert "can be fitted" in rejected(certificate, "J2").text
 
 
-def test_j3_a_value_that_is_not_the_oracles(only):
+def test_t2_a_value_that_is_not_the_oracles(only):
     certificate = made("run")
     certificate["problem"]["oracle"]["values"][events(certificate, "tell")[1]["index"]] = "99"
-    only("J3", certificate, "does not give this value")
+    only("T2", certificate, "does not give this value")
 
 
-def test_j3_a_correction_that_overrules_the_oracle(only):
+def test_t2_a_correction_that_overrules_the_oracle(only):
     certificate = made("run")
     event = {"event": "correct", "position": 2, **certificate["result"]["trace"][2]}
-    only("J3", insert(certificate, None, event, "corrections"), "once and for all")
+    only("T2", insert(certificate, None, event, "corrections"), "once and for all")
 
 
-def test_j4_a_pick_whose_twin_was_given_up(only):
+def test_t3_a_pick_whose_twin_was_given_up(only):
     certificate = answer(search(initial=[{"index": 0, "y": "1"}]), 2).so_far().certificate()
     pick = next(event for event in events(certificate, "ask") if event["index"] == 6)
     forged = insert(certificate, pick, {"event": "fail", "index": 7}, "failures")
-    assert rejected(forged, "J4").candidate == 6
+    assert rejected(forged, "T3").candidate == 6
 
 
-def test_j4_a_pick_that_is_not_the_replays(only):
+def test_t3_a_pick_that_is_not_the_replays(only):
     certificate = search(oracle=TABLE, selector={"type": "replay", "indices": [1, 2, 5]}).run().certificate()
     accepted(certificate)
     certificate["problem"]["selector"]["indices"][1] = 4
-    only("J4", certificate, "not the replay's")
+    only("T3", certificate, "not the replay's")
 
 
-def test_j4_the_same_site_twice_in_a_batch_and_a_pick_without_a_delta():
+def test_t3_the_same_site_twice_in_a_batch_and_a_pick_without_a_delta():
     certificate = made("open")
     first, second = events(certificate, "ask")[-2:]
     second["index"] = first["index"]
-    assert "not eligible" in rejected(certificate, "J4").text
+    assert "not eligible" in rejected(certificate, "T3").text
     certificate = made("open")
     certificate["result"]["deltas"].pop()
-    rejected(certificate, "J4")
+    rejected(certificate, "T3")
 
 
-def test_j5_an_open_campaign_called_complete(only):
+def test_s1_an_open_campaign_called_complete(only):
     certificate = made("open")
     certificate["result"].update(status="complete", reason="horizon-reached", unobserved=None)
-    only("J5", certificate, "unobserved is not")
+    only("S1", certificate, "unobserved is not")
 
 
-def test_j5_a_run_that_stops_early(only):
+def test_s1_a_run_that_stops_early(only):
     certificate = made("run")
     certificate["problem"]["horizon"] = 6
-    only("J5", certificate, "horizon is reached exactly")
+    only("S1", certificate, "horizon is reached exactly")
 
 
-def test_j5_a_value_withheld_that_the_oracle_has(only):
+def test_s1_a_value_withheld_that_the_oracle_has(only):
     certificate = search().so_far().certificate()
     certificate["problem"]["oracle"] = TABLE
-    only("J5", certificate, "does not hold")
+    only("S1", certificate, "does not hold")
 
 
-def test_j5_a_state_that_is_missing_or_follows_a_failed_solve():
+def test_s1_a_state_that_is_missing_or_follows_a_failed_solve():
     campaign = search(noise_variance="0", options={})
     campaign.ask(2)
     campaign.tell("2", index=0, unplanned=True)
@@ -224,10 +224,10 @@ def test_j5_a_state_that_is_missing_or_follows_a_failed_solve():
     assert (singular["result"]["reason"], singular["result"]["state"]) == ("covariance-singular", None)
     accepted(singular)
     singular["result"]["state"] = made("open")["result"]["state"]
-    rejected(singular, "J5")
+    rejected(singular, "S1")
     certificate = made("open")
     certificate["result"]["state"] = None
-    rejected(certificate, "J5")
+    rejected(certificate, "S1")
 
 
 @pytest.mark.slow
@@ -285,12 +285,12 @@ def test_an_event_of_another_shape_is_malformed(event):
     assert cgp.check(insert(made("run"), None, event)).verdict == "malformed"
 
 
-def test_j1_events_of_a_faulty_problem_under_another_status():
+def test_t1_events_of_a_faulty_problem_under_another_status():
     certificate = (
         search(initial=[{"index": 99, "y": "1"}], options={"no_repeats": True}).result().certificate()
     )
     certificate["result"].update(status="complete", events=[])
-    rejected(certificate, "J1", "an inadmissible model")
+    rejected(certificate, "S1")
 
 
 def test_a_last_fit_does_not_hide_the_ones_that_made_the_picks():
@@ -311,7 +311,7 @@ def test_what_could_steer_a_pick_is_shown():
     assert report.details["given up"] == f"candidate {failed}, after 2 picks"
     assert report.details["unplanned"] == "candidate 0 gave 7, after 2 picks"
     assert report.details["corrections"].split("\n") == [
-        f"candidate {taken_back['index']} was taken back, after 2 picks",
-        f"candidate {mended['index']} became {VALUES[mended['index']]}, after 3 picks",
+        f"7 at candidate {taken_back['index']} was taken back, after 2 picks",
+        f"40 at candidate {mended['index']} became {VALUES[mended['index']]}, after 3 picks",
     ]
     assert report.details["stand-ins"].startswith("from ")

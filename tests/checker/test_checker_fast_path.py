@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_problems import kernels
 
-from certified_gp.checker import check, fast, fast_kernels
+from certified_gp.checker import check
 from certified_gp.checker.certificate import read_factor
+from certified_gp.checker.fast import kernels as fast_kernels
+from certified_gp.checker.fast import moments as fast
 from certified_gp.checker.formal import atom, enclose
 from certified_gp.checker.kernels import KINDS, Kind, entries
 from certified_gp.checker.posterior import Observation, condition

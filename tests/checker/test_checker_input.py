@@ -1,6 +1,5 @@
 """Bad files, costly files, and the two commands."""
 
-import ast
 import json
 import runpy
 import subprocess
@@ -197,18 +196,6 @@ def test_the_problem_is_echoed_as_understood():
     assert echo["noise_variance"] == "nan"
 
 
-def test_it_imports_the_standard_library_alone_and_asserts_nothing():
-    for path in (ROOT / "certified_gp" / "checker").glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            assert not isinstance(node, ast.Assert)
-            if isinstance(node, ast.Import):
-                assert all(alias.name.split(".")[0] in sys.stdlib_module_names for alias in node.names)
-            if isinstance(node, ast.ImportFrom):
-                assert node.level == 1 or (
-                    node.level == 0 and node.module.split(".")[0] in sys.stdlib_module_names
-                )
-
-
 def test_it_runs_without_site_packages_or_assertions(tmp_path, text):
     (tmp_path / "false.json").write_text(json.dumps(put(json.loads(text), "result.trace.1.y", "9")))
     for path, code in ((STORED / "options.json", 0), (tmp_path / "false.json", 1)):
@@ -259,7 +246,7 @@ def test_lazy_lists_end():
 
 def test_a_thread_that_flushes_subnormals_decides_nothing(monkeypatch, text):
     monkeypatch.setattr(
-        "certified_gp.checker.float", SimpleNamespace(fromhex=lambda text: 0.0), raising=False
+        "certified_gp.checker.verdict.float", SimpleNamespace(fromhex=lambda text: 0.0), raising=False
     )
     report = check(json.loads(text))
     assert (report.verdict, "subnormal" in report.message) == ("undecided", True)

@@ -26,7 +26,8 @@ from forge import (
 from typer.testing import CliRunner
 
 import certified_gp as cgp
-from certified_gp.checker import check, limits, report
+from certified_gp.checker import check, limits
+from certified_gp.checker.printing import figures, report
 from certified_gp.cli.app import app
 from certified_gp.numbers.exact import limits as stated
 
@@ -92,7 +93,8 @@ def test_what_is_not_proved_has_no_headline():
     text = str(check(put(certify(problem()), "result.trace.1.y", "9")))
     assert text.startswith("REFUTED: T2, step 1")
     assert "Among the candidates" not in text
-    assert "The result as claimed, which is NOT proved" in text
+    assert "The result" not in text
+    assert "had the best score" not in text
 
 
 @pytest.mark.parametrize(
@@ -107,11 +109,11 @@ def test_what_is_not_proved_has_no_headline():
     ],
 )
 def test_numbers_for_people(value, shown):
-    assert report.show(Fraction(value)) == shown
+    assert figures.show(Fraction(value)) == shown
 
 
 def test_bounds_are_rounded_outward():
-    assert [report.show(Fraction(1000, 7), way) for way in (ROUND_FLOOR, ROUND_CEILING)] == [
+    assert [figures.show(Fraction(1000, 7), way) for way in (ROUND_FLOOR, ROUND_CEILING)] == [
         "~142.857",
         "~142.858",
     ]

@@ -130,7 +130,7 @@ def test_v1_a_fault_that_is_not_there(reason, changes):
         ("tie-rational", "result.delta_floors", [], "T3"),
         ("tie-rational", "result.delta_floors.0", "-1", "A4"),
         ("tie-rational", "result.trace", [{"index": 0, "y": "0"}] * 2, "T1"),
-        ("tie-rational", "result.trace.0.index", -1, "T2"),
+        ("tie-rational", "result.trace.0.index", -1, "T1"),
         ("tie-rational", "result.state", None, "S1"),
         ("tie-rational", "result.state.t", 0, "S1"),
         ("tie-rational", "result.state.mean", [["-9", "9"]], "E1"),

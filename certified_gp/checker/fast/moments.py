@@ -12,11 +12,11 @@ from math import inf, nextafter, sqrt
 from operator import mul
 from typing import NamedTuple
 
-from .fast_kernels import BITS, Part, fast_kernel
-from .intervals import Interval
+from ..intervals import Interval
+from ..limits import announce, size, spend
+from ..posterior import History, Posterior, RoundedView
+from .kernels import BITS, Part, fast_kernel
 from .lanes import SignedLanes, doubles_are_standard
-from .limits import announce, size, spend
-from .posterior import History, Posterior, RoundedView
 
 FEWEST_POINTS = 16  # for fewer, the exact rules are as quick
 FEWEST_TABULATED = 3000  # kernel values

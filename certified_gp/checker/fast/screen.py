@@ -1,30 +1,27 @@
 """Dismissing the candidates that are clearly below a step's best, so that few need the exact rules."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache, partial, reduce
 from math import frexp, inf, nextafter, prod, sqrt
 from operator import add
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from .acquisitions import Pair
-from .fast import LARGEST, ROUNDING, Moments, blocks, screening_view
-from .fast_kernels import distances
-from .formal import ZERO, enclose
-from .intervals import Interval
-from .kernels import KINDS, Kernel, psd_by_theorem
+from ..acquisitions import Pair
+from ..formal import ZERO, enclose
+from ..gaussian import exp
+from ..intervals import Interval
+from ..kernels import KINDS, Kernel, psd_by_theorem
+from ..limits import size, spend, spend_dividing
+from ..posterior import Estimate, History
+from ..scores import Scores
+from .kernels import distances
 from .lanes import SQUARE_BITS
-from .limits import size, spend, spend_dividing
-from .posterior import Estimate, History
-
-if TYPE_CHECKING:
-    from .scores import Scores
+from .moments import LARGEST, ROUNDING, Moments, blocks, screening_view
 
 CROWD = 32  # with more candidates left open than this, it pays to look at their distances from the data
 Knot = tuple[float, Fraction]  # a deviation, and a signed mean with which it scores less than the bar
@@ -52,7 +49,21 @@ class Screen:
         self.bounded: list[Open] = []  # instead, where the frontier is curved
         self.seen = 0  # the candidates from here on have not been screened
         self.knot, self.chord = cache(self._knot), cache(self._chord)
-        self._bar = cache(scores.bar)
+        self._bar = cache(self._lowest_bar)
+
+    def _lowest_bar(self) -> tuple[Interval | None, Estimate | None]:
+        """A number, and the favourite's moments. Every claim holds for a score below either of them.
+
+        For the favourite that rests on `survivors`, which always leaves it to the exact rules.
+        """
+        scores, pick = self.scores, self.scores.pick
+        levels = [exp(x.value, 64) if x.logarithmic else Interval.of(x.value, 64) for x in scores.ceilings]
+        # Only a step that has a view for every candidate is screened.
+        favourite = None if scores.favourite is None else next(scores.estimates(scores.favourite))
+        if pick:
+            score = self.acquisition.score(next(scores.estimates(pick.candidate)))
+            levels.append(score + Interval.of(pick.delta, 64))
+        return reduce(Interval.least, levels) if levels else None, favourite
 
     def beaten(self, a: Estimate) -> bool:
         """Whether these moments score strictly less than the bar, or than the favourite."""

@@ -10,7 +10,7 @@ from math import isqrt
 from operator import add, mul
 from struct import iter_unpack
 
-from .limits import spend
+from ..limits import spend
 
 FINE = 128  # coordinates arrive with this many bits after the point, and within 2 units
 SQUARE_BITS = 180  # squared distances are scaled to below 2^180, and have lanes of 192 bits

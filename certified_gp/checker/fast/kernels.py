@@ -8,11 +8,11 @@ from math import factorial, floor, prod
 from operator import mul
 from typing import Any, NamedTuple
 
-from .formal import ONE, Formal, Matrix, enclose
-from .functions import cos_turns
-from .kernels import KINDS, Kernel, Points, entries, psd_by_theorem
+from ..formal import ONE, Formal, Matrix, enclose
+from ..functions import cos_turns
+from ..kernels import KINDS, Kernel, Points, entries, psd_by_theorem
+from ..limits import WORK, size, spend, spend_dividing
 from .lanes import FINE, SQUARE_BITS, Distances
-from .limits import WORK, size, spend, spend_dividing
 
 BITS = 62  # a value is an integer times scale / 2^62
 UNKNOWN = -(1 << 63)  # marks a value that only the exact formula can give
