@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
+from certified_gp.numbers.exact.errors import InputError
 
 
 def _columns(flag: str, purpose: str) -> object:
@@ -20,7 +21,9 @@ def init(
             metavar="TABLE", help="A CSV file or a workbook (BOOK.xlsx#SHEET), a row for each candidate."
         ),
     ],
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column of measured values.")],
+    targets: Annotated[
+        list[str], typer.Option("--target", metavar="COLUMN", help="The column of measured values.")
+    ],
     minimize: Annotated[bool, typer.Option("--minimize", "--minimise", help="Seek the least value.")] = False,
     acquisition: Annotated[
         str, typer.Option(metavar="ei|pi|ucb", help="The score that each pick maximises.")
@@ -58,6 +61,12 @@ def init(
     from certified_gp.formats.starter_file import Wishes, choices, write_starter
     from certified_gp.formats.tables import load_table
 
+    target, *others = dict.fromkeys(targets)
+    if others:
+        raise InputError(
+            "a search has one target, so give --target once. Give other columns of results to --ignore, "
+            "or they become inputs"
+        )
     wishes = Wishes(
         minimize=minimize,
         average_replicates=average_replicates,

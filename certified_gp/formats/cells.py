@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from itertools import chain, islice
 
@@ -11,7 +12,8 @@ from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, LimitError
 from certified_gp.numbers.exact.scalars import Number, Reading, parse_number, shorten
 
-NOT_YET = frozenset({"pending", "tbd", "-", "–", "—"})
+FAILED = frozenset({"failed", "fail", "failure"})
+NOT_YET = frozenset({"pending", "tbd", "-", "–", "—"}) | FAILED
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"}) | NOT_YET
 _OTHER = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
@@ -27,6 +29,11 @@ _FORMS = {
 _SWAPPED = str.maketrans(".,", ",.")
 _SLASHED = re.compile(r"(\d{1,4})/(\d{1,4})", re.ASCII)
 _DATE_NAME = re.compile(r"(?<![a-z])(dates?|datum|day|month|when)(?![a-z])", re.IGNORECASE)
+# As spreadsheets, Python and pandas write them: 1:30, 36:00:00, "1 day, 2:00:00" and "0 days 00:00:01.5".
+_DURATION = re.compile(
+    r"(?:(\d{1,9}) days?,? )?(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:[.,]\d{1,12})?))?", re.ASCII
+)
+_DURATION_NAME = re.compile(r"time|duration|dauer|zeit|period", re.IGNORECASE)
 _PLAIN = {
     mark: str.maketrans({mark: ".", "−": "-", **dict.fromkeys(other + _SPACES)})
     for mark, other in _OTHER.items()
@@ -66,6 +73,22 @@ def date_among(cells: Sequence[str], name: str) -> int | None:
             found = position
         slashed = True
     return found if slashed else None
+
+
+def seconds(cell: str) -> Fraction | None:
+    """The length of a duration. With one colon it is hours and minutes, as in a spreadsheet."""
+    if not (match := _DURATION.fullmatch(cell)):
+        return None
+    days, hours, minutes, rest = match.groups("0")
+    return ((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60 + Fraction(rest.replace(",", "."))
+
+
+def holds_durations(cells: Sequence[str], name: str) -> bool:
+    """Whether most cells are durations. 1:10 and 1:20 are ratios, unless the name or a 0 is telling."""
+    filled = [cell for cell in cells[:: len(cells) // 2000 + 1] if cell.lower() not in NO_VALUE]
+    found = [cell for cell in filled if _DURATION.fullmatch(cell)]
+    telling = _DURATION_NAME.search(name) or any(re.search(r"^0|:0|:.*:| ", cell) for cell in found)
+    return 2 * len(found) > len(filled) and bool(telling)
 
 
 def is_number(cell: str) -> bool:

@@ -78,7 +78,7 @@ def _from_table(
     The rows are gone through more than once, since all cells of a large matrix would not fit in memory.
     """
     outline: list[Row] = []  # each row's count of cells, with the cells themselves where labels may stand
-    for number, cells, _ in all_rows():
+    for number, cells, *_ in all_rows():
         if cells:
             outline.append(
                 Row(number, cells if len(outline) <= HEADER_SEARCH_ROWS else cells[:1], len(cells))

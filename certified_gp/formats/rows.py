@@ -21,6 +21,7 @@ class Row(NamedTuple):
     number: int  # from 1, as a spreadsheet shows it
     cells: list[str]  # stripped, and without the empty ones at the end
     width: int = 0  # with those
+    merged: tuple[int, ...] = ()  # the columns whose cell is part of a merged cell that starts further up
 
 
 def trimmed_row(number: int, record: list[str]) -> Row:

@@ -5,21 +5,28 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate
 
 import numpy as np
 
-from certified_gp.formats.cells import NO_VALUE, is_number
-from certified_gp.formats.tables import Table
+from certified_gp.formats.bookkeeping import (
+    exported_columns,
+    is_clock_name,
+    is_id_name,
+    names_wells,
+    numbers_rows,
+)
+from certified_gp.formats.cells import NO_VALUE, holds_durations, is_number
+from certified_gp.formats.rows import Row
+from certified_gp.formats.tables import Table, require_header
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
-from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Reading, finite, shorten
 
-_ID_NAME = re.compile(
-    r"(.*[ _.-])?(id|no\.?|nr\.?)|#|entry|exp(eriment)?|idx|index|name|row|run|sample|trial|unnamed: \d+",
-    re.IGNORECASE,
+_NOTES = "it is text and mostly empty, like notes"
+_WITH_UNIT = re.compile(
+    r"[$€£]\s*[\d.,]+|[+-]?[\d.,]+\s*([%°]\w?|\s[^\W\d]+)|([\d.,]+ ?(ms|s|sec|mins?|m|h|hrs?|d) ?){1,4}"
 )
-_ROWS_OF_AN_ID = 20  # in a shorter table, 1, 2, 3, ... may well be a setting
-_WITH_UNIT = re.compile(r"[$€£]\s*[\d.,]+|[+-]?[\d.,]+\s*([%°]\w?|\s[^\W\d]+)")
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,10 @@ class Input:
     keys: Indices  # equal where the column's values are
     extent: Fraction = Fraction(0)
     labels: tuple[str, ...] = ()
+    values: ExactArray | None = None
+
+    def at(self, row: int) -> Fraction | str:
+        return self.labels[self.keys[row]] if self.values is None else finite(self.values.at(row))
 
 
 @dataclass(frozen=True)
@@ -88,25 +99,45 @@ def survey(
 
 
 def _choose_inputs(table: Table, excluded: set[int], text: set[int]) -> tuple[list[int], dict[int, str]]:
-    others = [position for position in range(len(table.header.names)) if position not in excluded]
-    judged = [position for position in others if position not in text]
-    reasons = {
-        p: reason for p in judged if (reason := _holds_no_input(table.header.names[p], table.cells(p)))
+    names = table.header.names
+    with located(str(table.path)):
+        require_header(Row(table.row_numbers.start - 1, list(names)), table.rows)
+    others = [position for position in range(len(names)) if position not in excluded]
+    reasons = {p: reason for p, reason in exported_columns(names).items() if p in others and p not in text}
+    judged = {p: table.cells(p) if names[p] else [] for p in others if p not in text and p not in reasons}
+    reasons |= {p: reason for p, cells in judged.items() if (reason := _holds_no_input(names[p], cells))}
+    ids = {
+        p: reason
+        for p, cells in judged.items()
+        if p not in reasons and (reason := _names_rows(names[p], cells))
     }
-    judged = [position for position in judged if position not in reasons]
-    ids = {p: reason for p in judged if (reason := _names_rows(table.header.names[p], table.cells(p)))}
     if ids and len(reasons) + len(ids) == len(others):
         # With nothing else to go by, a column 1, 2, 3, ... is the input, or failing that the names are.
-        del ids[
-            min(
-                ids, key=lambda p: (bool(_ID_NAME.fullmatch(table.header.names[p])), _is_text(table.cells(p)))
-            )
-        ]
+        del ids[min(ids, key=lambda p: (is_id_name(names[p]), _is_text(judged[p])))]
     reasons |= ids
     positions = [position for position in others if position not in reasons]
     if not positions:
         raise InputError(f"{table.path}: no column is left as an input; choose some with --use")
+    for position in [p for p, reason in reasons.items() if reason == _NOTES]:
+        _refuse_unfilled_blocks(table, position, positions)
     return positions, dict(sorted(reasons.items()))
+
+
+def _refuse_unfilled_blocks(table: Table, position: int, inputs: list[int]) -> None:
+    """A label that heads a block of rows looks like a note, and that is how merged cells are saved as CSV."""
+    cells = table.cells(position)
+    if not cells[0] or len(set(cells)) < 3:
+        return
+    settings = list(zip(*map(table.cells, inputs), strict=True))
+    labels = accumulate(cells, lambda above, cell: cell or above)
+    lengths = np.diff([*(row for row, cell in enumerate(cells) if cell), len(cells)])
+    apart = 2 * len(set(zip(labels, settings, strict=True))) >= 3 * len(set(settings))
+    if apart or len(set(lengths)) == 1:
+        raise InputError(
+            f"{table.place(cells.index(''), position)}: the cell is empty, and the label above it seems to "
+            "hold for a block of rows, as merged cells do. Give each row its label, or if these are notes, "
+            "give the column to --ignore"
+        )
 
 
 def _holds_no_input(name: str, cells: list[str]) -> str | None:
@@ -116,24 +147,21 @@ def _holds_no_input(name: str, cells: list[str]) -> str | None:
         return "it is empty"
     if len(cells) > 1 and len(set(cells)) == 1:
         return "it is the same in every row"
-    if _is_text(cells) and 2 * cells.count("") >= len(cells):
-        return "it is text and mostly empty, like notes"
+    if _is_text(cells) and not holds_durations(cells, name) and 2 * cells.count("") >= len(cells):
+        return _NOTES
     return None
 
 
 def _names_rows(name: str, cells: list[str]) -> str | None:
+    if names_wells(name, cells):
+        return "it names wells or vials"
+    if holds_durations(cells, name):
+        return "it gives the time of day" if is_clock_name(name) else None
     if len(set(cells)) < len(cells):
         return None
     if _is_text(cells):
         return None if _WITH_UNIT.fullmatch(cells[0]) else "its text differs in every row"
-    if not re.fullmatch(r"\d+([.,]0+)?", cells[0]):
-        return None
-    wholes = [re.sub(r"[.,]0+$", "", cell) for cell in cells]
-    counts = len(cells) >= _ROWS_OF_AN_ID and any(
-        wholes == [str(n + start) for n in range(len(cells))] for start in (0, 1)
-    )
-    named = _ID_NAME.fullmatch(name) and all(map(str.isdecimal, wholes))
-    return "it numbers the rows" if counts or named else None
+    return "it numbers the rows" if numbers_rows(name, cells) else None
 
 
 def _is_text(cells: list[str]) -> bool:
@@ -145,7 +173,9 @@ def _is_text(cells: list[str]) -> bool:
 
 def _input(table: Table, position: int, as_text: bool, exact_labels: bool) -> Input:
     name, cells = table.header.names[position], table.cells(position)
-    if as_text or (_is_text(cells) and not all(map(_WITH_UNIT.fullmatch, cells))):
+    if as_text or (
+        _is_text(cells) and not (holds_durations(cells, name) or all(map(_WITH_UNIT.fullmatch, cells)))
+    ):
         ranks: dict[str, int] = {}
         keys = [ranks.setdefault(label, len(ranks)) for label in table.labels(position, exact_labels)]
         return Input(name, np.array(keys, dtype=np.intp), labels=tuple(ranks))
@@ -156,7 +186,7 @@ def _input(table: Table, position: int, as_text: bool, exact_labels: bool) -> In
         raise type(error)(f"{error} (or give this column to --ignore or --one-hot)") from None
     least, largest = values.extremes()
     _, ranked = np.unique(values.labels, return_inverse=True)
-    return Input(name, ranked, largest - least)
+    return Input(name, ranked, largest - least, values=values)
 
 
 def _require_finite(table: Table, position: int, values: ExactArray) -> None:

@@ -8,7 +8,16 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
-from certified_gp.formats.cells import NO_VALUE, NOT_YET, CellReader, date_among, is_number, proved_marks
+from certified_gp.formats.cells import (
+    NO_VALUE,
+    NOT_YET,
+    CellReader,
+    date_among,
+    holds_durations,
+    is_number,
+    proved_marks,
+    seconds,
+)
 from certified_gp.formats.documents import chosen_part
 from certified_gp.formats.extra_rows import is_type_row, refuse_summaries, refuse_units
 from certified_gp.formats.rows import (
@@ -20,7 +29,7 @@ from certified_gp.formats.rows import (
     split_rows,
     table_lines,
 )
-from certified_gp.formats.workbooks import is_workbook, load_sheets
+from certified_gp.formats.workbooks import UNSAVED, is_workbook, load_sheets
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
@@ -76,26 +85,36 @@ class Table:
         return set(map(_folded, names)) <= set(map(_folded, self.header.names))
 
     def cells(self, position: int) -> list[str]:
-        return [row.cells[position] if position < len(row.cells) else "" for row in self.rows]
+        cells = [row.cells[position] if position < len(row.cells) else "" for row in self.rows]
+        if UNSAVED in cells:
+            raise InputError(
+                f"{self.place(cells.index(UNSAVED), position)} is {UNSAVED}; "
+                "open the workbook in a spreadsheet and save it, which works out every formula"
+            )
+        return cells
 
     def numbers(self, position: int, reading: Reading) -> ExactArray:
         cells = self.cells(position)
         self._refuse_dates(cells, position)
-        return self._read(cells, position, reading)
+        return self._read(cells, position, reading, frozenset())
 
     def observations(self, position: int, reading: Reading) -> tuple[ExactArray, frozenset[int]]:
         """A column that may have gaps: its values, with 0 in each gap, and the rows of the gaps."""
         cells = self.cells(position)
         missing = frozenset(index for index, cell in enumerate(cells) if cell.lower() in NO_VALUE)
         self._refuse_dates(cells, position)
+        for index, row in enumerate(self.rows):
+            if position in row.merged and index not in missing:
+                raise InputError(
+                    f"{self.place(index, position)}: the cell is merged with the one above, so one value "
+                    "would count as several measurements; unmerge it"
+                )
         if waiting := [cells[index] for index in sorted(missing) if cells[index].lower() in NOT_YET]:
             self.notes.append(
                 f"In column {shorten(self.header.names[position])}, {shorten(waiting[0])} is read as an "
                 f"empty cell, which means not measured ({counted(len(waiting), 'row')})."
             )
-        for index in missing:
-            cells[index] = "0"
-        return self._read(cells, position, reading), missing
+        return self._read(cells, position, reading, missing), missing
 
     def labels(self, position: int, exact: bool = False) -> list[str]:
         """A column of text. Unless `exact`, labels that may be misspellings of each other are an error."""
@@ -131,7 +150,19 @@ class Table:
     def _marks(self) -> set[str]:
         return proved_marks(chain.from_iterable(row.cells for row in self.rows))
 
-    def _read(self, cells: list[str], position: int, reading: Reading) -> ExactArray:
+    def _read(self, cells: list[str], position: int, reading: Reading, gaps: frozenset[int]) -> ExactArray:
+        name = self.header.names[position]
+        timed = holds_durations(cells, name)
+        for index in gaps:
+            cells[index] = "0:00" if timed else "0"
+        if timed:
+            lengths = [length for length in map(seconds, cells) if length is not None]
+            if len(lengths) < len(cells):
+                index = list(map(seconds, cells)).index(None)
+                cause = f"{shorten(cells[index])} is not a duration like the others; write it like 1:30:00"
+                raise InputError(f"{self.place(index, position)}: {cause}")
+            self.notes.append(f"Column {shorten(name)} holds durations, which are read in seconds.")
+            return ExactArray.of_numbers(lengths)
         reader = CellReader(lambda: [cells], lambda: self._marks, self.separator, self.decimal)
         return reader.array(cells, reading, lambda index: self.place(index, position))
 
@@ -149,7 +180,11 @@ def load_table(path: Path, names: Sequence[str], decimal: str | None = None) -> 
     with located(str(path)):
         separator, header, rows = _sheet(path, names, decimal) if is_workbook(path) else _text(path, names)
         columns = Header(header.cells)
-        positions = [columns.position(name) for name in names]
+        try:
+            positions = [columns.position(name) for name in names]
+        except InputError:
+            require_header(header, [row for row in rows[header.number :][:HEADER_SEARCH_ROWS] if row.cells])
+            raise
         _check_rows(rows, header, separator)
         body = [row for row in rows[header.number :] if row.cells]
         top, notes = header.number, []
@@ -159,6 +194,19 @@ def load_table(path: Path, names: Sequence[str], decimal: str | None = None) -> 
         refuse_units(body, positions)
         refuse_summaries(body)
     return Table(path, columns, body, range(top + 1, len(rows) + 1), separator, decimal, notes)
+
+
+def require_header(header: Row, body: list[Row]) -> None:
+    """Refuse a first row that has numbers, and has them wherever the next row does."""
+    pairs = [pair for pair in zip(header.cells, body[0].cells if body else (), strict=False) if all(pair)]
+    kinds = [(is_number(name), is_number(cell)) for name, cell in pairs if name.lower() not in NO_VALUE]
+    numbers = [name for name in header.cells if is_number(name)]
+    counted_by_pandas = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
+    if numbers and (False, True) not in kinds and not counted_by_pandas:
+        raise InputError(
+            f"the header is missing: row {header.number} holds values, such as {shorten(numbers[0])}. "
+            "Add a first row that names each column"
+        )
 
 
 def _text(path: Path, names: Sequence[str]) -> tuple[str, Row, list[Row]]:
@@ -216,7 +264,9 @@ def tidy_label(text: str) -> str:
 
 
 def _folded(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name.translate(_INVISIBLE).rstrip("\0")).casefold().split())
+    # An apostrophe in front keeps a spreadsheet from taking the name for a formula.
+    plain = name.translate(_INVISIBLE).rstrip("\0").removeprefix("'")
+    return "".join(unicodedata.normalize("NFKC", plain).casefold().split())
 
 
 def _find_header(tops: dict[str, list[Row]], names: Sequence[str]) -> tuple[str, Row]:

@@ -1,0 +1,72 @@
+"""Columns that say which row this is, or where and when it was run. They are no inputs."""
+
+import re
+from collections.abc import Sequence
+
+_ID_NAME = re.compile(
+    r"(.*[ _.-])?(id|no\.?|nr\.?|#)|#|number|num|idx|index|name|unnamed: \d+|"
+    r"(entry|exp(eriment)?|row|run|sample|trial|vial|well|tube)"
+    r"([ _.-]?(number|num|index|idx|id|name|order))?",
+    re.IGNORECASE,
+)
+_ROWS_OF_AN_ID = 20  # in a shorter table, 1, 2, 3, ... may well be a setting
+_WELL = re.compile(r"(?:.*[ _:.-])?([A-P])[ -]?0?([1-9]|1\d|2[0-4])", re.IGNORECASE)
+_WELL_NAME = re.compile(r"(?<![a-z])(well|vial|tube|slot|pos(ition)?|location)s?(?![a-z])", re.IGNORECASE)
+_CLOCK_NAME = re.compile(r"(?<![a-z])(start(ed)?|end(ed)?|finish(ed)?|clock)(?![a-z])|stamp", re.IGNORECASE)
+
+# Each program's export is known by a mark in its header, and has its own columns beside the user's.
+_EXPORTS = {
+    "Optuna": (
+        r"params_.+",
+        r"number|state|duration|datetime_(start|complete)|values?|values_.+|"
+        r"(user_attrs|system_attrs|intermediate_values|distributions)_.+|trial_id",
+    ),
+    "Ax": (
+        r"trial_index|arm_name|trial_status",
+        r"trial_index|arm_name|trial_status|generation_(method|node)|is_feasible|(status_|fail_)?reason",
+    ),
+    "ask --sheet": (r"predicted sd", r"pick|predicted( .+)?"),
+}
+
+
+def exported_columns(names: Sequence[str]) -> dict[int, str]:
+    """Why each is left out. Only the names count, so it is the same in a short, sorted or filtered table."""
+    return {
+        position: f"it is bookkeeping that {program} writes"
+        for program, (mark, own) in _EXPORTS.items()
+        if any(re.fullmatch(mark, name, re.IGNORECASE) for name in names)
+        for position, name in enumerate(names)
+        if re.fullmatch(own, name, re.IGNORECASE)
+    }
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def is_clock_name(name: str) -> bool:
+    return bool(_CLOCK_NAME.search(name))
+
+
+def numbers_rows(name: str, cells: Sequence[str]) -> bool:
+    """For cells that all differ: whole numbers under a name like "run", or a long count in any order."""
+    if not re.fullmatch(r"\d+([.,]0+)?", cells[0]):
+        return False
+    wholes = {re.sub(r"[.,]0+$", "", cell) for cell in cells}
+    counts = len(cells) >= _ROWS_OF_AN_ID and any(
+        wholes == {str(n + start) for n in range(len(cells))} for start in (0, 1)
+    )
+    return counts or (is_id_name(name) and all(map(str.isdecimal, wholes)))
+
+
+def names_wells(name: str, cells: Sequence[str]) -> bool:
+    """Places such as B7, which repeat from plate to plate.
+
+    Ligands and catalysts have such names too, so it takes a telling name, or the eight rows of a plate.
+    """
+    if not _WELL.fullmatch(next(filter(None, cells), "")):
+        return False
+    wells = [_WELL.fullmatch(cell) for cell in set(cells) - {""}]
+    letters = {well[1].upper() for well in wells if well}
+    telling = _WELL_NAME.search(name) or is_id_name(name) or (letters >= set("ABCDEFGH") and len(wells) >= 48)
+    return all(wells) and bool(telling)
