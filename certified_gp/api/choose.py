@@ -25,6 +25,12 @@ class Constraint(Frozen):
     def __init__(self, posterior: ConditionedGP, low: Any = None, high: Any = None) -> None:
         self.posterior, self.feasibility = _conditioned(posterior), Feasibility(low, high)
 
+    def in_columns_of(self, objective: ConditionedGP) -> "Constraint":
+        """The same constraint, with its columns matched by name to those of the objective."""
+        return Constraint(
+            self.posterior.in_columns_of(objective), self.feasibility.low, self.feasibility.high
+        )
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -57,6 +63,7 @@ def choose(
     limits = list(constraints)
     if not all(isinstance(limit, Constraint) for limit in limits):
         raise InputError("constraints: give a list of certified_gp.Constraint(posterior, low=..., high=...)")
+    limits = [limit.in_columns_of(_conditioned(posterior)) for limit in limits]
     found = []
     for model in (_conditioned(posterior), *(limit.posterior for limit in limits)):
         if isinstance(on_points := model.on(points), Stop):

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 
+from certified_gp.gp.digits import climb_for_digits, with_digits
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.prior.precision import FIRST_BITS
 from certified_gp.gp.rungs.base import Rung
 from certified_gp.gp.rungs.history import Row, merged_pair
-from certified_gp.gp.state import climb_for_digits, with_digits
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.numbers.exact.enclosure import Enclosure
 

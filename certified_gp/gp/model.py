@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp.gp import likelihood, state
+from certified_gp.gp.covariances import Covariances
 from certified_gp.gp.posterior import Posterior, admit
 from certified_gp.gp.prior.precision import checked_precision
 from certified_gp.gp.prior.prior import NO_OFFSET, Prior
@@ -18,6 +19,7 @@ from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures
 from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.frames import column_names, in_order, positions_of
 from certified_gp.numbers.exact.frozen import Frozen
 from certified_gp.numbers.exact.scalars import Number, exact, finite, shorten
 from certified_gp.records import Stop, Witness
@@ -60,6 +62,8 @@ class ConditionedGP(Frozen):
 
     An enclosure with `digits` digits is at most 10^-digits of its value wide. One that contains 0 is at most
     10^-2·digits of the prior variance wide (for a mean, of the prior standard deviation).
+
+    If X was a frame, `columns` holds its names, and the columns of a frame of points are matched to them.
     """
 
     def __init__(self, gp: GP, x: Any, y: Any, backend: Backend, max_precision: int | None) -> None:
@@ -67,7 +71,8 @@ class ConditionedGP(Frozen):
         with located("max_precision"):
             self._max_precision = checked_precision(max_precision)
         with located("X"):
-            self.x = _points(x)
+            self.columns = column_names(x)
+            self.x = _points(in_order(x, self.columns))
         with located("y"):
             self.y = number_or_list(y)
         count, noise = len(self.x), gp.noise_variance
@@ -102,7 +107,7 @@ class ConditionedGP(Frozen):
         found = state.state(required(self.on(points)), digits)[0]
         return found.mean, found.variance
 
-    def covariance(self, points: Any, others: Any = None, digits: int = 15) -> list[list[Enclosure]]:
+    def covariance(self, points: Any, others: Any = None, digits: int | None = 15) -> Covariances:
         """A row for each of `points`, with a column for each of `others`, or else of `points` again."""
         state.check_digits(digits)
         first = self._query(points)
@@ -115,6 +120,24 @@ class ConditionedGP(Frozen):
         """The log marginal likelihood of all the observations, repeats included."""
         state.check_digits(digits)
         return likelihood.log_likelihood(required(self.observed), digits)
+
+    def in_columns_of(self, other: "ConditionedGP") -> "ConditionedGP":
+        """The same posterior with the columns of `other`, so that one list or box of points serves both."""
+        if other.columns is None or other.columns == self.columns:
+            return self
+        width = len(other.columns)
+        with located("constraints"):
+            if len(self.x) and self.x.shape[1] != width:
+                raise InputError(f"condition each on the {width} columns of the objective's X")
+            order = positions_of(other.columns, self.columns or other.columns)
+        gp, x = self.gp, self.x
+        if len(order) == width and order != sorted(order) and not self._stop:
+            places, mean = np.argsort(order), gp.mean
+            moved = (lambda point: mean(point[places])) if callable(mean) else mean
+            gp, x = GP(gp.kernel.moved(places.tolist()), gp.noise_variance, moved), x.take(np.s_[:, order])
+        found = ConditionedGP(gp, x, self.y, self._backend, self._max_precision)
+        vars(found)["columns"] = other.columns
+        return found
 
     @cached_property
     def observed(self) -> Posterior | Stop:
@@ -172,7 +195,7 @@ class ConditionedGP(Frozen):
 
     def _query(self, points: Any) -> ExactArray:
         with located("points"):
-            query = _points(points)
+            query = _points(in_order(points, self.columns))
             width = self.x.shape[1] if len(self.x) else query.shape[1]
             if not len(query):
                 return ExactArray.of(np.zeros((0, width)))

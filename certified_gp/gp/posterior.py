@@ -42,6 +42,8 @@ _WORTH_PAIRS = 48
 # done again for each history, so after some histories the factor is made after all.
 LONG_HISTORY = 100
 _REFINED_HISTORIES = 8
+# Up to this many bits, a batch of any size needs no factor either, if a history has twice this many rows.
+_BATCH_BITS, _BATCH_COST = 256, 150
 
 
 class Solver:
@@ -217,13 +219,15 @@ class Posterior:
         start: int = 0,
         always_pairs: bool = False,
         sites: int | None = None,
+        in_batches: bool = False,
     ) -> tuple[Indices, Rung | None]:
         """Offer some points to each rung in turn, from the cheapest, until none of them is pending.
 
         `in_floats` and `finely` settle what they can on a rung of their kind, and return the rest. A kind
         with no function is left out. Balls go from `start` to `budget` bits. Pairs of doubles are used where
         they are cheaper than balls. The result is what is still pending, and the last rung that was used.
-        If what is pending are not points, `sites` says how many points they involve.
+        If what is pending are not points, `sites` says how many points they involve. `in_batches` says
+        that `finely` asks a rung about all of them in one call.
         """
         left, used = np.asarray(pending, dtype=np.intp), None
         rung: Rung | None
@@ -234,7 +238,10 @@ class Posterior:
                     left, used = np.asarray(in_floats(rung, left), dtype=np.intp), rung
         if finely is not None:
             for bits in self.solver.precisions(self.history, budget, start):
-                if len(left) and (rung := self._cheapest_fine_rung(bits, sites or len(left))) is not None:
+                count = sites or len(left)
+                if in_batches and (bits or 0) <= _BATCH_BITS:
+                    count = min(count, _BATCH_COST)
+                if len(left) and (rung := self._cheapest_fine_rung(bits, count)) is not None:
                     with working_precision(rung.precision):
                         left, used = np.asarray(finely(rung, left.tolist()), dtype=np.intp), rung
         return left, used

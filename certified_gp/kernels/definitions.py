@@ -71,6 +71,10 @@ class Kernel(Frozen):
         """The kernels that are not sums or products, from left to right."""
         yield self
 
+    def moved(self, places: Sequence[int]) -> "Kernel":
+        """The same valid kernel, for points whose column c has been moved to `places[c]`."""
+        return self
+
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         """The kernel as a problem file writes it."""
         raise NotImplementedError
@@ -94,6 +98,10 @@ class Named(Kernel):
 
     def columns(self, dimension: int) -> tuple[int, ...]:
         return tuple(range(dimension)) if self.dims is None else self.dims
+
+    def moved(self, places: Sequence[int]) -> Kernel:
+        values = {name: getattr(self, name) for name in (*self.parameter_names, "variance")}
+        return type(self)(**values, dims=[places[column] for column in self.columns(len(places))])
 
     def parameters(self) -> dict[str, tuple[Number, ...]]:
         values = {name: getattr(self, name) for name in (*self.parameter_names, "variance")}
@@ -309,6 +317,9 @@ class Combination(Kernel):
     def leaves(self) -> Iterator[Kernel]:
         for part in self.kernels:
             yield from part.leaves()
+
+    def moved(self, places: Sequence[int]) -> Kernel:
+        return type(self)([part.moved(places) for part in self.kernels])
 
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         return {"type": self.type, "kernels": [part.to_dict(reading) for part in self.kernels]}

@@ -76,6 +76,15 @@ class FloatKernel:
         shape = np.broadcast_shapes(first.shape, second.shape)
         return Pair(np.broadcast_to(values.high, shape), np.broadcast_to(values.low, shape))
 
+    def paired_block(self, rows: Indices, columns: Indices) -> Pair:
+        """`block` in pairs."""
+        values = Pair(*np.empty((2, len(rows), len(columns))))
+        height = max(_TILE_ENTRIES // len(columns), 1)
+        for top in range(0, len(rows), height):
+            tile = self.paired(rows[top : top + height, None], columns[None])
+            values.high[top : top + height], values.low[top : top + height] = tile.high, tile.low
+        return values
+
     def paired_square(self, indices: Indices) -> Pair:
         """The block of a symmetric kernel on `indices`, in pairs. Only its lower triangle is computed."""
         size = len(indices)

@@ -13,7 +13,7 @@ from small_problems import problems
 import certified_gp as cgp
 from certified_gp.formats.problem_file import problem_from_dict
 from certified_gp.gp.prior.prior import Prior
-from certified_gp.gp.rungs import pairs
+from certified_gp.gp.rungs import float64, pairs
 from certified_gp.gp.rungs.history import Row
 from certified_gp.gp.rungs.refined import RefinedRung
 from certified_gp.judging.lists.symmetry import Symmetries, first_with_equal_column
@@ -162,6 +162,7 @@ def test_balls_from_residuals_contain_those_from_a_finer_factor(noise, scale):
                 *rung.departure(70),
                 *rung.departure(110),
                 *rung.difference(111, 112),
+                *itertools.chain(*rung.each_departure([3, 70, 110])),
             ]
             return balls, rung.covariance(70, 71)
 
@@ -258,7 +259,8 @@ def test_a_model_factors_its_observations_once_for_all_queries(monkeypatch):
 
 
 def test_covariances_from_pairs_contain_the_balls(monkeypatch):
-    monkeypatch.setattr(pairs, "_BATCH_WIDTH", 4)
+    monkeypatch.setattr(float64, "_BATCH_WIDTH", 4)
+    monkeypatch.setattr(float64, "_BATCH_ENTRIES", 4)
     x = np.random.default_rng(0).random((20, 2))
     gp = cgp.GP(K.Matern("3/2", 0.5) + K.Polynomial(degree=1), [0, *[0.01] * 7])
     model, balls = (gp.condition(x[:8], x[:8, 0], backend=backend) for backend in ("auto", "ball"))

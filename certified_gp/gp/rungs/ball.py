@@ -55,7 +55,7 @@ class BallRung(FineRung):
         self._residuals = factor.whiten(factor.column([ball(row.residual) for row in rows]))
         self._residuals_squared = dot(self._residuals, self._residuals)
         self._last_row = factor.column(factor.row(len(rows) - 1) if rows else []).transpose()
-        self._whitened: dict[int, arb_mat] = {}
+        self._whitened: dict[int, tuple[arb_mat, arb]] = {}
 
     def data_fit(self) -> arb:
         return self.factor.bilinear(*[self._residuals_squared] * 3)
@@ -75,22 +75,33 @@ class BallRung(FineRung):
         if not self.rows or len(sites) < _FEW_SITES:
             yield from super().each_departure(sites)
             return
-        observed, width = [row.site for row in self.rows], max(_BATCH_ENTRIES // len(self.rows), _FEW_SITES)
+        yield from (self._departure_from(self._fresh_sums(column)) for column in self._each_column(sites))
+
+    def _each_column(self, sites: Sequence[int]) -> Iterator[arb_mat]:
+        observed = [row.site for row in self.rows]
+        width = max(_BATCH_ENTRIES // max(len(observed), 1), _FEW_SITES)
         for start in range(0, len(sites), width):
-            for values in self.prior.ball_block(sites[start : start + width], observed).tolist():
-                yield self._departure_from(self._fresh_sums(self.factor.column(values)))
+            block = self.prior.ball_block(sites[start : start + width], observed)
+            yield from map(self.factor.column, block.tolist())
 
     def _departure_from(self, sums: _Sums) -> tuple[arb, arb]:
         shift = self.factor.bilinear(sums.product, sums.squared, self._residuals_squared)
         return shift, self.factor.bilinear(sums.squared, sums.squared, sums.squared)
 
     def covariance(self, first: int, second: int) -> Enclosure:
-        if not self.rows:
-            return enclosure(self.prior.ball(first, second))
-        for site in {first, second} - self._whitened.keys():
-            self._whitened[site] = self.factor.whiten(self._column(site))
-        explained = self.factor.inner(self._whitened[first], self._whitened[second])
-        return enclosure(self.prior.ball(first, second) - explained)
+        return next(self.each_covariance([(first, second)]))
+
+    def each_covariance(self, pairs: Sequence[tuple[int, int]]) -> Iterator[Enclosure]:
+        new = sorted({site for pair in pairs for site in pair} - self._whitened.keys()) if self.rows else []
+        for site, column in zip(new, self._each_column(new), strict=True):
+            whitened = self.factor.whiten(column)
+            self._whitened[site] = whitened, dot(whitened, whitened)
+        for first, second in pairs:
+            value = self.prior.ball(first, second, keep=False)
+            if self.rows:
+                (a, a_squared), (b, b_squared) = self._whitened[first], self._whitened[second]
+                value -= self.factor.bilinear(dot(a, b), a_squared, b_squared)
+            yield enclosure(value)
 
     def difference(self, first: int, second: int) -> tuple[arb, arb]:
         if not self.rows:

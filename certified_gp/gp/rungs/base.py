@@ -91,6 +91,10 @@ class FloatRung(Rung):
         return self.centred(batch)
 
     @abstractmethod
+    def covariances(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
+        """Low and high bounds on the latent function's covariances, with a row for each of `rows`."""
+
+    @abstractmethod
     def inverse_factor(self) -> Floats:
         """A W with ‖W C Wᵀ − I‖ ≤ ½ for the C of `rows`. Underflow may have moved its entries."""
 
@@ -134,3 +138,7 @@ class FineRung(Rung):
     @abstractmethod
     def covariance(self, first: int, second: int) -> Enclosure:
         """The posterior covariance of the latent function at two sites."""
+
+    def each_covariance(self, pairs: Sequence[tuple[int, int]]) -> Iterator[Enclosure]:
+        """The same for many pairs of sites."""
+        return (self.covariance(*pair) for pair in pairs)

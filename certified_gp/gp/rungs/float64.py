@@ -5,9 +5,9 @@ first-order bounds in O(Mt) a step. Second-order bounds cost more, and are for t
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,8 @@ from certified_gp.numbers.arithmetic.float_rounding import (
 )
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
 from certified_gp.numbers.exact.scalars import nearest_float
+
+T = TypeVar("T")
 
 _BATCH_ENTRIES = 2**16  # of a temporary array, which should stay in cache
 _BATCH_WIDTH = 256  # the fewest points for which a matrix product runs at full speed
@@ -175,6 +177,31 @@ class Float64Rung(FloatRung):
         rung._slots = rung._columns.slots(range(count, prior.size))
         return rung.centred(slice(count))
 
+    def covariances(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
+        def image(points: Indices) -> tuple[Floats, Floats]:
+            z = self.factor.inverse @ self._columns.block(self._slots, points)
+            return z, self.factor.row_sizes @ np.abs(z) + of_each(self.kernel.scales, points)
+
+        def forms(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> Ball:
+            return Ball(a[0].T @ b[0], np.outer(a[1] * (self.factor.form_error * SLACK), b[1]))
+
+        return self._covariances(rows, columns, image, forms)
+
+    def _covariances(
+        self, rows: Indices, columns: Indices, image: Callable[[Indices], T], forms: Callable[[T, T], Ball]
+    ) -> tuple[Floats, Floats]:
+        """By lemma Y7, from the `forms` aᵀC⁻¹b of lemma F12 or F13."""
+
+        def ends(first: Indices, a: T, second: Indices, b: T) -> tuple[Floats, Floats]:
+            explained, scales = forms(a, b), self.kernel.scales
+            middle = self.kernel.block(first, second) - explained.middle
+            sizes = of_each(scales, first)[..., None] * of_each(scales, second)
+            radius = (explained.radius + sizes * (self.kernel.error + 4 * U)) * SLACK
+            return middle - radius, middle + radius
+
+        low, high = tabulated(rows, columns, len(self.rows), image, ends)
+        return low, high
+
     def inverse_factor(self) -> Floats:
         return self.factor.inverse
 
@@ -287,15 +314,22 @@ class SecondOrderRung(FloatRung):
         indices = np.arange(self.prior.size)[chosen] if isinstance(chosen, slice) else chosen
         balls = first._first_order(indices)
         for batch in batches(len(indices), factor.size):
-            points = indices[batch]
-            columns = first._columns.block(first._slots, points)
-            solved = factor.solve(columns, of_each(first.kernel.scales, points))
+            solved = self._solved(indices[batch])
             for ball, other in zip(balls, (self._residuals, solved), strict=True):
                 second = factor.form(other, solved)
                 tighter = second.radius < ball.radius[batch]
                 np.copyto(ball.middle[batch], second.middle, where=tighter)
                 np.copyto(ball.radius[batch], second.radius, where=tighter)
         return _Ends(first._ends, indices, *balls)
+
+    def covariances(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
+        rough = self._first.covariances(rows, columns)
+        low, high = self._first._covariances(rows, columns, self._solved, self._first.factor.forms)
+        return np.maximum(low, rough[0]), np.minimum(high, rough[1])
+
+    def _solved(self, points: Indices) -> Solution:
+        columns = self._first._columns.block(self._first._slots, points)
+        return self._first.factor.solve(columns, of_each(self._first.kernel.scales, points))
 
     def inverse_factor(self) -> Floats:
         return self._first.inverse_factor()
@@ -316,3 +350,25 @@ def _widened(values: Floats, radii: Floats) -> tuple[Floats, Floats]:
 def batches(count: int, entries_each: int) -> list[slice]:
     width = max(_BATCH_ENTRIES // entries_each, _BATCH_WIDTH)
     return [slice(start, min(start + width, count)) for start in range(0, count, width)]
+
+
+@np.errstate(under="ignore")
+def tabulated(
+    rows: Indices,
+    columns: Indices,
+    depth: int,
+    image: Callable[[Indices], T],
+    entries: Callable[[Indices, T, Indices, T], Sequence[Floats]],
+) -> list[Floats]:
+    """Tables of a symmetric function, from each point's `image`, which has `depth` numbers.
+
+    Neither list is empty. The shorter is held whole and the longer is taken in batches, to save memory.
+    """
+    if len(rows) > len(columns):
+        return [table.T for table in tabulated(columns, rows, depth, image, entries)]
+    first = image(rows)
+    if np.array_equal(rows, columns):
+        return list(entries(rows, first, rows, first))
+    parts = (columns[batch] for batch in batches(len(columns), max(depth, len(rows))))
+    blocks = [entries(rows, first, part, image(part)) for part in parts]
+    return [np.hstack(table) for table in zip(*blocks, strict=True)]

@@ -162,8 +162,16 @@ class FloatFactor:
     def form(self, first: Solution, second: Solution) -> Ball:
         """aᵀC⁻¹b = w_a·b + w_b·r_a + r_aᵀC⁻¹r_b, whose last term is of second order."""
         middle = column_dots(first.weights, second.columns) + column_dots(second.weights, first.remainder)
-        rounding = (self.product_error + 18 * U) * second.size * (first.size + first.miss)
-        return Ball(middle, (rounding + first.miss * second.miss) * SLACK)
+        return Ball(middle, self._form_radius(first.size, first.miss, second))
+
+    def forms(self, first: Solution, second: Solution) -> Ball:
+        """`form` for all pairs, with a row for each column of `first`."""
+        middle = first.weights.T @ second.columns + first.remainder.T @ second.weights
+        return Ball(middle, self._form_radius(first.size[:, None], first.miss[:, None], second))
+
+    def _form_radius(self, size: Floats, miss: Floats, second: Solution) -> Floats:
+        rounding = (self.product_error + 18 * U) * second.size * (size + miss)
+        return (rounding + miss * second.miss) * SLACK
 
 
 def column_dots(first: Floats, second: Floats) -> Floats:

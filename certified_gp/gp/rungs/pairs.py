@@ -5,13 +5,14 @@ It starts afresh for each history, at O(t²) a candidate like Arb, but in whole 
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from certified_gp.gp.prior.prior import NO_OFFSET, Prior
 from certified_gp.gp.rungs.base import Bounds, FloatRung
-from certified_gp.gp.rungs.float64 import batches
+from certified_gp.gp.rungs.float64 import batches, tabulated
 from certified_gp.gp.rungs.float_factor import column_dots
 from certified_gp.gp.rungs.history import Row, merge
 from certified_gp.gp.rungs.pair_factor import PairFactor, pair_factor
@@ -29,6 +30,8 @@ from certified_gp.numbers.arithmetic.float_rounding import (
     roundings,
 )
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import require_subnormals
 
 _TILE_ENTRIES = 2**12
 _BATCH_WIDTH = 256
@@ -41,6 +44,20 @@ class PairBall(NamedTuple):
     middle: Pair
     radius: Floats
 
+    @staticmethod
+    def of(high: Floats, low: Floats, radius: Floats) -> "PairBall":
+        return PairBall(Pair(high, low), radius)
+
+    def enclosure(self, place: int | tuple[int, int]) -> Enclosure:
+        """The exact ends of one entry (lemma Y5)."""
+        require_subnormals()
+        parts = self.middle.high, self.middle.low, self.radius
+        # The denominators are powers of two, so the largest is a multiple of the others.
+        ratios = [part.item(place).as_integer_ratio() for part in parts]
+        common = max(bottom for _, bottom in ratios)
+        high, low, radius = (top * (common // bottom) for top, bottom in ratios)
+        return Enclosure(Fraction(high + low - radius, common), Fraction(high + low + radius, common))
+
 
 class _Image(NamedTuple):
     """For columns a, in the notation of lemma G5: z = W a, then E z, B, |z| and |E z| + X, and X."""
@@ -52,9 +69,9 @@ class _Image(NamedTuple):
     miss: Floats
     doubt: Floats
 
-    def column(self, position: int) -> "_Image":
-        one = np.s_[..., position : position + 1]
-        return _Image(self.vector[one], *(part[one] for part in self[1:]))
+    def upright(self) -> "_Image":
+        """With each number of a column in a row of its own, so that a product is taken for all pairs."""
+        return _Image(self.vector, self.bent, *(part[:, None] for part in self[2:]))
 
 
 class _Whitening:
@@ -82,16 +99,25 @@ class _Whitening:
 
     def form(self, a: _Image, b: _Image) -> tuple[Pair, Floats]:
         """aᵀC⁻¹b ≈ z_a·z_b − z_aᵀE z_b + (E z_a)·(E z_b), and its radius, with room for one more addition."""
-        count = len(self.defects)
         correction = column_dots(a.bent - a.vector.high, b.bent)
-        radius = (
+        return (a.vector * b.vector).total() + Pair.exactly(correction), self._radius(a, b) * SLACK
+
+    def forms(self, a: _Image, b: _Image) -> tuple[Pair, Floats]:
+        """`form` for all pairs, with a row for each column of `a` (lemma Y7)."""
+        multiplier = Multiplier(a.vector.transposed())
+        middle = multiplier @ b.vector + Pair.exactly((a.bent - a.vector.high).T @ b.bent)
+        radius = self._radius(a.upright(), b) + np.outer(multiplier.error * a.length, b.length)
+        return middle, radius * SLACK
+
+    def _radius(self, a: _Image, b: _Image) -> Floats:
+        count = len(self.defects)
+        return (
             (self._error + (count + 6) * PAIR_ERROR) * a.size * b.size
             + roundings(3 * count + 6) * self.measured * a.length * b.length
             + a.miss * b.doubt
             + a.doubt * b.miss
             + self.defect / (1 - self.defect) * a.miss * b.miss
         )
-        return (a.vector * b.vector).total() + Pair.exactly(correction), radius * SLACK
 
     def rough_forms(self, columns: Floats, scales: Floats, entry_error: float) -> tuple[Floats, Floats]:
         """aᵀC⁻¹b and bᵀC⁻¹b for the first column a and each b, then their radii (lemma Y6)."""
@@ -179,14 +205,6 @@ class PairsRung(FloatRung):
         covariance = self._kernel.block(sites, sites) + np.diag([float(row.noise) for row in rows])
         return sorted(range(len(rows)), key=np.argsort(dpstrf(covariance, tol=0)[1]).__getitem__)
 
-    def _columns(self, chosen: Indices) -> Pair:
-        values = Pair(*np.empty((2, len(self._sites), len(chosen))))
-        height = max(_TILE_ENTRIES // len(chosen), 1)
-        for top in range(0, len(self._sites), height):
-            tile = self._kernel.paired(self._sites[top : top + height, None], chosen[None])
-            values.high[top : top + height], values.low[top : top + height] = tile.high, tile.low
-        return values.scaled(self._shrink)
-
     def centred(self, chosen: Chosen) -> Bounds:
         return _rounded(*self._moments(chosen, self.prior.means if self.prior.means.shape else NO_OFFSET))
 
@@ -227,27 +245,27 @@ class PairsRung(FloatRung):
         """The means and the variances, with the digits that rounding to doubles would take from them."""
         return self._moments(indices, self.prior.means)
 
-    @np.errstate(under="ignore")
-    def covariances(self, rows: Indices, columns: Indices) -> PairBall:
-        """The posterior covariances of the latent function, with a row for each of `rows` (lemma Y5)."""
-        whitening, kernel = self._whitening, self._kernel
-        middle, radius = Pair(*np.empty((2, len(rows), len(columns)))), np.empty((len(rows), len(columns)))
-        for top in range(0, len(rows), _BATCH_WIDTH):
-            first = self._image(rows[top : top + _BATCH_WIDTH])
-            for left in range(0, len(columns), _BATCH_WIDTH):
-                part = slice(left, left + _BATCH_WIDTH)
-                second, scales = self._image(columns[part]), of_each(kernel.scales, columns[part])
-                prior = kernel.paired(rows[top : top + _BATCH_WIDTH, None], columns[None, part])
-                for row in range(len(first.size)):
-                    explained, reach = whitening.form(first.column(row), second)
-                    value, at = prior[row] - explained, np.s_[top + row, part]
-                    sizes = of_each(kernel.scales, rows[top + row : top + row + 1]) * scales
-                    middle.high[at], middle.low[at] = value.high, value.low
-                    radius[at] = (reach + (kernel.paired_error + 4 * PAIR_ERROR) * sizes) * SLACK + UNDERFLOW
-        return PairBall(middle, radius)
+    def covariances(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
+        with np.errstate(under="ignore"):
+            return _bounds(*PairBall.of(*self.unrounded_covariances(rows, columns)))
+
+    def unrounded_covariances(self, rows: Indices, columns: Indices) -> list[Floats]:
+        """The high parts, the low parts and the radii, with a row for each of `rows` (lemma Y5)."""
+        kernel = self._kernel
+
+        def entries(first: Indices, a: _Image, second: Indices, b: _Image) -> tuple[Floats, ...]:
+            explained, reach = self._whitening.forms(a, b)
+            prior = kernel.paired_square(first) if a is b else kernel.paired_block(first, second)
+            sizes = of_each(kernel.scales, first)[..., None] * of_each(kernel.scales, second)
+            radius = (reach + (kernel.paired_error + 4 * PAIR_ERROR) * sizes) * SLACK + UNDERFLOW
+            value = prior - explained
+            return value.high, value.low, radius
+
+        return tabulated(rows, columns, len(self.rows), self._image, entries)
 
     def _image(self, chosen: Indices) -> _Image:
-        return self._whitening.image(self._columns(chosen), of_each(self._kernel.scales, chosen))
+        columns = self._kernel.paired_block(self._sites, chosen).scaled(self._shrink)
+        return self._whitening.image(columns, of_each(self._kernel.scales, chosen))
 
     @np.errstate(under="ignore")
     def _moments(self, points: Chosen, prior_means: ExactArray) -> tuple[PairBall, PairBall]:

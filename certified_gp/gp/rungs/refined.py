@@ -1,10 +1,10 @@
-"""Balls for a few points of a long history, without a factor of C in balls (lemma Y4).
+"""Balls for points of a long history, without a factor of C in balls (lemma Y4).
 
 Such a factor costs O(t³) in Arb. This rung solves C w = a with the factor of a float rung instead, and then
 corrects w from its residual a − C w, which it computes in balls. Each correction costs O(t²).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,18 +15,28 @@ from certified_gp.gp.rungs.ball import BallRung
 from certified_gp.gp.rungs.base import FineRung, FloatRung
 from certified_gp.gp.rungs.float_factor import column_dots
 from certified_gp.gp.rungs.history import Row
-from certified_gp.numbers.arithmetic.balls import arb, arb_mat, ball, dot, enclosure, with_radius
+from certified_gp.kernels.blocks import Balls
+from certified_gp.numbers.arithmetic.balls import arb, arb_mat, ball, enclosure, with_radius
 from certified_gp.numbers.arithmetic.float_rounding import SLACK
 from certified_gp.numbers.exact.enclosure import Enclosure
 
+_BATCH_ENTRIES = 2**18
+
 
 class _Solution(NamedTuple):
-    """A column a, a point w near C⁻¹a, the residual r = a − C w, and a bound N on √(rᵀC⁻¹r)."""
+    """Columns a, points w near C⁻¹a, the residuals r = a − C w, and for each a bound N on √(rᵀC⁻¹r)."""
 
-    column: arb_mat
+    columns: arb_mat
     weights: arb_mat
-    residual: arb_mat
-    miss: arb
+    residuals: arb_mat
+    misses: Balls
+
+    def each(self) -> Iterator["_Solution"]:
+        """One column at a time."""
+        lists = (part.transpose().tolist() for part in (self.columns, self.weights, self.residuals))
+        for *parts, miss in zip(*lists, self.misses, strict=True):
+            column, weights, residual = (arb_mat(len(part), 1, part) for part in parts)
+            yield _Solution(column, weights, residual, _objects([miss]))
 
 
 class RefinedRung(FineRung):
@@ -53,14 +63,31 @@ class RefinedRung(FineRung):
         solved = self._solved_site(site)
         return _form(self._residuals, solved), _form(solved, solved)
 
+    def each_departure(self, sites: Sequence[int]) -> Iterator[tuple[arb, arb]]:
+        width = max(_BATCH_ENTRIES // len(self.rows), 1)
+        for start in range(0, len(sites), width):
+            for solved in self._solved_sites(sites[start : start + width]).each():
+                yield _form(self._residuals, solved), _form(solved, solved)
+
     def difference(self, first: int, second: int) -> tuple[arb, arb]:
-        change = self._solved([self.prior.ball_difference(site, first, second) for site in self._sites])
+        change = self._solved(arb_mat([[self.prior.ball_difference(s, first, second)] for s in self._sites]))
         drop = _form(change, self._solved_site(first)) + _form(change, self._solved_site(second))
         return _form(change, self._residuals), drop
 
     def covariance(self, first: int, second: int) -> Enclosure:
-        explained = _form(self._solved_site(first), self._solved_site(second))
-        return enclosure(self.prior.ball(first, second) - explained)
+        return next(self.each_covariance([(first, second)]))
+
+    def each_covariance(self, pairs: Sequence[tuple[int, int]]) -> Iterator[Enclosure]:
+        rows, columns = (sorted(set(sites)) for sites in zip(*pairs, strict=True))
+        if 3 * len(both := sorted({*rows, *columns})) < 2 * (len(rows) + len(columns)):
+            rows = columns = both
+        a = self._solved_sites(rows)
+        b = a if columns is rows else self._solved_sites(columns)
+        explained, prior = _products(a, b), self.prior.ball_block(rows, columns)
+        row_of, column_of = ({site: place for place, site in enumerate(sites)} for sites in (rows, columns))
+        for first, second in pairs:
+            i, j = row_of[first], column_of[second]
+            yield enclosure(with_radius(prior[i, j] - explained[i, j], a.misses[i] * b.misses[j]))
 
     @cached_property
     def _covariance(self) -> arb_mat:
@@ -68,40 +95,48 @@ class RefinedRung(FineRung):
 
     @cached_property
     def _residuals(self) -> _Solution:
-        return self._solved([ball(row.residual) for row in self.rows])
+        return self._solved(arb_mat([[ball(row.residual)] for row in self.rows]))
 
     def _solved_site(self, site: int) -> _Solution:
         if site not in self._solutions:
-            self._solutions[site] = self._solved(self.prior.ball_block([site], self._sites)[0].tolist())
+            self._solutions[site] = self._solved(arb_mat(self.prior.ball_block(self._sites, [site]).tolist()))
         return self._solutions[site]
 
-    def _solved(self, values: Sequence[arb]) -> _Solution:
-        column = arb_mat(len(values), 1, list(values))
-        best = _Solution(column, arb_mat(len(values), 1), column, self._miss(column))
+    def _solved_sites(self, sites: Sequence[int]) -> _Solution:
+        """All at once, since Arb multiplies two matrices far faster than a matrix and many columns."""
+        if len(sites) == 1:
+            return self._solved_site(sites[0])
+        return self._solved(arb_mat(self.prior.ball_block(self._sites, sites).tolist()))
+
+    @np.errstate(all="ignore")  # FLINT may leave the processor's flags set
+    def _solved(self, columns: arb_mat) -> _Solution:
+        weights, residuals = arb_mat(columns.nrows(), columns.ncols()), columns
+        entries, misses = self._measured(residuals)
         # The error of a form is the product of two misses, so each needs only half of the precision.
-        enough = best.miss * arb(2) ** (-self.precision // 2 - 8)
-        previous = 2 * best.miss
-        while best.miss > enough:
-            step, size = self._approx_step(best.residual, best.miss)
+        enough, previous = misses * arb(2) ** (-self.precision // 2 - 8), 2 * misses
+        active = np.ones(len(misses), dtype=bool)
+        while (active := active & (misses > enough)).any():
+            step, sizes = self._approx_step(entries, np.where(misses > 0, misses, arb(1)))
             # The steps shrink by the factor's defect, at most ½, until the balls' own rounding stops them.
-            if not 8 * size < 7 * previous:
+            if not (active := active & (8 * sizes < 7 * previous)).any():
                 break
-            weights, previous = (best.weights + step).mid(), size
-            residual = column - self._covariance * weights
-            best = _Solution(column, weights, residual, self._miss(residual))
+            weights, previous = (weights + step).mid(), sizes
+            residuals = columns - self._covariance * weights
+            entries, misses = self._measured(residuals)
         # A miss of exactly 0 would make an enclosure a point, which a checker's rounding could not confirm.
-        return best._replace(miss=best.miss + enough)
+        return _Solution(columns, weights, residuals, misses + enough)
 
-    def _miss(self, residual: arb_mat) -> arb:
-        sizes = arb_mat(residual.nrows(), 1, [value.abs_upper() for value in residual.entries()])
-        return (1.5 * (self._column_lengths * sizes)[0, 0]).abs_upper()
+    def _measured(self, residuals: arb_mat) -> tuple[Balls, Balls]:
+        """The entries as an array, and N for each column."""
+        entries, shape = residuals.entries(), (residuals.nrows(), residuals.ncols())
+        sums = self._column_lengths * arb_mat(*shape, list(map(arb.abs_upper, entries)))
+        return _objects(entries).reshape(shape), _objects((1.5 * x).abs_upper() for x in sums.entries())
 
-    def _approx_step(self, residual: arb_mat, scale: arb) -> tuple[arb_mat, arb]:
-        """WᵀW r and |W r|. Dividing by `scale` first brings r into the range of doubles."""
-        with np.errstate(all="ignore"):
-            image = self._inverse @ np.array([float(value) for value in (residual * (1 / scale)).entries()])
-            step, size = self._inverse.T @ image, float(np.sqrt(image @ image))
-        return arb_mat(len(step), 1, step.tolist()) * scale, size * scale
+    def _approx_step(self, residuals: Balls, scales: Balls) -> tuple[arb_mat, Balls]:
+        """WᵀW r and |W r|. Dividing by `scales` first brings each r into the range of doubles."""
+        image = self._inverse @ (residuals * (1 / scales)).astype(np.float64)
+        step = (self._inverse.T @ image) * scales
+        return arb_mat(step.tolist()), np.sqrt(column_dots(image, image)) * scales
 
 
 def covariance_matrix(prior: Prior, rows: Sequence[Row]) -> arb_mat:
@@ -114,6 +149,14 @@ def covariance_matrix(prior: Prior, rows: Sequence[Row]) -> arb_mat:
     return arb_mat(*values.shape, values.ravel().tolist())
 
 
+def _objects(values: Iterable[arb]) -> Balls:
+    return np.fromiter(values, dtype=object)
+
+
+def _products(a: _Solution, b: _Solution) -> arb_mat:
+    """aᵀC⁻¹b = w_a·b + r_a·w_b + r_aᵀC⁻¹r_b without its last term, for all pairs of columns."""
+    return a.weights.transpose() * b.columns + a.residuals.transpose() * b.weights
+
+
 def _form(a: _Solution, b: _Solution) -> arb:
-    """aᵀC⁻¹b = w_a·b + w_b·r_a + r_aᵀC⁻¹r_b."""
-    return with_radius(dot(a.weights, b.column) + dot(b.weights, a.residual), a.miss * b.miss)
+    return with_radius(_products(a, b)[0, 0], a.misses[0] * b.misses[0])

@@ -35,7 +35,6 @@ __all__ = [
 _LOCK = threading.RLock()
 # 2^±34000 is past what can be printed. Converting an unbounded exponent would abort the process.
 _EXPONENT_BOUND = 34_000
-_TINY = Fraction(1, 1 << _EXPONENT_BOUND)
 
 
 @contextmanager
@@ -109,7 +108,7 @@ def matern_bessel(nu: fmpq, z_squared: fmpq) -> arb:
 
 def point_value(point: arb) -> Fraction:
     """The exact value of a midpoint or radius, whose exponent the caller has bounded."""
-    mantissa, exponent = map(int, point.man_exp())
+    mantissa, exponent = _parts(point)
     limits.require_at_most(abs(exponent), 8 * limits.PRECISION, "the binary exponent of a number")
     return Fraction(mantissa << exponent) if exponent >= 0 else Fraction(mantissa, 1 << -exponent)
 
@@ -118,16 +117,30 @@ def enclosure(value: arb) -> Enclosure:
     """The ball's exact ends, except that parts below 2^-34000 are rounded outward."""
     if not value.is_finite():
         raise UndecidedError("a ball is not finite, so it encloses nothing")
-    middle, radius = value.mid(), value.rad()
-    spread = _TINY if _below_bound(radius) else point_value(radius)
-    centre, spread = (Fraction(0), spread + _TINY) if _below_bound(middle) else (point_value(middle), spread)
+    (centre, power), (spread, other) = _parts(value.mid()), _parts(value.rad())
+    if _below_bound(spread, other):
+        spread, other = 1, -_EXPONENT_BOUND
+    tiny = _below_bound(centre, power)
+    centre, power = (1, -_EXPONENT_BOUND) if tiny else (centre, power)
+    limits.require_at_most(
+        max(abs(power), abs(other)), 8 * limits.PRECISION, "the binary exponent of a number"
+    )
+    # Both become whole multiples of one unit, since sums of fractions are slow.
+    least = min(power, other, 0)
+    centre, spread, bottom = centre << power - least, spread << other - least, 1 << -least
+    if tiny:
+        centre, spread = 0, spread + centre
     low, high = centre - spread, centre + spread
     # Rounding outward must not lose a sign that the ball proves.
-    return Enclosure(
-        max(low, Fraction(0)) if value >= 0 else low, min(high, Fraction(0)) if value <= 0 else high
-    )
+    if low < 0 < high:
+        low, high = 0 if value >= 0 else low, 0 if value <= 0 else high
+    return Enclosure(Fraction(low, bottom), Fraction(high, bottom))
 
 
-def _below_bound(point: Any) -> bool:
+def _parts(point: Any) -> tuple[int, int]:
     mantissa, exponent = point.man_exp()
-    return bool(mantissa != 0 and exponent + mantissa.bit_length() < -_EXPONENT_BOUND)
+    return int(mantissa), int(exponent)
+
+
+def _below_bound(mantissa: int, exponent: int) -> bool:
+    return mantissa != 0 and exponent + mantissa.bit_length() < -_EXPONENT_BOUND

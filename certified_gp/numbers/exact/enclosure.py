@@ -1,7 +1,7 @@
 """Intervals that are proved to contain a value."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Self, overload
@@ -90,8 +90,8 @@ class Enclosure:
 class Enclosures(Sequence[Enclosure]):
     """One enclosure for each candidate: finite double bounds, overridden where finer ones were proved."""
 
-    def __init__(self, low: Floats, high: Floats, finer: dict[int, Enclosure] | None = None) -> None:
-        self._low, self._high, self._finer = low, high, finer or {}
+    def __init__(self, low: Floats, high: Floats, finer: Mapping[int, Enclosure] | None = None) -> None:
+        self._low, self._high, self._finer = low, high, {} if finer is None else finer
 
     @classmethod
     def of(cls, items: Sequence[Enclosure]) -> Self:
@@ -109,13 +109,13 @@ class Enclosures(Sequence[Enclosure]):
         if isinstance(index, slice):
             return [self[position] for position in range(len(self))[index]]
         index = range(len(self))[index]
-        if index in self._finer:
-            return self._finer[index]
+        if (finer := self._finer.get(index)) is not None:
+            return finer
         require_subnormals()
         return Enclosure(Fraction(float(self._low[index])), Fraction(float(self._high[index])))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Enclosures) and list(self) == list(other)
+        return isinstance(other, Sequence) and list(self) == list(other)
 
     def plus(self, other: "Enclosures") -> "Enclosures":
         """The sums, item by item. They are exact where either term is finer than doubles."""
