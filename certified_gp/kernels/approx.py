@@ -30,8 +30,10 @@ Profile: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 """From r² to the kernel's value and its derivative in r²."""
 
 _LARGEST_POLYNOMIAL = 30
+_LARGEST_RATE = 1e300
 
 
+@np.errstate(all="ignore")
 def against(kernel: kernels.Kernel, sites: Floats) -> Evaluate:
     """The function that evaluates a valid kernel between any points and `sites`."""
     if isinstance(kernel, kernels.Combination):
@@ -55,6 +57,7 @@ def against(kernel: kernels.Kernel, sites: Floats) -> Evaluate:
     return evaluate
 
 
+@np.errstate(all="ignore")
 def rates(kernel: kernels.Kernel, dimension: int) -> Floats:
     """For each column, one over the shortest distance in which the kernel changes much, or else 0."""
     found = np.zeros(dimension)
@@ -63,13 +66,15 @@ def rates(kernel: kernels.Kernel, dimension: int) -> Floats:
             own = 1 / _doubles(leaf.lengthscales(dimension))
             if isinstance(leaf, kernels.Periodic | kernels.ExpSineSquared):
                 own = own * 2 * pi / _doubles(leaf.parameters()["period"])
-            squares = np.bincount(np.array(leaf.columns(dimension), dtype=np.intp), own * own, dimension)
-            found = np.maximum(found, np.sqrt(squares))
-    return found
+            total = np.zeros(dimension)
+            np.hypot.at(total, np.array(leaf.columns(dimension), dtype=np.intp), own)
+            found = np.fmax(found, total)
+    return np.minimum(found, _LARGEST_RATE)
 
 
 def _doubles(values: tuple[Number, ...]) -> Floats:
-    return np.array([nearest_float(value) for value in values])
+    """Lengths or periods, none of which is so short that it cannot divide."""
+    return np.array([max(nearest_float(value), 1 / _LARGEST_RATE) for value in values])
 
 
 def _sum(first: Values, second: Values) -> Values:
@@ -97,7 +102,7 @@ def _named(kernel: kernels.Named, sites: Floats, dimension: int) -> Evaluate:
                 sites, _doubles(kernel.periods(dimension)), _doubles(kernel.lengthscales(dimension))
             )
         case kernels.ExpSineSquared():
-            weight = 2 / nearest_float(kernel.lengthscale[0]) ** 2
+            weight = min(float(2 / _doubles(kernel.lengthscale)[0] ** 2), _LARGEST_RATE)
             return _radial(sites, _doubles((kernel.period,)), lambda squared: _sine(squared, weight))
         case kernels.Stationary():
             return _radial(sites, _doubles(kernel.lengthscales(dimension)), profile(kernel))

@@ -176,3 +176,14 @@ def test_a_broken_model_gets_a_status(kernel, noise, y, reason):
 def test_misuse_is_named(call, message):
     with pytest.raises(cgp.InputError, match=message):
         call(cgp.GP(cgp.kernels.RBF(), 1))
+
+
+@pytest.mark.parametrize("length", [1e-200, "1e-400", 1e200])
+@pytest.mark.parametrize("kind", ["RBF", "Matern", "Periodic", "ExpSineSquared"])
+@pytest.mark.filterwarnings("error")
+def test_an_extreme_length_scale_leaks_no_warning(kind, length):
+    posterior = cgp.GP(getattr(cgp.kernels, kind)(lengthscale=length), 1).condition([0.25], [2])
+    # The mean is 1 at the observation, and is nowhere larger.
+    found = cgp.maximize(posterior, cgp.acquisitions.UCB(0), cgp.Box([0], [1]), budget=500, progress=False)
+    assert 1 in found.value
+    assert found.value.low > 0.99
