@@ -320,7 +320,7 @@ def _as_observed(outcome: Outcome) -> Problem:
     if outcome.is_campaign:
         ledger = outcome.ledger()
         answers = [(n, *item) for n, item in zip(ledger.origins, ledger.trace, strict=True) if n is not None]
-        agrees = practices(outcome.events) <= {"batches"} and not ledger.waiting
+        agrees = practices(outcome.events[len(problem.failed) :]) <= {"batches"} and not ledger.waiting
         agrees = agrees and all(call_oracle(problem, index, n) == y for n, index, y in answers)
         if (stopped := ledger.stopped) is not None:
             own = call_oracle(problem, stopped.index, ledger.stopped_at)

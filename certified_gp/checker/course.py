@@ -33,10 +33,14 @@ class Stretch(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """Step `t` of stretch number `stretch`. No pick may have the coordinates in `excluded`."""
+    """Step `t` of stretch number `stretch`. No pick may have the coordinates in `excluded`.
+
+    The first `observed` entries of its history are the trace, and the rest are stand-ins.
+    """
 
     stretch: int
     t: int
+    observed: int
     excluded: frozenset[tuple[str, ...]]
 
 
@@ -120,7 +124,16 @@ class Course:
         self.stretches.append(Stretch(self.pool, history))
         observed = [item.site for item in self.trace] if "no_repeats" in self.problem.flags else []
         excluded = frozenset(map(self._key, [*observed, *self.waiting, *self.failed]))
-        return Moment(len(self.stretches) - 1, len(history), excluded)
+        return Moment(len(self.stretches) - 1, len(history), len(self.trace), excluded)
+
+    def must_stop(self, moment: Moment) -> bool:
+        """Whether `stop_below` binds. With refits it waits for enough values that beat the worst one."""
+        problem = self.problem
+        if "refit" not in problem.flags:
+            return True
+        spend(10 * moment.observed)
+        ys = [problem.direction * o.y for o in self.stretches[moment.stretch].observations[: moment.observed]]
+        return len(ys) - ys.count(min(ys, default=0)) >= 3 * (len(problem.points.columns) + 3)
 
     def eligible(self, moment: Moment, j: int) -> bool:
         allowed = 0 <= j < self.problem.selectable

@@ -47,9 +47,10 @@ class Problem:
     def __init__(self, value: Any) -> None:
         required = "format candidates kernel noise_variance horizon"
         optional = "description numbers limits mean initial oracle selector options coefficients acquisition"
-        fields(value, "problem", required, f"{optional} columns")
+        fields(value, "problem", required, f"{optional} columns target failed")
         choice(value["format"], "problem.format", ["certified-gp/problem/1"])
         self.description = typed(value.get("description", ""), str, "description")
+        self.target = text(value.get("target", ""), "target")
         self.reading = choice(value.get("numbers", "exact"), "numbers", READINGS)
         typed(value.get("limits", {}), dict, "limits")
         self.read = partial(number, reading=self.reading)
@@ -79,6 +80,7 @@ class Problem:
         self._read_coefficients(value.get("coefficients"))
         self.initial = items(value.get("initial", []), "initial", self._observation)
         self.own_noise = {n for n, item in enumerate(value.get("initial", [])) if "noise_variance" in item}
+        self.failed = items(value.get("failed", []), "failed", self.points.find)
         self._read_oracle(value.get("oracle"))
         self._read_selector(value.get("selector", {"type": "exact"}))
         used = self.flags - {"assume_true_model"} | options.keys() & {"selectable", "added_variance"}
@@ -233,6 +235,7 @@ class Problem:
             "acquisition": [self.kind, *self.parameters.values(), self.stop_below],
             "coefficients": [self.delta, betas[:1] if betas == betas[:1] * len(betas) else betas],
             "initial": [self.initial, "refit" in self.flags and self.own_noise],  # a fit replaces the others
+            "failed": self.failed,
             "selector": [self.selector, self.tolerance, self.replay],
             "options": [self.flags, self.selectable],
             "validity": sorted({reason for reason, applies in self.faults() if applies}),
@@ -240,11 +243,13 @@ class Problem:
         }
 
     def difference(self, other: "Problem") -> str | None:
-        """The first field in which the problems differ. Released certificates have no column names."""
+        """The first field in which the problems differ. Released certificates have no names in them."""
         if not self.points.same_as(other.points):
             return "candidates"
         if self.names and self.names != other.names:
             return "columns"
+        if self.target and self.target != other.target:
+            return "target"
         for name, a, b in (("mean", self.mean, other.mean), ("added_variance", self.added, other.added)):
             if not same_values(a, b):
                 return name

@@ -68,6 +68,8 @@ class RunCertificate:
             claims = {"A1": "each pick is within its delta of the best score"}
             if self.problem.stop_below is not None:
                 claims["S4"] = "the run goes on exactly while an eligible score is above stop_below"
+                if "refit" in self.problem.flags:
+                    claims["S4"] += ", but may also go on while the fit has too few data"
             if self.result.best_scores is not None:
                 claims["A5"] = "each step's best score lies in its enclosure"
             if self.result.log_best_scores is not None:
@@ -140,7 +142,9 @@ class RunCertificate:
         REFUTATIONS[self.result.reason](kernel, self.problem.count, self.result.witness or Witness([], []))
 
     def rule_t1_trace(self) -> None:
-        self.course = Course(self.problem)
+        self.course, failed = Course(self.problem), self.problem.failed
+        opening = [event[:2] for event in self.events[: len(failed)]]
+        require(opening == [("fail", j) for j in failed], "T1", "the problem's failures do not come first")
         for place, event in enumerate(self.events):
             self.course.play(event, f"event {place}" if self.is_campaign else "the run")
         self.end = self.course.moment()
@@ -152,7 +156,8 @@ class RunCertificate:
     def rule_t2_observations(self) -> None:
         if self.problem.oracle == "none" and self.is_campaign:
             return  # the events are the only record of what was measured
-        require(self.practices <= {"batches"}, "T2", "an oracle answers picks only, once and for all")
+        later = {event.practice for event in self.events[len(self.problem.failed) :]}
+        require(later <= {None, "batches"}, "T2", "an oracle answers picks only, once and for all")
         for n, (j, y) in self.course.answers.items():
             value = self.problem.observe(n, j)
             fault = "has a value for this pick" if y is None else "does not give this value"
@@ -238,7 +243,7 @@ class RunCertificate:
 
     def rule_s3_definite(self) -> None:
         for n, hints in enumerate(self.evidence.steps):
-            stretch, t, _ = self._moment(n)
+            stretch, t, *_ = self._moment(n)
             self.steps.append(self._scores(Posterior(self.views[stretch], t, hints.factors, n), n, hints))
         if state := self.result.state:
             self.final = Final(Posterior(self.views[-1], state.t, self.evidence.state, None), state)
@@ -259,12 +264,13 @@ class RunCertificate:
 
     def rule_s4_threshold(self) -> None:
         level = Level("S4", "stop_below", self.problem.stop_below)
-        for scores in self.steps:
-            if scores.pick:
-                scores.require_leader(level, 1)
-            else:
+        for n, scores in enumerate(self.steps):
+            if not scores.pick:
                 scores.add_ceiling(level)
-        if self.final and self.result.reason == "no-usable-pick":  # no item of the evidence covers this step
+            elif self.course.must_stop(self._moment(n)):
+                scores.require_leader(level, 1)
+        uncovered = self.result.reason == "no-usable-pick"  # no item of the evidence is about this step
+        if self.final and uncovered and self.course.must_stop(self.end):
             n = len(self.steps)
             last = self._scores(self.final.posterior, n, Step([], [], None, None))
             eligible = filter(last.eligible, range(self.problem.count))

@@ -27,6 +27,7 @@ from certified_gp.search.problem.events import (
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.selectors import select
+from certified_gp.search.stopping import may_stop
 from certified_gp.search.stretches import Stretches, given_model, with_fit
 from certified_gp.status import Backend, Reason
 
@@ -142,11 +143,17 @@ class Loop:
             posterior, history = self._stretches.assuming(stand_ins), [*history, *stand_ins]
             if isinstance(posterior, Stop):
                 return posterior
+        if problem.stop_below is not None and not may_stop(problem, ledger.trace):
+            problem = self._without_threshold
         step = select(problem, posterior, history, len(self.steps), ledger.barred)
         if isinstance(step, Step):
             self.steps.append(step)
             ledger.add(Picked(step.index, tuple(assumed or ())))
         return step
+
+    @cached_property
+    def _without_threshold(self) -> Problem:
+        return self.problem.replace(stop_below=None)
 
     def _believed(self, posterior: Posterior) -> list[Fraction]:
         if self._stand_ins[0] is not posterior:

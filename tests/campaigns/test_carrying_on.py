@@ -57,6 +57,27 @@ def test_a_short_batch_says_why(horizon, words, folder):
     assert (words in printed, "before these are answered" in printed) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("values", "minimize", "length"),
+    [
+        (range(30), False, 13),
+        ([0] * 6 + [*range(1, 25)], False, 18),
+        ([0] * 6 + [*range(1, 25)], True, 13),
+        ([5] * 30, False, 20),
+    ],
+)
+def test_a_fitted_model_stops_only_once_twelve_values_beat_the_worst(values, minimize, length):
+    model = problem(**REFIT, candidates=[str(n * n) for n in range(30)], horizon=20)
+    model = model.replace(kernel=cgp.kernels.RBF(300), stop_below=1000, minimize=minimize)
+    result = cgp.run(model, {"type": "sequence", "values": list(values)})
+    assert len(result.trace) == length
+    assert result.reason == ("score-below-threshold" if length < 20 else "horizon-reached")
+    assert cgp.check(result.certificate())
+    first = cgp.Search(model)
+    assert first.ask() is not None
+    assert cgp.check(first.so_far().certificate())
+
+
 def test_a_continued_problem_keeps_failures_through_files_journals_and_new_candidates(tmp_path, caplog):
     search = answer(cgp.Search(problem()), 1)
     assert search.ask().index == 6

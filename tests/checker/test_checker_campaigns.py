@@ -99,6 +99,31 @@ def test_t1_a_trace_that_the_events_do_not_leave(only):
     only("T1", certificate, "the trace is not")
 
 
+def test_t1_a_run_that_forgets_the_failures_of_its_problem(only):
+    honest = search(oracle=TABLE, failed=["0.8"], target="yield").run().certificate()
+    assert (honest["problem"]["oracle"], accepted(honest).details["given up"]) == (
+        TABLE,
+        "candidate 5, after 0 picks",
+    )
+    for changes in ({"failed": []}, {"target": "cost"}):
+        rejected(honest, "Q1", problem={**honest["problem"], **changes})
+    certificate = made("run")
+    certificate["problem"]["failed"] = ["0.8"]
+    only("T1", certificate, "failures do not come first")
+
+
+def test_s4_a_pick_below_the_threshold_once_the_fit_has_enough_data():
+    def certificate(count):
+        initial = [{"index": n % 7, "y": str(n)} for n in range(count)]
+        made = search(initial=initial, horizon=20).so_far().certificate()
+        made["problem"]["options"]["stop_below"] = "100"
+        made["result"]["extensions"].append("stop_below")
+        return made
+
+    accepted(certificate(12))
+    rejected(certificate(13), "S4")
+
+
 def test_t1_a_pick_past_the_horizon(only):
     certificate = made("run")
     certificate["problem"]["horizon"] = 4
@@ -234,7 +259,11 @@ def test_s1_a_state_that_is_missing_or_follows_a_failed_solve():
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
-        ({"options": {"refit": True, "stop_below": "100"}}, "score-below-threshold"),
+        ({"options": {"refit": True, "stop_below": "100"}}, "horizon-reached"),
+        (
+            {"options": {"refit": True, "stop_below": "100"}, "selector": {"type": "replay", "indices": [1]}},
+            "no-usable-pick",
+        ),
         ({"options": {"refit": True, "no_repeats": True}, "horizon": 9}, "no-eligible-candidate"),
         ({"selector": {"type": "replay", "indices": [1]}}, "no-usable-pick"),
         ({"selector": {"type": "replay", "indices": [2, 0, 0], "tolerance": "1e-9"}}, "tolerance-exceeded"),

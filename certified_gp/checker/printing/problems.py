@@ -72,13 +72,15 @@ def _run(problem: Problem) -> dict[str, str]:
     if any(written(problem.added)):
         options.append(f"The variance that is added to each prediction is {_for_each(problem.added)}.")
     if problem.stop_below is not None:
-        options.append(f"The search stops once no score is above {show(problem.stop_below)}.")
+        when = " the fit has enough data and" * ("refit" in problem.flags)
+        options.append(f"The search stops once{when} no score is above {show(problem.stop_below)}.")
     data = (
         f", with y {spread([o.y for o in initial])} and noise variance {spread([o.noise for o in initial])}"
     )
     oracle = f"a {problem.oracle} of {counted(len(problem.values), 'value')}, {spread(problem.values)}"
     found = {
         "description": problem.description and quote(problem.description),
+        "target": problem.target and quote(problem.target),
         "numbers": f"decimals are rounded to {problem.reading}" * (problem.reading != "exact"),
         "candidates": "\n".join([f"{problem.count:,}" + " on a grid" * points.is_grid, *columns]),
         "mean": _for_each(problem.mean),

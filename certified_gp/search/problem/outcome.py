@@ -155,9 +155,7 @@ class Outcome:
     def stored_problem(self) -> Problem:
         """The problem, with what a Python oracle or selector returned in place of the function."""
         problem = self.problem
-        if problem.failed or problem.target:
-            problem = problem.replace(failed=(), target="")  # the events hold the failures
-        if self.problem.failed or (callable(problem.oracle) and practices(self.events)):
+        if callable(problem.oracle) and practices(self.events):
             problem = problem.replace(oracle=None)  # the events hold what it returned
         elif callable(problem.oracle):
             values: list[Any] = [y for _, y in self.trace[len(problem.initial) :]]
