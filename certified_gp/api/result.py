@@ -12,6 +12,7 @@ from certified_gp.numbers.exact.scalars import shorten
 from certified_gp.report.spreadsheet import csv_text, run_rows
 from certified_gp.report.summary import summary
 from certified_gp.search.justification import certificate
+from certified_gp.search.problem.moved_columns import order_of
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
 
@@ -64,7 +65,9 @@ class Result(Outcome):
                     f"the earlier run observed x = {shorten(problem.candidates.texts(old.index))}, which is "
                     "not among the candidates; keep every observed site in the list"
                 )
-        name_dropped_picks({index: candidates.texts(index) for index in ledger.waiting}, changed.candidates)
+        order = order_of(candidates, changed.candidates, required=False) or range(candidates.columns.shape[1])
+        waiting = {index: [candidates.texts(index)[column] for column in order] for index in ledger.waiting}
+        name_dropped_picks(waiting, changed.candidates)
         return changed
 
     def _repr_html_(self) -> str:

@@ -9,12 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
-from certified_gp.api.carrying import carried_over, initial_measurements, require_candidates
+from certified_gp.api.carrying import (
+    carried_over,
+    coordinates_for,
+    initial_measurements,
+    name_positional_columns,
+    require_candidates,
+)
 from certified_gp.api.continuation import after, name_dropped_picks
+from certified_gp.api.plates import Plates, SheetReceipt
 from certified_gp.api.result import Result
+from certified_gp.api.sorted_tables import RENUMBERED, as_started, recorded_order
 from certified_gp.api.telling import Telling, events_for, record, surprise
 from certified_gp.formats.journal import Journal, JournalFile
-from certified_gp.formats.journal_fingerprint import fingerprint
 from certified_gp.formats.journal_records import Entry, Header, Site
 from certified_gp.gp.state import check_digits
 from certified_gp.numbers.exact.errors import InputError, located
@@ -68,15 +75,19 @@ class Search:
         problem_file: str | Path | None = None,
     ) -> None:
         self._loop = Loop(problem, backend)
-        self._given, self._on_step = problem, on_step
         self._journal = Journal() if journal is None else JournalFile(journal)
-        self._fingerprint = {} if journal is None else fingerprint(problem)
+        self._given, self._fingerprint = (
+            (problem, {}) if journal is None else as_started(problem, self._journal)
+        )
+        self._is_renumbered, self._has_read_table = self._given is not problem, False
+        problem, self._on_step = self._given, on_step
         self._carried = None
         if start_from is not None:
             earlier = JournalFile.existing(start_from)
             self._carried = carried_over(earlier, problem)
             if self._journal.header is None:
-                known = earlier.contents.coordinates
+                name_positional_columns(earlier, problem)
+                known = coordinates_for(earlier, problem)
                 name_dropped_picks({i: known[i] for i in earlier.ledger.waiting}, problem.candidates)
         # A program's own loop over a fixed model has no typing errors to catch, so it pays for no prediction.
         self._predicts = journal is not None or problem.refit
@@ -153,11 +164,54 @@ class Search:
             logging.getLogger("certified_gp").warning(remark)
         return remark
 
+    def save_sheet(self, path: str | Path, count: int | None = None) -> list[Pick]:
+        """Write the waiting picks to a CSV file, one to a row, with an empty column for their results.
+
+        Picks are made until `count` wait, or one. A file that holds results which have not been told is never
+        replaced: that raises before any pick is made. The sheet's picks are returned, or none at the end.
+        """
+        self._open()
+        Plates(self.problem, self._journal).require_free(Path(path))
+        if self.ask(1 if count is None else count):
+            Plates(self.problem, self._journal).save(Path(path), self.prediction)
+            return self.waiting
+        return []
+
+    def tell_from(
+        self,
+        path: str | Path,
+        *,
+        correct: bool = False,
+        unplanned: bool = False,
+        target: str | None = None,
+        decimal: str | None = None,
+    ) -> SheetReceipt:
+        """Record every filled row of a sheet, or of the problem's own table, by its named inputs.
+
+        What has been told before is passed over. A value that differs from the recorded one replaces it with
+        `correct`, and is a further measurement with `unplanned`. One bad row raises, and nothing is recorded.
+        `target` names the column of results, if the problem does not, and `decimal` the decimal mark.
+        """
+        with self._journal.locked():
+            self._open()
+            if not self._journal.contents.has_header and self._loop.fault is not None:
+                raise InputError(f"the problem cannot be searched: {self._loop.fault.message}")
+            ledger = self._journal.ledger
+            require_candidates(self._journal, self.problem, [i for i, _ in [*ledger.trace, *ledger.turns]])
+            receipt = Plates(self.problem, self._journal).tell(
+                Path(path), correct, unplanned, target, decimal
+            )
+        for remark in receipt.warnings:
+            logging.getLogger("certified_gp").warning(remark)
+        return receipt
+
     def record(self, told: Telling) -> tuple[list[Event], str | None]:
         """`tell`, for arguments that have been read. It returns the new events, and any remark."""
         journal = self._journal
         if journal.ledger is not self._followed:
             self._check_header()
+        if self._is_renumbered and told.unplanned and told.index not in journal.contents.coordinates:
+            raise InputError(f"{RENUMBERED}. Type the result into the table, and record it with tell --from")
         events = events_for(journal, told, len(self.problem.candidates))
         first = events[0]
         if not (isinstance(first, Told) and not first.planned):
@@ -202,6 +256,8 @@ class Search:
     def run(self, oracle: Callable[[int, Any], Any] | None = None, digits: int | None = None) -> Result:
         """Answer every remaining pick from `oracle`, or else the problem's, with other writers kept out."""
         check_digits(digits)
+        if self._is_renumbered and (oracle is not None or callable(self.problem.oracle)):
+            raise InputError(f"{RENUMBERED}. Undo that, or {_START_AFRESH}")
         with self._journal.locked():
             steps = self._steps(1)
             source = self.problem if oracle is None else self.problem.replace(oracle=oracle)
@@ -233,10 +289,15 @@ class Search:
             failed = (*own, *(site for site in failed if site.index not in problem.failed_indices))
             initial, count = initial_measurements(problem), len(problem.candidates)
             header = Header(problem.numbers, self._fingerprint, initial, carried, failed, count, self._path)
+            if self._fingerprint:
+                header = replace(header, columns=problem.candidates.names, order=recorded_order(problem))
             self._journal.contents.begin(header)
         edited = [part for part, d in header.fingerprint.items() if self._fingerprint.get(part) != d]
         if tuple(site.index for site in header.failed[: len(problem.failed)]) != problem.failed_indices:
             edited.append("failed")
+        old, new = header.columns or (), problem.candidates.names or ()
+        if "candidates" not in edited and any(a != b and b in old for a, b in zip(old, new, strict=False)):
+            edited.append("the order of the columns")
         if edited:
             raise InputError(
                 f"the problem has changed since {name} was started, in: {', '.join(edited)}. "
@@ -260,6 +321,9 @@ class Search:
         with self._journal.locked():
             self._open()
             journal, loop = self._journal, self._loop
+            if not self._has_read_table and (remark := Plates(self.problem, journal).untold_in_table()):
+                logging.getLogger("certified_gp").warning(remark)
+            self._has_read_table = True
             self._followed = None  # so that an interrupt at any line below leaves a loop to be started again
             for event in journal.ledger.events[self._taken :]:
                 self._take(event)

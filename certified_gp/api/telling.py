@@ -35,16 +35,7 @@ class Telling:
 def events_for(journal: Journal, told: Telling, candidates: int | None = None) -> list[Event]:
     """The events to record. Whatever cannot be meant raises. `candidates` is their number, if it is known."""
     index, y = told.index, told.y
-    if isinstance(y, Stop) and y.reason is Reason.ORACLE_NOT_FINITE:
-        raise InputError(
-            "nothing was recorded; give a finite value. If the experiment gave none, tell it with --failed "
-            "(failed=True in Python), and the campaign goes on"
-        )
-    if isinstance(y, Fraction) and max(abs(y.numerator), y.denominator) >= 10**VALUE_DIGITS:
-        raise InputError(
-            f"nothing was recorded, since the value {brief(y)} takes more than {VALUE_DIGITS} digits to "
-            "write out; check it for a typing error"
-        )
+    require_usable(y)
     if told.unplanned and told.correct:
         raise InputError("a value is either unplanned or a correction; give one of the two")
     if told.was is not None and not told.correct:
@@ -62,6 +53,19 @@ def events_for(journal: Journal, told: Telling, candidates: int | None = None) -
     if y is None:
         return [Failed(index)]
     return [Stopped(index, y) if isinstance(y, Stop) else Told(index, y, index in journal.ledger.waiting)]
+
+
+def require_usable(y: Fraction | Stop | None) -> None:
+    if isinstance(y, Stop) and y.reason is Reason.ORACLE_NOT_FINITE:
+        raise InputError(
+            "nothing was recorded; give a finite value. If the experiment gave none, tell it with --failed "
+            "(failed=True in Python), and the campaign goes on"
+        )
+    if isinstance(y, Fraction) and max(abs(y.numerator), y.denominator) >= 10**VALUE_DIGITS:
+        raise InputError(
+            f"nothing was recorded, since the value {brief(y)} takes more than {VALUE_DIGITS} digits to "
+            "write out; check it for a typing error"
+        )
 
 
 def record(

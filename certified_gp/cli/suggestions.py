@@ -5,14 +5,15 @@ from pathlib import Path
 
 from certified_gp.api.search import Search
 from certified_gp.api.telling import predicted
+from certified_gp.numbers.exact.scalars import counted
 from certified_gp.report.text import column_names, decimal
 from certified_gp.search.problem.problem import Problem
 from certified_gp.status import Reason
 
 
-def suggestions(search: Search, picks: list[int], count: int, journal: Path) -> list[str]:
+def suggestions(search: Search, picks: list[int], count: int, journal: Path, sheet: Path | None) -> list[str]:
     lines, problem = [], search.problem
-    for number, index in enumerate(picks, len(search.trace) + 1):
+    for number, index in enumerate([] if sheet else picks, len(search.trace) + 1):
         # Unplanned experiments may have used up the horizon while a pick waited.
         lines.append(f"Observation {number} of {max(int(problem.horizon), number)}: candidate {index}")
         lines += coordinates(problem, index)
@@ -22,6 +23,10 @@ def suggestions(search: Search, picks: list[int], count: int, journal: Path) -> 
             )
     if len(picks) < count:
         lines.append(f"Only {len(picks)} of the {count} picks can be made{_why_short(search)}")
+    if sheet is not None:
+        command = shlex.join(["certified-gp", "tell", "--journal", str(journal), "--from", str(sheet)])
+        wrote = f"Wrote {counted(len(search.waiting), 'pick')} to {sheet}."
+        return [wrote, *lines, f"Fill in each result, or the word failed, and record them with: {command}"]
     if others := [str(pick.index) for pick in search.waiting[len(picks) :]]:
         lines.append(f"These candidates are waiting too: {', '.join(others)}.")
     which, index_text = ("it", str(picks[0])) if len(picks) == 1 else ("each", "CANDIDATE")

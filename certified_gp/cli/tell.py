@@ -1,7 +1,6 @@
 """`certified-gp tell`."""
 
 import shlex
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,6 +30,17 @@ def tell(
         str | None, typer.Option("--y", metavar="VALUE", help="The observation, such as -0.25, 1e-3 or 2/3.")
     ] = None,
     index: Annotated[int | None, typer.Option(help="The candidate. It is needed if several wait.")] = None,
+    sheet: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="SHEET", help="Record every filled row of a sheet, or of the table."),
+    ] = None,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="With --from: the results, if the problem names none."),
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help="With --from: . or , where the cells leave it open.")
+    ] = None,
     failed: Annotated[bool, _flag("--failed", "Give up this candidate. The campaign goes on.")] = False,
     unplanned: Annotated[bool, _flag("--unplanned", "The experiment was never suggested.")] = False,
     correct: Annotated[
@@ -44,7 +54,9 @@ def tell(
     ] = False,
     problem: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="With --unplanned: the problem, if the journal cannot find it."),
+        typer.Option(
+            metavar="FILE", help="With --from or --unplanned: the problem, if the journal cannot find it."
+        ),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -54,8 +66,21 @@ def tell(
     from certified_gp.numbers.exact.scalars import Reading, exact_text, finite
     from certified_gp.search.oracles import observation
 
-    if [y is not None, failed, unavailable].count(True) != 1:
-        raise InputError("give either --y VALUE or --unavailable or --failed")
+    if [y is not None, failed, unavailable, sheet is not None].count(True) != 1:
+        raise InputError("give either --y VALUE or --unavailable or --failed or --from SHEET")
+    if sheet is not None:
+        from certified_gp.cli.sheets import search_for, show_receipt
+
+        if index is not None or was is not None:
+            raise InputError("a sheet's rows are found by their inputs, so leave out --index and --was")
+        campaign = search_for(journal, problem)
+        receipt = campaign.tell_from(
+            sheet, correct=correct, unplanned=unplanned, target=target, decimal=decimal
+        )
+        show_receipt(receipt, sheet, [pick.index for pick in campaign.waiting], as_json)
+        return
+    if target is not None or decimal is not None:
+        raise InputError("--target and --decimal go with --from")
     file = JournalFile.existing(journal)
     reading = Reading.EXACT if file.header is None else file.header.numbers
     with located("--y"):
@@ -103,13 +128,22 @@ def tell(
 def _search_of(journal: "JournalFile", problem: Path | None) -> "Search | None":
     """The search, if the problem file is named or is still where `ask` found it."""
     from certified_gp.api.search import Search
+    from certified_gp.formats.journal_fingerprint import fingerprint
     from certified_gp.formats.problem_file import load_problem
 
     if problem is not None:
         return Search(load_problem(problem), journal.name)
     if journal.header is not None and journal.header.problem is not None:
-        with suppress(InputError):
-            return Search(load_problem(journal.path.parent / journal.header.problem), journal.name)
+        try:
+            found = load_problem(journal.path.parent / journal.header.problem)
+        except InputError:
+            return None
+        try:
+            return Search(found, journal.name)
+        except InputError:
+            # In a list that has changed, the index may be another experiment's.
+            if fingerprint(found)["candidates"] != journal.header.fingerprint.get("candidates"):
+                raise
     return None
 
 

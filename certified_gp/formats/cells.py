@@ -45,6 +45,11 @@ def marks_of(cell: str) -> list[str]:
     return [mark for mark, form in _FORMS.items() if form.fullmatch(cell)]
 
 
+def plain_decimals(cell: str) -> list[str]:
+    """Each number that `cell` may be, written with a decimal point and nothing between its digits."""
+    return list(dict.fromkeys(cell.translate(_PLAIN[mark]) for mark in marks_of(cell)))
+
+
 def proved_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell cannot be read without."""
     marked = {cell for cell in cells if "." in cell or "," in cell}

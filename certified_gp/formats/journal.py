@@ -54,6 +54,8 @@ class Journal:
             self.record(entries)
         except InputError as error:
             told = entries[0].event
+            if sum(isinstance(entry.event, Told | Corrected) for entry in entries) > 1:
+                raise InputError(f"{error}. No result is recorded; keep them, and tell them again") from None
             if not isinstance(told, Told | Corrected) or told.y is None:
                 raise
             lost = f"The observation y = {exact_text(told.y)} at candidate {told.index} is not recorded"

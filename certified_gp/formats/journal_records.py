@@ -53,6 +53,7 @@ class Header:
     """`carried` and `failed` come from earlier runs, and follow the problem's own `initial` data.
 
     `candidates` is their number. `problem` is the path of the problem file, from the journal's folder.
+    `columns` names the coordinates, and `order` lets a table that is sorted later be put back.
     """
 
     numbers: Reading
@@ -62,10 +63,13 @@ class Header:
     failed: tuple[Site, ...] = ()
     candidates: int | None = None
     problem: str | None = None
+    columns: tuple[str, ...] | None = None
+    order: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         failed = [site.to_dict() for site in self.failed]
-        optional = {"problem": self.problem, "candidates": self.candidates, "failed": failed}
+        optional: dict[str, Any] = {"problem": self.problem, "candidates": self.candidates, "failed": failed}
+        optional |= {"columns": list(self.columns or ()), "order": self.order}
         return {
             "format": FORMAT,
             "numbers": self.numbers.value,
@@ -143,6 +147,8 @@ class _Header(Part):
     failed: list[_Site] | None = None
     candidates: int | None = None
     problem: str | None = None
+    columns: list[str] | None = None
+    order: str | None = None
 
 
 class _Line(Part):
@@ -299,7 +305,8 @@ def _header(line: bytes) -> Header:
         )
         failed = tuple(Site(site.index, tuple(site.x)) for site in given.failed or ())
         reading = Reading.of(given.numbers)
-        return Header(reading, given.fingerprint, initial, carried, failed, given.candidates, given.problem)
+        table = given.candidates, given.problem, tuple(given.columns or ()) or None, given.order
+        return Header(reading, given.fingerprint, initial, carried, failed, *table)
 
 
 def _add_event(contents: Contents, record: dict[str, Any]) -> None:

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,15 @@ from certified_gp.formats import problem_schema as schema
 from certified_gp.formats.array_files import load_array
 from certified_gp.formats.documents import load_document, without_collection
 from certified_gp.formats.matrix_file import load_matrix
+from certified_gp.formats.row_order import find_all, rearranged, rows_in_order, sorted_rows
 from certified_gp.formats.schemas import reading_of, validated
+from certified_gp.formats.source_table import (
+    TabledCandidates,
+    refuse_moved_rows,
+    results_in,
+    target_in_comment,
+    with_typed_results,
+)
 from certified_gp.formats.tables import Header, Table, load_table, tidy_label
 from certified_gp.formats.values import (
     read_array,
@@ -38,6 +47,8 @@ from certified_gp.search.problem.problem import FORMAT, InitialObservation, Prob
 def load_problem(path: str | Path) -> Problem:
     """Read a JSON or TOML problem file. Whether the problem is admissible is for a run to say."""
     document = load_document(path)
+    if Path(path).suffix.lower() == ".toml" and "target" not in document and Path(path).is_file():
+        document["target"] = target_in_comment(Path(path))
     with located(str(path)):
         return problem_from_dict(document, Path(path).parent, logging.getLogger("certified_gp").warning)
 
@@ -58,6 +69,9 @@ def problem_from_dict(
     candidates = parts.candidates(spec.candidates, options.pop("one_hot"))
     with located("failed"):
         failed = [parts.coordinates(x, candidates) for x in spec.failed]
+    initial, oracle = parts.initial(spec.initial, candidates), parts.oracle(spec.oracle, candidates)
+    if isinstance(candidates, TabledCandidates):
+        candidates = parts.compared(candidates, initial, str(spec.target), oracle)
     problem = Problem(
         candidates=candidates if spec.columns is None else candidates.named(spec.columns),
         mean=parts.mean(spec.mean),
@@ -66,9 +80,9 @@ def problem_from_dict(
         horizon=spec.horizon,
         coefficients=parts.coefficients(spec.coefficients),
         acquisition=None if spec.acquisition is None else dict(spec.acquisition),
-        initial=parts.initial(spec.initial, candidates),
+        initial=initial,
         failed=failed,
-        oracle=parts.oracle(spec.oracle, candidates),
+        oracle=oracle,
         selector=None if spec.selector is None else dict(spec.selector),
         limits=dict(spec.limits or {}),
         description=str(spec.description),
@@ -99,6 +113,7 @@ class PartReader:
     base_folder: Path | None
     reading: Reading = Reading.EXACT
     _tables: dict[Path, list[Table]] = field(default_factory=dict)
+    _source: tuple[Table, schema.CsvColumns, Candidates] | None = None  # if the candidates are a table's rows
 
     def candidates(self, spec: schema.CandidatesSpec, one_hot: Sequence[int | str] = ()) -> Candidates:
         with located("candidates"):
@@ -124,7 +139,7 @@ class PartReader:
                 return self._array(spec.npy)
             if isinstance(spec, schema.CsvColumn):
                 table = self._table(spec.csv, [spec.column], spec.decimal)
-                return table.numbers(table.position(spec.column), self.reading)
+                return self._in_step(table).numbers(table.position(spec.column), self.reading)
         return ExactArray.of(0) if spec is None else spec
 
     def kernel(self, spec: schema.KernelSpec, place: str = "kernel") -> kernels.Kernel:
@@ -148,13 +163,44 @@ class PartReader:
     def initial(
         self, specs: Sequence[schema.Observation], candidates: Candidates
     ) -> list[InitialObservation]:
-        observations = []
+        sites: list[tuple[Number | str, ...] | None] = []
         for position, spec in enumerate(specs):
             with located(f"initial[{position}].x"):
-                x = None if spec.x is None else self.coordinates(spec.x, candidates)
-            index = spec.index if x is None else candidates.find(x)
-            observations.append(InitialObservation(index, spec.y, x, spec.noise_variance))
-        return observations
+                sites.append(None if spec.x is None else self.coordinates(spec.x, candidates))
+        found = iter(find_all(candidates, [x for x in sites if x is not None]))
+        return [
+            InitialObservation(spec.index if x is None else next(found), spec.y, x, spec.noise_variance)
+            for spec, x in zip(specs, sites, strict=True)
+        ]
+
+    def compared(
+        self,
+        candidates: TabledCandidates,
+        initial: Sequence[InitialObservation],
+        target: str,
+        oracle: TableOracle | SequenceOracle | None,
+    ) -> TabledCandidates:
+        """The candidates, with any results in their table that the problem does not have."""
+        assert self._source is not None
+        table = self._source[0]
+        numbered = [item for item in initial if item.x is None and 0 <= (item.index or 0) < len(table)]
+        results: Mapping[int, Number | None] = {}
+        if isinstance(oracle, TableOracle):
+            results = {item.index or 0: oracle.at(item.index or 0) for item in numbered}
+        elif target and table.has([target]):
+            try:
+                results = typed = results_in(table, table.position(target), self.reading)
+            except InputError as error:
+                candidates = replace(candidates, unreadable=str(error))
+            else:
+                refuse_moved_rows(table, typed, numbered)
+                candidates = with_typed_results(candidates, table, typed, initial)
+        if any(results.get(item.index or 0) != item.y for item in numbered):
+            table.notes.append(
+                "The initial data are tied to row numbers, so sorting this table would move them to other "
+                "experiments unseen. Give each one its inputs, as x in place of index."
+            )
+        return candidates
 
     def coordinates(self, given: Any, candidates: Candidates) -> tuple[Number | str, ...]:
         def read(column: int, value: Any) -> Number | str:
@@ -211,19 +257,39 @@ class PartReader:
         if len(table) < len(candidates):
             # In a file of its own, a value that is missing leaves a blank row.
             table = table.with_blank_rows(len(candidates))
-        return TableOracle(*table.observations(table.position(column), self.reading))
+        return TableOracle(*self._in_step(table).observations(table.position(column), self.reading))
+
+    def _in_step(self, table: Table) -> Table:
+        """A table of values, in the order of the candidates if it has their columns too."""
+        if self._source is None:
+            return table
+        source, spec, candidates = self._source
+        if table.rows is source.rows or not table.has(spec.columns) or len(table) != len(source):
+            return table
+        with suppress(InputError):
+            own = self._rows_of(table, spec, set(candidates.categories))
+            rows = rows_in_order(sorted_rows(own), sorted_rows(candidates))
+            own = rearranged(own, rows)
+            if own.columns.same_as(candidates.columns) and own.categories == candidates.categories:
+                return replace(table, rows=[table.rows[row] for row in rows.tolist()])
+        table.notes.append("Its inputs are not those of the candidates, so its rows are taken by position.")
+        return table
 
     def _tabled_candidates(self, spec: schema.CsvColumns, one_hot: Sequence[int | str]) -> Candidates:
         table = self._table(spec.csv, spec.columns, spec.decimal)
+        candidates = self._rows_of(table, spec, _text_columns(one_hot, len(spec.columns), spec.columns))
+        self._source = table, spec, candidates
+        return candidates
+
+    def _rows_of(self, table: Table, spec: schema.CsvColumns, text: set[int]) -> Candidates:
         positions = [table.position(name) for name in spec.columns]
-        text = _text_columns(one_hot, len(positions), spec.columns)
         columns = [
             table.labels(position, spec.exact_labels)
             if column in text
             else table.numbers(position, self.reading)
             for column, position in enumerate(positions)
         ]
-        return _candidates_of(columns, tuple(map(str, spec.columns)))
+        return TabledCandidates(*_coded(columns), tuple(map(str, spec.columns)), path=table.path)
 
     def _listed_candidates(self, listed: list[Any], one_hot: Sequence[int | str]) -> Candidates:
         if not one_hot or not listed:
@@ -236,7 +302,7 @@ class PartReader:
                 columns.append([_label(cell) for cell in cells])
             else:
                 columns.append(read_cells(cells, self.reading, f"entry [{{}}][{column}]".format))
-        return _candidates_of(columns, None)
+        return Candidates(*_coded(columns))
 
 
 def _axis(spec: schema.Axis, position: int) -> ExactArray:
@@ -265,8 +331,8 @@ def _text_columns(one_hot: Sequence[int | str], width: int, names: Sequence[str]
         return {chosen if isinstance(chosen, int) else header.position(chosen) for chosen in one_hot}
 
 
-def _candidates_of(columns: Sequence[ExactArray | list[str]], names: tuple[str, ...] | None) -> Candidates:
-    """From columns of numbers and columns of labels."""
+def _coded(columns: Sequence[ExactArray | list[str]]) -> tuple[ExactArray, dict[int, tuple[str, ...]]]:
+    """Columns of numbers and columns of labels, as `Candidates` keeps them."""
     vectors = []
     categories = {}
     for position, column in enumerate(columns):
@@ -276,4 +342,4 @@ def _candidates_of(columns: Sequence[ExactArray | list[str]], names: tuple[str, 
         ranks: dict[str, int] = {}
         vectors.append(ExactArray(np.array([ranks.setdefault(label, len(ranks)) for label in column], float)))
         categories[position] = tuple(ranks)
-    return Candidates(side_by_side(vectors), categories, names)
+    return side_by_side(vectors), categories

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
@@ -129,7 +129,7 @@ def _refuse_unfilled_blocks(table: Table, position: int, inputs: list[int]) -> N
     if not cells[0] or len(set(cells)) < 3:
         return
     settings = list(zip(*map(table.cells, inputs), strict=True))
-    labels = accumulate(cells, lambda above, cell: cell or above)
+    labels: Iterator[str] = accumulate(cells, lambda above, cell: cell or above)
     lengths = np.diff([*(row for row, cell in enumerate(cells) if cell), len(cells)])
     apart = 2 * len(set(zip(labels, settings, strict=True))) >= 3 * len(set(settings))
     if apart or len(set(lengths)) == 1:

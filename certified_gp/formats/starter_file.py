@@ -5,11 +5,12 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Array, Item
+from tomlkit.items import Array, Float, Item, Trivia
 
 from certified_gp.formats.documents import parse_toml
 from certified_gp.formats.problem_file import problem_from_dict
@@ -146,6 +147,7 @@ def starter_text(survey: Survey, wishes: Wishes, table: str) -> str:
     document.update(
         _present(
             format=FORMAT,
+            target=survey.target,
             horizon=_noted(horizon(survey, wishes), "observations in all"),
             coefficients=weight if wishes.acquisition == "ucb" else None,
             mean=_mean(survey),
@@ -214,12 +216,19 @@ def _noise(survey: Survey, wishes: Wishes, variance: Fraction) -> Item:
 
 
 def _initial(survey: Survey) -> Item:
-    rows = tomlkit.array()
-    for row, y in survey.measured.items():
-        item = tomlkit.inline_table()
-        item.update({"index": row, "y": _number(y)})
-        rows.append(item)
-    return _noted(rows.multiline(True), "the measured rows, counted from 0")
+    """Each value stands with its inputs, so the table may be sorted."""
+    spelled = cache(
+        lambda value: (tomlkit.string(value) if isinstance(value, str) else _number(value)).as_string()
+    )
+    lines = [
+        f"    {{x = [{', '.join(spelled(column.at(row)) for column in survey.inputs)}], y = {spelled(y)}}},\n"
+        for row, y in survey.measured.items()
+    ]
+    # Building or parsing thousands of rows with tomlkit would take most of the command's time.
+    text = f"[\n{''.join(lines)}]" if lines else "[]"
+    return _noted(
+        Float(0, Trivia(), text), "the measured rows, with their inputs in the order of the columns"
+    )
 
 
 def _rounded(value: Fraction) -> Item:

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
+from certified_gp.domains.column_names import INVISIBLE, folded
 from certified_gp.formats.cells import (
     NO_VALUE,
     NOT_YET,
@@ -36,8 +37,6 @@ from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.memory import require_memory
 from certified_gp.numbers.exact.scalars import Reading, counted, shorten
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
-
 
 class Header:
     """Finds the column with exactly a given name, or else the one that differs only in case or spacing."""
@@ -46,10 +45,10 @@ class Header:
         self.names = names
         self._alike: dict[str, list[int]] = {}
         for position, name in enumerate(names):
-            self._alike.setdefault(_folded(name), []).append(position)
+            self._alike.setdefault(folded(name), []).append(position)
 
     def position(self, name: str) -> int:
-        alike = self._alike.get(_folded(name), [])
+        alike = self._alike.get(folded(name), [])
         matches = [position for position in alike if self.names[position] == name.strip()] or alike
         if len(matches) == 1:
             return matches[0]
@@ -82,7 +81,7 @@ class Table:
             return self.header.position(name)
 
     def has(self, names: Sequence[str]) -> bool:
-        return set(map(_folded, names)) <= set(map(_folded, self.header.names))
+        return set(map(folded, names)) <= set(map(folded, self.header.names))
 
     def cells(self, position: int) -> list[str]:
         cells = [row.cells[position] if position < len(row.cells) else "" for row in self.rows]
@@ -122,7 +121,7 @@ class Table:
         tidied = {cell: tidy_label(cell) for cell in cells}
         spellings: dict[str, str] = {}
         for cell, label in tidied.items():
-            other = spellings.setdefault(_folded(label).rstrip("."), label)
+            other = spellings.setdefault(folded(label).rstrip("."), label)
             if not label:
                 cause = "the cell is empty; give it a label, such as none"
             elif other != label and not exact:
@@ -234,9 +233,9 @@ def _sheet(path: Path, names: Sequence[str], decimal: str | None) -> tuple[str, 
         for name, rows in sheets.items()
     }
     name, header = _find_header(tops, names)
-    wanted = set(map(_folded, names))
+    wanted = set(map(folded, names))
     if fitting := [
-        n for n, rows in tops.items() if any(wanted <= set(map(_folded, row.cells)) for row in rows)
+        n for n, rows in tops.items() if any(wanted <= set(map(folded, row.cells)) for row in rows)
     ]:
         name = chosen_part(path, fitting, "sheet")
     return ",", header, sheets[name]
@@ -260,13 +259,7 @@ def _check_rows(rows: list[Row], header: Row, separator: str) -> None:
 
 def tidy_label(text: str) -> str:
     """The text without the differences that cannot be seen: kinds of space, and how accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
-
-
-def _folded(name: str) -> str:
-    # An apostrophe in front keeps a spreadsheet from taking the name for a formula.
-    plain = name.translate(_INVISIBLE).rstrip("\0").removeprefix("'")
-    return "".join(unicodedata.normalize("NFKC", plain).casefold().split())
+    return " ".join(unicodedata.normalize("NFC", text.translate(INVISIBLE)).split())
 
 
 def _find_header(tops: dict[str, list[Row]], names: Sequence[str]) -> tuple[str, Row]:
@@ -274,11 +267,11 @@ def _find_header(tops: dict[str, list[Row]], names: Sequence[str]) -> tuple[str,
 
     A title may repeat a name. Then the header is the row with numbers under it, or else with more words.
     """
-    wanted = set(map(_folded, names))
+    wanted = set(map(folded, names))
     choices = []
     for separator, rows in tops.items():
         for position, row in enumerate(rows):
-            found = len(wanted.intersection(map(_folded, row.cells)))
+            found = len(wanted.intersection(map(folded, row.cells)))
             choices.append((found, separator, row, rows[position + 1 : position + 2]))
     if not choices:
         raise InputError("the table has no header row")

@@ -70,7 +70,8 @@ def _filled_rows(book: "CalamineWorkbook", file: Path, name: str) -> dict[int, R
     limits.require_at_most((last_row + 1) * (last_column + 1), limits.CELLS, "the number of cells")
     width = 1 + (last_column if packed is None else packed.columns[-1])
     rows: dict[int, Row] = {}
-    for place, values in enumerate(sheet.to_python(skip_empty_area=False, preserve_errors=True)):
+    grid: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for place, values in enumerate(grid):
         cells = trimmed_row(0, list(map(_text, values))).cells
         if cells:
             number = 1 + (place if packed is None else packed.rows[place])

@@ -29,6 +29,11 @@ def note_input(path: Path) -> None:
     _inputs.add(path.resolve())
 
 
+def forget_input(path: Path) -> None:
+    """For a file whose contents are all kept elsewhere by now, such as a sheet that has been told."""
+    _inputs.discard(path.resolve())
+
+
 def check_writable(path: str | Path, *inputs: str | Path) -> None:
     """Refuse a name under which no file can be kept, or which is one of the `inputs`."""
     target = Path(path)

@@ -212,8 +212,9 @@ def test_deleting_a_row_cannot_move_an_initial_observation_to_another_site(site,
     assert Path("next.jsonl").exists() == (code == 0)
 
 
-@pytest.mark.parametrize(("y", "code"), [(2, 2), (3, 0)])
-def test_an_observation_copied_into_the_initial_data_is_not_counted_twice(y, code):
+@pytest.mark.parametrize(("y", "values"), [(2, ["1", "2"]), (3, ["1", "3", "2"])])
+def test_an_observation_copied_into_the_initial_data_is_not_counted_twice(y, values):
     [_, (index, _)] = literal.run({**TABLED, "initial": [{"index": 3, "y": "1"}], "horizon": 2})[1]
-    done = continued_with(initial=[{"index": 3, "y": 1}, {"index": index, "y": y}])
-    assert (done.code, "would count twice" in done.err) == (code, code == 2)
+    assert continued_with(initial=[{"index": 3, "y": 1}, {"index": index, "y": y}]).code == 0
+    header = json.loads(Path("next.jsonl").read_text().splitlines()[0])
+    assert [item["y"] for item in [*header["initial"], *header["carried"]]] == values

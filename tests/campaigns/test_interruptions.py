@@ -40,6 +40,30 @@ def test_a_run_killed_at_any_line_resumes_to_the_unbroken_result(arguments, tmp_
     assert set(done.stdout.splitlines()) == {"0 0", "1 0", "1 1", "2 1", "2 2"}
 
 
+@pytest.mark.slow
+def test_a_kill_at_any_line_of_a_plate_loses_no_result(tmp_path):
+    done = subprocess.run(
+        [sys.executable, lines.__file__, tmp_path, "7", "--sheet"], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    # Whether the journal and the sheet had changed: every stage was hit.
+    assert set(done.stdout.splitlines()) == {"False False", "True False", "True True"}
+
+
+def test_a_plate_whose_write_is_cut_short_is_finished_by_telling_it_again(tmp_path):
+    lines.fill_plate(tmp_path)
+    journal, sheet = tmp_path / "journal", tmp_path / "plate.csv"
+    start = journal.stat().st_size
+    lines.plate_search(tmp_path).tell_from(sheet, correct=True)
+    whole = journal.read_bytes()
+    ends = [end for end in range(start, len(whole)) if b"\n" in whole[end - 2 : end + 1]]
+    assert len(ends) > 15
+    for end in ends:
+        journal.write_bytes(whole[:end])
+        lines.plate_search(tmp_path).tell_from(sheet, correct=True)
+        assert journal.read_bytes().split() == whole.split()
+
+
 @pytest.mark.parametrize("stride", [7, pytest.param(1, marks=pytest.mark.slow)])
 def test_ctrl_c_at_any_line_loses_no_answer_that_is_being_written(stride, tmp_path):
     whole, writing = lines.run_logging_calls(tmp_path), []

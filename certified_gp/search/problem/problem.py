@@ -18,6 +18,7 @@ from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Number, Reading, exact, shorten, stored_text, whole_number
 from certified_gp.search.problem.coefficients import Coefficients
+from certified_gp.search.problem.moved_columns import kernel_for, order_of
 from certified_gp.search.problem.options import OPTIONS, Options
 from certified_gp.search.problem.oracles import StoredOracle, TableOracle, oracle_of
 from certified_gp.search.problem.selectors import selector_of
@@ -122,7 +123,7 @@ class Problem(Options):
         """A copy with some of the constructor's arguments changed.
 
         With new `candidates`, initial observations and failures stay at their coordinates, and functions are
-        tabulated again.
+        tabulated again. Columns that have names are matched by name.
         """
         arguments = {
             name: value for name, value in vars(self).items() if name[0] != "_" and name not in OPTIONS
@@ -134,9 +135,7 @@ class Problem(Options):
             with located("candidates"):
                 changes["candidates"] = Candidates.of(changes["candidates"], changes.pop("one_hot", ()))
             self._require_no_stale_table(changes)
-            arguments |= {"initial": map(self._at_its_coordinates, self.initial), **self._functions}
-            # A site that is no longer listed cannot be picked anyway.
-            arguments["failed"] = [x for x in self.failed if _find(changes["candidates"], x) is not None]
+            arguments |= self._on_other_candidates(changes)
         problem = Problem(**{**arguments, **changes})
         problem._functions.update({name: f for name, f in self._functions.items() if name not in changes})
         return problem
@@ -214,10 +213,28 @@ class Problem(Options):
         # A local function cannot be pickled. Its table stays.
         return {**vars(self), "_functions": {}}
 
-    def _at_its_coordinates(self, item: InitialObservation) -> InitialObservation:
-        if item.index is None or not 0 <= item.index < len(self.candidates):
-            return item
-        return replace(item, x=tuple(self.candidates.given(item.index)))
+    def _on_other_candidates(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that refer to the candidates, for new ones."""
+        new, arguments = changes["candidates"], dict[str, Any](self._functions)
+        has_sites = any(getattr(self, name) and name not in changes for name in ("initial", "failed"))
+        with located("candidates"):
+            order = order_of(self.candidates, new, required=has_sites)
+        if order is not None:
+            for name in {*self._functions, *["oracle"] * callable(self.oracle)} - changes.keys():
+                raise InputError(f"{name}: it reads the columns in their old order, so give {name} again")
+            arguments["kernel"] = kernel_for(self.kernel, self.candidates, order)
+
+        def moved(x: Sequence[Number | str]) -> tuple[Number | str, ...]:
+            return tuple(x[column] for column in order) if order and len(x) == len(order) else tuple(x)
+
+        def placed(item: InitialObservation) -> InitialObservation:
+            listed = item.index is not None and 0 <= item.index < len(self.candidates)
+            x = self.candidates.given(item.index or 0) if listed else item.x
+            return item if x is None else replace(item, x=moved(x))
+
+        # A site that is no longer listed cannot be picked anyway.
+        failed = [x for x in map(moved, self.failed) if _find(new, x) is not None]
+        return {**arguments, "initial": map(placed, self.initial), "failed": failed}
 
     def _require_no_stale_table(self, changes: Mapping[str, Any]) -> None:
         """A table of another length is reported anyway, but one of the same length would pass unseen."""

@@ -1,0 +1,184 @@
+"""A sheet of results: which candidate each row is, after a spreadsheet has had its way with the cells."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+
+from certified_gp.domains.candidates import Candidates
+from certified_gp.formats.cells import plain_decimals, seconds
+from certified_gp.formats.row_order import find_all
+from certified_gp.formats.tables import Table, tidy_label
+from certified_gp.numbers.exact.arrays import Floats, Indices
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import Number, Reading, nearest_float, parse_number, shorten
+
+PICK, PREDICTED, DEVIATION = "pick", "predicted", "predicted sd"
+_KEPT = 1e-14  # the relative accuracy of a spreadsheet, which keeps 15 digits
+
+
+def own_columns(inputs: Sequence[str], target: str) -> list[str]:
+    """The names of the prediction, its deviation and the pick's number, unlike any of the user's."""
+    taken = {name.casefold() for name in (*inputs, target)}
+    names = [f"{PREDICTED} {target}", DEVIATION, PICK]
+    return [f"{name} (certified-gp)" if name.casefold() in taken else name for name in names]
+
+
+@dataclass(frozen=True)
+class Found:
+    """A row's site, as its first candidate. `pick` is the row's own number of a pick, if that is there."""
+
+    site: int
+    pick: int | None
+    rounded: bool
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """A cell as it stands, and the ranges of entries of `Candidates.columns` that it may have been."""
+
+    exact: Number | str | None
+    ranges: list[tuple[float, float]]
+
+    def admits(self, entries: Floats) -> np.typing.NDArray[np.bool_]:
+        admitted = np.zeros(len(entries), dtype=bool)
+        for low, high in self.ranges:
+            admitted |= (low <= entries) & (entries <= high)
+        return admitted
+
+
+def find_rows(
+    table: Table,
+    rows: Collection[int],
+    candidates: Candidates,
+    names: Sequence[str],
+    reading: Reading,
+    picks: Sequence[int],
+    claimed: Mapping[int, int],
+) -> dict[int, Found | str]:
+    """For each of `rows`, its site, or why it has none.
+
+    `picks` has the candidate of each pick of the campaign, and `claimed` the pick that a row says it is.
+    Inputs decide. A pick's number only chooses among the candidates that the inputs allow.
+    """
+    positions = [table.position(name) for name in names]
+    columns = [
+        _labels(table.cells(p), candidates.categories[c])
+        if c in candidates.categories
+        else _numbers(table, p, reading)
+        for c, p in enumerate(positions)
+    ]
+    cells = {row: [column[row] for column in columns] for row in rows}
+    whole = {row: [cell.exact for cell in cells[row] if cell.exact is not None] for row in rows}
+    whole = {row: site for row, site in whole.items() if len(site) == len(names)}
+    exact = dict(zip(whole, find_all(candidates, list(whole.values())), strict=True))
+    entries, sites, picked = candidates.columns.compact, candidates.sites, np.unique(np.array(picks, np.intp))
+    is_rounded = any(exact.get(row) is None for row in rows)
+
+    def near(row: int, among: Indices) -> list[int]:
+        for column, cell in enumerate(cells[row]):
+            among = among[cell.admits(entries[among, column])]
+        return list(dict.fromkeys(sites[among].tolist()))
+
+    def find(row: int) -> Found | str:
+        site, pick = exact.get(row), claimed.get(row)
+        if pick is not None and 0 <= pick < len(picks) and (own := near(row, np.array([picks[pick]]))):
+            # Only a person changes a number to that of another candidate, in a sheet that is not rounded.
+            numeric = [c for c in range(len(names)) if c not in candidates.categories]
+            if site is None or is_rounded or (entries[site, numeric] == entries[own[0], numeric]).all():
+                return Found(own[0], pick, site != own[0])
+            return (
+                f"it is candidate {site} as it stands, or pick {pick + 1} rounded; "
+                f"write its inputs in full, or clear its cell in column {PICK!r}"
+            )
+        suggested = near(row, picked) if is_rounded and pick is None else []
+        if site is not None and suggested in ([], [site]):
+            return Found(site, None, False)
+        fitting = sorted({*suggested, *([] if site is None else [site])}) or near(row, np.arange(len(sites)))
+        if len(fitting) == 1:
+            return Found(fitting[0], None, True)
+        if fitting:
+            return f"its inputs could be those of candidate {fitting[0]} or {fitting[1]}; write them in full"
+        for column, cell in enumerate(cells[row]):
+            if not cell.admits(entries[:, column]).any():
+                text = "".join(table.rows[row].cells[positions[column] :][:1])
+                shown = shorten(text) if text else "an empty cell"
+                return f"no candidate has {shown} in column {shorten(names[column])}"
+        return "no candidate has this combination of inputs"
+
+    return {row: find(row) for row in rows}
+
+
+def _labels(cells: list[str], labels: Sequence[str]) -> list[_Cell]:
+    """A spreadsheet turns 007 into 7, and true into TRUE. An apostrophe keeps it from computing =A."""
+    spelled = {tidy_label(label): label for label in labels} | {label: label for label in labels}
+    alike: dict[object, list[int]] = {}
+    for rank, label in enumerate(labels):
+        for key in _loose(label):
+            alike.setdefault(key, []).append(rank)
+    ranks = {label: rank for rank, label in enumerate(labels)}
+
+    def read(cell: str) -> _Cell:
+        exact = spelled.get(tidy_label(cell), spelled.get(tidy_label(cell.removeprefix("'"))))
+        keys = [key for key in _loose(cell) if exact is None or not isinstance(key, str)]
+        fitting = [rank for key in keys for rank in alike.get(key, ())]
+        return _Cell(exact, [(rank, rank) for rank in fitting + ([] if exact is None else [ranks[exact]])])
+
+    distinct = {cell: read(cell) for cell in set(cells)}
+    return [distinct[cell] for cell in cells]
+
+
+def _loose(label: str) -> list[object]:
+    plain = tidy_label(label.removeprefix("'"))
+    return [*_decimals(plain)] or [plain.casefold().replace(" ", "")]
+
+
+def _decimals(cell: str) -> list[Decimal]:
+    """Each number that the cell may show, with the digits that it shows."""
+    shift = 2 if cell.endswith("%") else 0
+    numbers = []
+    with suppress(ArithmeticError):  # an exponent past all reason
+        numbers = [Decimal(text) for text in plain_decimals(cell.removesuffix("%").strip())]
+        numbers = [number.scaleb(-shift) for number in numbers] if shift else numbers
+    return numbers
+
+
+def _numbers(table: Table, position: int, reading: Reading) -> list[_Cell]:
+    """A column is taken to be rounded to no fewer places, or digits, than its longest cell has."""
+    cells = table.cells(position)
+    try:
+        settled = dict(zip(cells, table.numbers(position, reading).values(), strict=True))
+    except InputError:
+        settled = {}
+    shown = {cell: _decimals(cell) for cell in set(cells)}
+    for cell, value in settled.items():
+        if len(shown[cell]) > 1:  # the other cells have said which mark is the decimal one
+            shown[cell] = [min(shown[cell], key=lambda number: abs(float(number) - nearest_float(value)))]
+    forms = [number.as_tuple() for numbers in shown.values() for number in numbers]
+    last = min((int(form.exponent) for form in forms), default=0)
+    digits = max((len(form.digits) for form in forms), default=0)
+
+    def around(value: Number, unit: float = 0) -> tuple[float, float]:
+        centre = nearest_float(value)
+        radius = unit / 2 + abs(centre) * (2**-24 if reading is Reading.BINARY32 else _KEPT)
+        return centre - radius, centre + radius
+
+    def read(cell: str) -> _Cell:
+        values: dict[Number, float] = {}
+        with suppress(InputError):
+            for number in shown[cell]:
+                place = max(last, number.adjusted() + 1 - digits) if number else last
+                values[parse_number(str(number), reading)] = float(f"1e{place}")
+            if not values:
+                length = seconds(cell)
+                values[parse_number(cell, reading) if length is None else length] = 0
+        exact = next(iter(values)) if len(values) == 1 else None
+        return _Cell(
+            exact if isinstance(exact, Fraction) else None, [around(*item) for item in values.items()]
+        )
+
+    distinct = {cell: read(cell) for cell in shown}
+    return [distinct[cell] for cell in cells]

@@ -1,0 +1,47 @@
+"""New candidates may have the old columns in another order. What is tied to a column follows its name."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from certified_gp.domains.candidates import Candidates
+from certified_gp.domains.column_names import column_order
+from certified_gp.kernels.definitions import Combination, Kernel, Named
+from certified_gp.numbers.exact.errors import InputError
+
+
+def order_of(old: Candidates, new: Candidates, required: bool) -> list[int] | None:
+    """For each new column, its position among the old ones. None if no column has moved, as far as is known.
+
+    If the order is `required`, names that cannot be matched are an error.
+    """
+    if not (old.names and new.names):
+        return None
+    try:
+        order = column_order(old.names, new.names)
+    except InputError:
+        numbered = tuple(map(str, range(len(old.names))))  # as pandas names a frame that has no names
+        if required and numbered not in (old.names, new.names):
+            raise
+        return None
+    return None if order == sorted(order) else order
+
+
+def kernel_for(kernel: Kernel, old: Candidates, order: Sequence[int]) -> Kernel:
+    """The same kernel, on columns in this order. A text column takes the entries of its labels along."""
+    widths = [len(old.categories.get(column, "_")) for column in range(len(order))]
+    ends = list(accumulate(widths))
+    return _moved(kernel, [entry for c in order for entry in range(ends[c] - widths[c], ends[c])])
+
+
+def _moved(kernel: Kernel, sources: list[int]) -> Kernel:
+    if isinstance(kernel, Combination):
+        return type(kernel)([_moved(part, sources) for part in kernel.kernels])
+    if not isinstance(kernel, Named):
+        return kernel
+    parameters = {}
+    for name, values in kernel.parameters().items():
+        follows = kernel.dims is None and len(values) == len(sources)
+        ordered = [values[source] for source in sources] if follows else list(values)
+        parameters[name] = ordered if len(ordered) > 1 else ordered[0]
+    dims = None if kernel.dims is None else [sources.index(d) if d in sources else d for d in kernel.dims]
+    return type(kernel)(**parameters, dims=dims)
