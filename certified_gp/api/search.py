@@ -30,6 +30,7 @@ from certified_gp.records import Observation, Step, Stop
 from certified_gp.search.loop import Loop
 from certified_gp.search.oracles import call_oracle, observation
 from certified_gp.search.problem.events import (
+    Assumed,
     Event,
     Fitted,
     Ledger,
@@ -360,7 +361,9 @@ class Search:
             self._on_step(len(loop.trace))
 
     def _require_candidate(self, event: Event) -> None:
-        require_candidates(self._journal, self.problem, [] if isinstance(event, Fitted) else [event.index])
+        require_candidates(
+            self._journal, self.problem, [] if isinstance(event, Fitted | Assumed) else [event.index]
+        )
 
     def _entry(self, event: Event, predict: bool) -> Entry:
         if not isinstance(event, Picked):
@@ -384,7 +387,8 @@ def _as_observed(outcome: Outcome) -> Problem:
     if outcome.is_campaign:
         ledger = outcome.ledger()
         answers = [(n, *item) for n, item in zip(ledger.origins, ledger.trace, strict=True) if n is not None]
-        agrees = practices(outcome.events[len(problem.failed) :]) <= {"batches"} and not ledger.waiting
+        later = practices(outcome.events[len(problem.failed) :])
+        agrees = later <= {"batches", "failing_regions"} and not ledger.waiting
         agrees = agrees and all(call_oracle(problem, index, n) == y for n, index, y in answers)
         if (stopped := ledger.stopped) is not None:
             own = call_oracle(problem, stopped.index, ledger.stopped_at)

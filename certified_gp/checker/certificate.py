@@ -42,10 +42,16 @@ EVENTS = {  # the required and the optional keys of each
     "tell": ("index y", ""),
     "unplanned": ("index y", ""),
     "fail": ("index", ""),
+    "assume": ("indices y noise_variance", ""),
     "correct": ("position index y", ""),
     "stop": ("index", ""),
 }
-PRACTICES = {"unplanned": "unplanned", "fail": "failures", "correct": "corrections"}
+PRACTICES = {
+    "unplanned": "unplanned",
+    "fail": "failures",
+    "assume": "failing_regions",
+    "correct": "corrections",
+}
 
 
 class Witness(NamedTuple):
@@ -97,6 +103,8 @@ class Event(NamedTuple):
     position: int = 0
     assumed: Sequence[Fraction] = ()
     fit: Fit | None = None
+    indices: Sequence[int] = ()
+    noise: Fraction = Fraction(0)
 
     @property
     def practice(self) -> str | None:
@@ -114,7 +122,10 @@ def _event(value: Any, where: str) -> Event:
     read = nullable(rational) if kind == "correct" else rational
     y = read(value["y"], "events.y") if "y" in value else None
     candidate, position = (index(value.get(key, 0), f"events.{key}") for key in ("index", "position"))
-    return Event(kind, candidate, y, position, items(value.get("assumed", []), "assumed", rational), fit)
+    assumed = items(value.get("assumed", []), "assumed", rational)
+    indices = items(value.get("indices", []), "events.indices", index)
+    noise = rational(value.get("noise_variance", "0"), "noise_variance")
+    return Event(kind, candidate, y, position, assumed, fit, indices, noise)
 
 
 def exact_hint(value: Hint) -> Fraction:

@@ -35,12 +35,14 @@ class Stretch(NamedTuple):
 class Moment(NamedTuple):
     """Step `t` of stretch number `stretch`. No pick may have the coordinates in `excluded`.
 
-    The first `observed` entries of its history are the trace, and the rest are stand-ins.
+    The first `observed` entries of its history are the trace. The next `failures` stand in for failures, and
+    the rest for picks that wait.
     """
 
     stretch: int
     t: int
     observed: int
+    failures: int
     excluded: frozenset[tuple[str, ...]]
 
 
@@ -55,6 +57,7 @@ class Course:
         self.answers: dict[
             int, tuple[int, Fraction | None]
         ] = {}  # by pick: its candidate, and the value told
+        self.assumption: list[Observation] = []  # the stand-ins for failures that are in force
         self.stops: list[int] = []  # the picks that were told to have no value
         self.replaced: list[Fraction] = []  # for each correction, the value before it
         self.stretches: list[Stretch] = []
@@ -70,13 +73,17 @@ class Course:
 
         spend(20)
         need(0 <= j < self.problem.count, "names no candidate")
+        if kind != "ask":
+            self.assumption = []
         if event.fit:
             self.rule_j2_fit(event.fit, name)
+        elif kind == "assume":
+            self.rule_j9_assumption(event, name)
         elif kind == "ask":
             need(not self.stops, "has a pick after the run has ended")
             need(len(event.assumed) == len(self.waiting), "has not one stand-in for each pick that waits")
-            self.moments.append(self.moment(event.assumed))
-            need(self.moments[-1].t < self.problem.horizon, "has a pick past the horizon")
+            self.moments.append(self.moment(self.assumption, event.assumed))
+            need(len(self.trace) + len(self.waiting) < self.problem.horizon, "has a pick past the horizon")
             self.waiting[j] = len(self.moments) - 1
         elif kind in ("tell", "stop"):
             need(j in self.waiting, "answers no pick that waits")
@@ -112,27 +119,44 @@ class Course:
             item if n in own else item._replace(noise=fit.noise) for n, item in enumerate(self.trace)
         ]
 
-    def moment(self, assumed: Sequence[Fraction] = ()) -> Moment:
-        """The present, with a stand-in value for the first so many of the picks that wait."""
+    def rule_j9_assumption(self, event: Event, name: str) -> None:
+        spend(20 * (len(event.indices) + len(self.failed) + len(self.trace)))
+        named = set(event.indices)
+        given_up = 0 < len(named) == len(event.indices) and named <= set(self.failed)
+        require(given_up, "J9", f"{name} does not name candidates that were given up, each once")
+        poor = all(self.problem.direction * (item.y - event.y) >= 0 for item in self.trace)
+        require(poor, "J9", f"{name} assumes a value that is better than one in the trace")
+        require(event.noise > 0, "J9", f"the noise variance of {name} is not positive")
+        self.assumption = [Observation(j, event.y, event.noise) for j in event.indices]
+
+    def values(self, moment: Moment) -> list[Fraction]:
+        """Those of the trace and of the picks that wait, from which an acquisition takes t and `best`."""
+        spend(10 * moment.t)
+        ys = [item.y for item in self.stretches[moment.stretch].observations[: moment.t]]
+        return ys[: moment.observed] + ys[moment.observed + moment.failures :]
+
+    def moment(self, failures: list[Observation], assumed: Sequence[Fraction] = ()) -> Moment:
+        """The present, with stand-ins for `failures` and for the first so many of the picks that wait."""
         spend(4 * len(self.trace) + 40 * (len(self.waiting) + len(self.failed)))
-        history = self.trace + [
-            Observation(j, y, self.noise) for j, y in zip(self.waiting, assumed, strict=False)
-        ]
+        history = (
+            self.trace
+            + failures
+            + [Observation(j, y, self.noise) for j, y in zip(self.waiting, assumed, strict=False)]
+        )
         pool, earlier = self.stretches[-1] if self.stretches else (None, [])
         if pool is self.pool and history[: len(earlier)] == earlier:  # lemma J6
             self.stretches.pop()
         self.stretches.append(Stretch(self.pool, history))
         observed = [item.site for item in self.trace] if "no_repeats" in self.problem.flags else []
         excluded = frozenset(map(self._key, [*observed, *self.waiting, *self.failed]))
-        return Moment(len(self.stretches) - 1, len(history), len(self.trace), excluded)
+        return Moment(len(self.stretches) - 1, len(history), len(self.trace), len(failures), excluded)
 
     def must_stop(self, moment: Moment) -> bool:
         """Whether `stop_below` binds. With refits it waits for enough values that beat the worst one."""
         problem = self.problem
         if "refit" not in problem.flags:
             return True
-        spend(10 * moment.observed)
-        ys = [problem.direction * o.y for o in self.stretches[moment.stretch].observations[: moment.observed]]
+        ys = [problem.direction * y for y in self.values(moment)[: moment.observed]]
         return len(ys) - ys.count(min(ys, default=0)) >= 3 * (len(problem.points.columns) + 3)
 
     def eligible(self, moment: Moment, j: int) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from .certificate import FAULTS, REASONS, Evidence, Pick, Result, Step, Witness
 from .course import Course, Moment, implied_events
 from .kernels import entries, psd_by_theorem
-from .limits import Plan, announce, hold, require, spend
+from .limits import Plan, announce, hold, require
 from .matrices import REFUTATIONS, require_null, rule_s1_undecided, rule_v3_matrix_proof
 from .posterior import History, Posterior, Views
 from .problem import Problem
@@ -52,6 +52,10 @@ class RunCertificate:
             claims = {"T1": "the initial data, and the events in their order, leave the trace"}
             if any(event.fit for event in self.events):
                 claims["J2"] = "each recorded fit is a valid model; that it fits the data is not claimed"
+            if "failing_regions" in self.practices:
+                claims["J9"] = (
+                    "each stand-in for failures is at candidates given up, and beats no measurement"
+                )
             plan.append((claims, self.rule_t1_trace))
             add("T2", "a stored oracle gives each answer to a pick", self.rule_t2_observations)
             add("T3", "each pick is eligible and has its delta", self.rule_t3_picks)
@@ -147,7 +151,8 @@ class RunCertificate:
         require(opening == [("fail", j) for j in failed], "T1", "the problem's failures do not come first")
         for place, event in enumerate(self.events):
             self.course.play(event, f"event {place}" if self.is_campaign else "the run")
-        self.end = self.course.moment()
+        is_scored = self.stopped or self.result.refused is not None
+        self.end = self.course.moment(self.course.assumption if is_scored else [])
         left = [item[:2] for item in self.course.trace]
         require(
             left == self.result.trace, "T1", "the trace is not what the initial data and the events leave"
@@ -157,7 +162,11 @@ class RunCertificate:
         if self.problem.oracle == "none" and self.is_campaign:
             return  # the events are the only record of what was measured
         later = {event.practice for event in self.events[len(self.problem.failed) :]}
-        require(later <= {None, "batches"}, "T2", "an oracle answers picks only, once and for all")
+        require(
+            later <= {None, "batches", "failing_regions"},
+            "T2",
+            "an oracle answers picks only, once and for all",
+        )
         for n, (j, y) in self.course.answers.items():
             value = self.problem.observe(n, j)
             fault = "has a value for this pick" if y is None else "does not give this value"
@@ -234,8 +243,7 @@ class RunCertificate:
 
     def _scores(self, posterior: Posterior, n: int, hints: Step) -> Scores:
         problem, moment = self.problem, self._moment(n)
-        spend(10 * moment.t)
-        ys = [item.y for item in self.course.stretches[moment.stretch].observations[: moment.t]]
+        ys = self.course.values(moment)
         acquisition, eligible = problem.kind.for_step(problem, ys), partial(self.course.eligible, moment)
         pick = self.picks[n] if n < len(self.picks) else None
         least = problem.selector == "exact" and n < len(self.recorded)

@@ -11,6 +11,7 @@ from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Reading, exact_text, finite, shorten
 from certified_gp.records import Observation, Stop
 from certified_gp.search.problem.events import (
+    Assumed,
     Corrected,
     Event,
     Failed,
@@ -219,6 +220,15 @@ class _Fail(_Line):
         return Entry(Failed(self.index), tuple(self.x) if self.x else None)
 
 
+class _Assume(_Line):
+    indices: list[int]
+    y: Unrounded
+    noise_variance: Unrounded
+
+    def entry(self) -> Entry:
+        return Entry(Assumed(tuple(self.indices), finite(self.y), finite(self.noise_variance)))
+
+
 class _Correct(_Line):
     position: int
     index: int
@@ -235,6 +245,7 @@ _LINES: dict[str, type[_Line]] = {
     "fit": _Fit,
     "unplanned": _Unplanned,
     "fail": _Fail,
+    "assume": _Assume,
     "correct": _Correct,
 }
 

@@ -189,7 +189,7 @@ def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
     shown, answers = _shown_picks(len(outcome.steps)), campaign_text.answers(outcome)
     pictures: list[Picture] = []
     labels, margins, first, states = [], {}, None, 0
-    for number, (posterior, history, selection, step, _) in enumerate(moments(outcome)):
+    for number, (posterior, history, _, _, selection, step, _) in enumerate(moments(outcome)):
         states += 1
         if number in shown or number >= len(outcome.steps):
             sites, ys = np.array([i for i, _ in history], np.intp), [nearest_float(y) for _, y in history]

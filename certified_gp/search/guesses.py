@@ -7,41 +7,84 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.gp.posterior import Posterior
+from certified_gp.gp.prior.prior import Prior
+from certified_gp.gp.rungs.base import Bounds
 from certified_gp.gp.state import enclose
-from certified_gp.numbers.exact.scalars import brief, floor_log
+from certified_gp.numbers.arithmetic.balls import ball, working_precision
+from certified_gp.numbers.exact.arrays import Mask
+from certified_gp.numbers.exact.scalars import brief, floor_log, nearest_float
 from certified_gp.records import Observation
 from certified_gp.search.problem.events import Prediction
 
 _SHARP = Fraction(1, 10**6)  # of the prior's standard deviation or variance
+_ALIKE = Fraction(95, 100)  # the prior correlation above which two picks tell much the same
 
 
-def stand_in(posterior: Posterior, trace: Sequence[Observation], index: int) -> Fraction:
-    """The posterior mean, rounded in the unit of the largest residual so that the unit of y plays no part."""
-    prior = posterior.prior
+def stand_in(
+    posterior: Posterior,
+    noise_variance: Fraction,
+    trace: Sequence[Observation],
+    batch: Sequence[int],
+    minimize: bool,
+) -> Fraction:
+    """A cautious value for the last pick of `batch`, so that the next pick looks elsewhere.
+
+    The posterior mean alone would leave the pick's neighbours as promising as before. So the value is half a
+    standard deviation worse, and for a second pick at one spot it is no better than the mean of the trace.
+    It is rounded in the unit of the largest residual, so that the unit of y plays no part.
+    """
+    prior, index, sign = posterior.prior, batch[-1], -1 if minimize else 1
     unit = max((abs(y - prior.mean(site)) for site, y in trace), default=0)
     if unit == 0:
         return prior.mean(index)
-    shift = _moments(posterior, index)[0] - prior.mean(index)
-    return prior.mean(index) + unit * round(shift / unit, 4)
+    [(mean, variance)] = approx_moments(posterior, [index])
+    gain = sign * (mean - prior.mean(index)) / unit - _root((variance + noise_variance) / unit**2, 9) / 2
+    if _is_crowded(prior, index, batch[:-1]):
+        shares = [float(sign * (y - prior.mean(site)) / unit) for site, y in trace]
+        gain = min(gain, Fraction(np.mean(shares)))
+    return prior.mean(index) + sign * unit * round(gain, 4)
+
+
+def _is_crowded(prior: Prior, index: int, others: Sequence[int]) -> bool:
+    if not others:
+        return False
+    with working_precision(64):
+        return any(
+            value > 0 and value * value > ball(_ALIKE**2 * prior.variance(index) * prior.variance(other))
+            for other, value in zip(others, prior.ball_block([index], others)[0], strict=True)
+        )
 
 
 def prediction(posterior: Posterior, noise_variance: Fraction, index: int) -> Prediction:
     """The standard deviation has two digits, and the mean is rounded to the same place."""
-    mean, variance = _moments(posterior, index)
+    [(mean, variance)] = approx_moments(posterior, [index])
     variance += noise_variance
     if variance == 0:
         return Prediction(Fraction(brief(mean, 17)), variance)
-    deviation = Fraction(Context(prec=2).sqrt(Context(prec=9).divide(*variance.as_integer_ratio())))
+    deviation = _root(variance, 2)
     place = Fraction(10) ** (floor_log(deviation, 10) - 1)
     return Prediction(round(mean / place) * place, deviation)
 
 
-def _moments(posterior: Posterior, index: int) -> tuple[Fraction, Fraction]:
-    scale = posterior.prior.total_variance(index)
-    for digits in (None, 10, 40, 160):
-        [mean], [variance], _ = enclose(
-            posterior, np.array([index]), digits, None if digits else lambda _: np.zeros(1, dtype=bool)
-        )
-        if mean.width**2 <= _SHARP**2 * scale and variance.width <= _SHARP * scale:
+def _root(value: Fraction, digits: int) -> Fraction:
+    return Fraction(Context(prec=digits).sqrt(Context(prec=digits + 7).divide(*value.as_integer_ratio())))
+
+
+def approx_moments(posterior: Posterior, indices: Sequence[int]) -> list[tuple[Fraction, Fraction]]:
+    """The mean and variance of each candidate, from the cheapest rung that gives about six digits."""
+    scales = [posterior.prior.total_variance(index) for index in indices]
+    doubles = np.array([nearest_float(scale) for scale in scales])
+
+    def blurred(bounds: Bounds) -> Mask:
+        sharp = bounds.mean_high - bounds.mean_low <= float(_SHARP) * np.sqrt(doubles)
+        return ~(sharp & (bounds.variance_high - bounds.variance_low <= float(_SHARP) * doubles))
+
+    for digits, too_wide in ((7, blurred), (40, None), (160, None)):
+        means, variances, _ = enclose(posterior, np.array(indices), digits, too_wide)
+        found = list(zip(means, variances, strict=True))
+        if all(
+            mean.width**2 <= _SHARP**2 * scale and variance.width <= _SHARP * scale
+            for (mean, variance), scale in zip(found, scales, strict=True)
+        ):
             break
-    return mean.midpoint, variance.midpoint
+    return [(mean.midpoint, variance.midpoint) for mean, variance in found]

@@ -12,9 +12,11 @@ from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import counted, finite, shorten
 from certified_gp.records import Observation, Step, Stop
 from certified_gp.search import guesses
+from certified_gp.search.approx_failures import assumption
 from certified_gp.search.fitting.fitter import Fitter, fittable
 from certified_gp.search.oracles import call_oracle
 from certified_gp.search.problem.events import (
+    Assumed,
     Event,
     Failed,
     Fitted,
@@ -26,10 +28,11 @@ from certified_gp.search.problem.events import (
 )
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
+from certified_gp.search.problem.selectors import Approximate, Exact
 from certified_gp.search.selectors import select
 from certified_gp.search.stopping import may_stop
 from certified_gp.search.stretches import Stretches, given_model, with_fit
-from certified_gp.status import Backend, Reason
+from certified_gp.status import Backend, Reason, Status
 
 # A fit is due after each of the first hundred observations, and then whenever the data have grown by 2%.
 _GROWTH = 50
@@ -52,7 +55,7 @@ class Loop:
         )
         self.steps: list[Step] = []
         self.halt: Stop | None = None  # why no pick can follow the events so far
-        self._stand_ins: tuple[Posterior | None, dict[int, Fraction]] = (None, {})
+        self._stand_ins: tuple[Posterior | None, dict[tuple[int, ...], Fraction]] = (None, {})
 
     @cached_property
     def _stretches(self) -> Stretches:
@@ -107,6 +110,8 @@ class Loop:
     def add(self, event: Event) -> None:
         if isinstance(event, Fitted):
             self._check(event)
+        if isinstance(event, Assumed) and not self._is_worst(event.y):
+            raise InputError("it assumes a value for failures that is better than one that was measured")
         self.ledger.add(event)
         self.halt = None
 
@@ -123,7 +128,7 @@ class Loop:
         return guesses.prediction(posterior, self._stretches.noise_variance, index)
 
     def _select(self, assumed: Sequence[Fraction] | None) -> Step | Stop:
-        """The next pick, which is recorded. Without `assumed`, a fit and stand-ins are made as needed."""
+        """The next pick, which is recorded. Without `assumed`, a fit and all stand-ins are made as needed."""
         problem, ledger = self.problem, self.ledger
         if self.fault:
             return self.fault
@@ -136,32 +141,49 @@ class Loop:
         if is_full:
             message = f"The search reached its horizon of {counted(int(problem.horizon), 'observation')}."
             return Stop(Reason.HORIZON_REACHED, message)
-        history = ledger.trace
-        if ledger.waiting:
-            assumed = self._believed(posterior) if assumed is None else assumed
-            stand_ins = ledger.stand_ins(assumed)
-            posterior, history = self._stretches.assuming(stand_ins), [*history, *stand_ins]
-            if isinstance(posterior, Stop):
+        if assumed is None:
+            self._assume(posterior)
+            if isinstance(posterior := self._stretches.assuming(), Stop):
                 return posterior
+            assumed = self._stand_ins_from(posterior)
+        stand_ins = ledger.stand_ins(assumed)
+        posterior = self._stretches.assuming(stand_ins)
+        if isinstance(posterior, Stop):
+            return posterior
         if problem.stop_below is not None and not may_stop(problem, ledger.trace):
             problem = self._without_threshold
-        step = select(problem, posterior, history, len(self.steps), ledger.barred)
-        if isinstance(step, Step):
-            self.steps.append(step)
-            ledger.add(Picked(step.index, tuple(assumed or ())))
-        return step
+        history = ledger.trace + stand_ins if stand_ins else ledger.trace
+        found = select(problem, posterior, history, len(self.steps), ledger.barred)
+        # The posterior may hold failures too, which use up none of the horizon.
+        if isinstance(found, Stop):
+            return replace(found, refused=found.refused and replace(found.refused, t=ledger.t))
+        self.steps.append(found if found.t == ledger.t else replace(found, t=ledger.t))
+        ledger.add(Picked(found.index, tuple(assumed)))
+        return self.steps[-1]
 
     @cached_property
     def _without_threshold(self) -> Problem:
         return self.problem.replace(stop_below=None)
 
-    def _believed(self, posterior: Posterior) -> list[Fraction]:
+    def _assume(self, observed: Posterior) -> None:
+        """Steer the next picks away from any region that fails. Picks from elsewhere face the data alone."""
+        problem, ledger = self.problem, self.ledger
+        is_due = ledger.failed and not ledger.assumption and isinstance(problem.selector, Exact | Approximate)
+        if is_due and (found := assumption(problem, observed, self._stretches.noise_variance, ledger)):
+            ledger.add(found)
+
+    def _stand_ins_from(self, posterior: Posterior) -> list[Fraction]:
+        """Each depends on the picks that wait before it, so it is kept under the list that ends with it."""
         if self._stand_ins[0] is not posterior:
             self._stand_ins = posterior, {}
-        known = self._stand_ins[1]
-        for index in self.ledger.waiting.keys() - known.keys():
-            known[index] = guesses.stand_in(posterior, self.ledger.trace, index)
-        return [known[index] for index in self.ledger.waiting]
+        known, waiting, noise = self._stand_ins[1], tuple(self.ledger.waiting), self._stretches.noise_variance
+        batches = [waiting[: count + 1] for count in range(len(waiting))]
+        for batch in batches:
+            if batch not in known:
+                known[batch] = guesses.stand_in(
+                    posterior, noise, self.ledger.trace, batch, self.problem.minimize
+                )
+        return [known[batch] for batch in batches]
 
     @cached_property
     def _fitter(self) -> Fitter:
@@ -178,6 +200,9 @@ class Loop:
         kernel, noise, mean = self._fitter.fit(self._stretches.data(), start)
         kernel = fittable(kernel)
         ledger.add(Fitted(tuple(map(finite, kernel.lengthscale)), finite(kernel.variance), noise, mean))
+
+    def _is_worst(self, value: Fraction) -> bool:
+        return all(y <= value if self.problem.minimize else y >= value for _, y in self.ledger.trace)
 
     def _check(self, fitted: Fitted) -> None:
         if not self.problem.refit:
@@ -217,7 +242,9 @@ class Loop:
         record = tuple(ledger.trace), tuple(self.steps)
         ended = Outcome(self.problem, stop, *record, backend=self.backend, events=tuple(ledger.events))
         # In a campaign, the last valid posterior may belong to another model, or to data since corrected.
-        if self.posterior is None or (isinstance(observed, Stop) and ended.is_campaign):
+        if self.posterior is None or (
+            ended.status is Status.POSTERIOR_SOLVE_UNAVAILABLE and ended.is_campaign
+        ):
             return ended
         found, rung = state(self.posterior, digits)
         name, bits = ("prior", 0) if rung is None else (rung.name, rung.bits)

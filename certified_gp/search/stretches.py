@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from certified_gp.gp.posterior import Posterior, Solver, admit
+from certified_gp.gp.posterior import Datum, Posterior, Solver, admit
 from certified_gp.gp.prior.prior import Prior
 from certified_gp.judging.lists.selection import Selection
 from certified_gp.numbers.exact.arrays import ExactArray
@@ -17,7 +17,7 @@ from certified_gp.numbers.exact.scalars import finite
 from certified_gp.records import Observation, Step, Stop
 from certified_gp.search.conditioning import initial_trace, solver_for
 from certified_gp.search.fitting.fitter import Measured, Model, fittable, with_values
-from certified_gp.search.problem.events import Fitted, Ledger, Picked
+from certified_gp.search.problem.events import Assumed, Fitted, Ledger, Picked
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.selectors import selection_for
@@ -49,7 +49,7 @@ class Stretches:
         self.fault = self._solver if isinstance(self._solver, Stop) else None
         self._stretch: tuple[Fitted | None, int] = (None, 0)
         self._observed: Posterior | Stop | None = None
-        self._assumed: list[tuple[Observation, Posterior]] = []
+        self._assumed: list[tuple[Datum, Posterior]] = []
         self._model: tuple[Fitted, Model] | None = None
         self.last_valid: Posterior | None = None
 
@@ -92,17 +92,21 @@ class Stretches:
             self._observed = self._observed.after(*ledger.trace[self._observed.t], noise)
         return self._observed
 
-    def assuming(self, stand_ins: Sequence[Observation]) -> Posterior | Stop:
-        """The posterior as if these values had been observed too. A batch extends the last such one."""
-        posterior = self.observed()
-        if [item for item, _ in self._assumed] != list(stand_ins[: len(self._assumed)]):
-            self._assumed = []
-        posterior = self._assumed[-1][1] if self._assumed else posterior
-        for item in stand_ins[len(self._assumed) :]:
-            if isinstance(posterior, Posterior):
-                posterior = posterior.after(*item, self.noise_variance)
-            if isinstance(posterior, Posterior):
-                self._assumed.append((item, posterior))
+    def assuming(self, stand_ins: Sequence[Observation] = ()) -> Posterior | Stop:
+        """The posterior as if the assumption in force, and then these values, had been observed too.
+
+        The posteriors on the way are kept, since the next pick of a batch extends the last of them.
+        """
+        posterior, failed = self.observed(), self._ledger.assumption
+        data = [(index, failed.y, failed.noise_variance) for index in failed.indices] if failed else []
+        data += [(*item, self.noise_variance) for item in stand_ins]
+        for position, datum in enumerate(data):
+            if position < len(self._assumed) and self._assumed[position][0] == datum:
+                posterior = self._assumed[position][1]
+            elif isinstance(posterior, Posterior):
+                del self._assumed[position:]
+                if isinstance(posterior := posterior.after(*datum), Posterior):
+                    self._assumed.append((datum, posterior))
         return posterior
 
     def _new_solver(self) -> Solver | Stop:
@@ -115,44 +119,53 @@ class Stretches:
 
 
 class Moment(NamedTuple):
-    """A posterior of a finished run, the `history` behind it, and the step that was judged on it, if any.
+    """A posterior of a finished run, the data behind it, and the step that was judged on it, if any.
 
+    The data are the measured `trace`, any `assumption` on failures, and `stand_ins` for picks that waited.
     `extends` says that the model is that of the moment before, and that the history has only grown since.
     """
 
     posterior: Posterior
-    history: Sequence[Observation]
+    trace: Sequence[Observation]
+    assumption: Assumed | None
+    stand_ins: Sequence[Observation]
     selection: Selection | None
     step: Step | None
     extends: bool
 
 
 def moments(outcome: Outcome) -> Iterator[Moment]:
-    """One for each of `judged_steps`, and then one for the state, unless that is the last of those."""
+    """One for each of `judged_steps` and for a stop at the threshold. Then the state, if it differs."""
     problem, steps = outcome.problem, iter(outcome.steps)
     ledger = Ledger.of(initial_trace(problem))
     stretches = Stretches(problem, outcome.backend, ledger)
     before: Posterior | None = None
 
-    def moment(posterior: Posterior, history: list[Observation], step: Step | None, scored: bool) -> Moment:
+    def moment(
+        posterior: Posterior | Stop, stand_ins: list[Observation], step: Step | None, scored: bool
+    ) -> Moment:
         nonlocal before
+        if isinstance(posterior, Stop):
+            raise TypeError("a step was judged without a posterior")
         extends = before is not None and before.solver is posterior.solver
         if extends and before is not None and outcome.is_campaign:
             extends = posterior.history.observations[: before.t] == before.history.observations
         before = posterior
-        selection = selection_for(problem, posterior, history, ledger.barred) if scored else None
-        return Moment(posterior, history, selection, step, extends)
+        trace = ledger.trace[: posterior.t]
+        selection = selection_for(problem, posterior, trace + stand_ins, ledger.barred) if scored else None
+        return Moment(
+            posterior, trace, ledger.assumption if scored else None, stand_ins, selection, step, extends
+        )
 
     for event in outcome.events:
         if isinstance(event, Picked):
             stand_ins = ledger.stand_ins(event.assumed)
-            posterior = stretches.assuming(stand_ins)
-            if isinstance(posterior, Stop):
-                raise TypeError("a pick was made without a posterior")
-            yield moment(posterior, [*ledger.trace, *stand_ins], next(steps), True)
+            yield moment(stretches.assuming(stand_ins), stand_ins, next(steps), True)
         ledger.add(event)
     if outcome.state is not None:
         stretches.observed()
         stop, last = outcome.stop, stretches.last_valid
-        if last is not None and (last is not before or stop.refused or stop.best):
-            yield moment(last, ledger.trace[: last.t], stop.refused, bool(stop.refused or stop.best))
+        if stop.refused or stop.best:
+            yield moment(stretches.assuming(), [], stop.refused, True)
+        if last is not None and last is not before:
+            yield moment(last, [], None, False)

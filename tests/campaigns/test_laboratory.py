@@ -24,41 +24,68 @@ REFIT = {**EI, "options": {"refit": True, "no_repeats": True}}
 X = np.array([0, 0.1, 0.3, 0.45, 0.6, 0.8, 1])
 
 
-def plain_scores(model, history, ei):
-    """The scores by the textbook's formulas, in floats."""
+def plain_scores(model, history, ei, assumption=None):
+    """The means, scores and variances by the textbook's formulas, in floats."""
     length, variance, noise, mean = (float(Fraction(value)) for value in model)
     kernel = variance * np.exp(-(np.subtract.outer(X, X) ** 2) / 2 / length**2)
-    sites, ys = [index for index, _ in history], np.array([float(Fraction(y)) for _, y in history])
-    weights = np.linalg.solve(kernel[np.ix_(sites, sites)] + noise * np.eye(len(sites)), kernel[sites])
+    data = [(index, y, noise) for index, y in history]
+    data += (
+        [(i, assumption["y"], assumption["noise_variance"]) for i in assumption["indices"]]
+        if assumption
+        else []
+    )
+    sites = [index for index, _, _ in data]
+    ys, noises = (np.array([float(Fraction(item[part])) for item in data]) for part in (1, 2))
+    weights = np.linalg.solve(kernel[np.ix_(sites, sites)] + np.diag(noises), kernel[sites])
     mu, s = mean + (ys - mean) @ weights, np.sqrt(variance - (weights * kernel[sites]).sum(axis=0))
-    gain = mu - max(ys, default=mean)
-    return mu, gain * norm.cdf(gain / s) + s * norm.pdf(gain / s) if ei else mu + 2 * s
+    gain = mu - max(ys[: len(history)], default=mean)
+    return mu, gain * norm.cdf(gain / s) + s * norm.pdf(gain / s) if ei else mu + 2 * s, s * s + noise
+
+
+def cautious(model, trace, waiting, assumption):
+    """Half a standard deviation below the mean, and at most the trace's mean beside an earlier pick."""
+    (mu, _, variance), ys = (
+        plain_scores(model, trace, True, assumption),
+        [float(Fraction(y)) for _, y in trace],
+    )
+    if all(y == float(Fraction(model[3])) for y in ys):
+        return [float(Fraction(model[3]))] * len(waiting)
+    alike = np.exp(-(np.subtract.outer(X, X) ** 2) / 2 / float(Fraction(model[0])) ** 2) > 0.95
+    return [
+        min(mu[i] - np.sqrt(variance[i]) / 2, np.mean(ys) if alike[i, waiting[:n]].any() else np.inf)
+        for n, i in enumerate(waiting)
+    ]
 
 
 def assert_picks_are_best(events, ei, no_repeats):
     model, trace, waiting, failed = ("0.2", 1, "0.01", 0), [], [], []
+    assumption = None
     for event in events:
         kind, index = event["event"], event.get("index")
+        if kind != "ask":
+            assumption = event if kind == "assume" else None
         if kind == "fit":
             model = (*event["lengthscale"], event["variance"], event["noise_variance"], event["mean"])
         elif kind == "ask":
             stand_ins = list(zip(waiting, event.get("assumed", []), strict=True))
-            believed = plain_scores(model, trace, ei)[0][waiting]
+            believed = cautious(model, trace, waiting, assumption)
             assert [float(Fraction(y)) for _, y in stand_ins] == pytest.approx(believed, abs=1e-2)
-            scores = plain_scores(model, trace + stand_ins, ei)[1]
+            scores = plain_scores(model, trace + stand_ins, ei, assumption)[1]
             scores[waiting + failed + [site for site, _ in trace if no_repeats]] = -np.inf
             assert scores[index] >= scores.max() - 1e-9 * abs(scores.max())
             waiting.append(index)
         elif kind == "correct":
             trace[event["position"] : event["position"] + 1] = [(index, event["y"])] * bool(event["y"])
-        else:
+        elif kind != "assume":
             waiting = [other for other in waiting if other != index]
             trace += [(index, event["y"])] if "y" in event else []
             failed += [index] * (kind == "fail")
 
 
 ACTIONS = st.tuples(
-    st.sampled_from(["ask", "ask", "tell", "tell", "tell", "fail", "unplanned", "correct", "take back"]),
+    st.sampled_from(
+        ["ask", "ask", "tell", "tell", "tell", "fail", "fail", "unplanned", "correct", "take back"]
+    ),
     st.integers(0, 6),
     st.integers(-5, 5),
 )

@@ -187,6 +187,61 @@ def test_j2_a_kernel_that_cannot_be_fitted(kernel):
     assert "can be fitted" in rejected(certificate, "J2").text
 
 
+@cache
+def _failing(rule, stops):
+    """The last two sites fail. With UCB, a coefficient for each length shows that failures do not count in t."""
+    changes = {"options": {"minimize": True}, "failed": ["0.8", "1"], "horizon": 4, "oracle": TABLE}
+    if stops:
+        changes["options"]["stop_below"] = "100"
+    coefficients = [None, None, 1, 9] if rule == "ucb" else None
+    campaign = search(acquisition={"type": rule}, coefficients=coefficients, **changes)
+    campaign.ask(2)
+    return campaign.so_far().certificate()
+
+
+def failing(rule="ei", stops=False):
+    return copy.deepcopy(_failing(rule, stops))
+
+
+@pytest.mark.parametrize(("rule", "stops"), [("ei", False), ("ucb", False), ("ei", True)])
+def test_j9_an_assumption_is_shown_and_each_step_is_judged_on_it(rule, stops):
+    certificate = failing(rule, stops)
+    report = accepted(certificate)
+    # The values so far are 1 and 2, and less is better.
+    assert report.details["failing regions"] == "2 candidates: [5, 6]\ny 2.25\nnoise_variance 0.02"
+    assert "NOT a measurement" in report.headline
+    for change in ({"y": "9"}, {"noise_variance": "5"}, {"indices": [6]}):
+        forged = failing(rule, stops)
+        events(forged, "assume")[0].update(change)
+        assert cgp.check(forged).refuted[0].rule in ("S3", "A1", "A5", "A6")
+    certificate["result"]["extensions"].remove("failing_regions")
+    rejected(certificate, "S1")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"indices": [1]}, "given up"),
+        ({"indices": [5, 5]}, "each once"),
+        ({"indices": []}, "given up"),
+        ({"y": "1.99"}, "better than one"),
+        ({"noise_variance": "0"}, "not positive"),
+    ],
+)
+def test_j9_an_assumption_that_is_not_allowed(change, words, only):
+    certificate = failing()
+    honest = events(certificate, "assume")[0]
+    only("J9", insert(certificate, honest, {**honest, **change}), words)
+
+
+def test_j9_an_assumption_does_not_outlast_another_event():
+    certificate = failing()
+    del certificate["problem"]["oracle"]
+    accepted(certificate)
+    insert(certificate, events(certificate, "ask")[0], {"event": "fail", "index": 5})
+    assert cgp.check(certificate).verdict != "proved"
+
+
 def test_t2_a_value_that_is_not_the_oracles(only):
     certificate = made("run")
     certificate["problem"]["oracle"]["values"][events(certificate, "tell")[1]["index"]] = "99"

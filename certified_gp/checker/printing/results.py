@@ -146,6 +146,13 @@ def _taken_as_given(run: RunCertificate) -> dict[str, str]:
         found["fits"] = [f"{name} {spread(each)}" for name, each in values]
     if assumed := [y for event in run.events for y in event.assumed]:
         found["stand-ins"] = [spread(assumed)]
+    if assumptions := [event for event in run.events if event.kind == "assume"]:
+        sites = sorted({j for event in assumptions for j in event.indices})
+        found["failing regions"] = [
+            f"{counted(len(sites), 'candidate')}: {brief(sites, 50)}",
+            f"y {spread([event.y for event in assumptions])}",
+            f"noise_variance {spread([event.noise for event in assumptions])}",
+        ]
     # A value that is no longer in the trace may have steered picks, and a long list is cut short.
     if gone := [*run.course.replaced, *(event.y for event in run.events if event.kind == "unplanned")]:
         found["outside values"] = [f"{spread(gone)}, which were corrected or unplanned"]
@@ -179,5 +186,8 @@ def _campaign(run: RunCertificate, words: Words, events_digest: str) -> Words:
     if "batches" in run.practices:
         unchecked.append("how the stand-in values were found; others would give other picks")
         lines.append("Picks that still waited count with recorded stand-in values, NOT certified.")
+    if counts["assume"]:
+        unchecked.append("that the failures with stand-in values lie in a region that always fails")
+        lines.append("Some failures count with a recorded stand-in value, which is NOT a measurement.")
     details = {**words.details, "events": events, **_taken_as_given(run), "events digest": events_digest}
     return Words("\n".join(lines), details, unchecked)

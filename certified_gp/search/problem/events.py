@@ -63,6 +63,19 @@ class Failed:
 
 
 @dataclass(frozen=True)
+class Assumed:
+    """The picks that follow at once are made as if these failed candidates had given `y`, with this noise."""
+
+    indices: tuple[int, ...]
+    y: Fraction
+    noise_variance: Fraction
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {"y": exact_text(self.y), "noise_variance": exact_text(self.noise_variance)}
+        return {"event": "assume", "indices": list(self.indices), **values}
+
+
+@dataclass(frozen=True)
 class Corrected:
     """Entry `position` of the trace, which is at candidate `index`, becomes `y`. None takes it out."""
 
@@ -86,7 +99,7 @@ class Stopped:
         return {"event": "stop", "index": self.index}
 
 
-Event: TypeAlias = Fitted | Picked | Told | Failed | Corrected | Stopped
+Event: TypeAlias = Fitted | Picked | Told | Failed | Assumed | Corrected | Stopped
 
 
 class Prediction(NamedTuple):
@@ -97,7 +110,7 @@ class Prediction(NamedTuple):
 
 
 class Turn(NamedTuple):
-    """A pick, and the length of the history on which it was made, stand-in values included."""
+    """A pick, and the length of the history on which it was made, picks that waited included."""
 
     index: int  # type: ignore[assignment]  # hides tuple.index, which means nothing here
     t: int
@@ -110,7 +123,8 @@ class Ledger:
     Picks are numbered from 0. `origins` has, for each entry of the trace, the number of the pick that it
     answers, and `waiting` has the number of each unanswered pick under its candidate, the oldest first.
     `fitted_on` counts the observations behind the latest fit, and is None once one has been corrected.
-    `stopped_at` is the number of the pick whose observation was unavailable.
+    `stopped_at` is the number of the pick whose observation was unavailable. `assumption` is in force until
+    any event but a pick.
     """
 
     trace: list[Observation]
@@ -125,6 +139,7 @@ class Ledger:
     fitted_on: int | None = None
     stopped: Stopped | None = None
     stopped_at: int = 0
+    assumption: Assumed | None = None
 
     @classmethod
     def of(cls, initial: Iterable[Observation], events: Iterable[Event] = ()) -> "Ledger":
@@ -163,12 +178,19 @@ class Ledger:
             case Failed(index):
                 self.waiting.pop(index, None)
                 self.failed.append(index)
+            case Assumed(indices, _, noise):
+                if not (indices and set(indices) <= set(self.failed) and len(set(indices)) == len(indices)):
+                    raise InputError("it does not name candidates that were given up, each once")
+                if noise <= 0:
+                    raise InputError("its noise variance is not positive")
             case Corrected():
                 self._correct(event)
             case Stopped(index):
                 number = self._answered(index)
                 if self.stopped is None:
                     self.stopped, self.stopped_at = event, number
+        if not isinstance(event, Picked):
+            self.assumption = event if isinstance(event, Assumed) else None
         self.events.append(event)
 
     def _answered(self, index: int) -> int:
@@ -191,6 +213,7 @@ class Ledger:
 PRACTICES = {
     "batches": "some picks were made while others still waited for their observations",
     "corrections": "some values were corrected afterwards",
+    "failing_regions": "some failures were taken for a region that fails, and counted with a poor value",
     "failures": "some candidates were given up",
     "unplanned": "some experiments had not been suggested",
 }
@@ -207,6 +230,8 @@ def practices(events: Iterable[Event]) -> set[str]:
                 found.add("corrections")
             case Failed():
                 found.add("failures")
+            case Assumed():
+                found.add("failing_regions")
             case Told(planned=False):
                 found.add("unplanned")
     return found

@@ -22,7 +22,8 @@ TRUE_MODEL_DECLARED = (
 )
 NOT_CERTIFIED = {
     "refit": " The fit of the model is not certified: each pick is proved for the values recorded before it.",
-    "batches": " The stand-in values for picks that waited are rounded predictions, and are not certified.",
+    "batches": " The stand-in values for picks that waited are guesses, and are not certified.",
+    "failing_regions": " Which failures form a region, and the value that stands in for them, are guesses.",
 }
 
 

@@ -1,0 +1,62 @@
+"""A guess at which failed experiments lie in a region that always fails, and at a value to stand for them."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from certified_gp.gp.posterior import Posterior
+from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.search.guesses import approx_moments
+from certified_gp.search.problem.events import Assumed, Ledger
+from certified_gp.search.problem.problem import Problem
+
+_NEIGHBOURS = 2
+_MOST_FAILURES = 500  # the latest ones; each is one more row for every pick
+# Of the prior variance. Without it, a cliff at the edge of the region would make a smooth model overshoot.
+_SOFTNESS = Fraction(1, 100)
+
+
+def assumption(problem: Problem, posterior: Posterior, noise: Fraction, ledger: Ledger) -> Assumed | None:
+    """A poor value for the failures that look like a region, or None if each looks like an accident.
+
+    A failure belongs to a region if another is among the two nearest sites that were tried. Once there is
+    such a region, so does any failure where little is lost, because the model expects a value in the worse
+    half of those seen. A site that also has a measurement never does.
+    """
+    sites, prior, sign = problem.candidates.sites, posterior.prior, -1 if problem.minimize else 1
+    measured = dict.fromkeys(int(sites[index]) for index, _ in ledger.trace)
+    by_site = {int(sites[index]): index for index in ledger.failed}
+    failed = [index for site, index in by_site.items() if site not in measured][-_MOST_FAILURES:]
+    if len(failed) < 2:
+        return None
+    points = _scaled(problem.candidates.points.nearest, [*failed, *measured])
+    clustered = [_has_failed_neighbour(points, n, len(failed)) for n in range(len(failed))]
+    noise += _SOFTNESS * max(map(prior.variance, failed))
+    if not any(clustered) or noise == 0:
+        return None
+    values = [sign * y for _, y in ledger.trace]
+    worst, best = min(values, default=0), max(values, default=0)
+    means = (sign * mean for mean, _ in approx_moments(posterior, failed))
+    indices = [
+        index
+        for index, is_clustered, mean in zip(failed, clustered, means, strict=True)
+        if is_clustered or worst == best or 2 * mean < worst + best
+    ]
+    # A value above the prior mean would draw picks to the region.
+    floors = [sign * prior.mean(index) for index in indices] + [worst - (best - worst) / 4] * bool(values)
+    return Assumed(tuple(indices), sign * min(floors), noise)
+
+
+@np.errstate(all="ignore")
+def _scaled(points: Floats, rows: Sequence[int]) -> Floats:
+    """Those rows, in the units in which each column runs from 0 to 1."""
+    low = points.min(axis=0)
+    return np.nan_to_num((points[rows] - low) / (points.max(axis=0) - low))
+
+
+def _has_failed_neighbour(points: Floats, row: int, failures: int) -> bool:
+    """The first rows of `points` are the `failures`. Rounding keeps the ties of a grid."""
+    distances = np.square(points - points[row]).sum(axis=1).round(9)
+    distances[row] = np.inf
+    return bool((distances[failures:] < distances[:failures].min()).sum() < _NEIGHBOURS)
