@@ -157,7 +157,7 @@ class Course:
         if "refit" not in problem.flags:
             return True
         ys = [problem.direction * y for y in self.values(moment)[: moment.observed]]
-        return len(ys) - ys.count(min(ys, default=0)) >= 3 * (len(problem.points.columns) + 3)
+        return len(ys) - ys.count(min(ys, default=Fraction(0))) >= 3 * (len(problem.points.columns) + 3)
 
     def eligible(self, moment: Moment, j: int) -> bool:
         allowed = 0 <= j < self.problem.selectable

@@ -36,7 +36,7 @@ def assumption(problem: Problem, posterior: Posterior, noise: Fraction, ledger: 
     if not any(clustered) or noise == 0:
         return None
     values = [sign * y for _, y in ledger.trace]
-    worst, best = min(values, default=0), max(values, default=0)
+    worst, best = min(values, default=Fraction(0)), max(values, default=Fraction(0))
     means = (sign * mean for mean, _ in approx_moments(posterior, failed))
     indices = [
         index
@@ -52,7 +52,8 @@ def assumption(problem: Problem, posterior: Posterior, noise: Fraction, ledger: 
 def _scaled(points: Floats, rows: Sequence[int]) -> Floats:
     """Those rows, in the units in which each column runs from 0 to 1."""
     low = points.min(axis=0)
-    return np.nan_to_num((points[rows] - low) / (points.max(axis=0) - low))
+    scaled: Floats = np.nan_to_num((points[rows] - low) / (points.max(axis=0) - low))
+    return scaled
 
 
 def _has_failed_neighbour(points: Floats, row: int, failures: int) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from decimal import Context
 from fractions import Fraction
+from statistics import fmean
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def stand_in(
     gain = sign * (mean - prior.mean(index)) / unit - _root((variance + noise_variance) / unit**2, 9) / 2
     if _is_crowded(prior, index, batch[:-1]):
         shares = [float(sign * (y - prior.mean(site)) / unit) for site, y in trace]
-        gain = min(gain, Fraction(np.mean(shares)))
+        gain = min(gain, Fraction(fmean(shares)))
     return prior.mean(index) + sign * unit * round(gain, 4)
 
 
@@ -76,8 +77,9 @@ def approx_moments(posterior: Posterior, indices: Sequence[int]) -> list[tuple[F
     doubles = np.array([nearest_float(scale) for scale in scales])
 
     def blurred(bounds: Bounds) -> Mask:
-        sharp = bounds.mean_high - bounds.mean_low <= float(_SHARP) * np.sqrt(doubles)
-        return ~(sharp & (bounds.variance_high - bounds.variance_low <= float(_SHARP) * doubles))
+        sharp: Mask = bounds.mean_high - bounds.mean_low <= float(_SHARP) * np.sqrt(doubles)
+        sharp &= bounds.variance_high - bounds.variance_low <= float(_SHARP) * doubles
+        return ~sharp
 
     for digits, too_wide in ((7, blurred), (40, None), (160, None)):
         means, variances, _ = enclose(posterior, np.array(indices), digits, too_wide)

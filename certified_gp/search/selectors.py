@@ -88,14 +88,14 @@ def select(
         return Stop(Reason.NO_ELIGIBLE_CANDIDATE, given_up if barred else message)
     best, is_above, _ = selection.best(problem.stop_below)
     if problem.stop_below is not None and not is_above:
-        return _at_threshold(selection, problem.stop_below, best, is_above is None)
+        return _at_threshold(selection, problem.stop_below, best, is_above is None, len(trace))
     found = _proposed(problem, selection, trace, number)
     if isinstance(found, Step):
         return replace(found, best=best)
     return found if found.refused is None else replace(found, refused=replace(found.refused, best=best))
 
 
-def _at_threshold(selection: Selection, threshold: Fraction, best: BestScore, is_open: bool) -> Stop:
+def _at_threshold(selection: Selection, threshold: Fraction, best: BestScore, is_open: bool, t: int) -> Stop:
     title, among = selection.acquisition.title, "" if selection.eligible is None else " that may be picked"
     if is_open:
         return Stop(
@@ -105,7 +105,7 @@ def _at_threshold(selection: Selection, threshold: Fraction, best: BestScore, is
         )
     return Stop(
         Reason.SCORE_BELOW_THRESHOLD,
-        f"The search stopped after {counted(selection.posterior.t, 'observation')}, because the {title} "
+        f"The search stopped after {counted(t, 'observation')}, because the {title} "
         f"of every candidate{among} is at most stop_below = {exact_text(threshold)}.",
         best=best,
     )

@@ -132,7 +132,7 @@ def test_a_released_journal_with_failures_and_batches_replays_unchanged_and_goes
     picks, now = search.ask(3), search.so_far().to_dict()
     assert path.read_bytes() == (RELEASED / "open.jsonl").read_bytes()
     assert all(now[key] == then[key] for key in ("events", "trace", "deltas", "status", "extensions"))
-    assert search.ask(4)[:3] == picks
+    assert repr(search.ask(4)[:3]) == repr(picks)
     assert len(assumptions(search.so_far())) == 1
     assert cgp.check(search.so_far().certificate())
 

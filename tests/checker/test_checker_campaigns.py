@@ -189,8 +189,8 @@ def test_j2_a_kernel_that_cannot_be_fitted(kernel):
 
 @cache
 def _failing(rule, stops):
-    """The last two sites fail. With UCB, a coefficient for each length shows that failures do not count in t."""
-    changes = {"options": {"minimize": True}, "failed": ["0.8", "1"], "horizon": 4, "oracle": TABLE}
+    """The last two sites fail. UCB's list of coefficients shows that failures do not count in t."""
+    changes = {"options": {"minimize": True}, "failed": ["0.8", "1"], "horizon": 4}
     if stops:
         changes["options"]["stop_below"] = "100"
     coefficients = [None, None, 1, 9] if rule == "ucb" else None
@@ -236,8 +236,6 @@ def test_j9_an_assumption_that_is_not_allowed(change, words, only):
 
 def test_j9_an_assumption_does_not_outlast_another_event():
     certificate = failing()
-    del certificate["problem"]["oracle"]
-    accepted(certificate)
     insert(certificate, events(certificate, "ask")[0], {"event": "fail", "index": 5})
     assert cgp.check(certificate).verdict != "proved"
 
