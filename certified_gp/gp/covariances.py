@@ -1,6 +1,7 @@
 """Tables of posterior covariances. They are proved in whole arrays, and made exact only when read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
@@ -17,7 +18,7 @@ from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung
 from certified_gp.gp.rungs.pairs import PairBall, PairsRung
 from certified_gp.numbers.exact.arrays import Floats, Indices
-from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures
+from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures, LazyEnclosures
 
 # Balls for one entry of a long history need no factor of C. After this many reads, the rest are made at once.
 _SINGLE_READS = 8
@@ -123,7 +124,8 @@ class Covariances(Sequence[Enclosures]):
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
-        return Enclosures(self._ends[0, row], self._ends[1, row], _FinerEntries(self, row))
+        finer = LazyEnclosures(self._finer[row], partial(self._finer_entry, row))
+        return Enclosures(self._ends[0, row], self._ends[1, row], finer)
 
     def __iter__(self) -> Iterator[Enclosures]:
         self._reads = _SINGLE_READS
@@ -150,21 +152,3 @@ class Covariances(Sequence[Enclosures]):
 
     def __repr__(self) -> str:
         return "Covariances({:,} × {:,})".format(*self.shape)
-
-
-class _FinerEntries(Mapping[int, Enclosure]):
-    """The entries of one row that are finer than doubles."""
-
-    def __init__(self, table: Covariances, row: int) -> None:
-        self._table, self._row, self._marks = table, row, table._finer[row]
-
-    def __getitem__(self, column: int) -> Enclosure:
-        if not self._marks[column]:
-            raise KeyError(column)
-        return self._table._finer_entry(self._row, column)
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(np.flatnonzero(self._marks).tolist())
-
-    def __len__(self) -> int:
-        return int(self._marks.sum())

@@ -12,7 +12,7 @@ from certified_gp.gp.covariances import Covariances
 from certified_gp.gp.posterior import Posterior, admit
 from certified_gp.gp.prior.precision import checked_precision
 from certified_gp.gp.prior.prior import NO_OFFSET, Prior
-from certified_gp.gp.rungs.pairs import PairsMemo
+from certified_gp.gp.rungs.memo import FactorMemo
 from certified_gp.kernels import Kernel
 from certified_gp.kernels.validation import kernel_faults, non_finite_places, require_short_entries
 from certified_gp.numbers.exact import limits
@@ -173,12 +173,12 @@ class ConditionedGP(Frozen):
         solver = admit(prior, self._backend, self._max_precision, expected_rows=count, size=len(query))
         if isinstance(solver, Stop):
             return solver
-        solver.pairs_memo = self._pairs_memo
+        solver.memo = self._memo
         return solver.posterior([(len(query) + row, *datum) for row, datum in enumerate(self.data)])
 
     @cached_property
-    def _pairs_memo(self) -> PairsMemo:
-        return PairsMemo()
+    def _memo(self) -> FactorMemo:
+        return FactorMemo()
 
     @cached_property
     def data(self) -> list[tuple[Fraction, Fraction]]:
@@ -226,7 +226,7 @@ class ConditionedGP(Frozen):
 
     def __getstate__(self) -> dict[str, Any]:
         # Rungs hold FLINT's objects, which cannot be pickled.
-        return {name: value for name, value in vars(self).items() if name not in ("observed", "_pairs_memo")}
+        return {name: value for name, value in vars(self).items() if name not in ("observed", "_memo")}
 
     def __repr__(self) -> str:
         return f"ConditionedGP({self.gp.kernel!r}, {len(self.x):,} observations)"

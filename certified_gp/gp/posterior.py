@@ -17,7 +17,8 @@ from certified_gp.gp.rungs.ball import BallRung
 from certified_gp.gp.rungs.base import FineRung, FloatRung, Rung
 from certified_gp.gp.rungs.float64 import Float64Rung, SecondOrderRung, kernel_in_range
 from certified_gp.gp.rungs.history import History, Row, common_prefix
-from certified_gp.gp.rungs.pairs import PairsMemo, PairsRung
+from certified_gp.gp.rungs.memo import FactorMemo
+from certified_gp.gp.rungs.pairs import PairsRung
 from certified_gp.gp.rungs.rational import RationalRung
 from certified_gp.gp.rungs.refined import RefinedRung
 from certified_gp.numbers.arithmetic.balls import working_precision
@@ -61,7 +62,7 @@ class Solver:
         self._lowest_bits = min(FIRST_BITS, max_precision or FIRST_BITS)
         self._latest_fine: dict[int | None, BallRung | RationalRung] = {}
         # A caller that asks one model about many lists of points puts its own here.
-        self.pairs_memo: PairsMemo | None = None
+        self.memo: FactorMemo | None = None
         self._refined_uses: Counter[int] = Counter()
 
     def posterior(self, data: Sequence[Datum] = ()) -> "Posterior | Stop":
@@ -108,13 +109,13 @@ class Solver:
         return wanted and machine_is_sound() and self._latest_float is not None
 
     def float64_rung(self, rows: Sequence[Row]) -> Float64Rung | None:
-        rung = self._latest_float and self._latest_float.after(rows)
+        rung = self._latest_float and self._latest_float.after(rows, self.memo)
         self._latest_float = rung or self._latest_float
         return rung
 
     def pairs_rung(self, rows: Sequence[Row]) -> PairsRung | None:
         return (
-            PairsRung.of(self.prior, self._latest_float.kernel, rows, self.pairs_memo)
+            PairsRung.of(self.prior, self._latest_float.kernel, rows, self.memo)
             if self._latest_float
             else None
         )

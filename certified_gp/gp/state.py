@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,11 +11,11 @@ from certified_gp.gp.covariances import Covariances
 from certified_gp.gp.digits import FLOAT_DIGITS, climb_for_digits, floats_suffice, pairs_suffice, with_digits
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.rungs.base import Bounds, FineRung, FloatRung, Rung
-from certified_gp.gp.rungs.pairs import PairsRung
+from certified_gp.gp.rungs.pairs import PairBall, PairsRung
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, with_radius
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import Indices, Mask
-from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures
+from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures, LazyEnclosures
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.memory import require_memory
 from certified_gp.records import State
@@ -66,6 +67,8 @@ def enclose(
     else:
         known = np.isin(indices, [index for site in posterior.noiseless for index in prior.equal_sites(site)])
     found: dict[int, MeanAndVariance] = {}
+    # The high parts, low parts and radii of the means and of the variances, where pairs give the digits.
+    paired = np.zeros((2, 3, len(indices) if (digits or 0) > FLOAT_DIGITS else 0))
 
     def in_floats(rung: FloatRung, positions: Indices) -> Pending:
         if digits is not None and digits > FLOAT_DIGITS:
@@ -81,8 +84,7 @@ def enclose(
     def in_pairs(rung: PairsRung, positions: Indices, digits: int) -> Pending:
         means, variances = rung.unrounded(indices[positions])
         sharp = pairs_suffice(means, digits) & pairs_suffice(variances, digits)
-        for place in np.flatnonzero(sharp).tolist():
-            found[positions.item(place)] = means.enclosure(place), variances.enclosure(place)
+        paired[..., positions] = [[b.middle.high, b.middle.low, b.radius] for b in (means, variances)]
         return positions[~sharp]
 
     def finely(rung: FineRung, positions: list[int]) -> Pending:
@@ -103,11 +105,26 @@ def enclose(
     rung = climb_for_digits(
         posterior, np.flatnonzero(~known), in_floats if uses_floats else None, finely, digits
     )
-    mean, variance = (
-        Enclosures(ends[2 * part], ends[2 * part + 1], {place: both[part] for place, both in found.items()})
-        for part in (0, 1)
-    )
+    parts = ({place: both[part] for place, both in found.items()} for part in (0, 1))
+    if paired.any():
+        mean, variance = (
+            _from_pairs(PairBall.of(*three), finer) for three, finer in zip(paired, parts, strict=True)
+        )
+    else:
+        mean, variance = map(Enclosures, ends[::2], ends[1::2], parts)
     return mean, variance, rung
+
+
+def _from_pairs(values: PairBall, finer: dict[int, Enclosure]) -> Enclosures:
+    """Exact numbers are slow to make, so those from pairs wait until they are read."""
+    middles, unused = values.middle.high.copy(), np.zeros(len(values.radius))
+    middles[list(finer)] = Enclosures.of(list(finer.values())).midpoints()
+    everyone = np.ones(len(middles), dtype=bool)
+    return Enclosures(unused, unused, LazyEnclosures(everyone, partial(_entry, values, finer)), middles)
+
+
+def _entry(values: PairBall, finer: dict[int, Enclosure], position: int) -> Enclosure:
+    return finer[position] if position in finer else values.enclosure(position)
 
 
 def covariances(

@@ -6,10 +6,11 @@ come from exact matrix products. Pairs with equal keys have equal entries.
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add, mul
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,17 +31,67 @@ _EXACT_SUMS = 2**52
 _STRIP_ENTRIES = 2**20
 
 
-class _Products(NamedTuple):
-    """|x|² for the rows, |x'|² for the columns, and x·x', as whole multiples of `unit`."""
+@dataclass(frozen=True)
+class _Products:
+    """Whole coordinates, first of `count` rows and then of the columns. Results are multiples of `unit`."""
 
-    row_squares: Wholes
-    column_squares: Wholes
-    dots: Wholes
+    wholes: Wholes
+    weights: list[int]
+    count: int
     unit: Fraction
 
+    @cached_property
+    def _are_small(self) -> bool:
+        largest = max(int(self.wholes.max(initial=1)), -int(self.wholes.min(initial=0)))
+        return largest * largest * sum(self.weights) <= _EXACT_SUMS
+
+    @cached_property
+    def _squares_and_dots(self) -> tuple[Wholes, Wholes]:
+        if self._are_small:
+            return _small_products(self.wholes, np.array(self.weights, dtype=np.float64), self.count)
+        wholes, count = self.wholes.astype(object), self.count
+        weighted = wholes * np.array(self.weights, dtype=object)
+        dots = whole_product(weighted[:count].tolist(), wholes[count:].T.tolist())
+        return (weighted * wholes).sum(axis=1), np.array(dots, dtype=object).reshape(
+            count, len(wholes) - count
+        )
+
+    @property
+    def dots(self) -> Wholes:
+        return self._squares_and_dots[1]
+
     def squared_distances(self) -> Wholes:
-        distances: Wholes = self.row_squares[:, None] + self.column_squares - 2 * self.dots
+        squares, dots = self._squares_and_dots
+        distances: Wholes = squares[: self.count, None] + squares[self.count :] - 2 * dots
         return distances
+
+    def distinct_distances(self) -> tuple[list[int], Indices]:
+        """The distinct squared distances, and the place among them of each pair's."""
+        if self._are_small or (found := self._on_grid()) is None:
+            return _distinct(self.squared_distances())
+        distinct, places = _distinct(found[0])
+        return distinct, places[found[1]]
+
+    def _on_grid(self) -> tuple[Wholes, Indices] | None:
+        """Long numbers are slow, so if each column has few values, add up each set of gaps once."""
+        combined = np.zeros((self.count, len(self.wholes) - self.count), dtype=np.intp)
+        tables: list[Wholes] = []
+        for column, weight in zip(self.wholes.T, self.weights, strict=True):
+            values, places = _distinct(column)
+            if 8 * len(values) ** 2 > combined.size:
+                return None
+            levels = np.array(values, dtype=object)
+            terms, gaps = _distinct(weight * np.subtract.outer(levels, levels) ** 2)
+            tables.append(np.array(terms, dtype=object))
+            if math.prod(map(len, tables)) > _EXACT_SUMS:
+                return None
+            combined = combined * len(terms) + gaps[np.ix_(places[: self.count], places[self.count :])]
+        left, codes = np.unique(combined, return_inverse=True)
+        sums = np.zeros(len(left), dtype=object)
+        for table in reversed(tables):
+            left, digit = np.divmod(left, len(table))
+            sums += table[digit]
+        return sums, codes
 
 
 def equal_entries(kernel: kernels.Kernel, points: ExactArray, rows: Indices, columns: Indices) -> Indices:
@@ -51,8 +102,7 @@ def equal_entries(kernel: kernels.Kernel, points: ExactArray, rows: Indices, col
         if keys is None:
             return np.arange(codes.size).reshape(codes.shape)
         for key in keys:
-            ranks = _ranks(key)
-            codes = _ranks(codes * codes.size + ranks) if codes.any() else ranks
+            codes = _distinct(codes * codes.size + key)[1] if codes.any() else key
     return codes
 
 
@@ -63,11 +113,8 @@ def ball_block(kernel: kernels.Kernel, points: ExactArray, rows: Indices, column
         return reduce(add if isinstance(kernel, kernels.Sum) else mul, parts)
     profile = ball_profiles.profile(kernel)
     if profile is not None and (products := _products(kernel, points, rows, columns)) is not None:
-        keys = products.squared_distances()
-        if keys.dtype == object:
-            return _radial_balls(kernel, profile, keys.ravel().tolist(), products.unit).reshape(keys.shape)
-        distinct, codes = np.unique(keys, return_inverse=True)
-        return _radial_balls(kernel, profile, distinct.tolist(), products.unit)[codes]
+        distinct, codes = products.distinct_distances()
+        return _radial_balls(kernel, profile, distinct, products.unit)[codes]
     formula, codes = entries.formula(kernel, points), equal_entries(kernel, points, rows, columns)
     values = (entries.evaluate(formula(*pair)) for pair in first_pairs(codes, rows, columns))
     return np.fromiter(values, dtype=object)[codes]
@@ -79,38 +126,39 @@ def first_pairs(codes: Indices, rows: Indices, columns: Indices) -> list[tuple[i
     return list(zip(rows[down].tolist(), columns[across].tolist(), strict=True))
 
 
-def _ranks(keys: NDArray[Any]) -> Indices:
-    """The numbers from 0 on, equal exactly where the keys are."""
+def _distinct(keys: Wholes) -> tuple[list[int], Indices]:
+    """The distinct keys, and the place among them of each key."""
     if keys.dtype != object:
-        return np.unique(keys, return_inverse=True)[1]
+        distinct, places = np.unique(keys, return_inverse=True)
+        return distinct.tolist(), places
     known: dict[int, int] = {}
     ranks = [known.setdefault(key, len(known)) for key in keys.ravel().tolist()]
-    return np.array(ranks, dtype=np.intp).reshape(keys.shape)
+    return list(known), np.array(ranks, dtype=np.intp).reshape(keys.shape)
 
 
-def _keys(leaf: kernels.Kernel, points: ExactArray, rows: Indices, columns: Indices) -> list[Wholes] | None:
-    """Arrays that together determine the entries, or None if there are no cheap ones."""
+def _keys(leaf: kernels.Kernel, points: ExactArray, rows: Indices, columns: Indices) -> list[Indices] | None:
+    """Codes that together determine the entries, or None if there are no cheap ones."""
     if isinstance(leaf, kernels.Matrix):
-        return [leaf.values.take(np.ix_(rows, columns)).labels]
+        return [np.unique(leaf.values.take(np.ix_(rows, columns)).labels, return_inverse=True)[1]]
     if isinstance(leaf, kernels.Constant):
         return []
     if isinstance(leaf, kernels.Periodic):
         # Each factor of this kernel is an even function of the difference in one column.
         single = [kernels.RBF(dims=[column]) for column in leaf.columns(points.shape[1])]
         found = [_products(part, points, rows, columns) for part in single]
-        return [products.squared_distances() for products in found if products] if all(found) else None
+        return [products.distinct_distances()[1] for products in found if products] if all(found) else None
     if not isinstance(leaf, (*RADIAL, kernels.ExpSineSquared, kernels.Polynomial, kernels.Tanimoto)):
         return None
     if (products := _products(leaf, points, rows, columns)) is None:
         return None
     if isinstance(leaf, kernels.Polynomial):
-        return [products.dots]
-    distances = products.squared_distances()
+        return [_distinct(products.dots)[1]]
     if isinstance(leaf, kernels.Tanimoto):
         # The entry is x·x'/(x·x' + |x − x'|²), so only the ratio of the two matters.
+        distances = products.squared_distances()
         divisors = np.maximum(np.gcd(products.dots, distances), 1)
-        return [products.dots // divisors, distances // divisors]
-    return [distances]
+        return [_distinct(part // divisors)[1] for part in (products.dots, distances)]
+    return [products.distinct_distances()[1]]
 
 
 def _products(leaf: Any, points: ExactArray, rows: Indices, columns: Indices) -> _Products | None:
@@ -128,19 +176,10 @@ def _products(leaf: Any, points: ExactArray, rows: Indices, columns: Indices) ->
         math.lcm(*(value.denominator for value in squared_units.values())),
     )
     weight_of = {pair: int(value / unit) for pair, value in squared_units.items()}
-    weights = [weight_of[pair] for pair in pairs]
-    largest = max(int(wholes.max(initial=1)), -int(wholes.min(initial=0)))
-    if largest * largest * sum(weights) <= _EXACT_SUMS:
-        return _Products(*_small_products(wholes, np.array(weights, dtype=np.float64), len(rows)), unit)
-    wholes = wholes.astype(object)
-    weighted = wholes * np.array(weights, dtype=object)
-    squares = (weighted * wholes).sum(axis=1)
-    dots = whole_product(weighted[: len(rows)].tolist(), wholes[len(rows) :].T.tolist())
-    shaped = np.array(dots, dtype=object).reshape(len(rows), len(columns))
-    return _Products(squares[: len(rows)], squares[len(rows) :], shaped, unit)
+    return _Products(wholes, [weight_of[pair] for pair in pairs], len(rows), unit)
 
 
-def _small_products(wholes: Wholes, weights: Any, count: int) -> tuple[Wholes, Wholes, Wholes]:
+def _small_products(wholes: Wholes, weights: Any, count: int) -> tuple[Wholes, Wholes]:
     """In doubles, which hold every partial sum exactly. Fingerprints are widened a strip at a time."""
     weighted = wholes[:count].astype(np.float64) * weights
     squares, dots = np.empty(len(wholes), dtype=np.int64), np.empty((count, len(wholes)), dtype=np.int64)
@@ -149,7 +188,7 @@ def _small_products(wholes: Wholes, weights: Any, count: int) -> tuple[Wholes, W
         strip = wholes[top : top + height].astype(np.float64)
         dots[:, top : top + height] = weighted @ strip.T
         squares[top : top + height] = np.square(strip, out=strip) @ weights
-    return squares[:count], squares[count:], dots[:, count:]
+    return squares, dots[:, count:]
 
 
 def _whole_coordinates(points: ExactArray) -> tuple[Wholes, list[int]] | None:

@@ -187,3 +187,15 @@ def test_an_extreme_length_scale_leaks_no_warning(kind, length):
     found = cgp.maximize(posterior, cgp.acquisitions.UCB(0), cgp.Box([0], [1]), budget=500, progress=False)
     assert 1 in found.value
     assert found.value.low > 0.99
+
+
+@pytest.mark.parametrize("digits", [None, 15])
+def test_earlier_questions_change_no_answer(digits):
+    x = np.random.default_rng(0).random((130, 2))
+    gp = cgp.GP(cgp.kernels.Matern() + cgp.kernels.Polynomial(), 0.01)
+    used, fresh = (gp.condition(x[:10], x[:10, 0]) for _ in range(2))
+    used.predict(x[10:70], digits)
+    used.on(x[10:70]).after(0, Fraction(1), Fraction(1))
+    found = used.predict(x[70:], digits)
+    assert found == fresh.predict(x[70:], digits) == pickle.loads(pickle.dumps(found))
+    assert found[0].midpoints().tolist() == pytest.approx([float(e.midpoint) for e in found[0]], rel=1e-15)

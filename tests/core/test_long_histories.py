@@ -269,4 +269,27 @@ def test_covariances_from_pairs_contain_the_balls(monkeypatch):
         for enclosed, true in zip(itertools.chain(*found), itertools.chain(*truth), strict=True):
             assert true in enclosed
             assert enclosed.width * 10**18 <= abs(true.midpoint)
-    assert model._pairs_memo.rung is not None
+    assert pairs.PairsRung.bits in model._memo._kept
+
+
+@pytest.mark.parametrize("kernel", [K.Matern(2.5, [0.3, 0.3, 0.7]), K.RBF(0.5) * K.Periodic(1, 3)], ids=repr)
+def test_a_grid_of_doubles_has_the_codes_and_balls_of_its_formal_entries(kernel):
+    points = np.array(list(itertools.product(np.linspace(0, 1, 4), np.linspace(0, 1, 4), [0.1, 0.7])))
+    prior, rows, columns = Prior(ExactArray.of(points), kernel), np.arange(20), np.arange(32)[::-1]
+    codes, entries = equal_entries(kernel, prior.points, rows, columns), {}
+    with working_precision(128):
+        balls = prior.ball_block(rows.tolist(), columns.tolist())
+        for i, j in np.ndindex(codes.shape):
+            entry = prior.entry(i, 31 - j)
+            assert entries.setdefault(codes[i, j], entry) == entry
+            assert abs(balls[i, j] - prior.ball(i, 31 - j)) < 1e-35
+    assert sorted(entries) == list(range(len(entries)))
+    assert len(entries) < 100
+
+
+@pytest.mark.parametrize(("entry", "expected"), [(1, [1, 0, 2]), (2, None)])
+def test_a_permutation_must_keep_the_entries_between_rows(entry, expected):
+    table = [[20, 0, 1, 3, 4], [0, 20, entry, 4, 3], [1, entry, 20, 5, 5], [3, 4, 5, 20, 0], [4, 3, 5, 0, 20]]
+    prior = Prior(ExactArray.of(np.zeros((5, 1))), K.Matrix(table))
+    rows = [Row(site, Fraction(1), Fraction(1)) for site in range(3)]
+    assert Symmetries(prior, rows).tie_permutation(3, 4) == expected

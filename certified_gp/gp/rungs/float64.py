@@ -6,7 +6,7 @@ first-order bounds in O(Mt) a step. Second-order bounds cost more, and are for t
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from certified_gp.gp.rungs.float_columns import SiteColumns, folded
 from certified_gp.gp.rungs.float_departures import FAR, departures
 from certified_gp.gp.rungs.float_factor import Ball, FloatFactor, Solution, column_dots
 from certified_gp.gp.rungs.history import Row, common_prefix
+from certified_gp.gp.rungs.memo import FactorMemo
 from certified_gp.kernels.float_distances import Chosen
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
 from certified_gp.numbers.arithmetic.balls import arb
@@ -117,7 +118,7 @@ class Float64Rung(FloatRung):
         self._summed: _Sums | None = None
 
     @np.errstate(all="ignore")
-    def after(self, rows: Sequence[Row]) -> Self | None:
+    def after(self, rows: Sequence[Row], memo: FactorMemo | None = None) -> Self | None:
         """The rung for `rows`, or None if their C is not proved positive definite."""
         rung, rows = object.__new__(type(self)), tuple(rows)
         vars(rung).update(vars(self))
@@ -127,8 +128,14 @@ class Float64Rung(FloatRung):
         sites = [row.site for row in rows[start:]]
         rung._sites = np.concatenate([self._sites[:start], np.array(sites, dtype=np.intp)])
         rung._slots = np.concatenate([self._slots[:start], self._columns.slots(sites)])
-        if sites and not rung._extend_factor(start):
-            return None
+        if sites:
+            make = partial(rung._extended_factor, start)
+            factor = (
+                memo.factor(self.bits, self.prior, self.kernel, rows, make) if memo and not start else make()
+            )
+            if factor is None:
+                return None
+            rung.factor = factor
         known = start if extends else 0
         fresh = [nearest_float(row.residual) for row in rows[known:]]
         sizes = (abs(r) / d for r, d in zip(fresh, rung.factor.scales[known:].tolist(), strict=True))
@@ -142,15 +149,13 @@ class Float64Rung(FloatRung):
         rung._summed, self._summed = self._summed if extends else None, None
         return rung
 
-    def _extend_factor(self, start: int) -> bool:
-        """Give the factor of a rung that is being made its rows from `start` on, if C stays definite."""
+    def _extended_factor(self, start: int) -> FloatFactor | None:
+        """The factor of a rung that is being made, with its rows from `start` on, if C stays definite."""
         noise = np.array([nearest_float(row.noise) for row in self.rows[start:]])
         covariance = self._columns.block(self._slots[start:], self._sites)
         covariance.reshape(-1)[start :: len(self.rows) + 1] += noise  # its diagonal
         scales = np.sqrt(np.square(of_each(self.kernel.scales, self._sites[start:])) + noise) * (1 + 8 * U)
-        factor = self.factor.extended(covariance, scales) if scales.max() <= LARGEST_SCALE else None
-        self.factor = factor or self.factor
-        return factor is not None
+        return self.factor.extended(covariance, scales) if scales.max() <= LARGEST_SCALE else None
 
     def centred(self, chosen: Chosen) -> Moments:
         return _Ends(self._ends, chosen, *self._first_order(chosen))

@@ -6,6 +6,7 @@ It starts afresh for each history, at O(t²) a candidate like Arb, but in whole 
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from certified_gp.gp.rungs.base import Bounds, FloatRung
 from certified_gp.gp.rungs.float64 import batches, tabulated
 from certified_gp.gp.rungs.float_factor import column_dots
 from certified_gp.gp.rungs.history import Row, merge
+from certified_gp.gp.rungs.memo import FactorMemo
 from certified_gp.gp.rungs.pair_factor import PairFactor, pair_factor
 from certified_gp.kernels.float_distances import Chosen
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
@@ -132,12 +134,6 @@ class _Whitening:
         return np.array([image[:, 0] @ image, squares]), np.array(radii) * SLACK
 
 
-class PairsMemo:
-    """The last rung that was made. Another list of points with the same observations can use its factor."""
-
-    rung: "PairsRung | None" = None
-
-
 class PairsRung(FloatRung):
     """Its radii are near 10⁻²⁰ of the prior's before they are rounded to doubles. Make one with `of`."""
 
@@ -148,35 +144,27 @@ class PairsRung(FloatRung):
 
     @classmethod
     def of(
-        cls, prior: Prior, kernel: FloatKernel, rows: Sequence[Row], memo: PairsMemo | None = None
+        cls, prior: Prior, kernel: FloatKernel, rows: Sequence[Row], memo: FactorMemo | None = None
     ) -> Self | None:
         """The rung for `rows`, if there are some and their C is proved positive definite."""
         rung = cls(prior, kernel)
-        if not rung._solve(rows, None if memo is None else memo.rung):
-            return None
-        if memo is not None:
-            memo.rung = rung
-        return rung
+        return rung if rung._solve(rows, memo) else None
 
     @np.errstate(all="ignore")
-    def _solve(self, rows: Sequence[Row], earlier: "PairsRung | None") -> bool:
+    def _solve(self, rows: Sequence[Row], memo: FactorMemo | None) -> bool:
         noiseless = [row.site for row in rows if row.noise == 0]
         if not rows or len(set(noiseless)) < len(noiseless):
             return False
         rows = merge(rows)
         if any(max(abs(row.residual), row.noise) > LARGEST_VARIANCE for row in rows):
             return False
-        self.rows = rows = tuple(rows[position] for position in self._pivot_order(rows))
+        make = partial(self._factored, rows)
+        found = memo.factor(self.bits, self.prior, self._kernel, rows, make) if memo else make()
+        if found is None:
+            return False
+        order, self._shrink, self._whitening = found
+        self.rows = rows = tuple(rows[position] for position in order)
         self._sites = np.array([row.site for row in rows], dtype=np.intp)
-        if earlier is not None and self._has_the_matrix_of(earlier):
-            self._shrink: Floats = earlier._shrink
-            self._whitening: _Whitening = earlier._whitening
-        else:
-            covariance, self._shrink = scaled_covariance(self._kernel, rows)
-            factor = pair_factor(covariance, self._kernel.paired_error + 3 * PAIR_ERROR, _SMALL_DEFECT)
-            if factor is None:
-                return False
-            self._whitening = _Whitening(factor)
         residuals = Pair.of_all([row.residual for row in rows])[:, None].scaled(self._shrink)
         scale = max(float(np.abs(residuals.high).max()) * SLACK, SMALLEST_SCALE)
         self._rough_residuals, self._residuals = (
@@ -185,17 +173,12 @@ class PairsRung(FloatRung):
         )
         return scale <= LARGEST_SCALE
 
-    def _has_the_matrix_of(self, other: "PairsRung") -> bool:
-        """Whether C, its scales and the kernel's error are the same. The factor rests on nothing else."""
-        scales, other_scales = (of_each(rung._kernel.scales, rung._sites) for rung in (self, other))
-        return (
-            self.prior.kernel is other.prior.kernel
-            and not self.prior.has_table
-            and self._kernel.paired_error == other._kernel.paired_error
-            and [row.noise for row in self.rows] == [row.noise for row in other.rows]
-            and np.array_equal(scales, other_scales)
-            and self.prior.points.take(self._sites).same_as(other.prior.points.take(other._sites))
-        )
+    def _factored(self, rows: Sequence[Row]) -> tuple[list[int], Floats, _Whitening] | None:
+        """An order of the rows, the powers of two that scale them, and W."""
+        order = self._pivot_order(rows)
+        covariance, shrink = scaled_covariance(self._kernel, [rows[position] for position in order])
+        factor = pair_factor(covariance, self._kernel.paired_error + 3 * PAIR_ERROR, _SMALL_DEFECT)
+        return None if factor is None else (order, shrink, _Whitening(factor))
 
     def _pivot_order(self, rows: Sequence[Row]) -> list[int]:
         """Any order is sound. With the largest pivots first, the large rows of W meet small entries of z."""

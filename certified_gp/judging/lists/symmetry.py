@@ -1,8 +1,8 @@
 """Ties by symmetry: a permutation of the observations that carries one candidate to another (lemma C2)."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from certified_gp.kernels.entries import Entry
 from certified_gp.numbers.exact.arrays import Indices
 
 # The search is exponential at worst. Giving up leaves a tie unproved, which is safe.
-_TRIALS_PER_ROW = 200
+_TRIALS_PER_ROW = 50
 _STRIP = 64
 _COLUMN_ENTRIES = 2**20
 
@@ -58,29 +58,26 @@ class Symmetries:
         self._prior, self._rows = prior, rows
         self._sites = np.array([row.site for row in rows], dtype=np.intp)
         self._numbers: dict[Entry, int] = {}
-        self._strips: dict[int, Indices] = {}
-        self._colours: dict[int, list[tuple[int, int]]] = {}
+        self._numbered_rows: dict[int, Indices] = {}
+        self._height = _STRIP
+        self._columns: dict[int, Indices] = {}
 
     def tie_permutation(self, first: int, second: int) -> list[int] | None:
         """A π that keeps C and the residuals, with k(row π(i), second) = k(row i, first), if one is found."""
-        images = defaultdict(list)
-        for position, colour in enumerate(self._colours_for(second)):
-            images[colour].append(position)
-        choices = []
-        for position, colour in enumerate(self._colours_for(first)):
-            if colour not in images:
-                return None
-            choices.append(sorted(images[colour], key=position.__ne__))
-        if all(alike[0] == position for position, alike in enumerate(choices)):
-            return list(range(len(choices)))
-        return self._search(choices)
+        kinds = np.array([self._row_kinds] * 2, dtype=np.intp)
+        colours = _refined(kinds, np.array([self._column(first), self._column(second)], dtype=np.intp))
+        if colours is None:
+            return None
+        return list(range(len(self._rows))) if (colours[0] == colours[1]).all() else self._search(colours)
 
-    def _colours_for(self, candidate: int) -> list[tuple[int, int]]:
-        """What a row must share with its image: its own terms, and its entry with the candidate."""
-        if candidate not in self._colours:
-            column = (self._number(row.site, candidate) for row in self._rows)
-            self._colours[candidate] = list(zip(self._row_kinds, column, strict=True))
-        return self._colours[candidate]
+    def _column(self, candidate: int) -> Indices:
+        if candidate not in self._columns:
+            # The prior keeps single entries for the steps to come, which pays in a short history.
+            if len(self._rows) < _STRIP:
+                self._columns[candidate] = np.array([self._number(r.site, candidate) for r in self._rows])
+            else:
+                self._columns[candidate] = self._numbered(np.array([candidate]))[0]
+        return self._columns[candidate]
 
     @cached_property
     def _row_kinds(self) -> list[int]:
@@ -92,48 +89,60 @@ class Symmetries:
         """Two pairs get one number exactly if their entries are formally equal."""
         return self._numbers.setdefault(self._prior.entry(first, second), len(self._numbers))
 
+    def _numbered(self, points: Indices) -> Indices:
+        """The numbers of the entries between some points and the observed sites."""
+        codes = equal_entries(self._prior.kernel, self._prior.points, points, self._sites)
+        numbers = [self._number(*pair) for pair in first_pairs(codes, points, self._sites)]
+        return np.array(numbers, dtype=np.intp)[codes]
+
     def _numbered_row(self, position: int) -> Indices:
         """The numbers of one row of K on the observed sites."""
-        strip, place = divmod(position, _STRIP)
-        if strip not in self._strips:
-            sites = self._sites[strip * _STRIP : (strip + 1) * _STRIP]
-            codes = equal_entries(self._prior.kernel, self._prior.points, sites, self._sites)
-            numbers = [self._number(*pair) for pair in first_pairs(codes, sites, self._sites)]
-            self._strips[strip] = np.array(numbers, dtype=np.intp)[codes]
-        row: Indices = self._strips[strip][place]
-        return row
+        if position not in self._numbered_rows:
+            top = position - position % self._height
+            strip = self._numbered(self._sites[top : top + self._height])
+            self._numbered_rows.update(enumerate(strip, top))
+            if 8 * len(self._numbers) < strip.size:
+                # Few entries differ, as on a grid, and each is looked up again in every strip.
+                self._height = max(_COLUMN_ENTRIES // len(self._sites), _STRIP)
+        return self._numbered_rows[position]
 
-    def _search(self, choices: list[list[int]]) -> list[int] | None:
-        """Backtrack over the rows, most constrained first. Each entry of K is checked once it is placed."""
-        size = len(choices)
-        order = np.array(sorted(range(size), key=lambda position: len(choices[position])))
-        # The first `placed` rows of `order` have their images at the same places of `images`.
-        images, placed, taken = order.copy(), 0, [False] * size
+    def _search(self, start: Indices) -> list[int] | None:
+        """Backtrack until each row has a colour of its own, which on a grid takes a few steps. Then check K.
 
-        def fits(source: int, image: int) -> bool:
-            if taken[image]:
-                return False
-            others, other_images = order[:placed], images[:placed]
-            if source == image and (others == other_images).all():
-                return True
-            return bool((self._numbered_row(source)[others] == self._numbered_row(image)[other_images]).all())
-
-        untried: list[Iterator[int]] = []
-        for _ in range(_TRIALS_PER_ROW * (size + 1)):
-            if placed == size:
-                permutation: list[int] = images[np.argsort(order)].tolist()
-                return permutation
-            source = int(order[placed])
-            if len(untried) == placed:
-                untried.append(iter(choices[source]))
-            image = next((image for image in untried[-1] if fits(source, image)), None)
-            if image is not None:
-                images[placed], taken[image] = image, True
-                placed += 1
-            elif placed:
+        Colours have a line for the rows and a line for their images. A row goes to an image of its colour.
+        """
+        untried: list[Iterator[Indices | None]] = [iter([start])]
+        for _ in range(_TRIALS_PER_ROW * (len(self._rows) + 1)):
+            while untried and not (trial := list(islice(untried[-1], 1))):
                 untried.pop()
-                placed -= 1
-                taken[images[placed]] = False
-            else:
+            if not untried:
                 break
+            if (colours := trial[0]) is None:
+                continue
+            if colours.max() + 1 < len(self._rows):
+                untried.append(self._placements(colours))
+            elif self._keeps_entries(images := np.argsort(colours[1])[colours[0]]):
+                permutation: list[int] = images.tolist()
+                return permutation
         return None
+
+    def _placements(self, colours: Indices) -> Iterator[Indices | None]:
+        """The colours that result from each image of one row, among those that have the fewest."""
+        choices = np.bincount(colours[0])[colours[0]]
+        source = int(np.where(choices > 1, choices, len(choices) + 1).argmin())
+        for image in sorted(np.flatnonzero(colours[1] == colours[0, source]).tolist(), key=source.__ne__):
+            marks = np.array([self._numbered_row(source), self._numbered_row(image)]) + 1
+            marks[0, source] = marks[1, image] = 0
+            yield _refined(colours, marks)
+
+    def _keeps_entries(self, images: Indices) -> bool:
+        """K is symmetric, so the rows that move hold every entry that does."""
+        moved = np.flatnonzero(images != np.arange(len(images))).tolist()
+        return all((self._numbered_row(i) == self._numbered_row(images.item(i))[images]).all() for i in moved)
+
+
+def _refined(colours: Indices, marks: Indices) -> Indices | None:
+    """Colours from 0 on that also tell marks apart, or None if one is not equally common in both lines."""
+    keys = colours * (marks.max(initial=0) + 1) + marks
+    ordered = np.sort(keys, axis=1)
+    return np.searchsorted(np.unique(ordered[0]), keys) if (ordered[0] == ordered[1]).all() else None

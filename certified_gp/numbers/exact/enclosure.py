@@ -1,14 +1,14 @@
 """Intervals that are proved to contain a value."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Self, overload
 
 import numpy as np
 
-from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.numbers.exact.scalars import (
     brief,
     exact,
@@ -87,11 +87,37 @@ class Enclosure:
         return "Enclosure({}, {})".format(*self.to_json())
 
 
+class LazyEnclosures(Mapping[int, Enclosure]):
+    """The enclosures at the positions that are marked, each of which is made when it is read."""
+
+    def __init__(self, marks: Mask, make: Callable[[int], Enclosure]) -> None:
+        self._marks, self._make = marks, make
+
+    def __getitem__(self, position: int) -> Enclosure:
+        if not self._marks[position]:
+            raise KeyError(position)
+        return self._make(position)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(np.flatnonzero(self._marks).tolist())
+
+    def __len__(self) -> int:
+        return int(self._marks.sum())
+
+
 class Enclosures(Sequence[Enclosure]):
     """One enclosure for each candidate: finite double bounds, overridden where finer ones were proved."""
 
-    def __init__(self, low: Floats, high: Floats, finer: Mapping[int, Enclosure] | None = None) -> None:
-        self._low, self._high, self._finer = low, high, {} if finer is None else finer
+    def __init__(
+        self,
+        low: Floats,
+        high: Floats,
+        finer: Mapping[int, Enclosure] | None = None,
+        middles: Floats | None = None,
+    ) -> None:
+        """`finer` may make its enclosures only when they are read. `middles` then spares `midpoints` that."""
+        self._low, self._high, self._middles = low, high, middles
+        self._finer = {} if finer is None else finer
 
     @classmethod
     def of(cls, items: Sequence[Enclosure]) -> Self:
@@ -126,6 +152,8 @@ class Enclosures(Sequence[Enclosure]):
 
     def midpoints(self) -> Floats:
         """Approximate values, for plots and heuristics."""
+        if self._middles is not None:
+            return self._middles.copy()
         values = self._low / 2 + self._high / 2
         for index, enclosure in self._finer.items():
             values[index] = nearest_float(enclosure.midpoint)
