@@ -13,7 +13,7 @@ from functools import lru_cache
 from statistics import NormalDist
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-from .formal import LADDER, ONE, ZERO, refined_sign
+from .formal import ONE, ZERO, refined_sign
 from .gaussian import approx_inverse_log_h, cdf, tail
 from .intervals import Interval, sign
 from .limits import size, spend_dividing
@@ -100,6 +100,10 @@ class Acquisition(ABC):
     def above(self, a: Estimate, level: Fraction) -> Iterator[Signs]:
         """The same for score(a) - level."""
         return self.lead(Pair.of(a, Estimate.exactly(self.origin, ZERO, a.shift.bits)), -level)
+
+    def floor(self, a: Estimate) -> Interval:
+        """A number that is at most the score."""
+        return self.score(a).lower()
 
     def signed(self, value: Interval) -> Interval:
         return value if self.direction > 0 else -value
@@ -192,20 +196,30 @@ class Improvement(Acquisition):
 
     @abstractmethod
     def _differences(
-        self, pair: Pair, gains: Interval, deviations: Interval, bits: int
+        self, pair: Pair, gains: Interval, deviations: Interval, u: Interval, scaled: bool
     ) -> Iterator[Interval]:
-        """Enclosures of score(a) - score(b) without cancellation, where both deviations are positive."""
+        """Enclosures of score(a) - score(b) without cancellation, where both deviations are positive.
+
+        `u` holds each g / s between the two. If `scaled`, a positive factor may be left out.
+        """
 
     def score(self, a: Estimate) -> Interval:
         exact, rest = self.parts(a)
         return Interval.of(exact, rest.bits) + rest
 
+    def floor(self, a: Estimate) -> Interval:
+        """N20: deep in the tail, the ends of an enclosure are too far apart to share an exponent."""
+        gain, deviation = self.gain(a), a.deviation.lower()
+        steepness = 2 * (gain.top - deviation.top)
+        if gain.high >= 0 or deviation.zero or steepness < 32:
+            return super().floor(a)
+        g, s = (Interval(x.low, x.low, x.exponent, x.bits + steepness) for x in (gain, deviation))
+        return self.score(Estimate(self.origin, ZERO, self.signed(g), -(s * s))).lower()
+
     def _lead(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
         yield from self._forms(pair, offset)
-        if pair.a.exact and pair.b.exact:  # no factor limits the precision
-            for bits in LADDER[1:5]:
-                a, b = (Estimate.exactly(x.mean, x.variance, bits) for x in pair[:2])
-                yield from self._forms(Pair.of(a, b), offset)
+        for a, b in zip(pair.a.sharper(), pair.b.sharper(), strict=False):
+            yield from self._forms(Pair.of(a, b), offset)
 
     def _forms(self, pair: Pair, offset: Fraction) -> Iterator[Signs]:
         a, b, bits = pair.a, pair.b, pair.shift.bits
@@ -215,7 +229,8 @@ class Improvement(Acquisition):
 
         def by_slopes(slope_bits: int) -> Iterator[Signs]:
             if deviations and a.deviation.low > 0 and b.deviation.low > 0:
-                for difference in self._differences(pair, gains, deviations, slope_bits):
+                u = (self.gain(a) / a.deviation).hull(self.gain(b) / b.deviation, slope_bits)
+                for difference in self._differences(pair, gains, deviations, u, offset == 0):
                     yield (Interval.of(offset, bits) + difference).signs()
 
         if bits > 4 * SLOPE_BITS:  # a Gaussian tail is costly there, and the slopes seldom need it
@@ -223,12 +238,7 @@ class Improvement(Acquisition):
         (exact_a, rest_a), (exact_b, rest_b) = self.parts(a), self.parts(b)
         yield (Interval.of(exact_a - exact_b + offset, bits) + (rest_a - rest_b)).signs()
         yield from by_slopes(bits)
-
-    def _between(self, pair: Pair, bits: int) -> tuple[Interval, Interval]:
-        """Every u = g / s on the segment between the two candidates, and the density there."""
-        a, b = (self.gain(x) / x.deviation for x in pair[:2])
-        u = a.hull(b, bits)
-        return u, tail(u, Interval(1, 1, 0, u.bits)).density
+        yield sign((self.floor(a) - self.score(b) + Interval.of(offset, bits)).low), 1
 
 
 class EI(Improvement):
@@ -249,10 +259,12 @@ class EI(Improvement):
         return ZERO, gain.nonnegative() + rest
 
     def _differences(
-        self, pair: Pair, gains: Interval, deviations: Interval, bits: int
+        self, pair: Pair, gains: Interval, deviations: Interval, u: Interval, scaled: bool
     ) -> Iterator[Interval]:
-        u, density = self._between(pair, bits)
-        yield cdf(u) * gains + density * deviations
+        one = Interval(1, 1, 0, u.bits)
+        yield cdf(u) * gains + tail(u, one).density * deviations
+        if scaled and u.high < 0:  # N20
+            yield gains / (Interval(0, 1, 0, u.bits) / -u - u) + deviations
 
 
 class PI(Improvement):
@@ -281,9 +293,10 @@ class PI(Improvement):
         return ZERO, cdf(gain / deviation) if deviation.low > 0 else Interval(0, 1, 0, gain.bits)
 
     def _differences(
-        self, pair: Pair, gains: Interval, deviations: Interval, bits: int
+        self, pair: Pair, gains: Interval, deviations: Interval, u: Interval, scaled: bool
     ) -> Iterator[Interval]:
-        a, b, density = pair.a, pair.b, self._between(pair, bits)[1]
+        a, b, one = pair.a, pair.b, Interval(1, 1, 0, u.bits)
+        density = one if scaled else tail(u, one).density
         yield density * (gains - self.gain(b) * deviations / b.deviation) / a.deviation
         g, h = a.mean - self.origin, b.mean - self.origin
         if g * abs(g) * b.variance == h * abs(h) * a.variance:  # without shift and drop, g / s is the same

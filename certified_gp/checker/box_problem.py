@@ -78,10 +78,12 @@ def _layer(value: Any, where: str) -> Layer:
 
 class BoxEvidence:
     def __init__(self, value: Any, width: int) -> None:
-        fields(value, "evidence", "factor reach depth layers")
-        self.factor = nullable(read_factor)(value["factor"], "factor")
-        if self.factor and self.factor.precision is None:
+        fields(value, "evidence", "factor reach depth layers", "exact_factor")
+        factor = nullable(read_factor)(value["factor"], "factor")
+        if factor and factor.precision is None:
             raise Malformed("the factor of a box certificate needs a precision")
+        exact = nullable(read_factor)(value.get("exact_factor"), "exact_factor")
+        self.factors = [factor, *filter(None, [exact])] if factor else []
         reach = by_column(value["reach"], "reach", width)
         self.reach = {column: abs(rational(length, "reach")) for column, length in reach.items()}
         self.depth = nullable(index)(value["depth"], "depth")

@@ -11,7 +11,6 @@ from .box_features import BITS, Features, Remainder
 from .box_problem import BY_FLOOR, BY_VERTICES, BoxEvidence, BoxProblem, BoxResult
 from .box_tree import Tree
 from .candidates import point_key
-from .factors import Vector
 from .formal import ONE, ZERO
 from .gaussian import exp
 from .intervals import Interval
@@ -84,7 +83,7 @@ class BoxCertificate:
         pool = Pool(problem.kernel, rows, [ZERO] * count, [problem.added] * count, site)
         data = enumerate(zip(problem.y, problem.noises, strict=True))
         observations = [Observation(j, y - problem.mean, noise) for j, (y, noise) in data]
-        return condition(pool, observations, [self.evidence.factor] if self.evidence.factor else [])
+        return condition(pool, observations, self.evidence.factors)
 
     def _norm(self, view: RoundedView) -> Interval:
         """Lemma X5."""
@@ -109,11 +108,11 @@ class BoxCertificate:
         allowed = self.acquisition.never_negative or not self.result.log_value
         require(allowed, "B2", "only EI and PI have a logarithm")
         require(self.problem.box.holds(self.result.x), "B2", "the point is not in the box")
-        scores = map(
-            self.acquisition.score, self._conditioned([self.result.x]).estimates(len(self.problem.x))
+        estimates, floors = self._conditioned([self.result.x]).estimates(len(self.problem.x)), self._limits(0)
+        shown = any(
+            all((score - floor).low >= 0 for floor in floors)
+            for score in map(self.acquisition.floor, estimates)
         )
-        floors = self._limits(0)
-        shown = any(all((score.lower() - floor).low >= 0 for floor in floors) for score in scores)
         require(shown, "B2", "the point is not shown to score as much as the low end")
 
     def rule_b3_cover(self) -> None:
@@ -165,8 +164,7 @@ class BoxCertificate:
             raise Rejected("B4", "a reach or a depth needs observations")
         factor, count = self.view.factor, len(self.view.rows)
         spend(count * count * 20)
-        units = ([Interval.of(int(i == j), factor.bits) for i in range(count)] for j in range(count))
-        columns = (Vector(factor, unit) for unit in units)
+        columns = map(self.view.unit_vector, range(count))
         return sum((factor.inner(column, column, count) for column in columns), NOTHING).times(count).sqrt()
 
     def _far_lifts(self) -> list[Interval]:

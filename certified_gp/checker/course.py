@@ -6,7 +6,7 @@ A plain run is a campaign whose events follow from its trace.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from .candidates import Repeated
@@ -62,7 +62,7 @@ class Course:
         self.replaced: list[Fraction] = []  # for each correction, the value before it
         self.stretches: list[Stretch] = []
         self.moments: list[Moment] = []  # one for each pick
-        self._key = cache(problem.points.point_key)
+        self._key = lru_cache(maxsize=2**15)(problem.points.point_key)
 
     def play(self, event: Event, name: str) -> None:
         """Rule T1, for one event."""
@@ -161,4 +161,4 @@ class Course:
 
     def eligible(self, moment: Moment, j: int) -> bool:
         allowed = 0 <= j < self.problem.selectable
-        return allowed and not (moment.excluded and self.problem.points.point_key(j) in moment.excluded)
+        return allowed and not (moment.excluded and self._key(j) in moment.excluded)

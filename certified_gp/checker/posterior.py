@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .certificate import Factor
 from .factors import QUICK_BITS, Exact, Rounded, Vector, working_bits
-from .formal import ZERO, Matrix, add, constant, enclose, exact_sum, rational_value
+from .formal import LADDER, ZERO, Matrix, add, constant, enclose, exact_sum, rational_value
 from .intervals import Interval
 from .kernels import Kernel, Points, entries
 from .limits import Beyond, require, size, spend, spend_dividing
@@ -50,9 +50,10 @@ class Estimate:
     def exactly(mean: Fraction, variance: Fraction, bits: int) -> "Estimate":
         return Estimate(mean, variance, Interval(0, 0, 0, bits), Interval(0, 0, 0, bits))
 
-    @property
-    def exact(self) -> bool:
-        return self.shift.zero and self.drop.zero
+    def sharper(self) -> Iterator["Estimate"]:
+        """The same moments with more bits, if they are exact, since then no factor limits the precision."""
+        ladder = LADDER[1:5] if self.shift.zero and self.drop.zero else ()
+        return (Estimate.exactly(self.mean, self.variance, bits) for bits in ladder)
 
     @cached_property
     def deviation(self) -> Interval:
@@ -142,10 +143,14 @@ class RoundedView:
 
     def unit_vector(self, i: int) -> Vector:
         count = len(self.factor.rows)
-        if i not in self._units or len(self._units[i].entries) < count:
-            ones = [Interval(n == i, n == i, 0, self.bits) for n in range(count)]
-            self._units[i] = Vector(self.factor, ones)
-        return self._units[i]
+        return Vector(self.factor, [Interval(n == i, n == i, 0, self.bits) for n in range(count)])
+
+    def weights(self, n: int) -> list[Interval]:
+        """C⁻¹r, for the first n rows."""
+        for i in range(n):
+            if i not in self._units or len(self._units[i].entries) < n:
+                self._units[i] = self.unit_vector(i)
+        return [self.factor.inner(self._units[i], self.residuals(n), n) for i in range(n)]
 
     def column(self, j: int, n: int) -> Vector:
         """k_t(x_j). Those of the kept points and of the latest other one are stored."""

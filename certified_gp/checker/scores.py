@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from functools import lru_cache, partial
-from itertools import tee
+from itertools import chain, tee
 from typing import NamedTuple
 
 from .acquisitions import Acquisition, Pair, Signs
@@ -96,16 +96,17 @@ class Scores:
             yield from self._above(a, level, offset)
 
     def _above(self, a: Estimate, level: Level, offset: Fraction) -> Iterator[Signs]:
-        above, x, bits = partial(self.acquisition.above, a), level.value, a.shift.bits
+        above, x = partial(self.acquisition.above, a), level.value
         if not level.logarithmic or x == 0:
             yield from above(x + level.logarithmic - offset)
             return
-        yield (self.acquisition.score(a) + Interval.of(offset, bits) - exp(x, bits)).signs()
-        if abs(x) < 1:  # then 1 + x < exp(x) < 1 + x + x², which is sharp where PI is next to 1
-            for (low, _), (_, high) in zip(
-                above(1 + x + x * x - offset), above(1 + x - offset), strict=False
-            ):
-                yield 1 if low >= 0 else -1, -1 if high <= 0 else 1
+        for each in chain([a], a.sharper()):
+            rest = Interval.of(offset, each.shift.bits) - exp(x, each.shift.bits)
+            yield (self.acquisition.score(each) + rest).signs()
+            yield sign((self.acquisition.floor(each) + rest).low), 1
+            if each is a and abs(x) < 2.0**-40:  # 1 + x < exp(x) < 1 + x + x² is sharp where PI is next to 1
+                sides = zip(above(1 + x + x * x - offset), above(1 + x - offset), strict=False)
+                yield from ((1 if low >= 0 else -1, -1 if high <= 0 else 1) for (low, _), (_, high) in sides)
 
     def rule_a1_ties(self) -> None:
         for j, permutation in self.hints.ties:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from math import factorial, floor, prod
 from operator import mul
 from typing import Any, NamedTuple
@@ -123,12 +123,12 @@ def _table(table: list[list[Fraction]]) -> Part:
     scale = Fraction(2) ** (top + 1)
 
     def values(points: Sequence[int], sites: Sequence[int]) -> Values:
-        return Values([_scaled([table[i][j] for j in points], 2**BITS / scale) for i in sites], 1)
+        return Values([scaled([table[i][j] for j in points], 2**BITS / scale) for i in sites], 1)
 
     return Part(scale, values)
 
 
-def _scaled(values: list[Any], factor: Fraction) -> list[int]:
+def scaled(values: list[Any], factor: Fraction) -> list[int]:
     """The floor of each value times the factor."""
     distinct, (above, below) = dict(zip(map(id, values), values, strict=True)), factor.as_integer_ratio()
     ratios = [value.as_integer_ratio() for value in distinct.values()]  # grids and fingerprints have few
@@ -143,7 +143,7 @@ def _coordinates(kernel: Kernel, rows: Points) -> list[list[int]]:
     """The columns that a kernel reads, over their length scales, at FINE bits."""
     scales = kernel.scales.get("lengthscale", [ONE] * len(kernel.dims))
     columns = zip(kernel.dims, scales, strict=False)
-    return [_scaled([row[d] for row in rows], 2**FINE / scale) for d, scale in columns]
+    return [scaled([row[d] for row in rows], 2**FINE / scale) for d, scale in columns]
 
 
 def _on_circles(kernel: Kernel, rows: Points) -> list[list[int]]:
@@ -153,9 +153,9 @@ def _on_circles(kernel: Kernel, rows: Points) -> list[list[int]]:
         kernel.dims, kernel.scales["period"], kernel.scales["lengthscale"], strict=False
     ):
         w = FINE + 4 + floor(1 / scale).bit_length()
-        turns = _scaled([row[d] for row in rows], 2**w / period)
+        turns = scaled([row[d] for row in rows], 2**w / period)
         for quarter in (0, 1 << w - 2):
-            found.append(_scaled([recall(cos_turns, u - quarter, w) for u in turns], 2**FINE / scale / 2**w))
+            found.append(scaled([recall(cos_turns, u - quarter, w) for u in turns], 2**FINE / scale / 2**w))
     return found
 
 
@@ -228,15 +228,30 @@ class Pieces(dict[float, tuple[Any, ...]]):
         ]
 
 
-def _radial(profile: Callable[..., Formal], kernel: Kernel, pool: Points) -> Part:
+class Shape(NamedTuple):
+    """What a radial kernel's function of the squared distance depends on. No fit changes it."""
+
+    type: str
+    numbers: tuple[tuple[str, Fraction], ...]
+
+    @staticmethod
+    def of(kernel: Kernel) -> "Shape":
+        return Shape(kernel.type, tuple((kernel.numbers | {"variance": ONE}).items()))
+
+
+def pieces(shape: Shape, exponent: int) -> Pieces:
+    profile: Any = KINDS[shape.type].profile
+    return Pieces(partial(profile, Kernel(shape.type, numbers=dict(shape.numbers))), exponent)
+
+
+def _radial(kernel: Kernel, pool: Points) -> Part:
     matrix, scale = entries(kernel, pool), kernel.numbers["variance"]
-    table = cache(partial(Pieces, partial(profile, kernel)))
 
     def values(points: Sequence[int], sites: Sequence[int]) -> Values:
         squares = distances(kernel, pool, points, sites)
-        pieces = table(squares.exponent + SQUARE_BITS)
-        rows = [pieces.evaluate(*squares.doubles(len(points) + n)) for n in range(len(sites))]
-        return _completed(rows, pieces.error + (squares.root_width >> 5), matrix, scale, points, sites)
+        table = WORK.get().recall(pieces, Shape.of(kernel), squares.exponent + SQUARE_BITS)
+        rows = [table.evaluate(*squares.doubles(len(points) + n)) for n in range(len(sites))]
+        return _completed(rows, table.error + (squares.root_width >> 5), matrix, scale, points, sites)
 
     return Part(scale, values)
 
@@ -292,7 +307,7 @@ def _polynomial(kernel: Kernel, pool: Points) -> Part:
 
 
 _FORMS: dict[str, Callable[[Kernel, Points], Part]] = {
-    **{name: partial(_radial, kind.profile) for name, kind in KINDS.items() if kind.profile},
+    **{name: _radial for name, kind in KINDS.items() if kind.profile},
     "constant": _constant,
     "polynomial": _polynomial,
     "tanimoto": _tanimoto,

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -43,8 +43,9 @@ def power_above(x: float) -> float:
 class Screen:
     """Lemma L2, for one step."""
 
-    def __init__(self, scores: Scores) -> None:
-        self.scores, self.acquisition = scores, scores.acquisition
+    def __init__(self, scores: Scores, candidates: Sequence[int], shortest: float = 2.0**-20) -> None:
+        self.scores, self.acquisition, self.candidates = scores, scores.acquisition, candidates
+        self.shortest = shortest  # of a chord, relative to its deviations
         self.open: list[int] = []
         self.bounded: list[Open] = []  # instead, where the frontier is curved
         self.seen = 0  # the candidates from here on have not been screened
@@ -127,25 +128,29 @@ class Screen:
             start, end = ordered[0].deviation, ordered[-1].deviation
             slope, level = self.chord(start, end, max(abs(item.mean) for item in ordered))
             left = [item for item in ordered if item.mean + slope * item.deviation >= level]
-            if len(left) == len(ordered) and (end - start) <= 2.0**-20 * end:
+            if len(left) == len(ordered) and (end - start) <= self.shortest * end:
                 yield from left
             else:
                 middle = bisect_left(left, (start + end) / 2, key=lambda item: item.deviation)
                 yield from self.refined(left[:middle])
                 yield from self.refined(left[middle:])
 
-    def survivors(self, count: int) -> list[int]:
+    def survivors(self) -> list[int]:
         """Every eligible candidate that is not dismissed, other than the favourite, and perhaps some more."""
         eligible, favourite = self.scores.eligible, self.scores.favourite
         ordered = sorted(
             item for item in self.bounded if item.candidate != favourite and eligible(item.candidate)
         )
-        return [*(item.candidate for item in self.refined(ordered)), *self.open, *range(self.seen, count)]
+        return [
+            *(item.candidate for item in self.refined(ordered)),
+            *self.open,
+            *self.candidates[self.seen :],
+        ]
 
 
-def survivors(screens: list[Screen], count: int) -> dict[int, list[Scores]]:
+def survivors(screens: list[Screen]) -> dict[int, list[Scores]]:
     """For each candidate, the steps that leave it open. The longest history is first, as others reuse it."""
-    left = {screen: screen.survivors(count) for screen in screens}
+    left = {screen: screen.survivors() for screen in screens}
     crowded = {s: js for s, js in left.items() if len(js) > CROWD and s.seen and s.scores.posterior.t}
     if crowded:
         dismiss_by_distance(crowded)
@@ -222,10 +227,7 @@ def _weight(screen: Screen) -> tuple[Interval, int] | None:
         return None
     view, n = found
     zero = Interval(0, 0, 0, view.bits)
-    units = (view.unit_vector(i) for i in range(n))
-    alphas = [
-        screen.acquisition.signed(view.factor.inner(unit, view.residuals(n), n)).upper() for unit in units
-    ]
+    alphas = [screen.acquisition.signed(alpha).upper() for alpha in view.weights(n)]
     if any(alpha.high > 0 for alpha in alphas):
         return sum((alpha.nonnegative() for alpha in alphas), zero).upper(), 1
     weight = alphas[0]

@@ -1,6 +1,6 @@
 """What the bounds in doubles leave to the exact rules."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from math import inf, nan, nextafter, sqrt
 
@@ -13,22 +13,39 @@ from ..posterior import Posterior
 from ..scores import End, Final, Scores
 from ..sieve import Rivals, Sieve
 from .moments import Bounds, Reader, bounds, scan
+from .rough import Rough
 from .screen import Screen, survivors
+
+FEW_STEPS = 8  # with more steps on one model, a first pass with rough moments does not pay
 
 
 class FastSieve(Sieve):
     slowness = 1
 
+    def __init__(self) -> None:
+        self._rough: Rough | None = None
+
+    def _worth_screening(self, steps: list[Scores], count: int) -> Sequence[int]:
+        """The candidates that rough moments leave open at some step."""
+        pool = steps[0].posterior.history.pool
+        if len(steps) > FEW_STEPS or not steps[0].posterior.t or not Rough.suits(pool):
+            return range(count)
+        self._rough = self._rough or Rough(pool.points, pool.kernel.dims)
+        screens = [Screen(scores, range(count), shortest=0.5) for scores in steps]
+        self._rough.scan([Reader(screen.scores.posterior, screen.take) for screen in screens])
+        return sorted({j for screen in screens for j in screen.survivors()})
+
     def of_list(self, steps: list[Scores], final: Final | None, count: int) -> tuple[Rivals, Iterable[End]]:
-        screens, found = [*map(Screen, steps)], Bounds([], [], [], [])
+        candidates = range(count) if final else self._worth_screening(steps, count)
+        screens, found = [Screen(scores, candidates) for scores in steps], Bounds([], [], [], [])
         readers = [Reader(screen.scores.posterior, screen.take) for screen in screens]
-        scan(readers + ([Reader(final.posterior, found.take)] if final else []), range(count))
+        scan(readers + ([Reader(final.posterior, found.take)] if final else []), candidates)
         spend(4 * count * len(screens))
         ends: list[End] = []
         if final:
             ends += _unsettled("mean", final.state.mean, *found[:2])
             ends += _unsettled("variance", final.state.variance, *found[2:])
-        return sorted(survivors(screens, count).items()), sorted(ends)
+        return sorted(survivors(screens).items()), sorted(ends)
 
     def of_box(
         self, ceiling: Ceiling, posterior: Posterior, batches: list[Batch], by_floor: bool

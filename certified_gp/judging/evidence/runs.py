@@ -95,7 +95,16 @@ class SearchEvidence:
 
 
 def _fine_rung(posterior: Posterior, bits: int | None) -> FineRung:
-    bits = None if bits is None else max(bits, FIRST_BITS) + GUARD_BITS
+    if bits is not None:
+        bits = max(bits, FIRST_BITS)
+        # Rationals may have proved C definite, and the guard must lie above what balls need for that.
+        while (
+            posterior.prior.is_rational
+            and not posterior.cheapest_float_rung()
+            and not posterior.fine_rung(bits)
+        ):
+            bits *= 2
+        bits += GUARD_BITS
     while (rung := posterior.fine_rung(bits)) is None:
         if bits is None:
             raise ArithmeticError("exact elimination contradicts the proof that C is positive definite")
