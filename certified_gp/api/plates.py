@@ -1,5 +1,6 @@
 """A plate of experiments: its picks go out as one sheet, and its results come back in that sheet."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from certified_gp.formats.sheets import Found, find_rows, own_columns
 from certified_gp.formats.source_table import TabledCandidates, results_in
 from certified_gp.formats.tables import Table, load_table, tidy_label
 from certified_gp.formats.workbooks import is_workbook
-from certified_gp.formats.writing import check_output, check_writable, forget_input, write_text
+from certified_gp.formats.writing import check_output, check_writable, write_text
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import counted, shorten
 from certified_gp.report.spreadsheet import Cell, csv_text, number
@@ -60,10 +61,10 @@ class Plates:
             rows.append([*x, None, *map(number, prediction(index) or (None, None)), pick + 1])
         text = csv_text(rows)
         # Without the byte-order mark, Excel takes the file for text in the local code page.
-        write_text(path, text if text.isascii() else f"\ufeff{text}")
+        write_text(path, text if text.isascii() else f"\ufeff{text}", replace_sheet=True)
 
     def require_free(self, path: Path) -> None:
-        """Only a sheet of this campaign is replaced, and only if the journal has everything in it."""
+        """Only a sheet is replaced, and only if the journal has everything that was typed into it."""
         if is_workbook(path):
             raise InputError(f"{path}: a sheet is written as CSV, so give it a name that ends in .csv")
         candidates = self.problem.candidates
@@ -73,8 +74,7 @@ class Plates:
                 self._require_told(path)
             except InputError as error:
                 raise InputError(f"{path} is not overwritten, so name another sheet. {error}") from None
-            forget_input(path)
-        check_output(path)
+        check_output(path, replace_sheet=True)
 
     def tell(
         self, path: Path, correct: bool, unplanned: bool, target: str | None, decimal: str | None
@@ -111,8 +111,12 @@ class Plates:
             warnings=warnings,
         )
 
-    def untold_in_table(self) -> str | None:
-        """A remark on results that were typed into the problem's table, and that the campaign never got."""
+    def name_untold_results(self) -> None:
+        """Warn of results that were typed into the problem's table, and that the campaign never got."""
+        if remark := self._untold_in_table():
+            logging.getLogger("certified_gp").warning(remark)
+
+    def _untold_in_table(self) -> str | None:
         candidates, ledger = self.problem.candidates, self.journal.ledger
         if not isinstance(candidates, TabledCandidates):
             return None
@@ -193,7 +197,7 @@ class Plates:
                 "tell --from records them"
             )
         own = [*inputs, target, *(name for name in own_columns(inputs, target) if table.has([name]))]
-        positions = set(map(table.position, own))
+        positions, is_ours = set(map(table.position, own)), table.has(own_columns(inputs, target))
         picked = {sites[turn.index] for turn in self.journal.ledger.turns}
         for index, row in enumerate(table.rows):
             for cell in (
@@ -201,7 +205,7 @@ class Plates:
             ):
                 raise InputError(f"Row {row.number} has {shorten(cell)} in a column of your own")
             at = found[index]
-            if index not in results and (isinstance(at, str) or at.site not in picked):
+            if not (is_ours or index in results) and (isinstance(at, str) or at.site not in picked):
                 raise InputError(f"Row {row.number} is no pick of this campaign")
 
     def _surprise(self, event: Told | Failed | Corrected) -> str | None:

@@ -34,6 +34,11 @@ def run(
     check_digits(digits, len(problem.candidates) if isinstance(problem, Problem) else 1)
     if journal is None and start_from is None:
         loop = Loop(_changed(problem, oracle=oracle, selector=selector), backend)
+        if getattr(problem.candidates, "typed", ()):  # results that were typed into the problem's table
+            from certified_gp.api.plates import Plates
+            from certified_gp.formats.journal import Journal
+
+            Plates(problem, Journal()).name_untold_results()
         loop.run(on_step)
         return Result.of(loop.outcome(digits))
 

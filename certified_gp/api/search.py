@@ -322,8 +322,8 @@ class Search:
         with self._journal.locked():
             self._open()
             journal, loop = self._journal, self._loop
-            if not self._has_read_table and (remark := Plates(self.problem, journal).untold_in_table()):
-                logging.getLogger("certified_gp").warning(remark)
+            if not self._has_read_table:
+                Plates(self.problem, journal).name_untold_results()
             self._has_read_table = True
             self._followed = None  # so that an interrupt at any line below leaves a loop to be started again
             for event in journal.ledger.events[self._taken :]:

@@ -1,7 +1,7 @@
 """Columns that say which row this is, or where and when it was run. They are no inputs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 _ID_NAME = re.compile(
     r"(.*[ _.-])?(id|no\.?|nr\.?|#)|#|number|num|idx|index|name|unnamed: \d+|"
@@ -11,7 +11,9 @@ _ID_NAME = re.compile(
 )
 _ROWS_OF_AN_ID = 20  # in a shorter table, 1, 2, 3, ... may well be a setting
 _WELL = re.compile(r"(?:.*[ _:.-])?([A-P])[ -]?0?([1-9]|1\d|2[0-4])", re.IGNORECASE)
-_WELL_NAME = re.compile(r"(?<![a-z])(well|vial|tube|slot|pos(ition)?|location)s?(?![a-z])", re.IGNORECASE)
+_WELL_NAME = re.compile(r"(?<![a-z])(well|vial|tube)s?(?![a-z])", re.IGNORECASE)
+_PLACE_NAME = re.compile(r"(?<![a-z])(slot|pos(ition)?|location|sample)s?(?![a-z])", re.IGNORECASE)
+_PLATE_NAME = re.compile(r"plate([ _.-]?(id|no\.?|nr\.?|number|name|#))?", re.IGNORECASE)
 _CLOCK_NAME = re.compile(r"(?<![a-z])(start(ed)?|end(ed)?|finish(ed)?|clock)(?![a-z])|stamp", re.IGNORECASE)
 
 # Each program's export is known by a mark in its header, and has its own columns beside the user's.
@@ -48,15 +50,27 @@ def is_clock_name(name: str) -> bool:
     return bool(_CLOCK_NAME.search(name))
 
 
-def numbers_rows(name: str, cells: Sequence[str]) -> bool:
-    """For cells that all differ: whole numbers under a name like "run", or a long count in any order."""
-    if not re.fullmatch(r"\d+([.,]0+)?", cells[0]):
-        return False
-    wholes = {re.sub(r"[.,]0+$", "", cell) for cell in cells}
-    counts = len(cells) >= _ROWS_OF_AN_ID and any(
-        wholes == {str(n + start) for n in range(len(cells))} for start in (0, 1)
-    )
-    return counts or (is_id_name(name) and all(map(str.isdecimal, wholes)))
+def is_plate_name(name: str) -> bool:
+    return bool(_PLATE_NAME.fullmatch(name))
+
+
+def row_numbers(columns: Mapping[int, tuple[str, Sequence[str]]]) -> list[int]:
+    """Which columns number the rows: whole numbers that all differ, under a name like "run" or in a count.
+
+    A count that is out of order has to be the first column and the only count. A Latin hypercube has several.
+    """
+    found, counts = [], []
+    for position, (name, cells) in columns.items():
+        if not (cells and re.fullmatch(r"\d+([.,]0+)?", cells[0])) or len(set(cells)) < len(cells):
+            continue
+        wholes = [re.sub(r"[.,]0+$", "", cell) for cell in cells]
+        start = int("0" not in wholes)
+        count = [str(start + n) for n in range(len(cells))] if len(cells) >= _ROWS_OF_AN_ID else []
+        if wholes == count or (is_id_name(name) and all(map(str.isdecimal, wholes))):
+            found.append(position)
+        elif set(wholes) == set(count):
+            counts.append(position)
+    return found + [0] * (counts == [0])
 
 
 def names_wells(name: str, cells: Sequence[str]) -> bool:
@@ -68,5 +82,6 @@ def names_wells(name: str, cells: Sequence[str]) -> bool:
         return False
     wells = [_WELL.fullmatch(cell) for cell in set(cells) - {""}]
     letters = {well[1].upper() for well in wells if well}
-    telling = _WELL_NAME.search(name) or is_id_name(name) or (letters >= set("ABCDEFGH") and len(wells) >= 48)
+    is_plate = letters >= set("ABCDEFGH") and len(wells) >= 48
+    telling = is_plate or _WELL_NAME.search(name) or (_PLACE_NAME.search(name) and len(wells) >= 12)
     return all(wells) and bool(telling)

@@ -14,7 +14,14 @@ from certified_gp.formats.row_order import find_all
 from certified_gp.formats.tables import Table, tidy_label
 from certified_gp.numbers.exact.arrays import Floats, Indices
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import Number, Reading, nearest_float, parse_number, shorten
+from certified_gp.numbers.exact.scalars import (
+    Number,
+    Reading,
+    nearest_float,
+    parse_number,
+    round_to_format,
+    shorten,
+)
 
 PICK, PREDICTED, DEVIATION = "pick", "predicted", "predicted sd"
 _KEPT = 1e-14  # the relative accuracy of a spreadsheet, which keeps 15 digits
@@ -72,9 +79,7 @@ def find_rows(
         for c, p in enumerate(positions)
     ]
     cells = {row: [column[row] for column in columns] for row in rows}
-    whole = {row: [cell.exact for cell in cells[row] if cell.exact is not None] for row in rows}
-    whole = {row: site for row, site in whole.items() if len(site) == len(names)}
-    exact = dict(zip(whole, find_all(candidates, list(whole.values())), strict=True))
+    exact = _exact_sites(cells, candidates)
     entries, sites, picked = candidates.columns.compact, candidates.sites, np.unique(np.array(picks, np.intp))
     is_rounded = any(exact.get(row) is None for row in rows)
 
@@ -110,6 +115,25 @@ def find_rows(
         return "no candidate has this combination of inputs"
 
     return {row: find(row) for row in rows}
+
+
+def _exact_sites(cells: dict[int, list[_Cell]], candidates: Candidates) -> dict[int, int]:
+    """Where the candidates are floats from a program, 0.1 spells the float that is nearest to it."""
+    whole = {row: [cell.exact for cell in own if cell.exact is not None] for row, own in cells.items()}
+    left = [row for row, own in cells.items() if len(whole[row]) == len(own)]
+    found: dict[int, int] = {}
+    for reading in Reading:
+        sites = [[_read_as(reading, value) for value in whole[row]] for row in left]
+        found |= {
+            r: site for r, site in zip(left, find_all(candidates, sites), strict=True) if site is not None
+        }
+        left = [row for row in left if row not in found]
+    return found
+
+
+def _read_as(reading: Reading, value: Number | str) -> Number | str:
+    rounds = isinstance(value, Fraction) and reading is not Reading.EXACT
+    return round_to_format(Fraction(value), reading) if rounds else value
 
 
 def _labels(cells: list[str], labels: Sequence[str]) -> list[_Cell]:

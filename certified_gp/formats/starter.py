@@ -13,8 +13,9 @@ from certified_gp.formats.bookkeeping import (
     exported_columns,
     is_clock_name,
     is_id_name,
+    is_plate_name,
     names_wells,
-    numbers_rows,
+    row_numbers,
 )
 from certified_gp.formats.cells import NO_VALUE, holds_durations, is_number
 from certified_gp.formats.rows import Row
@@ -23,6 +24,7 @@ from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Reading, finite, shorten
 
+_WELLS = "it names wells or vials"
 _NOTES = "it is text and mostly empty, like notes"
 _WITH_UNIT = re.compile(
     r"[$€£]\s*[\d.,]+|[+-]?[\d.,]+\s*([%°]\w?|\s[^\W\d]+)|([\d.,]+ ?(ms|s|sec|mins?|m|h|hrs?|d) ?){1,4}"
@@ -106,11 +108,11 @@ def _choose_inputs(table: Table, excluded: set[int], text: set[int]) -> tuple[li
     reasons = {p: reason for p, reason in exported_columns(names).items() if p in others and p not in text}
     judged = {p: table.cells(p) if names[p] else [] for p in others if p not in text and p not in reasons}
     reasons |= {p: reason for p, cells in judged.items() if (reason := _holds_no_input(names[p], cells))}
-    ids = {
-        p: reason
-        for p, cells in judged.items()
-        if p not in reasons and (reason := _names_rows(names[p], cells))
-    }
+    judged = {p: cells for p, cells in judged.items() if p not in reasons}
+    ids = {p: reason for p, cells in judged.items() if (reason := _names_rows(names[p], cells))}
+    ids |= dict.fromkeys(row_numbers({p: (names[p], c) for p, c in judged.items()}), "it numbers the rows")
+    if _WELLS in ids.values():
+        ids |= {p: "it names plates" for p in judged if is_plate_name(names[p])}
     if ids and len(reasons) + len(ids) == len(others):
         # With nothing else to go by, a column 1, 2, 3, ... is the input, or failing that the names are.
         del ids[min(ids, key=lambda p: (is_id_name(names[p]), _is_text(judged[p])))]
@@ -154,14 +156,11 @@ def _holds_no_input(name: str, cells: list[str]) -> str | None:
 
 def _names_rows(name: str, cells: list[str]) -> str | None:
     if names_wells(name, cells):
-        return "it names wells or vials"
+        return _WELLS
     if holds_durations(cells, name):
         return "it gives the time of day" if is_clock_name(name) else None
-    if len(set(cells)) < len(cells):
-        return None
-    if _is_text(cells):
-        return None if _WITH_UNIT.fullmatch(cells[0]) else "its text differs in every row"
-    return "it numbers the rows" if numbers_rows(name, cells) else None
+    is_name = len(set(cells)) == len(cells) and _is_text(cells) and not _WITH_UNIT.fullmatch(cells[0])
+    return "its text differs in every row" if is_name else None
 
 
 def _is_text(cells: list[str]) -> bool:

@@ -224,7 +224,7 @@ def _initial(survey: Survey) -> Item:
         f"    {{x = [{', '.join(spelled(column.at(row)) for column in survey.inputs)}], y = {spelled(y)}}},\n"
         for row, y in survey.measured.items()
     ]
-    # Building or parsing thousands of rows with tomlkit would take most of the command's time.
+    # tomlkit is slow to build thousands of rows, but writes the spelling of a Float as it is given.
     text = f"[\n{''.join(lines)}]" if lines else "[]"
     return _noted(
         Float(0, Trivia(), text), "the measured rows, with their inputs in the order of the columns"

@@ -1,7 +1,8 @@
 """The one way in which files are written, from Python and from the command line alike.
 
 An output is written whole or not at all. It never replaces a file that this process has read as an input,
-a problem file, a journal, an audit log or a read-only file. Journals and logs only grow.
+a problem file, a journal, an audit log, a sheet for results or a read-only file.
+Journals and logs only grow.
 """
 
 import mmap
@@ -18,6 +19,7 @@ from certified_gp.numbers.exact.errors import InputError
 
 # Each of our files names its format before that of any file which it embeds.
 _FORMAT = re.compile(rb"""format["']?\s*[:=]\s*["']certified-gp\\?/([a-z-]+)""")
+_SHEET = re.compile(rb'(?im)[,;\t]"?predicted sd"?[,;\t]"?pick\b')  # the header of `ask --sheet`
 _KEPT = {b"journal": "a journal", b"audit-log": "an audit log"}
 _PROBLEMS = {b"problem": "a problem file", b"pesc": "a problem file"}
 _DATA_SUFFIXES = frozenset({".npy", ".npz", ".mtx", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
@@ -27,11 +29,6 @@ _inputs: set[Path] = set()
 def note_input(path: Path) -> None:
     """Readers call this, so that no later output of this process takes the file's place."""
     _inputs.add(path.resolve())
-
-
-def forget_input(path: Path) -> None:
-    """For a file whose contents are all kept elsewhere by now, such as a sheet that has been told."""
-    _inputs.discard(path.resolve())
 
 
 def check_writable(path: str | Path, *inputs: str | Path) -> None:
@@ -45,13 +42,15 @@ def check_writable(path: str | Path, *inputs: str | Path) -> None:
         raise InputError(f"{path} is already used by this command; choose another name")
 
 
-def check_output(path: str | Path, *inputs: str | Path, replace_problem: bool = False) -> None:
+def check_output(
+    path: str | Path, *inputs: str | Path, replace_problem: bool = False, replace_sheet: bool = False
+) -> None:
     """Refuse what `write_text` would refuse, so that a command can do so before its work."""
     check_writable(path, *inputs)
     target = Path(path)
     try:
         if target.is_file():
-            _check_replaceable(target, replace_problem)
+            _check_replaceable(target, replace_problem, replace_sheet)
         if target.is_file() or not target.exists():
             # A file is written beside its name and then moved there, so its folder must take a new one.
             tempfile.TemporaryFile(dir=target.resolve().parent).close()
@@ -59,9 +58,14 @@ def check_output(path: str | Path, *inputs: str | Path, replace_problem: bool = 
         raise _unwritable(path, error) from None
 
 
-def write_text(path: str | Path, text: str, *, replace_problem: bool = False) -> None:
-    """A file that is replaced keeps its permissions. `replace_problem` is for `init --force`."""
-    check_output(path, replace_problem=replace_problem)
+def write_text(
+    path: str | Path, text: str, *, replace_problem: bool = False, replace_sheet: bool = False
+) -> None:
+    """A file that is replaced keeps its permissions.
+
+    `replace_problem` is for `init --force`, and `replace_sheet` for a sheet whose results have all been told.
+    """
+    check_output(path, replace_problem=replace_problem, replace_sheet=replace_sheet)
     if Path(path).exists() and not Path(path).is_file():  # a device or a pipe cannot be replaced
         Path(path).write_text(text, encoding="utf-8", newline="")
         return
@@ -110,7 +114,7 @@ def append_durably(path: str | Path, data: bytes, *, after: int | None = None) -
     return start + len(data)
 
 
-def _check_replaceable(target: Path, replace_problem: bool) -> None:
+def _check_replaceable(target: Path, replace_problem: bool, replace_sheet: bool) -> None:
     _refuse_read_only(target)
     if not target.stat().st_size:
         return
@@ -119,6 +123,11 @@ def _check_replaceable(target: Path, replace_problem: bool) -> None:
         return
     if name := (_KEPT | _PROBLEMS).get(kind):
         raise InputError(f"{target} is {name}, and is never overwritten; choose another name")
+    if replace_sheet:
+        return
+    with target.open("rb") as file:
+        if _SHEET.search(file.read(2**16)):
+            raise InputError(f"{target} is a sheet for results, which it may hold; choose another name")
     if any(_same_file(target, other) for other in list(_inputs)):
         raise InputError(f"{target} holds data that was read as an input; choose another name")
     if target.suffix.lower() in _DATA_SUFFIXES:

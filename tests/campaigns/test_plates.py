@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 from campaign_support import command
@@ -177,6 +178,7 @@ def test_a_sheet_is_replaced_only_once_the_journal_has_all_of_it(plate):
     write("other.csv", [["a", "b"], [1, 2]])
     assert "has not been told, in rows 2, 3" in " ".join(command(*ask, "plate.csv").err.split())
     assert command(*TELL, "plate.csv").code == 0
+    assert "is a sheet" in command(*ask[:-1], "--csv", "notes.csv").err
     files = {path: path.read_bytes() for path in Path().iterdir()}
     for name in ("notes.csv", "other.csv", "t.csv", "t.toml", "j", "new.xlsx"):
         assert command(*ask, name).code == 2
@@ -206,10 +208,12 @@ def test_results_typed_into_the_sorted_table_are_pointed_out_and_told(plate, cap
     assert data(cgp.Search(cgp.load_problem("u.toml"), start_from="j")) == data()
 
 
-def test_results_may_be_told_before_the_first_ask():
+def test_results_may_be_told_before_the_first_ask(caplog):
     write("t.csv", [["x", "y"], [1, 4], [2, ""], [3, ""], [4, ""]])
     command("init", "t.csv", "--target", "y", "--campaign")
     write("t.csv", [["x", "y"], [1, 4], [2, "failed"], [3, 6], [4, ""]])
+    command("run", "t.toml")
+    assert "has not been told, in rows 3, 4" in caplog.text
     assert "--problem" in command(*TELL, "t.csv").err
     assert command(*TELL, "t.csv", "--problem", "t.toml").code == 0
     assert (opened().trace, opened().ask().index) == ([(0, 4), (2, 6)], 3)
@@ -253,6 +257,14 @@ def test_rounding_never_moves_a_value_to_a_neighbour():
             search.tell_from(write("back.csv", [["x", "y", "pick"], *rows]))
     told = search.tell_from(write("back.csv", [["x", "y", "pick"], ["0.1", 1, 1], ["5.6", 2, 2]]))
     assert (search.trace, told.rounded) == ([(0, 1), (3, 2)], [2, 3])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_decimal_is_its_own_float_and_no_rounded_pick(dtype):
+    search = search_of(np.array([0.125, 0.1], dtype))
+    assert search.ask().index == 0
+    assert search.tell_from(write("back.csv", [["x", "y"], ["0.1", 3]])).rounded == []
+    assert search.trace == [(1, 3)]
 
 
 def test_labels_and_names_that_a_spreadsheet_would_compute_stay_apart():

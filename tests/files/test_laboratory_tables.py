@@ -169,13 +169,24 @@ def test_bookkeeping_is_no_input(header, row, inputs, numbers):
 
 @pytest.mark.parametrize(
     ("name", "letters", "inputs"),
-    [("vial", "AB", ["x"]), ("where", "ABCDEFGH", ["x"]), ("ligand", "L", ["ligand", "x"])],
+    [("vial", "AB", ["x"]), ("where", "ABCDEFGH", ["x"]), ("ligand id", "L", ["ligand id", "x"])],
 )
 def test_wells_are_no_input_even_on_several_plates(name, letters, inputs):
     wells = [f"{letter}{n}" for letter in letters for n in range(1, 13)] * 2
     assert (
         init(text(f"{name},x,y", [[well, n / 8, n] for n, well in enumerate(wells)]))[0]["columns"] == inputs
     )
+
+
+def test_a_plates_number_goes_with_its_wells():
+    rows = [[plate, f"A{n}", plate * n / 8, n] for plate in (1, 2) for n in (1, 2, 3)]
+    assert init(text("plate,well,x,y", rows))[0]["columns"] == ["x"]
+
+
+@pytest.mark.parametrize(("divisor", "inputs"), [(1, ["a", "b"]), (8, ["b"])])
+def test_a_sorted_count_is_told_from_a_latin_hypercube(divisor, inputs):
+    rows = [[7 * n % 20, 3 * n % 20 / divisor, n] for n in range(20)]
+    assert init(text("a,b,y", rows))[0]["columns"] == inputs
 
 
 @pytest.mark.parametrize("target", ["y", "0.1", "7"])
