@@ -99,7 +99,9 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize(
+    "saved", [pytest.param(name, marks=[pytest.mark.slow] * (n % 2 == 0)) for n, name in enumerate(SAVED)]
+)
 def test_a_sheet_gives_the_same_journal_however_it_is_saved_and_however_often_it_is_told(plate, saved):
     header, rows, expected = plate
     name, picks = SAVED[saved](header, rows), opened().waiting
@@ -126,7 +128,7 @@ def test_a_sheet_may_come_back_in_parts_with_failures_and_the_certificate_is_pro
 
 
 @pytest.mark.parametrize(("old", "new"), [("12.5", "13"), ("12.5", "failed"), ("failed", "13")])
-@pytest.mark.parametrize("width", [4, 7])
+@pytest.mark.parametrize("width", [pytest.param(4, marks=pytest.mark.slow), 7])
 def test_a_changed_value_needs_correct(plate, old, new, width):
     header, rows, expected = plate
 
@@ -146,6 +148,7 @@ def test_a_changed_value_needs_correct(plate, old, new, width):
     assert (tell(new).code, tell(new, "--correct").code, Path("j").read_bytes()) == (0, 0, journal)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "cell", "message"),
     [
