@@ -94,7 +94,11 @@ def test_the_command_teaches_a_status(status):
     assert text.startswith(f"{status} (exit code {status.exit_code})")
     assert max(map(len, text.splitlines())) <= 100
     found = json.loads(explain(status, "--json").stdout)
-    assert text.count("\nOne change\n") == len(found["lessons"]) >= 3
+    assert text.count("\nOne change\n") == 1
+    assert len(text.splitlines()) < 130
+    others = [lesson["name"] for lesson in found["lessons"][1:]]
+    assert re.findall(r"^certified-gp explain (\S+)$", text, re.MULTILINE) == others
+    assert len(others) >= 2
     for lesson in found["lessons"]:
         assert cgp.run(problem_from_dict(lesson["problem"])).status == lesson["result"]["status"] == status
 
@@ -105,9 +109,21 @@ def test_the_working_is_the_one_done_by_hand():
     for line in ("C⁻¹ = [ 1/3 ]", "is 1/2 + √(2/3) > √(5/3)?", "√(2/3) > 3/4?", "2/3 > 9/16? Yes"):
         assert line in text
     assert "So a(0) > a(1) + 1/2." in text
-    u = re.search(r"u = \((\S+), (\S+)\) gives uᵀKu = (\S+) < 0", explain("kernel-indefinite").stdout)
-    a, b, form = map(Fraction, u.groups())
-    assert 2 * a * a + 6 * a * b + 2 * b * b == form
+    assert "u = (1, -1) gives uᵀKu = -2 < 0" in explain("kernel-indefinite").stdout
+
+
+@pytest.mark.parametrize(
+    ("rows", "indices", "vector"),
+    [
+        ([[1, 30], [30, 1]], (0, 1), (1, -1)),
+        ([[2, 0, -3], [0, 1, 0], [-3, 0, 2]], (0, 2), (1, 1)),
+        ([[5, -3, -3], [-3, 5, -3], [-3, -3, 5]], (0, 1, 2), (1, 1, 1)),
+        ([[1, 3], [3, 7]], (0, 1), (2, -1)),
+    ],
+)
+def test_a_small_matrix_gets_a_witness_that_is_easy_to_check(rows, indices, vector):
+    witness = cgp.certify_psd(rows).witness
+    assert (witness.indices, witness.vector) == (indices, vector)
 
 
 def test_the_overview_lists_every_lesson():

@@ -1,7 +1,8 @@
 """Elimination on a symmetric block, which ends in a proof of definiteness or a short witness against PSD."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import chain, combinations
 
 from certified_gp.gp.prior.prior import Prior
 from certified_gp.numbers.arithmetic.ball_factor import BallFactor
@@ -19,6 +20,8 @@ from certified_gp.numbers.arithmetic.rationals import fmpq, fraction, rational_f
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.errors import LimitError
 from certified_gp.records import Witness
+
+_FEW = 16  # rows, up to which a person may check a witness by hand
 
 
 def ball_factor(prior: Prior, indices: Sequence[int], shift: arb | None = None) -> BallFactor:
@@ -97,14 +100,29 @@ def _from_balls(prior: Prior, indices: Sequence[int], direction: list[arb]) -> W
 def _shortened(
     prior: Prior, indices: Sequence[int], direction: list[Fraction], most_digits: int
 ) -> Witness | None:
-    """The shortest rounding of `direction` to whole numbers that is proved to be a witness."""
+    """The simplest vector of whole numbers that `direction` suggests and that is proved to be a witness."""
     largest = max(map(abs, direction))
 
-    def rounded(digits: int) -> Witness | None:
-        vector = whole([Fraction(round(value / largest * 10**digits)) for value in direction])
-        support = [position for position, value in enumerate(vector) if value]
-        witness = Witness(tuple(indices[p] for p in support), tuple(Fraction(vector[p]) for p in support))
+    def proved(weights: Sequence[int]) -> Witness | None:
+        support = [position for position, value in enumerate(weights) if value]
+        sign = 1 if weights[support[0]] > 0 else -1
+        vector = whole([Fraction(sign * weights[position]) for position in support])
+        witness = Witness(tuple(indices[position] for position in support), tuple(map(Fraction, vector)))
         return witness if quadratic_form(prior, witness) < 0 else None
 
-    longest = rounded(min(most_digits, limits.NUMBER_DIGITS - 1))
-    return longest and next(filter(None, (rounded(2**power) for power in range(12))), longest)
+    def rounded(scale: int) -> list[int]:
+        return [round(value / largest * scale) for value in direction]
+
+    if (longest := proved(rounded(10 ** min(most_digits, limits.NUMBER_DIGITS - 1)))) is None:
+        return None
+    simple = [*_sign_patterns(direction), *map(rounded, range(1, 10))] if len(direction) <= _FEW else []
+    shorter = chain(simple, (rounded(10**2**power) for power in range(12)))
+    return next(filter(None, map(proved, shorter)), longest)
+
+
+def _sign_patterns(direction: list[Fraction]) -> Iterator[list[int]]:
+    """Its signs at two positions with 0 elsewhere, and then at all."""
+    signs = [(value > 0) - (value < 0) for value in direction]
+    for pair in combinations([position for position, sign in enumerate(signs) if sign], 2):
+        yield [sign * (position in pair) for position, sign in enumerate(signs)]
+    yield signs

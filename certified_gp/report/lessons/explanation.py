@@ -64,26 +64,28 @@ class WorkedProblem:
 
 @dataclass(frozen=True)
 class Explanation:
+    """As text it shows the first worked problem, and lists the others."""
+
     status: Status
     worked: Sequence[WorkedProblem]
 
     def __str__(self) -> str:
-        promise, count = PROMISES[self.status], len(self.worked)
+        promise = PROMISES[self.status]
         heading = f"{self.status} (exit code {self.status.exit_code})"
         lines = [heading, "=" * len(heading), promise.meaning, ""]
         parts = {"It promises": promise.promises, "It does not say": promise.does_not_promise}
         for label, text in {**parts, "It returns": promise.returns}.items():
             lines += labelled(label, text, 17)
         lines += ["", *paragraph(SURROGATE_ONLY), "", *paragraph(_NOTATION)]
-        if count > 1:
-            names = ", ".join(item.name for item in self.worked)
-            lines += ["", *paragraph(f"{count} lessons follow: {names}.")]
-            lines.append(f"To read one alone: certified-gp explain {self.worked[0].name}")
-        for position, item in enumerate(self.worked, 1):
-            lines += [
-                "",
-                *item.lines(f"Lesson {position} of {count}: {item.name}" if count > 1 else item.name),
-            ]
+        first, *others = self.worked
+        lines += ["", *first.lines(first.name)]
+        if others:
+            lines += ["", "More lessons", "------------"]
+            for item in others:
+                lines += [
+                    f"certified-gp explain {item.name}",
+                    *labelled("", item.idea.partition(". ")[0].rstrip(".") + ".", 4),
+                ]
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
@@ -133,8 +135,8 @@ def overview_text() -> str:
         [
             *lines,
             "",
-            "certified-gp explain complete       a status, with all of its lessons",
-            "certified-gp explain two-picks      one lesson, or the lessons of one reason code",
+            "certified-gp explain complete       a status, with one lesson and a list of the others",
+            "certified-gp explain two-picks      one lesson, by its name or its reason code",
             "certified-gp explain problem.toml   a small problem of your own",
         ]
     )
