@@ -110,6 +110,20 @@ def one_run(folder, benchmark, method, seed):
     return json.loads(path.read_text())
 
 
+def conclusion(paper, difference, larger, leaders, won):
+    """`larger` counts the rows in which each method's gap is above the paper's, and `won` its seeds."""
+    ours, theirs = paper[max(paper)]
+    text = (
+        f"The final difference in log₁₀ is {difference:+.2f}, and in the paper it is {ours - theirs:+.2f}. "
+        f"Of the {len(paper)} rows, PESC is ahead in {leaders.count('PESC')} and constrained EI in "
+        f"{leaders.count('constrained EI')}. The gap is larger than the paper's in {larger[0]} of them for "
+        f"PESC, and in {larger[1]} for constrained EI."
+    )
+    if 2 * sum(won) < SEEDS:
+        text += f" Most seeds tie, so **the difference rests on {sum(won)} runs**, and its size is uncertain."
+    return text
+
+
 class Comparison:
     """Both methods on one benchmark. Arrays are indexed [method, seed or resample, evaluations]."""
 
@@ -148,17 +162,35 @@ class Comparison:
     def summary(self):
         leader, (ours, theirs) = self.verdict(self.marks[-1]), 10 ** self.curves[:, -1]
         finding = "neither method is clearly ahead" if leader == "neither" else f"{leader} is ahead"
+        won, lost = self.seeds_won(self.marks[-1])
         return (
-            f"**After {self.marks[-1]} evaluations {finding}.** The {self.name} gap is {ours:.2g} for PESC "
-            f"and {theirs:.2g} for constrained EI."
+            f"**After {self.marks[-1]} evaluations {finding} in the {self.name}, and {SEEDS - won - lost} of "
+            f"{SEEDS} seeds tie.** PESC wins {won} seeds and constrained EI {lost}. The {self.name} gap is "
+            f"{ours:.2g} for PESC and {theirs:.2g} for constrained EI."
+        )
+
+    def seeds_won(self, evaluations):
+        ours, theirs = self.gaps[:, :, self.marks.index(evaluations)]
+        return (ours < theirs - LEVEL).sum(), (theirs < ours - LEVEL).sum()
+
+    def against_the_paper(self):
+        paper = PAPER[self.benchmark]
+        here = self.curves[:, [self.marks.index(evaluations) for evaluations in paper]]
+        larger = (here > np.array(list(paper.values())).T).sum(axis=1)
+        return conclusion(
+            paper,
+            here[0, -1] - here[1, -1],
+            larger,
+            list(map(self.verdict, paper)),
+            self.seeds_won(max(paper)),
         )
 
     def rows(self):
-        header = ["evaluations", *METHODS, "difference (95% interval)", "ahead", "seeds won by each"]
+        header = ["evaluations", *METHODS, "difference (95% interval)", "ahead", "seeds won by each", "ties"]
         rows = []
         for evaluations, paper in PAPER[self.benchmark].items():
             at = self.marks.index(evaluations)
-            (low, high), (ours, theirs) = self.intervals[:, at], self.gaps[:, :, at]
+            (low, high), (won, lost) = self.intervals[:, at], self.seeds_won(evaluations)
             rows.append(
                 [
                     evaluations,
@@ -168,7 +200,8 @@ class Comparison:
                     ),
                     f"{self.curves[0, at] - self.curves[1, at]:+.2f} ({low:+.2f} to {high:+.2f})",
                     self.verdict(evaluations),
-                    f"{(ours < theirs - LEVEL).sum()} to {(theirs < ours - LEVEL).sum()}",
+                    f"{won} to {lost}",
+                    SEEDS - won - lost,
                     "{} and {}".format(*paper),
                 ]
             )
@@ -210,7 +243,7 @@ Each curve is over {SEEDS} seeds. A seed gives both methods the same functions a
 points, from a Latin hypercube. The bars, and each ± below, are one standard error from the bootstrap. The
 tables give log₁₀ of the gap, so lower is better. A method counts as ahead when the 95% interval of the
 difference, from a bootstrap of the paired runs, excludes 0. The intervals are not adjusted for there being
-several rows. A seed is won by a method if its gap is lower by more than {LEVEL:g}.
+several rows. A seed is won by a method if its gap is lower by more than {LEVEL:g}, and is otherwise a tie.
 
 ## Figure 2(a): functions drawn from the prior
 
@@ -224,9 +257,7 @@ recommendation must be feasible with probability 0.95. Like the paper, we report
 
 {drawn.details()}
 
-The ordering at the end is the paper's, and so is the size of the lead. Both methods are slower here than
-there, and constrained EI leads at first, where the paper has the two level. We did not isolate the cause. The
-few samples of the minimiser and the finite candidates are the largest differences in the set-up.
+{drawn.against_the_paper()}
 
 ## Figure 2(c): the toy problem
 
@@ -241,17 +272,15 @@ Like the paper, we report the mean over the seeds, which a few poor runs can dom
 
 {toy.details()}
 
-The final gaps are close to the paper's, but the shape of the curves is not. Here most runs of either method
-reach a gap of 10⁻⁴ within about 20 evaluations, which is as finely as recommendations are searched for. The
-others stay where they are, mostly at a local minimum with the gap 0.15, so both curves go flat. **PESC's lead
-therefore rests on those few runs**, and its size is poorly determined.
+{toy.against_the_paper()}
 
 ## What was checked, and what differs
 
 Every setting above was checked against sections 2.1 and 4 to 4.3 of the paper. So was the way in which
 functions are drawn: as the posterior mean given a draw at 1,000 Halton points. The paper's curves were read
 off its figure. They end at 97 and 37 evaluations, which we take to exclude the first three.
-The authors' code was not consulted, so what the paper leaves open could not be checked.
+The authors' code was not consulted, so what the paper leaves open could not be checked. We did not isolate
+which of the differences below move the curves.
 
 {table(["", "the paper", "here"], DIFFERENCES)}
 
