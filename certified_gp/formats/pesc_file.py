@@ -13,7 +13,17 @@ from certified_gp.formats.schemas import Part, Real, Unrounded, Whole, reading_o
 from certified_gp.numbers.exact.errors import located
 from certified_gp.pesc.problem import FORMAT, PescProblem, Task
 
-_SETTINGS = ("minimizers", "samples", "seed", "sampler", "features", "steps", "decoupled", "confidence")
+_SETTINGS = (
+    "minimizers",
+    "samples",
+    "seed",
+    "sampler",
+    "features",
+    "steps",
+    "decoupled",
+    "opening",
+    "confidence",
+)
 
 
 class HyperparameterSample(Part):
@@ -62,6 +72,7 @@ class PescFile(Part):
     features: Whole | None = None
     steps: Whole | None = None
     decoupled: bool | None = None
+    opening: Whole | None = None
     confidence: Unrounded | None = None
     limits: PescLimits | None = None
 

@@ -7,23 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from certified_gp.api.pesc import Run as Run
+    from certified_gp.api.pesc import Scores as Scores
+    from certified_gp.api.pesc import run as run
+    from certified_gp.api.pesc import score as score
     from certified_gp.pesc.failures import PescReason as PescReason
     from certified_gp.pesc.problem import PescProblem as PescProblem
     from certified_gp.pesc.problem import Task as Task
-    from certified_gp.pesc.results import Run as Run
-    from certified_gp.pesc.results import Scores as Scores
-    from certified_gp.pesc.scoring import score as score
-    from certified_gp.pesc.search import run as run
 
 _MODULES = ("caveats", "equations")
 _NAMES = {
-    "PescProblem": "problem",
-    "PescReason": "failures",
-    "Run": "results",
-    "Scores": "results",
-    "Task": "problem",
-    "run": "search",
-    "score": "scoring",
+    **dict.fromkeys(("PescProblem", "Task"), "pesc.problem"),
+    "PescReason": "pesc.failures",
+    **dict.fromkeys(("Run", "Scores", "run", "score"), "api.pesc"),
 }
 __all__ = [*_NAMES]
 
@@ -32,7 +28,7 @@ def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"{__name__}.{name}")
     if name in _NAMES:
-        return getattr(import_module(f"{__name__}.{_NAMES[name]}"), name)
+        return getattr(import_module(f"certified_gp.{_NAMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

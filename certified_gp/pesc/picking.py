@@ -44,17 +44,32 @@ def pick(models: FloatModels, given: Sequence[Minimizers]) -> Evaluation | Ident
             nothing_left = failure  # Unless doubles took a constraint within rounding of 0 for a broken one.
         if found and useful.any():
             scores, found = models.scores(found, leave_out=True)
-            best = _evaluation(models, _highest(models, scores, useful), useful, scores, found)
-            if best.score > _NEGLIGIBLE_SCORE:
-                return best
+            for rule, allowed in (("opening", useful & _opening(models)), ("score", useful)):
+                best = _evaluation(models, _highest(models, scores, allowed), useful, scores, found, rule)
+                if allowed.any() and best.score > _NEGLIGIBLE_SCORE:
+                    return best
         question = _most_in_doubt(models, found[0].indices[0] if found else None)
         if question is None:
             raise nothing_left
         if isinstance(question, Identified):
             return question
         if not _looked_up(models, question):
-            return _evaluation(models, question, useful, scores, found)
+            return _evaluation(models, question, useful, scores, found, "doubt")
         given = ()
+
+
+def _opening(models: FloatModels) -> Mask:
+    """[task, candidate]: the objective's new inputs, while a decoupled run has too few of them.
+
+    PESC compares x* only with the observed inputs of the objective. Without some, its scores hardly show
+    that x* is low, and a run would observe nothing but the constraints.
+    """
+    problem, tasks = models.problem, models.sets[0]
+    allowed = np.zeros((len(problem.names), len(problem.candidates)), dtype=bool)
+    if problem.decoupled and problem.constraints and len(tasks.observed_inputs()) < problem.opening:
+        allowed[0] = True
+        allowed[0, tasks.all_copies(tasks.observed_inputs())] = False
+    return allowed
 
 
 def _highest(models: FloatModels, scores: Floats, useful: Mask) -> _Question:
@@ -91,10 +106,15 @@ def _looked_up(models: FloatModels, question: _Question) -> bool:
 
 
 def _evaluation(
-    models: FloatModels, question: _Question, useful: Mask, scores: Floats, found: tuple[Minimizers, ...]
+    models: FloatModels,
+    question: _Question,
+    useful: Mask,
+    scores: Floats,
+    found: tuple[Minimizers, ...],
+    rule: str,
 ) -> Evaluation:
     task, index = question
     others = [] if models.problem.decoupled else np.flatnonzero(useful[:, index]).tolist()
     tasks = sorted({task, *others})
     x = tuple(models.problem.candidates.texts(index))
-    return Evaluation(index, x, tuple(tasks), float(scores[tasks, index].sum()), found)
+    return Evaluation(index, x, tuple(tasks), float(scores[tasks, index].sum()), found, rule=rule)

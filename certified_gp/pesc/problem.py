@@ -66,6 +66,7 @@ class PescProblem:
     features: int = 1000
     steps: int = 20
     decoupled: bool = False
+    opening: int = 3
     confidence: Any = 0.975
     max_sweeps: int = 1000
     max_precision: int | None = None
@@ -89,6 +90,7 @@ class PescProblem:
             ("seed", 0, 2**128),
             ("features", 2, MAX_FEATURES),
             ("steps", 0, MAX_STEPS),
+            ("opening", 0, MAX_STEPS),
             ("max_sweeps", 1, MAX_SWEEPS),
         ):
             store(name, _count(name, getattr(self, name), least, most))

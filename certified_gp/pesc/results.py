@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp.domains.candidates import Candidates
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosures
 from certified_gp.numbers.exact.errors import InputError, UndecidedError
 from certified_gp.numbers.exact.scalars import Reading, exact_text, shorten
 from certified_gp.pesc.failures import PescReason
+from certified_gp.pesc.problem import PescProblem
 from certified_gp.pesc.sampling import INFEASIBLE_RULE, TIE_RULE, Minimizers
 from certified_gp.records import Witness
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
@@ -27,6 +29,12 @@ FLOAT_SCOPE = (
     "The scores are uncertified: they were computed in floating point, with no bound on rounding errors. "
     "They are PESC's approximation, and not the mutual information itself."
 )
+BEYOND_PAPER = {
+    "opening": "The objective was observed at its best new candidate, since it had too few observed inputs "
+    "for its scores to compete with those of the constraints.",
+    "doubt": "Every score had vanished, so the run observed the value that was most in doubt.",
+}
+"""The rules by which a run picks, other than by the highest "score" as in the papers."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,6 +44,8 @@ class _Result:
     tasks: tuple[str, ...]
     seed: int
     numbers: Reading
+    candidates: Candidates = field(repr=False)
+    description: str = ""
     certified: bool = False
     witness: Witness | None = None
 
@@ -61,6 +71,12 @@ class _Result:
             "numbers": self.numbers.value,
             "scope": self.scope,
         }
+
+
+def about(problem: PescProblem) -> dict[str, Any]:
+    """The fields that every result takes from its problem. It keeps no oracle, which might not pickle."""
+    names = ("seed", "numbers", "candidates", "description")
+    return {"tasks": problem.names, **{name: getattr(problem, name) for name in names}}
 
 
 def task_positions(names: Sequence[str], chosen: Iterable[int | str] | int | str | None) -> list[int]:
@@ -147,7 +163,7 @@ class Recommendation:
 class Evaluation:
     """One step: the pick, and what was observed there for the first of its `tasks`, normally all.
 
-    `recommendation` is the one that held after it.
+    `recommendation` is the one that held after it. `rule` is "score", or a key of `BEYOND_PAPER`.
     """
 
     index: int
@@ -157,6 +173,7 @@ class Evaluation:
     minimizers: tuple[Minimizers, ...]
     y: tuple[Fraction, ...] = ()
     recommendation: Recommendation | None = None
+    rule: str = "score"
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -165,6 +182,7 @@ class Evaluation:
             "tasks": list(self.tasks),
             "y": list(map(exact_text, self.y)),
             "score": repr(self.score),
+            "rule": self.rule,
             "recommended": None if self.recommendation is None else self.recommendation.index,
             "samples": [each.to_dict() for each in self.minimizers],
         }
@@ -178,6 +196,7 @@ class Run(_Result):
     """
 
     decoupled: bool
+    confidence: float
     trace: tuple[Evaluation, ...] = field(default=(), repr=False)
     unobserved: Evaluation | None = None
     recommendation: Recommendation | None = None
@@ -189,10 +208,19 @@ class Run(_Result):
         return [step.index for step in self.trace]
 
     @property
+    def steps(self) -> list[Evaluation]:
+        """The trace, and then any pick at which an oracle failed."""
+        return [*self.trace, *([self.unobserved] if self.unobserved else [])]
+
+    @property
+    def beyond_paper(self) -> dict[str, str]:
+        """The rules that this run used and that the papers do not have, each with what it did."""
+        return {rule: text for rule, text in BEYOND_PAPER.items() if any(s.rule == rule for s in self.steps)}
+
+    @property
     def evaluations(self) -> list[int]:
         """How often each task was observed, without the initial data."""
-        steps = (*self.trace, *([self.unobserved] if self.unobserved else []))
-        observed = [task for step in steps for task in step.tasks[: len(step.y)]]
+        observed = [task for step in self.steps for task in step.tasks[: len(step.y)]]
         return [observed.count(task) for task in range(len(self.tasks))]
 
     @property
@@ -203,6 +231,7 @@ class Run(_Result):
         """What `pesc run --json` prints."""
         return self._document(
             decoupled=self.decoupled,
+            beyond_paper=self.beyond_paper,
             trace=[step.to_dict() for step in self.trace],
             unobserved=None if self.unobserved is None else self.unobserved.to_dict(),
             evaluations=self.evaluations,

@@ -10,7 +10,7 @@ from certified_gp.pesc.certified_scores import enclose_scores, require_certifiab
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import CORRECTED, Formulas
 from certified_gp.pesc.problem import PescProblem, require_problem
-from certified_gp.pesc.results import Scores
+from certified_gp.pesc.results import Scores, about
 from certified_gp.pesc.sampling import Minimizers, given_minimizers
 from certified_gp.pesc.tasks import admitted
 
@@ -18,15 +18,11 @@ from certified_gp.pesc.tasks import admitted
 def score(
     problem: PescProblem, *, certify: bool = True, on_minimizer: Callable[[int], None] | None = None
 ) -> Scores:
-    """Each task's PESC score at each candidate, or the status that says why there are none.
-
-    Certified scores enclose the approximation's value at a true fixed point of EP. They say nothing about
-    the mutual information that it approximates. `on_minimizer` is told how many minimisers are proved.
-    """
+    """See `certified_gp.pesc.score`."""
     if not certify:
         return float_score(problem)
     require_problem(problem)
-    result = partial(Scores, tasks=problem.names, seed=problem.seed, numbers=problem.numbers, certified=True)
+    result = partial(Scores, **about(problem), certified=True)
     found: tuple[Minimizers, ...] = ()
     try:
         sets = admitted(problem)
@@ -49,7 +45,7 @@ def score(
 
 def float_score(problem: PescProblem, formulas: Formulas = CORRECTED) -> Scores:
     require_problem(problem)
-    result = partial(Scores, tasks=problem.names, seed=problem.seed, numbers=problem.numbers)
+    result = partial(Scores, **about(problem))
     found: tuple[Minimizers, ...] = ()
     try:
         models = FloatModels(problem, admitted(problem), formulas=formulas)

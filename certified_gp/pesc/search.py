@@ -8,7 +8,7 @@ from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import CORRECTED, Formulas
 from certified_gp.pesc.picking import IDENTIFIED, Identified, pick
 from certified_gp.pesc.problem import PescProblem, require_problem
-from certified_gp.pesc.results import Evaluation, Recommendation, Run
+from certified_gp.pesc.results import Evaluation, Recommendation, Run, about
 from certified_gp.pesc.sampling import given_minimizers
 from certified_gp.pesc.tasks import admitted
 from certified_gp.records import Stop
@@ -22,12 +22,7 @@ def run(
     on_step: Callable[[Evaluation], None] | None = None,
     formulas: Formulas = CORRECTED,
 ) -> Run:
-    """Take `problem.steps` steps, each at the highest score, and recommend a candidate.
-
-    A step observes all tasks, or one if the problem is decoupled. The scores are uncertified. Given
-    `minimizers` serve the first step only. If a task has no noise, the run stops early once the minimiser is
-    identified. `formulas` is for studying a misprint.
-    """
+    """See `certified_gp.pesc.run`."""
     require_problem(problem)
     trace: list[Evaluation] = []
     step: Evaluation | None = None
@@ -72,9 +67,8 @@ def run(
         message=ending.message,
         witness=ending.witness,
         error=ending.error,
-        tasks=problem.names,
-        seed=problem.seed,
-        numbers=problem.numbers,
+        **about(problem),
+        confidence=problem.confidence,
         decoupled=problem.decoupled,
         trace=tuple(trace),
         unobserved=step,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from certified_gp.domains.candidates import Candidates
 from certified_gp.numbers.exact.scalars import Number, Reading, brief, exact_text
 from certified_gp.report import campaign_text
 from certified_gp.report.claims import proved, score_definition
@@ -11,7 +12,7 @@ from certified_gp.search.problem.outcome import Outcome
 _SHOWN_STEPS = 20
 _SHOWN_COLUMNS = 6
 _LEGEND = "t counts the earlier observations, and δ bounds how far the pick's score is below the best score."
-_READINGS = {
+READINGS = {
     Reading.EXACT: "read exactly as written",
     Reading.BINARY64: "decimals rounded to binary64",
     Reading.BINARY32: "decimals rounded to binary32",
@@ -35,14 +36,18 @@ def summary(outcome: Outcome) -> str:
         lines += [""] * (not outcome.steps) + [score_definition(outcome.problem)]
     if claims := proved(outcome):
         lines += ["", "Proved:", *(f"  - {claim}" for claim in claims)]
-    lines += ["", f"Numbers: {_READINGS[outcome.problem.numbers]}."]
+    lines += ["", f"Numbers: {READINGS[outcome.problem.numbers]}."]
     if extensions := outcome.extension_meanings():
         lines.append(f"Options in use: {'; '.join(extensions.values())}.")
     return "\n".join([*lines, f"Not claimed: {outcome.scope}"])
 
 
 def site(outcome: Outcome, index: int) -> str:
-    values = outcome.problem.candidates.given(index)
+    return point(outcome.problem.candidates, index)
+
+
+def point(candidates: Candidates, index: int) -> str:
+    values = candidates.given(index)
     texts = [repr(clipped(value, 24)) if isinstance(value, str) else _coordinate(value) for value in values]
     return texts[0] if len(texts) == 1 else _listed(texts)
 
@@ -76,6 +81,10 @@ def _table(outcome: Outcome) -> list[str]:
         rows += map(cells, steps)
     else:
         rows += [*map(cells, steps[:half]), ("...", "", "", "", "", ""), *map(cells, steps[-half:])]
+    return aligned(rows)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows

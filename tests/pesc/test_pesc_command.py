@@ -1,4 +1,6 @@
+import csv
 import json
+import pickle
 import sys
 from fractions import Fraction
 from pathlib import Path
@@ -122,3 +124,50 @@ def test_a_name_cannot_control_the_terminal(command):
 
 def test_the_caveats_are_an_attribute():
     assert cgp.pesc.caveats.equation("S18").id == "S18"
+
+
+def test_a_run_prints_and_saves_what_the_command_does(command, tmp_path):
+    file, page, sheet = EXAMPLES / "pesc-run.toml", tmp_path / "run.html", tmp_path / "run.csv"
+    _, text = command("run", file, "--decoupled", "--report", str(page), "--csv", str(sheet))
+    result = pickle.loads(pickle.dumps(cgp.pesc.run(cgp.load_pesc(file).replace(decoupled=True))))
+    assert text.split() == str(result).split()
+    assert text.startswith("Status: complete (steps-taken)")
+    for shown in (str(result), page.read_text(encoding="utf-8"), result._repr_html_()):
+        assert "Beyond the paper" in shown
+        assert f"candidate {result.recommendation.index}" in shown
+    rows = list(csv.DictReader(sheet.read_text().splitlines()))
+    assert rows == list(csv.DictReader(result.to_csv().splitlines()))
+    for row, step in zip(rows, result.trace, strict=True):
+        observed = {
+            task: Fraction(row[name]) for task, name in enumerate(("y.cost", "y.margin")) if row[name]
+        }
+        assert observed == {step.tasks[0]: step.y[0]}
+        assert (Fraction(row["x"]), float(row["score"])) == (Fraction(step.index, 20), step.score)
+
+
+def test_scores_have_a_page_and_a_sheet_in_which_names_stay_text(command, tmp_path):
+    page, sheet = tmp_path / "scores.html", tmp_path / "scores.csv"
+    document = {**WORKED, "objective": {**WORKED["objective"], "name": "<i>f"}}
+    _, result = command(
+        "score", document, "--json", "--task", "c", "--report", str(page), "--csv", str(sheet)
+    )
+    assert "&lt;i&gt;f" in page.read_text(encoding="utf-8")
+    assert "<i>f" not in page.read_text(encoding="utf-8")
+    for row, (low, high) in zip(csv.DictReader(sheet.read_text().splitlines()), result["total"], strict=True):
+        assert row["total"] == row["score.c"]
+        assert max(Fraction(row["total_low"]), Fraction(low)) <= min(
+            Fraction(row["total_high"]), Fraction(high)
+        )
+        assert Fraction(row["total_high"]) - Fraction(row["total_low"]) < 2e-12
+
+
+@pytest.mark.parametrize(
+    ("name", "document", "code"), [("run", WORKED, 6), ("score", {**WORKED, "minimizers": [9]}, 3)]
+)
+def test_a_result_that_is_not_complete_has_its_files_too(command, tmp_path, name, document, code):
+    assert (
+        command(name, document, "--report", str(tmp_path / "a.html"), "--csv", str(tmp_path / "a.csv"))[0]
+        == code
+    )
+    assert "Nothing is proved" in (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert command(name, document, "--csv", str(tmp_path / "pesc.json"))[0] == 2

@@ -36,7 +36,7 @@ def test_the_search_finds_the_best_feasible_candidate(decoupled, steps):
 
 @pytest.mark.parametrize("decoupled", [False, True])
 def test_each_pick_has_the_highest_certified_score(decoupled):
-    given = search("0.01", steps=4, decoupled=decoupled, samples=3)
+    given = search("0.01", steps=4, decoupled=decoupled, samples=3, opening=0)
     tasks = [given.objective, *given.constraints]
     for step in pesc.run(given).trace:
         now = given.replace(objective=tasks[0], constraints=tasks[1:], minimizers=step.minimizers[0].indices)
@@ -142,3 +142,37 @@ def test_a_run_goes_on_while_feasibility_looks_hopeless():
     result = pesc.run(problem(task(oracle=F), [constraint], X, steps=3))
     assert (result.reason, result.recommendation) == ("steps-taken", None)
     assert result.trace[-1].minimizers[0].stand_in
+
+
+def toy(seed, noise, **settings):
+    """The paper's toy problem on 225 candidates, with no initial data, and the index of its solution."""
+    points = np.array([(a, b) for a in np.linspace(0, 1, 15) for b in np.linspace(0, 1, 15)])
+    (a, b), source = points.T, np.random.default_rng(seed)
+    values = np.array([a + b, np.sin(2 * np.pi * (a * a - 2 * b)) / 2 + a + 2 * b - 1.5, 1.5 - a * a - b * b])
+    objective, *constraints = (
+        task([], noise, length, oracle=lambda index, x, row=row: row[index] + noise**0.5 * source.normal())
+        for row, length in zip(values, (1, 0.2, 1), strict=True)
+    )
+    feasible = np.where((values[1:] >= 0).all(axis=0), values[0], np.inf)
+    given = problem(objective, constraints, points, decoupled=True, seed=seed, **settings)
+    return given, np.flatnonzero(feasible <= feasible.min() + 1e-12)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 8))])
+def test_a_decoupled_run_needs_no_initial_values_of_the_objective(seed, noise):
+    given, solutions = toy(seed, noise, steps=50)
+    result = pesc.run(given)
+    assert result.recommendation.index in solutions
+    assert [(step.rule, step.tasks) for step in result.trace[:3]] == [("opening", (0,))] * 3
+    assert len(set(result.indices[:3])) == 3
+    assert result.trace[3].rule == "score"
+    assert "opening" in result.to_dict()["beyond_paper"]
+
+
+def test_the_opening_counts_initial_values_and_can_be_turned_off():
+    def rules(**settings):
+        return [step.rule for step in pesc.run(search(steps=3, **settings)).trace]
+
+    assert rules(decoupled=True) == ["opening", "opening", "score"]
+    assert rules(decoupled=True, opening=0) == rules() == ["score"] * 3
