@@ -1,12 +1,14 @@
 """What the regression oracle finds in the installed libraries. It writes oracle.md."""
 
+import math
 import runpy
 import tempfile
 import warnings
-from collections import defaultdict
+from collections import Counter
 from functools import partial
 
 import oracle_backends as libraries
+import oracle_mutants
 from measuring import HERE, cpu_time, machine, seconds, table, write
 
 from certified_gp import testing
@@ -19,6 +21,8 @@ RUNS = [
     ("NumPy example, float32", EXAMPLE, BOTH, "float32"),
     ("scikit-learn", libraries.scikit_learn, BOTH, "float64"),
     ("scikit-optimize", libraries.scikit_optimize, BOTH, "float64"),
+    ("george", libraries.george, BOTH, "float64"),
+    ("george, control", partial(libraries.george, white_noise=-math.inf), BOTH, "float64"),
     ("GPyTorch", libraries.gpytorch_defaults, BOTH, "float64"),
     ("GPyTorch, control", libraries.adjusted(libraries.gpytorch_defaults), BOTH, "float64"),
     ("GPyTorch, float32", libraries.gpytorch_defaults, BOTH, "float32"),
@@ -28,7 +32,7 @@ RUNS = [
     ("Optuna", libraries.optuna, ("matern52",), "float64"),
     ("Optuna, control", partial(libraries.optuna, stabilizing_noise=0), ("matern52",), "float64"),
 ]
-PACKAGES = ("scipy", "scikit-learn", "scikit-optimize", "torch", "gpytorch", "botorch", "optuna")
+PACKAGES = ("scipy", "scikit-learn", "scikit-optimize", "george", "torch", "gpytorch", "botorch", "optuna")
 
 OPENING = """# What the regression oracle finds in libraries
 
@@ -50,13 +54,17 @@ CAUSES = """## The causes
 - **scikit-optimize** has only plain EI, which underflows to 0 far below the best value. The first candidate
   then wins. It also returns a gradient of 0 wherever the standard deviation is below 10⁻⁸, whatever the
   units. Both were read in its source, and have no control.
-- **GPyTorch** raises every variance to at least `min_variance`, which is 10⁻¹⁰, or 10⁻⁶ in float32. Past
+- **george** adds a white noise of 1.25·10⁻¹² to the diagonal by default. The control sets it to 0.
+- **GPyTorch** raises every variance to at least `min_variance`, which is 10⁻¹⁰, or 10⁻⁶ in float32. It raises
+  a noise that is given for each observation to `min_fixed_noise`. Past
   `max_cholesky_size`, which is 800, it solves iteratively and estimates the determinant at random, trading
   accuracy for speed. It also expands squared distances into products, which costs a few digits when the
-  length scale is short. The control changes all three.
+  length scale is short. The control changes all four. What is left is the likelihood's derivative in the
+  length scales of an RBF kernel that has one for each column, at coordinates like timestamps. It loses digits
+  there, and passes once the coordinates start at 0.
 - **BoTorch** keeps to Cholesky factors up to 4,096 observations, so it passes the largest case. It inherits
   `min_variance`, and `min_fixed_noise`, which raises any given noise variance to 10⁻⁶. The control is that of
-  GPyTorch without this floor too. BoTorch's acquisitions still raise each variance to 10⁻¹², which has no
+  GPyTorch. BoTorch's acquisitions still raise each variance to 10⁻¹², which has no
   setting.
 - **Optuna** adds 10⁻¹² to the variance inside log EI and log PI. That is visible only at the tightest
   tolerances or in tiny units, and the control sets it to 0. The control's own failures show why the term is
@@ -75,27 +83,27 @@ def chosen_cases(dtype):
 
 
 def findings():
-    """For each run: the number of cases, the failures, and the quantities that its back end returns."""
+    """For each run: the number of cases, the failures, the quantities that were returned, and the causes."""
     cases, found = {dtype: chosen_cases(dtype) for dtype in ("float64", "float32")}, {}
     for title, backend, kernels, dtype in RUNS:
         chosen = [case for case in cases[dtype] if case.name.startswith(kernels)]
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             try:
                 testing.assert_backend(backend, chosen, save_to=folder)
-                failures = ()
+                failures, causes = (), ()
             except testing.OracleFailure as error:
-                failures = error.failures
-            found[title] = len(chosen), failures, list(backend(chosen[0].replace()))
+                failures, causes = error.failures, error.causes
+            found[title] = len(chosen), failures, list(backend(chosen[0].replace())), causes
     return found
 
 
 def summary(found):
     rows = [
         (title, ", ".join(f"`{name}`" for name in judged), count, len(failures))
-        for title, (count, failures, judged) in found.items()
+        for title, (count, failures, judged, _) in found.items()
     ]
     undecided = sum(
-        isinstance(error, testing.Undecided) for _, errors, _ in found.values() for error in errors
+        isinstance(error, testing.Undecided) for _, errors, *_ in found.values() for error in errors
     )
     header = ["back end", "what is judged", "cases", "failed"]
     verdicts = f"Of the failed cases, {undecided} were undecided, and the rest proved wrong."
@@ -103,16 +111,19 @@ def summary(found):
 
 
 def details(found):
-    """One row for all the situations in which the same quantities of a back end failed."""
     rows = []
-    for title, (_, failures, _) in found.items():
-        failed, situations = defaultdict(dict), defaultdict(list)
-        for error in failures:
-            failed[error.case.split("/")[1]] |= dict.fromkeys(name.split("/")[0] for name in error.quantities)
-        for situation, names in failed.items():
-            situations[", ".join(f"`{name}`" for name in sorted(names))].append(situation)
-        rows += [(title, ", ".join(names), quantities) for quantities, names in situations.items()]
-    return table(["back end", "situations with a failed case", "what failed"], rows)
+    for title, (_, failures, _, causes) in found.items():
+        failed = Counter(
+            key for error in failures for key in {name.split("/")[0] for name in error.quantities}
+        )
+        if failed:
+            named = [
+                cause.replace("A model with this fault gives the same wrong numbers in", "It fits")
+                for cause in causes
+            ]
+            what = ", ".join(f"`{name}` ({count})" for name, count in sorted(failed.items()))
+            rows.append((title, what, " ".join(named) or "nothing"))
+    return table(["back end", "what failed, and in how many cases", "what the oracle's message adds"], rows)
 
 
 def largest_case(found):
@@ -126,18 +137,18 @@ def largest_case(found):
 
 
 def times():
-    def moments(case):
-        answer = EXAMPLE(case)
-        return answer["mean"], answer["variance"]
+    subject = runpy.run_path(str(HERE / "oracle_subject.py"))["backend"]
 
-    def on_largest():
-        return testing.assert_backend(EXAMPLE, [c for c in testing.cases("matern52") if len(c.y) > 800])
+    def moments(case):
+        answer = subject(case)
+        return answer["mean"], answer["variance"], answer["pick"]
 
     rows = []
     for title, run in {
-        "means and variances, default cases": lambda: testing.assert_backend(moments, kernels="matern52"),
-        "every quantity, default cases": lambda: testing.assert_backend(EXAMPLE, kernels="matern52"),
-        "every quantity, 810 observations": on_largest,
+        "means, variances and picks, from `oracle_subject.py`": lambda: testing.assert_backend(
+            moments, kernels="matern52"
+        ),
+        "every quantity, from the NumPy example": lambda: testing.assert_backend(EXAMPLE, kernels="matern52"),
     }.items():
         duration, passed = cpu_time(run, 1)
         rows.append((title, sum(passed.values()), seconds(duration)))
@@ -147,11 +158,9 @@ def times():
 def main():
     found = findings()
     parts = [OPENING, summary(found), "## Where they fail", details(found), largest_case(found), CAUSES]
-    timing = (
-        "Each is one run of the NumPy example with the Matérn 5/2 kernel, "
-        "from making the cases to the verdict."
-    )
-    write("oracle.md", [*parts, "## How long the oracle takes", timing, times(), machine(*PACKAGES)])
+    timing = "Each is one run on the default cases of the Matérn 5/2 kernel, from making them to the verdict."
+    parts += [oracle_mutants.section(), "## How long the oracle takes", timing, times(), machine(*PACKAGES)]
+    write("oracle.md", parts)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,20 @@ def scikit_learn(case):
     }
 
 
+def george(case, **options):
+    """Its metric is the square of the length scale, and it takes the noise as a standard deviation."""
+    import george
+
+    columns = case.x.shape[1]
+    kind = george.kernels.ExpSquaredKernel if case.kernel["type"] == "rbf" else george.kernels.Matern52Kernel
+    kernel = case.kernel["variance"] * kind(np.square(case.kernel["lengthscale"]), ndim=columns)
+    model = george.GP(kernel, mean=case.prior_mean, **options)
+    model.compute(case.x, np.sqrt(case.noise_variance))
+    return dict(
+        zip(("mean", "variance"), model.predict(case.y, case.candidates, return_var=True), strict=True)
+    )
+
+
 def scikit_optimize(case):
     """It minimises, so it is given −y."""
     from skopt.acquisition import gaussian_ei

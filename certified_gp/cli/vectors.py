@@ -23,7 +23,12 @@ def vectors(
         ),
     ] = None,
     kernel: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Keep this kernel, such as rbf. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Write all cases of this kernel, or of every kernel with 'all'. Repeatable. "
+            "Without it, only rbf and matern52 get every situation.",
+        ),
     ] = None,
     grade: Annotated[
         list[str] | None,
@@ -44,9 +49,15 @@ def vectors(
     max_observations: Annotated[
         int,
         typer.Option(
-            metavar="N", min=0, help="Leave out larger cases. The largest have 810, and are slow to prove."
+            metavar="N", min=0, help="Leave out longer histories. Those with 132 to 810 are slow to prove."
         ),
-    ] = 300,
+    ] = 100,
+    max_candidates: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=1, help="Leave out cases with more candidates. The largest have 4,100."
+        ),
+    ] = 40,
     as_json: JsonOption = False,
 ) -> None:
     """Write test vectors for a GP back end in any language, with proved answers."""
@@ -58,12 +69,14 @@ def vectors(
     if target is not None:
         check_output(target)
     chosen = cases(
-        kernel or None,
+        None if not kernel or "all" in kernel else kernel,
         [name.strip().lower() for name in grade] if grade else None,
         dtype=dtype,
         acquisition=acquisition,
         noise_per_observation=noise_per_observation,
         max_observations=max_observations,
+        max_candidates=max_candidates,
+        thinned=not kernel,
     )
     if not chosen:
         raise InputError("no vector meets all of these choices; allow more kernels or more grades")

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import shorten, whole_number
-from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT, TITLES
+from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT, SAMPLED, TITLES, CaseTruth
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -19,7 +21,15 @@ class Answer(NamedTuple):
     fault: str = ""
 
     @classmethod
-    def of(cls, returned: Any, shapes: Shapes) -> "Answer":
+    def of(cls, returned: Any, truth: CaseTruth) -> "Answer":
+        """Only the numbers that are judged are kept."""
+        answer = cls._shaped(returned, truth.shapes)
+        for name in SAMPLED.keys() & answer.values.keys():
+            answer.values[name] = answer.values[name].take(np.ix_(*[truth.sample] * SAMPLED[name]))
+        return answer
+
+    @classmethod
+    def _shaped(cls, returned: Any, shapes: Shapes) -> "Answer":
         if isinstance(returned, tuple | list) and len(returned) in (2, 3):
             returned = dict(zip(("mean", "variance", "pick"), returned, strict=False))
         if not isinstance(returned, Mapping) or not returned:
@@ -36,10 +46,10 @@ class Answer(NamedTuple):
         return cls({name: shaped(name, given[name], shapes[name]) for name in shapes if name in given}, pick)
 
     @classmethod
-    def read(cls, fields: dict[str, Any], shapes: Shapes) -> "Answer":
+    def read(cls, fields: dict[str, Any], truth: CaseTruth) -> "Answer":
         if "fault" in fields:
             return cls({}, None, str(fields["fault"]) or "The back end failed.")
-        return cls.of(fields, shapes)
+        return cls._shaped(fields, truth.judged_shapes)
 
     def to_dict(self) -> dict[str, Any]:
         if self.fault:

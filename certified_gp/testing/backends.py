@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
 from certified_gp.numbers.exact.errors import InputError
@@ -12,21 +11,21 @@ from certified_gp.numbers.exact.scalars import brief, counted, exact_text, short
 from certified_gp.testing import suite
 from certified_gp.testing.answers import Answer
 from certified_gp.testing.case import Case
+from certified_gp.testing.causes import Evidence, likely_causes
 from certified_gp.testing.conditioning import Grade, checked_tolerance
-from certified_gp.testing.failures import OracleFailure, gathered, saved_failure
+from certified_gp.testing.failures import Folder, OracleFailure, failure, gathered, is_shrinking, saved
 from certified_gp.testing.judging import (
     Finding,
     PickClaim,
     judge_existence,
-    judge_moments,
     judge_pick,
-    moment_claims,
 )
 from certified_gp.testing.judging_bands import judge_improvement_pick, judge_quantity
 from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT, CaseTruth
+from certified_gp.testing.screening import judge_all
+from certified_gp.testing.triggers import cures
 
 BackEnd = Callable[[Case], Any]
-Folder = str | Path | None
 
 
 def assert_backend(
@@ -42,7 +41,8 @@ def assert_backend(
 
     `backend(case)` returns (mean, variance), (mean, variance, pick), or a dict with any of the keys mean,
     variance, pick, covariance, log_likelihood, log_likelihood_gradient, mean_gradient, variance_gradient,
-    log_ei and log_pi. Every case is run, and the error lists all that fail.
+    log_ei and log_pi. Every case is run, and the error lists those that fail, with their likely causes. To
+    find those, the back end may be called on simpler copies of a few failed cases.
 
     Without `cases` it gets `default_cases(kernels, **choices)`, where a choice may be `dtype="float32"`.
     Without `tolerance`, each case has its own.
@@ -52,14 +52,15 @@ def assert_backend(
         raise InputError(f"{shorten(backend)} is not a function from a Case to (mean, variance)")
     allowed = None if tolerance is None else checked_tolerance(tolerance)
     chosen = _chosen_cases(cases, choices if kernels is None else {"kernels": kernels, **choices})
-    failures: list[OracleFailure] = []
+    failed: list[tuple[Case, Answer, OracleFailure]] = []
     for position, case in enumerate(chosen):
         answer, cause = call(backend, case)
         if error := _failure(case, answer, allowed, save_to):
             error.__cause__, error.case = cause, case.name or f"number {position}"
-            failures.append(error)
-    if failures:
-        raise gathered(failures, len(chosen)) from failures[0].__cause__
+            failed.append((case, answer, error))
+    if failed:
+        causes = [] if is_shrinking() else _causes(backend, failed, len(chosen), allowed)
+        raise gathered([error for *_, error in failed], len(chosen), causes) from failed[0][2].__cause__
     passed = Counter(case.grade for case in chosen)
     return {grade.value: passed[grade] for grade in Grade if passed[grade]}
 
@@ -104,7 +105,7 @@ def call(backend: BackEnd, case: Case) -> tuple[Answer, Exception | None]:
     except Exception as error:
         return Answer({}, None, f"The back end raised {type(error).__name__}: {error}"), error
     try:
-        return Answer.of(returned, case.truth.shapes), None
+        return Answer.of(returned, case.truth), None
     except InputError as error:
         return Answer({}, None, f"The back end's answer cannot be read: {error}"), None
 
@@ -124,12 +125,10 @@ def judge_answer(case: Case, answer: Answer, tolerance: Fraction) -> Finding | N
 def _findings(truth: CaseTruth, answer: Answer, tolerance: Fraction, rule: str) -> dict[str, Finding]:
     found: dict[str, Finding | None] = {}
     for name, array in answer.values.items():
-        values = list(array.values())
         if name in ("mean", "variance"):
-            claims = moment_claims(truth, "mean" if name == "mean" else "variance", values, tolerance)
-            found[name] = judge_moments(truth, claims)
+            found[name] = judge_all(truth, "mean" if name == "mean" else "variance", array, tolerance)
         else:
-            found[name] = judge_quantity(truth, name, values, tolerance)
+            found[name] = judge_quantity(truth, name, array.values(), tolerance)
     if answer.pick is not None:
         if rule != "ucb" and tolerance and truth.is_eligible(answer.pick):
             found["pick"] = judge_improvement_pick(truth, rule, answer.pick, tolerance)
@@ -153,7 +152,31 @@ def _failure(case: Case, answer: Answer, tolerance: Fraction | None, save_to: Fo
     if (finding := judge_answer(case, answer, allowed)) is None:
         return None
     record = {"kind": "backend", "case": case.to_dict(), "tolerance": exact_text(allowed)}
-    return saved_failure(finding, {**record, "answer": answer.to_dict()}, save_to)
+    return failure(finding, {**record, "answer": answer.to_dict()}, save_to)
+
+
+def _causes(
+    backend: BackEnd, failed: list[tuple[Case, Answer, OracleFailure]], total: int, tolerance: Fraction | None
+) -> list[str]:
+    def passes(case: Case, changed: Case) -> bool:
+        allowed = case.tolerance if tolerance is None else tolerance
+        return judge_answer(changed, call(backend, changed)[0], allowed) is None
+
+    wrong = [(case, answer) for case, answer, error in failed if {"mean", "variance"} & {*error.quantities}]
+    found = likely_causes([Evidence(*both) for both in wrong])
+    lines = [
+        f"Likely cause: {words} A model with this fault gives the same wrong numbers "
+        f"in {counted(len(cases), 'case')}."
+        for words, cases in found
+    ]
+    explained = {each.case for _, cases in found for each in cases}
+    left = [(case, error) for case, _, error in failed if case not in explained and case.truth.exists]
+    if left and total > 1 and (changes := cures(left, passes)):
+        lines.append(
+            f"Likely trigger: some of the {'other ' * bool(found)}failed cases were run again, and "
+            f"each passed when {', and also when '.join(changes)}."
+        )
+    return lines
 
 
 def _assert_values(case: Case, tolerance: Any, save_to: Folder, **values: Any) -> None:
@@ -164,8 +187,8 @@ def _assert_values(case: Case, tolerance: Any, save_to: Folder, **values: Any) -
     if not given:
         raise InputError("give at least one value; there is nothing to assert")
     allowed = None if tolerance is None else checked_tolerance(tolerance)
-    if error := _failure(case, Answer.of(given, case.truth.shapes), allowed, save_to):
-        raise error
+    if error := _failure(case, Answer.of(given, case.truth), allowed, save_to):
+        raise saved(error)
 
 
 def _chosen_cases(cases: Case | Iterable[Case] | None, choices: dict[str, Any]) -> list[Case]:

@@ -39,13 +39,24 @@ class Band(Protocol):
     def outer(self) -> Span: ...
 
 
+@dataclass(frozen=True)
 class ErrorBand:
-    """The values that are within `allowed` of the truth."""
+    """The values that are within `allowed` of the truth, which lies in `enclosure`."""
 
-    def __init__(self, truth: Enclosure, allowed: Fraction) -> None:
-        self.enclosure, self.truth, self.allowed = truth, Span(truth.low, truth.high), allowed
-        self.inner = Span(truth.high - allowed, truth.low + allowed)
-        self.outer = Span(truth.low - allowed, truth.high + allowed)
+    enclosure: Enclosure
+    allowed: Fraction
+
+    @property
+    def truth(self) -> Span:
+        return Span(self.enclosure.low, self.enclosure.high)
+
+    @cached_property
+    def inner(self) -> Span:
+        return Span(self.enclosure.high - self.allowed, self.enclosure.low + self.allowed)
+
+    @cached_property
+    def outer(self) -> Span:
+        return Span(self.enclosure.low - self.allowed, self.enclosure.high + self.allowed)
 
 
 @dataclass(frozen=True)

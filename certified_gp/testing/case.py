@@ -1,6 +1,5 @@
 """One step of a search in plain floating-point numbers: what a back end is given."""
 
-import math
 from collections.abc import Mapping
 from copy import deepcopy
 from fractions import Fraction
@@ -11,9 +10,9 @@ import numpy as np
 from certified_gp import kernels
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import shorten
+from certified_gp.numbers.exact.scalars import shorten, whole_number
 from certified_gp.search.problem.problem import Problem
-from certified_gp.testing.conditioning import Grade, condition_number, dtype_name, tolerance_for
+from certified_gp.testing.conditioning import Grade, dtype_name, tolerance_for
 from certified_gp.testing.quantities import CaseTruth
 
 ACQUISITIONS = ("ucb", "ei", "pi")
@@ -29,6 +28,9 @@ class Case:
     A pick maximises the `acquisition`. For "ucb" the score is mean + coefficient · √variance, with the
     variance of the latent function. "ei" and "pi" score the gain, mean − best − xi. `best` defaults to the
     largest y or, with no observations, to the prior mean.
+
+    `sample` lists the candidates at which the covariance, the gradients in x, log EI and log PI are judged,
+    since those are costly to prove. By default that is all. Means, variances and picks always take in all.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class Case:
         xi: Any = 0.0,
         dtype: Any = "float64",
         name: str = "",
+        sample: Any = None,
     ) -> None:
         self.dtype = dtype = dtype_name(dtype)
         self.candidates, self.x = _rows("candidates", candidates, dtype), _rows("x", x, dtype)
@@ -71,7 +74,8 @@ class Case:
         self.acquisition = acquisition_name(acquisition)
         self._best, self.xi = None if best is None else _float("best", best, dtype), _float("xi", xi, dtype)
         self.name = str(name)
-        self._known: tuple[dict[str, Any], CaseTruth, float] | None = None
+        self.sample = None if sample is None else _indices(sample, len(self.candidates))
+        self._known: tuple[list[Any], CaseTruth] | None = None
 
     @property
     def best(self) -> float:
@@ -102,12 +106,20 @@ class Case:
     @property
     def truth(self) -> CaseTruth:
         """The oracle's own record of the answers. It is kept, so that a second back end costs little."""
-        return self._solved()[0]
+        # A case can be changed in place, so what is known holds only while its fields are the same.
+        fields = [_frozen(value) for name, value in vars(self).items() if name != "_known"]
+        if self._known is None or self._known[0] != fields:
+            copy = self.replace()
+            self._known = (
+                fields,
+                CaseTruth(copy.problem, (copy.best, copy.xi), copy._shares_noise, copy.sample),
+            )
+        return self._known[1]
 
     @property
     def condition(self) -> float:
         """The condition number of K + σ²I in the maximum norm, to two digits; infinite with no posterior."""
-        return self._solved()[1]
+        return self.truth.condition
 
     @property
     def grade(self) -> Grade:
@@ -132,12 +144,14 @@ class Case:
             "prior_mean": self.prior_mean,
             "coefficient": self.coefficient,
             **{name: value for name, value in given.items() if value != rarer[name]},
+            **({} if self.sample is None else {"sample": list(self.sample)}),
         }
 
     def replace(self, **changes: Any) -> "Case":
         """A copy that shares no array, with some of the constructor's arguments changed."""
         arrays = {"x": self.x, "y": self.y, "candidates": self.candidates}  # these are read faster than lists
-        return Case(**{**self.to_dict(), **arrays, **changes})
+        sample = None if "candidates" in changes else self.sample
+        return Case(**{**self.to_dict(), **arrays, "sample": sample, **changes})
 
     @property
     def __name__(self) -> str | None:
@@ -147,15 +161,6 @@ class Case:
     @property
     def _shares_noise(self) -> bool:
         return np.ndim(self.noise_variance) == 0
-
-    def _solved(self) -> tuple[CaseTruth, float]:
-        # A case can be changed in place, so what is known holds only while its fields are the same.
-        fields = self.to_dict()
-        if self._known is None or self._known[0] != fields:
-            copy = self.replace()
-            truth = CaseTruth(copy.problem, (copy.best, copy.xi), copy._shares_noise)
-            self._known = fields, truth, condition_number(truth.posterior) if truth.exists else math.inf
-        return self._known[1:]
 
     def __getstate__(self) -> dict[str, Any]:
         # The truth holds FLINT's objects, which cannot be pickled.
@@ -170,6 +175,18 @@ def acquisition_name(given: Any) -> str:
     if name not in ACQUISITIONS:
         raise InputError(f"acquisition: {shorten(given)} is not one of the names {', '.join(ACQUISITIONS)}")
     return name
+
+
+def _frozen(field: Any) -> Any:
+    return (field.shape, field.dtype, field.tobytes()) if isinstance(field, np.ndarray) else deepcopy(field)
+
+
+def _indices(given: Any, count: int) -> list[int]:
+    with located("sample"):
+        indices = sorted(set(map(whole_number, np.ravel(given).tolist())))
+        if not indices or indices[0] < 0 or indices[-1] >= count:
+            raise InputError(f"give one or more indices of candidates, from 0 to {count - 1}")
+    return indices
 
 
 def _floats(name: str, values: Any, dtype: str) -> Floats:

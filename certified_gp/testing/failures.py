@@ -4,8 +4,10 @@ import hashlib
 import json
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,20 +24,29 @@ from certified_gp.testing.judging import Finding, MomentClaim, PickClaim
 FORMAT = "certified-gp/failure/1"
 FOLDER_VARIABLE = "CERTIFIED_GP_FAILURES"
 DEFAULT_FOLDER = "certified-gp-failures"
+_LISTED, _NAMED = 12, 3  # kinds of failure, and cases of each
+Folder = str | Path | None
 
 
 class OracleFailure(AssertionError):
     """A claim is not proved. `candidate` is the worst one, and `path` the file that replays the failure.
 
     From `assert_backend`, `failures` holds one such error for each case that failed, with its name in `case`
-    and what failed in `quantities`. The error that is raised has the fields of the first.
+    and what failed in `quantities`. The error that is raised has the fields of the first, and in `causes`
+    what experiments suggest is behind them.
     """
 
     candidate: int | None = None
-    path: Path | None = None
     case: str = ""
     quantities: tuple[str, ...] = ()
     failures: tuple["OracleFailure", ...] = ()
+    causes: tuple[str, ...] = ()
+    unsaved: tuple[dict[str, Any], Path] | None = None
+
+    @cached_property
+    def path(self) -> Path | None:
+        """The file is written when this is first read, so that a run leaves only those that are wanted."""
+        return None if self.unsaved is None else _save(*self.unsaved)
 
 
 class Mismatch(OracleFailure):
@@ -46,50 +57,62 @@ class Undecided(OracleFailure, UndecidedError):
     """The claim was neither proved nor refuted, which is no pass."""
 
 
-def failure(finding: Finding, path: Path | None, note: str = "") -> OracleFailure:
-    if path is not None:
-        note = f"To see this failure again, run certified_gp.testing.replay({str(path)!r})"
-    error = (Undecided if finding.undecided else Mismatch)(f"{finding.message}\n{note}".rstrip())
-    error.path, error.candidate = path, finding.index if finding.claim is None else finding.claim.index
+def failure(finding: Finding, record: dict[str, Any] | None = None, folder: Folder = None) -> OracleFailure:
+    """With a `record`, the error can save a file that replays it."""
+    error = (Undecided if finding.undecided else Mismatch)(finding.message)
+    error.candidate = finding.index if finding.claim is None else finding.claim.index
     error.quantities = finding.quantities
+    if record is not None and not is_shrinking():
+        target = Path(folder or os.environ.get(FOLDER_VARIABLE) or DEFAULT_FOLDER).absolute()
+        error.unsaved = {"format": FORMAT, "message": finding.message, **record}, target
     return error
 
 
-def gathered(failures: Sequence[OracleFailure], total: int) -> OracleFailure:
+def saved(error: OracleFailure) -> OracleFailure:
+    """The same error, with its file written and named in its message."""
+    try:
+        path = error.path
+        note = f"\nTo see this failure again, run certified_gp.testing.replay({str(path)!r})" if path else ""
+    except (OSError, InputError) as fault:
+        error.path, note = None, f"\nThe replay file could not be saved: {fault}"
+    error.args = (f"{error}{note}",)
+    return error
+
+
+def saved_failure(finding: Finding, record: dict[str, Any], folder: Folder) -> OracleFailure:
+    return saved(failure(finding, record, folder))
+
+
+def gathered(failures: Sequence[OracleFailure], total: int, causes: Sequence[str]) -> OracleFailure:
     """One error for a run on `total` cases. It is a `Mismatch` if any claim is proved false."""
     ordered = sorted(failures, key=lambda error: isinstance(error, Undecided))
-    first, lines = ordered[0], [str(ordered[0])]
+    first = saved(ordered[0])
+    lines, alike = [str(first)], defaultdict(list)
     if total > 1:
-        lines.append(
-            f"\n{len(ordered):,} of {total:,} cases did not pass. Here is each, with what failed in it:"
-        )
+        lines.append(f"\n{len(ordered):,} of {total:,} cases did not pass. This is what failed in them:")
         for item in ordered:
             what = ", ".join(item.quantities) + (" (undecided)" if isinstance(item, Undecided) else "")
-            if item.quantities == ("answer",):
-                what = str(item).partition("\n")[0][:100]
-            lines.append(f"  {item.case}: {what}" + (f" [{item.path.name}]" if item.path else ""))
-    error = type(first)("\n".join(lines))
-    vars(error).update(vars(first), failures=tuple(ordered))
+            alike[str(item).partition("\n")[0][:100] if what == "answer" else what].append(item.case)
+        for what, names in list(alike.items())[:_LISTED]:
+            more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+            lines.append(f"  {', '.join(names[:_NAMED])}{more}: {what}")
+        lines += ["  ..."] * (len(alike) > _LISTED)
+    error = type(first)("\n".join([*lines, *[""] * bool(causes), *causes]))
+    vars(error).update(vars(first), failures=tuple(ordered), causes=tuple(causes))
     return error
 
 
-def saved_failure(finding: Finding, record: dict[str, Any], folder: str | Path | None) -> OracleFailure:
+def _save(document: dict[str, Any], folder: Path) -> Path:
     """The file is named by its contents, so no failure overwrites another."""
-    if _is_shrinking():
-        return failure(finding, None)
-    text = json.dumps({"format": FORMAT, "message": finding.message, **record}, allow_nan=False) + "\n"
-    target = Path(folder or os.environ.get(FOLDER_VARIABLE) or DEFAULT_FOLDER)
-    path = target / f"{record['kind']}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.json"
-    try:
-        target.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
-            write_text(path, text)
-    except (OSError, InputError) as error:
-        return failure(finding, None, f"The replay file could not be saved: {error}")
-    return failure(finding, path)
+    text = json.dumps(document, allow_nan=False) + "\n"
+    path = folder / f"{document['kind']}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.json"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        write_text(path, text)
+    return path
 
 
-def _is_shrinking() -> bool:
+def is_shrinking() -> bool:
     """Hypothesis fails hundreds of times on its way to the example that it reports, which it runs last."""
     control = sys.modules.get("hypothesis.control")
     if control is None or not control.currently_in_test_context():

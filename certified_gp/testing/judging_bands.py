@@ -10,7 +10,7 @@ from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import Number, brief, nearest_float
 from certified_gp.testing.bands import Band, ErrorBand, Span, can_lead
 from certified_gp.testing.judging import Finding, aligned, shown, site
-from certified_gp.testing.quantities import DIGITS, LIKELIHOOD_GRADIENT, TITLES, CaseTruth
+from certified_gp.testing.quantities import DIGITS, LIKELIHOOD_GRADIENT, SAMPLED, TITLES, CaseTruth
 
 _STEPS = DIGITS[:3]
 _OPEN = f"is neither proved right nor wrong: {_STEPS[-1]} digits do not settle it. Allow a larger tolerance."
@@ -28,7 +28,9 @@ def judge_quantity(
         if false := [i for i in unproved if not bands[i].outer.holds(values[i])]:
             break
     worst = max(false, key=lambda i: _excess(values[i], bands[i])) if false else unproved[0]
-    position = [int(i) for i in np.unravel_index(worst, truth.shapes[quantity] or (1,))]
+    position = [int(i) for i in np.unravel_index(worst, truth.judged_shapes[quantity] or (1,))]
+    axes = SAMPLED.get(quantity, 0)
+    position[:axes] = [truth.sample[place] for place in position[:axes]]
     candidate = None if quantity.startswith("log_likelihood") else position[0]
     rows = {} if candidate is None else {"at": site(truth, candidate)}
     lines = [
@@ -42,13 +44,20 @@ def judge_quantity(
 
 def judge_improvement_pick(truth: CaseTruth, rule: str, pick: int, tolerance: Fraction) -> Finding | None:
     """The pick passes if accepted values of log EI or log PI could make it a maximiser (lemma O6)."""
+    indices = list(range(truth.count))
+    if len(truth.sample) < truth.count:
+        # Among so many candidates, the best one alone nearly always settles it.
+        if (leaders := truth.selection.maximiser().indices) == [pick]:
+            return None
+        if can_lead(truth.log_bands(rule, tolerance, _STEPS[0], [pick, leaders[0]]), 0) is False:
+            indices = [pick, leaders[0]]
     for digits in _STEPS:
-        bands = truth.log_bands(rule, tolerance, digits)
-        if (verdict := can_lead(bands, pick)) is not None:
+        bands = dict(zip(indices, truth.log_bands(rule, tolerance, digits, indices), strict=True))
+        if (verdict := can_lead(list(bands.values()), indices.index(pick))) is not None:
             break
     if verdict:
         return None
-    rival, title = max(range(len(bands)), key=lambda index: bands[index].outer.low), TITLES[f"log_{rule}"]
+    rival, title = max(bands, key=lambda index: bands[index].outer.low), TITLES[f"log_{rule}"]
     rows = {
         label: f"{site(truth, index)}, where {title} is {_true(bands[index].truth, 8)}"
         for label, index in (("pick", pick), ("rival", rival))

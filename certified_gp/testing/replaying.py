@@ -14,7 +14,7 @@ from certified_gp.testing.answers import Answer
 from certified_gp.testing.backends import BackEnd, call, judge_answer
 from certified_gp.testing.case import Case
 from certified_gp.testing.conditioning import checked_tolerance
-from certified_gp.testing.failures import FORMAT, failure
+from certified_gp.testing.failures import FORMAT, failure, saved
 from certified_gp.testing.judging import MomentClaim, PickClaim, judge_existence, judge_moments, judge_pick
 from certified_gp.testing.truth import Truth
 
@@ -28,7 +28,7 @@ def replay(path: str | Path, backend: BackEnd | None = None) -> None:
         whole_case = document["kind"] == "backend"
         if whole_case:
             case, tolerance = Case(**document["case"]), checked_tolerance(document["tolerance"])
-            answer = Answer.read(document["answer"], case.truth.shapes)
+            answer = Answer.read(document["answer"], case.truth)
         elif backend is not None:
             raise InputError(
                 "this file holds no whole case to run a back end on, as those of assert_backend do"
@@ -47,10 +47,11 @@ def replay(path: str | Path, backend: BackEnd | None = None) -> None:
         elif finding is None and isinstance(claim, PickClaim):
             finding = judge_pick(truth, claim, numbering)
     if finding:
-        error = failure(finding, Path(path))
+        error = failure(finding)
+        error.path = Path(path)
         if numbering is not None and error.candidate is not None:
             error.candidate = numbering[error.candidate]
-        raise error from cause
+        raise saved(error) from cause
 
 
 @contextmanager

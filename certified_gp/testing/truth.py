@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 
+import numpy as np
+
 from certified_gp.acquisitions import UCB
 from certified_gp.gp import state as enclose
 from certified_gp.gp.model import required
@@ -26,6 +28,7 @@ class Truth:
 
     def __init__(self, problem: Problem, backend: Backend = Backend.AUTO) -> None:
         self.problem, self._found = problem, posterior_of(problem, backend)
+        self._moments: dict[int, dict[int, tuple[Enclosure, Enclosure]]] = {}
         self.exists = not isinstance(self._found, Stop)
 
     @property
@@ -47,7 +50,9 @@ class Truth:
         return selection_for(self.problem, self.posterior, initial_trace(self.problem))
 
     def moments(self, indices: Sequence[int], digits: int) -> dict[int, tuple[Enclosure, Enclosure]]:
-        return enclose.moments(self.posterior, indices, digits)
+        known = self._moments.setdefault(digits, {})
+        known |= enclose.moments(self.posterior, [index for index in indices if index not in known], digits)
+        return {index: known[index] for index in indices}
 
     def is_eligible(self, index: int) -> bool:
         return self.selection.is_eligible(index)
@@ -62,7 +67,9 @@ class Truth:
     def mean_scale(self) -> Fraction:
         """The largest magnitude among the observations and the prior and posterior means, to three digits."""
         given = [*(y for _, y in initial_trace(self.problem)), *map(finite, self.problem.mean.distinct())]
-        sizes = [*map(abs, given), *(abs(mean.midpoint) for mean in self.state.mean)]
+        rough = np.abs(self.state.mean.midpoints())
+        largest = (self.state.mean[index].midpoint for index in np.flatnonzero(rough == rough.max()).tolist())
+        sizes = map(abs, [*given, *largest])
         return Fraction(brief(max(sizes), 3))
 
     @cached_property
@@ -81,11 +88,13 @@ class Truth:
 
     def pick_tolerance(self, tolerance: Fraction) -> Fraction:
         """The most that a maximiser of UCB from moments within `tolerance` can fall short (lemma O2)."""
-        prior, deviation_error = self.posterior.prior, Fraction(0)
-        for index in filter(self.is_eligible, range(prior.size)):
-            if error := tolerance * prior.total_variance(index):
-                error /= square_root(max(error, self.state.variance[index].low)).low
-                deviation_error = max(deviation_error, error)
+        prior, variances = self.posterior.prior, self.state.variance
+        eligible = list(filter(self.is_eligible, range(prior.size)))
+        errors = ((tolerance * prior.total_variance(index), variances[index].low) for index in eligible)
+        squared = max(
+            (error * error / max(error, low) for error, low in errors if error), default=Fraction(0)
+        )
+        deviation_error = square_root(squared).high
         b = self._bound.coefficient_bounds().high
         return round_up(2 * (tolerance * self.mean_scale + b * deviation_error), 1)
 

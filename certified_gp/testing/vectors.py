@@ -33,7 +33,8 @@ _ABOUT = (
     "nearest, ties to even. A back end in the case's dtype (float64 if it has none) should stay within the "
     "allowed errors up to the grade hard. With gain = mean - best - xi, s = sqrt(variance) and u = gain / s: "
     "EI = gain Phi(u) + s phi(u) and PI = Phi(u). In their logarithms, null stands for minus infinity. In a "
-    "gradient, null marks a point where the kernel has no derivative."
+    "gradient, null marks a point where the kernel has no derivative. If a case has a sample, the "
+    "covariance, the gradients in x and the logarithms are given for those candidates only."
 )
 
 
@@ -45,22 +46,23 @@ def document(vectors: Iterable[dict[str, Any]]) -> str:
 
 def vector(case: Case) -> dict[str, Any]:
     """A case with its answers. Anything that is not proved raises; nothing is guessed."""
-    truth = Truth(case.problem, Backend.BALL) if len(case.y) <= _BALL_ROWS else case.truth
+    is_small = len(case.y) <= _BALL_ROWS and case.sample is None
+    truth = Truth(case.truth.problem, Backend.BALL) if is_small else case.truth
     if not truth.exists:
         raise UndecidedError(f"{case.name}: {truth.stop.message}")
     indices = range(len(case.candidates))
     means, variances = zip(*_roundable_moments(truth, indices), strict=True)
     tolerance, maximisers = case.tolerance, _picks_within(truth, indices, Fraction(0))
     allowed: dict[str, Any] = {
-        "mean_error": float(tolerance * truth.mean_scale),
+        "mean_error": float(tolerance * case.truth.mean_scale),
         "variance_error": [float(tolerance * truth.posterior.prior.variance(index)) for index in indices],
     }
     if case.acquisition == "ucb":
         # Rounded first, so that the acceptable picks are those of the number that the file holds.
-        allowed["shortfall"] = float(truth.pick_tolerance(tolerance))
+        allowed["shortfall"] = float(case.truth.pick_tolerance(tolerance))
         acceptable = _picks_within(truth, indices, Fraction(allowed["shortfall"]))
     else:
-        bands = case.truth.log_bands(case.acquisition, tolerance, DIGITS[1])
+        bands = case.truth.log_bands(case.acquisition, tolerance, DIGITS[1], indices)
         acceptable = _passing([can_lead(bands, index) for index in indices])
     nearest, errors = _other_quantities(case.truth, tolerance)
     inputs = case.to_dict()
@@ -81,7 +83,7 @@ def vector(case: Case) -> dict[str, Any]:
 def _other_quantities(truth: CaseTruth, tolerance: Fraction) -> tuple[dict[str, Any], dict[str, Any]]:
     """Their nearest doubles, and what the tolerance allows for each."""
     nearest, errors, ranges = {}, {}, {}
-    for quantity, shape in truth.shapes.items():
+    for quantity, shape in truth.judged_shapes.items():
         if quantity in ("mean", "variance"):
             continue
         bands = _roundable_bands(truth, quantity, tolerance)

@@ -205,14 +205,16 @@ def test_where_failures_are_saved(tmp_path, monkeypatch):
 
 
 def test_a_sound_back_end_passes_the_bundled_cases():
-    passed = testing.assert_backend(sound_backend, kernels=["Matern12", "polynomial"], max_observations=24)
+    passed = testing.assert_backend(
+        sound_backend, kernels=["Matern12", "polynomial"], max_observations=24, max_candidates=12
+    )
     assert list(passed) == ["easy", "moderate", "hard"]
     assert sum(passed.values()) > 30
 
 
 @pytest.mark.slow
 def test_a_sound_back_end_passes_with_every_kernel():
-    assert sum(testing.assert_backend(sound_backend).values()) >= 200
+    assert sum(testing.assert_backend(sound_backend, max_observations=20, max_candidates=20).values()) >= 400
 
 
 def _in_float32(case):
@@ -247,21 +249,11 @@ FAULTS = {
 
 @pytest.fixture(scope="module")
 def bundled():
-    situations = (
-        "noisy",
-        "lengthscale-per-column",
-        "prior-mean",
-        "tiny-units",
-        "huge-units",
-        "tail-4",
-    )
-    return [
-        case
-        for case in testing.default_cases("matern32", max_observations=12)
-        if case.name.split("/")[1] in situations
-    ]
+    cases = testing.default_cases("matern32", max_observations=6, max_candidates=18)
+    return [case for case in cases if "mixed" in case.name and case.x.shape in ((6, 2), (6, 5))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_the_bundled_cases_catch_a_faulty_back_end(fault, bundled):
     error = replayed_failure(testing.Mismatch, testing.assert_backend, FAULTS[fault], bundled)

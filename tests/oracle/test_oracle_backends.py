@@ -164,15 +164,17 @@ def test_a_case_is_a_named_pytest_parameter(case, request):
 
 
 def test_a_float32_case_holds_the_numbers_that_a_float32_back_end_sees():
-    cases = testing.cases("matern32", dtype=np.float32, max_observations=8)
+    cases = testing.cases("matern32", dtype=np.float32, max_observations=8, max_candidates=20)
     assert len(cases) > 15
     for case in cases:
         numbers = [case.noise_variance, case.prior_mean, case.kernel["variance"], case.best, case.xi]
         assert np.float32(numbers).tolist() == numbers
         assert case.x.dtype == case.y.dtype == case.candidates.dtype == np.float32
         assert Fraction(1, 10**5) <= case.tolerance <= Fraction(1, 100)
-    case = next(case for case in cases if "timestamps" in case.name)
-    assert len(np.unique(case.candidates)) == len(case.candidates) - 1  # one is there twice, to make a tie
+    far = [case for case in cases if len(case.x) > 1 and abs(case.x).min() > 1000 * np.ptp(case.x)]
+    case = next(case for case in far if len(case.candidates) > 1)
+    # Rounding merges no candidates. The first is there twice, and two are observed points, perhaps equal.
+    assert len(np.unique(case.candidates, axis=0)) >= len(case.candidates) - 2
     mean, variance, pick = sound_backend(case)
     testing.assert_posterior(case, np.float32(mean), np.float32(variance))
     testing.assert_pick(case, pick)
@@ -185,7 +187,7 @@ def test_the_sizes_of_the_bundled_cases():
         every, default = testing.cases("rbf", dtype=dtype), testing.default_cases("rbf", dtype=dtype)
         assert max(len(case.y) for case in every) > 800
         assert max(case.x.shape[1] for case in default) == 20
-        assert sorted(len(case.y) for case in default)[-3:] == [132, 140, 264]
+        assert sorted(len(case.y) for case in default)[-2:] == [132, 264]
         # A back end that takes one noise variance and picks by UCB gets nothing else, unless it asks.
         assert {(type(case.noise_variance), case.acquisition) for case in every} == {(float, "ucb")}
 

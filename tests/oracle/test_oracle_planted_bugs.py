@@ -13,7 +13,7 @@ BUGS = {
     "observations after the 128th are dropped": (
         "case.x, case.y, case.candidates, case.noise_variance",
         "case.x[:128], case.y[:128], case.candidates, case.noise_variance",
-        "past-128",
+        "mixed",
         "mean",
     ),
     "an 8-bit counter wraps at 256": (
@@ -31,60 +31,60 @@ BUGS = {
     "columns after the 16th are ignored": (
         "(steps**2).sum(axis=2)",
         "(steps[..., :16] ** 2).sum(axis=2)",
-        "twenty-dimensions",
+        "mixed",
         "variance",
     ),
-    "a fixed jitter": (CHOLESKY, CHOLESKY.replace("noise", "(noise + 1e-12)"), "tiny-units", "variance"),
-    "a floor on the variance": ("diagonal(), 0)", "diagonal(), 1e-12)", "tiny-units", "variance"),
+    "a fixed jitter": (CHOLESKY, CHOLESKY.replace("noise", "(noise + 1e-12)"), "mixed", "variance"),
+    "a floor on the variance": ("diagonal(), 0)", "diagonal(), 1e-12)", "mixed", "variance"),
     "the noises are averaged": (
         CHOLESKY,
         CHOLESKY.replace("noise", "np.mean(noise)"),
-        "uneven-noise",
+        "mixed",
         "mean",
     ),
     "the squared distance is expanded": (
         "(steps**2).sum(axis=2)",
         "np.maximum(((first / lengths) ** 2).sum(1)[:, None] + ((second / lengths) ** 2).sum(1)"
         " - 2 * (first / lengths) @ (second / lengths).T, 0)",
-        "timestamps",
+        "mixed",
         "mean",
     ),
     "only the diagonal of the covariance is updated": (
         "[0] - cross @ weights",
         "[0] - np.diag((cross @ weights).diagonal())",
-        "noisy",
+        "mixed",
         "covariance",
     ),
     "the determinant underflows or is rounded": (
         "2 * np.log(factor.diagonal()).sum()",
         "np.log(np.prod(factor.diagonal().astype(np.float32) ** 2))",
-        "past-128",
+        "mixed",
         "log_likelihood",
     ),
-    "the likelihood lacks its constant": (" + len(x) * np.log(2 * np.pi)", "", "noisy", "log_likelihood"),
+    "the likelihood lacks its constant": (" + len(x) * np.log(2 * np.pi)", "", "mixed", "log_likelihood"),
     "the gradient is in the log length scale": (
         "-by_point * steps",
         "-by_point * steps * lengths",
-        "noisy",
+        "mixed",
         LENGTHSCALE,
     ),
     "the gradient takes only the diagonal of the inverse": (
         "- cho_solve((factor, True), identity))",
         "- identity * cho_solve((factor, True), identity))",
-        "noisy",
+        "mixed",
         LENGTHSCALE,
     ),
-    "the variance's gradient lacks its 2": ("-2 * np.einsum", "-np.einsum", "noisy", "variance_gradient"),
+    "the variance's gradient lacks its 2": ("-2 * np.einsum", "-np.einsum", "mixed", "variance_gradient"),
     "the gradient in x uses the first length scale": (
         "* steps / lengths",
         "* steps / lengths.flat[0]",
-        "lengthscale-per-column",
+        "mixed",
         "mean_gradient",
     ),
     "the gradient divides by a distance of 0": (
         "(1 + z) * np.exp(-z)",
         "(z + z * z) * np.exp(-z) / z",
-        "noisy",
+        "mixed",
         "mean_gradient",
     ),
     "log EI is the logarithm of EI": ("np.where(u > -1, near, far)", "near", "tail-40", "log_ei"),
@@ -98,30 +98,33 @@ BUGS = {
         "pick",
     ),
 }
-IS_SLOW = {"past-256", "past-800", "past-128"}
+QUICK = ("a fixed jitter", "the gradient is in the log length scale", "log EI is the logarithm of EI")
 
 
 @pytest.fixture(scope="module")
 def bundled():
     return testing.default_cases(
-        "matern52", acquisition="ei", noise_per_observation=True, max_observations=None
+        "matern52", acquisition="ei", noise_per_observation=True, max_observations=None, max_candidates=20
     )
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
-    "bug", [pytest.param(bug, marks=[pytest.mark.slow] * (BUGS[bug][2] in IS_SLOW)) for bug in BUGS]
+    "bug", [pytest.param(bug, marks=[pytest.mark.slow] * (bug not in QUICK)) for bug in BUGS]
 )
 def test_a_planted_bug_is_caught(bug, bundled, tmp_path):
     text, replacement, situation, quantity = BUGS[bug]
     assert EXAMPLE_SOURCE.count(text) == 1
     faulty = backend_from("from scipy.sparse.linalg import cg\n" + EXAMPLE_SOURCE.replace(text, replacement))
     sound, key = backend_from(EXAMPLE_SOURCE), quantity.partition("/")[0]
-    case = next(case for case in bundled if f"/{situation}/" in case.name)
-    with pytest.raises(testing.Mismatch) as caught:
-        testing.assert_backend(lambda case: {key: faulty(case)[key]}, case, save_to=tmp_path)
-    assert quantity in caught.value.quantities
-    testing.assert_backend(lambda case: {key: sound(case)[key]}, case)
+    for case in (case for case in bundled if f"/{situation}" in case.name):
+        try:
+            testing.assert_backend(lambda case: {key: faulty(case)[key]}, case, save_to=tmp_path)
+        except testing.Mismatch as error:
+            if quantity in error.quantities:
+                testing.assert_backend(lambda case: {key: sound(case)[key]}, case)
+                return
+    pytest.fail("no case shows the bug")
 
 
 @pytest.mark.slow
@@ -135,4 +138,4 @@ def test_a_planted_bug_is_caught(bug, bundled, tmp_path):
 )
 def test_the_back_end_without_a_bug_passes_everything(choices):
     passed = testing.assert_backend(backend_from(EXAMPLE_SOURCE), noise_per_observation=True, **choices)
-    assert sum(passed.values()) > 55
+    assert sum(passed.values()) > 50

@@ -81,7 +81,10 @@ def backend(case, shapes):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("kernel", sorted(set(KERNELS) - {"rbf", "matern52", "matern_general"}))
 def test_a_cholesky_back_end_passes(kernel, dtype, tmp_path):
-    cases = {case.name: case for case in testing.default_cases(kernel, dtype=dtype, max_observations=140)}
+    cases = {
+        case.name: case
+        for case in testing.default_cases(kernel, dtype=dtype, max_observations=20, max_candidates=20)
+    }
     testing.assert_backend(
         lambda case: backend(case, cases[case.name].truth.shapes), cases.values(), save_to=tmp_path
     )

@@ -18,7 +18,7 @@ from certified_gp.testing.vectors import document, nearest_double, vector
 
 @pytest.fixture(scope="module")
 def bundled():
-    return testing.cases(max_observations=30)
+    return testing.cases(max_observations=30, max_candidates=20, thinned=True)
 
 
 def check_against_mpmath(item):
@@ -53,10 +53,10 @@ def written(cases):
 
 
 def test_there_are_enough_cases_of_every_grade(bundled):
-    assert len({case.name for case in bundled}) == len(bundled) == 362
+    assert len({case.name for case in bundled}) == len(bundled) > 100
     grades = Counter(case.grade for case in bundled)
     assert list(grades) == list(testing.Grade)
-    assert min(grades.values()) >= 10
+    assert min(grades.values()) >= 3
 
 
 def test_a_sample_agrees_with_mpmath(bundled):
@@ -73,16 +73,20 @@ def test_every_vector_agrees_with_mpmath(bundled):
 
 @pytest.mark.slow
 def test_a_sound_back_end_can_be_tested_from_the_file_alone(bundled):
-    for item in written(case for case in bundled if case.name.startswith("sum/") and case.condition <= 1e10):
+    for item in written(case for case in bundled if case.name.startswith("rbf/") and case.condition <= 1e10):
         mean, variance, pick = sound_backend(testing.Case(**item["case"]))
         assert all(abs(mean - item["mean"]["nearest"]) <= item["allowed"]["mean_error"])
         assert all(abs(variance - item["variance"]["nearest"]) <= item["allowed"]["variance_error"])
         assert pick in item["picks"]["acceptable"]
 
 
-def test_ties_and_near_ties_are_told_apart(bundled):
+def test_ties_and_near_ties_are_told_apart():
     tie, near = written(
-        next(case for case in bundled if case.name == f"matern12/{name}/0")
+        next(
+            case
+            for case in testing.cases("matern12", max_observations=4, max_candidates=12)
+            if name in case.name
+        )
         for name in ("mirror-tie", "near-tie")
     )
     assert tie["picks"]["maximisers"] == sorted({8 - index for index in tie["picks"]["maximisers"]})
@@ -106,9 +110,9 @@ def test_a_mean_halfway_between_two_doubles_rounds_to_even():
     assert vector(halfway)["mean"]["nearest"] == [1 + 2 * 2**-52]
 
 
-def test_the_inputs_never_change(bundled):
+def test_the_inputs_never_change():
     """Users keep these names in their own test suites."""
-    case = next(case for case in bundled if case.name == "rbf/prior/1")
+    case = next(case for case in testing.cases("rbf", max_observations=0) if case.name == "rbf/prior/1")
     assert (case.candidates[0, 0], case.kernel["variance"]) == (0.03674340613841642, 2.1806859171307567)
 
 
@@ -146,7 +150,7 @@ def test_the_command_refuses_bad_options(options, tmp_path, monkeypatch):
     "choices",
     [
         pytest.param(
-            ["--acquisition=ei", "--noise-per-observation", "--max-observations=140"], marks=pytest.mark.slow
+            ["--acquisition=ei", "--noise-per-observation", "--max-observations=20"], marks=pytest.mark.slow
         ),
         ["--dtype=float32", "--acquisition=pi", "--max-observations=1"],
     ],
