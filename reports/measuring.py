@@ -24,6 +24,19 @@ def cpu_time(function, repeats):
     return float(np.median(times)), result
 
 
+def timed(function, warm_up=None, runs=7):
+    """The median of up to `runs` runs, or of as many as start within three seconds, and the last result.
+
+    `warm_up`, or else a first run that is not timed, imports modules and fills tables of constants.
+    """
+    (warm_up or function)()
+    times = []
+    while len(times) < runs and sum(times) < 3:
+        spent, result = cpu_time(function, 1)
+        times.append(spent)
+    return float(np.median(times)), result
+
+
 def seconds(value):
     return f"{value:.3g} s" if value < 100 else f"{value:,.0f} s"
 

@@ -1,4 +1,4 @@
-"""Write reports/performance.md and its figure. It takes about ten minutes."""
+"""Write reports/performance.md and its figure. The whole report takes about ten minutes."""
 
 import os
 
@@ -19,7 +19,8 @@ import numpy as np
 import workloads
 from baselines import botorch_loop, incremental_loop, sklearn_loop
 from matplotlib.figure import Figure
-from measuring import cpu_time, machine, save, seconds, table, write
+from measuring import HERE, cpu_time, machine, save, seconds, table, timed, write
+from performance_calls import calls
 from performance_checkouts import against
 from performance_commands import commands
 
@@ -33,19 +34,6 @@ def search(load, **options):
     if result.status != "complete":
         raise AssertionError(result.message)
     return result
-
-
-def timed(function, warm_up=None):
-    """The median of up to seven runs, or of as many as start within three seconds, and the last result.
-
-    `warm_up`, or else a first run that is not timed, imports modules and fills tables of constants.
-    """
-    (warm_up or function)()
-    times = []
-    while len(times) < 7 and sum(times) < 3:
-        time, result = cpu_time(function, 1)
-        times.append(time)
-    return float(np.median(times)), result
 
 
 def small_search():
@@ -87,14 +75,14 @@ def comparisons():
         ("BoTorch", botorch_loop),
         ("incremental NumPy", incremental_loop),
     )
-    for note, no_repeats in (("", False), (", no repeats", True)):
-        small, large = (workloads.hartmann(count, no_repeats=no_repeats) for count in (10_000, 100_000))
-        fast, near = (None, None) if no_repeats else (1 / 10, 3)
-        found.add(f"Hartmann-6, M = 10⁴{note}", small, [(*scikit, fast), (*botorch, fast)])
-        found.add(f"Hartmann-6, M = 10⁵{note}", large, [(*floor, near)])
+    small, large = (workloads.hartmann(count, no_repeats=True) for count in (10_000, 100_000))
+    found.add("Hartmann-6, M = 10⁴, no repeats", small, [(*scikit, None), (*botorch, None)])
+    found.add("Hartmann-6, M = 10⁵, no repeats", large, [(*floor, None)])
     small, large = (replace(workload, uses_ei=True) for workload in (small, large))
     found.add("Hartmann-6, M = 10⁴, no repeats, EI", small, [("BoTorch's LogEI", botorch_loop, 1 / 20)])
     found.add("Hartmann-6, M = 10⁵, no repeats, EI", large, [(*floor, 2)])
+    found.add("Hartmann-6, M = 10⁴", workloads.hartmann(10_000), [(*scikit, 1 / 10), (*botorch, 1 / 10)])
+    found.add("Hartmann-6, M = 10⁵", workloads.hartmann(100_000), [(*floor, 3)])
     found.add("Branin", workloads.branin(), [(*scikit, 1)])
     found.add("far grid", workloads.far_grid(), [(*scikit, 10)])
     found.add("far grid, every y = −1", workloads.far_grid(level=True), [(*scikit, 10)])
@@ -108,20 +96,32 @@ def comparisons():
         raise AssertionError(verdict)
     theirs, _ = timed(partial(np.linalg.cholesky, matrix))
     found.ratio("`certify_psd`, 2,000 × 2,000", ours, "`numpy.linalg.cholesky`", theirs, 3)
+    return comparison_text(found.targets, found.rungs)
+
+
+def comparison_text(targets, rungs):
+    """The first three rows of `targets` are the ordinary case."""
     header = ["workload", "certified", "uncertified", "ratio", "target", "met", "same picks"]
+    met = Counter(row[5] for row in targets if row[5])
+    sites = {row[0]: row[1] for row in rungs}["Hartmann-6, M = 10⁴"]
     return f"""## Against floating point
 
-{table(header, found.targets)}
+The ordinary case is a search that never repeats a candidate. With 10⁴ candidates and 200 observations, it
+takes {targets[0][1]}. Against scikit-learn's uncertified loop that is {targets[0][3]}, and against BoTorch's
+it is {targets[1][3]}. Against the floor, with 10⁵ candidates, it is {targets[2][3]}. Each ratio compares two
+median times. Of the {met.total()} targets below, {met["yes"]} are met.
+
+{table(header, targets)}
 
 "Same picks" counts the steps at which the uncertified loop has the proved pick. After one difference the two
-runs have different data. Repeated sites share their kernel values, so the "no repeats" rows show the cost
-where that cannot help.
+runs have different data. Repeated sites share their kernel values, which flatters rows that allow repeats:
+Hartmann-6 with M = 10⁴ then visits only {sites} candidates.
 
-## Which rung decided
+### Which rung decided
 
 "prior" is a step without data, where all scores are equal. "float64" includes pairs of doubles.
 
-{table(["workload", "distinct sites", "steps by rung", "final state"], found.rungs)}"""
+{table(["workload", "distinct sites", "steps by rung", "final state"], rungs)}"""
 
 
 def at_size(count, no_repeats):
@@ -160,11 +160,13 @@ def scaling():
         ]
         for count, (time, peak), other, least in zip(SIZES, usual, distinct, floor, strict=True)
     ]
+    (time, peak), growth = distinct[-1], distinct[-1][0] / distinct[2][0]
     header = ["M", "certified", "for each candidate", "peak memory", "with no repeats", "incremental NumPy"]
     return f"""## Scaling
 
 Hartmann-6 with N = 100. The target is time linear in M, and under 1.5 GB at M = 10⁶. Memory is the peak of a
-fresh process, with the interpreter and the workload's own arrays.
+fresh process, with the interpreter and the workload's own arrays. Without repeats, 10⁶ candidates take
+{seconds(time)} and {peak:.2f} GB, which is {growth:.1f} times as long as 10⁵ take.
 
 ![Seconds against the number of candidates](performance.svg)
 
@@ -185,7 +187,8 @@ Hartmann-6 with M = 1,000, N = 200 and no repeats takes {seconds(theirs)} in Arb
 
 METHOD = """# What a proof costs
 
-Made by `python reports/performance.py{option}`. Times are CPU seconds on one thread. A search is
+Made by `python reports/performance.py`, whose `--only` option makes one section again. Ratios are
+measured within one section's run. Times are CPU seconds on one thread. A search is
 timed from building or loading the problem to the final state, after a run that is not timed has loaded the
 modules. Each time is the median of as many runs as start within three seconds, up to seven, so anything
 slower was run once.
@@ -205,11 +208,31 @@ the end.
 scikit-learn and BoTorch refit and predict at each step, as their users do. The incremental NumPy loop adds
 one row of L⁻¹K a step and proves nothing, so it is the floor. All three are in `baselines.py`."""
 
-if __name__ == "__main__":
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another checkout to compare with")
-    other = parser.parse_args().against
-    other = other and other.resolve()
-    parts = [comparisons(), commands(other), scaling(), plain_balls(), *([against(other)] if other else [])]
-    method = METHOD.format(option=" --against CHECKOUT" * bool(other))
-    write("performance.md", [method, machine("scikit-learn", "botorch", "torch"), *parts])
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="the last release, to compare with")
+    sections = {
+        "searches": ("Against floating point", comparisons),
+        "calls": ("Single calls", calls),
+        "commands": ("Whole commands on large inputs", lambda: commands(other)),
+        "scaling": ("Scaling", scaling),
+        "balls": ("Without the float64 rung", plain_balls),
+        "release": ("Against another checkout", lambda: against(other)),
+    }
+    parser.add_argument("--only", nargs="+", choices=sections, help="keep the other sections as they are")
+    given = parser.parse_args()
+    other = given.against and given.against.resolve()
+    wanted = given.only or [name for name in sections if other or name != "release"]
+    if "release" in wanted and not other:
+        parser.error("the section release needs --against")
+    for name in wanted:
+        title, make = sections[name]
+        text, old = make(), (HERE / "performance.md").read_text(encoding="utf-8")
+        kept = {part.split("\n")[0]: f"## {part.strip()}" for part in old.split("\n## ")[1:]} | {title: text}
+        parts = [kept[title] for title, _ in sections.values() if title in kept]
+        write("performance.md", [METHOD, machine("scikit-learn", "botorch", "torch"), *parts])
+
+
+if __name__ == "__main__":
+    main()

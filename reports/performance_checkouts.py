@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,13 +19,7 @@ from measuring import HERE, cpu_time, seconds, table
 
 import certified_gp as cgp
 
-_ALLOWED = 1.1
-PROFILES = """On this machine a ratio often moves by 0.1 or more from one report to the next, so
-a row near the limit can fall on either side of it.
-The far grid is slower than in release 0.1.0 every time. A profile puts the difference in
-the ordering of candidates far from the data, which now bounds the mean and the standard deviation apart, so
-that one method serves UCB, EI and PI. Hartmann-6 with M = 10⁵ is usually at the limit too, and its
-profile shows no single cause."""
+ALLOWED = 1.1
 
 
 def _search(make, **options):
@@ -51,10 +46,13 @@ def _hartmann(*arguments, **options):
 
 
 ROWS = {
-    "Hartmann-6, M = 10⁴": _hartmann(10_000),
-    "Hartmann-6, M = 10⁵": _hartmann(100_000),
     "Hartmann-6, M = 10⁴, no repeats": _hartmann(10_000, 200, True),
     "Hartmann-6, M = 10⁵, no repeats": _hartmann(100_000, 200, True),
+    "Hartmann-6, M = 10⁴, no repeats, EI": partial(
+        _search, lambda: replace(workloads.hartmann(10_000, 200, True), uses_ei=True)
+    ),
+    "Hartmann-6, M = 10⁴": _hartmann(10_000),
+    "Hartmann-6, M = 10⁵": _hartmann(100_000),
     "Branin": partial(_search, workloads.branin),
     "far grid": partial(_search, workloads.far_grid),
     "far grid, every y = −1": partial(_search, partial(workloads.far_grid, level=True)),
@@ -90,10 +88,11 @@ def against(other):
             times = [(a[0], b[0]) for a, b in runs[1:]]
             ratio = statistics.median(a / b for a, b in times)
             medians = [seconds(statistics.median(column)) for column in zip(*times, strict=True)]
-            rows.append([name, *medians, f"{ratio:.2f}", "yes" if ratio <= _ALLOWED else "**no**"])
+            rows.append([name, *medians, f"{ratio:.2f}", "yes" if ratio <= ALLOWED else "**no**"])
             print(*rows[-1], sep="; ", file=sys.stderr)
     command = ["git", "-C", str(other), "rev-parse", "--short", "HEAD"]
     commit = subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    slower = [row[0] for row in rows if row[4] != "yes"]
     return f"""## Against another checkout
 
 The other checkout{f", at commit {commit}," * bool(commit)} and this one ran each workload in turn,
@@ -102,7 +101,9 @@ picks and verdicts.
 
 {table(["workload", "this checkout", "the other", "ratio", "at most 10% slower"], rows)}
 
-{PROFILES}"""
+The median ratio is {statistics.median(float(row[3]) for row in rows):.2f}. Of the {len(rows)} rows,
+{len(slower)} are more than 10% slower{": " * bool(slower)}{"; ".join(slower)}. On a shared machine a ratio
+can move by 0.1 from one report to the next, so a row near the limit can fall on either side of it."""
 
 
 if __name__ == "__main__":

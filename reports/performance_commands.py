@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from measuring import HERE, seconds, table
+from performance_checkouts import ALLOWED
 
 _AT = "import certified_gp as cgp; cgp.posterior(cgp.load_problem('long-history.json')).at(5000)"
 _MODEL = """import numpy as np, certified_gp as cgp
@@ -24,23 +25,18 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
-PROFILES = """A profile of `pesc score` shows that much of its time does not grow with the candidates.
-It goes into starting Python, importing the libraries, and proving the fixed point of expectation propagation
-in Arb. So the whole command cannot gain as much as its scoring does. The matrix of 5,000 rows is a file of
-500 MB, and most of its time goes into reading the decimals exactly."""
 
 
 class Job(NamedTuple):
     """`command` is a command line, or Python source. `baseline` is a call of baselines_commands.py.
 
-    The target is a number of units, or else a least `speedup` over the other checkout.
+    The target is a number of units.
     """
 
     title: str
     command: str
     baseline: str
     units: float | None = None
-    speedup: float | None = None
 
 
 UNIT = Job("`run`, a pool of 10⁵ × 6 in .npy files", "run pool-npy.json", "search pool 0 50")
@@ -66,13 +62,8 @@ JOBS = [
     Job("`psd`, the same with 5,000 rows", "psd large.csv", "cholesky large.csv"),
     Job("`psd`, condition number 5·10¹⁵", "psd ill-conditioned.csv", "eigenvalues ill-conditioned.csv", 6),
     Job("`psd`, rank 500 of 1,000", "psd singular.csv", "eigenvalues singular.csv", 25),
-    Job(
-        "`run --digits 20 --json`, M = 10⁴",
-        "run digits.json --digits 20 --json",
-        "search long 0 50",
-        speedup=5,
-    ),
-    Job("`pesc score`, 2,001 candidates", "pesc score pesc.json", "", speedup=5),
+    Job("`run --digits 20 --json`, M = 10⁴", "run digits.json --digits 20 --json", "search long 0 50"),
+    Job("`pesc score`, 2,001 candidates", "pesc score pesc.json", ""),
 ]
 
 
@@ -155,12 +146,10 @@ def _row(job, folder, unit, other):
         baseline = f"NumPy: {seconds(theirs)}"
     if job.units:
         target, met = f"{job.units} units", "yes" if units <= job.units else "**no**"
-    if job.speedup and other is not None:
-        before, _ = measured(arguments, folder, other)
-        baseline = f"{baseline}; " * bool(job.baseline) + f"the other checkout: {seconds(before)}"
-        target = f"{job.speedup}× faster than the other checkout"
-        met = f"{'yes' if before / ours >= job.speedup else '**no**'}, {before / ours:.1f}×"
     row = [job.title, seconds(ours), f"{units:.1f}", f"{peak:.2f} GB", baseline, target, met]
+    if other is not None:
+        ratio = ours / measured(arguments, folder, other)[0]
+        row.append(f"{ratio:.2f}" if ratio <= ALLOWED else f"**{ratio:.2f}**")
     print(*row, sep="; ", file=sys.stderr)
     return ours, row
 
@@ -171,9 +160,15 @@ def commands(other):
         unit, first = _row(UNIT, folder, None, other)
         rows = [first, *(_row(job, folder, unit, other)[1] for job in JOBS)]
     header = ["job", "time", "units", "peak memory", "baseline", "target", "met"]
+    met = [row[6] for row in rows if row[6]]
+    conclusion = f"Of the {len(met)} targets, {met.count('yes')} are met."
+    if other is not None:
+        header.append("ratio to the other checkout")
+        slower = sum(row[7].startswith("*") for row in rows)
+        conclusion += f" Of the {len(rows)} jobs, {slower} are over 10% slower than in the other checkout."
     return f"""## Whole commands on large inputs
 
-Each job runs in a new process, up to three times, so its time includes starting Python and reading the files.
+Each time is the median of up to three new processes, so it includes starting Python and reading the files.
 One *unit* is the time of the first job. Unless a row says otherwise, a search has N = 50, the Matérn 5/2
 kernel with ℓ = 0.5 and σ² = 0.01, and a posterior has 15 digits. `performance_commands.py` writes the inputs.
 
@@ -183,4 +178,4 @@ eigenvalues, since a Cholesky factor in doubles cannot settle them.
 
 {table(header, rows)}
 
-{PROFILES}"""
+{conclusion}"""

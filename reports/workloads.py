@@ -78,6 +78,12 @@ def hartmann(count: int = 10_000, horizon: int = 200, no_repeats: bool = False) 
     return Workload("Hartmann-6", points, values, 2.5, 0.5, 1e-4, horizon, no_repeats=no_repeats)
 
 
+def waves(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Random points in four dimensions, and a smooth function of them."""
+    points = np.random.default_rng(count).random((count, 4))
+    return points, np.sin(points @ [3, 1, 4, 2]) + np.cos(5 * points[:, 0] * points[:, 1])
+
+
 def _branin(points: np.ndarray) -> np.ndarray:
     x, y = 15 * points[:, 0] - 5, 15 * points[:, 1]
     valley = y - 5.1 * x**2 / (4 * np.pi**2) + 5 * x / np.pi - 6
