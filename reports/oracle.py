@@ -156,10 +156,10 @@ def times():
 
 
 def main():
-    found = findings()
+    found, mutants = findings(), oracle_mutants.section()
     parts = [OPENING, summary(found), "## Where they fail", details(found), largest_case(found), CAUSES]
     timing = "Each is one run on the default cases of the Matérn 5/2 kernel, from making them to the verdict."
-    parts += [oracle_mutants.section(), "## How long the oracle takes", timing, times(), machine(*PACKAGES)]
+    parts += [mutants, "## How long the oracle takes", timing, times(), machine(*PACKAGES)]
     write("oracle.md", parts)
 
 

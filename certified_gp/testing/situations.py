@@ -19,8 +19,9 @@ SMALL = 40
 _SAMPLE = 12
 _BITS = 16
 _LENGTHSCALES = {1: 0.25, 2: 0.25, 5: 0.5, 20: 1.0}
-# A back end may hold candidates² × columns numbers, so only cases with few columns pass 2,048 and 4,096.
-_THOUSANDS = {1: 4100, 2: 2060}
+# A back end may hold candidates² × columns numbers, so only cases with few columns have the most. Two
+# of the counts are multiples of the usual sizes of a chunk, which leaves no remainder.
+_THOUSANDS = {1: 4100, 2: 2048, 5: 2000}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Situation:
     repeats: bool = False
     shared_coordinates: bool = False  # different points agree in some columns
     order: Literal["shuffled", "rising", "falling"] = "shuffled"
+    values: Literal["smooth", "rounded", "constant"] = "smooth"  # rounded ones tie, and may be 0
     low: float = 0  # the least coordinate of the cube, which sets the signs
     origin: float = 0  # an offset like that of timestamps, away from 0
     length_unit: float = 1  # of x
@@ -210,4 +212,6 @@ def _values(situation: Situation, x: Points, source: random.Random) -> list[floa
     if situation.layout == "mirror":
         y = y[: len(y) // 2] * 2
         y[-1] += situation.gap * abs(y[-1])
-    return y
+    return {"smooth": y, "rounded": [float(round(value)) for value in y], "constant": y[:1] * len(y)}[
+        situation.values
+    ]

@@ -20,6 +20,7 @@ TRAITS: dict[str, tuple[Any, ...]] = {
     "dimension": (1, 2, 5, 20),
     "noise": (0, 1e-5, 0.3),
     "repeats": (False, True),
+    "values": ("smooth", "rounded", "constant"),
     "prior_mean": (0, 5.25, -40.5),
     "low": (0, -0.5, -1),
     "order": ("shuffled", "rising", "falling"),
@@ -32,8 +33,8 @@ TRAITS: dict[str, tuple[Any, ...]] = {
     "xi": (0, 0.25),
 }
 """The names are fields of `Situation`."""
-# Each of these meets every other value in combinations of its own, as few as can be. The large ones are
-# costly, and a single point would make other traits, such as the order, meet in name only.
+# Each of these meets every other value in combinations of its own, as few as can be, since they are
+# costly or show little else.
 RARE: tuple[tuple[str, Any], ...] = (
     ("observations", 1),
     ("candidates", 1),
@@ -75,10 +76,16 @@ def _meeting(wanted: list[Any], source: random.Random) -> list[Traits]:
     left = [frozenset(pair) for pair in wanted if is_possible(dict(pair))]
     while left:
         tries = [_completed(dict(left[0]), set(left), source) for _ in range(_TRIES)]
-        remaining = [[pair for pair in left if not pair <= traits.items()] for traits in tries]
+        remaining = [[pair for pair in left if not _meets(pair, traits)] for traits in tries]
         left = min(remaining, key=len)
         found.append(tries[remaining.index(left)])
     return found
+
+
+def _meets(pair: _Pair, traits: Traits) -> bool:
+    """A single point has no order, and hides much else, so it counts for its own pairs only."""
+    singles = {("observations", 1), ("candidates", 1)} & traits.items()
+    return pair <= traits.items() and (not singles or bool(singles & pair))
 
 
 def _completed(traits: dict[str, Any], left: set[_Pair], source: random.Random) -> Traits:

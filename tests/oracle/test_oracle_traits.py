@@ -27,6 +27,7 @@ def traits(case):
         "offset": np.abs(x).min() > 1e6 * length,
         "noise": np.digitize(noise, [1e-300, 0.01]),
         "uneven noise": np.ndim(case.noise_variance) > 0,
+        "equal values": len(np.unique(case.y)) == 1,
         "coefficient": case.coefficient,
         "negative inputs": (np.vstack([x, case.candidates]) < 0).any(),
     }
@@ -37,6 +38,7 @@ def traits(case):
 
 IMPOSSIBLE = [
     {("observations", 0), ("repeats", True)},
+    {("observations", 0), ("equal values", False)},
     {("observations", 0), ("uneven noise", True)},
     *({("observations", 0), ("order", order)} for order in (-1, 0, 1)),
     {("columns", 1), ("length scales", True)},
@@ -52,7 +54,7 @@ def test_every_pair_of_traits_meets(kernel):
     values = defaultdict(set)
     for name, value in (item for each in found for item in each.items()):
         values[name].add((name, value))
-    assert [len(each) for each in values.values()] == [4, 4, 4, 2, 3, 2, 3, 3, 2, 3, 2, 3, 2, 3]
+    assert [len(each) for each in values.values()] == [4, 4, 4, 2, 3, 2, 3, 3, 2, 3, 2, 2, 3, 2, 3]
     for first, second in combinations(values.values(), 2):
         for pair in map(set, product(first, second)):
             assert any(pair <= each.items() for each in found) == (pair not in IMPOSSIBLE), pair
