@@ -41,7 +41,7 @@ from certified_gp.search.problem.events import (
     practices,
 )
 from certified_gp.search.problem.oracles import SequenceOracle
-from certified_gp.search.problem.outcome import Outcome
+from certified_gp.search.problem.outcome import Outcome, Outlook
 from certified_gp.search.problem.problem import Problem
 from certified_gp.status import Backend, Reason
 
@@ -236,6 +236,12 @@ class Search:
         number = self._journal.ledger.waiting[index]
         return self._journal.contents.predictions.get(number) or self._loop.prediction(index)
 
+    def outlook(self) -> Outlook:
+        """The picks that wait with their predictions, and how much improvement the model still expects."""
+        waiting = list(self._journal.ledger.waiting) if self._steps(1, predict=True) else []
+        predictions = {index: self.prediction(index) for index in waiting}
+        return Outlook(predictions, self._loop.expected_improvement(), self._loop.ledger.assumption)
+
     @property
     def halt(self) -> Stop | None:
         """Why the last `ask` gave fewer picks than it was asked for, if it did."""
@@ -246,13 +252,13 @@ class Search:
         check_digits(digits)
         if self._steps(1, predict=True):
             raise InputError("the search has not ended: a pick awaits its observation. Use so_far instead")
-        return self._result(self.problem, digits)
+        return self.so_far(digits)
 
     def so_far(self, digits: int | None = None) -> Result:
         """The result up to now, with the pick that `ask` would give. The search stays open."""
         check_digits(digits)
-        self._steps(1, predict=True)
-        return self._result(self.problem, digits)
+        outlook = self.outlook()
+        return replace(self._result(self.problem, digits), outlook=outlook)
 
     def run(self, oracle: Callable[[int, Any], Any] | None = None, digits: int | None = None) -> Result:
         """Answer every remaining pick from `oracle`, or else the problem's, with other writers kept out."""
@@ -292,6 +298,7 @@ class Search:
             header = Header(problem.numbers, self._fingerprint, initial, carried, failed, count, self._path)
             if self._fingerprint:
                 header = replace(header, columns=problem.candidates.names, order=recorded_order(problem))
+                header = replace(header, target=problem.target or None)
             self._journal.contents.begin(header)
         edited = [part for part, d in header.fingerprint.items() if self._fingerprint.get(part) != d]
         if tuple(site.index for site in header.failed[: len(problem.failed)]) != problem.failed_indices:

@@ -116,13 +116,9 @@ def surprise(y: Fraction, prediction: Prediction | None) -> str | None:
     if prediction is None or abs(y - prediction.mean) <= SURPRISING * prediction.deviation:
         return None
     return (
-        f"The value {brief(y, 12)} is far outside the model's prediction of {predicted(prediction)}. "
+        f"The value {brief(y, 12)} is far outside the model's prediction of {prediction}. "
         "It has been recorded, but please check it for a typing error."
     )
-
-
-def predicted(prediction: Prediction) -> str:
-    return f"{brief(prediction.mean, 17)} ± {brief(prediction.deviation, 2)}"
 
 
 def _require_candidate(index: int, count: int | None) -> None:

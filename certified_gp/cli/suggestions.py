@@ -4,23 +4,25 @@ import shlex
 from pathlib import Path
 
 from certified_gp.api.search import Search
-from certified_gp.api.telling import predicted
 from certified_gp.numbers.exact.scalars import counted
+from certified_gp.report import campaign_text, names
 from certified_gp.report.text import column_names, decimal
 from certified_gp.search.problem.problem import Problem
 from certified_gp.status import Reason
 
 
 def suggestions(search: Search, picks: list[int], count: int, journal: Path, sheet: Path | None) -> list[str]:
-    lines, problem = [], search.problem
+    problem, outlook = search.problem, search.outlook()
+    lines = list(campaign_text.progress(problem, search.trace, outlook))
+    if outlook.assumption:
+        lines.append(campaign_text.assumed(problem, outlook.assumption))
     for number, index in enumerate([] if sheet else picks, len(search.trace) + 1):
         # Unplanned experiments may have used up the horizon while a pick waited.
         lines.append(f"Observation {number} of {max(int(problem.horizon), number)}: candidate {index}")
         lines += coordinates(problem, index)
-        if (prediction := search.prediction(index)) is not None:
-            lines.append(
-                f"  The model predicts {predicted(prediction)} (one standard deviation, with noise)."
-            )
+        if (prediction := outlook.waiting[index]) is not None:
+            predicted = f"{names.target(problem)} = {prediction}"
+            lines.append(f"  The model predicts {predicted} (one standard deviation, with noise).")
     if len(picks) < count:
         lines.append(f"Only {len(picks)} of the {count} picks can be made{_why_short(search)}")
     if sheet is not None:

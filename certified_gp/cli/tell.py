@@ -115,7 +115,8 @@ def tell(
         }
         print_json(shown | ({"warning": remark} if remark else {}))
     else:
-        lines = [_account(event, text, before) for event in events]
+        name = (file.header and file.header.target) or "y"
+        lines = [_account(event, text, before, name) for event in events]
         if search is not None:
             from certified_gp.cli.suggestions import coordinates
 
@@ -147,17 +148,16 @@ def _search_of(journal: "JournalFile", problem: Path | None) -> "Search | None":
     return None
 
 
-def _account(event: "Event", typed: str | None, before: list["Observation"]) -> str:
+def _account(event: "Event", typed: str | None, before: list["Observation"], name: str) -> str:
     from certified_gp.report.text import decimal
     from certified_gp.search.problem.events import Corrected, Failed, Stopped, Told
 
     match event:
         case Told(index, _, planned):
-            return (
-                f"Recorded y = {typed} at candidate {index}{'' if planned else ', which was not suggested'}."
-            )
+            remark = "" if planned else ", which was not suggested"
+            return f"Recorded {name} = {typed} at candidate {index}{remark}."
         case Corrected(position, index, y):
-            old = f"y = {decimal(before[position].y)} at candidate {index}"
+            old = f"{name} = {decimal(before[position].y)} at candidate {index}"
             done = f"Took back {old}." if y is None else f"Replaced {old} by {typed}."
             several = sum(site == index for site, _ in before) > 1
             return done + " The candidate has other values too; --was chooses among them." * several

@@ -54,7 +54,7 @@ class Header:
     """`carried` and `failed` come from earlier runs, and follow the problem's own `initial` data.
 
     `candidates` is their number. `problem` is the path of the problem file, from the journal's folder.
-    `columns` names the coordinates, and `order` lets a table that is sorted later be put back.
+    `columns` and `target` name x and y, and `order` lets a table that is sorted later be put back.
     """
 
     numbers: Reading
@@ -66,11 +66,12 @@ class Header:
     problem: str | None = None
     columns: tuple[str, ...] | None = None
     order: str | None = None
+    target: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         failed = [site.to_dict() for site in self.failed]
         optional: dict[str, Any] = {"problem": self.problem, "candidates": self.candidates, "failed": failed}
-        optional |= {"columns": list(self.columns or ()), "order": self.order}
+        optional |= {"columns": list(self.columns or ()), "order": self.order, "target": self.target}
         return {
             "format": FORMAT,
             "numbers": self.numbers.value,
@@ -150,6 +151,7 @@ class _Header(Part):
     problem: str | None = None
     columns: list[str] | None = None
     order: str | None = None
+    target: str | None = None
 
 
 class _Line(Part):
@@ -317,7 +319,7 @@ def _header(line: bytes) -> Header:
         failed = tuple(Site(site.index, tuple(site.x)) for site in given.failed or ())
         reading = Reading.of(given.numbers)
         table = given.candidates, given.problem, tuple(given.columns or ()) or None, given.order
-        return Header(reading, given.fingerprint, initial, carried, failed, *table)
+        return Header(reading, given.fingerprint, initial, carried, failed, *table, given.target)
 
 
 def _add_event(contents: Contents, record: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple, Self
 
@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
-from certified_gp.report.text import clipped
 
 _LARGEST = 1e300  # so that no difference or padding overflows
 _NARROWEST = 1e-12  # of a range, relative to its ends, that doubles can still divide into ticks
 _MOST_DOTS = 400
 _MOST_LABELS = 12
+_LONGEST_TICK, _TICK_ROOM, _LONGEST_NAME = 7, 30, 32  # characters that fit a phone's chart
 
 
 class Box(NamedTuple):
@@ -32,10 +32,13 @@ SMALL, SQUARE = Box("compact", 400, 190), Box("square", 250, 250)
 
 @dataclass(frozen=True)
 class Axis:
+    """`key` spells out what is too long to be written on the axis itself."""
+
     low: float
     high: float
     ticks: Sequence[tuple[float, str]]
     label: str = ""
+    key: str = ""
 
     @classmethod
     def around(
@@ -54,9 +57,20 @@ class Axis:
 
     @classmethod
     def of_labels(cls, labels: Sequence[str], label: str) -> Self:
+        """Labels that would not fit side by side are numbered, and the key has them whole."""
+        fit = max(map(len, labels)) <= min(_LONGEST_TICK, _TICK_ROOM // len(labels)) and len(labels) <= 6
+        ticks = [(float(place), text if fit else str(place + 1)) for place, text in enumerate(labels)]
+        numbered = ", ".join(f"{number} is {text}" for number, text in enumerate(labels, 1))
         stride = -(-len(labels) // _MOST_LABELS)
-        ticks = [(float(place), clipped(text, 9)) for place, text in enumerate(labels)]
-        return cls(-0.5, len(labels) - 0.5, ticks[::stride], label)
+        return cls(
+            -0.5, len(labels) - 0.5, ticks[::stride], label, "" if fit else f"For {label}, {numbered}. "
+        )
+
+    def fitted(self, short: str) -> Self:
+        """With a `short` name in place of one that would not fit, and the whole name in the key."""
+        if len(self.label) <= _LONGEST_NAME:
+            return self
+        return replace(self, label=short, key=f"The axis {short} is {self.label}. {self.key}")
 
     def share(self, values: ArrayLike) -> Floats:
         shares: Floats = np.clip((np.asarray(values, dtype=float) - self.low) / (self.high - self.low), 0, 1)
@@ -120,6 +134,11 @@ class Chart:
         if len(points) > _MOST_DOTS:
             points = np.unique(np.vstack([_extremes(points, 4), points[spread(len(points), 200)]]), axis=0)
         self._add(style, "".join(f"M{x} {y}h0" for x, y in points.tolist()), name)
+
+    def hollow(self, style: str, xs: ArrayLike, ys: ArrayLike, name: str) -> None:
+        """Open squares, for values that were never measured."""
+        self.dots(f"{style} hollow", xs, ys, name)
+        self.dots("hole", xs, ys)
 
     def cells(self, style: str, xs: Floats, name: str) -> None:
         """Blocks of full height and unit width, none so thin that it vanishes."""

@@ -15,7 +15,7 @@ from certified_gp.report.charts import Chart
 from certified_gp.report.text import visible
 
 T = TypeVar("T")
-Tone = Literal["good", "open", "bad"]
+Tone = Literal["good", "calm", "open", "bad"]
 PAGE_ROWS, NOTEBOOK_ROWS = 300, 20
 
 
@@ -60,7 +60,10 @@ class Table:
 
 @dataclass(frozen=True)
 class Overview:
-    """What a page and a notebook both show. `figures` are each a name, a value and a detail."""
+    """What a page and a notebook both show. `figures` are each a name, a value and a detail.
+
+    `upcoming` lists the experiments to run next.
+    """
 
     subject: str
     verdict: str
@@ -74,6 +77,7 @@ class Overview:
     description: str = ""
     figures: Sequence[tuple[str, str, str]] = field(default_factory=list)
     findings: Sequence[Note] = field(default_factory=list)
+    upcoming: Table | None = None
 
 
 def both_ends(items: Sequence[T], most: int) -> tuple[list[T | None], int]:

@@ -2,16 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate
 
 import numpy as np
 
+from certified_gp import kernels
+from certified_gp.numbers.exact.arrays import Floats, Indices
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import brief, counted, nearest_float
-from certified_gp.records import State, Step
-from certified_gp.report import campaign_text
+from certified_gp.records import State
+from certified_gp.report import campaign_text, names
 from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic, spread
 from certified_gp.report.claims import proved, score_definition
 from certified_gp.report.pages import (
@@ -27,13 +30,12 @@ from certified_gp.report.pages import (
     render,
 )
 from certified_gp.report.replay import curves, margin
-from certified_gp.report.summary import site
-from certified_gp.report.text import at_least, at_most, clipped, column_names, score_text
-from certified_gp.report.views import Picture, placed_view, ranked_view
-from certified_gp.search.problem.outcome import Outcome, Row
+from certified_gp.report.text import at_least, at_most, clipped, score_text
+from certified_gp.report.views import Picture, StandIns, View, placed_view, ranked_view
+from certified_gp.search.problem.outcome import Outcome, Outlook, Row
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Approximate, Exact, Replay
-from certified_gp.search.stretches import moments, with_fit
+from certified_gp.search.stretches import Moment, moments, with_fit
 from certified_gp.status import Reason, Status
 
 _LISTED = 12
@@ -62,7 +64,7 @@ def run_fragment(outcome: Outcome) -> str:
 def _overview(outcome: Outcome, rows: int, margins: Margins | None) -> Overview:
     refuted = outcome.status is not Status.OBSERVATION_UNAVAILABLE and not outcome.reason.undecided
     tone: Tone = "good" if outcome.status is Status.COMPLETE else "bad" if refuted else "open"
-    return Overview(
+    overview = Overview(
         subject="Search",
         verdict=outcome.status,
         reason=outcome.reason,
@@ -75,12 +77,49 @@ def _overview(outcome: Outcome, rows: int, margins: Margins | None) -> Overview:
         proved=proved(outcome) or _refutation(outcome),
         not_proved=list(_not_proved(outcome)),
     )
+    return (
+        _in_progress(overview, outcome, outcome.outlook) if outcome.outlook and outcome.is_open else overview
+    )
+
+
+def _in_progress(overview: Overview, outcome: Outcome, outlook: Outlook) -> Overview:
+    """Nothing is wrong with a campaign that waits, so its status gives way to its results and next picks."""
+    problem, best = outcome.problem, outcome.best
+    candidates, target = problem.candidates, names.target(problem)
+    headline, message = "No results yet", ""
+    if best is not None:
+        headline = f"Best {target} so far: {brief(best.y)}"
+        message = f"It was measured at {names.settings(candidates, best.index)} (candidate {best.index}). "
+    predicts = any(outlook.waiting.values())
+    upcoming = Table(
+        ["candidate", *names.headings(candidates), *[f"predicted {target}"] * predicts],
+        [
+            [str(index), *names.cells(candidates, index), *[str(prediction or "")] * predicts]
+            for index, prediction in outlook.waiting.items()
+        ],
+        note="The ± is one standard deviation, with noise. " * predicts + "Record each result with tell.",
+    )
+    message += f"The campaign is still open, and waits for {counted(len(outlook.waiting), 'result')}."
+    if outlook.improvement:
+        message += f" {campaign_text.expectation(problem, outcome.trace, outlook.improvement)}"
+    return replace(
+        overview,
+        subject="Campaign",
+        tone="calm",
+        upcoming=upcoming,
+        verdict=headline,
+        reason="",
+        message=message,
+    )
 
 
 def _figures(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
     problem = outcome.problem
-    if (best := outcome.best) is not None:
-        yield "Best observation", brief(best.y), f"candidate {best.index}, x = {site(outcome, best.index)}"
+    if (best := outcome.best) is not None and not outcome.is_open:
+        where = f"candidate {best.index}, {names.settings(problem.candidates, best.index)}"
+        yield f"Best {names.target(problem) if problem.target else 'observation'}", brief(best.y), where
+    if outcome.outlook and (improvement := outcome.outlook.improvement):
+        yield "Expected improvement", score_text(improvement, 2), "from one more experiment"
     if outcome.status is not Status.INADMISSIBLE_MODEL:
         yield (
             "Observations",
@@ -109,8 +148,9 @@ def _findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
     if (refused := stop.refused) is not None:
         bounds = f"between {at_least(refused.delta_floor)} and {at_most(refused.delta)}"
         yield "Pick not taken", f"Candidate {refused.index} falls short of the best score by {bounds}."
-    if (index := outcome.unobserved) is not None:
-        yield "Not observed", f"There is no value for candidate {index}, at x = {site(outcome, index)}."
+    if (index := outcome.unobserved) is not None and not outcome.is_open:
+        where = names.settings(outcome.problem.candidates, index)
+        yield "Not observed", f"There is no value for candidate {index}, at {where}."
     yield from campaign_text.notes(outcome)
 
 
@@ -133,42 +173,32 @@ def _not_proved(outcome: Outcome) -> Iterator[str]:
 
 
 def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
-    rows = [row for row in outcome.rows() if row.kind != "refused"]
+    rows, candidates = [row for row in outcome.rows() if row.kind != "refused"], outcome.problem.candidates
 
     def cells(row: Row) -> list[str]:
         step = None if row.number is None else outcome.steps[row.number]
         value = brief(row.y) if row.y is not None else "none" if row.kind == "unobserved" else row.kind
-        texts = ["" if row.t is None else str(row.t), str(row.index), value]
-        texts += (
-            [] if margins is None else [_margin_text(None if row.number is None else margins.get(row.number))]
-        )
-        source = "initial data" if row.kind == "initial" else "not suggested"
-        texts += (
-            ["", "", source]
-            if step is None
-            else [score_text(step.best) if step.best else "", at_most(step.delta), step.rung]
-        )
-        return [*texts, site(outcome, row.index)]
+        texts = [
+            "" if row.t is None else str(row.t),
+            str(row.index),
+            *names.cells(candidates, row.index),
+            value,
+        ]
+        if margins is not None:
+            texts.append(_margin_text(None if row.number is None else margins.get(row.number)))
+        if step is None:
+            return [*texts, "", "", "initial data" if row.kind == "initial" else "not suggested"]
+        return [*texts, score_text(step.best) if step.best else "", at_most(step.delta), step.rung]
 
     shown, omitted = both_ends(range(len(rows)), most)
-    names = outcome.problem.candidates.names
-    x = clipped(", ".join(column_names(outcome.problem.candidates)), 60) if names else "x"
-    columns = [
-        "t",
-        "candidate",
-        "y",
-        *([] if margins is None else ["margin"]),
-        "best score",
-        "δ",
-        "settled by",
-        x,
-    ]
+    columns = ["t", "candidate", *names.headings(candidates), names.target(outcome.problem)]
+    columns += [*["margin"] * (margins is not None), "best score", "δ", "settled by"]
     note = (
         "The margin is the lead of the pick over the next best site. " * (margins is not None)
         + '"Settled by" names the arithmetic that proved the pick; ball-128 means intervals of 128 bits.'
     )
     body = [None if n is None else cells(rows[n]) for n in shown]
-    return Table(columns, body, omitted, range(len(columns))[-2:], note=note)
+    return Table(columns, body, omitted, [len(columns) - 1], note=note)
 
 
 def _margin_text(lead: Enclosure | None) -> str:
@@ -189,16 +219,13 @@ def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
     shown, answers = _shown_picks(len(outcome.steps)), campaign_text.answers(outcome)
     pictures: list[Picture] = []
     labels, margins, first, states = [], {}, None, 0
-    for number, (posterior, history, _, _, selection, step, _) in enumerate(moments(outcome)):
-        states += 1
+    for number, moment in enumerate(moments(outcome)):
+        states, selection, step, t = states + 1, moment.selection, moment.step, len(moment.trace)
         if number in shown or number >= len(outcome.steps):
-            sites, ys = np.array([i for i, _ in history], np.intp), [nearest_float(y) for _, y in history]
-            pick = None if step is None else step.index
-            indices = view.indices(pick, *sites[-_RECENT:])
-            drawn = curves(posterior, indices, selection if step else None)
             first = first if step is None else len(pictures)
-            pictures.append(Picture(indices, drawn, sites, np.array(ys), pick))
-            labels.append((f"t = {posterior.t}", _sentence(outcome, posterior.t, step, answers.get(number))))
+            pictures.append(_picture(view, moment))
+            waiting = f", with {len(moment.stand_ins)} waiting" * bool(moment.stand_ins)
+            labels.append((f"t = {t}{waiting}", _sentence(outcome, moment, answers.get(number))))
         taken = number < len(outcome.steps)
         if taken and step and selection and (lead := margin(selection, step)) is not None:
             margins[number] = lead
@@ -206,9 +233,31 @@ def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
         Frame(*label, charts, view.layout) for label, charts in zip(labels, view.draw(pictures), strict=True)
     ]
     about = f"{len(frames)} of the {states:,} states are shown. " * (len(frames) < states)
-    if "batches" in outcome.extension_meanings():
-        about += "Within a batch, the stand-in values of the picks that waited are drawn as observations. "
+    if any(picture.stand_ins for picture in pictures):
+        about += "An open square is a stand-in value, which was never measured but shapes the next pick. "
     return Stepper(frames, len(frames) - 1 if first is None else first, about + view.about), margins
+
+
+def _picture(view: View, moment: Moment) -> Picture:
+    step, assumption = moment.step, moment.assumption
+    assumed = dict.fromkeys(assumption.indices, assumption.y) if assumption else {}
+    stand_ins = [
+        StandIns(style, *_plotted(data), name)
+        for style, data, name in (
+            ("waiting", moment.stand_ins, "waiting, with a stand-in"),
+            ("failed", [*assumed.items()], "failed, with a stand-in"),
+        )
+        if data
+    ]
+    (sites, ys), pick = _plotted(moment.trace), None if step is None else step.index
+    indices = view.indices(pick, *sites[-_RECENT:])
+    drawn = curves(moment.posterior, indices, moment.selection if step else None)
+    failed = [index for index in moment.failed if index not in assumed]
+    return Picture(indices, drawn, sites, ys, pick, stand_ins=stand_ins, failed=failed)
+
+
+def _plotted(data: Sequence[tuple[int, Fraction]]) -> tuple[Indices, Floats]:
+    return np.array([index for index, _ in data], np.intp), np.array([nearest_float(y) for _, y in data])
 
 
 def _shown_picks(count: int) -> set[int]:
@@ -217,14 +266,15 @@ def _shown_picks(count: int) -> set[int]:
     return {*range(count)[:_EARLY_FRAMES], *(later[place] for place in spread(len(later), _LATER_FRAMES))}
 
 
-def _sentence(outcome: Outcome, t: int, step: Step | None, answer: str | None) -> str:
-    if step is None:
-        return f"The last valid state, after {counted(t, 'observation')}."
-    pick = f"Candidate {step.index}, at x = {site(outcome, step.index)},"
+def _sentence(outcome: Outcome, moment: Moment, answer: str | None) -> str:
+    if (step := moment.step) is None:
+        state = "The model as it stands" if outcome.is_open else "The last valid state"
+        return f"{state}, after {counted(len(moment.trace), 'observation')}."
+    pick = f"Candidate {step.index}, at {names.settings(outcome.problem.candidates, step.index)},"
     if step is outcome.stop.refused:
         return f"{pick} was not taken."
     endings = {"unavailable": "gave no observation", "waiting": "is still waiting", "failed": "failed"}
-    ending = endings.get(answer or "", f"gave y = {answer}")
+    ending = endings.get(answer or "", f"gave {names.target(outcome.problem)} = {answer}")
     return f"{pick} was picked with δ = {at_most(step.delta, 4)} and {ending}."
 
 
@@ -234,7 +284,8 @@ def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
     )
     if outcome.trace:
         ys = [nearest_float(y) for _, y in outcome.trace]
-        chart = Chart("Best value", SMALL, times, Axis.around(ys, "y"))
+        heights_of_y = Axis.around(ys, names.target(outcome.problem)).fitted("y")
+        chart = Chart("Best value", SMALL, times, heights_of_y, heights_of_y.key)
         chart.dots("faint", range(len(ys)), ys, "observation")
         bests = list(accumulate(ys, min if outcome.problem.minimize else max))
         chart.stairs("mean", range(len(ys)), bests, "best so far")
@@ -259,15 +310,19 @@ def _by_step(outcome: Outcome, margins: Margins) -> Iterator[Chart]:
 
 def _settings(outcome: Outcome) -> Iterator[tuple[str, str]]:
     problem = with_fit(outcome.problem, outcome.ledger().fitted)
+    if outcome.is_open:
+        yield "Status", f"{outcome.status}, which here means only that picks are waiting"
     if outcome.fits:
         yield "Model", "the last of the fits, which are not certified"
     kernel = _LONG_RATIO.sub(lambda ratio: brief(Fraction(ratio[0])), repr(problem.kernel))
     yield "Kernel", clipped(kernel, 600)
+    if isinstance(problem.kernel, kernels.Stationary) and outcome.status is not Status.INADMISSIBLE_MODEL:
+        yield "Length scales", names.length_scales(problem.candidates, problem.kernel)
     yield "Prior mean", "one for each candidate" if problem.mean.shape else brief(problem.mean.at())
     yield "Noise variance", brief(problem.noise_variance)
     yield "Score", score_definition(problem)
     yield "Selector", _selector(problem)
-    yield "Goal", "minimise" if problem.minimize else "maximise"
+    yield "Goal", f"{'minimise' if problem.minimize else 'maximise'} {names.target(problem)}"
     if extensions := outcome.extension_meanings():
         yield "Options in use", "; ".join(extensions.values())
     yield "Reading of numbers", problem.numbers

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from certified_gp.domains.candidates import Candidates
 from certified_gp.numbers.exact.arrays import Floats, Indices
+from certified_gp.report import names
 from certified_gp.report.charts import LOW, SQUARE, WIDE, Axis, Chart, drawable, rough
 from certified_gp.report.heatmap import heatmap
 from certified_gp.report.replay import Curves
-from certified_gp.report.text import clipped, column_names
 from certified_gp.search.problem.problem import Problem
 
 _LINE_POINTS, _RANKED_POINTS, _SEPARATE_POINTS = 240, 100, 12
@@ -18,11 +19,21 @@ _FINE_PIXELS, _COARSE_PIXELS, _FEW_SITES = 128, 56, 150
 _NO_PICK = "No pick is made here."
 
 
+class StandIns(NamedTuple):
+    """Values that were not measured, between their CSS class and their name."""
+
+    style: str
+    sites: Indices
+    ys: Floats
+    name: str
+
+
 @dataclass(frozen=True)
 class Picture:
     """The `curves` at the ascending `indices`, given `ys` at the candidates `sites`.
 
-    An audit adds the curves of the `library` that made the pick, and the true maximiser `best`.
+    An audit adds the curves of the `library` that made the pick, and the true maximiser `best`. A campaign
+    adds its `stand_ins`, and the other candidates that have `failed`.
     """
 
     indices: Indices
@@ -32,6 +43,8 @@ class Picture:
     pick: int | None
     best: int | None = None
     library: Curves | None = None
+    stand_ins: Sequence[StandIns] = ()
+    failed: Sequence[int] = ()
 
     def markers(self) -> Iterator[tuple[str, int, str]]:
         """Each marked candidate, between its CSS class and its name."""
@@ -77,14 +90,16 @@ class LineView(View):
             nearest = np.searchsorted(places[order], targets).clip(max=size - 1)
             between = (np.arange(count // 2) * 2 + 1) * size // count
             order = order[np.union1d(nearest, between)]
-        super().__init__(problem, size, order, about)
+        self._target = Axis(0, 1, (), names.target(problem)).fitted("y")
+        super().__init__(problem, size, order, axis.key + self._target.key + about)
 
     @np.errstate(all="ignore")
     def draw(self, pictures: Sequence[Picture]) -> list[list[Chart]]:
         """All pictures share the posterior's scale, so that stepping through them shows it shrink."""
         edges = [p.curves.mean + side * p.curves.deviation for p in pictures for side in (-2, 2)]
         edges += [p.library.mean for p in pictures if p.library is not None]
-        heights = Axis.around(np.concatenate([*(picture.ys for picture in pictures), *edges]), "y")
+        edges += [group.ys for p in pictures for group in p.stand_ins]
+        heights = Axis.around(np.concatenate([*(p.ys for p in pictures), *edges]), self._target.label)
         return [[self._posterior(p, heights), *self._deviations(p), self._acquisition(p)] for p in pictures]
 
     def _posterior(self, picture: Picture, heights: Axis) -> Chart:
@@ -96,6 +111,11 @@ class LineView(View):
         if picture.library is not None:
             self._curve(chart, "library", xs, picture.library.mean[order], "library's mean")
         chart.dots("observed", self._places[picture.sites], picture.ys, "observations")
+        for style, sites, ys, name in picture.stand_ins:
+            chart.hollow(style, self._places[sites], ys, name)
+        chart.dots(
+            "failed", self._places[list(picture.failed)], [heights.low] * len(picture.failed), "failed"
+        )
         self._rules(chart, picture)
         return chart
 
@@ -149,7 +169,7 @@ class MapView(View):
         from scipy.spatial import KDTree  # slow to import, and only maps need it
 
         candidates = problem.candidates
-        self._points = candidates.columns.nearest
+        self._points, self._target = candidates.columns.nearest, names.target(problem)
         self._axes = [_column_axis(candidates, size, column, 3) for column in (0, 1)]
         scaled = np.column_stack([self._axes[column].share(self._points[:size, column]) for column in (0, 1)])
         sites, firsts = np.unique(scaled, axis=0, return_index=True)
@@ -165,16 +185,15 @@ class MapView(View):
         about = "Each point of a map has the colour of the nearest candidate, and each map has its own scale."
         if problem.no_repeats or (problem.selectable or size) < size:
             about += " Grey candidates could not be picked."
-        super().__init__(problem, size, self._owners, about)
+        super().__init__(problem, size, self._owners, "".join(axis.key for axis in self._axes) + about)
 
     def draw(self, pictures: Sequence[Picture]) -> list[list[Chart]]:
         return [list(self._maps(picture)) for picture in pictures]
 
     def _maps(self, picture: Picture) -> Iterator[Chart]:
         if picture.library is None:
-            rows = [
-                (picture.curves, ("Posterior mean", "Standard deviation", f"Acquisition, {self._formula}"))
-            ]
+            mean = "Posterior mean" + f" of {self._target}" * (self._target != "y")
+            rows = [(picture.curves, (mean, "Standard deviation", f"Acquisition, {self._formula}"))]
         else:
             rows = [
                 (curves, (f"{whose} mean", f"{whose} standard deviation", f"{whose} acquisition"))
@@ -197,6 +216,9 @@ class MapView(View):
         xs, ys = self._points.T
         chart.dots("rim", xs[picture.sites], ys[picture.sites])
         chart.dots("site", xs[picture.sites], ys[picture.sites], "observed")
+        for style, sites, _, name in picture.stand_ins:
+            chart.hollow(style, xs[sites], ys[sites], name)
+        chart.dots("failed", xs[list(picture.failed)], ys[list(picture.failed)], "failed")
         for style, index, name in picture.markers():
             chart.spot(style, xs[index], ys[index], name)
         return chart
@@ -231,10 +253,10 @@ def ranked_view(problem: Problem, merits: Floats, name: str) -> LineView:
 
 
 def _column_axis(candidates: Candidates, size: int, column: int, ticks: int) -> Axis:
-    name = clipped(column_names(candidates)[column], 36)
+    name, short = names.columns(candidates)[column], f"x{column}"
     if column in candidates.categories:
-        return Axis.of_labels(candidates.categories[column], name)
+        return Axis.of_labels(candidates.categories[column], name).fitted(short)
     values = candidates.columns.nearest[:, column]
     # Half a cell of a grid, so that the cells at its edge are as wide as the others.
     cells = len(np.unique(values[:size]))
-    return Axis.around(values, name, pad=max(0.5 / max(cells - 1, 1), 0.02), count=ticks + 1)
+    return Axis.around(values, name, pad=max(0.5 / max(cells - 1, 1), 0.02), count=ticks + 1).fitted(short)

@@ -6,11 +6,12 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import islice
 
+from certified_gp.acquisitions import EI
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import state
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import counted, finite, shorten
-from certified_gp.records import Observation, Step, Stop
+from certified_gp.records import BestScore, Observation, Step, Stop
 from certified_gp.search import guesses
 from certified_gp.search.approx_failures import assumption
 from certified_gp.search.fitting.fitter import Fitter, fittable
@@ -29,7 +30,7 @@ from certified_gp.search.problem.events import (
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Approximate, Exact
-from certified_gp.search.selectors import select
+from certified_gp.search.selectors import select, selection_for
 from certified_gp.search.stopping import may_stop
 from certified_gp.search.stretches import Stretches, given_model, with_fit
 from certified_gp.status import Backend, Reason, Status
@@ -120,12 +121,33 @@ class Loop:
         return self._select(pick.assumed)
 
     def prediction(self, index: int) -> Prediction | None:
-        """None without a posterior, and while a fit has too few different values to have a scale."""
-        posterior, fitted = self._stretches.observed(), self.ledger.fitted
-        unscaled = self.problem.refit and (fitted is None or len({y for _, y in self.ledger.trace}) < 2)
-        if isinstance(posterior, Stop) or unscaled:
+        posterior = self._predictive()
+        return posterior and guesses.prediction(posterior, self._stretches.noise_variance, index)
+
+    def expected_improvement(self) -> BestScore | None:
+        """The largest of any candidate that may still be run, on the best observation, whatever the score.
+
+        Picks that wait are among those candidates. A region that fails counts as it does for a pick.
+        """
+        trace, observed = self.ledger.trace, self._predictive()
+        if observed is None or not trace:
             return None
-        return guesses.prediction(posterior, self._stretches.noise_variance, index)
+        posterior = self._stretches.assuming(self._assumption(observed))
+        if isinstance(posterior, Stop):
+            return None
+        selection = selection_for(self._improving, posterior, trace, self.ledger.failed)
+        return selection.best(None)[0] if selection.eligible is None or selection.eligible.any() else None
+
+    @cached_property
+    def _improving(self) -> Problem:
+        return self.problem if self.problem.acquisition == EI() else self.problem.replace(acquisition=EI())
+
+    def _predictive(self) -> Posterior | None:
+        """None without a posterior, and while a fit has too few different values to have a scale."""
+        posterior, ledger = self._stretches.observed(), self.ledger
+        is_flat = all(y == ledger.trace[0].y for _, y in ledger.trace)
+        unscaled = self.problem.refit and (ledger.fitted is None or is_flat)
+        return None if isinstance(posterior, Stop) or unscaled else posterior
 
     def _select(self, assumed: Sequence[Fraction] | None) -> Step | Stop:
         """The next pick, which is recorded. Without `assumed`, a fit and all stand-ins are made as needed."""
@@ -142,12 +164,13 @@ class Loop:
             message = f"The search reached its horizon of {counted(int(problem.horizon), 'observation')}."
             return Stop(Reason.HORIZON_REACHED, message)
         if assumed is None:
-            self._assume(posterior)
-            if isinstance(posterior := self._stretches.assuming(), Stop):
+            if (failed := self._assumption(posterior)) and failed is not ledger.assumption:
+                ledger.add(failed)
+            if isinstance(posterior := self._stretches.assuming(failed), Stop):
                 return posterior
             assumed = self._stand_ins_from(posterior)
         stand_ins = ledger.stand_ins(assumed)
-        posterior = self._stretches.assuming(stand_ins)
+        posterior = self._stretches.assuming(ledger.assumption, stand_ins)
         if isinstance(posterior, Stop):
             return posterior
         if problem.stop_below is not None and not may_stop(problem, ledger.trace):
@@ -165,12 +188,12 @@ class Loop:
     def _without_threshold(self) -> Problem:
         return self.problem.replace(stop_below=None)
 
-    def _assume(self, observed: Posterior) -> None:
-        """Steer the next picks away from any region that fails. Picks from elsewhere face the data alone."""
+    def _assumption(self, observed: Posterior) -> Assumed | None:
+        """What steers picks away from a region that fails. Picks from elsewhere face the data alone."""
         problem, ledger = self.problem, self.ledger
-        is_due = ledger.failed and not ledger.assumption and isinstance(problem.selector, Exact | Approximate)
-        if is_due and (found := assumption(problem, observed, self._stretches.noise_variance, ledger)):
-            ledger.add(found)
+        if ledger.assumption or not (ledger.failed and isinstance(problem.selector, Exact | Approximate)):
+            return ledger.assumption
+        return assumption(problem, observed, self._stretches.noise_variance, ledger)
 
     def _stand_ins_from(self, posterior: Posterior) -> list[Fraction]:
         """Each depends on the picks that wait before it, so it is kept under the list that ends with it."""

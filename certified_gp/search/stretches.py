@@ -92,12 +92,12 @@ class Stretches:
             self._observed = self._observed.after(*ledger.trace[self._observed.t], noise)
         return self._observed
 
-    def assuming(self, stand_ins: Sequence[Observation] = ()) -> Posterior | Stop:
-        """The posterior as if the assumption in force, and then these values, had been observed too.
+    def assuming(self, failed: Assumed | None, stand_ins: Sequence[Observation] = ()) -> Posterior | Stop:
+        """The posterior as if the `failed` candidates' value, and then the stand-ins, had been observed too.
 
         The posteriors on the way are kept, since the next pick of a batch extends the last of them.
         """
-        posterior, failed = self.observed(), self._ledger.assumption
+        posterior = self.observed()
         data = [(index, failed.y, failed.noise_variance) for index in failed.indices] if failed else []
         data += [(*item, self.noise_variance) for item in stand_ins]
         for position, datum in enumerate(data):
@@ -127,6 +127,7 @@ class Moment(NamedTuple):
 
     posterior: Posterior
     trace: Sequence[Observation]
+    failed: Sequence[int]
     assumption: Assumed | None
     stand_ins: Sequence[Observation]
     selection: Selection | None
@@ -153,19 +154,18 @@ def moments(outcome: Outcome) -> Iterator[Moment]:
         before = posterior
         trace = ledger.trace[: posterior.t]
         selection = selection_for(problem, posterior, trace + stand_ins, ledger.barred) if scored else None
-        return Moment(
-            posterior, trace, ledger.assumption if scored else None, stand_ins, selection, step, extends
-        )
+        assumption = ledger.assumption if scored else None
+        return Moment(posterior, trace, tuple(ledger.failed), assumption, stand_ins, selection, step, extends)
 
     for event in outcome.events:
         if isinstance(event, Picked):
             stand_ins = ledger.stand_ins(event.assumed)
-            yield moment(stretches.assuming(stand_ins), stand_ins, next(steps), True)
+            yield moment(stretches.assuming(ledger.assumption, stand_ins), stand_ins, next(steps), True)
         ledger.add(event)
     if outcome.state is not None:
         stretches.observed()
         stop, last = outcome.stop, stretches.last_valid
         if stop.refused or stop.best:
-            yield moment(stretches.assuming(), [], stop.refused, True)
+            yield moment(stretches.assuming(ledger.assumption), [], stop.refused, True)
         if last is not None and last is not before:
             yield moment(last, [], None, False)

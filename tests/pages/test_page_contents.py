@@ -40,7 +40,7 @@ def test_margins_are_the_lead_over_the_runner_up(tmp_path):
             pool, pool[result.indices[:t]], [float(y) for _, y in result.trace[:t]]
         )
         second, first = np.sort(mean + 2 * np.sqrt(variance))[-2:]
-        assert float(cells[t][3]) == pytest.approx(first - second, rel=0.01)
+        assert float(cells[t][4]) == pytest.approx(first - second, rel=0.01)
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import moments
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.errors import LimitError
+from certified_gp.numbers.exact.errors import InputError, LimitError
 from certified_gp.numbers.exact.scalars import Number, Reading, exact_text, finite
 from certified_gp.records import Step, Stop
 from certified_gp.report.lessons import algebra
@@ -57,6 +57,10 @@ class Section:
 
 def walk_through(problem: Problem) -> tuple[list[Section], Outcome]:
     _require_small(problem)
+    if problem.failed:
+        raise InputError(
+            "the walk-through follows the source algorithm, which has no failures; remove failed"
+        )
     loop = Loop(problem)
     step = loop.ask()
     sections = [Section("The problem", list(_statement(problem))), _validation(loop)]

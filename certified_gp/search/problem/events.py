@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import exact_text
+from certified_gp.numbers.exact.scalars import brief, exact_text
 from certified_gp.records import Observation, Stop
 
 
@@ -107,6 +107,9 @@ class Prediction(NamedTuple):
 
     mean: Fraction
     deviation: Fraction
+
+    def __str__(self) -> str:
+        return f"{brief(self.mean, 17)} ± {brief(self.deviation, 2)}"
 
 
 class Turn(NamedTuple):

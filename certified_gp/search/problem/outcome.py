@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 
 from certified_gp.numbers.exact.scalars import exact_text, finite
 from certified_gp.records import BestScore, Observation, State, Step, Stop, Witness
-from certified_gp.search.problem.events import PRACTICES, Event, Fitted, Ledger, Stopped, practices
+from certified_gp.search.problem.events import (
+    PRACTICES,
+    Assumed,
+    Event,
+    Fitted,
+    Ledger,
+    Prediction,
+    Stopped,
+    practices,
+)
 from certified_gp.search.problem.oracles import SequenceOracle
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Custom, Replay
@@ -37,6 +46,18 @@ class Row(NamedTuple):
     number: int | None
 
 
+class Outlook(NamedTuple):
+    """The picks that wait, each with its rough prediction, and the largest expected improvement.
+
+    A prediction or the `improvement` is None while the model has no basis for it. `assumption` is the one
+    on which the latest picks were made, while it is in force.
+    """
+
+    waiting: dict[int, Prediction | None]
+    improvement: BestScore | None
+    assumption: Assumed | None
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """The status of a search with its trace, its last valid state and its recorded steps."""
@@ -51,6 +72,8 @@ class Outcome:
     state_bits: int | None = 0
     """The precision of the rung that gave the state, or None for rationals."""
     events: tuple[Event, ...] = ()
+    outlook: Outlook | None = None
+    """What the model expects of further experiments, if the result came from asking and telling."""
 
     @property
     def status(self) -> Status:
@@ -100,6 +123,11 @@ class Outcome:
     def is_campaign(self) -> bool:
         """Whether the trace alone does not tell what happened, so that the events are part of the result."""
         return bool(self.fits or practices(self.events))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the campaign goes on, so that its status says only that picks are waiting."""
+        return bool(self.outlook and self.outlook.waiting)
 
     @property
     def fits(self) -> list[Fitted]:
