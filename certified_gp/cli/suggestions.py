@@ -13,9 +13,7 @@ from certified_gp.status import Reason
 
 def suggestions(search: Search, picks: list[int], count: int, journal: Path, sheet: Path | None) -> list[str]:
     problem, outlook = search.problem, search.outlook()
-    lines = list(campaign_text.progress(problem, search.trace, outlook))
-    if outlook.assumption:
-        lines.append(campaign_text.assumed(problem, outlook.assumption))
+    lines = []
     for number, index in enumerate([] if sheet else picks, len(search.trace) + 1):
         # Unplanned experiments may have used up the horizon while a pick waited.
         lines.append(f"Observation {number} of {max(int(problem.horizon), number)}: candidate {index}")
@@ -25,6 +23,9 @@ def suggestions(search: Search, picks: list[int], count: int, journal: Path, she
             lines.append(f"  The model predicts {predicted} (one standard deviation, with noise).")
     if len(picks) < count:
         lines.append(f"Only {len(picks)} of the {count} picks can be made{_why_short(search)}")
+    lines += campaign_text.progress(problem, search.trace, outlook)
+    if outlook.assumption:
+        lines.append(campaign_text.assumed(problem, outlook.assumption))
     if sheet is not None:
         command = shlex.join(["certified-gp", "tell", "--journal", str(journal), "--from", str(sheet)])
         wrote = f"Wrote {counted(len(search.waiting), 'pick')} to {sheet}."

@@ -8,8 +8,8 @@ from certified_gp.numbers.exact.scalars import counted, nearest_float
 from certified_gp.pesc.results import CERTIFIED_SCOPE, Run, Scores, task_positions
 from certified_gp.report import pesc_summary
 from certified_gp.report.charts import SMALL, Axis, Chart
-from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, both_ends, render
 from certified_gp.report.names import point
+from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, both_ends, render
 from certified_gp.report.summary import READINGS
 from certified_gp.report.text import clipped, column_names
 from certified_gp.search.problem.outcome import SURROGATE_ONLY

@@ -7,8 +7,8 @@ from typing import TypeAlias
 from certified_gp.numbers.exact.scalars import brief, counted
 from certified_gp.pesc.results import Run, Scores, task_positions
 from certified_gp.pesc.sampling import Minimizers
-from certified_gp.report.spreadsheet import Cell, number
 from certified_gp.report.names import point
+from certified_gp.report.spreadsheet import Cell, number
 from certified_gp.report.summary import READINGS, aligned
 from certified_gp.report.text import at_least, at_most, clipped, column_names, visible
 

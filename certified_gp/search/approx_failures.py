@@ -20,9 +20,9 @@ _SOFTNESS = Fraction(1, 100)
 def assumption(problem: Problem, posterior: Posterior, noise: Fraction, ledger: Ledger) -> Assumed | None:
     """A poor value for the failures that look like a region, or None if each looks like an accident.
 
-    A failure belongs to a region if another is among the two nearest sites that were tried. Once there is
-    such a region, so does any failure where little is lost, because the model expects a value in the worse
-    half of those seen. A site that also has a measurement never does.
+    A single failure is an accident, and so is one at a site that also has a measurement. Of several, one
+    belongs to a region if another is among the two nearest sites that were tried. So does one where little
+    would be lost by that mistake, because the model expects a value in the worse half of those seen.
     """
     sites, prior, sign = problem.candidates.sites, posterior.prior, -1 if problem.minimize else 1
     measured = dict.fromkeys(int(sites[index]) for index, _ in ledger.trace)
@@ -33,8 +33,6 @@ def assumption(problem: Problem, posterior: Posterior, noise: Fraction, ledger: 
     points = _scaled(problem.candidates.points.nearest, [*failed, *measured])
     clustered = [_has_failed_neighbour(points, n, len(failed)) for n in range(len(failed))]
     noise += _SOFTNESS * max(map(prior.variance, failed))
-    if not any(clustered) or noise == 0:
-        return None
     values = [sign * y for _, y in ledger.trace]
     worst, best = min(values, default=Fraction(0)), max(values, default=Fraction(0))
     means = (sign * mean for mean, _ in approx_moments(posterior, failed))
@@ -43,6 +41,8 @@ def assumption(problem: Problem, posterior: Posterior, noise: Fraction, ledger: 
         for index, is_clustered, mean in zip(failed, clustered, means, strict=True)
         if is_clustered or worst == best or 2 * mean < worst + best
     ]
+    if not indices or noise == 0:
+        return None
     # A value above the prior mean would draw picks to the region.
     floors = [sign * prior.mean(index) for index in indices] + [worst - (best - worst) / 4] * bool(values)
     return Assumed(tuple(indices), sign * min(floors), noise)

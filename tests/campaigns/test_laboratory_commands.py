@@ -74,7 +74,7 @@ def test_a_typing_error_is_pointed_out_and_corrected_without_loss():
     assert (done.code, "far outside" in done.err, f"--index {index} --correct" in done.err) == (0, True, True)
     [later], before = experiments(1), JOURNAL.read_bytes()
     done = command(*TELL, "--index", index, "--y", "81,5", "--correct")
-    assert done == (0, f"Replaced y = 815 at candidate {index} by 81.5.\n", "")
+    assert done == (0, f"Replaced yield = 815 at candidate {index} by 81.5.\n", "")
     assert JOURNAL.read_bytes().startswith(before)
     trace = cgp.Search(cgp.load_problem("lab.toml"), JOURNAL).trace
     assert trace[3:] == [(index, Fraction("81.5")), (later, measured(later))]

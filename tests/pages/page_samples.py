@@ -42,6 +42,31 @@ def matrix_search():
     return search(np.arange(20), oracle=np.sin(np.arange(20)), kernel=cgp.kernels.Matrix(table))
 
 
+TARGET, SOLVENT = "isolated yield after the second column (%)", "N,N-dimethylformamide <anhydrous>"
+
+
+@cache
+def open_campaign(columns=2):
+    """Two values, two failures side by side, and three picks that wait."""
+    rows = [
+        [heat, solvent][:columns] for heat in range(20, 120, 5) for solvent in ("water", SOLVENT)[:columns]
+    ]
+    problem = cgp.Problem(
+        candidates=cgp.Candidates.of(rows, [1][: columns - 1], ["heat", "solvent"][:columns]),
+        kernel=cgp.kernels.Matern(2.5, 30),
+        noise_variance="0.01",
+        horizon=9,
+        acquisition=cgp.acquisitions.EI(),
+        initial=[(0, 12), (9, 57)],
+        failed=rows[-2:],
+        target=TARGET,
+        refit=True,
+    )
+    campaign = cgp.Search(problem)
+    campaign.ask(3)
+    return campaign.so_far()
+
+
 RUNS = {
     "line": lambda: search(pool(101, 1)),
     "grid": lambda: search(cgp.Candidates.grid(*[np.linspace(0, 1, 15)] * 2), initial=[(17, 0.5)]),

@@ -1,6 +1,7 @@
 """Pages, notebook fragments and CSV, without a browser."""
 
 import csv
+import html
 import io
 import re
 from fractions import Fraction
@@ -8,6 +9,7 @@ from fractions import Fraction
 import numpy as np
 import page_samples as samples
 import pytest
+from scipy.stats import norm
 
 import certified_gp as cgp
 
@@ -30,6 +32,35 @@ def test_every_known_case_has_a_page_a_fragment_and_a_table(name, tmp_path):
     assert not re.search(r'(\bd|x|y|x1|y1)="[^"]*(nan|inf)', page)
     assert result.reason in result._repr_html_()
     assert [int(row["index"]) for row in rows_of(result)][: len(result.trace)] == result.indices
+
+
+def test_a_campaign_is_told_in_the_users_own_names_and_none_is_cut_short(tmp_path):
+    result = samples.open_campaign()
+    lengths = [f"{float(length):.3g}" for length in result.fits[-1].lengthscale]
+    for text in (str(result), *map(html.unescape, [page_of(result, tmp_path), result._repr_html_()])):
+        assert f"heat = 40, solvent = '{samples.SOLVENT}'" in text
+        assert f"length scales {lengths[0]} for heat, {lengths[1]} for solvent" in text
+        assert f"each counts as {samples.TARGET} = 0.75" in text
+        assert "too few for that to be a reason to stop" in text
+        assert "…" not in text
+    assert str(result).startswith(f"Best observation: {samples.TARGET} = 57")
+
+
+@pytest.mark.parametrize("minimize", [False, True])
+def test_the_expected_improvement_is_that_of_the_measurements_whatever_the_score(minimize):
+    pool, data, sign = samples.pool(21, 1), [(2, 0.5), (15, -0.25)], -1 if minimize else 1
+    model = {
+        "kernel": cgp.kernels.RBF(samples.LENGTHSCALE),
+        "noise_variance": samples.NOISE,
+        "coefficients": 2,
+    }
+    search = cgp.Search(cgp.Problem(candidates=pool, horizon=9, initial=data, minimize=minimize, **model))
+    search.ask(3)
+    mean, variance = samples.textbook(pool, pool[[2, 15]], [0.5, -0.25])
+    gain, deviation = sign * mean - max(sign * y for _, y in data), np.sqrt(variance)
+    expected = (gain * norm.cdf(gain / deviation) + deviation * norm.pdf(gain / deviation)).max()
+    assert float(search.outlook().improvement.score.midpoint) == pytest.approx(expected, rel=1e-6)
+    assert f"y by {expected:.2g}, on average." in str(search.so_far())
 
 
 def test_margins_are_the_lead_over_the_runner_up(tmp_path):

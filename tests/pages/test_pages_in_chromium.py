@@ -57,6 +57,19 @@ def test_an_audit_has_its_verdict_and_findings(show, name):
     assert fits_the_window(page)
 
 
+@pytest.mark.parametrize(("columns", "width"), [(1, 1200), (2, 380), (2, 1200)])
+def test_an_open_campaign_leads_with_its_best_result_and_what_to_run(show, columns, width):
+    result = samples.open_campaign(columns)
+    page = show(result, width=width)
+    assert page.each("header.calm h1") == [f"Best {samples.TARGET} so far: 57"]
+    assert page.each("#next td[data-column=candidate]") == [str(step.index) for step in result.steps]
+    assert page.boxes("#next")[0]["y"] < page.boxes("#stepper")[0]["y"]
+    assert fits_the_window(page)
+    # The last pick's picture has two measurements, two failures and two picks that wait.
+    for style in ("path.observed" if columns == 1 else "path.site", ".waiting.hollow", ".failed.hollow"):
+        assert page.each(f".frame .chart {style}", "e.getAttribute('d')")[0].count("M") == 2
+
+
 def test_buttons_and_keys_step_through_t(show):
     page = show(samples.run("line"))
     assert page.each(".frame > p > b") == ["t = 7"]
