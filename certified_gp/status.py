@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
-from certified_gp.numbers.exact.choice import Choice
 from certified_gp.numbers.exact.errors import UndecidedError
+from certified_gp.numbers.exact.keywords import Keyword
 
 
 class Status(StrEnum):
@@ -87,7 +87,7 @@ class Verdict(StrEnum):
         return 7 if self is Verdict.UNDECIDED else 0 if self else 1
 
 
-class Backend(Choice):
+class Backend(Keyword):
     """`ball` leaves out the float64 rung and uses rationals for ties only; `exact` uses rationals alone."""
 
     AUTO = "auto"

@@ -3,6 +3,7 @@
 import json
 import time
 import warnings
+from fractions import Fraction
 
 import numpy as np
 import torch
@@ -75,11 +76,15 @@ def proved_pick(acquisition, bounds):
 
 
 def judging_time(data, pick):
-    from certified_gp.judging.boxes.judging import judge
+    from certified_gp.domains.domain import Space
+    from certified_gp.judging.judge import judge
+    from certified_gp.judging.model import Model, Output
+    from certified_gp.judging.question import Question
 
     def verdict():
         posterior, box = as_posterior(data)
-        return judge(posterior, cgp.acquisitions.EI(), box, pick).verdict
+        model, score = Model((Output.of(posterior),)), cgp.acquisitions.EI()
+        return judge(Question(model, score, Space(box), box.point(pick), Fraction(1, 100))).verdict
 
     return timed(verdict)
 

@@ -1,36 +1,32 @@
-"""What every acquisition offers. It turns moments into scores, and knows nothing of how they were found.
+"""Scores of one output's mean μ and standard deviation s alone, so that equal moments always tie.
 
-The score depends only on the posterior mean μ and the standard deviation s, so equal moments always tie.
-In doubles, an acquisition works with a *key*: a number that rises strictly with the score, and that neither
-underflows nor saturates where the score would.
+Candidates are ordered by their *key*, which is their height unless that would saturate in doubles.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-from certified_gp.gp.rungs.base import Moments
+import numpy as np
+
+from certified_gp.acquisitions.cells import Ceiling, Vertices
+from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Marginal, Point, Score, Slopes, finite_range
+from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import rationals
 from certified_gp.numbers.arithmetic.balls import arb
-from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.arithmetic.float_rounding import U
+from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.frozen import Frozen
 from certified_gp.numbers.exact.scalars import Number, Reading, brief, shorten, stored_text
 
 ExactMoments: TypeAlias = tuple[Fraction, Fraction]
 """A mean and a variance."""
 KINDS: dict[str, type["Acquisition"]] = {}
-ZERO = Fraction(0)
+"""The scores that a problem file can name."""
 
-
-class Point(NamedTuple):
-    """Moments in balls. μ is `mean` + `shift`, kept apart so that a tiny shift keeps its digits."""
-
-    mean: Fraction
-    shift: arb
-    deviation: arb
+_DIFFERENCE = 1e-5
 
 
 class Change(NamedTuple):
@@ -40,25 +36,26 @@ class Change(NamedTuple):
     deviation: arb
 
 
-class Acquisition(Frozen):
-    """A subclass with a `type` can be named in a problem file, with `parameter_names` as its keys.
+class Acquisition(Score):
+    """A subclass needs a `title`, `keys` and `score`.
 
-    Methods in doubles take means from which `origin` has been subtracted, and a `side`: 1 for an upper bound
-    and −1 for a lower one. Methods in balls work at the current precision.
+    With a `type` it can be named in logs and problem files, where `parameter_names` are its keys. With
+    `is_convex` it has a ceiling over the cells of a box.
     """
 
-    type: ClassVar[str]
-    title: ClassVar[str]
     parameter_names: ClassVar[tuple[str, ...]] = ()
-    is_nonnegative: ClassVar[bool] = False
-    """Whether scores are never negative, so that they have logarithms."""
+    is_convex: ClassVar[bool] = False
+    """Whether lemma X6 holds of it, as of a convex function that never falls as s or `sign` · μ grows."""
     has_rough_keys: ClassVar[bool] = False
+    has_balls = has_slopes = True
 
     def __init_subclass__(cls) -> None:
-        if "type" in vars(cls):
-            KINDS.setdefault(cls.type, cls)
+        super().__init_subclass__()
+        cls.is_convex = vars(cls).get("is_convex", False)
+        if cls.type:
+            KINDS[cls.type] = cls
 
-    def __init__(self, minimize: bool) -> None:
+    def __init__(self, minimize: bool = False) -> None:
         self.minimize = bool(minimize)
 
     @cached_property
@@ -70,28 +67,14 @@ class Acquisition(Frozen):
     def uses_variance(self) -> bool:
         return True
 
-    @property
-    def fits_doubles(self) -> bool:
-        """Whether the parameters are small enough for the methods in doubles."""
-        raise NotImplementedError
-
-    def replace(self, **changes: Any) -> Self:
-        """A copy with some of the constructor's arguments changed."""
-        return type(self)(**{**self._arguments(), **changes})
-
-    def given(self, observed: Iterable[Fraction], prior_means: ExactArray) -> Self:
-        """This rule with the defaults filled in that depend on the data."""
-        return self
-
     def formula(self) -> str:
         """The score in symbols, for a reader."""
-        raise NotImplementedError
+        return self.title
 
-    def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
-        """Scores for plots and guesses, which prove nothing. Those that are never negative are logarithms."""
-        raise NotImplementedError
+    def factors(self) -> list[tuple[int, Any]]:
+        return [(0, self)]
 
-    # In doubles.
+    # In doubles. `origin` has been taken off each mean.
 
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
         """A bound on each key. It may be infinite, and is never NaN."""
@@ -105,31 +88,59 @@ class Acquisition(Frozen):
         """
         return self.keys(moments, 1, origin)
 
-    def log_scores(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
-        """A bound on the logarithm of each score, for a rule that `is_nonnegative`."""
-        raise NotImplementedError
+    def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
+        return self.keys(marginals[0].moments, side, marginals[0].origin)
 
     def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
         """The scores of the keys from `low` to `high`, which came from finite moments."""
-        raise NotImplementedError
+        return self.scores(low, high, {0: origin})
 
     def log_range(self, low: float, high: float) -> Enclosure | None:
         """The logarithms of those scores, if they are proved positive and the rule `is_nonnegative`."""
-        return None
+        return finite_range(low, high) if self.is_nonnegative else None
 
-    # In balls.
+    @property
+    def ceiling_outputs(self) -> tuple[int, ...]:
+        return (0,) if self.is_convex else ()
+
+    def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
+        """By lemma X6."""
+        mean = vertices[0].mean(self.sign)
+        raised = Bounds(mean, mean, np.zeros(len(mean)), vertices[0].variance(1))
+        return Ceiling(self.heights({0: Marginal(raised, vertices[0].origin)}, 1))
+
+    # Guesses. By default they are made from the bounds.
+
+    def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
+        return self._approx_at(mean.astype(np.float64), deviation.astype(np.float64), ZERO)
+
+    def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
+        shift, s, origin = marginals[0][:3]
+        step = _DIFFERENCE * s
+        found = self._approx_at(np.hstack([shift, shift + step, shift]), np.hstack([s, s, s + step]), origin)
+        here, moved, widened = found.reshape(3, -1)
+        return here, {0: ((moved - here) / step, (widened - here) / step)}
+
+    @np.errstate(all="ignore")
+    def _approx_at(self, mean: Floats, s: Floats, origin: Fraction) -> Floats:
+        return self.heights({0: Marginal(Bounds(mean, mean, s * s, s * s), origin)}, -1)
+
+    # In balls, at the current precision.
 
     def score(self, point: Point) -> arb:
         """A finite ball."""
         raise NotImplementedError
 
+    def ball(self, points: Mapping[int, Point]) -> arb:
+        return self.score(points[0])
+
     def gaps(self, first: Point, second: Point, change: Change) -> Iterator[arb]:
         """Balls around the first score less the second, each by another formula. One at least is finite."""
-        raise NotImplementedError
+        yield self.score(first) - self.score(second)
 
-    def slopes(self, point: Point) -> tuple[arb, arb]:
+    def slopes(self, point: Point) -> tuple[arb, arb] | None:
         """The derivatives in μ and in s of the score, or of any one function that rises strictly with it."""
-        raise NotImplementedError
+        return None
 
     # In rationals. None means that the answer is not rational, or is not known to be.
 
@@ -154,6 +165,12 @@ class Acquisition(Frozen):
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         return {"type": self.type, **{name: stored_text(v, reading) for name, v in self.parameters().items()}}
 
+    def stored(self) -> dict[str, Any]:
+        return self.to_dict()
+
+    def fields(self) -> dict[str, Any]:
+        return {"type": self.type, **self._arguments()}
+
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (*self.parameter_names, "minimize")}
 
@@ -167,6 +184,16 @@ class Acquisition(Frozen):
         given = [(name, v) for name, v in self._arguments().items() if v is not None and v is not False]
         shown = (f"{name}={brief(v, 17) if isinstance(v, Fraction) else v}" for name, v in given)
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def deviations(moments: Moments, side: int) -> Floats:
+    """A bound on each s. A square root cannot underflow, so a relative step is enough.
+
+    The root of −0 is −0, which would turn a quotient round, so its sign is dropped (lemma H7).
+    """
+    root: Floats = np.abs(np.sqrt(moments.variance(side)))
+    root *= 1 + side * 4 * U
+    return root
 
 
 def acquisition_of(given: Any) -> Acquisition:

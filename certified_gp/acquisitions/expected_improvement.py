@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from math import log, pi, sqrt
 
 import numpy as np
 
-from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
-from certified_gp.acquisitions.improvement import Improvement, LogKeyed, deviations
+from certified_gp.acquisitions.base import Change, ExactMoments, deviations
+from certified_gp.acquisitions.improvement import Improvement
+from certified_gp.acquisitions.score import ZERO, Point
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import gaussian
 from certified_gp.numbers.arithmetic.balls import arb, hull
@@ -15,7 +17,7 @@ from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import nearest_float
 
 
-class EI(Improvement, LogKeyed):
+class EI(Improvement):
     """s·h(g/s) with h(u) = φ(u) + uΦ(u), and max(g, 0) where s = 0.
 
     The gain g is μ − best − xi, or best − μ − xi when minimising. `best` defaults to the best observation so
@@ -23,10 +25,25 @@ class EI(Improvement, LogKeyed):
     """
 
     type, title = "ei", "expected improvement"
-    has_rough_keys = True
+    short_title = "EI"
+    has_rough_keys = is_convex = is_checkable = True
 
     def formula(self) -> str:
         return f"g·Φ(g/s) + s·φ(g/s), where g = {self.gain_formula()}"
+
+    def approx_logarithms(self, gain: Floats, s: Floats) -> tuple[Floats, Floats, Floats]:
+        from scipy.special import erfcx
+
+        u = gain / s
+        x = np.abs(u)
+        mills, log_density = erfcx(x / sqrt(2)) * sqrt(pi / 2), -0.5 * (x * x + log(2 * pi))
+        tail = np.where(x < 1e4, 1 - x * mills, 1 / (x * x))
+        # Below 0, the density is left out of Φ, φ and h alike, so that nothing underflows.
+        positive = u > 0
+        density = np.exp(log_density * positive)
+        improvement = s * (tail * density + u * positive)
+        cdf = np.where(positive, 1 - mills * density, mills)
+        return np.log(improvement) + log_density * ~positive, cdf / improvement, density / improvement
 
     def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
         return log_improvement(self.sign * mean + nearest_float(self.gain(ZERO)), deviation, -1)

@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
-from certified_gp.acquisitions.improvement import LogKeyed
+from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
 from certified_gp.acquisitions.probability_of_improvement import PI
+from certified_gp.acquisitions.score import ZERO, Point
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import gaussian
 from certified_gp.numbers.arithmetic.balls import arb, tightest
 from certified_gp.numbers.arithmetic.float_gaussian import log_cdf, log_interval
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import exact, finite
+from certified_gp.numbers.exact.scalars import brief, exact, finite
 
 
-class Feasibility(LogKeyed):
+class Feasibility(Acquisition):
     """The probability that low ≤ f(x) ≤ high. One of the bounds may be left out."""
 
     title = "probability of feasibility"
+    is_nonnegative = is_probability = True
 
     def __init__(self, low: Any = None, high: Any = None) -> None:
         super().__init__(minimize=False)
@@ -42,6 +43,10 @@ class Feasibility(LogKeyed):
     @property
     def fits_doubles(self) -> bool:
         return all(breach.fits_doubles for breach in self._breaches)
+
+    def details(self) -> list[str]:
+        ends = (("at least", self.low), ("at most", self.high))
+        return [f"{words} {brief(end, 9)}" for words, end in ends if end is not None]
 
     def holds(self, value: Fraction) -> bool:
         return all(breach.gain(value) <= 0 for breach in self._breaches)

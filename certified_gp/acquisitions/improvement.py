@@ -1,35 +1,18 @@
 """What the rules that look for an improvement on the best value have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-
-from certified_gp.acquisitions.base import ZERO, Acquisition, Point
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions.score import ApproxMarginal, Point, Slopes
 from certified_gp.gp.rungs.base import Moments
-from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
-from certified_gp.numbers.arithmetic.float_rounding import LARGEST_VARIANCE, U, above, below, outward
+from certified_gp.numbers.arithmetic.balls import arb, ball
+from certified_gp.numbers.arithmetic.float_rounding import LARGEST_VARIANCE, above, below, outward
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
-from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import exact, finite
-
-
-class LogKeyed(Acquisition):
-    """A rule whose key is the logarithm of its score."""
-
-    is_nonnegative = True
-
-    def log_scores(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
-        return self.keys(moments, side, origin)
-
-    def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
-        return exponentials(low, high)
-
-    def log_range(self, low: float, high: float) -> Enclosure | None:
-        return finite_range(low, high)
+from certified_gp.numbers.exact.scalars import brief, exact, finite
 
 
 class Improvement(Acquisition):
@@ -48,6 +31,27 @@ class Improvement(Acquisition):
         with located("xi"):
             self.xi = exact(xi)
         self._starts: dict[Fraction, tuple[float, float]] = {}  # bounds on the gain at each origin
+
+    @property
+    def is_complete(self) -> bool:
+        return self.best is not None
+
+    def details(self) -> list[str]:
+        return [self.improvement_over("the best observation" if self.best is None else brief(self.best, 9))]
+
+    def improvement_over(self, best: str) -> str:
+        by = f" by ξ = {brief(self.xi, 9)}" * bool(self.xi)
+        return f"an improvement is a value {'below' if self.minimize else 'above'} {best}{by}"
+
+    def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
+        shift, s, origin = marginals[0][:3]
+        start = sum(self._start(origin)) / 2
+        height, by_gain, by_s = self.approx_logarithms(start + self.sign * shift, s)
+        return height, {0: (self.sign * by_gain, by_s)}
+
+    def approx_logarithms(self, gain: Floats, s: Floats) -> tuple[Floats, Floats, Floats]:
+        """The logarithm of the score, and its derivatives in the gain and in s."""
+        raise NotImplementedError
 
     def given(self, observed: Iterable[Fraction], prior_means: ExactArray) -> Self:
         if self.best is not None:
@@ -77,28 +81,10 @@ class Improvement(Acquisition):
 
     def gains(self, moments: Moments, side: int, origin: Fraction) -> Floats:
         """A bound on each gain, or NaN."""
-        if origin not in self._starts:
-            self._starts[origin] = below(self.gain(origin)), above(self.gain(origin))
-        start, mean = self._starts[origin][side > 0], moments.mean(side * self.sign)
+        start, mean = self._start(origin)[side > 0], moments.mean(side * self.sign)
         return outward(start - mean if self.minimize else start + mean, side)
 
-
-def exponentials(low: float, high: float) -> Enclosure:
-    """From e^low to e^high. Both e^(−10⁹) and 0 are below the least number that an enclosure tells from 0."""
-    with working_precision(64):
-        least, most = (enclosure(arb(max(key, -1e9)).exp()) for key in (low, high))
-    return Enclosure(least.low, most.high)
-
-
-def finite_range(low: float, high: float) -> Enclosure | None:
-    return Enclosure(Fraction(low), Fraction(high)) if low > -np.inf else None
-
-
-def deviations(moments: Moments, side: int) -> Floats:
-    """A bound on each s. A square root cannot underflow, so a relative step is enough.
-
-    The root of −0 is −0, which would turn a quotient round, so its sign is dropped (lemma H7).
-    """
-    root: Floats = np.abs(np.sqrt(moments.variance(side)))
-    root *= 1 + side * 4 * U
-    return root
+    def _start(self, origin: Fraction) -> tuple[float, float]:
+        if origin not in self._starts:
+            self._starts[origin] = below(self.gain(origin)), above(self.gain(origin))
+        return self._starts[origin]

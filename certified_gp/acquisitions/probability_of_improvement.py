@@ -1,13 +1,16 @@
 """Probability of improvement. Its key is u = g/s. The bounds are proved in proofs/improvement.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from math import pi, sqrt
 
 import numpy as np
 
-from certified_gp.acquisitions.base import ZERO, Change, ExactMoments, Point
-from certified_gp.acquisitions.improvement import Improvement, deviations, finite_range
-from certified_gp.gp.rungs.base import Moments
+from certified_gp.acquisitions.base import Change, ExactMoments, deviations
+from certified_gp.acquisitions.cells import BY_FLOOR, BY_VERTICES, Ceiling, Vertices
+from certified_gp.acquisitions.improvement import Improvement
+from certified_gp.acquisitions.score import ZERO, Marginal, Point, finite_range
+from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import gaussian, rationals
 from certified_gp.numbers.arithmetic.balls import arb, enclosure, hull, working_precision
 from certified_gp.numbers.arithmetic.float_gaussian import LARGEST_ARGUMENT, log_cdf
@@ -15,6 +18,8 @@ from certified_gp.numbers.arithmetic.float_rounding import outward
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import nearest_float
+
+_LOG_HALF = -0.693147180559945  # a little above the true value
 
 
 class PI(Improvement):
@@ -25,9 +30,18 @@ class PI(Improvement):
     """
 
     type, title = "pi", "probability of improvement"
+    short_title = "PI"
+    is_probability = is_convex = is_checkable = True
 
     def formula(self) -> str:
         return f"Φ(g/s), where g = {self.gain_formula()}"
+
+    def approx_logarithms(self, gain: Floats, s: Floats) -> tuple[Floats, Floats, Floats]:
+        from scipy.special import erfcx, log_ndtr
+
+        u = gain / s
+        slope = sqrt(2 / pi) / (erfcx(-u / sqrt(2)) * s)
+        return log_ndtr(u), slope, -slope * u
 
     @np.errstate(all="ignore")
     def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
@@ -47,8 +61,19 @@ class PI(Improvement):
             bound[(gains <= 0) & (moments.variance(-1) == 0)] = -np.inf
         return bound
 
-    def log_scores(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
-        return log_cdf(self.keys(moments, side, origin), side)
+    def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
+        return log_cdf(super().heights(marginals, side), side)
+
+    def ceiling_marks(self, target: float) -> tuple[int, ...]:
+        return (BY_VERTICES, BY_FLOOR) if target >= _LOG_HALF else (BY_VERTICES,)
+
+    def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
+        """Above ½ the score falls as s grows, so there lemma X7 takes a floor under s."""
+        if mark == BY_VERTICES:
+            return super().ceiling(vertices, mark)
+        mean, floor = vertices[0].mean(self.sign), vertices[0].variance(-1)
+        heights = self.heights({0: Marginal(Bounds(mean, mean, floor, floor), vertices[0].origin)}, 1)
+        return Ceiling(np.where(floor > 0, np.maximum(heights, _LOG_HALF), 0))
 
     def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
         with working_precision(64):

@@ -1,6 +1,6 @@
 """The upper confidence bound, ±μ + b·s. It is its own key, apart from the origin."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.base import ZERO, Acquisition, Change, ExactMoments, Point
+from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
+from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Point, Slopes
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import rationals
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
@@ -16,7 +17,7 @@ from certified_gp.numbers.arithmetic.float_rounding import LARGEST_SCALE, U, abo
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import exact, finite
+from certified_gp.numbers.exact.scalars import brief, exact, exact_text, finite, nearest_float
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class UCB(Acquisition):
     """
 
     type, title = "ucb", "upper confidence bound"
+    extensions = ()
+    is_convex = is_checkable = True
 
     def __init__(self, kappa: Any = None, *, beta: Any = None, minimize: bool = False) -> None:
         super().__init__(minimize)
@@ -77,8 +80,34 @@ class UCB(Acquisition):
     def formula(self) -> str:
         return f"{'−' * self.minimize}μ + b·s"
 
+    @cached_property
+    def short_title(self) -> str:
+        return "posterior mean" if not self.square else "LCB" if self.minimize else "UCB"
+
+    def details(self) -> list[str]:
+        b = f"√{brief(self.beta, 9)}" if isinstance(self.beta, Fraction) else brief(self.kappa or 0, 9)
+        return [f"minimise μ − {b} s" if self.minimize else f"maximise μ + {b} s"]
+
+    def require_usable(self) -> None:
+        if self._square is None:
+            raise InputError("an upper confidence bound needs kappa or beta")
+
+    def stored(self) -> dict[str, Any]:
+        return self.to_dict() | (
+            {"beta": exact_text(self.square)} if isinstance(self.square, Fraction) else {}
+        )
+
+    @cached_property
+    def _approx_coefficient(self) -> float:
+        return nearest_float(self.coefficient_bounds().midpoint)
+
     def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
-        return self.sign * mean + above(self.coefficient_bounds().midpoint) * deviation
+        """In the precision of the arrays."""
+        return self.sign * mean + self._approx_coefficient * deviation
+
+    def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
+        (shift, s), ones = marginals[0][:2], np.ones(len(marginals[0].shift))
+        return self.approx_scores(shift, s), {0: (self.sign * ones, self._approx_coefficient * ones)}
 
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
         """By lemma H6."""
@@ -106,10 +135,8 @@ class UCB(Acquisition):
         low, high = below(bounds.low * (1 - room)), above(bounds.high * (1 + room))
         return low if low >= _LEAST_COEFFICIENT else 0, max(high, _LEAST_COEFFICIENT)
 
-    def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
-        if not origin:
-            return Enclosure(Fraction(low), Fraction(high))
-        return Enclosure(Fraction(low) + self.sign * origin, Fraction(high) + self.sign * origin)
+    def offset(self, origins: Mapping[int, Fraction]) -> Fraction:
+        return -origins[0] if self.minimize else origins[0]
 
     def score(self, point: Point) -> arb:
         return self.sign * (ball(point.mean) + point.shift) + self.coefficient() * point.deviation

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from certified_gp.auditing.capture import Options, capture
-from certified_gp.auditing.judge import audit_step
-from certified_gp.auditing.verdicts import UNCERTIFIED, AuditOutcome, AuditVerdict, Finding, StepAudit
+from certified_gp.auditing.steps import audit_step
+from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.formats.writing import write_text
+from certified_gp.judging.effort import Effort
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import counted, exact, finite
 from certified_gp.report.audit_claims import headline
 from certified_gp.report.audit_summary import audit_summary
 from certified_gp.report.spreadsheet import audit_rows, csv_text
+from certified_gp.search.certificates import UNCERTIFIED
 
 if TYPE_CHECKING:
     from certified_gp.formats.audit_log import Entry
@@ -53,7 +55,9 @@ class Audit(AuditOutcome):
         return text
 
 
-def audit(model: Any, candidates: Any = None, *, budget: Any = None, **options: Unpack[Options]) -> Audit:
+def audit(
+    model: Any, candidates: Any = None, *, budget: Any = None, memory: Any = None, **options: Unpack[Options]
+) -> Audit:
     """Judge a library's pick, or those of a whole run, against exact arithmetic. The model is left as it was.
 
     `model` is a library's model, acquisition function, optimiser, result or likelihood object (see
@@ -67,6 +71,7 @@ def audit(model: Any, candidates: Any = None, *, budget: Any = None, **options: 
     minimize: smaller values of y are better. An optimiser or acquisition object knows its own direction.
     tolerance: the largest shortfall that is not a miss. docs/auditing.md has its units and defaults.
     budget: the work that a proof over a box may take. With 0, the audit only looks for a miss.
+    memory: the bytes that such a proof may take.
     mean, and variance or std: predictions to audit in place of the model's own.
     observation_noise, mean_module, covar_module, output, fixed_parameters: see docs/libraries.md.
     X, y, noise_variance, prior_mean, added_variance: the rest of the model, when `model` is a kernel.
@@ -74,8 +79,8 @@ def audit(model: Any, candidates: Any = None, *, budget: Any = None, **options: 
     """
     if isinstance(model, str | os.PathLike):
         raise InputError("audit takes a model; give the path of a log to audit_logs")
-    work = _amount("budget", budget)
-    return Audit(tuple(audit_step(snapshot, work) for snapshot in capture(model, candidates, options)))
+    effort = Effort.of(_amount("budget", budget), memory)
+    return Audit(tuple(audit_step(snapshot, effort) for snapshot in capture(model, candidates, options)))
 
 
 def audit_logs(
@@ -83,14 +88,15 @@ def audit_logs(
     *,
     tolerance: Any = None,
     budget: Any = None,
+    memory: Any = None,
     certificates: LogPath | None = None,
     jobs: int | None = None,
     on_step: Callable[[int, int], None] | None = None,
 ) -> Audit:
     """Audit every step of one or more logs. A step that fails does not stop the others.
 
-    `tolerance` replaces each step's own, and `budget` is as in `audit`. `certificates` is a folder that
-    gets one for each step. Steps are spread by joblib over `jobs` processes, or as a surrounding
+    `tolerance` replaces each step's own, and `budget` and `memory` are as in `audit`. `certificates` is a
+    folder that gets one for each step. Steps are spread by joblib over `jobs` processes, or as a surrounding
     `joblib.parallel_config` says. `on_step` is told how many steps are done, and how many there are.
     """
     from joblib import delayed
@@ -102,10 +108,10 @@ def audit_logs(
         raise InputError("give at least one log")
     if jobs == 0:
         raise InputError("jobs: give a positive number, or -1 for all cores")
-    bound, work = _amount("tolerance", tolerance), _amount("budget", budget)
+    bound, effort = _amount("tolerance", tolerance), Effort.of(_amount("budget", budget), memory)
     readers = [LogReader(path) for path in paths]
     total, folder = sum(reader.count for reader in readers), _folder(certificates)
-    tasks = (delayed(_audit_entry)(entry, bound, work, folder is not None) for entry in chain(*readers))
+    tasks = (delayed(_audit_entry)(entry, bound, effort, folder is not None) for entry in chain(*readers))
     steps: list[StepAudit] = []
     if on_step is not None:
         on_step(0, total)
@@ -159,19 +165,19 @@ def _name(step: StepAudit, paths: Sequence[Path]) -> str:
 
 
 def _audit_entry(
-    entry: "Entry", tolerance: Fraction | None, budget: Fraction | None, certify: bool
+    entry: "Entry", tolerance: Fraction | None, effort: Effort, certify: bool
 ) -> tuple[StepAudit, dict[str, Any] | None]:
     certificate = None
     try:
         if isinstance(entry.content, InputError):
             raise entry.content
         snapshot = entry.content if tolerance is None else replace(entry.content, tolerance=tolerance)
-        step = audit_step(snapshot, budget)
-        certificate = step.certifier() if certify and step.certifier is not None else None
+        step = audit_step(snapshot, effort)
+        certificate = step.certificate() if certify and step.has_certificate else None
     except (InputError, MemoryError) as error:
         cause = str(error) or "there is not enough memory for this step"
         finding = Finding(
             "unreadable-step", f"{entry.log}, line {entry.line}: {cause}.", "Correct or remove the line."
         )
         step = StepAudit(AuditVerdict.UNDECIDED, findings=(finding,), error=cause)
-    return replace(step, log=entry.log, line=entry.line, certifier=None, snapshot=None), certificate
+    return replace(step.without_model(), log=entry.log, line=entry.line), certificate

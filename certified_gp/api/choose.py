@@ -1,20 +1,26 @@
 """One certified pick from a list of points, for a posterior that the caller already has."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 from certified_gp.acquisitions.base import Acquisition, acquisition_of
+from certified_gp.acquisitions.constrained import Certainty, Constrained
 from certified_gp.acquisitions.feasibility import Feasibility
-from certified_gp.acquisitions.improvement import Improvement
+from certified_gp.acquisitions.score import Score
+from certified_gp.domains.domain import PointList
 from certified_gp.gp.model import ConditionedGP
 from certified_gp.gp.posterior import Posterior
-from certified_gp.judging.lists.selection import Selection
+from certified_gp.judging import words
+from certified_gp.judging.judge import judge
+from certified_gp.judging.lists.judging import selection_of
+from certified_gp.judging.model import Model, Output
+from certified_gp.judging.question import ListQuestion, Question
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.frozen import Frozen
-from certified_gp.numbers.exact.scalars import exact_text, shorten
+from certified_gp.numbers.exact.scalars import finite, shorten
 from certified_gp.records import Stop
 from certified_gp.status import Reason, Status
 
@@ -71,36 +77,36 @@ def choose(
         found.append(on_points)
     if not found[0].size:
         raise InputError("points: give at least one")
-    factors: list[tuple[Posterior, Acquisition]] = [
-        (own, limit.feasibility) for own, limit in zip(found[1:], limits, strict=True)
-    ]
-    name = "product of the probabilities of feasibility, since no observation is feasible"
-    if (resolved := _resolved(rule, posterior, found[0], limits)) is not None:
-        factors.insert(0, (found[0], resolved))
-        name = "constrained " * bool(limits) + rule.title
-    return _chosen(Selection(*factors[0], constraints=factors[1:]), name)
-
-
-def _chosen(selection: Selection, name: str) -> Choice:
-    leaders, best = selection.maximiser().indices, selection.best().score
-    among = f"among these {selection.posterior.size:,} points"
-    if len(leaders) == 1:
-        message = f"Point {leaders[0]} is proved to be the first {among} with the largest {name}."
-        return Choice(Status.COMPLETE, None, message, leaders[0], Fraction(0), best.score, best.log)
-    delta, reason = selection.shortfall(leaders[0])[0].delta, Reason.COMPARISON_UNDECIDED
-    message = (
-        f"Points {shorten(leaders)} could be neither ordered nor proved to tie. Point {leaders[0]} is within "
-        f"δ = {exact_text(delta)} of the largest {name} {among}."
+    models = [posterior, *(limit.posterior for limit in limits)]
+    outputs = tuple(Output.of(model, own.prior.means) for model, own in zip(models, found, strict=True))
+    score, title = _score(rule, posterior, found[0], limits)
+    domain = PointList((found[0].prior.points.take(slice(found[0].size)),) * len(found))
+    question: ListQuestion = Question(Model(outputs, tuple(found)), score, domain, in_scores=True)
+    selection = selection_of(question)
+    chosen = judge(replace(question, selection=selection))
+    best, reason = (
+        selection and selection.best().score,
+        Reason.COMPARISON_UNDECIDED if chosen.contenders else None,
     )
-    return Choice(reason.status, reason, message, leaders[0], delta, best.score, best.log)
+    return Choice(
+        reason.status if reason else Status.COMPLETE,
+        reason,
+        words.of_first_maximiser(chosen, title or score.title, found[0].size),
+        chosen.pick,
+        finite(chosen.shortfall.high),
+        *((best.score, best.log) if best else ()),
+    )
 
 
-def _resolved(
+def _score(
     rule: Acquisition, posterior: ConditionedGP, on_points: Posterior, limits: list[Constraint]
-) -> Acquisition | None:
-    """The rule with its default `best`, or None if there are constraints and no observation meets them."""
+) -> tuple[Score, str]:
+    """The score with its default `best`, and its title if that needs a reason."""
     observed = [y for y, _ in posterior.data]
-    if limits and isinstance(rule, Improvement) and rule.best is None:
+    if not limits:
+        return rule.given(observed, on_points.prior.means), ""
+    bounds = {j: (limit.feasibility.low, limit.feasibility.high) for j, limit in enumerate(limits, 1)}
+    if not rule.is_complete:
         if not all(limit.posterior.x.same_as(posterior.x) for limit in limits):
             raise InputError(
                 "acquisition: the constraints were observed at other points than the objective, so the best "
@@ -112,8 +118,9 @@ def _resolved(
             if all(limit.feasibility.holds(limit.posterior.data[row][0]) for limit in limits)
         ]
         if not observed:
-            return None
-    return rule.given(observed, on_points.prior.means)
+            title = "product of the probabilities of feasibility, since no observation is feasible"
+            return Constrained(Certainty(), bounds), title
+    return Constrained(rule.given(observed, on_points.prior.means), bounds), ""
 
 
 def _conditioned(given: Any) -> ConditionedGP:

@@ -6,10 +6,10 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from certified_gp import acquisitions
-from certified_gp.acquisitions.base import acquisition_of
+from certified_gp.acquisitions import UCB
+from certified_gp.acquisitions.registry import score_of
 from certified_gp.auditing.adapters.arrays import column
-from certified_gp.auditing.adapters.base import Adapter, Request, Step
+from certified_gp.auditing.adapters.base import Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import column_names, point_rows, reading
 from certified_gp.auditing.adapters.registry import ADAPTERS, adapter_for
 from certified_gp.auditing.adapters.spaces import approx_probes, require_inside, space_of
@@ -114,7 +114,7 @@ class _Call:
         if pool is not None and not self.adapter.has_space(model) and _placed(pool, self.pick)[2]:
             _require_no_index(table, len(pool))
 
-    def snapshot(self, step: Step) -> Snapshot:
+    def snapshot(self, step: LibraryStep) -> Snapshot:
         rule, is_own = self._rule(step)
         pick = self.pick
         if pick is None and step.pick is not None and is_own and self.request.predict:
@@ -144,40 +144,38 @@ class _Call:
             str(getattr(self.given[n], "dtype", "")).endswith("float32") for n in self.predictions.arrays()
         ):
             library = replace(library, precision="float32")
-        takes_constraints = rule is None or rule.kind != "ucb"
+        if rule is not None:
+            # Draws belong to the object's own rule, and constraints go with a score that has logarithms.
+            left_out = {"samples": not is_own, "constraints": not rule.score.is_nonnegative}
+            rule = rule.within({name: v for name, v in adapted.composites.items() if not left_out.get(name)})
         return Snapshot(
             adapted.surrogate,
             predictions if is_own else replace(predictions, scores=None),
             library,
-            replace(rule, samples=adapted.samples) if rule is not None and is_own else rule,
+            rule,
             chosen,
             off_pool=appended and space is None,
             deliberate=step.deliberate if is_own and pick is not None else None,
-            outputs=tuple(each for each in adapted.outputs if takes_constraints or not each.is_constraint),
-            weight=adapted.weight,
-            shift=adapted.shift,
+            outputs=adapted.outputs,
+            source="stated" if self.box is not None or self.pool is not None else step.source,
             likelihood=adapted.likelihood,
             tolerance=_number(self.given, "tolerance"),
             label=", ".join(filter(None, [str(self.given.get("label", "")), step.label])),
         )
 
-    def _rule(self, step: Step) -> tuple[Rule | None, bool]:
+    def _rule(self, step: LibraryStep) -> tuple[Rule | None, bool]:
         """The rule to judge by, and whether it is the object's own, by which it scored and picked."""
         own, stated = step.rule, self.request.rule
         if (rule := stated or own) is None or not step.is_judged:
             return None, False
-        minimize = rule.minimize or (step.minimize if own is None else own.minimize)
-        rule = replace(rule, minimize=bool(self.given.get("minimize", minimize)))
+        minimize = rule.score.minimize or (step.minimize if own is None else own.score.minimize)
+        rule = rule.changed(minimize=bool(self.given.get("minimize", minimize)))
         if own is None:
             return rule, False
-        if rule.best is None and rule.kind in ("ei", "pi"):
-            rule = replace(rule, best=own.best)
-        return (own, True) if _formula(rule) == _formula(own) else (rule, False)
-
-
-def _formula(rule: Rule) -> tuple[object, ...]:
-    beta = rule.beta if rule.kappa is None else rule.kappa**2
-    return rule.kind, beta, rule.best, rule.xi, rule.minimize
+        if not rule.score.is_complete:
+            rule = rule.changed(best=own.score.fields().get("best"))
+        is_own = (rule.score.stored(), rule.score.minimize) == (own.score.stored(), own.score.minimize)
+        return (own, True) if is_own else (rule, False)
 
 
 def _own_options(adapter: Adapter, given: dict[str, Any]) -> dict[str, Any]:
@@ -191,21 +189,13 @@ def _own_options(adapter: Adapter, given: dict[str, Any]) -> dict[str, Any]:
 def _stated_rule(given: dict[str, Any]) -> Rule | None:
     kappa, beta, acquisition = _number(given, "kappa"), _number(given, "beta"), given.get("acquisition")
     if acquisition is None:
-        return None if kappa is None and beta is None else Rule("ucb", kappa, beta)
+        return None if kappa is None and beta is None else Rule(UCB(kappa, beta=beta))
     if kappa is not None or beta is not None:
         raise InputError("give kappa, beta or acquisition, and no two of them")
     with located("acquisition"):
-        acquisition = acquisition_of(acquisition)
-    if isinstance(acquisition, acquisitions.UCB):
-        return Rule(
-            "ucb", acquisition.kappa, _number(vars(acquisition), "beta"), minimize=acquisition.minimize
-        )
-    if not isinstance(acquisition, acquisitions.EI | acquisitions.PI):
-        raise InputError("acquisition: give UCB, EI or PI of certified_gp.acquisitions")
-    is_ei = isinstance(acquisition, acquisitions.EI)
-    return Rule(
-        "ei" if is_ei else "pi", best=acquisition.best, xi=acquisition.xi, minimize=acquisition.minimize
-    )
+        score = score_of(acquisition)
+    score.require_usable()
+    return Rule(score)
 
 
 def _placed(pool: ExactArray, pick: ExactArray) -> tuple[ExactArray, int, bool]:

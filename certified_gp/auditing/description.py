@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from certified_gp import kernels
-from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import Output, Snapshot, Surrogate
-from certified_gp.auditing.space import Axis, Choice
+from certified_gp.auditing.snapshot import Snapshot, Surrogate
+from certified_gp.domains.parameters import Category, Parameter
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import Number, brief, counted
 
@@ -32,7 +31,8 @@ def describe(snapshot: Snapshot) -> dict[str, str]:
     }
     for position, output in enumerate(snapshot.outputs, 1):
         parts = ", ".join(f"{name} {text}" for name, text in _prior_lines(output.surrogate).items() if text)
-        lines[output_name(snapshot, position)] = f"{_role(output)}; {parts}"
+        role = "" if snapshot.rule is None else f"{snapshot.rule.score.role(position)}; "
+        lines[output_name(snapshot, position)] = role + parts
     return {name: text for name, text in lines.items() if text}
 
 
@@ -55,37 +55,12 @@ def _prior_lines(model: Surrogate) -> dict[str, str]:
     }
 
 
-def _role(output: Output) -> str:
-    if not output.is_constraint:
-        return f"weight {brief(output.weight)} in the objective"
-    ends = (("at least", output.low), ("at most", output.high))
-    return "feasible if " + " and ".join(f"{words} {brief(end, 9)}" for words, end in ends if end is not None)
-
-
-def _axis_text(axis: Axis) -> str:
+def _axis_text(axis: Parameter) -> str:
     name = f"{axis.name} " * bool(axis.name)
-    if isinstance(axis, Choice):
+    if isinstance(axis, Category):
         return f"{name}one of {_joined([repr(label) for label in axis.labels[: _SHOWN + 1]])}"
     step = "" if axis.step is None else f" in steps of {brief(axis.step)}"
     return f"{name}from {brief(axis.low)} to {brief(axis.high)}{step}{' on a log scale' * axis.log}"
-
-
-def rule_title(snapshot: Snapshot, rule: Rule) -> str:
-    """The rule in a few words, for a headline."""
-    if rule.kind == "ucb":
-        title = "posterior mean" if not (rule.kappa or rule.beta) else "LCB" if rule.minimize else "UCB"
-    elif rule.kind == "feasibility":
-        title = "probability of feasibility"
-    else:
-        form = "" if rule.samples is None else "Monte Carlo " + "noisy " * (rule.samples.baseline is not None)
-        title = "constrained " * bool(snapshot.constraints) + form + rule.kind.upper()
-    return title
-
-
-def rule_remark(snapshot: Snapshot, rule: Rule) -> str:
-    """What the library's name for the rule adds to its title."""
-    title = rule_title(snapshot, rule)
-    return "" if rule.name == title else rule.name.removeprefix(f"{title} ").strip("()")
 
 
 def kernel_text(kernel: kernels.Kernel) -> str:
@@ -124,28 +99,9 @@ def _approx_without_repeats(kernel: kernels.Named) -> kernels.Named:
 def _acquisition(snapshot: Snapshot) -> str:
     if (rule := snapshot.rule) is None:
         return "none, so no pick is judged"
-    remark = rule_remark(snapshot, rule)
-    parts = [rule_title(snapshot, rule) + f" ({remark})" * bool(remark)]
-    if rule.kind == "ucb":
-        b = brief(rule.kappa or 0, 9) if rule.beta is None else f"√{brief(rule.beta, 9)}"
-        parts.append(f"minimise μ − {b} s" if rule.minimize else f"maximise μ + {b} s")
-    elif rule.kind != "feasibility":
-        default = "the best observation" if rule.takes_best else "the best baseline point of the same sample"
-        best, xi = (
-            default if rule.best is None else brief(rule.best, 9),
-            f" by ξ = {brief(rule.xi, 9)}" * bool(rule.xi),
-        )
-        parts.append(f"an improvement is a value {'below' if rule.minimize else 'above'} {best}{xi}")
-    if (samples := rule.samples) is not None:
-        baseline = "" if samples.baseline is None else f", {counted(len(samples.baseline), 'baseline point')}"
-        parts.append(
-            f"the library's {counted(len(samples.draws), 'stored draw')}{baseline}, τ = {brief(samples.tau)}"
-        )
-    if snapshot.is_weighted:
-        parts.append(
-            f"the objective is {brief(snapshot.shift)} + {brief(snapshot.weight)} · y + the weighted outputs"
-        )
-    return "; ".join(parts)
+    return "; ".join(
+        [rule.score.short_title + f" ({rule.remark})" * bool(rule.remark), *rule.score.details()]
+    )
 
 
 def _values(array: ExactArray) -> list[Number]:

@@ -3,22 +3,23 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from certified_gp import kernels
 from certified_gp.auditing.adapters.remedies import remedy
 from certified_gp.auditing.approx_blame import Evidence
-from certified_gp.auditing.box_decision import BoxDecision
 from certified_gp.auditing.description import kernel_text, output_name
 from certified_gp.auditing.digits import Digits
 from certified_gp.auditing.likelihood import LikelihoodAudit
-from certified_gp.auditing.posteriors import MAX_PRECISION
+from certified_gp.auditing.questions import MAX_PRECISION
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.symptoms import of_lost_digits, reported, warned_of_jitter
-from certified_gp.auditing.verdicts import Accuracy, Blame, Finding, StepAudit
+from certified_gp.auditing.verdicts import OBSERVED_RIVAL, Accuracy, Blame, Finding, StepAudit
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.gp.posterior import Posterior
+from certified_gp.judging.judgement import Judgement
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import brief, round_down
@@ -46,16 +47,35 @@ def unproved(snapshot: Snapshot, reason: str) -> tuple[Finding, ...]:
     return (Finding("undecided", cause, remedy("undecided", snapshot.library)), *reported(snapshot))
 
 
-def of_open_pick(on_box: BoxDecision | None) -> Finding:
-    if on_box is None:
+def of_open_pick(found: Judgement[Any]) -> Finding:
+    if not found.why_open:
         cause = (
             "The pick's shortfall is so close to the tolerance that the audit cannot tell which is larger."
         )
         return Finding("undecided-pick", cause, "Give a slightly larger tolerance.")
     return Finding(
         "undecided-pick",
-        f"A local search found no point that beats the pick by more than the tolerance. {on_box.why_open}",
-        "To have the pick proved best among finitely many points, give those in place of the box.",
+        f"A local search found no point that beats the pick by more than the tolerance. {found.why_open}",
+        "To have the pick proved best among finitely many points, pass those to audit() or record() in "
+        "place of the box.",
+    )
+
+
+def of_observed_rival(row: int) -> Finding:
+    return Finding(
+        OBSERVED_RIVAL,
+        f"The point of observation {row} scores more than the pick, by over the tolerance. It is not in the "
+        "pool, so the optimiser may not have been allowed to pick it, and it proves no miss.",
+        "If the optimiser could pick it, add it to the pool, or give a certified_gp.Box instead.",
+    )
+
+
+def of_assumed_domain() -> Finding:
+    return Finding(
+        "domain-unknown",
+        "The library did not store which points it was allowed to pick, so the better point may have been "
+        "forbidden, and nobody is blamed.",
+        "State the pool, the box or the fixed parameters of this pick, or record it as it is made.",
     )
 
 
@@ -70,8 +90,8 @@ def of_unknown_rule(snapshot: Snapshot, step: StepAudit, rule: str, verdict: str
     return (Finding("rule-unknown", cause, remedy("rule-unknown", snapshot.library)), *kept)
 
 
-def of_miss(snapshot: Snapshot, evidence: Evidence, on_box: BoxDecision | None) -> Iterator[Finding]:
-    library = snapshot.library
+def of_miss(snapshot: Snapshot, evidence: Evidence, is_local_maximum: bool | None) -> Iterator[Finding]:
+    library, on_box = snapshot.library, snapshot.surrogate.space is not None
     if snapshot.deliberate is not None:
         yield Finding(
             "deliberate-choice", _DELIBERATE[snapshot.deliberate], remedy("deliberate-choice", library)
@@ -87,8 +107,8 @@ def of_miss(snapshot: Snapshot, evidence: Evidence, on_box: BoxDecision | None) 
         cause = "The library's optimiser did not find the best point."
         if evidence.error < 0.5:
             cause = "The library's scores are right, but its optimiser did not find the best point."
-        if on_box is not None and on_box.is_local_maximum is not None:
-            peaks = "It climbed a lower peak." if on_box.is_local_maximum else "It stopped short of a peak."
+        if is_local_maximum is not None:
+            peaks = "It climbed a lower peak." if is_local_maximum else "It stopped short of a peak."
             cause = f"{cause} {peaks}"
         yield Finding(
             "optimiser-miss", cause, remedy("optimiser-miss", library) if on_box else _SEARCH_HARDER

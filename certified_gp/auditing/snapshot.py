@@ -7,13 +7,14 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.feasibility import Feasibility
+from certified_gp.acquisitions.score import Score
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.space import Axis, Range
+from certified_gp.domains.domain import Source
+from certified_gp.domains.parameters import Parameter, Range
 from certified_gp.kernels.definitions import Kernel
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import Number, Reading, finite, nearest_float
+from certified_gp.numbers.exact.scalars import Number, Reading
 
 Precision: TypeAlias = Literal["float64", "float32"]
 Solver: TypeAlias = Literal["cholesky", "explicit-inverse", "iterative"]
@@ -42,7 +43,7 @@ class Surrogate:
     offset: Number = Fraction(0)
     scale: Number = Fraction(1)
     description: str = ""
-    space: tuple[Axis, ...] | None = None
+    space: tuple[Parameter, ...] | None = None
 
     def __post_init__(self) -> None:
         if len(self.candidates.shape) != 2 or 0 in self.candidates.shape:
@@ -135,35 +136,15 @@ class Library:
 
 
 @dataclass(frozen=True, eq=False)
-class Output:
-    """A further model, independent of the others, with the same candidates in the same order.
-
-    With `low` or `high` it is a constraint, which is met between them. With a `weight`, that multiple of
-    it is added to the objective.
-    """
+class FurtherOutput:
+    """A further model, independent of the others, with the same candidates in the same order."""
 
     surrogate: Surrogate
     predictions: Predictions = field(default_factory=Predictions)
-    low: Number | None = None
-    high: Number | None = None
-    weight: Number = Fraction(0)
     name: str = ""
 
     def __post_init__(self) -> None:
         _require_predictions(self.surrogate, self.predictions)
-        if any(isinstance(value, float) for value in (self.low, self.high, self.weight)):
-            raise InputError("a constraint's bounds and a weight must be finite; leave out an infinite bound")
-        if self.is_constraint:
-            self.constraint()
-        if self.is_constraint and self.weight:
-            raise InputError("an output is a constraint or a part of the objective, but not both")
-
-    def constraint(self) -> Feasibility:
-        return Feasibility(self.low, self.high)
-
-    @property
-    def is_constraint(self) -> bool:
-        return self.low is not None or self.high is not None
 
 
 @dataclass(frozen=True)
@@ -192,11 +173,11 @@ class Snapshot:
 
     `chosen` is the index of the pick that was really made. Without it, the audit judges the candidate with
     the library's best score, and says so. `off_pool` says that the last candidate is a pick which an
-    optimiser found outside the pool; the observed points then compete too. If the surrogate has a `space`,
+    optimiser found outside the pool. If the surrogate has a `space`,
     the pick is judged against all of it, and the candidates are only the points at which the library was
     asked for predictions. `deliberate` says why the library set its own best point aside, if it did.
 
-    The objective is `shift` + `weight` · the surrogate, plus the weighted `outputs`.
+    `source` says how the pool or the space is known.
     """
 
     surrogate: Surrogate
@@ -206,9 +187,8 @@ class Snapshot:
     chosen: int | None = None
     off_pool: bool = False
     deliberate: Deliberate | None = None
-    outputs: tuple[Output, ...] = ()
-    weight: Number = Fraction(1)
-    shift: Number = Fraction(0)
+    outputs: tuple[FurtherOutput, ...] = ()
+    source: Source = "stated"
     likelihood: Likelihood | None = None
     tolerance: Number | None = None
     label: str = ""
@@ -219,8 +199,6 @@ class Snapshot:
         _require_predictions(self.surrogate, self.predictions)
         if self.tolerance is not None and (isinstance(self.tolerance, float) or self.tolerance < 0):
             raise InputError("tolerance: give a finite number, 0 or more")
-        if isinstance(self.weight, float) or isinstance(self.shift, float):
-            raise InputError("the objective's weight and shift must be finite")
         if self.chosen is not None and not 0 <= self.chosen < size:
             raise InputError(f"chosen: a candidate's index runs from 0 to {size - 1}")
         if self.chosen is not None and self.rule is None:
@@ -236,26 +214,20 @@ class Snapshot:
                     "outputs: each needs the same space, though its kernel may read it otherwise"
                 )
         if self.rule is not None:
-            self._require_fit(self.rule)
+            self._require_fit(self.rule.score)
 
-    def _require_fit(self, rule: Rule) -> None:
-        if self.constraints and (rule.kind == "ucb" or rule.samples is not None):
-            raise InputError("constraints go with the analytic forms of EI and PI only")
-        if rule.kind == "feasibility" and not self.constraints:
-            raise InputError("the probability of feasibility needs a constraint")
-        model, baseline = self.surrogate, None if rule.samples is None else rule.samples.baseline
-        if baseline is not None and baseline.shape[1:] != model.x.shape[1:]:
-            raise InputError("baseline: its points must have as many coordinates as the candidates")
-        if baseline is not None and (self.is_weighted or rule.best is not None):
-            raise InputError(
-                "baseline: it takes the place of best, and goes with an objective that has no weights"
-            )
-        if baseline is not None and (model.prior_mean.shape or model.added_variance.shape):
-            raise InputError("baseline: the prior mean and the added variance must each be one number")
-        if model.space is not None and self.chosen is None:
+    def _require_fit(self, score: Score) -> None:
+        score.require_usable()
+        if max(score.outputs) > len(self.outputs):
+            raise InputError(f"outputs: the {score.title} reads {max(score.outputs) + 1} models")
+        for position, anchors in score.anchors.items():
+            model = self.surrogates[position]
+            if anchors.shape[1:] != model.x.shape[1:]:
+                raise InputError("baseline: its points must have as many coordinates as the candidates")
+            if model.prior_mean.shape or model.added_variance.shape:
+                raise InputError("baseline: the prior mean and the added variance must each be one number")
+        if self.surrogate.space is not None and self.chosen is None:
             raise InputError("chosen: give the pick that is to be judged against the box")
-        if rule.takes_best and rule.best is None and (self.is_weighted or self.constraints):
-            raise InputError("best: with constraints or weights there is no default, so give it")
 
     @property
     def surrogates(self) -> tuple[Surrogate, ...]:
@@ -263,14 +235,9 @@ class Snapshot:
         return (self.surrogate, *(output.surrogate for output in self.outputs))
 
     @property
-    def weights(self) -> list[Fraction]:
-        """What each of the `surrogates` is multiplied by in the objective."""
-        return [finite(weight) for weight in (self.weight, *(output.weight for output in self.outputs))]
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether the score is an analytic function of the first surrogate's mean and variance alone."""
-        return not (self.constraints or self.is_weighted or (self.rule and self.rule.samples))
+    def candidates(self) -> tuple[ExactArray, ...]:
+        """As each of the `surrogates` reads them."""
+        return tuple(model.candidates for model in self.surrogates)
 
     def by_output(self) -> dict[int, "Snapshot"]:
         """Each of the `surrogates` that the library was asked about, by position, as a step of its own."""
@@ -282,37 +249,23 @@ class Snapshot:
                 )
         return parts
 
-    @property
-    def constraints(self) -> tuple[Output, ...]:
-        return tuple(output for output in self.outputs if output.is_constraint)
-
-    @property
-    def is_weighted(self) -> bool:
-        return (self.weight, self.shift) != (1, 0) or any(output.weight for output in self.outputs)
-
     @np.errstate(all="ignore")
     def library_scores(self) -> Floats | None:
         """The library's own scores, or else those that its predictions give, in its precision.
 
-        For EI and PI, the latter are logarithms.
+        The latter are logarithms if the score is never negative.
         """
         mean, deviations, rule = self.predictions.mean, self.predictions.deviations(), self.rule
         if self.predictions.scores is not None or mean is None or deviations is None or rule is None:
             return self.predictions.scores
-        if not self.is_plain:
-            return None
-        if rule.on_log_scale:
-            model = self.surrogate
+        score, model = rule.score, self.surrogate
+        if not score.is_complete:
             seen = model.y.affine(model.scale, model.offset).nearest if len(model.y) else mean
-            best = (
-                np.nan_to_num(seen.min() if rule.minimize else seen.max()) if rule.best is None else rule.best
-            )
-            return rule.acquisition().replace(best=best).approx_scores(mean, deviations)
-        kind = np.dtype(self.library.precision).type
-        b = nearest_float(rule.kappa or 0) if rule.beta is None else np.sqrt(nearest_float(rule.beta))
-        signed = (-mean if rule.minimize else mean).astype(kind)
-        scores: Floats = (signed + kind(b) * deviations.astype(kind)).astype(np.float64)
-        return scores
+            score = score.given(map(Fraction, np.nan_to_num(seen)), ZERO)
+        # A logarithm would lose nothing in the library's own precision that it does not lose in the moments.
+        kind = "float64" if score.is_nonnegative else self.library.precision
+        scores = score.approx_scores(mean.astype(kind), deviations.astype(kind))
+        return None if scores is None else scores.astype(np.float64)
 
     def pick(self) -> int | None:
         """`chosen`, or the library's first maximiser. Like `argmax` in NumPy and torch, it stops at a NaN."""
@@ -328,7 +281,7 @@ def _require_predictions(surrogate: Surrogate, predictions: Predictions) -> None
         require_length(f"the predicted {name}", values.shape, size, "candidates", single=False)
 
 
-def _outline(space: tuple[Axis, ...] | None) -> list[object] | None:
+def _outline(space: tuple[Parameter, ...] | None) -> list[object] | None:
     """What the user sees of a space."""
     if space is None:
         return None

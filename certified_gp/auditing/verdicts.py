@@ -1,25 +1,27 @@
 """What an audit returns, as data that can be pickled."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any
 
+from certified_gp.auditing.questions import output_of
 from certified_gp.auditing.snapshot import Library, Snapshot
-from certified_gp.auditing.space import Label
+from certified_gp.domains.parameters import Label
+from certified_gp.judging.judgement import Judgement
+from certified_gp.judging.question import Subject
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError, UndecidedError
-from certified_gp.numbers.exact.scalars import Number, Reading, exact_text
+from certified_gp.numbers.exact.scalars import Number, Reading, exact_text, finite
 from certified_gp.records import Witness
+from certified_gp.search.certificates import certificate_of, has_certificate, status_certificate
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
 from certified_gp.status import Reason
 
-UNCERTIFIED = (
-    "The checker does not cover constraints, weighted outputs, Monte Carlo rules, "
-    "or a pick on a box that is undecided."
-)
+OBSERVED_RIVAL = "better-observed-point"
+# The codes of the findings that keep a step from being healthy, though its pick is good.
+_UNHEALTHY = (OBSERVED_RIVAL,)
 
 
 class AuditVerdict(StrEnum):
@@ -66,29 +68,6 @@ class Blame(StrEnum):
 
 
 @dataclass(frozen=True)
-class Question:
-    """What a step's verdict is about.
-
-    `remark` is the library's own name for the `rule`, or how the rule was found out.
-    Without `real_pick`, the candidate with the library's best score was judged in place of a pick. `points`
-    is the number of points that competed, unless a whole box did. `unit` is that of the tolerance: the
-    score, its logarithm, or the prior standard deviation.
-    """
-
-    rule: str
-    remark: str
-    minimize: bool
-    real_pick: bool
-    among: Literal["pool", "pool-and-observed", "box"]
-    points: int | None
-    unit: Literal["score", "log", "prior-deviation"]
-
-    @property
-    def on_log_scale(self) -> bool:
-        return self.unit == "log"
-
-
-@dataclass(frozen=True)
 class Finding:
     """`code` is stable. `cause` gives the evidence."""
 
@@ -120,18 +99,12 @@ class StepAudit:
     """
 
     verdict: AuditVerdict
-    question: Question | None = None
+    question: Subject | None = None
     blame: Blame | None = None
     prediction_accuracy: Accuracy = Accuracy.NOT_MEASURED
     likelihood_accuracy: Accuracy = Accuracy.NOT_MEASURED
     chosen: int | None = None
-    best: int | None = None
-    rank_bounds: tuple[int, int] | None = None
-    delta: Enclosure | None = None
-    least_delta: Fraction | None = None
-    log_delta: Enclosure | None = None
-    least_log_delta: Number | None = None
-    log_score: Enclosure | None = None
+    judgement: Judgement[Any] | None = field(default=None, repr=False)
     tolerance: Fraction | None = None
     parameters: tuple[str, ...] = ()
     chosen_x: tuple[Label, ...] | None = None
@@ -155,9 +128,63 @@ class StepAudit:
     line: int | None = None
     error: str | None = None
     certificate_file: str | None = None
-    best_point: tuple[Fraction, ...] | None = field(default=None, repr=False)
-    certifier: Callable[[], dict[str, Any]] | None = field(default=None, repr=False, compare=False)
     snapshot: Snapshot | None = field(default=None, repr=False, compare=False)
+    stopped_output: int = field(default=0, repr=False)
+
+    def __post_init__(self) -> None:
+        """A verdict may say less than the judgement, as when another rule may have made the pick."""
+        found, verdict = AuditVerdict(self.judgement.verdict) if self.judgement else None, self.verdict
+        about_pick = self.is_good or verdict is AuditVerdict.MISS
+        weaker = (found, verdict) == (AuditVerdict.OPTIMAL, AuditVerdict.WITHIN_TOLERANCE)
+        if (
+            (about_pick or found is not None)
+            and verdict not in (found, AuditVerdict.UNDECIDED)
+            and not weaker
+        ):
+            raise ValueError(f"the verdict {verdict} is not what was proved")
+        if (found is None) != (self.question is None) or not self._has_its_tolerance():
+            raise ValueError("a judgement goes with its question and its tolerance")
+        if self.blame is not None and verdict is not AuditVerdict.MISS:
+            raise ValueError("only a miss has someone to blame")
+
+    def _has_its_tolerance(self) -> bool:
+        if self.judgement is None or self.question is None or self.tolerance is None:
+            return self.judgement is None and self.tolerance is None
+        return self.question.unit == "prior-deviation" or self.judgement.allowed == Enclosure.point(
+            self.tolerance
+        )
+
+    @property
+    def best(self) -> int | None:
+        return best if self.judgement and isinstance(best := self.judgement.best, int) else None
+
+    @property
+    def best_point(self) -> tuple[Fraction, ...] | None:
+        return best if self.judgement and isinstance(best := self.judgement.best, tuple) else None
+
+    @property
+    def rank_bounds(self) -> tuple[int, int] | None:
+        return self.judgement.rank if self.judgement else None
+
+    @property
+    def delta(self) -> Enclosure | None:
+        return self.judgement.in_scores.enclosure if self.judgement else None
+
+    @property
+    def least_delta(self) -> Fraction | None:
+        return finite(self.judgement.in_scores.low) if self.judgement else None
+
+    @property
+    def log_delta(self) -> Enclosure | None:
+        return found.enclosure if self.judgement and (found := self.judgement.in_logarithms) else None
+
+    @property
+    def least_log_delta(self) -> Number | None:
+        return found.low if self.judgement and (found := self.judgement.in_logarithms) else None
+
+    @property
+    def log_score(self) -> Enclosure | None:
+        return self.judgement.log_score if self.judgement else None
 
     @property
     def rank(self) -> int | None:
@@ -183,7 +210,11 @@ class StepAudit:
         """Something was judged or measured, and all of it is proved right or accurate."""
         if self.verdict is AuditVerdict.POSTERIOR_ONLY:
             return self.accuracy is Accuracy.ACCURATE
-        return self.is_good and self.accuracy in (Accuracy.ACCURATE, Accuracy.NOT_MEASURED)
+        return (
+            self.is_good
+            and not self.has_doubt
+            and self.accuracy in (Accuracy.ACCURATE, Accuracy.NOT_MEASURED)
+        )
 
     def has_fault(self, min_digits: float | None = None) -> bool:
         """Inaccuracy alone is a fault where no pick was judged, or where `min_digits` asks for accuracy."""
@@ -200,9 +231,30 @@ class StepAudit:
         """A certificate for δ, or for the status, which `certified_gp.check` verifies."""
         if self.snapshot is None:
             raise InputError("a step of a log keeps no model; pass certificates=FOLDER to audit_logs")
-        if self.certifier is None:
-            raise InputError(f"this step has no certificate. {UNCERTIFIED}")
-        return self.certifier()
+        if self.judgement is not None:
+            return certificate_of(self.judgement)
+        if not self.has_certificate:
+            raise InputError("this step has no certificate, since its proof was not finished")
+        model = self.snapshot.surrogates[self.stopped_output]
+        return status_certificate(output_of(model), model.candidates)
+
+    @property
+    def has_certificate(self) -> bool:
+        if self.judgement is not None:
+            return has_certificate(self.judgement)
+        return self.snapshot is not None and (
+            self.reason is not None or self.verdict is not AuditVerdict.UNDECIDED
+        )
+
+    def without_model(self) -> "StepAudit":
+        """It is far smaller, and has no certificate."""
+        return replace(
+            self, snapshot=None, judgement=self.judgement and replace(self.judgement, question=None)
+        )
+
+    @property
+    def has_doubt(self) -> bool:
+        return any(finding.code in _UNHEALTHY for finding in self.findings)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -304,4 +356,4 @@ def _is_open(step: StepAudit, min_digits: float | None) -> bool:
     if min_digits is not None and None in (step.mean_digits, step.variance_digits) and not likelihood_only:
         return True
     unjudged = step.verdict is AuditVerdict.POSTERIOR_ONLY and step.accuracy is not Accuracy.ACCURATE
-    return step.verdict is AuditVerdict.UNDECIDED or (unjudged and min_digits is None)
+    return step.verdict is AuditVerdict.UNDECIDED or step.has_doubt or (unjudged and min_digits is None)

@@ -172,10 +172,30 @@ class BoxCertificate:
         weight = self.fit.sqrt() * self._inverse_size()
         return [weight * self.features.at_gap({c: length}) for c, length in self.evidence.reach.items()]
 
+    def _attained_variance(self) -> Fraction:
+        """k(x, x) at the point x* of lemma X11, which is in the box."""
+        box, start = self.problem.box, len(self.problem.x)
+        if all(leaf.type != "polynomial" for leaf in self.problem.kernel.leaves()):
+            return self.variance
+        point = [low if -low > high else high for low, high in zip(box.low, box.high, strict=True)]
+        for group in box.groups:
+            for column in group:
+                point[column] = box.high[column] if column == group[0] else box.low[column]
+        variance = self.variance
+        for group in box.groups:
+            spend(len(group) * box.width * 10)
+            point[group[0]] = box.low[group[0]]
+            options = [[*point[:hot], box.high[hot], *point[hot + 1 :]] for hot in group]
+            history = self._conditioned(options).history
+            variances = [history.diagonal(start + j) for j in range(len(group))]
+            variance = max(variances)
+            point = options[variances.index(variance)]
+        return variance
+
     def rule_b5_tolerance(self) -> None:
         tolerance, never_negative = self.problem.tolerance, self.acquisition.never_negative
         ends = self.result.log_value if never_negative else self.result.value
-        allowed = tolerance**2 * (ONE if never_negative else self.variance)
+        allowed = tolerance**2 * (ONE if never_negative else self._attained_variance())
         narrow = tolerance >= 0 and ends and (ends[1] - ends[0]) ** 2 <= allowed
         if narrow and never_negative:
             low, high = self.result.value

@@ -29,6 +29,9 @@ def audit(
         str | None,
         typer.Option(metavar="NUMBER", help="The work that a proof over a box may take at each step."),
     ] = None,
+    memory: Annotated[
+        str | None, typer.Option(metavar="BYTES", help="The memory that a proof over a box may take.")
+    ] = None,
     min_digits: Annotated[
         float | None,
         typer.Option(help="Also fail if fewer digits of a mean, variance or likelihood are proved."),
@@ -61,7 +64,13 @@ def audit(
             bars[0](done)
 
         result = audit_logs(
-            logs, tolerance=tolerance, budget=budget, certificates=certificates, jobs=jobs, on_step=show
+            logs,
+            tolerance=tolerance,
+            budget=budget,
+            memory=memory,
+            certificates=certificates,
+            jobs=jobs,
+            on_step=show,
         )
     failed = write_outputs(
         [(csv, result.to_csv), (report, partial(result.save_report, min_digits=min_digits))]

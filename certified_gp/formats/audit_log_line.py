@@ -6,11 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.auditing.rule import Rule, Samples
-from certified_gp.auditing.snapshot import Library, Likelihood, Output, Predictions, Snapshot, Surrogate
-from certified_gp.auditing.space import Axis, Choice, Range
+from certified_gp.acquisitions.registry import score_of
+from certified_gp.auditing.rule import Rule
+from certified_gp.auditing.snapshot import (
+    FurtherOutput,
+    Library,
+    Likelihood,
+    Predictions,
+    Snapshot,
+    Surrogate,
+)
+from certified_gp.domains.parameters import Category, Parameter, Range
 from certified_gp.formats.audit_log_schema import (
     SAME,
+    LoggedAcquisition,
     LoggedAxis,
     LoggedLibrary,
     LoggedLikelihood,
@@ -49,8 +58,7 @@ def snapshot_from_dict(document: Any, previous: ExactArray | None = None) -> Sna
         step.off_pool,
         step.deliberate,
         tuple(outputs),
-        Fraction(1) if step.weight is None else step.weight,
-        step.shift or Fraction(0),
+        step.domain,
         None if step.likelihood is None else _likelihood(step.likelihood),
         step.tolerance,
         str(step.label),
@@ -71,13 +79,13 @@ def _surrogate(model: LoggedModel, candidates: ExactArray, reading: Reading) -> 
     return Surrogate(candidates=candidates, **parts)
 
 
-def _axis(logged: LoggedAxis) -> Axis:
+def _axis(logged: LoggedAxis) -> Parameter:
     reads = logged.reads
     if logged.labels is not None:
         if (logged.high, logged.step) != (None, None) or logged.log:
             raise InputError("an axis with labels takes no high, step or log")
         rows = ExactArray(np.eye(len(logged.labels))) if reads is None else _rows(reads)
-        return Choice(tuple(logged.labels), rows, str(logged.name))
+        return Category(tuple(logged.labels), rows, str(logged.name))
     if logged.low is None or logged.high is None:
         raise InputError("give both low and high")
     if (reads is None and logged.log) or (reads is not None and reads.shape != (2,)):
@@ -93,49 +101,46 @@ def _predictions(logged: LoggedPredictions | None) -> Predictions:
     return Predictions.of(arrays, logged.rounded)
 
 
-def _output(logged: LoggedOutput, candidates: ExactArray, reading: Reading) -> Output:
+def _output(logged: LoggedOutput, candidates: ExactArray, reading: Reading) -> FurtherOutput:
     points = candidates if logged.candidates is None else _rows(logged.candidates)
-    return Output(
+    return FurtherOutput(
         _surrogate(logged.model, points, reading),
         _predictions(logged.predictions),
-        logged.low,
-        logged.high,
-        logged.weight or Fraction(0),
         str(logged.name),
     )
 
 
 def _rule(step: LoggedStep) -> Rule | None:
-    if (logged := step.acquisition) is None:
-        given = step.kappa is not None or step.beta is not None
-        return Rule("ucb", step.kappa, step.beta, minimize=step.minimize) if given else None
-    samples = None
-    if (drawn := logged.samples) is not None:
-        baseline = None if drawn.baseline is None else _rows(drawn.baseline)
-        samples = Samples(_rows(drawn.draws), drawn.tau, drawn.fat, baseline)
-    return Rule(
-        logged.type,
-        step.kappa,
-        step.beta,
-        logged.best,
-        logged.xi or Fraction(0),
-        step.minimize,
-        logged.log_scores,
-        samples,
-        str(logged.name),
-        tuple(
-            Rule(
-                each.type,
-                each.kappa,
-                None,
-                each.best,
-                each.xi or Fraction(0),
-                step.minimize,
-                name=str(each.name),
-            )
-            for each in logged.alternatives
-        ),
+    """A line spreads the fields of its score over several keys. `_rule_keys` is the reverse."""
+    logged = step.acquisition
+    if logged is None and step.kappa is None and step.beta is None:
+        return None
+    logged, further = logged or LoggedAcquisition(type="ucb"), dict(enumerate(step.outputs, 1))
+    weights = {0: Fraction(1) if step.weight is None else step.weight}
+    weights |= {position: output.weight for position, output in further.items() if output.weight}
+    bounds = {
+        j: (each.low, each.high) for j, each in further.items() if (each.low, each.high) != (None, None)
+    }
+    shared = {
+        "minimize": step.minimize or None,
+        "objective": (weights != {0: 1} or step.shift or None)
+        and {"weights": weights, "shift": step.shift or Fraction(0)},
+        "constraints": {"bounds": bounds} if bounds else None,
+    }
+    fields = {
+        "type": logged.type,
+        "kappa": step.kappa,
+        "beta": step.beta,
+        "best": logged.best,
+        "xi": logged.xi,
+    }
+    samples = logged.samples and {n: _rows(v) if isinstance(v, ExactArray) else v for n, v in logged.samples}
+    others = (
+        Rule(score_of({**{name: v for name, v in each if name != "name"}, **shared}), str(each.name))
+        for each in logged.alternatives
     )
+    score = score_of({**fields, **shared, "samples": samples} | logged.parameters)
+    return Rule(score, str(logged.name), logged.log_scores, tuple(others))
 
 
 def _likelihood(logged: LoggedLikelihood) -> Likelihood:
@@ -166,15 +171,13 @@ def snapshot_to_dict(snapshot: Snapshot, same_candidates: bool = False) -> dict[
         label=snapshot.label,
         model=_model_dict(snapshot.surrogate),
         candidates=SAME if same_candidates else _listed(candidates),
-        **({} if snapshot.rule is None else _rule_keys(snapshot.rule)),
+        **_rule_keys(snapshot.rule, [_output_dict(output, candidates) for output in snapshot.outputs]),
         tolerance=_number(snapshot.tolerance),
         chosen=snapshot.chosen,
         off_pool=snapshot.off_pool,
         deliberate=snapshot.deliberate,
         predictions=_predictions_dict(snapshot.predictions),
-        outputs=[_output_dict(output, candidates) for output in snapshot.outputs],
-        weight=None if snapshot.weight == 1 else _number(snapshot.weight),
-        shift=_number(snapshot.shift or None),
+        domain=None if snapshot.source == "stated" else snapshot.source,
         likelihood=likelihood and {**asdict(likelihood), "value": _number(exact(likelihood.value))},
         library=_present(
             **{k: list(v) if isinstance(v, tuple) else v for k, v in asdict(snapshot.library).items()}
@@ -195,41 +198,60 @@ def _model_dict(model: Surrogate) -> dict[str, Any]:
     )
 
 
-def _axis_dict(axis: Axis) -> dict[str, Any]:
-    if isinstance(axis, Choice):
+def _axis_dict(axis: Parameter) -> dict[str, Any]:
+    if isinstance(axis, Category):
         return _present(name=axis.name, labels=list(axis.labels), reads=_listed(axis.reads))
     numbers = {name: _number(getattr(axis, name)) for name in ("low", "high", "step")}
     return _present(name=axis.name, **numbers, log=axis.log, reads=list(map(_number, axis.reads)))
 
 
-def _rule_keys(rule: Rule) -> dict[str, Any]:
-    samples = rule.samples and {
-        **_present(draws=_listed(rule.samples.draws), baseline=_listed(rule.samples.baseline)),
-        "tau": _number(rule.samples.tau),
-        "fat": rule.samples.fat,
-    }
+def _rule_keys(rule: Rule | None, outputs: list[dict[str, Any]]) -> dict[str, Any]:
+    """What the score makes of each further output is added to that output's keys."""
+    if rule is None:
+        return {"outputs": outputs}
+    if not (fields := rule.score.fields())["type"]:
+        raise InputError(f"the {rule.score.title} cannot be logged, because its class has no type of its own")
+    objective, bounds = (
+        fields.pop("objective", {"weights": {0: 1}}),
+        fields.pop("constraints", {"bounds": {}}),
+    )
+    for position, output in enumerate(outputs, 1):
+        low, high = bounds["bounds"].get(position, (None, None))
+        output |= _written({"low": low, "high": high, "weight": objective["weights"].get(position)})
+    weight = objective["weights"].get(0, Fraction(0))
+    keys = {name: fields.pop(name, None) for name in ("kappa", "beta", "minimize")}
+    keys |= {"weight": None if weight == 1 else weight, "shift": objective.get("shift") or None}
+    own = {name: fields.pop(name, None) for name in ("type", "best", "xi", "samples")}
+    alternatives = [
+        _written(
+            {
+                "name": each.name or None,
+                **{n: each.score.fields().get(n) for n in ("type", "kappa", "best", "xi")},
+            }
+        )
+        for each in rule.alternatives
+    ]
     acquisition = _present(
-        type=rule.kind,
+        **_written(own),
         name=rule.name,
-        best=_number(rule.best),
-        xi=_number(rule.xi or None),
         log_scores=rule.log_scores,
-        samples=samples,
-        alternatives=[
-            _present(
-                type=each.kind,
-                name=each.name,
-                **{n: _number(getattr(each, n)) for n in ("kappa", "best", "xi")},
-            )
-            for each in rule.alternatives
-        ],
+        parameters=_written(fields) or None,
+        alternatives=alternatives,
     )
     return {
         "acquisition": None if acquisition == {"type": "ucb"} else acquisition,
-        "kappa": _number(rule.kappa),
-        "beta": _number(rule.beta),
-        "minimize": rule.minimize,
+        **_written(keys),
+        "outputs": outputs,
     }
+
+
+def _written(value: Any) -> Any:
+    """A score's fields as JSON."""
+    if isinstance(value, dict):
+        return {name: _written(item) for name, item in value.items() if item is not None}
+    if isinstance(value, ExactArray):
+        return _listed(value)
+    return value if isinstance(value, bool | str) else _number(exact(value))
 
 
 def _predictions_dict(predictions: Predictions) -> dict[str, Any]:
@@ -237,16 +259,13 @@ def _predictions_dict(predictions: Predictions) -> dict[str, Any]:
     return _present(**arrays, rounded=list(predictions.rounded))
 
 
-def _output_dict(output: Output, candidates: ExactArray) -> dict[str, Any]:
+def _output_dict(output: FurtherOutput, candidates: ExactArray) -> dict[str, Any]:
     own = output.surrogate.candidates
     return _present(
         name=output.name,
         model=_model_dict(output.surrogate),
         candidates=None if own.same_as(candidates) else _listed(own),
         predictions=_predictions_dict(output.predictions),
-        low=_number(output.low),
-        high=_number(output.high),
-        weight=_number(output.weight or None),
     )
 
 

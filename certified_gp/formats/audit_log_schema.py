@@ -52,6 +52,21 @@ def _predicted(values: Any, reading: Reading) -> ExactArray:
     return _array(listed, reading)
 
 
+def _fields(value: Any, reading: Reading) -> dict[str, Any]:
+    if not isinstance(value, dict) or any(isinstance(item, dict) for item in value.values()):
+        raise InputError("give an object whose values are numbers, lists, rows of numbers, true or false")
+    if value.keys() & {"type", "samples", "objective", "constraints"}:
+        raise InputError("type, samples, weights and constraints have keys of their own")
+    return {
+        name: item
+        if isinstance(item, bool)
+        else _array(item, reading)
+        if isinstance(item, list)
+        else _array([item], reading).at(0)
+        for name, item in value.items()
+    }
+
+
 def _label(value: Any, _reading: Reading) -> Any:
     if isinstance(value, list | dict):
         raise InputError("a label is text, a number, true, false or null")
@@ -63,6 +78,7 @@ PointsOrSame = Annotated[
     ExactArray | None, read_by(_candidates, {"anyOf": [_ROW, list_of(_ROW), {"const": SAME}]})
 ]
 Predicted = Annotated[ExactArray, read_by(_predicted, list_of({"type": ["number", "string", "null"]}))]
+ScoreFields = Annotated[dict[str, Any], read_by(_fields, {"type": "object"})]
 Label = Annotated[Any, read_by(_label, {"type": ["string", "number", "boolean", "null"]})]
 
 
@@ -152,12 +168,13 @@ class LoggedAlternative(Part):
 class LoggedAcquisition(Part):
     """The rule that scored the candidates. Without it, kappa or beta makes it an upper confidence bound."""
 
-    type: Literal["ucb", "ei", "pi", "feasibility"]
+    type: str = Field(description="ucb, ei, pi, feasibility, or the type of a score of your own.")
     name: str = ""
     best: Real | None = Field(default=None, description="By default, the best observation.")
     xi: DefaultedReal = None
     log_scores: bool = Field(default=False, description="The predicted scores are logarithms.")
     samples: LoggedSamples | None = None
+    parameters: ScoreFields = Field(default={}, description="Any further fields of the score.")
     alternatives: list[LoggedAlternative] = Field(default=[], max_length=8)
 
 
@@ -201,6 +218,9 @@ class LoggedStep(Part):
     minimize: bool = False
     chosen: Whole | None = None
     off_pool: bool = Field(default=False, description="The last candidate is a pick from outside the pool.")
+    domain: Literal["read", "stated", "assumed"] = Field(
+        default="stated", description="How the pool or the space is known. An assumed one blames nobody."
+    )
     deliberate: Literal["avoid-duplicates", "random"] | None = Field(
         default=None, description="Why the program set its own best point aside."
     )

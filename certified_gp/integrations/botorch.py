@@ -1,8 +1,8 @@
 """A replacement for BoTorch's `optimize_acqf` that proves how close its point is to the best one."""
 
-import math
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -10,28 +10,27 @@ import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction
 
-from certified_gp.api.maximize import Maximum, maximize
 from certified_gp.auditing.adapters import botorch_rules
-from certified_gp.auditing.adapters.base import Request
+from certified_gp.auditing.adapters.base import LibraryStep, Request
 from certified_gp.auditing.adapters.botorch_steps import acquisition_step
 from certified_gp.auditing.adapters.spaces import space_of
-from certified_gp.auditing.coordinates import box_around, named
-from certified_gp.auditing.posteriors import conditioned
+from certified_gp.auditing.questions import output_of
 from certified_gp.domains.axes import approx_doubles
 from certified_gp.domains.box import Box
+from certified_gp.domains.domain import Space
 from certified_gp.judging.boxes.approx_search import local_maxima
-from certified_gp.judging.boxes.effort import amount
-from certified_gp.judging.boxes.scoring import Scorer
+from certified_gp.judging.effort import Effort, amount
+from certified_gp.judging.judge import judge
+from certified_gp.judging.model import Model
+from certified_gp.judging.question import BoxQuestion, Question
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import nearest_float, shorten
+from certified_gp.numbers.exact.scalars import shorten
 
 BUDGET = 3_000_000
 # These only steer BoTorch's own search, or make no difference to one point.
 _UNUSED = ("batch_initial_conditions", "gen_candidates", "ic_generator", "retry_on_optimization_warning")
-_NO_BOUND = (
-    "No bound over a box is known for constraints, several weighted outputs or a prior mean with a slope."
-)
+_NO_POSTERIOR = "The model has no posterior in exact arithmetic; certified_gp.audit says why."
 _ROUNDED = (
     "The best point lost too much when it was rounded to the type of `bounds`. Use float64, or move the "
     "origin of the inputs into the box."
@@ -54,12 +53,13 @@ def optimize_acqf(
     integer: Sequence[int] = (),
     tolerance: Any = Fraction(1, 1000),
     budget: Any = BUDGET,
+    memory: Any = None,
     **others: Any,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """A 1 × d tensor and its acquisition value, for an analytic rule. `bounds` is 2 × d, as in BoTorch.
 
     The point is proved to be within `tolerance` of the maximum, or else a `GapWarning` says that it is not.
-    `tolerance` and `budget` are as for `certified_gp.maximize`. `integer` lists columns of whole numbers.
+    `tolerance`, `budget` and `memory` are as for `maximize`. `integer` lists columns of whole numbers.
     `num_restarts`, `raw_samples` and `options` are accepted so that a call need not change, and are not used.
     """
     _require_supported(acq_function, q, others)
@@ -67,24 +67,15 @@ def optimize_acqf(
     bounds = bounds if bounds.is_floating_point() else bounds.double()
     box = _box(bounds, fixed_features or {}, integer)
     step = acquisition_step(acq_function, Request(predict=False, number_type=bounds.dtype))
-    read = step.read(ExactArray.of([box.low]), space_of(box))
-    model, point, gap = read.surrogate, None, _NO_BOUND
-    if (
-        step.rule is not None
-        and step.rule.kind != "feasibility"
-        and not read.outputs
-        and model.slopes is None
-    ):
-        space = model.space or ()
-        problem = conditioned(model), step.rule.acquisition(), box_around(space)
-        found = maximize(*problem, tolerance, budget=budget)
-        gap = "" if found.status == "complete" else found.message
-        if found.x is not None:
-            point = named(space, tuple(Fraction(value) for value in found.x))
-            gap = gap and f"The largest score is only known to lie in {found.value}. {gap}"
-            rounded = ExactArray.of(torch.tensor([point], dtype=torch.float64).to(bounds))
-            if not gap and (x := step.read(rounded, None).surrogate.candidates.row(0)) != found.x:
-                gap = "" if _is_within(Scorer(*problem, Fraction(0)), x, found, tolerance) else _ROUNDED
+    effort, point, gap = Effort.of(budget, memory, progress=True), None, _NO_POSTERIOR
+    if (question := _question(step, box, tolerance)) is not None:
+        found = judge(question, effort)
+        point, gap = question.domain.named(found.pick), found.why_open
+        if gap and found.claim is not None:
+            gap = f"The largest score is only known to lie in {found.claim.value}. {gap}"
+        rounded = ExactArray.of(torch.tensor([point], dtype=torch.float64).to(bounds))
+        if not gap and (x := step.read(rounded, None).surrogate.candidates.row(0)) != found.pick:
+            gap = "" if _is_good(replace(question, pick=x), replace(effort, proved=found.claim)) else _ROUNDED
     if point is None:
         point = tuple(approx_doubles(box.nearest(_approx_best(acq_function, box, bounds))).tolist())
     if gap:
@@ -94,15 +85,27 @@ def optimize_acqf(
         return candidate, acq_function(candidate[None]).reshape(())
 
 
-def _is_within(scorer: Scorer, x: tuple[Fraction, ...], found: Maximum, tolerance: Any) -> bool:
-    """Whether the score at x is proved within the tolerance of the maximum that was found."""
-    allowed = scorer.in_heights(amount("tolerance", tolerance)).low
-    [own] = scorer.scored([x], nearest_float(allowed / 2**12))
-    if found.value is None or not math.isfinite(own.high - own.low):
+def _question(step: LibraryStep, box: Box, tolerance: Any) -> BoxQuestion | None:
+    """None if the model has no posterior."""
+    if not (allowed := amount("tolerance", tolerance)):
+        raise InputError(
+            "tolerance: it must be above 0, since a maximum is enclosed and not computed exactly"
+        )
+    read = step.read(ExactArray.of([box.low]), space_of(box))
+    surrogates = [read.surrogate, *(output.surrogate for output in read.outputs)]
+    model = Model(tuple(map(output_of, surrogates)))
+    if step.rule is None or any(output.level.status != "complete" for output in model.outputs):
+        return None
+    space = Space.of([surrogate.space or () for surrogate in surrogates])
+    return Question(model, step.rule.within(read.composites).score, space, None, allowed)
+
+
+def _is_good(question: BoxQuestion, effort: Effort) -> bool:
+    try:
+        return bool(judge(question, effort).is_good)
+    except InputError:
+        # Rounding took the point so far out of the box that it cannot stand for a point in it.
         return False
-    if found.log_value is not None:
-        return found.log_value.high - Fraction(own.low) <= allowed
-    return found.value.high - scorer.scores(own.low, own.high).low <= allowed
 
 
 def _require_supported(acq_function: Any, q: int, others: Mapping[str, Any]) -> None:

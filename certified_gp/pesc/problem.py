@@ -6,8 +6,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from certified_gp.domains.candidates import Candidates
-from certified_gp.numbers.exact.choice import Choice
 from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.keywords import Keyword
 from certified_gp.numbers.exact.limits import require_at_most
 from certified_gp.numbers.exact.scalars import Reading, exact, nearest_float, shorten, whole_number
 from certified_gp.search.problem.problem import Problem
@@ -23,7 +23,7 @@ MAX_SWEEPS = 100_000
 _HYPERPARAMETERS = ("kernel", "mean", "noise_variance")
 
 
-class Sampler(Choice):
+class Sampler(Keyword):
     """How functions are drawn. `auto` is `features` for a stationary kernel on a long list, else `exact`."""
 
     AUTO = "auto"

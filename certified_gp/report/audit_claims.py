@@ -2,16 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Blame, Question, StepAudit
+from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Blame, StepAudit
+from certified_gp.judging import words
+from certified_gp.judging.words import BEST_SCORED, listed
 from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
-from certified_gp.numbers.exact.scalars import brief, counted, round_down
+from certified_gp.numbers.exact.scalars import counted
 from certified_gp.report.text import at_least
 
 Steps = Sequence[StepAudit]
-BEST_SCORED = "the candidate with the library's best score in the pool"
 _LOG_OF_A_FACTOR = Fraction(7, 10)  # from about 2 on, a miss is given as a factor
 _NOT_ASKED = "no pick was judged"
 _LEADS = {0: "No wrong pick", 1: "Fault found", 2: "Incomplete", 7: "Undecided"}
@@ -52,47 +53,11 @@ def sentence(clause: str) -> str:
 
 def decision_clause(steps: Steps) -> str:
     """What the verdict of these steps says. Their questions may differ only in the number of points."""
-    questions = [step.question for step in steps if step.question is not None]
-    verdict, question, tolerance = steps[0].verdict, questions[0], tolerance_text(steps)
-    who = "the pick" if question.real_pick else BEST_SCORED
-    best = f"the best {_rules(questions)} {field_of(questions)}"
-    if verdict is AuditVerdict.OPTIMAL:
-        role = "minimiser" if question.minimize and not question.on_log_scale else "maximiser"
-        return f"{who} is a proved {role} of {_rules(questions)} {field_of(questions)}"
-    if verdict is AuditVerdict.WITHIN_TOLERANCE:
-        return f"{who} is proved within {tolerance} of {best}"
-    if verdict is AuditVerdict.MISS:
-        return f"{who} is proved to miss {best} by more than {tolerance}"
-    return f"no miss was found, but {who} is not proved within {tolerance} of {best}"
+    return words.claim(steps[0].verdict, _asked(steps))
 
 
-def field_of(questions: Sequence[Question]) -> str:
-    """What the picks competed with. The questions must be of one kind."""
-    if questions[0].among == "box":
-        return "in the whole box"
-    sizes = sorted({question.points or 0 for question in questions})
-    points = f"{sizes[0]:,} to " * (len(sizes) > 1) + counted(sizes[-1], "point")
-    observed = " (the pool, the pick and the observed points)" * (questions[0].among == "pool-and-observed")
-    return f"among {'these ' * (len(questions) == 1)}{points}{observed}"
-
-
-def tolerance_text(steps: Steps) -> str:
-    """The tolerance of these steps in its own unit, unless it changes from step to step."""
-    found = dict.fromkeys((step.question.unit, step.tolerance) for step in steps if step.question)
-    if len({unit for unit, _ in found}) < len(found):
-        return "the tolerance"
-    texts = [_in_unit(tolerance or Fraction(0), unit) for unit, tolerance in found]
-    return f"the tolerance ({' or '.join(texts)})"
-
-
-def _in_unit(tolerance: Fraction, unit: str | None) -> str:
-    # Rounding the tolerance either way could make one of the claims about it false.
-    number = brief(tolerance, 4) if round_down(tolerance, 4) == tolerance else f"about {brief(tolerance, 4)}"
-    if unit == "log" and 0 < tolerance <= Fraction(1, 20):
-        return f"about {brief(100 * tolerance, 2)}%"
-    return number + {"log": " in the logarithm", "prior-deviation": " prior standard deviations"}.get(
-        unit or "", ""
-    )
+def _asked(steps: Steps) -> list[words.Asked]:
+    return [(step.question, step.tolerance or Fraction(0)) for step in steps if step.question is not None]
 
 
 def _one_decision(step: StepAudit) -> Iterator[str]:
@@ -128,24 +93,10 @@ def _tally(steps: Steps, real_pick: bool) -> Iterator[str]:
     counts = {"proved good": good, "proved to miss": missed, "undecided, with no miss found": left}
     told = [f"{count:,} {'is' if count == 1 else 'are'} {text}" for text, count in counts.items() if count]
     total = counted(len(steps), "pick" if real_pick else "step")
-    yield f"all {total} are proved good" if 1 < good == len(steps) else f"of {total}, {_listed(told)}"
+    yield f"all {total} are proved good" if 1 < good == len(steps) else f"of {total}, {listed(told)}"
     if not real_pick:
         yield f"no pick was given there, so {BEST_SCORED} was judged in its place"
-    questions = [step.question for step in steps if step.question is not None]
-    fields = [field_of([q for q in questions if q.among == kind]) for kind in _kinds(questions)]
-    yield f"good means within {tolerance_text(steps)} of the best {_rules(questions)} {_listed(fields, 'or')}"
-
-
-def _rules(questions: Sequence[Question]) -> str:
-    rules = list(dict.fromkeys(question.rule for question in questions))
-    remarks = ", ".join(filter(None, dict.fromkeys(question.remark for question in questions)))
-    if len(rules) == 1:
-        return rules[0] + f" ({remarks})" * bool(remarks)
-    return f"score of its own rule ({'; '.join(filter(None, [_listed(rules, 'or'), remarks]))})"
-
-
-def _kinds(questions: Iterable[Question]) -> list[str]:
-    return list(dict.fromkeys(question.among for question in questions))
+    yield f"good means {words.goodness(_asked(steps))}"
 
 
 def _accuracies(steps: Steps) -> Iterator[str]:
@@ -204,7 +155,7 @@ def miss_figure(step: StepAudit) -> tuple[str, str]:
     """The size of a miss as a number, and the words that go under it."""
     size, is_factor = _miss_size(step)
     return (
-        (f"× {size}", "or more separates it from the best score")
+        (f"× {size}", "the best point scores at least this many times as much")
         if is_factor
         else (size, "or more below the best score")
     )
@@ -230,7 +181,3 @@ def advice(steps: Steps, order: Sequence[int]) -> list[str]:
     first_of_kind = {step.findings[0].code: step.findings[0].remedy for step in reversed(unhealthy)}
     codes = dict.fromkeys(step.findings[0].code for step in unhealthy)
     return list(dict.fromkeys(first_of_kind[code] for code in codes if first_of_kind[code]))
-
-
-def _listed(texts: Sequence[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))

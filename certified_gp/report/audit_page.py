@@ -11,9 +11,9 @@ import numpy as np
 
 from certified_gp.auditing.digits import MOST_DIGITS, THRESHOLD
 from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Blame, StepAudit
+from certified_gp.judging.words import BEST_SCORED
 from certified_gp.numbers.exact.scalars import finite
 from certified_gp.report.audit_claims import (
-    BEST_SCORED,
     Steps,
     about_misses,
     advice,
@@ -182,7 +182,7 @@ def _proved(outcome: AuditOutcome) -> Iterator[str]:
         if count := sum(step.likelihood_accuracy is accuracy for step in steps):
             yield _claim(f"the library's log likelihood {verb} {error}", count, steps)
     if any(step.digits for step in steps):
-        yield "No count of digits is too high."
+        yield "The library's numbers have at least the stated number of correct digits."
 
 
 def _not_proved(steps: Steps) -> Iterator[str]:

@@ -1,28 +1,31 @@
 """The charts of one audited step. They are approximate, and prove nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.auditing.approx_blame import library_merits
-from certified_gp.auditing.approx_witness import approx_merits
-from certified_gp.auditing.coordinates import approx_transferred, box_around, named, snapped
-from certified_gp.auditing.decision import prior_deviation
-from certified_gp.auditing.pool import Pool, among, pool_of, with_rivals
-from certified_gp.auditing.posteriors import as_problem
-from certified_gp.auditing.scores import Merits
+from certified_gp.auditing import questions
+from certified_gp.auditing.approx_blame import library_heights
 from certified_gp.auditing.snapshot import Snapshot
-from certified_gp.auditing.space import Axis as Parameter
 from certified_gp.auditing.verdicts import StepAudit
 from certified_gp.domains.box import Box
+from certified_gp.domains.coordinates import named, snapped
+from certified_gp.domains.domain import PointList, Space
+from certified_gp.domains.parameters import Parameter
+from certified_gp.judging.boxes.approx_model import ApproxScore
+from certified_gp.judging.lists.heights import Heights
+from certified_gp.judging.model import Model
+from certified_gp.judging.question import Question
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import nearest_float
 from certified_gp.report.charts import LOW, Axis, Chart, logarithmic, rough, spread
 from certified_gp.report.replay import Curves, curves
 from certified_gp.report.text import clipped
 from certified_gp.report.views import Picture, placed_view, ranked_view
+from certified_gp.search.certificates import as_problem
 
 Drawing = tuple[list[Chart], str, str]
 """The charts, the CSS class that arranges them, and a sentence on how to read them."""
@@ -36,47 +39,67 @@ def draw(step: StepAudit, snapshot: Snapshot) -> Drawing | None:
     """None if the step has no posterior."""
     if snapshot.surrogate.space is not None and step.chosen is not None and step.best_point is not None:
         return _of_box(step, snapshot, step.chosen, np.array(list(map(nearest_float, step.best_point))))
-    if not isinstance(pool := pool_of(with_rivals(snapshot, step.chosen)), Pool):
+    if (true := _on_points(snapshot, snapshot.candidates)) is None:
         return None
-    merits = np.full(pool.size, np.nan) if step.question is None else _merits(pool)
-    given, scores = snapshot.predictions, None if step.question is None else library_merits(snapshot)
-    library = np.full((3, pool.size), np.nan)
+    given, scores = snapshot.predictions, None if step.question is None else library_heights(snapshot)
+    library = np.full((3, len(true.heights)), np.nan)
     for row, values in zip(library, (given.mean, given.deviations(), scores), strict=True):
-        row[: len(snapshot.surrogate.candidates)] = np.nan if values is None else values
-    charts, layout, about = _views(step, pool, merits, step.chosen, step.best, Curves(*library))
-    if step.question is not None and step.chosen is not None and pool.size > 1:
-        charts.insert(0, _by_rank(step, merits, step.chosen))
+        row[:] = np.nan if values is None else values
+    charts, layout, about = _views(step, true, step.chosen, step.best, Curves(*library))
+    if step.question is not None and step.chosen is not None and len(true.heights) > 1:
+        charts.insert(0, _by_rank(step, true.heights, step.chosen))
     return charts, layout, about
 
 
-def _merits(pool: Pool) -> Floats:
-    if (rule := pool.step.rule) is None:
-        return np.full(pool.size, np.nan)
-    merits = Merits(pool, rule)
-    low, high = merits.bounds()
-    blurred = ~(high - low <= 1e-3 * (low.max() - high))
-    for table in pool.tables:
-        table.sharpen_in_floats(blurred)
-    return np.asarray(merits.bounds().mean(axis=0))
+class _Truth(NamedTuple):
+    """A model that is listed on some points, their heights, and the score's largest prior deviation there."""
+
+    model: Model
+    points: ExactArray
+    heights: Floats
+    deviation: float = 1
+
+
+def _on_points(snapshot: Snapshot, points: Sequence[ExactArray], space: Space | None = None) -> _Truth | None:
+    """With the `space`, a score that would need balls at every point is guessed instead."""
+    if not isinstance(model := questions.listed_on(questions.model_of(snapshot), points), Model):
+        return None
+    if snapshot.rule is None:
+        return _Truth(model, points[0], np.full(len(points[0]), np.nan))
+    score = model.completed(snapshot.rule.score)
+    if space is not None and score.anchors:
+        guess = ApproxScore(model, score, space)(points[0].nearest)
+        return _Truth(model, points[0], guess[0] if isinstance(guess, tuple) else guess)
+    heights = Heights(Question(model, score, PointList(tuple(points))))
+    low, high = heights.bounds()
+    for table in heights.tables:
+        table.sharpen_in_floats(~(high - low <= 1e-3 * (low.max() - high)))
+    return _Truth(model, points[0], heights.bounds().mean(axis=0), questions.approx_prior_deviation(heights))
+
+
+def _in_space(snapshot: Snapshot, space: Space, points: Floats) -> _Truth | None:
+    rows = [ExactArray.of(space.approx_read_by(j, points)) for j in range(len(snapshot.surrogates))]
+    return _on_points(snapshot, rows, space)
 
 
 def _views(
-    step: StepAudit, pool: Pool, merits: Floats, pick: int | None, best: int | None, library: Curves | None
+    step: StepAudit, truth: _Truth, pick: int | None, best: int | None, library: Curves | None
 ) -> Drawing:
     """The posterior and the acquisition. A score on a log scale is drawn as a share of the best one."""
-    problem, posterior, question = as_problem(pool.step.surrogate), pool.posteriors[0], step.question
-    view, about = placed_view(problem, pool.size), "Coordinates are those that the kernel reads. "
+    problem, posterior = as_problem(truth.model.outputs[0], truth.points), truth.model.listed[0]
+    heights, question = truth.heights, step.question
+    view, about = placed_view(problem, len(heights)), "Coordinates are those that the kernel reads. "
     if view is None:
-        order = merits if question else curves(posterior, np.arange(pool.size), None).mean
+        order = heights if question else curves(posterior, np.arange(len(heights)), None).mean
         view, about = ranked_view(problem, order, "true score" if question else "true mean"), ""
     # The library's curve must pass through its own peak, wherever the pick fell.
     peak = None if library is None else int(np.fmax(library.scores, -np.inf).argmax())
-    indices, top = view.indices(pick, best, peak), np.fmax.reduce(merits)
+    indices, top = view.indices(pick, best, peak), np.fmax.reduce(heights)
 
     def shown(values: Floats) -> Floats:
         return np.exp(values - top) if question and question.on_log_scale else values
 
-    true = curves(posterior, indices, None)._replace(scores=shown(merits[indices]))
+    true = curves(posterior, indices, None)._replace(scores=shown(heights[indices]))
     library = None if library is None else library._replace(scores=shown(library.scores)).take(indices)
     sites = np.array([item.index for item in problem.initial], np.intp)
     ys = np.array([nearest_float(item.y) for item in problem.initial])
@@ -96,13 +119,13 @@ def _marker_names(step: StepAudit) -> dict[str, str]:
     }
 
 
-def _by_rank(step: StepAudit, merits: Floats, pick: int) -> Chart:
-    order = np.argsort(-np.fmax(merits, -np.inf), kind="stable")
+def _by_rank(step: StepAudit, heights: Floats, pick: int) -> Chart:
+    order = np.argsort(-np.fmax(heights, -np.inf), kind="stable")
     place = int(np.flatnonzero(order == pick)[0]) if step.rank_bounds is None else step.rank_bounds[0] - 1
     ranks = np.union1d(np.geomspace(1, len(order), _RANKS).astype(np.intp) - 1, [place])
     ticks = [(float(power), f"{10**power:,}") for power in range(len(str(len(order))))]
     axis = replace(Axis.around([0, np.log10(len(order))], "rank by true score, best first"), ticks=ticks)
-    shortfalls = merits[order[0]] - merits[order[ranks]]
+    shortfalls = heights[order[0]] - heights[order[ranks]]
     limit = nearest_float(step.tolerance or 0)
     return _shortfall_chart(
         step, axis, np.log10(ranks + 1), shortfalls, int(np.searchsorted(ranks, place)), 0, limit
@@ -134,18 +157,21 @@ def _shortfall_chart(
 
 
 def _of_box(step: StepAudit, snapshot: Snapshot, pick: int, best: Floats) -> Drawing:
-    box, x = box_around(snapshot.surrogate.space or ()), snapshot.surrogate.candidates.nearest[pick]
+    space = Space.of([model.space or () for model in snapshot.surrogates])
+    box, x = space.box, snapshot.surrogate.candidates.nearest[pick]
     drawing: Drawing = ([], "lines", "")
     if box.dimension in _GRID:
         grid = np.stack(np.meshgrid(*_sides(box)), axis=-1).reshape(-1, box.dimension)
-        if (found := _on_points(snapshot, np.vstack([x, best, grid]))) is not None:
-            charts, layout, _ = _views(step, *found, 0, 1, None)
+        if (found := _in_space(snapshot, space, np.vstack([x, best, grid]))) is not None:
+            charts, layout, _ = _views(step, found, 0, 1, None)
             drawing = charts, layout, "The posterior is drawn from a grid over the box."
-            if len(space := snapshot.surrogate.space or ()) == box.dimension:
+            if len(own := space.readings[0]) == box.dimension:
                 for each in charts:
-                    each.x = _in_users_terms(each.x, space[0], box, 0)
-                    each.y = _in_users_terms(each.y, space[1], box, 1) if len(space) > 1 else each.y
-    if (step.least_delta or step.least_log_delta) and (chart := _along_segment(step, snapshot, box, x, best)):
+                    each.x = _in_users_terms(each.x, own[0], box, 0)
+                    each.y = _in_users_terms(each.y, own[1], box, 1) if len(own) > 1 else each.y
+    if (step.least_delta or step.least_log_delta) and (
+        chart := _along_segment(step, snapshot, space, x, best)
+    ):
         drawing[0].insert(0, chart)
     return drawing
 
@@ -153,8 +179,8 @@ def _of_box(step: StepAudit, snapshot: Snapshot, pick: int, best: Floats) -> Dra
 def _in_users_terms(axis: Axis, parameter: Parameter, box: Box, column: int) -> Axis:
     """The axis of a column, with ticks at the user's values of its parameter."""
     low, high = box.low[column], box.high[column]
-    places = {snapped([parameter], (low + (high - low) * Fraction(part, 4),)) for part in range(5)}
-    values = {nearest_float(place[0]): named([parameter], place)[0] for place in sorted(places)}
+    places = {snapped((parameter,), (low + (high - low) * Fraction(part, 4),)) for part in range(5)}
+    values = {nearest_float(place[0]): named((parameter,), place)[0] for place in sorted(places)}
     ticks = [
         (at, rough(value) if isinstance(value, float) else clipped(str(value), 9))
         for at, value in values.items()
@@ -164,43 +190,32 @@ def _in_users_terms(axis: Axis, parameter: Parameter, box: Box, column: int) -> 
 
 def _sides(box: Box) -> Iterator[Floats]:
     for column, (low, high) in enumerate(zip(box.low, box.high, strict=True)):
-        if (levels := box.levels.get(column)) is None:
+        if (values := box.levels.get(column)) is None:
             yield np.linspace(nearest_float(low), nearest_float(high), _GRID[box.dimension])
         else:
             yield np.array(
-                [nearest_float(levels[int(at)]) for at in spread(len(levels), _GRID[box.dimension])]
+                [nearest_float(values[int(at)]) for at in spread(len(values), _GRID[box.dimension])]
             )
 
 
-def _along_segment(step: StepAudit, snapshot: Snapshot, box: Box, x: Floats, best: Floats) -> Chart | None:
+def _along_segment(
+    step: StepAudit, snapshot: Snapshot, space: Space, x: Floats, best: Floats
+) -> Chart | None:
     """The straight line from the pick to the better point shows what lies between them, in any dimension."""
+    box = space.box
     shares = np.union1d(np.linspace(-_OVERSHOOT, 1 + _OVERSHOOT, _SEGMENT_POINTS).round(6), [0, 1])
     points, (low, high) = x + shares[:, None] * (best - x), np.array([box.low, box.high], dtype=float)
     inside = ((points >= low) & (points <= high)).all(axis=1) | ((shares >= 0) & (shares <= 1))
     shares = shares[inside]
-    if (found := _on_points(snapshot, points[inside])) is None:
+    if (found := _in_space(snapshot, space, points[inside])) is None:
         return None
-    (pool, merits), (start, end) = found, np.searchsorted(shares, [0, 1]).tolist()
+    heights, (start, end) = found.heights, np.searchsorted(shares, [0, 1]).tolist()
     axis = replace(Axis.around(shares, "along the line between the two"), ticks=[(0, "pick"), (1, "better")])
-    unit = 1 if step.question is not None and step.question.on_log_scale else prior_deviation(pool)
+    unit = 1 if step.question is not None and step.question.on_log_scale else found.deviation
     chart = _shortfall_chart(
-        step, axis, shares, merits[end] - merits, start, end, unit * nearest_float(step.tolerance or 0)
+        step, axis, shares, heights[end] - heights, start, end, unit * nearest_float(step.tolerance or 0)
     )
     chart.caption += " Between the values of a discrete parameter, the line is not in the box." * bool(
         box.levels
     )
     return chart
-
-
-def _on_points(snapshot: Snapshot, points: Floats) -> tuple[Pool, Floats] | None:
-    """Other points of the box as a pool, and their merits."""
-    space = snapshot.surrogate.space or ()
-    rows = [
-        points,
-        *(approx_transferred(points, space, model.space or ()) for model in snapshot.surrogates[1:]),
-    ]
-    if not isinstance(pool := pool_of(among(snapshot, list(map(ExactArray.of, rows)), 0)), Pool):
-        return None
-    if (rule := snapshot.rule) is not None and rule.samples is not None:
-        return pool, approx_merits(snapshot, rule, pool.acquisition(rule))(points)
-    return pool, _merits(pool)

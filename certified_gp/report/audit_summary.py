@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from certified_gp.auditing.space import Label
 from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
+from certified_gp.domains.parameters import Label
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import Reading, counted, round_down, round_up
 from certified_gp.report.audit_claims import Steps, about_misses, advice, headline, misses
@@ -93,12 +93,6 @@ def range_text(low: Fraction | float | None, bounds: Enclosure | None, digits: i
     return most if least == most else f"at most {most}" if not low else f"{least} to {most}"
 
 
-def point_name(step: StepAudit, index: int) -> str:
-    """Where observed points compete, they are numbered after the candidates."""
-    size = step.candidates or 0
-    return f"candidate {index}" if index < size else f"the point of observation {index - size}"
-
-
 def point_text(names: Sequence[str], point: Sequence[Label]) -> str:
     values = [f"{v:.6g}" if isinstance(v, float) else clipped(repr(v), 40) for v in point[:_SHOWN_PARAMETERS]]
     more = f", ... ({len(point)} in all)" * (len(point) > _SHOWN_PARAMETERS)
@@ -123,7 +117,7 @@ def step_facts(step: StepAudit) -> dict[str, str]:
     if question is not None and question.among != "box" and step.chosen is not None:
         rank = f", of rank {rank_text(step)} among {question.points:,}" if step.rank_bounds else ""
         rows["pick" if question.real_pick else "library's best"] = f"candidate {step.chosen}{rank}"
-        rows["true best"] = "not singled out" if step.best is None else point_name(step, step.best)
+        rows["true best"] = "not singled out" if step.best is None else f"candidate {step.best}"
     if step.log_score is not None:
         rows["its score"] = _by_logarithm(step.log_score)
     if step.least_log_delta is not None:

@@ -10,13 +10,17 @@ import numpy as np
 from certified_gp.acquisitions import UCB, Acquisition
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import state
+from certified_gp.judging import words
+from certified_gp.judging.judge import judge
 from certified_gp.judging.lists.selection import Selection
+from certified_gp.judging.question import Question
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import (
     brief,
     counted,
     exact_text,
+    finite,
     nearest_float,
     shorten,
     whole_number,
@@ -117,51 +121,26 @@ def _proposed(
     selector, posterior = problem.selector, selection.posterior
     match selector:
         case Exact():
-            return _exact(selection)
+            return _judged(selection, None, None)
         case Approximate():
-            pick = selection.first_within(selector.tolerance)
-            if pick is None:
-                return _open_tie(selection, selection.maximiser().indices)
-            return _within(selection.shortfall(pick)[0], selector.tolerance)
+            return _judged(selection, None, selector.tolerance)
         case Replay():
             if number >= len(selector.indices):
                 message = (
                     f"The replay has no pick for history length {posterior.t}. Add one, or lower the horizon."
                 )
                 return Stop(Reason.NO_USABLE_PICK, message)
-            return _judged(selection, selector.indices[number], selector.tolerance)
+            return _given(selection, selector.indices[number], selector.tolerance)
         case Custom():
             try:
                 proposed = selector.function(SelectorView(selection, trace))
             except Exception as error:
                 message = f"The selector raised {shorten(error)}. The exception is kept as result.error."
                 return Stop(Reason.NO_USABLE_PICK, message, error=error)
-            return _judged(selection, proposed, selector.tolerance)
+            return _given(selection, proposed, selector.tolerance)
 
 
-def _exact(selection: Selection) -> Step | Stop:
-    leaders, rung = selection.maximiser()
-    if len(leaders) > 1:
-        return _open_tie(selection, leaders)
-    return Step(selection.posterior.t, leaders[0], Fraction(0), rung=rung)
-
-
-def _open_tie(selection: Selection, leaders: list[int]) -> Stop:
-    step, posterior = selection.shortfall(leaders[0])[0], selection.posterior
-    named = ", ".join(map(str, leaders[:8])) + (", ..." if len(leaders) > 8 else "")
-    return Stop(
-        Reason.COMPARISON_UNDECIDED,
-        f"Candidates {named} could be neither ordered nor proved to tie within "
-        f"{posterior.budget:,} bits. Candidate {step.index} is within "
-        f"δ = {exact_text(step.delta)} of the best. Use the approximate selector with a positive "
-        "tolerance, or "
-        "raise limits.max_precision.",
-        refused=step,
-        contenders=tuple(leaders),
-    )
-
-
-def _judged(selection: Selection, proposed: object, tolerance: Fraction | None) -> Step | Stop:
+def _given(selection: Selection, proposed: object, tolerance: Fraction | None) -> Step | Stop:
     try:
         pick = whole_number(proposed)
     except InputError:
@@ -172,30 +151,20 @@ def _judged(selection: Selection, proposed: object, tolerance: Fraction | None) 
             f"The pick {shorten(proposed)} is not the index of a candidate that may be picked. "
             f"Indices run from 0 to {selection.posterior.size - 1}.",
         )
-    within = True if tolerance is None else selection.is_within(pick, tolerance)
-    step, tight = selection.shortfall(pick)
-    if tolerance is not None and within is False:
-        return Stop(
-            Reason.TOLERANCE_EXCEEDED,
-            f"Candidate {pick} falls short of the best score by about {brief(step.delta, 4)}, more than the "
-            f"tolerance of {brief(tolerance)}. Pick a better candidate, or raise the tolerance.",
-            refused=step if step.delta_floor > tolerance else _barely_past(selection, step, tolerance),
-        )
-    if not within or not tight:
-        return Stop(
-            Reason.COMPARISON_UNDECIDED,
-            f"Candidate {pick} is within δ = {exact_text(step.delta)} of the best, but its "
-            "shortfall could not "
-            "be pinned down within the precision budget. Raise limits.max_precision or the tolerance.",
-            refused=step,
-        )
-    return _within(step, tolerance)
+    return _judged(selection, pick, tolerance)
 
 
-def _within(step: Step, tolerance: Fraction | None) -> Step:
-    """A step that is proved within the tolerance, whose δ may have been rounded up past it."""
-    return step if tolerance is None else replace(step, delta=min(step.delta, tolerance))
-
-
-def _barely_past(selection: Selection, step: Step, tolerance: Fraction) -> Step:
-    return replace(step, delta_floor=tolerance, rival=selection.rival_beyond(step.index, tolerance))
+def _judged(selection: Selection, pick: int | None, tolerance: Fraction | None) -> Step | Stop:
+    found, posterior = (
+        judge(Question.carried(selection, pick, tolerance, in_scores=True)),
+        selection.posterior,
+    )
+    delta, floor = finite(found.shortfall.high), finite(found.shortfall.low)
+    step = Step(posterior.t, found.pick, delta, floor, found.rival, found.rung)
+    is_good = tolerance is None or found.is_good
+    if is_good and not found.contenders and (pick is None or found.is_sharp):
+        return step
+    missed = is_good is False and not found.contenders
+    reason = Reason.TOLERANCE_EXCEEDED if missed else Reason.COMPARISON_UNDECIDED
+    message = words.of_refusal(found, tolerance, posterior.budget)
+    return Stop(reason, message, refused=step, contenders=found.contenders)

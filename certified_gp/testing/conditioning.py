@@ -12,8 +12,8 @@ from certified_gp.gp.rungs.refined import covariance_matrix
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.numbers.arithmetic.balls import arb, arb_mat, enclosure, working_precision
 from certified_gp.numbers.exact.arrays import Floats
-from certified_gp.numbers.exact.choice import Choice
 from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.keywords import Keyword
 from certified_gp.numbers.exact.scalars import brief, exact, finite, shorten
 
 # Up to this size the inverse is taken in balls, so that a grade is the same on every machine.
@@ -23,7 +23,7 @@ _BITS = 4096
 _DIGITS = {"float64": (14, 10), "float32": (6, 4)}
 
 
-class Grade(Choice):
+class Grade(Keyword):
     EASY = "easy"
     MODERATE = "moderate"
     HARD = "hard"

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from certified_gp.judging.lists.log_shortfall import log_shortfall
+from certified_gp.judging.judge import judge
+from certified_gp.judging.judgement import Judgement
+from certified_gp.judging.question import Question
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import Number, brief, nearest_float, round_down
 from certified_gp.testing.truth import Truth
@@ -171,27 +173,20 @@ def aligned(rows: Mapping[str, str]) -> str:
     return "\n".join(f"  {name:<10}{text}" for name, text in rows.items())
 
 
-def _log_shortfall(truth: Truth, pick: int) -> str:
-    found = log_shortfall(truth.selection, pick)
-    if found.is_infinite:
+def _shortfall(found: Judgement[int]) -> str:
+    low, bounds = found.shortfall.low, found.shortfall.enclosure
+    if isinstance(low, float):
         return "infinite, since the pick's score is 0 and the best is not"
-    size = (
-        f"at least {brief(round_down(found.low, 4), 4)}"
-        if found.enclosure is None
-        else shown(found.enclosure, 4)
-    )
-    return f"{size} in the natural logarithm of the score"
+    size = f"at least {brief(round_down(low, 4), 4)}" if bounds is None else shown(bounds, 4)
+    return size + " in the natural logarithm of the score" * (found.in_logarithms is not None)
 
 
 def judge_pick(truth: Truth, claim: PickClaim, numbering: Numbering = None) -> Finding | None:
     pick, selection = claim.index, truth.selection
     if not truth.is_eligible(pick):
         return Finding(f"The pick {pick} is not the index of a candidate that may be picked.", claim)
-    in_logarithms = not truth.problem.uses_coefficients
-    if in_logarithms and claim.tolerance:
-        within = log_shortfall(selection, pick, claim.tolerance).is_within(claim.tolerance)
-    else:
-        within = selection.is_within(pick, claim.tolerance)
+    found = judge(Question.carried(selection, pick, claim.tolerance))
+    within = found.is_good
     if within and not claim.least_index:
         return None
     leaders = selection.maximiser().indices
@@ -201,9 +196,7 @@ def judge_pick(truth: Truth, claim: PickClaim, numbering: Numbering = None) -> F
     involved = [pick, *leaders]
     if within is False:
         rows = {"pick": site(truth, pick), "best": site(truth, leaders[0])}
-        rows["shortfall"] = (
-            _log_shortfall(truth, pick) if in_logarithms else shown(selection.shortfall(pick)[0].shortfall, 4)
-        )
+        rows["shortfall"] = _shortfall(found)
         rows["allowed"] = brief(claim.tolerance, 3)
         better = f"Candidate {best} has the best score"
         if len(leaders) > 1:

@@ -136,7 +136,7 @@ def _roundable_moments(truth: Truth, indices: range) -> list[tuple[Enclosure, En
 
 
 def _picks_within(truth: Truth, indices: range, tolerance: Fraction) -> list[int]:
-    return _passing([truth.selection.is_within(index, tolerance) for index in indices])
+    return _passing([truth.selection.compare(index, tolerance).is_within(tolerance) for index in indices])
 
 
 def _passing(verdicts: list[bool | None]) -> list[int]:

@@ -5,9 +5,10 @@ import json
 import numpy as np
 from audit_support import mp
 
-from certified_gp.auditing.judge import audit_step
+from certified_gp.auditing.steps import audit_step
 from certified_gp.formats.audit_log_line import snapshot_from_dict
 from certified_gp.formats.documents import parse_json
+from certified_gp.judging.effort import Effort
 
 
 class Model:
@@ -96,4 +97,4 @@ def snapshot(document):
 
 
 def judged(document, **options):
-    return audit_step(snapshot(document), **options)
+    return audit_step(snapshot(document), Effort.of(**options))

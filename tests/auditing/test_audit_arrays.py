@@ -94,7 +94,7 @@ def test_a_point_as_the_pick_is_found_in_the_pool_or_added_to_it():
     report = toy.audit(kappa=2, chosen=[9.0])
     assert (report.steps[0].chosen, report.verdict) == (30, "optimal")
     assert "pick_off_pool" in report.steps[0].extensions
-    assert "among these 39 points" in str(report)
+    assert "among these 31 points" in str(report)
 
 
 def test_a_pick_with_named_coordinates_is_matched_by_name():

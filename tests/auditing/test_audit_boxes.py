@@ -14,9 +14,10 @@ from rule_support import Model, analytic, feasibility, judged, line, sampled
 from typer.testing import CliRunner
 
 import certified_gp as cgp
-from certified_gp.auditing.coordinates import approx_transferred, box_around, named, snapped, transferred
-from certified_gp.auditing.space import Choice, Range
 from certified_gp.cli.app import app
+from certified_gp.domains.coordinates import box_around, named, snapped
+from certified_gp.domains.domain import Space
+from certified_gp.domains.parameters import Category, Range
 from certified_gp.numbers.exact.arrays import ExactArray
 
 MODEL, OTHER = Model(4, rows=4, lengthscale=0.15), Model(9, rows=3)
@@ -78,7 +79,7 @@ def test_a_miss_comes_with_a_better_point_that_is_no_miss(name):
     assert real(step.least_delta) <= found - score(pick)
     assert all(score(x) <= 1.0001 * found for x in GRID)
     assert step.log_delta is None or mp.log(found / score(pick)) <= real(step.log_delta.high)
-    assert (step.log_delta is None) == (name in ("sampled", "noisy"))
+    assert (step.log_delta is None) == (name == "noisy")
 
     again = judged(line(MODEL, [step.best_x], UNIT, chosen=0, **keys))
     assert (again.verdict, codes(again)) == (
@@ -182,9 +183,9 @@ def space_of(shift):
         Range(Fraction(1), Fraction(64), ends, log=True, step=Fraction(1)),
         Range(Fraction(0), Fraction(10**7), ends, step=Fraction(1)),
         Range(Fraction(3), Fraction(3), (ends[0], ends[0])),
-        Choice(("a", "b", "c"), ExactArray.of(np.eye(3) + shift)),
-        Choice((8, None), ExactArray.of([[shift + 1], [shift]])),
-        Choice((True, False), ExactArray.of(np.array([[0, 0], [1, 1]]) + shift)),
+        Category(("a", "b", "c"), ExactArray.of(np.eye(3) + shift)),
+        Category((8, None), ExactArray.of([[shift + 1], [shift]])),
+        Category((True, False), ExactArray.of(np.array([[0, 0], [1, 1]]) + shift)),
     )
 
 
@@ -206,11 +207,10 @@ def test_a_point_of_a_space_has_one_name_however_a_kernel_reads_it(coordinates):
     )
     assert logarithmic == pytest.approx(64 ** float(point[2]))
     assert labels == ["abc"[point[5:8].index(1)], 8 if point[8] else None, not point[9]]
-    moved = transferred(point, space, other)
+    both = Space.of([space, other])
+    moved = both.read_by(1, ExactArray.of([point])).row(0)
     assert (moved, named(other, moved)) == (tuple(x + 2 for x in point), named(space, point))
-    assert approx_transferred(np.array([point], float), space, other)[0] == pytest.approx(
-        list(map(float, moved))
-    )
+    assert both.approx_read_by(1, np.array([point], float))[0] == pytest.approx(list(map(float, moved)))
 
 
 def logged_box(space, x, y, pick, kernel, **keys):

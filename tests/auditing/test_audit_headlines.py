@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from rule_support import Model, analytic, judged, line
 
 import certified_gp as cgp
-from certified_gp.auditing import judge
+from certified_gp.auditing import steps as audited
 
 POOL = np.random.default_rng(3).random((4, 1))
 RULES = {
@@ -40,8 +40,7 @@ def true_score(model, rule, sign, point):
 )
 def test_every_printed_claim_holds_of_the_true_scores(seed, rule, minimize, origin, tolerance):
     model, sign = Model(seed, rows=3, noise=0.1), -1 if minimize else 1
-    points = np.vstack([POOL, model.x]) if origin == "off-pool" else POOL
-    scores, pick = [true_score(model, rule, sign, x) for x in points], 3
+    scores, pick = [true_score(model, rule, sign, x) for x in POOL], 3
     keys = {"predictions": {"scores": [0, 0, 0, 1]}} if origin == "none" else {"chosen": pick}
     step = judged(
         line(
@@ -58,8 +57,11 @@ def test_every_printed_claim_holds_of_the_true_scores(seed, rule, minimize, orig
     headline, on_log_scale = text.splitlines()[1], rule in ("ei", "pi")
     shortfall = mp.log(max(scores) / scores[pick]) if on_log_scale else max(scores) - scores[pick]
 
-    assert f"among these {len(points)} points" in headline
-    assert ("observed points" in headline) == (origin == "off-pool")
+    assert f"among these {len(POOL)} points" in headline
+    if origin == "off-pool" and step.is_good:
+        seen = max(true_score(model, rule, sign, x) for x in model.x)
+        lead = mp.log(seen / scores[pick]) if on_log_scale else seen - scores[pick]
+        assert step.healthy == (lead <= real(step.tolerance))
     assert ("the pick is" in headline, "the library's best score in the pool" in headline) == (
         origin != "none",
         origin == "none",
@@ -78,15 +80,15 @@ def test_every_printed_claim_holds_of_the_true_scores(seed, rule, minimize, orig
         assert real(Fraction(number)) <= true <= 1.2 * real(Fraction(number))
 
 
-def test_an_observed_point_competes_with_a_pick_from_outside_the_pool():
+def test_a_better_observed_point_is_named_when_the_pick_is_from_outside_the_pool():
     random = np.random.default_rng(0)
     x, pool = random.random((20, 10)), random.random((30, 10))
     y = np.where(np.arange(20) == 7, 4.0, 0.0)
     options = {"X": x, "y": y, "noise_variance": 1e-6, "kappa": 0}
     report = cgp.audit(cgp.kernels.RBF(0.3), pool, chosen=x[7] + 0.1, **options)
-    assert (report.verdict, report.steps[0].best) == ("miss", 31 + 7)
-    assert "among these 51 points" in str(report).splitlines()[1]
-    assert "the point of observation 7" in str(report)
+    assert (report.verdict, report.steps[0].best) == ("optimal", 30)
+    assert re.match("Undecided.*among these 31 points", str(report).splitlines()[1])
+    assert "The point of observation 7" in str(report)
     assert cgp.check(report.steps[0].certificate()).verdict == "proved"
     assert cgp.audit(cgp.kernels.RBF(0.3), pool, chosen=x[7], **options).healthy
 
@@ -111,7 +113,7 @@ def test_a_proof_that_cannot_be_finished_is_a_verdict_and_not_an_error(monkeypat
     def give_up(*_):
         raise cgp.UndecidedError("a ball is not finite")
 
-    monkeypatch.setattr(judge, "decide", give_up)
+    monkeypatch.setattr(audited, "judge", give_up)
     report = cgp.audit(cgp.kernels.RBF(), [0, 1], kappa=2, chosen=0)
     assert (report.verdict, report.exit_code()) == ("undecided", 7)
     assert "a ball is not finite" in str(report)

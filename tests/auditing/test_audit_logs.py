@@ -80,7 +80,7 @@ def test_floats_and_fractions_are_logged_without_loss(tmp_path_factory, values, 
     model = entry.content.surrogate
     for array in (model.candidates, model.x, model.y):
         assert (array.are_doubles, array.nearest.ravel().tolist()) == (True, values)
-    assert (model.kernel, model.noise_variance.at(), entry.content.rule.beta) == (kernel, third, third)
+    assert (model.kernel, model.noise_variance.at(), entry.content.rule.score.beta) == (kernel, third, third)
     np.testing.assert_array_equal(entry.content.predictions.mean, mean)
     SCHEMA.validate(lines_of(log)[0])
 

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from rule_support import Model, analytic, feasibility, judged, line, sampled, snapshot
 
 import certified_gp as cgp
-from certified_gp.auditing import monte_carlo
-from certified_gp.auditing.rule import Samples
+from certified_gp.acquisitions.monte_carlo import MonteCarlo
 from certified_gp.formats.audit_log_line import snapshot_to_dict
 from certified_gp.numbers.exact.arrays import ExactArray
 
@@ -150,7 +149,8 @@ def test_the_smoothed_mean_is_enclosed_for_every_loading_between_the_ends(loadin
     draws = ExactArray.of([["-1.3"], ["1/3"], [0], [2.5]])
     low = np.array([loadings])
     high = low + np.abs(low) * width
-    (least,), (most,) = monte_carlo.log_scores(np.array([low, high]), Samples(draws, tau, fat))
+    score = MonteCarlo(cgp.acquisitions.EI(), draws, tau, fat)
+    (least,), (most,) = (score.log_mean(np.array([low, high]), side) for side in (-1, 1))
     for mean, spread in ((a, b) for a in (low[0, 0], high[0, 0]) for b in (low[0, 1], high[0, 1])):
         gains = [(mean + spread * real(z)) / real(tau) for z in draws.values()]
         true = mp.log(real(tau) * sum(mp.log1p(mp.exp(t)) + fat / (10 + 10 * t * t) for t in gains) / 4)
@@ -245,7 +245,7 @@ def test_every_key_survives_a_second_log():
     ("keys", "message"),
     [
         ({"acquisition": {"type": "ucb"}}, "needs kappa or beta"),
-        ({"acquisition": {"type": "ei"}, "kappa": 2}, "no other rule"),
+        ({"acquisition": {"type": "ei"}, "kappa": 2}, "kappa: these are not the parameters of ei"),
         ({"acquisition": {"type": "ei", "xi": "nan"}}, "xi: give a finite"),
         ({"acquisition": {"type": "feasibility"}}, "needs a constraint"),
         ({"acquisition": {"type": "ei"}, "weight": -1}, "no default"),

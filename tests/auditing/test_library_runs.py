@@ -45,9 +45,9 @@ def test_each_step_of_gp_minimize_is_judged_by_the_model_and_the_rule_that_made_
     assert len({name for names in winners for name in names}) > 1
     for t, (step, names) in enumerate(zip(report.steps, winners, strict=True), 10):
         assert (step.t, step.label, step.verdict) == (t, f"x_iters[{t}]", "within-tolerance")
-        assert {RULES[rule.kind] for rule in (step.snapshot.rule, *step.snapshot.rule.alternatives)} & set(
-            names
-        )
+        assert {
+            RULES[rule.score.type] for rule in (step.snapshot.rule, *step.snapshot.rule.alternatives)
+        } & set(names)
         assert step.chosen_x == pytest.approx(result.x_iters[t])
         assert step.log_likelihood_digits >= 7
 

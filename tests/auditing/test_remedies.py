@@ -17,10 +17,11 @@ from audit_support import Toy
 from scipy.stats import multivariate_normal
 
 import certified_gp as cgp
+from certified_gp.acquisitions.monte_carlo import MonteCarlo
 from certified_gp.auditing import findings
 from certified_gp.auditing.adapters.remedies import REMEDIES
 from certified_gp.auditing.capture import capture
-from certified_gp.auditing.rule import Rule, Samples
+from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Library, Likelihood, Predictions
 from certified_gp.formats.audit_log import LogWriter
 from certified_gp.numbers.exact.arrays import ExactArray
@@ -447,7 +448,7 @@ def _():
 def _():
     toy = Toy(rows=3)
     pick = toy.step(kappa=0, chosen=0).best
-    rule = Rule("ucb", Fraction(50), alternatives=(Rule("ucb", Fraction(0)),))
+    rule = Rule(cgp.acquisitions.UCB(50), alternatives=(Rule(cgp.acquisitions.UCB(0)),))
     report = logged(".", toy, Library(), {"rule": rule}, kappa=0, chosen=pick)
     assert (report.verdict, report.steps[0].blame) == ("undecided", None)
     says((yield report), "acquisition=")
@@ -478,13 +479,30 @@ def _():
     yield cgp.audit(RBF(0.1), line(11), chosen=best, **options)
 
 
+@case("better-observed-point")
+def _():
+    options = {"X": [0.5], "y": [5], "noise_variance": 0.01, "kappa": 0, "chosen": [0.3]}
+    report = cgp.audit(RBF(0.1), [0.0, 1.0], **options)
+    assert (report.verdict, report.healthy, report.exit_code()) == ("optimal", False, 7)
+    says((yield report), "add it to the pool")
+    better = cgp.audit(RBF(0.1), [0.0, 1.0, 0.5], **options).steps[0].best
+    yield cgp.audit(RBF(0.1), [0.0, 1.0, 0.5], **{**options, "chosen": better})
+
+
+@case("domain-unknown")
+def _():
+    toy = Toy()
+    report = logged(".", toy, Library(), {"source": "assumed"}, kappa=2, chosen=0, **toy.predict())
+    assert (report.verdict, report.steps[0].blame) == ("miss", None)
+    says((yield report), "State the pool")
+    yield cgp.audit(toy.kernel, toy.candidates[:1], **toy.options(kappa=2, chosen=0))
+
+
 @case("undecided")
 def _():
     def with_baseline(*points):
         draws = ExactArray(np.random.default_rng(0).normal(size=(4, len(points) + 1)))
-        rule = Rule(
-            "ei", samples=Samples(draws, Fraction(1, 100), baseline=ExactArray.of(points).reshape(-1, 1))
-        )
+        rule = Rule(MonteCarlo(EI(), draws, Fraction(1, 100), baseline=ExactArray.of(points).reshape(-1, 1)))
         return logged(".", Toy(size=2), Library(), {"rule": rule}, kappa=2, chosen=0, tolerance=99)
 
     says((yield with_baseline(*TWINS)), "repeated points from the baseline")
@@ -493,7 +511,7 @@ def _():
 
 @case("score-underflow")
 def _():
-    toy, rule = Toy(), Rule("ei", best=Fraction(99))
+    toy, rule = Toy(), Rule(EI(99))
     zeros = {"predictions": Predictions(scores=np.zeros(30)), "rule": rule, "chosen": None}
     says((yield logged(".", toy, Library(), zeros, kappa=2, chosen=0)), "logarithm")
     yield toy.audit(acquisition=EI(99), **toy.predict())

@@ -1,6 +1,7 @@
 """Verdicts on one pick, and the local search that finds witnesses."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,9 +10,21 @@ from box_reference import MODELS, Reference, precision, real, sampled, stored
 import certified_gp as cgp
 from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI, UCB
-from certified_gp.judging.boxes.approx_model import ApproxPosterior
+from certified_gp.domains.domain import Space
+from certified_gp.judging.boxes.approx_model import ApproxPosterior, ApproxScore
 from certified_gp.judging.boxes.approx_search import local_maxima
-from certified_gp.judging.boxes.judging import judge
+from certified_gp.judging.effort import Effort
+from certified_gp.judging.judge import judge
+from certified_gp.judging.model import Model, Output
+from certified_gp.judging.question import Question
+from certified_gp.search.certificates import certificate_of
+
+
+def judged(posterior, rule, box, pick, tolerance=0.01, **effort):
+    question = Question(
+        Model((Output.of(posterior),)), rule, Space(box), box.point(pick), Fraction(tolerance)
+    )
+    return judge(question, Effort(**effort))
 
 
 @pytest.mark.parametrize(
@@ -20,14 +33,14 @@ from certified_gp.judging.boxes.judging import judge
 )
 def test_the_picks_of_botorch_get_their_known_shortfalls(name):
     posterior, box, file = stored(name)
-    found, shortfall = judge(posterior, EI(), box, file["pick"]), math.log(file["best_ei"] / file["pick_ei"])
+    found, shortfall = judged(posterior, EI(), box, file["pick"]), math.log(file["best_ei"] / file["pick_ei"])
     assert found.verdict == ("miss" if shortfall > 0.01 else "within-tolerance")
-    assert found.log_delta.low <= shortfall + 1e-3
-    assert shortfall <= found.log_delta.high
-    assert shortfall - 0.01 <= found.least_log_delta
+    assert found.shortfall.low <= shortfall + 1e-3
+    assert shortfall <= found.shortfall.high
+    assert shortfall - 0.01 <= found.shortfall.low
     assert found.delta.low <= 1.001 * file["best_ei"] - file["pick_ei"]
     assert file["best_ei"] - file["pick_ei"] <= found.delta.high
-    assert Reference(posterior, EI()).reaches(found.best_x, found.best_value.low)
+    assert Reference(posterior, EI()).reaches(found.best, found.claim.value.low)
 
 
 @pytest.mark.parametrize(
@@ -39,16 +52,16 @@ def test_the_verdict_turns_at_the_tolerance(rule):
     pick = [best[0] + (0.02 if best[0] < 0.5 else -0.02)]
     top, own = (float(reference.score(x)) for x in (best, pick))
     shortfall = (top - own) / 3 if isinstance(rule, UCB) else math.log(top / own)
-    missed, passed = (judge(posterior, rule, box, pick, shortfall * factor) for factor in (0.97, 1.03))
+    missed, passed = (judged(posterior, rule, box, pick, shortfall * factor) for factor in (0.97, 1.03))
     assert (missed.verdict, passed.verdict) == ("miss", "within-tolerance")
     assert not missed.is_local_maximum
     assert passed.claim.x == tuple(pick)
-    assert cgp.check(passed.claim.certificate())
-    short = judge(posterior, rule, box, pick, shortfall * 1.03, budget=0)
+    assert cgp.check(certificate_of(passed))
+    short = judged(posterior, rule, box, pick, shortfall * 1.03, budget=0)
     assert short.verdict == "undecided"
-    assert "budget" in short.message
-    assert short.delta.low <= top - own + 1e-5
-    assert top - own <= short.delta.high
+    assert "budget" in short.why_open
+    assert short.in_scores.low <= top - own + 1e-5
+    assert top - own <= short.in_scores.high
 
 
 @pytest.mark.slow
@@ -57,22 +70,22 @@ def test_the_verdict_turns_at_the_tolerance(rule):
 )
 def test_a_miss_is_found_in_fifty_columns(kernel):
     posterior, box = sampled(kernel, 60, 50), cgp.Box([0] * 50, 1)
-    best = judge(posterior, EI(), box, [0.5] * 50)
-    pick = 0.8 * np.array(best.best_x, dtype=float) + 0.1
-    found, reference = judge(posterior, EI(), box, pick), Reference(posterior, EI())
+    best = judged(posterior, EI(), box, [0.5] * 50)
+    pick = 0.8 * np.array(best.best, dtype=float) + 0.1
+    found, reference = judged(posterior, EI(), box, pick), Reference(posterior, EI())
     assert found.verdict == "miss"
-    assert found.best_x in box
+    assert found.best in box
     with precision(200):
-        gained = (reference.score(found.best_x) / reference.score(pick)).log()
-        assert real(found.log_delta.low) <= gained <= real(found.log_delta.low) + 1e-4
-    unbeaten = judge(posterior, EI(), box, best.best_x)
+        gained = (reference.score(found.best) / reference.score(pick)).log()
+        assert real(found.shortfall.low) <= gained <= real(found.shortfall.low) + 1e-4
+    unbeaten = judged(posterior, EI(), box, best.best)
     assert (unbeaten.verdict, unbeaten.is_local_maximum) == ("undecided", True)
 
 
 def test_a_pick_that_scores_nothing_is_a_miss_without_a_logarithm():
     posterior = cgp.GP(kernels.RBF(0.3), 0).condition([0.2, 0.7], [1, 0])
-    found = judge(posterior, EI(), cgp.Box(0, 1), [0.7])
-    assert (found.verdict, found.log_delta) == ("miss", None)
+    found = judged(posterior, EI(), cgp.Box(0, 1), [0.7])
+    assert (found.verdict, found.shortfall.enclosure) == ("miss", None)
     assert 0 < found.delta.low <= found.delta.high < 1.02 * found.delta.low
 
 
@@ -93,7 +106,7 @@ def test_rough_scores_and_gradients_match_the_proved_posterior(kernel):
     assert rough.moments(point)[:2] == pytest.approx((mean, variance), rel=1e-7)
     assert rough.covariance(point, point)[0, 0] == pytest.approx(variance)
     for rule in (UCB(2, minimize=True), EI(best=-1), EI(best=9), PI(best=1)):
-        score = rough.score(rule)
+        score = ApproxScore(Model((Output.of(posterior),)), rule, Space(cgp.Box([0, 0], 1)))
         slopes = (score(point + step)[0] - score(point - step)[0]) / 2e-6
         assert score(point)[1][0] == pytest.approx(slopes, rel=1e-4, abs=1e-6)
 

@@ -15,7 +15,8 @@ from certified_gp import kernels
 from certified_gp.acquisitions import UCB
 from certified_gp.judging.boxes.clearance import Clearance
 from certified_gp.judging.boxes.interpolation import Features
-from certified_gp.judging.boxes.scoring import Scorer
+from certified_gp.judging.boxes.outputs import BoxOutput
+from certified_gp.judging.model import Output
 
 KERNELS = [
     kernels.RBF([1, 0.5], variance=3),
@@ -74,16 +75,16 @@ def test_the_remainder_is_nearly_attained_at_the_centre(kernel):
 def test_clear_cells_bend_no_more_than_their_remainder(kernel, seed, power, steps):
     """The cell lies a few of its own widths from an observation, where the posterior bends most."""
     posterior, width = sampled(kernel, 3, 2, noise=0, seed=seed), 2.0**-power
-    scorer = Scorer(posterior, UCB(1), cgp.Box([-9, -9], 9), Fraction(0))
+    output = BoxOutput(Output.of(posterior), cgp.Box([-9, -9], 9))
     corner = np.round(posterior.x.nearest[0] / width + 2.0**steps) * width
     vertices = corner + width * np.array([*product((0, 1), repeat=2)])
-    clearance, widths = Clearance(scorer, 1e-9), dict.fromkeys((0, 1), Fraction(width))
+    clearance, widths = Clearance(output, 1e-9), dict.fromkeys((0, 1), Fraction(width))
     error = clearance.errors(clearance.distances(vertices), widths).min()
     mean, both = Reference(posterior, UCB(0)), Reference(posterior, UCB(1))
     with precision(200):
         bends = [
             score(corner + width / 2) - sum(map(score, vertices)) / 4 for score in (mean.score, both.score)
         ]
-        assert abs(bends[0]) <= scorer.norm * error
+        assert abs(bends[0]) <= output.norm * error
         assert bends[1] - bends[0] <= error
-    assert power < 20 or steps < 7 or error < scorer.features.remainder(widths).error / 20
+    assert power < 20 or steps < 7 or error < output.features.remainder(widths).error / 20

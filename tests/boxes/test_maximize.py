@@ -226,7 +226,7 @@ def test_more_budget_tightens_and_results_repeat():
 
 @pytest.mark.slow
 def test_memory_stays_within_its_limit_and_long_work_shows_progress(capsys, monkeypatch):
-    monkeypatch.setattr("certified_gp.judging.boxes.effort._LONG_WORK", 20_000)
+    monkeypatch.setattr("certified_gp.judging.effort._LONG_WORK", 20_000)
     posterior, box = sampled(kernels.Matern(1.5, 0.3), 10, 7), cgp.Box([0] * 7, 1)
     tracemalloc.start()
     found = cgp.maximize(posterior, EI(), box, memory=150e6)

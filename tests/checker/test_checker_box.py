@@ -213,3 +213,15 @@ def test_a_vertex_that_was_observed_without_noise_has_its_exact_score(rule, last
     """At the best observation both g and s are 0, where no enclosure of them shows that the score is 0."""
     posterior = cgp.GP(RBF(), 0).condition([0, 1, 2, 3], [0, 1, 0.5, 0.2])
     assert check(cgp.maximize(posterior, rule, cgp.Box(0, last, integer=[0])).certificate())
+
+
+def test_b5_the_unit_of_a_tolerance_is_attained_in_the_box():
+    """The largest prior deviation is 9, at the last category. At the corner where all are hot it is 14."""
+    box, posterior = (
+        cgp.Box([0] * 3, [1, 2, 3], categorical=[range(3)]),
+        cgp.GP(cgp.kernels.Polynomial(2, 0), 1),
+    )
+    certificate = cgp.maximize(posterior.condition([[1, 0, 0]], [1]), UCB(1), box).certificate()
+    for high, verdict in (("9.008", "proved"), ("9.01", "refuted")):
+        certificate["result"]["value"][1] = high
+        assert cgp.check(certificate).verdict == verdict

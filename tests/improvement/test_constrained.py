@@ -12,9 +12,12 @@ from literal import mp, real
 
 import certified_gp as cgp
 from certified_gp.acquisitions import EI, PI, UCB
-from certified_gp.acquisitions.feasibility import Feasibility
-from certified_gp.judging.lists.log_shortfall import log_shortfall
+from certified_gp.acquisitions.constrained import Constrained
+from certified_gp.domains.domain import PointList
+from certified_gp.judging.judge import judge
 from certified_gp.judging.lists.selection import Selection
+from certified_gp.judging.model import Model
+from certified_gp.judging.question import Question
 
 POINTS = [Fraction(n, 7) for n in range(8)]
 SITES = [1, 4, 6]
@@ -75,14 +78,14 @@ def test_constrained_improvement_is_the_product(noise, bounds, best, backend, pi
     logarithm = mp.log(max(truth))
     assert holds(choice.log_score, logarithm, 1e-3 * (1 + abs(logarithm)))
 
-    selection = Selection(objective.on(POINTS), EI(best), None, [(limited.on(POINTS), Feasibility(*bounds))])
-    found = log_shortfall(selection, pick, Fraction(1, 10**6))
+    both, score = Model((), (objective.on(POINTS), limited.on(POINTS))), Constrained(EI(best), {1: bounds})
+    found = judge(Question(both, score, PointList(()), pick, Fraction(1, 10**6))).shortfall
     assert found.is_within(Fraction(1, 10**6)) == (pick == choice.index)
     if truth[pick]:
         shortfall = mp.log(max(truth) / truth[pick])
         assert holds(found.enclosure, shortfall, shortfall / 1000)
     else:
-        assert found.is_infinite
+        assert found.low == float("inf")
 
 
 def test_the_default_best_is_the_best_feasible_observation():
@@ -113,7 +116,7 @@ def test_a_log_of_minus_seven_thousand_is_ranked_in_floats():
     selection = Selection(posterior, EI(100))
     assert selection.maximiser().rung == "float64"
     assert selection.best().score.log.high < -7000
-    assert log_shortfall(selection, 0).low > 1000
+    assert judge(Question.carried(selection, 0)).shortfall.low > 1000
     assert not posterior._fine
 
 

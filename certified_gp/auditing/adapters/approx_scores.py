@@ -4,14 +4,17 @@ The rule's formula is applied to the library's own means and variances, and must
 So the check does not depend on how accurate those are, and it proves nothing about them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp, ndtr
+from scipy.special import logsumexp
 
+from certified_gp.acquisitions.monte_carlo import MonteCarlo
+from certified_gp.acquisitions.score import ApproxMarginal
 from certified_gp.auditing.adapters.common import UnsupportedModelError
-from certified_gp.auditing.rule import Rule, Samples
-from certified_gp.auditing.snapshot import Output, Predictions
+from certified_gp.auditing.rule import Rule
+from certified_gp.auditing.snapshot import FurtherOutput, Predictions
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import nearest_float
 
@@ -21,40 +24,39 @@ _LEAST_LOG, _LEAST_LOG_OF_PLAIN_SCORE = -300, -18
 
 
 @np.errstate(all="ignore")
-def require_scores(rule: Rule, given: Predictions, outputs: Sequence[Output], precision: str) -> None:
-    """`given` holds the moments of the whole objective, and the scores."""
-    mean, deviation, scores = given.mean, given.deviations(), given.scores
-    if mean is None or deviation is None or scores is None:
+def require_scores(
+    rule: Rule,
+    given: Predictions,
+    outputs: Sequence[FurtherOutput],
+    constraints: Mapping[str, Any],
+    precision: str,
+) -> None:
+    """`given` holds the moments of the whole objective, and the scores. `constraints` is that field."""
+    score, marginals = rule.within({"constraints": constraints}).score, {}
+    for position, each in enumerate([given, *(output.predictions for output in outputs)]):
+        if each.mean is not None and (deviation := each.deviations()) is not None:
+            marginals[position] = ApproxMarginal(each.mean, deviation)
+    if given.scores is None or not marginals.keys() >= {0, *score.outputs}:
         return None
-    sign = -1 if rule.minimize else 1
-    if rule.kind == "ucb":
-        kappa = nearest_float(rule.kappa or 0) if rule.beta is None else np.sqrt(nearest_float(rule.beta))
-        gaps = (sign * mean + kappa * deviation - scores) / (np.abs(mean) + (1 + kappa) * deviation)
-        return _require_small(rule, gaps, _TOLERANCES[precision])
-    u = (sign * (mean - nearest_float(rule.best or 0)) - nearest_float(rule.xi)) / deviation
-    logs = log_ndtr(u) if rule.kind == "pi" else np.zeros(len(u))
-    if rule.kind == "ei":
-        logs = np.log(deviation * (np.exp(-u * u / 2) / np.sqrt(2 * np.pi) + u * ndtr(u)))
-    for output in outputs:
-        logs = logs + _log_feasibility(output)
-    usable = logs > (_LEAST_LOG if rule.log_scores else _LEAST_LOG_OF_PLAIN_SCORE)
-    gaps = (logs - (scores if rule.log_scores else np.log(scores))) / (1 + np.abs(logs))
+    ours, theirs = score.approx_heights(marginals)[0], given.scores
+    if not score.is_nonnegative:
+        mean, deviation = marginals[0][:2]
+        sizes = np.abs(mean) + deviation + np.abs(np.abs(ours) - np.abs(mean))
+        return _require_small(rule, (ours - theirs) / sizes, _TOLERANCES[precision])
+    usable = ours > (_LEAST_LOG if rule.log_scores else _LEAST_LOG_OF_PLAIN_SCORE)
+    gaps = (ours - (theirs if rule.log_scores else np.log(theirs))) / (1 + np.abs(ours))
     return _require_small(rule, gaps[usable], _TOLERANCES[precision])
 
 
-def _log_feasibility(output: Output) -> Floats | float:
-    mean, deviation = output.predictions.mean, output.predictions.deviations()
-    if not output.is_constraint or mean is None or deviation is None:
-        return 0.0
-    low = ((-np.inf if output.low is None else nearest_float(output.low)) - mean) / deviation
-    high = ((np.inf if output.high is None else nearest_float(output.high)) - mean) / deviation
-    logs: Floats = np.log(np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low)))
-    return logs
+def constraints_field(bounds: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+    """For constraints on the further outputs from the first on."""
+    numbered = dict(enumerate(bounds, 1))
+    return {"bounds": numbered} if numbered else {}
 
 
 @np.errstate(all="ignore")
 def require_sampled_scores(
-    rule: Rule, samples: Samples, means: Floats, covariances: Floats, scores: Floats, precision: str
+    rule: Rule, samples: MonteCarlo, means: Floats, covariances: Floats, scores: Floats, precision: str
 ) -> None:
     """Each of a few candidates has a joint mean and covariance, of the baseline and then itself."""
     tau, gaps = nearest_float(samples.tau), []
@@ -63,7 +65,7 @@ def require_sampled_scores(
             values = mean + samples.draws.nearest @ np.linalg.cholesky(covariance).T
         except np.linalg.LinAlgError:
             continue
-        best = nearest_float(rule.best or 0) if samples.baseline is None else values[:, :-1].max(axis=1)
+        best = rule.approx("best") if samples.baseline is None else values[:, :-1].max(axis=1)
         gains = (values[:, -1] - best) / tau
         logs = np.where(gains < -30, gains, np.log(np.logaddexp(0, gains)))
         if samples.fat:

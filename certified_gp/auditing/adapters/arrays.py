@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import point_rows
-from certified_gp.auditing.adapters.spaces import Space
 from certified_gp.auditing.snapshot import Library, Predictions, Surrogate
+from certified_gp.domains.coordinates import Parameters
 from certified_gp.kernels.definitions import Kernel
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
@@ -22,8 +22,8 @@ class Arrays(Adapter):
     def matches(self, model: Any) -> bool:
         return isinstance(model, Kernel)
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
-        return [Step(partial(_read, model, request.options))]
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
+        return [LibraryStep(partial(_read, model, request.options))]
 
 
 def column(given: Mapping[str, Any], name: str, default: Any = 0) -> ExactArray:
@@ -33,7 +33,7 @@ def column(given: Mapping[str, Any], name: str, default: Any = 0) -> ExactArray:
     return array.reshape(len(array)) if set(array.shape[1:]) == {1} else array
 
 
-def _read(kernel: Kernel, given: Mapping[str, Any], pool: ExactArray, space: Space | None) -> Adapted:
+def _read(kernel: Kernel, given: Mapping[str, Any], pool: ExactArray, space: Parameters | None) -> Adapted:
     if ("X" in given) != ("y" in given):
         raise InputError("give the observed points as X= together with their values as y=")
     y, width = column(given, "y", []), pool.shape[1]

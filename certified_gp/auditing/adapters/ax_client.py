@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     column_names,
@@ -21,8 +21,9 @@ from certified_gp.auditing.adapters.common import (
     type_name,
     unsupported,
 )
-from certified_gp.auditing.adapters.spaces import Space, choice_axis, number_axis
-from certified_gp.auditing.space import Axis
+from certified_gp.auditing.adapters.spaces import choice_axis, number_axis
+from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Parameter
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 
@@ -48,7 +49,7 @@ class Ax(Adapter):
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{name}: give dictionaries of the experiment's parameters ({error})") from None
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         from certified_gp.auditing.adapters.botorch_steps import acquisition_step
 
         adapter, run = _latest(model)
@@ -65,7 +66,7 @@ class Ax(Adapter):
             pool = _unobserved(held, pinned, adapter.parameters, pick)
         trials = [index for index, trial in model._experiment.trials.items() if run in trial.generator_runs]
 
-        def read(points: ExactArray, drawn_from: Space | None) -> Adapted:
+        def read(points: ExactArray, drawn_from: Parameters | None) -> Adapted:
             adapted = step.read(points, drawn_from)
             library = replace(adapted.library, name=self.name, version=version("ax-platform"))
             text = f"{adapted.surrogate.description}, in the units of Ax's transforms"
@@ -73,7 +74,9 @@ class Ax(Adapter):
 
         label = f"trial {trials[-1]}" if trials else ""
         return [
-            Step(read, step.rule, space=space if pool is None else None, pool=pool, pick=pick, label=label)
+            LibraryStep(
+                read, step.rule, space=space if pool is None else None, pool=pool, pick=pick, label=label
+            )
         ]
 
     def watched(self, model: Any, record: Any) -> Any:
@@ -157,7 +160,7 @@ def _is_same(picked: Any, value: Any) -> bool:
 
 def _space(
     space: Any, adapter: Any, pick: Mapping[str, Any], fixed: Mapping[str, Any], *, is_stated: bool
-) -> Space:
+) -> Parameters:
     """Each parameter is varied in turn, to see which inputs it sets and to what.
 
     `is_stated` says that the caller has told us what was fixed for this trial.
@@ -171,7 +174,7 @@ def _space(
     for name, value in fixed.items():
         if name not in pick or not _is_same(pick[name], value):
             raise InputError(f"fixed_parameters: the latest trial does not have {name} = {value}")
-    axes: dict[int, Axis] = {}
+    axes: dict[int, Parameter] = {}
     for name, parameter in space.tunable_parameters.items():
         is_range = hasattr(parameter, "lower")
         values = [parameter.lower, parameter.upper] if is_range else list(parameter.values)
@@ -188,7 +191,7 @@ def _space(
     return tuple(axis for _, axis in sorted(axes.items()))
 
 
-def _range_axis(name: str, parameter: Any, reads: Floats) -> Axis:
+def _range_axis(name: str, parameter: Any, reads: Floats) -> Parameter:
     if parameter.logit_scale or parameter.digits is not None:
         raise unsupported("parameter", parameter, f"{name} has a logit scale or rounds its digits")
     step = 1 if parameter.python_type is int else None

@@ -5,15 +5,21 @@ its *inputs*, and the kernel reads those after the model's own transforms.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from certified_gp.auditing.adapters.spaces import Space
-from certified_gp.auditing.rule import Rule, Samples
-from certified_gp.auditing.snapshot import Deliberate, Library, Likelihood, Output, Predictions, Surrogate
+from certified_gp.auditing.rule import Rule
+from certified_gp.auditing.snapshot import (
+    Deliberate,
+    FurtherOutput,
+    Library,
+    Likelihood,
+    Predictions,
+    Surrogate,
+)
+from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.domain import Source
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
-from certified_gp.numbers.exact.scalars import Number
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,47 +40,56 @@ class Request:
 
     def states(self, kind: str) -> bool:
         """Whether the caller gave the κ or ξ of a rule of this kind."""
-        return self.rule is not None and self.rule.kind == kind and self.rule.beta is None
+        return (
+            self.rule is not None
+            and self.rule.score.type == kind
+            and self.rule.score.fields().get("beta") is None
+        )
 
     def corrected(self, stored: Rule) -> Rule:
         """A stored rule with the caller's κ or ξ, since an object may no longer hold those of its pick."""
-        if self.rule is None or not self.states(stored.kind):
+        if self.rule is None or not self.states(stored.score.type):
             return stored
-        return replace(stored, kappa=self.rule.kappa, xi=self.rule.xi)
+        return stored.changed(
+            **{name: v for name, v in self.rule.score.fields().items() if name in ("kappa", "xi")}
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Adapted:
-    """A model as read at some points. The fields are those of a `Snapshot`, and `samples` of its rule."""
+    """A model as read at some points. The fields are those of a `Snapshot`, but for `composites`.
+
+    That holds the fields of the composite scores that go around the step's rule, such as its constraints.
+    """
 
     surrogate: Surrogate
     library: Library
     predictions: Predictions
-    outputs: tuple[Output, ...] = ()
-    weight: Number = Fraction(1)
-    shift: Number = Fraction(0)
-    samples: Samples | None = None
+    outputs: tuple[FurtherOutput, ...] = ()
+    composites: Mapping[str, Any] = field(default_factory=dict)
     likelihood: Likelihood | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class LibraryStep:
     """One step as a library's object knows it. Its points and its space are in the model's inputs.
 
     `read` takes the points, and the space that they were drawn from if there is one. `minimize` is the
     direction of an object that has no `rule`. Its own `space`, or else its own `pool`, stands in where the
     caller gave no candidates. `pick` is the one that it really made. `is_judged` is false if the point that
-    followed was not this model's pick, so that only the predictions are audited.
+    followed was not this model's pick, so that only the predictions are audited. `source` is "assumed" if the
+    object did not keep all that limited its pick, and then no miss is blamed on it.
     """
 
-    read: Callable[[ExactArray, Space | None], Adapted]
+    read: Callable[[ExactArray, Parameters | None], Adapted]
     rule: Rule | None = None
     minimize: bool = False
-    space: Space | None = None
+    space: Parameters | None = None
     pool: Floats | None = None
     pick: Floats | None = None
     deliberate: Deliberate | None = None
     is_judged: bool = True
+    source: Source = "read"
     label: str = ""
 
 
@@ -96,7 +111,7 @@ class Adapter:
         """The user's points as the model reads them. `name` is the argument that they came from."""
         return points
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         raise NotImplementedError
 
     def watched(self, model: Any, record: Callable[..., None]) -> Callable[..., Any] | None:

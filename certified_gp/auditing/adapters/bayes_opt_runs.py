@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from certified_gp import acquisitions
-from certified_gp.auditing.adapters.approx_scores import require_scores
-from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
+from certified_gp.acquisitions import UCB
+from certified_gp.acquisitions.registry import score_of
+from certified_gp.auditing.adapters.approx_scores import constraints_field, require_scores
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     caught_warnings,
@@ -22,16 +24,17 @@ from certified_gp.auditing.adapters.common import (
     unsupported,
 )
 from certified_gp.auditing.adapters.scikit import read_regressor
-from certified_gp.auditing.adapters.spaces import Space, approx_spread, choice_axis, number_axis
-from certified_gp.auditing.rule import Kind, Rule
-from certified_gp.auditing.snapshot import Output
-from certified_gp.auditing.space import Axis
+from certified_gp.auditing.adapters.spaces import approx_spread, choice_axis, number_axis
+from certified_gp.auditing.rule import Rule
+from certified_gp.auditing.snapshot import FurtherOutput
+from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Parameter
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import exact, nearest_float
+from certified_gp.numbers.exact.scalars import exact
 
 _OPTIMIZER = "bayes_opt.bayesian_optimization.BayesianOptimization"
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, str] = {
     "UpperConfidenceBound": "ucb",
     "ExpectedImprovement": "ei",
     "ProbabilityOfImprovement": "pi",
@@ -58,7 +61,7 @@ class BayesOpt(Adapter):
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{name}: give points of the optimiser's search space ({error})") from None
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         _require_supported(model, self.name)
         if not hasattr(model._gp, "X_train_"):
             raise InputError("the optimiser has fitted no model yet; audit it after suggest()")
@@ -75,7 +78,7 @@ class BayesOpt(Adapter):
         space = None if request.has_candidates else _space(model)
         if space is not None and score is not None and request.pick is not None:
             _require_unseen(model, score, space, request.pick)
-        return [Step(partial(_read, model, request, rule, score), rule, space=space)]
+        return [LibraryStep(partial(_read, model, request, rule, score), rule, space=space)]
 
     def watched(self, model: Any, record: Callable[..., None]) -> Callable[..., Any]:
         _require_supported(model, self.name)
@@ -153,17 +156,17 @@ def _rule(acquisition: Any, request: Request) -> Rule | None:
             "Recorder(path).watch(optimizer) do so"
         )
     if kind == "ucb":
-        return request.corrected(Rule(kind, exact(acquisition.kappa), name=_name(acquisition)))
+        return request.corrected(Rule(UCB(acquisition.kappa), _name(acquisition)))
     if acquisition.y_max is None:
         return None
     best, xi = exact(acquisition.y_max), exact(acquisition.xi)
-    return request.corrected(Rule(kind, best=best, xi=xi, name=_name(acquisition)))
+    return request.corrected(Rule(score_of({"type": kind, "best": best, "xi": xi}), _name(acquisition)))
 
 
 def _scorer(optimizer: Any, acquisition: Any, rule: Rule) -> Callable[[Floats], Floats]:
     """The function that the library's own search was given."""
     used = copy.copy(acquisition)
-    vars(used).update(kappa=nearest_float(rule.kappa or 0), xi=nearest_float(rule.xi))
+    vars(used).update(kappa=rule.approx("kappa"), xi=rule.approx("xi"))
     negated = used._get_acq(optimizer._gp, optimizer.space.constraint)
 
     def score(points: Floats) -> Floats:
@@ -173,7 +176,7 @@ def _scorer(optimizer: Any, acquisition: Any, rule: Rule) -> Callable[[Floats], 
     return score
 
 
-def _space(optimizer: Any) -> Space:
+def _space(optimizer: Any) -> Parameters:
     if optimizer._bounds_transformer and len(optimizer.space) > len(optimizer._gp.X_train_):
         raise InputError(
             "the bounds_transformer may have moved the bounds since the pick; audit it straight after "
@@ -182,7 +185,7 @@ def _space(optimizer: Any) -> Space:
     return tuple(_axis(name, optimizer.space.params_config[name]) for name in optimizer.space.keys)
 
 
-def _axis(name: str, parameter: Any) -> Axis:
+def _axis(name: str, parameter: Any) -> Parameter:
     match type_name(parameter).removeprefix("bayes_opt.parameter."):
         case "FloatParameter":
             return number_axis(name, map(float, parameter.bounds), parameter.bounds)
@@ -193,7 +196,9 @@ def _axis(name: str, parameter: Any) -> Axis:
     raise unsupported("parameter", parameter, "its bounds form no box, so give a list of candidates")
 
 
-def _require_unseen(optimizer: Any, score: Callable[[Floats], Floats], space: Space, pick: Floats) -> None:
+def _require_unseen(
+    optimizer: Any, score: Callable[[Floats], Floats], space: Parameters, pick: Floats
+) -> None:
     """A suggestion may repeat an observed point, but then its scores bear that out."""
     if np.shape(pick) == optimizer._gp.X_train_.shape[1:] and (optimizer._gp.X_train_ == pick).all(1).any():
         scores = score(np.vstack([pick, approx_spread(space, _RIVALS)]))
@@ -210,20 +215,25 @@ def _read(
     rule: Rule | None,
     score: Callable[[Floats], Floats] | None,
     points: ExactArray,
-    space: Space | None,
+    space: Parameters | None,
 ) -> Adapted:
     adapted = read_regressor(optimizer._gp, request, points, space)
     library = replace(adapted.library, name=BayesOpt.name, version=version(BayesOpt.name))
     constraint, outputs, predictions = optimizer.space.constraint, [], adapted.predictions
+    bounds = []
     for index, model in enumerate(() if constraint is None or rule is None else constraint.model):
         part = read_regressor(model, request, points, space)
-        ends = (
-            float(end)
-            for end in (constraint.lb[index], np.broadcast_to(constraint.ub, len(constraint.lb))[index])
-        )
-        low, high = (exact(end) if np.isfinite(end) else None for end in ends)
-        outputs.append(Output(part.surrogate, part.predictions, low, high, name=f"constraint {index}"))
+        ends = constraint.lb[index], np.broadcast_to(constraint.ub, len(constraint.lb))[index]
+        bounds.append((float(ends[0]), float(ends[1])))
+        outputs.append(FurtherOutput(part.surrogate, part.predictions, f"constraint {index}"))
+    constraints = constraints_field(bounds)
     if rule is not None and score is not None and predictions.mean is not None:
         predictions = replace(predictions, scores=score(np.array(points.nearest)))
-        require_scores(rule, predictions, outputs, library.precision)
-    return replace(adapted, library=library, predictions=predictions, outputs=tuple(outputs))
+        require_scores(rule, predictions, outputs, constraints, library.precision)
+    return replace(
+        adapted,
+        library=library,
+        predictions=predictions,
+        outputs=tuple(outputs),
+        composites={"constraints": constraints},
+    )

@@ -14,10 +14,10 @@ from botorch.models.transforms import outcome as outcomes
 
 from certified_gp.auditing.adapters import gpytorch_models
 from certified_gp.auditing.adapters.common import unsupported
-from certified_gp.auditing.adapters.spaces import Space
 from certified_gp.auditing.adapters.torch_calls import library_of
 from certified_gp.auditing.adapters.torch_modules import read_noise
 from certified_gp.auditing.snapshot import Library, Surrogate
+from certified_gp.domains.coordinates import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
@@ -92,7 +92,7 @@ def _checked_output(twin: Any, index: int) -> Any:
     return output
 
 
-def read_output(model: Any, points: Any, space: Space | None, options: Mapping[str, Any]) -> Surrogate:
+def read_output(model: Any, points: Any, space: Parameters | None, options: Mapping[str, Any]) -> Surrogate:
     """Evaluation mode has replaced the model's raw training inputs by the transformed ones."""
     surrogate = gpytorch_models.read_surrogate(model, points, space, options, model.transform_inputs)
     if names := [type(part).__name__ for part in _input_transforms(getattr(model, "input_transform", None))]:

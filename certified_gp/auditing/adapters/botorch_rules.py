@@ -7,14 +7,15 @@ from botorch.acquisition import analytic, logei
 from botorch.acquisition.objective import IdentityMCObjective, ScalarizedPosteriorTransform
 from botorch.sampling import IIDNormalSampler, SobolQMCNormalSampler
 
+from certified_gp.acquisitions.registry import score_of
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
-from certified_gp.auditing.rule import Kind, Rule
+from certified_gp.auditing.rule import Rule
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import Number, exact
 
 # Whatever `min_variance` is, the analytic rules raise variances to this.
 ANALYTIC_FLOOR = 1e-12
-_ANALYTIC: dict[str, Kind] = {
+_ANALYTIC: dict[str, str] = {
     "UpperConfidenceBound": "ucb",
     "PosteriorMean": "ucb",
     "ExpectedImprovement": "ei",
@@ -67,7 +68,9 @@ def rule_of(acquisition: Any) -> Rule:
     elif hasattr(acquisition, "best_f"):
         best = _single(acquisition, "best_f")
     minimize = kind != "feasibility" and not getattr(acquisition, "maximize", True)
-    return Rule(kind, beta=beta, best=best, minimize=minimize, log_scores="Log" in name, name=name)
+    return Rule(
+        score_of({"type": kind, "beta": beta, "best": best, "minimize": minimize}), name, "Log" in name
+    )
 
 
 def _single(acquisition: Any, name: str) -> Number:

@@ -9,12 +9,16 @@ import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction, PosteriorMean
 
+from certified_gp.acquisitions.monte_carlo import MonteCarlo
 from certified_gp.auditing.adapters import botorch_models, botorch_rules
-from certified_gp.auditing.adapters.approx_scores import require_sampled_scores, require_scores
-from certified_gp.auditing.adapters.base import Adapted, Request, Step
+from certified_gp.auditing.adapters.approx_scores import (
+    constraints_field,
+    require_sampled_scores,
+    require_scores,
+)
+from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
 from certified_gp.auditing.adapters.botorch_models import botorch_library, outputs_of, read_output
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
-from certified_gp.auditing.adapters.spaces import Space
 from certified_gp.auditing.adapters.torch_calls import (
     PRECISIONS,
     as_inputs,
@@ -22,8 +26,9 @@ from certified_gp.auditing.adapters.torch_calls import (
     run_library,
     undisturbed,
 )
-from certified_gp.auditing.rule import Rule, Samples
-from certified_gp.auditing.snapshot import Output, Predictions, Surrogate
+from certified_gp.auditing.rule import Rule
+from certified_gp.auditing.snapshot import FurtherOutput, Predictions, Surrogate
+from certified_gp.domains.coordinates import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Number, brief, exact, whole_number
@@ -31,7 +36,7 @@ from certified_gp.numbers.exact.scalars import Number, brief, exact, whole_numbe
 _CHECKED_SCORES = 5
 
 
-def steps(given: Any, request: Request) -> list[Step]:
+def steps(given: Any, request: Request) -> list[LibraryStep]:
     if isinstance(given, AcquisitionFunction):
         return [acquisition_step(given, request)]
     botorch_models.require_supported(given)
@@ -45,10 +50,15 @@ def steps(given: Any, request: Request) -> list[Step]:
     elif count > 1 and (request.rule is not None or not request.predict):
         raise unsupported("multi-output model", given, "say which output is the objective, as output=")
     labels = {index: f"output {index}" * (count > 1) for index in indices}
-    return [Step(partial(_read_model, given, index, request), label=label) for index, label in labels.items()]
+    return [
+        LibraryStep(partial(_read_model, given, index, request), label=label)
+        for index, label in labels.items()
+    ]
 
 
-def _read_model(model: Any, index: int, request: Request, points: ExactArray, space: Space | None) -> Adapted:
+def _read_model(
+    model: Any, index: int, request: Request, points: ExactArray, space: Parameters | None
+) -> Adapted:
     noisy = bool(request.options.get("observation_noise"))
     with undisturbed():
         twin = copy_of(model).eval()
@@ -66,7 +76,7 @@ def _read_model(model: Any, index: int, request: Request, points: ExactArray, sp
     return Adapted(surrogate, library, Predictions(*found))
 
 
-def acquisition_step(acquisition: Any, request: Request) -> Step:
+def acquisition_step(acquisition: Any, request: Request) -> LibraryStep:
     botorch_rules.require_supported(acquisition)
     botorch_models.require_supported(acquisition.model)
     for name in ("observation_noise", "output"):
@@ -83,10 +93,12 @@ def acquisition_step(acquisition: Any, request: Request) -> Step:
             # An analytic rule casts itself and its model to the type of the points that it is given.
             twin.to(request.number_type)
         rule = botorch_rules.rule_of(twin)
-    return Step(partial(_read_rule, twin, rule, request), rule)
+    return LibraryStep(partial(_read_rule, twin, rule, request), rule)
 
 
-def _read_rule(twin: Any, rule: Rule, request: Request, points: ExactArray, space: Space | None) -> Adapted:
+def _read_rule(
+    twin: Any, rule: Rule, request: Request, points: ExactArray, space: Parameters | None
+) -> Adapted:
     with undisturbed():
         models = outputs_of(twin.model.eval())
         inputs = as_inputs(models[0], points)
@@ -112,18 +124,23 @@ def _read_rule(twin: Any, rule: Rule, request: Request, points: ExactArray, spac
     def moments(column: int) -> Predictions:
         return Predictions(*(values[:, column] for values in found[:2]))
 
-    outputs = [Output(surrogates[i], moments(i), *ends, name=f"output {i}") for i, ends in limits.items()]
+    (main, weight), *others = weights.items()
+    further = [*limits, *(i for i, _ in others)]
+    outputs = tuple(FurtherOutput(surrogates[i], moments(i), f"output {i}") for i in further)
+    composites = {
+        "samples": samples.keywords() if samples else {},
+        "constraints": constraints_field(limits.values()),
+    }
     objective = replace(moments(-1), scores=found[2] if found else None)
     if not sampled:
-        require_scores(rule, objective, outputs, library.precision)
-    (main, weight), *others = weights.items()
+        require_scores(rule, objective, outputs, composites["constraints"], library.precision)
     if not others:
-        return Adapted(
-            _scaled(surrogates[main], weight, shift), library, objective, (*outputs,), samples=samples
-        )
-    outputs += [Output(surrogates[i], moments(i), weight=each, name=f"output {i}") for i, each in others]
-    predictions = replace(moments(main), scores=objective.scores)
-    return Adapted(surrogates[main], library, predictions, (*outputs,), weight, shift, samples)
+        return Adapted(_scaled(surrogates[main], weight, shift), library, objective, outputs, composites)
+    by_position = {0: weight, **dict(enumerate((each for _, each in others), 1 + len(limits)))}
+    composites["objective"] = {"weights": by_position, "shift": shift}
+    return Adapted(
+        surrogates[main], library, replace(moments(main), scores=objective.scores), outputs, composites
+    )
 
 
 def _predict(twin: Any, floor: float | None, main: int, batch: Any) -> list[Any]:
@@ -145,7 +162,9 @@ def _predict(twin: Any, floor: float | None, main: int, batch: Any) -> list[Any]
     return [*torch.cat([outputs, objective], dim=-1), scores]
 
 
-def _samples(twin: Any, rule: Rule, baseline: ExactArray | None, inputs: Any, found: list[Floats]) -> Samples:
+def _samples(
+    twin: Any, rule: Rule, baseline: ExactArray | None, inputs: Any, found: list[Floats]
+) -> MonteCarlo:
     """The draws that the scores were just computed with."""
     draws = getattr(twin.sampler, "base_samples", None)
     width = 1 + (0 if baseline is None else len(baseline))
@@ -153,7 +172,9 @@ def _samples(twin: Any, rule: Rule, baseline: ExactArray | None, inputs: Any, fo
         raise UnsupportedModelError(
             f"{rule.name} fails on these points, or has no draws of the expected shape"
         )
-    samples = Samples(ExactArray.of(draws).reshape(-1, width), exact(twin.tau_relu), twin._fat, baseline)
+    samples = MonteCarlo(
+        rule.score, ExactArray.of(draws).reshape(-1, width), exact(twin.tau_relu), twin._fat, baseline
+    )
     top = np.argsort(-found[2])[:_CHECKED_SCORES]
     points = inputs[top][:, None]
     if baseline is not None:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from certified_gp.auditing.adapters.agreement import MISREAD, kernel_values, require_agreement
-from certified_gp.auditing.adapters.base import Adapted, Request, Step
+from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     doubles,
@@ -19,7 +19,7 @@ from certified_gp.auditing.adapters.common import (
     type_name,
     unsupported,
 )
-from certified_gp.auditing.adapters.spaces import Space, encoded
+from certified_gp.auditing.adapters.spaces import encoded
 from certified_gp.auditing.adapters.torch_calls import (
     BATCH,
     COMPARED_POINTS,
@@ -33,6 +33,7 @@ from certified_gp.auditing.adapters.torch_calls import (
 )
 from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise
 from certified_gp.auditing.snapshot import Predictions, Surrogate
+from certified_gp.domains.coordinates import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 
@@ -40,12 +41,12 @@ _INFERENCE = ("__call__", "_get_train_prior_distribution", "_get_test_prior_mean
 _NO_POSTERIOR = ("prior_mode", "skip_posterior_variances")
 
 
-def steps(model: Any, request: Request) -> list[Step]:
+def steps(model: Any, request: Request) -> list[LibraryStep]:
     require_exact_gp(model)
-    return [Step(partial(_read, model, request))]
+    return [LibraryStep(partial(_read, model, request))]
 
 
-def _read(model: Any, request: Request, candidates: ExactArray, space: Space | None) -> Adapted:
+def _read(model: Any, request: Request, candidates: ExactArray, space: Parameters | None) -> Adapted:
     noisy, setting = request.options.get("observation_noise"), gpytorch.settings.fast_pred_var
     # The tutorials predict inside a `with` block, which has usually ended by the time of the audit.
     inferred = setting.is_default() and setting.off() and has_variance_cache(model)
@@ -98,7 +99,7 @@ def require_exact_gp(model: Any) -> None:
 def read_surrogate(
     model: Any,
     inputs: Any,
-    space: Space | None,
+    space: Parameters | None,
     options: Mapping[str, Any],
     transform: Callable[[Any], Any] = lambda points: points,
 ) -> Surrogate:

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from certified_gp import kernels
+from certified_gp.acquisitions import EI
+from certified_gp.acquisitions.constrained import Certainty
 from certified_gp.auditing.adapters.agreement import (
     MISREAD,
     is_solution,
@@ -16,8 +18,8 @@ from certified_gp.auditing.adapters.agreement import (
     probe_points,
     require_agreement,
 )
-from certified_gp.auditing.adapters.approx_scores import require_scores
-from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
+from certified_gp.auditing.adapters.approx_scores import constraints_field, require_scores
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     doubles,
@@ -26,10 +28,11 @@ from certified_gp.auditing.adapters.common import (
     unsupported,
 )
 from certified_gp.auditing.adapters.exact_forms import Columns, weighted
-from certified_gp.auditing.adapters.spaces import Space, choice_axis, encoded, number_axis
+from certified_gp.auditing.adapters.spaces import choice_axis, encoded, number_axis
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import Library, Likelihood, Output, Predictions, Surrogate
-from certified_gp.auditing.space import Axis
+from certified_gp.auditing.snapshot import FurtherOutput, Library, Likelihood, Predictions, Surrogate
+from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Parameter
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import exact
 
@@ -49,20 +52,20 @@ class Optuna(Adapter):
         # Only the number of the trials is read, since their parameters are given.
         return model.search_space.get_normalized_params([None] * len(points), points)
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         name = type(model).__name__
         if name not in ("LogEI", "LogCEI"):
             advice = "the audit reads LogEI and LogCEI, which serve one objective while no other trial runs"
             raise unsupported("rule", model, advice)
         objective, limits = (model, []) if name == "LogEI" else (model._acqf, model._constraints_acqf_list)
-        rule = Rule("feasibility", log_scores=True, name=name)
         # Until a trial is feasible the threshold is −∞, and the library leaves EI out.
-        if np.isfinite(objective._threshold):
-            rule = replace(rule, kind="ei", best=exact(objective._threshold))
+        rule = Rule(
+            EI(objective._threshold) if np.isfinite(objective._threshold) else Certainty(), name, True
+        )
         space = None if request.has_candidates else tuple(self._axes(model))
-        return [Step(partial(_read, model, objective, limits, rule), rule, space=space)]
+        return [LibraryStep(partial(_read, model, objective, limits, rule), rule, space=space)]
 
-    def _axes(self, model: Any) -> Iterable[Axis]:
+    def _axes(self, model: Any) -> Iterable[Parameter]:
         laws: Mapping[str, Any] = model.search_space._optuna_search_space
         values = {name: getattr(law, "choices", None) or (law.low, law.high) for name, law in laws.items()}
         base = {name: each[0] for name, each in values.items()}
@@ -75,7 +78,7 @@ class Optuna(Adapter):
 
 
 def _read(
-    whole: Any, objective: Any, limits: list[Any], rule: Rule, points: ExactArray, space: Space | None
+    whole: Any, objective: Any, limits: list[Any], rule: Rule, points: ExactArray, space: Parameters | None
 ) -> Adapted:
     import torch
 
@@ -83,17 +86,18 @@ def _read(
     with torch.no_grad(), torch.device("cpu"):
         surrogate, predictions = _part(objective, pool, space)
         outputs = [
-            Output(*_part(limit, pool, space), low=exact(limit._threshold), name=f"constraint {index}")
+            FurtherOutput(*_part(limit, pool, space), name=f"constraint {index}")
             for index, limit in enumerate(limits)
         ]
         predictions = replace(predictions, scores=doubles(whole.eval_acqf_no_grad(pool)))
         likelihood = Likelihood(float(objective._gpr.marginal_log_likelihood()), with_constant=False)
-    require_scores(rule, predictions, outputs, "float64")
+    constraints = constraints_field((exact(limit._threshold), None) for limit in limits)
+    require_scores(rule, predictions, outputs, constraints, "float64")
     library = Library(Optuna.name, version("optuna"), "float64", "cholesky", objective._stabilizing_noise)
-    return Adapted(surrogate, library, predictions, tuple(outputs), likelihood=likelihood)
+    return Adapted(surrogate, library, predictions, tuple(outputs), {"constraints": constraints}, likelihood)
 
 
-def _part(rule: Any, pool: Floats, space: Space | None) -> tuple[Surrogate, Predictions]:
+def _part(rule: Any, pool: Floats, space: Parameters | None) -> tuple[Surrogate, Predictions]:
     """One model, in the standardised units that are all that Optuna keeps."""
     import torch
 

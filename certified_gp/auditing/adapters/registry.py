@@ -5,7 +5,7 @@ from typing import Any
 
 from certified_gp.auditing.adapters.arrays import Arrays
 from certified_gp.auditing.adapters.ax_client import Ax
-from certified_gp.auditing.adapters.base import Adapter, Request, Step
+from certified_gp.auditing.adapters.base import Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.bayes_opt_runs import BayesOpt
 from certified_gp.auditing.adapters.common import comes_from, type_name, unsupported
 from certified_gp.auditing.adapters.optuna_rules import Optuna
@@ -22,7 +22,7 @@ class MarginalLikelihoods(Adapter):
     def matches(self, model: Any) -> bool:
         return any(type_name(base).startswith("gpytorch.mlls.") for base in type(model).__mro__)
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         from certified_gp.auditing.adapters import torch_likelihoods
 
         return torch_likelihoods.steps(model, request)
@@ -35,7 +35,7 @@ class BoTorch(Adapter):
     def matches(self, model: Any) -> bool:
         return comes_from(model, "botorch")
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         from certified_gp.auditing.adapters import botorch_steps
 
         return botorch_steps.steps(model, request)
@@ -48,7 +48,7 @@ class GPyTorch(Adapter):
     def matches(self, model: Any) -> bool:
         return comes_from(model, "gpytorch")
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         from certified_gp.auditing.adapters import gpytorch_models
 
         return gpytorch_models.steps(model, request)

@@ -13,7 +13,7 @@ from certified_gp.auditing.adapters.agreement import (
     kernel_values,
     require_agreement,
 )
-from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     attempt,
@@ -26,8 +26,9 @@ from certified_gp.auditing.adapters.common import (
     unsupported,
 )
 from certified_gp.auditing.adapters.scikit_kernels import Translation, name_of, parts_of
-from certified_gp.auditing.adapters.spaces import Space, encoded
+from certified_gp.auditing.adapters.spaces import encoded
 from certified_gp.auditing.snapshot import Library, Likelihood, Precision, Predictions, Solver, Surrogate
+from certified_gp.domains.coordinates import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
@@ -57,8 +58,8 @@ class Scikit(Adapter):
             raise InputError(f"{name}: the columns must be {', '.join(map(repr, fitted_on))}, in that order")
         return points
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
-        return [Step(partial(read_regressor, model, request))]
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
+        return [LibraryStep(partial(read_regressor, model, request))]
 
 
 def require_regressor(model: Any) -> None:
@@ -70,7 +71,7 @@ def require_regressor(model: Any) -> None:
         )
 
 
-def read_regressor(model: Any, request: Request, candidates: ExactArray, space: Space | None) -> Adapted:
+def read_regressor(model: Any, request: Request, candidates: ExactArray, space: Parameters | None) -> Adapted:
     require_regressor(model)
     name, package, solver = _REGRESSORS[type_name(model)]
     fitted = hasattr(model, "X_train_")

@@ -15,7 +15,6 @@ import numpy as np
 from certified_gp.auditing.adapters.common import caught_warnings, doubles
 from certified_gp.auditing.rule import Rule
 from certified_gp.numbers.exact.arrays import Floats
-from certified_gp.numbers.exact.scalars import nearest_float
 
 _NAMES = {"ucb": "LCB", "ei": "EI", "pi": "PI"}
 _UNLIKELY = 1e-6
@@ -27,9 +26,9 @@ _STARTS = 3
 def _arguments(model: Any, rule: Rule) -> dict[str, Any]:
     return {
         "model": model,
-        "y_opt": nearest_float(rule.best or 0),
-        "acq_func": _NAMES[rule.kind],
-        "acq_func_kwargs": {"kappa": nearest_float(rule.kappa or 0), "xi": nearest_float(rule.xi)},
+        "y_opt": rule.approx("best"),
+        "acq_func": _NAMES[rule.score.type],
+        "acq_func_kwargs": {"kappa": rule.approx("kappa"), "xi": rule.approx("xi")},
     }
 
 
@@ -95,7 +94,9 @@ class Replay:
         drifts = [self._drift(rule, pick) if len(ranked) > 1 else 0 for rule in ranked]
         near = max(_STILL, 3 * min(drifts))
         fitting = [rule for rule, drift in zip(ranked, drifts, strict=True) if drift <= near]
-        best, *others = sorted(fitting, key=lambda rule: (self._beaten(rule, pick), rule.kind != previous))
+        best, *others = sorted(
+            fitting, key=lambda rule: (self._beaten(rule, pick), rule.score.type != previous)
+        )
         return replace(best, name="inferred for gp_hedge", alternatives=tuple(others))
 
     def _drift(self, rule: Rule, pick: Floats) -> float:

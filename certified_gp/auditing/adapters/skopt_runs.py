@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp.acquisitions import EI, PI, UCB
 from certified_gp.auditing.adapters.approx_scores import require_scores
-from certified_gp.auditing.adapters.base import Adapted, Adapter, Request, Step
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     caught_warnings,
@@ -19,10 +20,11 @@ from certified_gp.auditing.adapters.common import (
 )
 from certified_gp.auditing.adapters.scikit import read_regressor, require_regressor
 from certified_gp.auditing.adapters.skopt_approx_picks import Replay, scores_of
-from certified_gp.auditing.adapters.spaces import Space, choice_axis, number_axis
+from certified_gp.auditing.adapters.spaces import choice_axis, number_axis
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Deliberate
-from certified_gp.auditing.space import Axis
+from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Parameter
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
@@ -57,7 +59,7 @@ class Skopt(Adapter):
         except (KeyError, IndexError, TypeError, ValueError) as error:
             raise InputError(f"{name}: give points of the optimiser's search space ({error})") from None
 
-    def steps(self, model: Any, request: Request) -> Iterable[Step]:
+    def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         if not _is_result(model) and type_name(model) != _OPTIMIZER:
             raise unsupported("optimiser", model, "it is a subclass, so give its regressor instead")
         if not model.models:
@@ -95,7 +97,7 @@ class _Run:
         points, self.y = (source.x_iters, source.func_vals) if _is_result(source) else (source.Xi, source.yi)
         self.x = source.space.transform(points).astype(float)
 
-    def finished_steps(self) -> Iterator[Step]:
+    def finished_steps(self) -> Iterator[LibraryStep]:
         made = [(model, t) for model in self.models if (t := len(model.X_train_)) < len(self.x)]
         if (pick := self.request.pick) is not None:
             makers = [model for model, t in made if _same(self.x[t], pick)]
@@ -115,7 +117,7 @@ class _Run:
             note = "" if step.is_judged else ", which the stored rule does not seem to have picked"
             yield replace(step, label=f"x_iters[{t}]{note}")
 
-    def next_step(self) -> Step:
+    def next_step(self) -> LibraryStep:
         optimizer, model, given = self.source, self.models[-1], self.request.pick
         twin = copy.copy(optimizer)
         # `ask` may draw a random point, which must leave the user's generator as it was.
@@ -152,7 +154,7 @@ class _Run:
             raise InputError(f"{_CONTRADICTED}, or call update_next()")
         return replace(step, pick=None)
 
-    def _inferred(self, model: Any, pick: Floats) -> Step:
+    def _inferred(self, model: Any, pick: Floats) -> LibraryStep:
         """A result holds no proposals, so the pick itself must show how it was made."""
         rules, replay = self._rules(model, self.names), self._replay(model)
         if not rules:
@@ -167,7 +169,7 @@ class _Run:
         if is_random and (repeat := self._repeating(replay, rules)):
             return self._step(model, repeat, pick, "avoid-duplicates")
         rule = replay.likeliest(rules, pick, self.last_winner)
-        self.last_winner = self.last_winner if rule.alternatives else rule.kind
+        self.last_winner = self.last_winner if rule.alternatives else rule.score.type
         return self._step(model, rule, pick)
 
     def _repeating(self, replay: Replay, rules: list[Rule]) -> Rule | None:
@@ -184,24 +186,24 @@ class _Run:
         best, xi = exact(np.min(self.y[: len(model.X_train_)])), exact(self.settings["xi"])
         for name in names:
             if name == "LCB" and kappa != "inf":
-                rules.append(Rule("ucb", exact(kappa), minimize=True, name=name))
+                rules.append(Rule(UCB(kappa, minimize=True), name))
             elif name in ("EI", "PI"):
-                rules.append(Rule("ei" if name == "EI" else "pi", best=best, xi=xi, minimize=True, name=name))
+                rules.append(Rule((EI if name == "EI" else PI)(best, xi, minimize=True), name))
             elif self.request.rule is None and (self.request.pick is not None or self.space is not None):
                 shown = "LCB with kappa='inf'" if name == "LCB" else name
                 raise UnsupportedModelError(
                     f"the rule {shown} is not supported; give candidates to audit the predictions alone"
                 )
-        stated = [self.request.corrected(rule) for rule in rules if self.request.states(rule.kind)]
+        stated = [self.request.corrected(rule) for rule in rules if self.request.states(rule.score.type)]
         return (
             stated if stated and self.request.pick is not None else list(map(self.request.corrected, rules))
         )
 
     def _step(
         self, model: Any, rule: Rule | None, pick: Floats | None, deliberate: Deliberate | None = None
-    ) -> Step:
+    ) -> LibraryStep:
         read = partial(_read, model, self.request, rule)
-        return Step(read, rule, minimize=True, space=self.space, pick=pick, deliberate=deliberate)
+        return LibraryStep(read, rule, minimize=True, space=self.space, pick=pick, deliberate=deliberate)
 
     def _rounded(self, point: Floats) -> Floats:
         space = self.source.space
@@ -219,7 +221,7 @@ class _Run:
         return rivals
 
     @cached_property
-    def space(self) -> Space | None:
+    def space(self) -> Parameters | None:
         if self.request.has_candidates:
             return None
         if self.source.space.constraint is not None:
@@ -234,7 +236,7 @@ def _same(first: Floats, second: Floats) -> bool:
     return first.shape == second.shape and bool(np.allclose(first, second, rtol=0, atol=1e-12))
 
 
-def _axis(dimension: Any) -> Axis:
+def _axis(dimension: Any) -> Parameter:
     kind = type_name(dimension).removeprefix("skopt.space.space.")
     if kind == "Categorical":
         return choice_axis(dimension.name, dimension.categories, dimension.transform(dimension.categories))
@@ -245,11 +247,11 @@ def _axis(dimension: Any) -> Axis:
 
 
 def _read(
-    model: Any, request: Request, rule: Rule | None, points: ExactArray, space: Space | None
+    model: Any, request: Request, rule: Rule | None, points: ExactArray, space: Parameters | None
 ) -> Adapted:
     adapted = read_regressor(model, request, points, space)
     if rule is None or adapted.predictions.mean is None:
         return adapted
     predictions = replace(adapted.predictions, scores=scores_of(model, rule, points.nearest))
-    require_scores(rule, predictions, (), adapted.library.precision)
+    require_scores(rule, predictions, (), {}, adapted.library.precision)
     return replace(adapted, predictions=predictions)

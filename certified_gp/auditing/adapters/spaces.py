@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from certified_gp.auditing.adapters.common import UnsupportedModelError
-from certified_gp.auditing.space import Axis, Choice, Label, Range, placed
 from certified_gp.domains.box import Box
+from certified_gp.domains.coordinates import Parameters
 from certified_gp.domains.levels import Listed, Steps
+from certified_gp.domains.parameters import Category, Label, Parameter, Range, placed
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact, nearest_float
 
-Space: TypeAlias = tuple[Axis, ...]
 MOST_LABELS = 2000
 _SPREAD_PROBES, _CLOSE_PROBES = 160, 40
 
@@ -28,9 +28,9 @@ def number_axis(name: Any, bounds: Any, reads: Any, log: bool = False, step: Any
     return Range(ends[0], ends[1], (first, last), str(name or ""), log, spacing)
 
 
-def choice_axis(name: Any, labels: Sequence[Any], reads: Any) -> Choice:
+def choice_axis(name: Any, labels: Sequence[Any], reads: Any) -> Category:
     rows = np.array(reads, dtype=float).reshape(len(labels), -1)
-    return Choice(tuple(map(_label, labels)), ExactArray(rows), str(name or ""))
+    return Category(tuple(map(_label, labels)), ExactArray(rows), str(name or ""))
 
 
 def _label(value: Any) -> Label:
@@ -40,11 +40,11 @@ def _label(value: Any) -> Label:
     return value if is_plain else str(value)
 
 
-def space_of(box: Box) -> Space:
+def space_of(box: Box) -> Parameters:
     """For a model that reads the box's own coordinates. A one-hot variable's labels are its columns."""
     groups = {min(group): sorted(group) for group in box.one_hot}
     grouped = {column for group in box.one_hot for column in group}
-    axes: list[Axis] = []
+    axes: list[Parameter] = []
     for column, (low, high) in enumerate(zip(box.low, box.high, strict=True)):
         levels = box.levels.get(column)
         if (group := groups.get(column)) is not None:
@@ -53,11 +53,11 @@ def space_of(box: Box) -> Space:
                     "candidates: in an audit, the columns of a one-hot variable must be adjacent"
                 )
             rows = [[box.high[c] if c == hot else box.low[c] for c in group] for hot in group]
-            axes.append(Choice(tuple(group), ExactArray.of(rows)))
+            axes.append(Category(tuple(group), ExactArray.of(rows)))
         elif column in grouped:
             continue
         elif isinstance(levels, Listed):
-            axes.append(Choice(tuple(map(nearest_float, levels)), levels.values.reshape(-1, 1)))
+            axes.append(Category(tuple(map(nearest_float, levels)), levels.values.reshape(-1, 1)))
         else:
             axes.append(
                 Range(low, high, (low, high), step=levels.step if isinstance(levels, Steps) else None)
@@ -65,9 +65,9 @@ def space_of(box: Box) -> Space:
     return tuple(axes)
 
 
-def approx_inputs(axis: Axis, shares: Floats) -> Floats:
+def approx_inputs(axis: Parameter, shares: Floats) -> Floats:
     """The inputs of the allowed values that lie about these shares of the way along an axis."""
-    if isinstance(axis, Choice):
+    if isinstance(axis, Category):
         count = len(axis.labels)
         return axis.reads.nearest[np.minimum((shares * count).astype(np.intp), count - 1)]
     low, high, first, last = map(nearest_float, (axis.low, axis.high, *axis.reads))
@@ -82,16 +82,16 @@ def approx_inputs(axis: Axis, shares: Floats) -> Floats:
     return inputs
 
 
-def approx_spread(space: Space, count: int) -> Floats:
+def approx_spread(space: Parameters, count: int) -> Floats:
     """A Latin hypercube, which is the same at every call."""
     random = np.random.default_rng(0)
     shares = [(random.permutation(count) + random.random()) / count for _ in space]
     return np.hstack([approx_inputs(axis, each) for axis, each in zip(space, shares, strict=True)])
 
 
-def approx_probes(space: Space, pick: Floats | None) -> Floats:
+def approx_probes(space: Parameters, pick: Floats | None) -> Floats:
     """Where the library is asked for predictions: all over the space, and at many distances from the pick."""
-    labels = max((len(axis.labels) for axis in space if isinstance(axis, Choice)), default=0)
+    labels = max((len(axis.labels) for axis in space if isinstance(axis, Category)), default=0)
     spread = approx_spread(space, max(_SPREAD_PROBES, min(labels, MOST_LABELS)))
     if pick is None:
         return _distinct(spread)
@@ -108,11 +108,11 @@ def _distinct(points: Floats) -> Floats:
     return points[np.sort(np.unique(points, axis=0, return_index=True)[1])]
 
 
-def require_inside(space: Space, pick: Floats) -> None:
+def require_inside(space: Parameters, pick: Floats) -> None:
     """Rounding, in float32 too, may have left a pick just outside."""
     for axis, columns in placed(space):
         given = pick[columns]
-        if isinstance(axis, Choice):
+        if isinstance(axis, Category):
             gap, size = np.abs(axis.reads.nearest - given).max(axis=1).min(), np.abs(axis.reads.nearest).max()
         else:
             first, last = map(nearest_float, axis.reads)
@@ -135,17 +135,17 @@ def _approx_level_near(axis: Range, value: float) -> float:
 
 
 def encoded(
-    space: Space | None,
+    space: Parameters | None,
     encode: Callable[[Floats], Floats],
     sources: Sequence[int],
     precision: str = "float64",
-) -> Space | None:
+) -> Parameters | None:
     """The space as the kernel reads it. Column j of `encode`'s result depends on input `sources[j]` alone."""
     if space is None:
         return None
     base = approx_spread(space, 1)
 
-    def through(axis: Axis, columns: slice) -> Axis:
+    def through(axis: Parameter, columns: slice) -> Parameter:
         targets = [target for target, source in enumerate(sources) if columns.start <= source < columns.stop]
 
         def image(inputs: Any) -> Floats:
@@ -155,7 +155,7 @@ def encoded(
 
         if isinstance(axis, Range) and len(targets) > 1:
             axis = _as_choice(axis, columns.start)
-        if isinstance(axis, Choice):
+        if isinstance(axis, Category):
             return replace(axis, reads=ExactArray(image(axis.reads.nearest)))
         ends = np.array([[nearest_float(end)] for end in axis.reads])
         inputs = np.vstack([ends, approx_inputs(axis, np.array([0.137, 0.571]))])
@@ -178,7 +178,7 @@ def _is_rising_line(inputs: Floats, reads: Floats, precision: str) -> bool:
     return bool(slope > 0 and np.abs(reads[0] + slope * (inputs - inputs[0]) - reads).max() <= room)
 
 
-def _as_choice(axis: Range, column: int) -> Choice:
+def _as_choice(axis: Range, column: int) -> Category:
     """A column that a categorical kernel reads."""
     count = 1 if axis.low == axis.high else axis.step and int((axis.high - axis.low) / axis.step) + 1
     if not count or count > MOST_LABELS:

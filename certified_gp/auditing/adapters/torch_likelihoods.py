@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from certified_gp.auditing.adapters import gpytorch_models
-from certified_gp.auditing.adapters.base import Adapted, Request, Step
+from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     attempt,
@@ -17,14 +17,14 @@ from certified_gp.auditing.adapters.common import (
     doubles,
     unsupported,
 )
-from certified_gp.auditing.adapters.spaces import Space
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS, as_inputs, copy_of, library_of, undisturbed
 from certified_gp.auditing.snapshot import Library, Likelihood, Predictions, Surrogate
+from certified_gp.domains.coordinates import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 
 
-def steps(given: Any, request: Request) -> list[Step]:
+def steps(given: Any, request: Request) -> list[LibraryStep]:
     """One for each output. `SumMarginalLogLikelihood` is the mean of its members' values."""
     if request.has_candidates or request.rule is not None:
         raise InputError("a likelihood takes no candidates and no rule; give its .model to audit a pick")
@@ -33,7 +33,7 @@ def steps(given: Any, request: Request) -> list[Step]:
     return [replace(step, label=f"output {index}" * (len(found) > 1)) for index, step in enumerate(found)]
 
 
-def _steps(likelihood: Any, request: Request) -> list[Step]:
+def _steps(likelihood: Any, request: Request) -> list[LibraryStep]:
     if type(likelihood) is not gpytorch.mlls.ExactMarginalLogLikelihood:
         advice = "the audit reads ExactMarginalLogLikelihood, and SumMarginalLogLikelihood of those"
         raise unsupported("likelihood", likelihood, advice)
@@ -56,7 +56,7 @@ def _steps(likelihood: Any, request: Request) -> list[Step]:
         twin.eval()
     pool = doubles(inputs.reshape(-1, *inputs.shape[-2:])[0])
 
-    def read(index: int, points: ExactArray, space: Space | None) -> Adapted:
+    def read(index: int, points: ExactArray, space: Parameters | None) -> Adapted:
         with undisturbed():
             surrogate, library = _output(twin.model, index, points, request)
         reported = (
@@ -66,7 +66,7 @@ def _steps(likelihood: Any, request: Request) -> list[Step]:
             surrogate, replace(library, error=error, warnings=caught), Predictions(), likelihood=reported
         )
 
-    return [Step(partial(read, index), pool=pool) for index in range(inputs.shape[:-2].numel())]
+    return [LibraryStep(partial(read, index), pool=pool) for index in range(inputs.shape[:-2].numel())]
 
 
 def _evaluate(twin: Any) -> Floats:

@@ -1,17 +1,17 @@
 """The posterior and the scores in plain floats, with gradients. They guide searches, and prove nothing."""
 
 from collections.abc import Callable
-from math import log, pi, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.acquisitions import PI, UCB, Acquisition
-from certified_gp.acquisitions.improvement import Improvement
+from certified_gp.acquisitions.score import ApproxMarginal, Score
+from certified_gp.domains.domain import Space
 from certified_gp.gp.model import ConditionedGP
 from certified_gp.gp.rungs.float_factor import rough_inverse_factor
+from certified_gp.judging.model import Model, Output
 from certified_gp.kernels.approx import against
-from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import finite, nearest_float
 
 
@@ -57,46 +57,64 @@ class ApproxPosterior:
         covariance: Floats = against(self._definition, others)(points).cross - first @ second.T
         return covariance
 
-    def score(self, acquisition: Acquisition, added: float = 0) -> Callable[[Floats], tuple[Floats, Floats]]:
-        """From points to their keys and the keys' gradients. The key is log EI, log PI, or centred UCB.
 
-        An acquisition that has a `best` must have been given it.
-        """
-        sign = acquisition.sign
-        start = nearest_float(acquisition.gain(self.origin)) if isinstance(acquisition, Improvement) else 0
-        kappa = nearest_float(acquisition.coefficient_bounds().high) if isinstance(acquisition, UCB) else None
-        rule = _log_probability if isinstance(acquisition, PI) else _log_improvement
+class ApproxScore:
+    """From points of a space to their heights or, if the score `has_slopes`, to those and their gradients."""
 
-        def score(points: Floats) -> tuple[Floats, Floats]:
-            shift, variance, pull = self.moments(points)
-            gain, s = start + sign * shift, np.sqrt(variance + added)
-            key, by_gain, by_s = (
-                rule(gain, s) if kappa is None else (gain + kappa * s, np.ones(len(s)), kappa)
+    def __init__(self, model: Model, score: Score, space: Space) -> None:
+        self._score, self._space = score, space
+        self._outputs = {
+            j: _ApproxOutput(model.outputs[j], space.box_of(j).dimension, score.anchors.get(j))
+            for j in score.outputs
+        }
+
+    def __call__(self, points: Floats) -> Floats | tuple[Floats, Floats]:
+        found = {j: output.at(self._space.approx_read_by(j, points)) for j, output in self._outputs.items()}
+        heights, slopes = self._score.approx_heights({j: marginal for j, (marginal, _) in found.items()})
+        if not self._score.has_slopes:
+            return heights
+        first, *others = (self._space.approx_pulled_back(j, found[j][1](*slopes[j])) for j in slopes)
+        return heights, sum(others, first)
+
+
+class _ApproxOutput:
+    def __init__(self, output: Output, dimension: int, anchors: ExactArray | None) -> None:
+        self._posterior, self._added = ApproxPosterior(output.level, dimension), float(output.added.nearest)
+        self._slopes = None if output.slopes is None else output.slopes.nearest
+        self._anchors = None
+        if anchors is not None:
+            lower, self._whiten = _rough_factor(self._posterior.covariance(anchors.nearest, anchors.nearest))
+            self._anchor_loadings = np.column_stack(
+                [self.at(anchors.nearest)[0].shift, lower, np.zeros(len(lower))]
             )
-            return key, pull(sign * by_gain, by_s / (2 * s))
+            self._anchors = anchors.nearest
 
-        return score
+    def at(self, points: Floats) -> tuple[ApproxMarginal, Callable[[Floats, Floats], Floats]]:
+        """The marginal, and the gradient of a · mean + b · deviation as a function of a and b."""
+        shift, variance, pull = self._posterior.moments(points)
+        shift, s = (
+            shift if self._slopes is None else shift + points @ self._slopes,
+            np.sqrt(variance + self._added),
+        )
+
+        def gradient(a: Floats, b: Floats) -> Floats:
+            found = pull(a, b / (2 * s))
+            return found if self._slopes is None else found + a[:, None] * self._slopes
+
+        if self._anchors is None:
+            return ApproxMarginal(shift, s, self._posterior.origin), gradient
+        shared = self._posterior.covariance(points, self._anchors) @ self._whiten
+        loadings = np.column_stack(
+            [shift, shared, np.sqrt(np.maximum(s * s - (shared * shared).sum(axis=1), 0))]
+        )
+        return ApproxMarginal(shift, s, self._posterior.origin, loadings, self._anchor_loadings), gradient
 
 
-def _log_improvement(gain: Floats, s: Floats) -> tuple[Floats, Floats, Floats]:
-    """log EI, and its derivatives in the gain and in s."""
-    from scipy.special import erfcx
-
-    u = gain / s
-    x = np.abs(u)
-    mills, log_density = erfcx(x / sqrt(2)) * sqrt(pi / 2), -0.5 * (x * x + log(2 * pi))
-    tail = np.where(x < 1e4, 1 - x * mills, 1 / (x * x))
-    # Below 0, the density is left out of Φ, φ and h alike, so that nothing underflows.
-    positive = u > 0
-    density = np.exp(log_density * positive)
-    improvement = s * (tail * density + u * positive)
-    cdf = np.where(positive, 1 - mills * density, mills)
-    return np.log(improvement) + log_density * ~positive, cdf / improvement, density / improvement
-
-
-def _log_probability(gain: Floats, s: Floats) -> tuple[Floats, Floats, Floats]:
-    from scipy.special import erfcx, log_ndtr
-
-    u = gain / s
-    slope = sqrt(2 / pi) / (erfcx(-u / sqrt(2)) * s)
-    return log_ndtr(u), slope, -slope * u
+def _rough_factor(covariance: Floats) -> tuple[Floats, Floats]:
+    """A Cholesky factor L, with a column of zeros wherever the pivot is lost in rounding, and L⁻ᵀ."""
+    lower, rest = np.zeros_like(covariance), covariance.copy()
+    for j in range(len(rest)):
+        if rest[j, j] > 1e-12 * abs(covariance[j, j]):
+            lower[j:, j] = rest[j:, j] / np.sqrt(rest[j, j])
+            rest -= np.outer(lower[:, j], lower[:, j])
+    return lower, np.linalg.pinv(np.nan_to_num(lower), rcond=1e-12).T

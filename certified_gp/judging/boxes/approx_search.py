@@ -21,7 +21,8 @@ class LocalSearch:
     """`score` maps a row for each point to the scores or, with `gradient`, to the scores and their gradients.
 
     `rates` says for each column how fast the score can change, as one over a length. A climb ends once its
-    next step promises less than `precision`.
+    next step promises less than `precision`. `spend` is told each number of points that were scored and of
+    curvature estimates that were updated, and all climbing ends once it answers False.
     """
 
     def __init__(
@@ -32,9 +33,10 @@ class LocalSearch:
         gradient: bool = False,
         rates: Floats | None = None,
         precision: float = 1e-9,
+        spend: Callable[[int, int], bool] = lambda points, updates: True,
     ) -> None:
         self._score, self._has_gradient, self._precision = score, gradient, precision
-        self._axes = axes_of(box)
+        self._axes, self._spend = axes_of(box), spend
         self._smooth = [place for place, axis in enumerate(self._axes) if isinstance(axis, Continuous)]
         self._columns = [self._axes[place].columns[0] for place in self._smooth]
         self._first, self._last = np.array([[axis.first, axis.last] for axis in self._axes]).T
@@ -82,7 +84,8 @@ class LocalSearch:
         together = max(_MATRIX_ENTRIES // max(len(self._smooth), 1) ** 2, 1)
         for _ in range(_SWEEPS):
             for top in range(0, len(positions) if self._smooth else 0, together):
-                self._ascend(positions[top : top + together])
+                if self._spend(0, 0):
+                    self._ascend(positions[top : top + together])
             values = self._values(positions)
             if not self._try_neighbours(positions, values):
                 break
@@ -140,6 +143,8 @@ class LocalSearch:
                 radii, inverses = radii[going], inverses[going]
                 if not len(live):
                     return
+            if not self._spend(len(live) * (1 if self._has_gradient else count + 1), len(live)):
+                break
             trial = positions[live]
             trial[:, smooth] = there = np.minimum(np.maximum(here + direction * units, first), last)
             new_values, new_slopes = self._slopes(trial)
@@ -165,6 +170,8 @@ class LocalSearch:
             for _ in range(count.bit_length()):
                 few = count <= _FEW_VALUES or len(axis.columns) > 1
                 options = np.arange(count)[None] if few else positions[:, place, None] + [*jumps, *-jumps]
+                if not self._spend(len(rows) * options.shape[1], 0):
+                    return False
                 trials = np.repeat(positions[:, None], options.shape[1], axis=1)
                 trials[:, :, place] = np.clip(options, 0, axis.last)
                 found = self._values(trials.reshape(-1, len(self._axes))).reshape(len(rows), -1)

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from certified_gp.acquisitions import PI, UCB, Acquisition
-from certified_gp.domains.box import Box
-from certified_gp.gp.model import ConditionedGP, required
+from certified_gp.gp.model import required
 from certified_gp.gp.posterior import LONG_HISTORY
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.search import Proof
 from certified_gp.judging.evidence.runs import SearchEvidence
+from certified_gp.judging.question import BoxQuestion
+from certified_gp.judging.shortfall import Shortfall
 from certified_gp.numbers.arithmetic.float_rounding import outward
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import exact, exact_text, floor_log, nearest_float
@@ -25,14 +25,13 @@ ROOM = Fraction(1, 128)
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """`value` encloses the maximum, and `x` scores at least its low end."""
+    """`value` encloses the maximum, and `x` scores at least its low end.
 
-    conditioned: ConditionedGP
-    acquisition: Acquisition
-    box: Box
-    added: Fraction
-    tolerance: Fraction
+    `shortfall` is that of `x`, with room for printing, so it is what a checker can verify.
+    """
+
     status: Status
+    shortfall: Shortfall
     x: tuple[Fraction, ...]
     value: Enclosure
     log_value: Enclosure | None
@@ -40,20 +39,25 @@ class Claim:
     bits: int
 
     @classmethod
-    def of(cls, scorer: Scorer, witness: Scored, proof: Proof, tolerance: Fraction) -> Self:
-        """For a point of the box, and a proof of a finite height."""
-        allowed, rule = scorer.in_heights(tolerance).low, scorer.acquisition
+    def of(cls, scorer: Scorer, witness: Scored, proof: Proof, tolerance: Fraction) -> Self | None:
+        """For a point of the box. None if the maximum has no finite bounds."""
+        score = scorer.score
+        if proof.height == math.inf or not (score.is_nonnegative or witness.low > -math.inf):
+            return None
         margin = nearest_float(scorer.in_heights(min(tolerance, Fraction(1, 100))).low / 2**20)
         low = float(outward(np.array([witness.low - margin]), -1)[0])
-        high = float(outward(np.array([proof.height + margin]), 1)[0])
-        high = min(high, 0) if isinstance(rule, PI) else high
+        # Outward from −∞ is NaN, and every double is above it.
+        high = float(outward(np.array([max(proof.height, -1e300) + margin]), 1)[0])
+        high = min(high, 0) if score.is_probability else high
         heights = Enclosure(Fraction(low), Fraction(high)) if low > -math.inf else None
-        close = heights is not None and heights.width <= allowed * (1 - ROOM / 8)
-        status = Status.COMPLETE if close else Status.ACQUISITION_INCONCLUSIVE
-        found = (witness.x, scorer.scores(low, high), heights if rule.is_nonnegative else None)
-        return cls(
-            scorer.conditioned, rule, scorer.box, scorer.added, tolerance, status, *found, proof, scorer.bits
+        shortfall = Shortfall() if heights is None else Shortfall(high=heights.width / (1 - ROOM / 8))
+        status = (
+            Status.COMPLETE
+            if shortfall.is_within(scorer.in_heights(tolerance))
+            else Status.ACQUISITION_INCONCLUSIVE
         )
+        value, logarithm = score.scores(low, high, scorer.origins), heights if score.is_nonnegative else None
+        return cls(status, shortfall, witness.x, value, logarithm, proof, scorer.bits)
 
     def result(self) -> dict[str, Any]:
         # A large prior mean can use up many digits, and the rounding must stay far below the width.
@@ -67,27 +71,26 @@ class Claim:
             "log_value": None if self.log_value is None else self.log_value.to_json(24),
         }
 
-    def certificate(self) -> dict[str, Any]:
-        model, rule, proof = self.conditioned, self.acquisition, self.proof
-        evidence = SearchEvidence(long=len(model.x) >= LONG_HISTORY)
+    def certificate(self, question: BoxQuestion) -> dict[str, Any]:
+        """For a score that the checker knows."""
+        [(position, rule)], proof = question.score.factors() or [], self.proof
+        output = question.model.outputs[position]
+        model, evidence = output.level, SearchEvidence(long=len(output.x) >= LONG_HISTORY)
         evidence.listed(required(model.observed), [self.bits])
-        parameters = rule.to_dict()
-        if isinstance(rule, UCB) and isinstance(rule.square, Fraction):
-            parameters["beta"] = exact_text(rule.square)
         return {
             "format": "certified-gp/certificate/1",
             "problem": {
                 "format": "certified-gp/box/1",
-                "box": self.box.to_dict(),
+                "box": question.domain.box.to_dict(),
                 "kernel": model.gp.kernel.to_dict(),
                 "mean": exact_text(exact(model.gp.mean)),
                 "noise_variance": model.gp.noise_variance.to_json(),
                 "x": model.x.to_json(),
                 "y": model.y.to_json(),
-                "acquisition": parameters,
+                "acquisition": rule.stored(),
                 "minimize": rule.minimize,
-                "added_variance": exact_text(self.added),
-                "tolerance": exact_text(self.tolerance),
+                "added_variance": exact_text(output.added.at()),
+                "tolerance": exact_text(question.tolerance or Fraction(0)),
             },
             "result": self.result(),
             "evidence": {

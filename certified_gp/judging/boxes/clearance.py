@@ -11,7 +11,7 @@ import numpy as np
 
 from certified_gp import kernels
 from certified_gp.judging.boxes.interpolation import BITS
-from certified_gp.judging.boxes.scoring import Scorer
+from certified_gp.judging.boxes.outputs import BoxOutput
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, U, above
 from certified_gp.numbers.exact.arrays import Floats
@@ -25,24 +25,24 @@ _SMALLEST_CELL = 2.0**-60
 class Clearance:
     """The rough part of the kernel is at most e^−`depth` of k(x, x) between a cell and any observation."""
 
-    def __init__(self, scorer: Scorer, precision: float) -> None:
-        """For a scorer that `is_rough`. The rough part may add about `precision` prior deviations."""
-        self._features, self._sites = scorer.features, scorer.conditioned.x.nearest
+    def __init__(self, output: BoxOutput, precision: float) -> None:
+        """For an output that `is_rough`. The rough part may add about `precision` prior deviations."""
+        self._features, self._sites = output.features, output.conditioned.x.nearest
         leaves = (
-            leaf for leaf in scorer.conditioned.gp.kernel.leaves() if isinstance(leaf, kernels.Stationary)
+            leaf for leaf in output.conditioned.gp.kernel.leaves() if isinstance(leaf, kernels.Stationary)
         )
         self._leaves = [
             list(
-                zip(leaf.columns(scorer.box.dimension), leaf.lengthscales(scorer.box.dimension), strict=True)
+                zip(leaf.columns(output.box.dimension), leaf.lengthscales(output.box.dimension), strict=True)
             )
             for leaf in leaves
         ]
         self.parts = len(self._leaves)
-        gain, deviation = Fraction(scorer.inverse_size or 0), scorer.deviation.high
+        gain, deviation = Fraction(output.inverse_size or 0), output.deviation.high
         excess = 8 * gain * deviation / Fraction(max(precision, 1e-12)) ** 2
         self.depth = math.ceil(0.7 * (floor_log(excess + 1, 2) + 1))
         with working_precision(BITS):
-            leak = ball(gain * scorer.variance) * arb(-self.depth).exp()
+            leak = ball(gain * output.variance) * arb(-self.depth).exp()
             self._rough_error = 2 * (2 * ball(deviation) * leak).sqrt() + 2 * leak
 
     @np.errstate(all="ignore")

@@ -28,28 +28,30 @@ class FarCells:
     @classmethod
     def below(cls, target: float, scorer: Scorer, cells: Cells, rates: Floats) -> Self | None:
         """The reach at which no far point is above `target`, if there is one that is short enough."""
-        box = scorer.box
+        if scorer.score.outputs != (0,) or scorer.score.anchors:
+            return None
+        box, output = scorer.box, scorer.outputs[0]
         columns = [axis.columns[0] for axis in cells.axes if not isinstance(axis, OneHot)]
         sides = {column: float(box.high[column] - box.low[column]) for column in columns}
         roomy = [column for column in columns if sides[column] * rates[column] > _ROOMY]
-        if not roomy or not scorer.features.is_mixture or scorer.inverse_size is None:
+        if not roomy or not output.features.is_mixture or output.inverse_size is None:
             return None
-        shifts = np.ldexp(float(scorer.deviation.low), -np.arange(60))
-        heights = scorer.within(shifts)
+        shifts = np.ldexp(float(output.deviation.low), -np.arange(60))
+        heights = scorer.score.heights({0: output.near_prior(shifts)}, 1)
         if not heights[-1] <= target:
             return None
         allowed, reach = int(np.argmax(heights <= target)), {}
         with working_precision(64):
-            weight = ball(scorer.fit).sqrt() * scorer.inverse_size * SLACK
+            weight = ball(output.fit).sqrt() * output.inverse_size * SLACK
             for column in columns:
                 distance = 3 / rates[column] if rates[column] else np.inf
                 while distance < sides[column]:
-                    shift = weight * scorer.features.at_gap({column: Fraction(distance)})
+                    shift = weight * output.features.at_gap({column: Fraction(distance)})
                     if above(enclosure(shift).high) <= shifts[allowed]:
                         reach[column] = float(distance)
                         break
                     distance *= 1.25
-        return cls(reach, float(heights[allowed]), scorer.conditioned.x.nearest) if reach else None
+        return cls(reach, float(heights[allowed]), output.conditioned.x.nearest) if reach else None
 
     def among(self, cells: Cells) -> Mask:
         """Which cells hold only far points."""

@@ -32,8 +32,7 @@ class Remainder(NamedTuple):
     """One number, or one for each vertex."""
 
 
-ONLY_VERTICES = Remainder(0, 0)
-"""For cells whose only points are their vertices."""
+NO_REMAINDER = Remainder(0, 0)
 
 
 class Features:
@@ -47,6 +46,7 @@ class Features:
         }
         self.is_mixture = all(isinstance(leaf, _MIXTURES) for leaf in leaves)
         self.is_rough = self.is_mixture and any(isinstance(k, kernels.Matern) and k.nu < 1 for k in leaves)
+        self.has_one_variance = not any(isinstance(leaf, kernels.Polynomial) for leaf in leaves)
         self._rates = _gaussian_rates(kernel, dimension)
         self._along: dict[tuple[int, Fraction], arb] = {}
 
@@ -68,7 +68,7 @@ class Features:
     def remainder(self, widths: dict[int, Fraction]) -> Remainder | None:
         """For cells that are at most this wide in these columns, and have only their ends in the others."""
         if not widths:
-            return ONLY_VERTICES
+            return NO_REMAINDER
         if not self.is_mixture:
             return None
         with working_precision(BITS):

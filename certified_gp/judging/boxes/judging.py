@@ -1,110 +1,83 @@
-"""One pick against a whole box: proved within a tolerance, proved beaten by a witness, or undecided."""
+"""A pick against a whole space (proofs/audit.md, lemma U9), or the search for a pick."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Literal
 
 import numpy as np
 
-from certified_gp.acquisitions import Acquisition
 from certified_gp.domains.axes import approx_doubles
-from certified_gp.domains.box import Box
-from certified_gp.gp.model import ConditionedGP
+from certified_gp.domains.coordinates import Point
 from certified_gp.judging.boxes.claim import ROOM, Claim
-from certified_gp.judging.boxes.effort import ADVICE, amount, reporter
 from certified_gp.judging.boxes.scoring import Scored, Scorer
-from certified_gp.judging.boxes.search import MEMORY, Ending, Goal, prove
+from certified_gp.judging.boxes.search import Goal, prove
 from certified_gp.judging.boxes.witnesses import Witnesses
+from certified_gp.judging.effort import ADVICE, BUDGET, Effort, Ending, reporter
+from certified_gp.judging.judgement import Judgement
+from certified_gp.judging.question import BoxQuestion
+from certified_gp.judging.shortfall import ZERO, Shortfall, finite_ends
 from certified_gp.numbers.arithmetic.float_rounding import below
-from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.errors import located
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import exact
 
-BUDGET = 2_000_000
 _AFTER_A_MISS = 1 / 32  # of the budget, which can then only tighten δ
-_ZERO = Fraction(0)
+_LEAST_LOCAL_SEARCH = 300_000
 
 
-@dataclass(frozen=True, eq=False)
-class Judgement:
-    """δ is how far the pick's score is below the maximum, and log δ is the logarithm of their ratio.
-
-    Both count the pick as a point of the box, so neither is negative. `maximum` and `delta` are None only for
-    a kernel that no theorem makes PSD. `log_delta` also needs a pick with a proved positive EI or PI.
-    `is_local_maximum` is a guess: it says that a climb from the pick gains less than the tolerance.
-    """
-
-    verdict: Literal["within-tolerance", "miss", "undecided"]
-    pick_value: Enclosure
-    best_x: tuple[Fraction, ...]
-    best_value: Enclosure
-    maximum: Enclosure | None
-    delta: Enclosure | None
-    log_delta: Enclosure | None
-    least_delta: Fraction
-    least_log_delta: Fraction
-    is_local_maximum: bool
-    work: int
-    message: str
-    claim: Claim | None = field(repr=False)
-    """It has a `certificate()`. Its point is the pick, if that is in the box and within the tolerance."""
-
-
-def judge(
-    posterior: ConditionedGP,
-    acquisition: Acquisition,
-    box: Box,
-    pick: Any,
-    tolerance: Any = Fraction(1, 100),
-    *,
-    hints: Any = None,
-    budget: Any = None,
-    added_variance: Any = 0,
-    progress: bool | Callable[[float, float, int], Any] = False,
-) -> Judgement:
-    """`hints` are further points to try. With a `budget` of 0, only the local search is made."""
-    tolerance, budget = amount("tolerance", tolerance), amount("budget", BUDGET if budget is None else budget)
-    scorer = Scorer(posterior, acquisition, box, amount("added_variance", added_variance))
-    with located("the pick"):
-        point = box.point(pick)
-    witnesses, allowed = Witnesses(scorer, tolerance), scorer.in_heights(tolerance)
-    starts = np.reshape([] if hints is None else hints, (-1, box.dimension)).astype(np.float64)
-    points, heights = witnesses.explore(approx_doubles(box.nearest(point))[None], starts)
-    [picked] = witnesses.begin(points, heights, [point])
-
-    def beats_pick(rival: Scored) -> bool:
-        return _lead(rival.low, picked.high) > allowed.high
+def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:
+    space, pick, tolerance = question.domain, question.pick, question.tolerance or ZERO
+    scorer, progress = Scorer(question.model, question.score, space), reporter(effort.progress)
+    # A budget of 0 still looks for a miss, so the local search always has one.
+    local_budget = max(effort.budget, _LEAST_LOCAL_SEARCH if pick is None else BUDGET)
+    witnesses = Witnesses(scorer, question.model, tolerance, local_budget, progress)
+    allowed, nearest = scorer.in_heights(tolerance), [] if pick is None else [space.nearest(pick)]
+    if effort.proved is None:
+        starts = np.array(list(map(approx_doubles, nearest))).reshape(-1, space.box.dimension)
+        points, rough = witnesses.explore(starts, effort.hints)
+        guesses = witnesses.leading(points, rough)
+    else:
+        guesses, rough = [effort.proved.x], np.array([-math.inf])
+    picked = None
+    if pick is None:
+        witnesses.begin(guesses, [])
+    else:
+        picked, *rounded = witnesses.begin(guesses, list(dict.fromkeys([pick, *nearest])))
+        if rounded and Shortfall.between(picked.ends, rounded[0].ends).is_within(allowed) is False:
+            raise InputError(
+                "chosen: the pick is outside the box. It is near an allowed point, but scores more than that "
+                "point by over the tolerance, so it is no rounding of it"
+            )
+        witnesses.best = max([*(rounded or [picked]), witnesses.best], key=lambda item: item.low)
 
     def aim(best: Scored) -> Goal:
-        low, share = (best.low, _AFTER_A_MISS) if beats_pick(best) else (picked.low, 1)
-        return Goal(
-            below(Fraction(low) + allowed.low * (1 - ROOM)) if low > -math.inf else low, share * budget
-        )
+        low, share = best.low, 1.0
+        if picked is not None:
+            missed = Shortfall.between((exact(best.low), math.inf), picked.ends).is_within(allowed) is False
+            low, share = (best.low, _AFTER_A_MISS) if missed else (picked.low, 1)
+        target = below(Fraction(low) + allowed.low * (1 - ROOM)) if low > -math.inf else low
+        return Goal(target, share * effort.budget)
 
-    proof = prove(scorer, witnesses, aim, MEMORY, reporter(progress))
-    best, top = witnesses.best if witnesses.best.low > picked.high else picked, max(proof.height, picked.high)
-    within = _lead(proof.height, picked.low) <= allowed.low
-    pick_value, best_value = scorer.scores(picked.low, picked.high), scorer.scores(best.low, best.high)
-    least_delta = max(best_value.low - pick_value.high, _ZERO)
-    least_log_delta = Fraction(max(_lead(best.low, picked.high), 0)) if acquisition.is_nonnegative else _ZERO
-    maximum = delta = log_delta = claim = None
-    if top < math.inf:
-        maximum = scorer.scores(best.low, top)
-        delta = Enclosure(least_delta, maximum.high - pick_value.low)
-        claim = Claim.of(scorer, picked if within and point in box else witnesses.best, proof, tolerance)
-        if acquisition.is_nonnegative and picked.low > -math.inf:
-            log_delta = Enclosure(least_log_delta, Fraction(_lead(top, picked.low)))
+    proof = effort.proved.proof if effort.proved else prove(scorer, witnesses, aim, effort.memory, progress)
+    best, own = witnesses.best, picked or witnesses.best
+    top = exact(best.low), exact(proof.height)
+    shortfall = Shortfall.between(top, own.ends)
+    is_allowed = nearest == [own.x]
+    claim = Claim.of(scorer, own if is_allowed and shortfall.is_within(allowed) else best, proof, tolerance)
+    if picked is None and claim is not None:
+        shortfall = claim.shortfall
+    advice = ADVICE.get(proof.ending, ADVICE[Ending.PRECISION])
+    if not question.score.has_tight_ceiling and proof.ending is not Ending.SCORE:
+        advice = f"{advice} {ADVICE[Ending.SCORE]}"
+    is_logarithm = question.score.is_nonnegative
     return Judgement(
-        "miss" if beats_pick(best) else "within-tolerance" if within else "undecided",
-        *(pick_value, best.x, best_value, maximum, delta, log_delta, least_delta, least_log_delta),
-        bool(heights[0] - picked.high <= allowed.high),
-        math.ceil(scorer.work),
-        "" if within or beats_pick(best) else ADVICE.get(proof.ending, ADVICE[Ending.PRECISION]),
-        claim,
+        own.x,
+        shortfall,
+        allowed,
+        delta=shortfall.in_scores(top) if is_logarithm else None,
+        log_score=finite_ends(*own.ends) if is_logarithm else None,
+        best=best.x if best.low > own.high else own.x,
+        is_local_maximum=float(rough[0]) - own.high <= allowed.high if question.score.has_slopes else None,
+        why_open=advice * (shortfall.is_within(allowed) is None),
+        work=math.ceil(scorer.work),
+        claim=claim,
+        question=question,
     )
-
-
-def _lead(first: float, second: float) -> Fraction | float:
-    """The exact difference of two heights. It may be infinite, or NaN, which fails every test."""
-    return Fraction(first) - Fraction(second) if math.isfinite(first - second) else first - second

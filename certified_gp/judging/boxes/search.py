@@ -2,25 +2,24 @@
 
 import math
 from collections.abc import Callable
-from enum import StrEnum
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling
 from certified_gp.domains.axes import Continuous, approx_points, axes_of, exact_points
-from certified_gp.gp.rungs.base import Bounds
 from certified_gp.judging.boxes.cells import Cells, Cut
 from certified_gp.judging.boxes.clearance import Clearance
 from certified_gp.judging.boxes.far_cells import FarCells
-from certified_gp.judging.boxes.interpolation import ONLY_VERTICES, Remainder
+from certified_gp.judging.boxes.interpolation import NO_REMAINDER, Remainder
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.witnesses import Witnesses
+from certified_gp.judging.effort import Ending, Progress
 from certified_gp.numbers.exact.arrays import Floats, Mask
 
-MEMORY = 1_500_000_000
-OPEN, BY_VERTICES, BY_FLOOR, FAR = b"svpf"  # what becomes of a cell, as a certificate writes it
+OPEN, FAR = b"sf"  # what becomes of a cell that no ceiling closes, as a certificate writes it
 
 _CORNERS_PER_WORK = 160
 _BYTES_PER_CORNER = 28
@@ -28,15 +27,6 @@ _WORTH_A_ROUND = 400  # new vertices. Fewer would take less time than setting up
 _LEADING_VERTICES = 16
 _MANY_CORNERS = 1024
 _NEGLIGIBLE = 2.0**-56
-
-
-class Ending(StrEnum):
-    CLOSED = "closed"
-    BUDGET = "budget"
-    COLUMNS = "columns"
-    MEMORY = "memory"
-    PRECISION = "precision"
-    KERNEL = "kernel"
 
 
 class Goal(NamedTuple):
@@ -54,7 +44,7 @@ class Layer(NamedTuple):
 
 
 class Proof(NamedTuple):
-    """No point of the box is above `height`. With no `layers`, that is the scorer's ceiling."""
+    """No point of the box is above `height`. With no `layers`, that is the scorer's `highest`."""
 
     height: float
     ending: Ending
@@ -66,18 +56,20 @@ class Proof(NamedTuple):
 Marks: TypeAlias = NDArray[np.uint8]
 Aim: TypeAlias = Callable[[Scored], Goal]
 """The goal, given the best point so far. A better point must not lower the target."""
-Progress: TypeAlias = Callable[[float, float, int], None]
-"""It is told the work done, the budget, and the number of open cells."""
 
 
 def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, memory: float, progress: Progress) -> Proof:
-    ceiling, goal = scorer.ceiling(), aim(witnesses.best)
+    ceiling, goal = scorer.highest(), aim(witnesses.best)
     if ceiling <= goal.target:
         return Proof(ceiling, Ending.CLOSED)
-    axes = axes_of(scorer.box, scorer.features.read)
+    bounded = [scorer.outputs[j] for j in scorer.score.ceiling_outputs]
+    if not bounded or any(output.output.slopes is not None for output in bounded):
+        return Proof(ceiling, Ending.SCORE)
+    axes = axes_of(scorer.box, scorer.read)
     corners = 2 ** min(sum(axis.first < axis.last for axis in axes), 64)
     continuous = any(isinstance(axis, Continuous) for axis in axes)
-    if not scorer.is_psd or (continuous and not scorer.features.is_mixture):
+    is_psd = all(output.is_psd for output in scorer.outputs.values())
+    if not is_psd or (continuous and not all(output.features.is_mixture for output in bounded)):
         return Proof(ceiling, Ending.KERNEL)
     # With a continuous column, even a short proof halves every axis.
     least = 3 ** (corners.bit_length() - 1) if continuous else corners
@@ -92,7 +84,7 @@ def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, memory: float, progres
 
 
 def _bytes(corners: int, vertices: int, scorer: Scorer) -> int:
-    return _BYTES_PER_CORNER * corners + (24 * scorer.box.dimension + 200) * vertices
+    return _BYTES_PER_CORNER * corners + (24 * scorer.box.dimension + 50 * (scorer.rows - 1)) * vertices
 
 
 class _Search:
@@ -100,10 +92,15 @@ class _Search:
         self._scorer, self._witnesses, self._cells = scorer, witnesses, cells
         self._aim, self._memory = aim, memory
         # The moments of the first vertices. Later ones are evaluated only when a round needs them.
-        self._ends = np.zeros((4, 0))
-        self._clearance = Clearance(scorer, witnesses.precision) if scorer.is_rough else None
-        self._distances = np.zeros((0 if self._clearance is None else self._clearance.parts, 0))
-        self._open_widths: dict[int, Fraction] = {}  # from the last call of `_remainder`
+        self._ends = np.zeros((scorer.rows, 0))
+        self._bounded = [scorer.outputs[j] for j in scorer.score.ceiling_outputs]
+        rough = (j for j in scorer.score.ceiling_outputs if scorer.outputs[j].is_rough)
+        self._clearances = {j: Clearance(scorer.outputs[j], witnesses.precision) for j in rough}
+        self._distances = {j: np.zeros((clearance.parts, 0)) for j, clearance in self._clearances.items()}
+        self._open_widths: dict[int, dict[int, Fraction]] = {}  # from the last call of `_remainders`
+        # Where the ceiling stays above the best allowed point, one vertex can show that no split will help.
+        self._is_loose = not (scorer.score.has_tight_ceiling and scorer.space.fills_box)
+        self._is_hopeless = False
         self._vertex_cost = scorer.point_cost  # as last seen, since fine rungs cost far more
         self._height = -math.inf  # of the cells that are closed
         self._layers: list[Layer] = []
@@ -119,20 +116,22 @@ class _Search:
             waiting = len(cells.positions) - self._ends.shape[1]
             cut = self._plan() if len(cells) and waiting < _WORTH_A_ROUND else None
             if len(cells) and not isinstance(cut, Cut):
-                remainder = self._remainder()
-                if remainder is not None:
-                    self._close_by_vertices(marks, remainder)
+                remainders = self._remainders()
+                if remainders is not None:
+                    self._close_by_vertices(marks, remainders)
                     progress(self._scorer.work, self._goal.budget, len(cells))
                 cut = self._plan() if len(cells) else None
-                if cut and remainder and remainder.error <= float(self._scorer.deviation.high) * _NEGLIGIBLE:
+                if cut and self._is_hopeless and any(isinstance(axis, Continuous) for axis in cells.axes):
+                    cut = Ending.SCORE
+                elif cut and self._is_spent(remainders):
                     cut = Ending.PRECISION
                 if isinstance(cut, Ending):
-                    self._give_up(marks, remainder)
+                    self._give_up(marks, remainders)
             column = cells.axes[cut.place].columns[0] if isinstance(cut, Cut) else None
             self._layers.append(Layer(marks.tobytes(), column))
             if not isinstance(cut, Cut):
                 reach = None if self._far is None else self._far.reach
-                depth = None if self._clearance is None else self._clearance.depth
+                depth = max((clearance.depth for clearance in self._clearances.values()), default=None)
                 return Proof(self._height, cut or Ending.CLOSED, tuple(self._layers), reach, depth)
             cells.split(cut)
             self._scorer.work += cells.corners.size / _CORNERS_PER_WORK
@@ -154,9 +153,8 @@ class _Search:
             # Every point that is left is a vertex.
             return Ending.PRECISION
         # First come the axes without whose splitting nothing can be bounded.
-        unbounded = [
-            p for p, width in widths.items() if width is None or (width and not scorer.features.is_mixture)
-        ]
+        are_mixtures = all(output.features.is_mixture for output in self._bounded)
+        unbounded = [p for p, width in widths.items() if width is None or (width and not are_mixtures)]
         place = max(unbounded or cells.open, key=self._extents.__getitem__)
         if _bytes(2 * cells.corners.size, 2 * len(cells.positions), scorer) > self._memory:
             return Ending.MEMORY
@@ -170,13 +168,18 @@ class _Search:
     def _widths(self, places: list[int]) -> dict[int, Fraction | None]:
         return {place: self._cells.axes[place].width(*self._cells.intervals(place)) for place in places}
 
-    def _remainder(self) -> Remainder | None:
-        widths = self._widths(self._cells.open)
+    def _remainders(self) -> dict[int, Remainder] | None:
+        """For each output that the ceiling reads. There are none if the cells have no points but vertices."""
+        widths, scorer, axes = self._widths(self._cells.open), self._scorer, self._cells.axes
         if None in widths.values():
             return None
-        axes = self._cells.axes
-        self._open_widths = {axes[place].columns[0]: width for place, width in widths.items() if width}
-        return self._scorer.features.remainder(self._open_widths)
+        wide, found = {axes[place].columns[0]: width for place, width in widths.items() if width}, {}
+        for j in scorer.score.ceiling_outputs if wide else ():
+            own = scorer.space.widths_for(j, wide)
+            if own is None or (remainder := scorer.outputs[j].features.remainder(own)) is None:
+                return None
+            self._open_widths[j], found[j] = own, remainder
+        return found
 
     def _close_far_cells(self, marks: Marks) -> None:
         if self._far is not None and max(self._extents.values(), default=0) > 1:
@@ -185,38 +188,49 @@ class _Search:
             self._height = max(self._height, self._far.height if far.any() else -math.inf)
             self._close(marks, far, FAR)
 
-    def _close_by_vertices(self, marks: Marks, remainder: Remainder) -> None:
+    def _close_by_vertices(self, marks: Marks, remainders: dict[int, Remainder]) -> None:
         cells, scorer, known = self._cells, self._scorer, self._ends.shape[1]
         points = exact_points(cells.axes, cells.positions[known:])
         before = scorer.work
         ends = scorer.moments(points, 64 * self._witnesses.width, *self._goal)
         self._ends = np.hstack([self._ends, ends])
-        if self._clearance is not None:
-            self._distances = np.hstack([self._distances, self._clearance.distances(points.nearest)])
-            scorer.work += len(points) * scorer.point_cost / 2
+        for j, clearance in self._clearances.items():
+            distances = clearance.distances(scorer.space.read_by(j, points).nearest)
+            self._distances[j] = np.hstack([self._distances[j], distances])
+            scorer.work += len(points) * scorer.outputs[j].point_cost / 2
         self._vertex_cost = max((scorer.work - before) / max(len(points), 1), scorer.point_cost)
-        heights = self._raised(remainder, BY_VERTICES)
-        self._look_for_better(heights, known)
+        ceiling = self._ceiling(remainders, BY_VERTICES)
+        self._look_for_better(ceiling, known)
         target = self._goal.target
-        for mark in (BY_VERTICES, BY_FLOOR)[: 1 + scorer.needs_floor(target, remainder)]:
-            heights = heights if mark == BY_VERTICES else self._raised(remainder, mark)
+        if self._is_loose and len(points):
+            sharp = dict.fromkeys(remainders, NO_REMAINDER)
+            own = (
+                scorer.ceiling(ends, sharp, BY_VERTICES, lambda v: v).heights
+                if sharp
+                else scorer.heights(ends, 1)
+            )
+            self._is_hopeless = bool(own.max() > target)
+        for mark in scorer.score.ceiling_marks(target) if remainders else (BY_VERTICES,):
+            heights, for_each_cell = ceiling if mark == BY_VERTICES else self._ceiling(remainders, mark)
             low_enough = heights <= target
             self._height = max(self._height, float(heights.max(initial=-math.inf, where=low_enough)))
-            self._close(marks, cells.everywhere(low_enough), mark)
+            self._close(marks, low_enough if for_each_cell else cells.everywhere(low_enough), mark)
 
-    def _raised(self, remainder: Remainder, mark: int) -> Floats:
-        if self._clearance is not None and remainder is not ONLY_VERTICES:
-            errors = self._clearance.errors(self._distances, self._open_widths)
-            remainder = remainder._replace(error=np.minimum(errors, remainder.error))
+    def _ceiling(self, remainders: dict[int, Remainder], mark: int) -> Ceiling:
         self._scorer.work += self._ends.shape[1] / 8
-        return self._scorer.raised(self._ends, remainder, by_floor=mark == BY_FLOOR)
+        if not remainders:
+            return Ceiling(self._scorer.heights(self._ends, 1))
+        remainders = dict(remainders)
+        for j, clearance in self._clearances.items():
+            errors = clearance.errors(self._distances[j], self._open_widths[j])
+            remainders[j] = remainders[j]._replace(error=np.minimum(errors, remainders[j].error))
+        return self._scorer.ceiling(self._ends, remainders, mark, self._cells.largest)
 
-    def _look_for_better(self, raised: Floats, known: int) -> None:
+    def _look_for_better(self, ceiling: Ceiling, known: int) -> None:
         """Among the new vertices that could beat the best point."""
-        floor = self._witnesses.best.high
-        rivals = known + np.flatnonzero(raised[known:] > floor)
-        heights = self._scorer.heights(Bounds(*self._ends[:, rivals]), -1)
-        if len(rivals) and heights.max() > floor:
+        floor, rivals = self._witnesses.best.high, np.arange(known, self._ends.shape[1])
+        rivals = rivals if ceiling.for_each_cell else rivals[ceiling.heights[known:] > floor]
+        if len(rivals) and (heights := self._scorer.heights(self._ends[:, rivals], -1)).max() > floor:
             positions = self._cells.positions[rivals[np.argsort(-heights, kind="stable")[:_LEADING_VERTICES]]]
             vertex = exact_points(self._cells.axes, positions[:1]).row(0)
             self._witnesses.improve(approx_points(self._cells.axes, positions), vertex)
@@ -229,18 +243,31 @@ class _Search:
             left = self._cells.keep(~closed)
             known = left[: np.searchsorted(left, self._ends.shape[1])]
             self._ends = self._ends.take(known, axis=1)
-            if self._clearance is not None:
-                self._distances = self._distances.take(known, axis=1)
+            self._distances = {j: each.take(known, axis=1) for j, each in self._distances.items()}
 
-    def _give_up(self, marks: Marks, remainder: Remainder | None) -> None:
+    def _give_up(self, marks: Marks, remainders: dict[int, Remainder] | None) -> None:
         """Close what is left at whatever height its vertices prove."""
-        if remainder is None:
+        if remainders is None:
             self._height = math.inf
             return
-        heights = self._cells.largest(self._raised(remainder, BY_VERTICES))
+
+        def by_cell(mark: int) -> Floats:
+            heights, for_each_cell = self._ceiling(remainders, mark)
+            return heights if for_each_cell else self._cells.largest(heights)
+
+        heights = by_cell(BY_VERTICES)
         chosen = np.full(len(heights), BY_VERTICES)
-        if self._scorer.needs_floor(float(heights.max()), remainder):
-            others = self._cells.largest(self._raised(remainder, BY_FLOOR))
-            chosen[others < heights], heights = BY_FLOOR, np.minimum(heights, others)
+        for mark in self._scorer.score.ceiling_marks(float(heights.max()))[1:] if remainders else ():
+            others = by_cell(mark)
+            chosen[others < heights], heights = mark, np.minimum(heights, others)
         marks[marks == OPEN] = chosen
         self._height = max(self._height, float(heights.max()))
+
+    def _is_spent(self, remainders: dict[int, Remainder] | None) -> bool:
+        """Whether the remainders are below the rounding of the moments."""
+        outputs = self._scorer.outputs
+        found = [
+            each.error <= float(outputs[j].deviation.high) * _NEGLIGIBLE
+            for j, each in (remainders or {}).items()
+        ]
+        return remainders is not None and all(found)

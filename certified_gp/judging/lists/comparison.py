@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.acquisitions.base import ZERO, Acquisition, Change, ExactMoments, Point
+from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
+from certified_gp.acquisitions.score import ZERO, Marginal, Point
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.prior.precision import doubling
 from certified_gp.gp.rungs.base import FineRung, FloatRung
@@ -111,9 +112,9 @@ class Scores:
         moments = rung.centred(indices)
         return [self.acquisition.keys(moments, side, self.prior.origin) for side in sides]
 
-    def logarithms(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
-        moments = rung.centred(indices)
-        return [self.acquisition.log_scores(moments, side, self.prior.origin) for side in sides]
+    def heights(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
+        marginals = {0: Marginal(rung.centred(indices), self.prior.origin)}
+        return [self.acquisition.heights(marginals, side) for side in sides]
 
     def score_range(self, low: float, high: float) -> Enclosure:
         return self.acquisition.score_range(float(low), float(high), self.prior.origin)

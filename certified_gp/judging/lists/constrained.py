@@ -1,4 +1,4 @@
-"""Scores that are a product over independent posteriors, such as constrained expected improvement.
+"""The exact order of scores that are a product over independent posteriors, such as constrained EI.
 
 The first factor is the objective's acquisition, and each other is a probability of feasibility. No factor is
 negative. The key is the logarithm of the product. See proofs/improvement.md, lemma H10.
@@ -11,18 +11,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.base import ZERO, Acquisition
-from certified_gp.acquisitions.improvement import exponentials, finite_range
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions.constrained import log_product
+from certified_gp.acquisitions.score import ZERO, exponentials, finite_range
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung
 from certified_gp.judging.lists.comparison import Scores
 from certified_gp.kernels.float_distances import Chosen
 from certified_gp.numbers.arithmetic import rationals
 from certified_gp.numbers.arithmetic.balls import arb
-from certified_gp.numbers.arithmetic.float_rounding import outward
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.errors import InputError
 
 Factor: TypeAlias = tuple[Posterior, Acquisition]
 
@@ -34,8 +33,6 @@ class ConstrainedScores(Scores):
 
     def __init__(self, factors: Sequence[Factor]) -> None:
         super().__init__(*factors[0])
-        if not all(rule.is_nonnegative for _, rule in factors):
-            raise InputError("constraints multiply the score, so they go with EI or PI, but not with UCB")
         self._factors = [Scores(*factor) for factor in factors]
 
     def identity(self, index: int) -> tuple[object, ...]:
@@ -62,15 +59,12 @@ class ConstrainedScores(Scores):
     def rough_keys(self, rung: FloatRung, batch: slice) -> Floats:
         return self.keys(rung, batch, [1])[0]
 
-    @np.errstate(all="ignore")
     def keys(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
-        totals = self._factors[0].logarithms(rung, indices, sides)
-        for factor in self._factors[1:]:
-            terms = factor.logarithms(factor.posterior.float_rung_like(rung), indices, sides)
-            totals = [outward(a + b, side) for a, b, side in zip(totals, terms, sides, strict=True)]
-        return totals
-
-    logarithms = keys
+        rungs = [rung, *(factor.posterior.float_rung_like(rung) for factor in self._factors[1:])]
+        terms = [
+            factor.heights(own, indices, sides) for factor, own in zip(self._factors, rungs, strict=True)
+        ]
+        return list(map(log_product, zip(*terms, strict=True), sides))
 
     def score_range(self, low: float, high: float) -> Enclosure:
         return exponentials(float(low), float(high))

@@ -7,7 +7,8 @@ from functools import reduce
 
 import numpy as np
 
-from certified_gp.acquisitions.base import Acquisition, Point
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions.score import Point
 from certified_gp.gp.rungs.base import FloatRung
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, hull, working_precision
 from certified_gp.numbers.arithmetic.float_functions import LOG_ERROR, log
@@ -26,6 +27,8 @@ def unbeaten_far_away(rung: FloatRung, acquisition: Acquisition, indices: Indice
         variance = ball(prior.total_variance(first))
         deviations = hull(variance.sqrt(), (variance - far.largest_drop).sqrt())
         slopes = acquisition.slopes(Point(prior.mean(first), arb(0, far.largest_shift), deviations))
+        if slopes is None:
+            return kept
         # A common positive factor changes no order, and this one brings both slopes to 1 or less.
         scale = (abs(slopes[0]) + abs(slopes[1])).abs_upper()
         if not (scale.is_finite() and scale > 0):

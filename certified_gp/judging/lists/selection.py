@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.acquisitions.base import ZERO, Acquisition
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions.score import ZERO
 from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung, Rung
 from certified_gp.judging.lists.comparison import Scores, certain_sign
 from certified_gp.judging.lists.constrained import ConstrainedScores, Factor
 from certified_gp.judging.lists.screening import BestKeys, Screening
+from certified_gp.judging.shortfall import LEAST, UNKNOWN, Shortfall
 from certified_gp.numbers.arithmetic.balls import arb, enclosure, hull, with_radius
 from certified_gp.numbers.exact.arrays import Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure
@@ -27,8 +29,6 @@ _ABSOLUTE_WIDTH = Fraction(1, 10**13)
 _ROOM = Fraction(1, 10**6)
 _SCORE_ROOM = 2.0**-44
 _KEY_WIDTH = 2.0**-12
-# Python refuses to print a Fraction much longer than this, and users print their deltas.
-_LEAST = Fraction(1, 10**4200)
 
 
 class Leaders(NamedTuple):
@@ -103,22 +103,16 @@ class Selection:
             self.posterior.climb(contenders, in_floats if self._screening else None, finely)
         return found[-1]
 
-    def is_within(self, pick: int, tolerance: Fraction) -> bool | None:
-        """Whether the pick's shortfall is at most `tolerance`; None if that stays open."""
-        rival, is_open = self._search_beyond(pick, tolerance)
-        return False if rival is not None else None if is_open else True
-
-    def rival_beyond(self, pick: int, tolerance: Fraction) -> int | None:
-        """A candidate that is proved to score more than `tolerance` above the pick."""
-        return self._search_beyond(pick, tolerance)[0]
-
     def first_within(self, tolerance: Fraction) -> int | None:
         """The least index that is proved within `tolerance` of the maximum. Some may be undecided."""
         if (screening := self._screening) is None:
             candidates = self.eligible_indices()
         else:
             candidates = screening.reaching(self.best().score.score.low - tolerance)
-        return next((int(index) for index in candidates if self.is_within(int(index), tolerance)), None)
+        return next(
+            (int(index) for index in candidates if self.compare(int(index), tolerance).is_within(tolerance)),
+            None,
+        )
 
     def shortfall(self, pick: int) -> tuple[Step, bool]:
         """Bounds on max a − a(pick), and whether they are as tight as δ is promised to be."""
@@ -192,19 +186,24 @@ class Selection:
     def _float_gaps(self, rung: FloatRung, pick: int, rivals: Indices) -> dict[int, Enclosure]:
         return {} if self._screening is None else self._screening.gaps(rung, pick, rivals)
 
-    def _search_beyond(self, pick: int, tolerance: Fraction) -> tuple[int | None, bool]:
-        """A candidate that beats the pick by more than `tolerance`, and whether any other stays undecided."""
+    def compare(self, pick: int, bar: Fraction) -> Shortfall:
+        """On which side of `bar` the difference of the best score and the pick's lies, if that is proved."""
+        rival, is_open = self.search_beyond(pick, bar)
+        return UNKNOWN if rival is None and is_open else Shortfall.beside(bar, rival is None)
+
+    def search_beyond(self, pick: int, bar: Fraction) -> tuple[int | None, bool]:
+        """A candidate that beats the pick by more than `bar`, and whether any other stays undecided."""
         beyond: list[int] = []
 
         def in_floats(rung: FloatRung, rivals: Indices) -> Pending:
             gaps = self._float_gaps(rung, pick, rivals)
-            beyond.extend(rival for rival, gap in gaps.items() if gap.low > tolerance)
-            return () if beyond or all(gap.high <= tolerance for gap in gaps.values()) else rivals
+            beyond.extend(rival for rival, gap in gaps.items() if gap.low > bar)
+            return () if beyond or all(gap.high <= bar for gap in gaps.values()) else rivals
 
         def finely(rung: FineRung, rivals: list[int]) -> Pending:
             undecided = []
             for rival in self._contenders_on(rung, rivals):
-                if (sign := self.scores.sign(rung, rival, pick, tolerance)) == 1:
+                if (sign := self.scores.sign(rung, rival, pick, bar)) == 1:
                     beyond.append(rival)
                     return ()
                 undecided += [rival] * (sign is None)
@@ -254,7 +253,7 @@ class Selection:
         high = max([ZERO, *(gap.high for gap in gaps.values())])
         if low != high or max(high.numerator, high.denominator) >= 10**20:
             low, high = round_down(low * (1 - _ROOM), 7), round_up(high * (1 + _ROOM), 7)
-            low, high = low if low >= _LEAST else ZERO, high and max(high, _LEAST)
+            low, high = low if low >= LEAST else ZERO, high and max(high, LEAST)
         return Step(self.posterior.t, pick, high, low, rival if low else None, rung)
 
     def _tournament(self, rung: FineRung, contenders: list[int]) -> list[int]:

@@ -9,14 +9,14 @@ from numbers import Integral, Rational
 from typing import Any, TypeAlias
 
 from certified_gp.numbers.exact import limits
-from certified_gp.numbers.exact.choice import Choice
 from certified_gp.numbers.exact.errors import InputError, LimitError
+from certified_gp.numbers.exact.keywords import Keyword
 
 Number: TypeAlias = Fraction | float
 """An input value. It is a float only when it is NaN or infinite, which validation then reports."""
 
 
-class Reading(Choice):
+class Reading(Keyword):
     """What a decimal literal means: itself, or the nearest number of a binary format."""
 
     EXACT = "exact"

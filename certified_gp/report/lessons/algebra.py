@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from certified_gp.acquisitions.base import Acquisition, Point
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions.score import Point
 from certified_gp.gp.prior.prior import Prior
 from certified_gp.kernels import entries
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, hull, working_precision

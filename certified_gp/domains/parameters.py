@@ -1,4 +1,4 @@
-"""A search space, one axis for each parameter, with what the kernel reads along it.
+"""The parameters of a search space, each with what a kernel reads along it.
 
 Proofs are about the coordinates that the kernel reads. The user's coordinates only name a point.
 """
@@ -48,9 +48,14 @@ class Range:
     def width(self) -> int:
         return 1
 
+    @property
+    def is_read_as_it_is(self) -> bool:
+        """Whether the kernel reads the user's own numbers, so that its values are exact."""
+        return not self.log and self.reads == (self.low, self.high)
+
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class Category:
     """One of several `labels`. For each, the kernel reads a row of `reads`, such as a one-hot code."""
 
     labels: tuple[Label, ...]
@@ -68,10 +73,10 @@ class Choice:
         return self.reads.shape[1]
 
 
-Axis: TypeAlias = Range | Choice
+Parameter: TypeAlias = Range | Category
 
 
-def placed(space: Iterable[Axis]) -> Iterator[tuple[Axis, slice]]:
+def placed(space: Iterable[Parameter]) -> Iterator[tuple[Parameter, slice]]:
     """Each axis with the kernel's columns that it fills."""
     start = 0
     for axis in space:

@@ -1,18 +1,66 @@
-"""How much a search of a box may spend, how it shows its progress, and why it stopped."""
+"""How much the judge may spend, how it shows its progress, and why it stopped."""
 
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from certified_gp.judging.boxes.search import Ending, Progress
+from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import exact, finite
 
+if TYPE_CHECKING:
+    from certified_gp.judging.boxes.claim import Claim
+
+Progress: TypeAlias = Callable[[float, float, int], None]
+"""It is told the work done, the budget, and the number of open cells."""
+
+BUDGET = 2_000_000
+MEMORY = 1_500_000_000
 _LONG_WORK = 2_000_000
 _LARGEST = 10**30
 
+
+@dataclass(frozen=True, eq=False)
+class Effort:
+    """On a list, `ranks` asks for the first maximiser and the pick's rank too. The rest is for a box.
+
+    `budget` is in evaluations of a posterior with 50 observations, and `memory` in bytes. `hints` are further
+    points to try. With `proved`, an earlier claim about the same score and space takes the place of a search.
+    """
+
+    ranks: bool = False
+    budget: float = BUDGET
+    memory: float = MEMORY
+    progress: bool | Callable[[float, float, int], Any] = False
+    hints: Floats | None = None
+    proved: "Claim | None" = None
+
+    @classmethod
+    def of(cls, budget: Any = None, memory: Any = None, **others: Any) -> "Effort":
+        """From a user's arguments, of which None means the default."""
+        work = BUDGET if budget is None else amount("budget", budget)
+        space = MEMORY if memory is None else amount("memory", memory)
+        return cls(budget=float(work), memory=float(space), **others)
+
+
+class Ending(StrEnum):
+    CLOSED = "closed"
+    BUDGET = "budget"
+    COLUMNS = "columns"
+    MEMORY = "memory"
+    PRECISION = "precision"
+    KERNEL = "kernel"
+    SCORE = "score"
+
+
 ADVICE = {
+    Ending.SCORE: (
+        "No close bound over a whole box is known for this rule and model, as with constraints that bind, "
+        "weighted outputs, stored draws or a prior mean with a slope. Only a miss can then be proved."
+    ),
     Ending.BUDGET: (
         "The budget ran out. A larger budget= gives a tighter enclosure, and a looser tolerance= or a "
         "smaller box needs less work."

@@ -6,7 +6,7 @@ from typing import Self
 from certified_gp.numbers.exact.errors import InputError
 
 
-class Choice(StrEnum):
+class Keyword(StrEnum):
     @classmethod
     def of(cls, name: object) -> Self:
         if name not in list(cls):

@@ -1,20 +1,20 @@
 """Points of a search space: as the kernel reads them, as the user names them, and as a `Box`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from certified_gp.auditing.space import Axis, Choice, Label, Range, placed
 from certified_gp.domains.box import Box
-from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.domains.parameters import Category, Label, Parameter, Range, placed
+from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import finite, nearest_float
 
 Point: TypeAlias = tuple[Fraction, ...]
-Space: TypeAlias = Sequence[Axis]
+Parameters: TypeAlias = tuple[Parameter, ...]
 
 # A parameter with more values than this is not listed value by value.
 _MOST_LISTED = 4096
@@ -22,15 +22,15 @@ _MOST_LISTED = 4096
 _PART_OF_A_STEP = Fraction(1, 100)
 
 
-def as_seen(space: Space, points: ExactArray, rounding: Fraction) -> tuple[Axis, ...]:
+def as_seen(space: Parameters, points: ExactArray, rounding: Fraction) -> tuple[Parameter, ...]:
     """The space in which a value that one of the `points` has is read just as the first such point reads it.
 
     Without noise, a score can jump at an observed point, so a value that we rounded otherwise than the
     library did could score far more than any real one. `rounding` is relative to the axis's coordinates.
     """
-    axes: list[Axis] = []
+    axes: list[Parameter] = []
     for axis, columns in placed(space):
-        if isinstance(axis, Range) and (count := _step_count(axis)) and not _reads_whole_numbers(axis):
+        if isinstance(axis, Range) and (count := _step_count(axis)) and not axis.is_read_as_it_is:
             room, seen = rounding * max(abs(finite(end)) for end in axis.reads), dict[int, Fraction]()
             for coordinate in dict.fromkeys(map(finite, points.take(np.s_[:, columns.start]).values())):
                 step = _nearest_step(axis, coordinate)
@@ -42,13 +42,9 @@ def as_seen(space: Space, points: ExactArray, rounding: Fraction) -> tuple[Axis,
     return tuple(axes)
 
 
-def _reads_whole_numbers(axis: Range) -> bool:
-    """Whether the kernel reads the user's own whole numbers, which no library rounds."""
-    whole = axis.low % 1 == 0 and (axis.step or 0) % 1 == 0
-    return whole and not axis.log and axis.reads == (axis.low, axis.high)
-
-
-def stray_column(space: Space, box: Box, point: Point, rounding: Fraction) -> tuple[int, Fraction] | None:
+def stray_column(
+    space: Parameters, box: Box, point: Point, rounding: Fraction
+) -> tuple[int, Fraction] | None:
     """A column in which the point is too far from the space to be a rounding of it, and the nearest value.
 
     `box` is the box around the space. A transform of the inputs can magnify the library's own `rounding`.
@@ -57,7 +53,7 @@ def stray_column(space: Space, box: Box, point: Point, rounding: Fraction) -> tu
     for axis, columns in placed(space):
         for column in range(columns.start, columns.stop):
             size, side = max(-box.low[column], box.high[column]), box.high[column] - box.low[column]
-            if isinstance(axis, Choice):
+            if isinstance(axis, Category):
                 values = set(map(finite, axis.reads.take(np.s_[:, column - columns.start]).values()))
                 gaps = (abs(value - nearest[column]) for value in values - {nearest[column]})
                 room = _PART_OF_A_STEP * min(gaps, default=size / 1000)
@@ -70,7 +66,16 @@ def stray_column(space: Space, box: Box, point: Point, rounding: Fraction) -> tu
     return None
 
 
-def box_around(space: Space) -> Box:
+def fills_box(space: Parameters, box: Box) -> bool:
+    """Whether every point of the box around the space is one of the space."""
+    return all(
+        columns.start in box.levels or box.low[columns] == box.high[columns]
+        for axis, columns in placed(space)
+        if isinstance(axis, Category) or _step_count(axis)
+    )
+
+
+def box_around(space: Parameters) -> Box:
     """A box that holds the space, in the kernel's coordinates. `snapped` leads back into the space.
 
     The two are equal, except for a logarithmic parameter with very many steps, and a choice that fills
@@ -80,7 +85,7 @@ def box_around(space: Space) -> Box:
     high: list[Fraction] = []
     discrete: dict[str, Any] = {"categorical": [], "steps": {}, "values": {}}
     for axis, columns in placed(space):
-        if isinstance(axis, Choice):
+        if isinstance(axis, Category):
             rows = [axis.reads.row(index) for index in range(len(axis.labels))]
             least, most = (tuple(map(end, zip(*rows, strict=True))) for end in (min, max))
             if axis.width == 1:
@@ -90,7 +95,7 @@ def box_around(space: Space) -> Box:
         else:
             least, most = ((finite(end),) for end in axis.reads)
             count = _step_count(axis)
-            if 0 < count <= _MOST_LISTED:
+            if 0 < count <= _MOST_LISTED and not axis.is_read_as_it_is:
                 discrete["values"][columns.start] = [_level(axis, step) for step in range(count + 1)]
             elif count and not axis.log:
                 discrete["steps"][columns.start] = (most[0] - least[0]) / count
@@ -105,12 +110,12 @@ def _one_hot(least: Point, most: Point) -> Iterator[Point]:
         yield from ((*least[:hot], most[hot], *least[hot + 1 :]) for hot in range(len(least)))
 
 
-def snapped(space: Space, point: Point) -> Point:
+def snapped(space: Parameters, point: Point) -> Point:
     """The point of the space that is nearest to a point of `box_around(space)`."""
     coordinates: list[Fraction] = []
     for axis, columns in placed(space):
-        if isinstance(axis, Choice):
-            coordinates += axis.reads.row(_chosen(axis, point[columns]))
+        if isinstance(axis, Category):
+            coordinates += axis.reads.row(nearest_label(axis, point[columns]))
         elif _step_count(axis):
             coordinates.append(_level(axis, _nearest_step(axis, point[columns.start])))
         else:
@@ -118,12 +123,16 @@ def snapped(space: Space, point: Point) -> Point:
     return tuple(coordinates)
 
 
-def named(space: Space, point: Point) -> tuple[Label, ...]:
+def named(space: Parameters, point: Point) -> tuple[Label, ...]:
     """The user's value of each parameter at a point. A number is rounded to a float or a whole number."""
     values: list[Label] = []
     for axis, columns in placed(space):
-        if isinstance(axis, Choice):
-            values.append(axis.labels[_chosen(axis, point[columns])])
+        if isinstance(axis, Category):
+            values.append(axis.labels[nearest_label(axis, point[columns])])
+        elif axis.is_read_as_it_is:
+            # Nothing was rounded on the way to the kernel, so a point outside is named where it is.
+            value, whole = point[columns.start], axis.step is not None and axis.step % 1 == axis.low % 1 == 0
+            values.append(int(value) if whole and value % 1 == 0 else nearest_float(value))
         elif axis.step is None:
             values.append(nearest_float(_approx_value(axis, point[columns.start])))
         else:
@@ -133,31 +142,7 @@ def named(space: Space, point: Point) -> tuple[Label, ...]:
     return tuple(values)
 
 
-def transferred(point: Point, space: Space, other: Space) -> Point:
-    """The same point of the user's, as the kernel of another output reads it."""
-    coordinates: list[Fraction] = []
-    for (axis, columns), twin in zip(placed(space), other, strict=True):
-        if isinstance(axis, Choice) and isinstance(twin, Choice):
-            coordinates += twin.reads.row(_chosen(axis, point[columns]))
-        elif isinstance(axis, Range) and isinstance(twin, Range):
-            coordinates.append(_between(*twin.reads, _share(axis, point[columns.start])))
-    return tuple(coordinates)
-
-
-def approx_transferred(points: Floats, space: Space, other: Space) -> Floats:
-    """`transferred` for many points in floats. It is smooth in a `Range`, so a local search can use it."""
-    parts = []
-    for (axis, columns), twin in zip(placed(space), other, strict=True):
-        if isinstance(axis, Choice) and isinstance(twin, Choice):
-            distances = np.abs(points[:, None, columns] - axis.reads.nearest).sum(axis=2)
-            parts.append(twin.reads.nearest[distances.argmin(axis=1)])
-        elif isinstance(axis, Range) and isinstance(twin, Range):
-            (start, end), (first, last) = (map(nearest_float, each.reads) for each in (axis, twin))
-            parts.append(first + (points[:, columns] - start) * ((last - first) / (end - start or 1)))
-    return np.hstack(parts)
-
-
-def _chosen(axis: Choice, coordinates: Point) -> int:
+def nearest_label(axis: Category, coordinates: Point) -> int:
     rows = [axis.reads.row(index) for index in range(len(axis.labels))]
     if coordinates in rows:
         return rows.index(coordinates)
@@ -172,7 +157,7 @@ def _step_count(axis: Range) -> int:
 
 
 def _level(axis: Range, step: int) -> Fraction:
-    """What the kernel reads after so many steps. A listed level is a double, as it is in a library."""
+    """What the kernel reads after so many steps. A level that a library computes is a double."""
     if step in axis.seen:
         return axis.seen[step]
     count = _step_count(axis)
@@ -180,7 +165,7 @@ def _level(axis: Range, step: int) -> Fraction:
     if axis.log and 0 < step < count:
         share = _approx_log_share(axis, _between(axis.low, axis.high, share))
     level = _between(*axis.reads, share)
-    if 0 < step < count and (axis.log or count <= _MOST_LISTED):
+    if 0 < step < count and (axis.log or count <= _MOST_LISTED) and not axis.is_read_as_it_is:
         level = Fraction(nearest_float(level))
     return min(max(level, finite(axis.reads[0])), finite(axis.reads[1]))
 

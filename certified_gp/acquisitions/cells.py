@@ -1,0 +1,63 @@
+"""What a score is told about the cells of a box, and what it answers (proofs/boxes.md, lemmas X6 and X7)."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from certified_gp.gp.rungs.base import Moments
+from certified_gp.numbers.arithmetic.float_rounding import SLACK, UNDERFLOW, U, above, below, outward
+from certified_gp.numbers.exact.arrays import Floats
+
+BY_VERTICES, BY_FLOOR = b"vp"
+
+
+class Vertices(NamedTuple):
+    """One output at the vertices of the open cells, with the remainder that holds in all of them.
+
+    A point of a cell is an average of the cell's vertices, with the same weights for every output. Its
+    features are within `error` of c times that average of theirs, where 1 ≤ c ≤ 1 + `stretch`. `norm` bounds
+    the norm of the mean less its `origin`, and `prior_variance` is that of every point, with any added one.
+    `largest` takes a value for each vertex to the largest in each cell.
+    """
+
+    moments: Moments
+    origin: Fraction
+    stretch: float
+    error: float | Floats
+    norm: float
+    prior_variance: Fraction
+    largest: Callable[[Floats], Floats]
+    loadings: Floats | None = None
+    anchor_loadings: Floats | None = None
+
+    def mean(self, side: int) -> Floats:
+        """Values whose average is at least (`side` 1) or at most (−1) the point's mean less the origin."""
+        lift, error = self.moments.mean(1) if side > 0 else -self.moments.mean(-1), self.error * SLACK
+        lift = outward(
+            lift + (np.maximum(lift, 0) * (self.stretch * SLACK) + (self.norm * error + UNDERFLOW)), 1
+        )
+        return lift if side > 0 else -lift
+
+    def variance(self, side: int) -> Floats:
+        """Values such that the average of their roots is at least the point's s (`side` 1).
+
+        For `side` −1 that average is at most s, in a cell where all of them are positive.
+        """
+        if side > 0:
+            return self._widened(self.moments.variance(1))
+        explained = self._widened(np.maximum(above(self.prior_variance) - self.moments.variance(-1), 0))
+        return np.maximum(outward(below(self.prior_variance) - explained, -1), 0)
+
+    def _widened(self, squares: Floats) -> Floats:
+        root = np.sqrt(squares) * ((1 + self.stretch * SLACK) * (1 + 4 * U)) + self.error * SLACK
+        widened: Floats = root * root * (1 + 16 * U) + UNDERFLOW
+        return widened
+
+
+class Ceiling(NamedTuple):
+    """A height for each vertex, of which the largest in a cell bounds it, or else one `for_each_cell`."""
+
+    heights: Floats
+    for_each_cell: bool = False

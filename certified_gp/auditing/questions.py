@@ -1,0 +1,137 @@
+"""From a snapshot to a question for the judge, in the user's units (proofs/audit.md, lemma U1)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from certified_gp import kernels
+from certified_gp.acquisitions.score import Score
+from certified_gp.auditing.snapshot import Snapshot, Surrogate
+from certified_gp.domains.coordinates import as_seen, stray_column
+from certified_gp.domains.domain import PointList, Space
+from certified_gp.judging.lists.heights import Heights
+from certified_gp.judging.model import Model, Output
+from certified_gp.judging.question import BoxQuestion, ListQuestion, Question
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError, LimitError
+from certified_gp.numbers.exact.scalars import brief, finite
+from certified_gp.records import Stop
+from certified_gp.search.certificates import as_problem
+from certified_gp.search.conditioning import posterior_of
+
+# A tie that is still open here is far inside any tolerance, and more bits would only cost time.
+MAX_PRECISION = 2048
+BOX_TOLERANCE = Fraction(1, 100)
+RELATIVE_TOLERANCE = {"float64": Fraction(1, 10**9), "float32": Fraction(1, 10**4)}
+LOG_TOLERANCE = {"float64": Fraction(1, 10**6), "float32": Fraction(1, 10**3)}
+# How far a library's rounding may move a coordinate, relative to the largest in its column.
+_ROUNDING = {"float64": Fraction(1, 2**46), "float32": Fraction(1, 2**21)}
+_RANGE_ACCURACY = 1e-4
+
+
+def output_of(model: Surrogate, name: str = "") -> Output:
+    scale, square = model.scale, model.scale * model.scale
+    return Output(
+        model.kernel if scale == 1 else kernels.Constant(square) * model.kernel,
+        model.x,
+        model.y.affine(scale, model.offset),
+        model.noise_variance.affine(square),
+        model.prior_mean.affine(scale, model.offset),
+        None if model.slopes is None else model.slopes.affine(scale),
+        model.added_variance.affine(square),
+        MAX_PRECISION,
+        name,
+    )
+
+
+def model_of(snapshot: Snapshot) -> Model:
+    further = (output_of(output.surrogate, output.name) for output in snapshot.outputs)
+    return Model((output_of(snapshot.surrogate), *further))
+
+
+def listed_on(model: Model, points: Sequence[ExactArray]) -> Model | tuple[int, Stop]:
+    """The model with its posteriors at the points, or the first output that has none, and why."""
+    posteriors = []
+    for position, (output, own) in enumerate(zip(model.outputs, points, strict=True)):
+        found = posterior_of(as_problem(output, own)) if output.kernel.has_table else output.on(own)
+        if isinstance(found, Stop):
+            return position, found
+        posteriors.append(found)
+    return Model(model.outputs, tuple(posteriors))
+
+
+def about_candidates(snapshot: Snapshot, model: Model, score: Score) -> ListQuestion:
+    """With no pick and no tolerance yet. The model must be listed on the snapshot's candidates."""
+    return Question(model, model.completed(score), PointList(snapshot.candidates, source=snapshot.source))
+
+
+def about_pool(snapshot: Snapshot, question: ListQuestion, pick: int) -> ListQuestion:
+    precision = snapshot.library.precision
+    if snapshot.tolerance is not None:
+        tolerance = finite(snapshot.tolerance)
+    elif question.score.is_nonnegative:
+        tolerance = LOG_TOLERANCE[precision]
+    else:
+        tolerance = Fraction(brief(RELATIVE_TOLERANCE[precision] * _scale_of(Heights(question)), 4))
+    return replace(question, pick=pick, tolerance=tolerance)
+
+
+def about_box(snapshot: Snapshot, question: ListQuestion, pick: int) -> BoxQuestion:
+    """A result names the pick by the nearest values of the space, so one that is far from it is refused."""
+    first, rounding = snapshot.surrogate, _ROUNDING[snapshot.library.precision]
+    seen = as_seen(first.space or (), ExactArray.joined([first.x, first.candidates.take([pick])]), rounding)
+    space = Space.of([seen, *(other.space or () for other in snapshot.surrogates[1:])], snapshot.source)
+    if (stray := stray_column(seen, space.box, x := first.candidates.row(pick), rounding)) is not None:
+        column, nearest = stray
+        raise InputError(
+            f"chosen: the pick is outside the box. The kernel reads {brief(x[column], 12)} in column "
+            f"{column}, and the nearest value that the box allows there is {brief(nearest, 12)}"
+        )
+    tolerance = BOX_TOLERANCE if snapshot.tolerance is None else finite(snapshot.tolerance)
+    return Question(Model(question.model.outputs), question.score, space, x, tolerance)
+
+
+def with_observed_points(question: ListQuestion) -> ListQuestion | None:
+    """The observed points follow the candidates. None if the model does not say how to score them."""
+    outputs, first, size = [], question.model.outputs[0], len(question.domain.points[0])
+    for output, own in zip(question.model.outputs, question.domain.points, strict=True):
+        alike = own.same_as(question.domain.points[0]) and output.x.same_as(first.x)
+        if (
+            not alike
+            or not len(output.x)
+            or len(added := output.added.distinct()) > 1
+            or output.kernel.has_table
+        ):
+            return None
+        mean = (
+            ExactArray.joined([output.mean, output.mean.take(np.s_[size:])])
+            if output.mean.shape
+            else output.mean
+        )
+        outputs.append(replace(output, mean=mean, added=ExactArray.of(added[0])))
+    points = (ExactArray.joined([question.domain.points[0], first.x]),) * len(outputs)
+    model = listed_on(Model(tuple(outputs)), points)
+    return replace(question, model=model, domain=PointList(points)) if isinstance(model, Model) else None
+
+
+def _scale_of(heights: Heights) -> Fraction:
+    """The larger of the scores' range and the largest prior standard deviation, to about four digits."""
+    deviation = approx_prior_deviation(heights)
+    while True:
+        low, high = heights.bounds()
+        least = max(float(low.max()) - float(high.min()), deviation)
+        most, slack = max(float(high.max()) - float(low.min()), deviation), _RANGE_ACCURACY * least
+        if not np.isfinite(most):
+            raise LimitError("the scores are past the range of doubles, so give a tolerance")
+        wanted = (high > float(low.max()) + slack / 2) | (low < float(high.min()) - slack / 2)
+        if most <= least + slack or not sum(table.sharpen(wanted, high - low) for table in heights.tables):
+            return Fraction(least)
+
+
+@np.errstate(all="ignore")
+def approx_prior_deviation(heights: Heights) -> float:
+    """The score's largest prior standard deviation in the list, to a few roundings."""
+    variances = {j: heights.model.tables[j].prior_variance[1] for j in heights.score.outputs}
+    return float(np.sqrt(np.max(np.asarray(heights.score.prior_variance(variances), dtype=np.float64))))

@@ -1,0 +1,22 @@
+"""The one judge. Every claim about a pick comes from here."""
+
+from dataclasses import replace
+from typing import Any
+
+from certified_gp.domains.domain import Space
+from certified_gp.judging.boxes.judging import judge_box
+from certified_gp.judging.effort import Effort
+from certified_gp.judging.judgement import Judgement
+from certified_gp.judging.lists.judging import judge_list
+from certified_gp.judging.question import D, P, Question
+
+_USUAL = Effort()
+
+
+def judge(question: Question[D, P], effort: Effort = _USUAL) -> Judgement[P]:
+    """The model must have a posterior. What `effort` does not buy is left undecided."""
+    asked: Question[Any, Any] = question
+    if not asked.score.is_complete:
+        asked = replace(asked, score=asked.model.completed(asked.score))
+    found: Judgement[Any] = (judge_box if isinstance(asked.domain, Space) else judge_list)(asked, effort)
+    return found

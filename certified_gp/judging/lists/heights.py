@@ -1,0 +1,150 @@
+"""Proved bounds on the heights of a list under any score, and where a pick stands among them (lemma U5)."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from certified_gp.acquisitions.score import ZERO, Marginal, Point
+from certified_gp.gp import state
+from certified_gp.gp.model import required
+from certified_gp.judging.loadings import joint_loadings
+from certified_gp.judging.question import ListQuestion
+from certified_gp.judging.shortfall import Ends, Shortfall
+from certified_gp.numbers.arithmetic.balls import (
+    arb,
+    ball,
+    enclosure,
+    hull,
+    nonnegative_sqrt,
+    working_precision,
+)
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import exact
+
+
+class Heights:
+    """Nothing is taken off the means here, so the height of a score that can be negative is that score."""
+
+    def __init__(self, question: ListQuestion) -> None:
+        self.model, self.score, self.domain = question.model, question.score, question.domain
+        self.size, self.tables = self.model.listed[0].size, [self.model.tables[j] for j in self.score.outputs]
+
+    def bounds(self) -> Floats:
+        """A row of low ends and a row of high ends, as sharp as the model's tables are now."""
+        if self.score.anchors.keys() == set(self.score.outputs):
+            return self._fixed_bounds
+        return self._bounds()
+
+    @cached_property
+    def _fixed_bounds(self) -> Floats:
+        """Loadings are made in balls, so no table can sharpen them."""
+        return self._bounds()
+
+    def _bounds(self) -> Floats:
+        marginals = {
+            output: Marginal(table.bounds(), ZERO, *self._loadings.get(output, ()))
+            for output, table in zip(self.score.outputs, self.tables, strict=True)
+        }
+        return np.array([self.score.heights(marginals, side) for side in (-1, 1)])
+
+    @cached_property
+    def _loadings(self) -> dict[int, tuple[Floats, Floats]]:
+        found = {}
+        for output, anchors in self.score.anchors.items():
+            posterior = self.model.outputs[output].on(
+                ExactArray.joined([self.domain.points[output], anchors])
+            )
+            both = joint_loadings(required(posterior), self.size, ZERO)
+            found[output] = both[:, : self.size], both[:, self.size :]
+        return found
+
+    def sharpen(self, wanted: Mask) -> None:
+        for table in self.tables:
+            table.sharpen_in_floats(wanted)
+            if not self.score.has_balls and not self.score.anchors:
+                table.settle(np.flatnonzero(wanted))
+
+    def finely(self, indices: Sequence[int], digits: int) -> dict[int, Ends]:
+        """The heights of a few points, from moments of so many digits, if the score has balls."""
+        if not self.score.has_balls:
+            return {}
+        found = {j: state.moments(self.model.listed[j], indices, digits) for j in self.score.outputs}
+        with working_precision(4 * digits):
+            return {i: self._ends(self.score.ball({j: _point(*found[j][i]) for j in found})) for i in indices}
+
+    def _ends(self, score: arb) -> Ends:
+        if not self.score.is_nonnegative:
+            return enclosure(score).low, enclosure(score).high
+        low, high = score.lower(), score.upper()
+        return (
+            enclosure(low.log()).low if low > 0 else -math.inf,
+            enclosure(high.log()).high if high > 0 else -math.inf,
+        )
+
+    def twins(self, index: int) -> Mask:
+        """The points at which every output has the moments of point `index`, because it is the same point."""
+        same = np.ones(self.size, dtype=bool)
+        for prior in (table.prior for table in self.tables):
+            equal = np.array([index, *(other for other in prior.equal_sites(index) if other < self.size)])
+            same &= np.isin(np.arange(self.size), equal[prior.like_first(equal)])
+        return same
+
+
+class Standing:
+    """The height of the pick, and of the `rivals`: the other allowed points that may have the best height."""
+
+    def __init__(self, heights: Heights, pick: int) -> None:
+        self.heights, self.pick, self._twins = heights, pick, heights.twins(pick)
+        self._allowed = (
+            np.ones(heights.size, bool) if heights.domain.eligible is None else heights.domain.eligible
+        )
+        heights.sharpen(self._in_reach(heights.bounds()) | self._twins)
+        self._bounds = heights.bounds()
+        self.rivals = {i: self._ends(i) for i in np.flatnonzero(self._in_reach(self._bounds)).tolist()}
+        self.own = self._ends(pick)
+
+    def _in_reach(self, bounds: Floats) -> Mask:
+        in_reach: Mask = (bounds[1] >= bounds[0, self._allowed].max()) & self._allowed & ~self._twins
+        return in_reach
+
+    def _ends(self, index: int) -> Ends:
+        return exact(self._bounds[0, index]), exact(self._bounds[1, index])
+
+    def refine(self, digits: int) -> None:
+        finer = self.heights.finely([self.pick, *self.rivals], digits)
+        self.own = finer.pop(self.pick, self.own)
+        self.rivals.update(finer)
+        floor = self.best_height()[0]
+        self.rivals = {index: ends for index, ends in self.rivals.items() if ends[1] >= floor}
+
+    def best_height(self) -> Ends:
+        lows, highs = zip(self.own, *self.rivals.values(), strict=True)
+        return max(lows), max(highs)
+
+    def shortfall(self) -> Shortfall:
+        lows, highs = zip((-math.inf, -math.inf), *self.rivals.values(), strict=True)
+        return Shortfall.between((max(lows), max(highs)), self.own)
+
+    def first_maximiser(self, shortfall: Shortfall) -> int | None:
+        """Where it is the only point that may have the best height, but for its twins."""
+        if not shortfall.high:
+            earlier = (self._twins & self._allowed)[: self.pick].any() or min(
+                self.rivals, default=math.inf
+            ) < self.pick
+            return None if earlier else self.pick
+        if not self.shortfall().is_positive:
+            return None
+        first = min(self.rivals)
+        return first if self.heights.twins(first)[list(self.rivals)].all() else None
+
+    def rank(self) -> tuple[int, int]:
+        (low, high), own = self._bounds[:, self._allowed & ~self._twins], self._bounds[:, self.pick]
+        return 1 + int((low > own[1]).sum()), 1 + int((high > own[0]).sum())
+
+
+def _point(mean: Enclosure, variance: Enclosure) -> Point:
+    deviation = nonnegative_sqrt(hull(ball(variance.low), ball(variance.high)))
+    return Point(mean.low, hull(arb(0), ball(mean.width)), deviation)

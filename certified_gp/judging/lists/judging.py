@@ -1,0 +1,142 @@
+"""A pick against a finite list (proofs/audit.md, lemmas U3 and U5).
+
+A product of acquisitions is ordered exactly by a `Selection`, ties included. Any other score, and any
+shortfall in logarithms, is enclosed by its `Heights`.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from certified_gp.judging.effort import Effort
+from certified_gp.judging.judgement import Judgement, exactly
+from certified_gp.judging.lists.heights import Heights, Standing
+from certified_gp.judging.lists.rank import SPARE_WORK, rank_bounds
+from certified_gp.judging.lists.selection import Selection
+from certified_gp.judging.question import ListQuestion
+from certified_gp.judging.shortfall import NONE, UNKNOWN, ZERO, Shortfall, finite_ends, lead
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import finite
+
+_NEGLIGIBLE = 5e-13  # in prior standard deviations, or in the logarithm
+_RELATIVE_WIDTH = Fraction(1, 10**4)
+_DIGITS = (24, 96, 384)
+
+
+def selection_of(question: ListQuestion) -> Selection | None:
+    if question.selection is not None or (factors := question.score.factors()) is None:
+        return question.selection
+    first, *others = ((question.model.listed[output], rule) for output, rule in factors)
+    return Selection(*first, question.domain.eligible, others)
+
+
+def judge_list(question: ListQuestion, effort: Effort) -> Judgement[int]:
+    selection, pick = selection_of(question), question.pick
+    if pick is None:
+        if selection is None:
+            raise InputError(
+                f"a first maximiser of the {question.score.title} cannot be proved; judge a pick"
+            )
+        return _first_good(question, selection)
+    if question.domain.eligible is not None and not question.domain.eligible[pick]:
+        raise InputError(f"candidate {pick} may not be picked")
+    if selection is None:
+        standing = _refined(question, pick, UNKNOWN)
+        return _ranked(_of_standing(question, standing), standing.rank)
+    if not effort.ranks:
+        needs_order = question.unit == "log" and not (question.tolerance and selection.rivals(pick))
+        return _measured(question, selection, pick, selection.compare(pick, ZERO) if needs_order else UNKNOWN)
+    crowded = len(selection.screened.indices) * len(selection.posterior.history.rows) > SPARE_WORK
+    if not crowded or (found := _negligible(question, pick)) is None:
+        leaders = selection.maximiser().indices
+        found = _measured(
+            question, selection, pick, NONE if leaders == [pick] else selection.compare(pick, ZERO)
+        )
+        found = replace(found, best=leaders[0] if len(leaders) == 1 else None)
+    return _ranked(found, lambda: rank_bounds(selection, pick))
+
+
+def _judgement(question: ListQuestion, pick: int, shortfall: Shortfall, **parts: Any) -> Judgement[int]:
+    return Judgement(pick, shortfall, exactly(question.tolerance), question=question, **parts)
+
+
+def _first_good(question: ListQuestion, selection: Selection) -> Judgement[int]:
+    """A difference of scores is all that is bounded here, so a tolerance must be one."""
+    if (tolerance := question.tolerance) is not None:
+        if question.unit == "log":
+            raise InputError("the first pick within a tolerance is found for a difference of scores only")
+        if (pick := selection.first_within(tolerance)) is not None:
+            return _in_scores(question, selection, pick, Shortfall.beside(tolerance, True))
+    leaders, rung = selection.maximiser()
+    if len(leaders) == 1:
+        return _judgement(question, leaders[0], NONE, best=leaders[0], rung=rung)
+    found = _in_scores(replace(question, in_scores=True), selection, leaders[0], UNKNOWN)
+    return replace(found, contenders=tuple(leaders))
+
+
+def _measured(question: ListQuestion, selection: Selection, pick: int, known: Shortfall) -> Judgement[int]:
+    """`known` says whether the pick is a maximiser, if that is proved already."""
+    if question.unit == "log":
+        return _of_standing(question, _refined(question, pick, known), known)
+    if not known.high:
+        return _judgement(question, pick, known)
+    if question.tolerance is not None:
+        known &= selection.compare(pick, question.tolerance)
+    return _in_scores(question, selection, pick, known)
+
+
+def _in_scores(question: ListQuestion, selection: Selection, pick: int, known: Shortfall) -> Judgement[int]:
+    step, is_sharp = selection.shortfall(pick)
+    rival = step.rival
+    if known.is_strict and step.delta_floor <= known.low:
+        rival = selection.search_beyond(pick, finite(known.low))[0]
+    shortfall = Shortfall(step.delta_floor, step.delta) & known
+    return _judgement(question, pick, shortfall, rival=rival, rung=step.rung, is_sharp=is_sharp)
+
+
+def _ranked(found: Judgement[int], bounds: Callable[[], tuple[int, int]]) -> Judgement[int]:
+    """Bounds in doubles may order a pick that the shortfall leaves open, and the other way round."""
+    low, high = bounds() if found.shortfall.high else (1, 1)
+    if high == 1:
+        return replace(found, shortfall=found.shortfall & NONE, delta=found.delta and NONE, rank=(1, 1))
+    return replace(found, rank=(max(low, 1 + found.shortfall.is_positive), high))
+
+
+def _negligible(question: ListQuestion, pick: int) -> Judgement[int] | None:
+    """A shortfall that is too small to be worth ordering a crowd of near ties for."""
+    standing = Standing(Heights(question), pick)
+    unit = 1 if question.unit == "log" else np.sqrt(question.model.tables[0].prior_variance[0, pick])
+    if standing.shortfall().high > float(_NEGLIGIBLE * unit):
+        return None
+    return found if (found := _of_standing(question, standing)).is_good else None
+
+
+def _refined(question: ListQuestion, pick: int, known: Shortfall) -> Standing:
+    standing = Standing(Heights(question), pick)
+    rows = sum(len(posterior.history.rows) for posterior in question.model.listed)
+    for digits in _DIGITS if known.high else ():
+        found = standing.shortfall()
+        # Among near ties, a first look in balls often still finds the maximiser.
+        negligible = found.high <= _NEGLIGIBLE and (digits > _DIGITS[0] or known.is_positive)
+        sharp = lead(found.high, found.low) <= _RELATIVE_WIDTH * min(found.low, 1) or negligible
+        decided = found.is_within(question.tolerance or ZERO) is not None
+        if decided and (sharp or len(standing.rivals) * rows > SPARE_WORK):
+            break
+        standing.refine(digits)
+    return standing
+
+
+def _of_standing(question: ListQuestion, standing: Standing, known: Shortfall = UNKNOWN) -> Judgement[int]:
+    shortfall, logarithms = standing.shortfall() & known, {}
+    if question.score.is_nonnegative:
+        logarithms = {
+            "delta": shortfall.in_scores(standing.best_height()),
+            "log_score": finite_ends(*standing.own),
+        }
+    best, tolerance = standing.first_maximiser(shortfall), question.tolerance or ZERO
+    if question.in_scores and logarithms:
+        raise InputError(f"the tolerance of the {question.score.title} must be on its logarithm")
+    return _judgement(question, standing.pick, shortfall.rounded(tolerance), best=best, **logarithms)

@@ -1,0 +1,115 @@
+"""Claims about picks, in words. Each names what was judged, and against what."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+from certified_gp.judging.judgement import Judgement
+from certified_gp.judging.question import Subject
+from certified_gp.numbers.exact.scalars import brief, counted, exact_text, round_down, shorten
+
+Asked: TypeAlias = tuple[Subject, Fraction]
+"""What a verdict is about, and its tolerance."""
+
+BEST_SCORED = "the candidate with the library's best score in the pool"
+_UNITS = {"log": " in the logarithm", "prior-deviation": " prior standard deviations", "score": ""}
+
+
+def claim(verdict: str, asked: Sequence[Asked]) -> str:
+    """One verdict on one or more questions, which may differ only in their size and their tolerance."""
+    subjects = [subject for subject, _ in asked]
+    who, among = (
+        "the pick" if subjects[0].real_pick else BEST_SCORED,
+        f"{_rules(subjects)} {_field(subjects)}",
+    )
+    if verdict == "optimal":
+        role = "minimiser" if subjects[0].minimize and not subjects[0].on_log_scale else "maximiser"
+        return f"{who} is a proved {role} of {among}"
+    if verdict == "within-tolerance":
+        return f"{who} is proved {goodness(asked)}"
+    if verdict == "miss":
+        return f"{who} is proved to miss the best {among} by more than {_tolerance(asked)}"
+    return f"no miss was found, but {who} is not proved {goodness(asked)}"
+
+
+def goodness(asked: Sequence[Asked]) -> str:
+    """What a good pick is, for questions of any kinds."""
+    subjects = [subject for subject, _ in asked]
+    kinds = dict.fromkeys(subject.among for subject in subjects)
+    fields = [_field([subject for subject in subjects if subject.among == kind]) for kind in kinds]
+    return f"within {_tolerance(asked)} of the best {_rules(subjects)} {listed(fields, 'or')}"
+
+
+def of_first_maximiser(found: Judgement[int], title: str, size: int) -> str:
+    among = f"among these {size:,} points"
+    if not found.contenders:
+        return f"Point {found.pick} is proved to be the first {among} with the largest {title}."
+    return (
+        f"Points {shorten(list(found.contenders))} could be neither ordered nor proved to tie. Point "
+        f"{found.pick} is within δ = {exact_text(found.in_scores.high)} of the largest {title} {among}."
+    )
+
+
+def of_maximum(found: Judgement[Any], tolerance: Fraction) -> str:
+    return (
+        f"The maximum is enclosed to the tolerance of {brief(tolerance)}."
+        if found.is_good
+        else found.why_open
+    )
+
+
+def of_refusal(found: Judgement[int], tolerance: Fraction | None, bits: int) -> str:
+    """Why a search does not take a pick. `bits` is its budget of precision."""
+    delta = found.in_scores.high
+    if found.contenders:
+        named = ", ".join(map(str, found.contenders[:8])) + ", ..." * (len(found.contenders) > 8)
+        return (
+            f"Candidates {named} could be neither ordered nor proved to tie within {bits:,} bits. Candidate "
+            f"{found.pick} is within δ = {exact_text(delta)} of the best. Use the approximate selector with "
+            "a positive tolerance, or raise limits.max_precision."
+        )
+    if tolerance is not None and found.is_good is False:
+        return (
+            f"Candidate {found.pick} falls short of the best score by about {brief(delta, 4)}, more than the "
+            f"tolerance of {brief(tolerance)}. Pick a better candidate, or raise the tolerance."
+        )
+    return (
+        f"Candidate {found.pick} is within δ = {exact_text(delta)} of the best, but its shortfall could not "
+        "be pinned down within the precision budget. Raise limits.max_precision or the tolerance."
+    )
+
+
+def listed(texts: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
+
+
+def _field(subjects: Sequence[Subject]) -> str:
+    """What the picks competed with. The questions must be of one kind."""
+    if subjects[0].among == "box":
+        return "in the whole box"
+    sizes = sorted({subject.points or 0 for subject in subjects})
+    points = f"{sizes[0]:,} to " * (len(sizes) > 1) + counted(sizes[-1], "point")
+    return f"among {'these ' * (len(subjects) == 1)}{points}"
+
+
+def _rules(subjects: Sequence[Subject]) -> str:
+    rules = list(dict.fromkeys(subject.rule for subject in subjects))
+    remarks = ", ".join(filter(None, dict.fromkeys(subject.remark for subject in subjects)))
+    if len(rules) == 1:
+        return rules[0] + f" ({remarks})" * bool(remarks)
+    return f"score of its own rule ({'; '.join(filter(None, [listed(rules, 'or'), remarks]))})"
+
+
+def _tolerance(asked: Sequence[Asked]) -> str:
+    """In its own unit, unless it changes from question to question."""
+    found = dict.fromkeys((subject.unit, tolerance) for subject, tolerance in asked)
+    if len({unit for unit, _ in found}) < len(found):
+        return "the tolerance"
+    return f"the tolerance ({' or '.join(_in_unit(tolerance, unit) for unit, tolerance in found)})"
+
+
+def _in_unit(tolerance: Fraction, unit: str) -> str:
+    if unit == "log" and 0 < tolerance <= Fraction(1, 20):
+        return f"about {brief(100 * tolerance, 2)}%"
+    # Rounding the tolerance either way could make one of the claims about it false.
+    return "about " * (round_down(tolerance, 4) != tolerance) + brief(tolerance, 4) + _UNITS[unit]

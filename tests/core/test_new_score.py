@@ -1,0 +1,135 @@
+"""A score of the user's own, in one class, goes through a list, a box, an audit, a log and a page."""
+
+import numpy as np
+import pytest
+
+import certified_gp as cgp
+from certified_gp.acquisitions import EI, Acquisition
+from certified_gp.acquisitions.base import KINDS, deviations
+from certified_gp.acquisitions.cells import Ceiling
+from certified_gp.acquisitions.score import SCORES
+
+
+@pytest.fixture
+def deviation():
+    """The class is made for each test, so that its name reaches no other test's registry."""
+
+    class Deviation(Acquisition):
+        type, title = "std", "posterior standard deviation"
+        is_convex = True
+
+        def keys(self, moments, side, origin=0):
+            return deviations(moments, side)
+
+        def score(self, point):
+            return point.deviation
+
+    yield Deviation
+    del SCORES["std"], KINDS["std"]
+
+
+KERNEL, X, Y = cgp.kernels.RBF(0.3), np.array([0.0, 0.35, 1.0]), [7, -2, 1]
+DATA = {"X": X, "y": Y, "noise_variance": 0.01}
+POOL, BOX = np.linspace(0, 1, 21), cgp.Box(0, 1)
+
+
+def textbook(points):
+    def kernel(first, second):
+        return np.exp(-((np.subtract.outer(first, second) / 0.3) ** 2) / 2)
+
+    cross = kernel(X, np.asarray(points, float))
+    return np.sqrt(1 - (cross * np.linalg.solve(kernel(X, X) + 0.01 * np.eye(3), cross)).sum(axis=0))
+
+
+LARGEST = textbook(np.linspace(0, 1, 20_001)).max()
+
+
+def posterior():
+    return cgp.GP(KERNEL, 0.01, mean=3).condition(X, Y)
+
+
+def test_on_a_list(deviation):
+    choice, true = cgp.choose(posterior(), deviation(), POOL), textbook(POOL)
+    assert (choice.status, choice.index) == ("complete", true.argmax())
+    assert [float(choice.score.low), float(choice.score.high)] == pytest.approx([true.max()] * 2, rel=1e-9)
+
+
+def test_on_a_box(deviation):
+    found = cgp.maximize(posterior(), deviation(), BOX, 1e-4)
+    assert found.status == "complete"
+    assert found.value.low - 1e-8 <= LARGEST <= found.value.high <= found.value.low + 1e-4
+    assert "posterior standard deviation" in str(found)
+
+
+def test_in_an_audit_a_log_and_a_page(deviation, tmp_path):
+    true, recorder = textbook(POOL), cgp.Recorder(tmp_path / "run.jsonl", acquisition=deviation(), **DATA)
+    best = int(true.argmax())
+    asked = [(POOL, best), (POOL, 3), (BOX, [POOL[best]]), (BOX, [0.1])]
+    for domain, pick in asked:
+        recorder.record(KERNEL, domain, chosen=pick)
+    direct = [cgp.audit(KERNEL, on, acquisition="std", chosen=pick, **DATA).steps[0] for on, pick in asked]
+    report = recorder.audit()
+    for steps in (direct, report.steps):
+        assert [step.verdict for step in steps] == ["optimal", "miss", "within-tolerance", "miss"]
+        assert (steps[1].best, steps[1].rank) == (best, 1 + (true > true[3]).sum())
+        assert float(steps[1].least_delta) == pytest.approx(true.max() - true[3], rel=1e-4)
+        assert float(steps[3].least_delta) == pytest.approx(LARGEST - textbook([0.1])[0], rel=1e-4)
+    report.save_report(tmp_path / "page.html")
+    assert "Acquisition: posterior standard deviation" in (tmp_path / "page.html").read_text()
+    assert "the best posterior standard deviation" in str(report)
+
+
+def test_no_certificate_is_written_for_another_score(deviation):
+    class Doubled(EI):
+        def score(self, point):
+            return 2 * super().score(point)
+
+    for score in (deviation(), Doubled()):
+        for found in (
+            cgp.maximize(posterior(), score, BOX),
+            cgp.audit(KERNEL, POOL, acquisition=score, chosen=3, **DATA).steps[0],
+        ):
+            with pytest.raises(cgp.InputError, match="a score of your own"):
+                found.certificate()
+
+
+def test_without_a_ceiling_or_a_type_it_is_undecided_or_refused(deviation, tmp_path):
+    class Unbounded(deviation):
+        pass
+
+    best = cgp.maximize(posterior(), deviation(), BOX).x
+    reports = [cgp.audit(KERNEL, BOX, acquisition=Unbounded(), chosen=x, **DATA) for x in (best, [0.1])]
+    assert [report.verdict for report in reports] == ["undecided", "miss"]
+    assert cgp.maximize(posterior(), Unbounded(), BOX).status == "acquisition-inconclusive"
+    with pytest.raises(cgp.InputError, match="no type of its own"):
+        cgp.Recorder(tmp_path / "run.jsonl").record(KERNEL, POOL, acquisition=Unbounded(), chosen=0, **DATA)
+
+
+def test_a_ceiling_may_be_for_whole_cells(deviation):
+    class ByCell(deviation):
+        is_convex = True
+
+        def ceiling(self, vertices, mark):
+            return Ceiling(vertices[0].largest(super().ceiling(vertices, mark).heights), for_each_cell=True)
+
+    found = cgp.maximize(posterior(), ByCell(), BOX, 1e-4)
+    assert found.value.low - 1e-8 <= LARGEST <= found.value.high <= found.value.low + 1e-4
+
+
+def test_a_parameter_survives_a_log(deviation, tmp_path):
+    class Capped(deviation):
+        type, parameter_names = "std", ("cap",)
+
+        def __init__(self, cap, minimize=False):
+            super().__init__(minimize)
+            self.cap = cap
+
+        def keys(self, moments, side, origin=0):
+            return np.minimum(deviations(moments, side), float(self.cap))
+
+        def score(self, point):
+            return point.deviation.min(float(self.cap))
+
+    recorder = cgp.Recorder(tmp_path / "run.jsonl")
+    recorder.record(KERNEL, POOL, acquisition=Capped(cgp.Box(0.25, 1).low[0]), chosen=0, **DATA)
+    assert float(recorder.audit().steps[0].least_delta) == pytest.approx(0.25 - textbook([0])[0], rel=1e-4)
