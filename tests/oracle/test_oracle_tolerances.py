@@ -62,9 +62,10 @@ def backend(case, shapes):
             gradient[name] = [
                 (by_entry * d).sum() for d in by_hyperparameter(case, name, np.prod(shape or 1))
             ]
-    shifted = [points + 1j * STEP * unit for unit in np.eye(x.shape[1], dtype=case.dtype)]
-    by_point = np.array([values(case.kernel, moved, x).imag / STEP for moved in shifted])
-    own = np.array([values(case.kernel, moved, moved).imag.diagonal() / STEP for moved in shifted])
+    step = STEP * float(np.min(case.kernel.get("lengthscale", 1)))
+    shifted = [points + 1j * step * unit for unit in np.eye(x.shape[1], dtype=case.dtype)]
+    by_point = np.array([values(case.kernel, moved, x).imag / step for moved in shifted])
+    own = np.array([values(case.kernel, moved, moved).imag.diagonal() / step for moved in shifted])
     logarithms = 2 * np.log(factor[0].diagonal()).sum() + len(x) * np.log(2 * np.pi)
     return {
         "mean": case.prior_mean + cross @ alpha,
