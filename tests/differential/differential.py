@@ -2,8 +2,8 @@
 
     python tests/differential/differential.py COUNT SEED [--first NUMBER]
 
-A question depends only on the seed and its number, so each failure can be repeated alone. The run goes on after
-a failure, and exits 1 if there was one or if too much stayed open.
+A question depends only on the seed and its number, so each failure can be repeated alone. The run goes on
+after a failure, and exits 1 if there was one or if too much stayed open.
 """
 
 import argparse
@@ -18,16 +18,20 @@ from random import Random
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))  # for `literal`, when pytest is not the caller
 
+from differential_claims import Asking
 from differential_questions import draw
 from differential_truth import Truth
-from differential_ways import WAYS, Asking
+from differential_ways import WAYS
 
+# A box refuses a model with enormous numbers. That is no fault, but it counts as an open maximum.
+PAST_THE_SCALE = "the model's scale is past the limit"
 # The share of each kind of answer that may stay open. Without it, "undecided" would always pass.
 MOST_OPEN = {
     "pick": 0.1,
     "rank": 0.1,
     "verdict in a pool": 0.1,
     "verdict on a box": 0.3,
+    "verdict on a box with limits": 0.6,
     "maximum": 0.3,
     "check": 0.1,
     "width of an enclosure": 0.1,
@@ -44,11 +48,14 @@ class Tally:
         question, failures = draw(Random(f"{seed} {number}")), []
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="error"):
             asking = Asking(Truth(question), Path(folder))
-            for way, takes_limits in WAYS.items():
+            for way, takes in WAYS.items():
                 try:
-                    if takes_limits or not question.limits:
+                    if takes(question):
                         way(asking)
                 except Exception as error:
+                    if PAST_THE_SCALE in str(error):
+                        asking.note("maximum", False)
+                        continue
                     place = traceback.extract_tb(error.__traceback__)[-1]
                     said = f"{type(error).__name__} in {place.name}: {error}"
                     failures.append(f"seed {seed}, question {number}, {way.__name__}: {said}")

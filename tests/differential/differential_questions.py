@@ -17,7 +17,7 @@ MOST_POINTS = 12
 class Column:
     """One variable: `integer`, `steps`, `values`, `one-hot` or `continuous`.
 
-    Each of its `rows` holds the coordinates of one value. A continuous variable lists a sample, ends included.
+    Each of its `rows` holds the coordinates of one value. A continuous variable has a sample, with both ends.
     """
 
     kind: str

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar
 
+from differential_truth import cleaned
 from literal import mp, real
 
 
@@ -12,8 +13,8 @@ class Score:
     """A subclass has these members.
 
     `draw(random, level)` makes one, where `level()` draws a value at or near an observation.
-    `value(truth, point)` is its definition. `arguments()` are those of the class in `certified_gp.acquisitions`
-    with the same name, and `logged(truth)` gives its keys in a line of an audit log.
+    `value(truth, point)` is its definition. `arguments()` are those of the class with the same name in
+    `certified_gp.acquisitions`, and `logged(truth)` gives its keys in a line of an audit log.
     """
 
     minimize: bool
@@ -70,7 +71,7 @@ class Improvement(Score):
         if (best := self.incumbent(truth)) is None:
             return truth.feasibility(point)
         mean, deviation = truth.objective.moments(point)
-        gain = truth.cleaned(self.sign * (mean - best) - Fraction(self.xi))
+        gain = cleaned(self.sign * (mean - best) - Fraction(self.xi))
         return self.of_gain(truth, gain, deviation) * truth.feasibility(point)
 
     def arguments(self):

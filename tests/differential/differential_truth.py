@@ -1,8 +1,7 @@
-"""The true answer to a question, from the definitions at 1,200 bits. Nothing here uses the package."""
+"""The true answer to a question, from the definitions at 1,200 bits or more. Nothing here uses the package."""
 
 from fractions import Fraction
 from functools import cache
-from operator import mul
 
 import literal
 from literal import mp, real
@@ -10,36 +9,53 @@ from literal import mp, real
 # Two numbers that agree to this share are equal as far as the reference can see.
 RESOLUTION = mp.mpf(2) ** -600
 # A kernel value below this, or a probability so near 1, can hide a true difference below the resolution.
-FAINT, CERTAIN = Fraction(1, 2**100), 15
+FAINT, CERTAIN = mp.mpf(2) ** -100, 15
+# A product of polynomial kernels at an offset of 10¹⁵ reaches 2⁸⁰⁰, and its solve loses about as many bits.
+SOLVING_BITS, ROUNDING = 4000, mp.mpf(2) ** -1500
 
 
 def number(value):
     return value if isinstance(value, mp.mpf) else real(Fraction(value))
 
 
+def cleaned(difference):
+    """A difference that is only the reference's own rounding counts as 0."""
+    return number(difference) if abs(number(difference)) > ROUNDING else mp.zero
+
+
 class Posterior:
+    """By a Cholesky factor, `rows`, which is None if the covariance matrix is singular."""
+
+    @mp.workprec(SOLVING_BITS)
     def __init__(self, model):
-        self.model, self.is_faint = model, False
+        self.model, self.is_faint, self.rows = model, False, []
         self.moments = cache(self._moments)
-        size = range(len(model.x))
-        matrix = [[self.kernel(x, z) for z in model.x] for x in model.x]
-        for i in size:
-            matrix[i][i] += Fraction(model.noise)
-        self.inverse = literal.solve(matrix, [[Fraction(i == j) for j in size] for i in size])
+        for count, x in enumerate(model.x):
+            row = self._solved([self.kernel(x, z) for z in model.x[:count]])
+            if not (pivot := cleaned(self.kernel(x, x) + number(model.noise) - mp.fdot(row, row))):
+                self.rows = None
+                return
+            self.rows.append([*row, mp.sqrt(pivot)])
+        self.residuals = self._solved([number(y) - number(model.mean) for y in model.y])
 
     def kernel(self, x, z):
-        value = literal.kernel_value(
-            self.model.kernel, [list(map(Fraction, x)), list(map(Fraction, z))], 0, 1
-        )
-        self.is_faint |= bool(value) and abs(number(value)) < real(FAINT)
-        return literal.as_fraction(value) if abs(number(value)) > mp.eps**2 else Fraction(0)
+        pair = [list(map(Fraction, x)), list(map(Fraction, z))]
+        value = number(literal.kernel_value(self.model.kernel, pair, 0, 1))
+        self.is_faint |= 0 < abs(value) < FAINT
+        return value
 
+    def _solved(self, column):
+        found = []
+        for row, value in zip(self.rows, column, strict=True):
+            found.append((value - mp.fdot(row[:-1], found)) / row[-1])
+        return found
+
+    @mp.workprec(SOLVING_BITS)
     def _moments(self, point):
         """The mean, as a Fraction, and the standard deviation."""
-        prior, row = Fraction(self.model.mean), [self.kernel(point, x) for x in self.model.x]
-        weights = [sum(map(mul, column, row)) for column in self.inverse]
-        mean = prior + sum(w * (Fraction(y) - prior) for w, y in zip(weights, self.model.y, strict=True))
-        return mean, mp.sqrt(Truth.cleaned(self.kernel(point, point) - sum(map(mul, weights, row))))
+        row = self._solved([self.kernel(point, x) for x in self.model.x])
+        mean = Fraction(self.model.mean) + literal.as_fraction(cleaned(mp.fdot(row, self.residuals)))
+        return mean, mp.sqrt(cleaned(self.kernel(point, point) - mp.fdot(row, row)))
 
 
 class Truth:
@@ -52,15 +68,10 @@ class Truth:
         self.posteriors = [self.objective, *(posterior for _, posterior in self.limits)]
         self.score = cache(lambda point: question.score.value(self, point))
         self.scores = None
-        if all(posterior.inverse is not None for posterior in self.posteriors):
+        if all(posterior.rows is not None for posterior in self.posteriors):
             self.scores = list(map(self.score, question.points))
             self.top = max(self.scores)
-            self.deviation = mp.sqrt(real(max(self.objective.kernel(x, x) for x in question.points)))
-
-    @staticmethod
-    def cleaned(difference):
-        """A difference that is only the reference's own rounding counts as 0."""
-        return real(difference) if abs(difference) > literal.NOISE * 2**100 else mp.zero
+            self.deviation = mp.sqrt(max(self.objective.kernel(x, x) for x in question.points))
 
     def normal_cdf(self, u):
         self.is_saturated |= u > CERTAIN
@@ -73,7 +84,7 @@ class Truth:
 
     def _probability(self, limit, mean, deviation):
         above, below = (
-            mp.inf if end is None else self.cleaned(sign * (mean - Fraction(end)))
+            mp.inf if end is None else cleaned(sign * (mean - Fraction(end)))
             for sign, end in ((1, limit.low), (-1, limit.high))
         )
         if not deviation:
