@@ -27,14 +27,14 @@ from differential_ways import WAYS
 PAST_THE_SCALE = "the model's scale is past the limit"
 # The share of each kind of answer that may stay open. Without it, "undecided" would always pass.
 MOST_OPEN = {
-    "pick": 0.1,
-    "rank": 0.1,
-    "verdict in a pool": 0.1,
-    "verdict on a box": 0.3,
+    "pick": 0.08,
+    "rank": 0.08,
+    "verdict in a pool": 0.03,
+    "verdict on a box": 0.2,
     "verdict on a box with limits": 0.6,
     "maximum": 0.3,
-    "check": 0.1,
-    "width of an enclosure": 0.1,
+    "check": 0.03,
+    "width of an enclosure": 0.01,
 }
 
 

@@ -67,9 +67,10 @@ class Asking:
         self.leaders.add(index)
         assert len(self.leaders) == 1, f"the ways name different maximisers: {self.leaders}"
 
-    def is_a_tie(self):
+    def rests_on_an_equality(self):
+        """No enclosure shows two scores equal, or a certain value exactly at a threshold."""
         leaders = [sign for sign in self.truth.against(self.truth.top) if 0 in sign]
-        assert len(leaders) > 1, "a comparison is undecided, but one point is clearly the best"
+        assert len(leaders) > 1 or self.truth.is_at_a_jump, "undecided, but one point is clearly the best"
 
     def is_proved(self, certificate):
         """The checker may stay undecided only for a reason in docs/certificates.md."""
@@ -97,6 +98,7 @@ class Asking:
                     step.verdict != "undecided",
                 )
             tolerance = self.states_tolerance(step, pick, on_box) * self.truth.unit(on_box)
+            self.agrees_with_itself(step, tolerance)
             (self._judges_box if on_box else self._judges_pool)(step, pick, tolerance)
         assert certificates or self.question.limits or step.verdict == "undecided", "there is no certificate"
         for certificate in certificates:
@@ -111,6 +113,18 @@ class Asking:
             default = self.truth.default_tolerance(on_box)
             assert abs(number(step.tolerance) - default) <= default / 500, f"the default is {step.tolerance}"
         return number(step.tolerance)
+
+    def agrees_with_itself(self, step, tolerance):
+        """The shortfall's enclosure, which is rounded outward, lies on the side that the verdict says."""
+        on_log_scale = self.question.score.on_log_scale
+        gap, least = (
+            (step.log_delta, step.least_log_delta) if on_log_scale else (step.delta, step.least_delta)
+        )
+        said = f"{step.verdict} at {mp.nstr(tolerance, 8)}, with a shortfall of at least {least}, in {gap}"
+        if step.verdict == "miss":
+            assert least == inf or number(least) >= tolerance * (1 - 1e-5), said
+        elif step.verdict != "undecided" and gap is not None:
+            assert number(gap.high) <= tolerance * (1 + 1e-5), said
 
     def verdict_holds(self, verdict, own, top, tolerance):
         truth = self.truth

@@ -93,6 +93,7 @@ class EI(Improvement):
 
 class PI(Improvement):
     def of_gain(self, truth, gain, deviation):
+        truth.is_at_a_jump |= not gain and not deviation
         return truth.normal_cdf(gain / deviation) if deviation else mp.mpf(gain > 0)
 
 

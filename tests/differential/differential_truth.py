@@ -1,4 +1,4 @@
-"""The true answer to a question, from the definitions at 1,200 bits or more. Nothing here uses the package."""
+"""The true answer, from the definitions at 1,200 bits or more. Nothing here uses the package."""
 
 from fractions import Fraction
 from functools import cache
@@ -62,7 +62,7 @@ class Truth:
     """`scores` are those of the question's points. They are None if a covariance matrix is singular."""
 
     def __init__(self, question):
-        self.question, self.is_saturated = question, False
+        self.question, self.is_saturated, self.is_at_a_jump = question, False, False
         self.objective = Posterior(question.model)
         self.limits = [(limit, Posterior(limit.model)) for limit in question.limits]
         self.posteriors = [self.objective, *(posterior for _, posterior in self.limits)]
@@ -88,6 +88,7 @@ class Truth:
             for sign, end in ((1, limit.low), (-1, limit.high))
         )
         if not deviation:
+            self.is_at_a_jump |= not above or not below
             return mp.mpf(above >= 0 and below >= 0)
         near, far = sorted([above / deviation, below / deviation])
         self.is_saturated |= far < mp.inf and far * far - min(near, 0) ** 2 > CERTAIN**2

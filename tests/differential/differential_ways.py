@@ -107,7 +107,7 @@ def by_run(asking):
             asking.encloses_top(result.best_scores[0].score, result.best_scores[0].log)
         else:
             assert result.reason == "comparison-undecided", result.message
-            asking.is_a_tie()
+            asking.rests_on_an_equality()
         for index, point in enumerate(question.points):
             mean, deviation = truth.objective.moments(point)
             width = (abs(number(mean)) + truth.deviation + RESOLUTION) / 100
@@ -129,7 +129,7 @@ def by_choose(asking):
     if choice.status == "complete":
         asking.is_first_maximiser(choice.index)
     else:
-        asking.is_a_tie()
+        asking.rests_on_an_equality()
         gap = asking.truth.top - asking.truth.scores[choice.index]
         assert gap <= number(choice.delta) + RESOLUTION, f"δ is {mp.nstr(gap, 8)}, above {choice.delta}"
 
