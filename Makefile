@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install -q --no-compile
 # The release that the GPyTorch and BoTorch findings were measured with.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-all lint reports
+.PHONY: demo test test-all lint requirements reports
 
 demo: .venv/installed
 	$(BIN)/certified-gp run examples/forrester.toml --certificate .venv/forrester.certificate.json
@@ -25,6 +25,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The lowest versions that pyproject.toml allows, and each extra alone.
+requirements: .venv/installed-dev
+	$(BIN)/python .ci/check_requirements.py --torch "$(TORCH)"
 
 reports: .venv/installed-libraries
 	$(INSTALL) -e ".[reports]"
