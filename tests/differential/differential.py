@@ -36,6 +36,7 @@ MOST_OPEN = {
     "check": 0.03,
     "width of an enclosure": 0.01,
 }
+FEW = 5
 
 
 @dataclass
@@ -68,8 +69,13 @@ class Tally:
         return self.notes[subject, "open"], self.notes[subject, "open"] + self.notes[subject, "settled"]
 
     def too_open(self):
+        """A share of only a few answers means little, but having no answer of a kind does."""
         counts = {subject: self.counts(subject) for subject in MOST_OPEN}
-        return [name for name, (left, total) in counts.items() if not total or left > MOST_OPEN[name] * total]
+        return [
+            subject
+            for subject, (left, total) in counts.items()
+            if not total or left > MOST_OPEN[subject] * max(total, FEW)
+        ]
 
     def __str__(self):
         lines = ["{}: {:,} of {:,} open".format(subject, *self.counts(subject)) for subject in MOST_OPEN]
