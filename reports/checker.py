@@ -16,16 +16,18 @@ import workloads
 from baselines import sklearn_loop, sklearn_model
 from measuring import HERE, cpu_time, machine, seconds, table, write
 from scipy.stats import norm
+from typer.testing import CliRunner
 
 import certified_gp as cgp
 from certified_gp import kernels
+from certified_gp.cli.app import app
 
 # The check runs in a process of its own, without site-packages, so that its peak memory can be read.
 CHECK = """
 import sys, time
 from certified_gp.checker import check
 start = time.process_time()
-report = check(sys.argv[1])
+report = check(sys.argv[1], plain="--plain" in sys.argv)
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(time.process_time() - start, peak.split()[1], report.verdict, report.message)
 """
@@ -41,15 +43,20 @@ These are the [workloads](performance.md), with M ≈ 10⁴ candidates and N = 1
 row says otherwise. The yardstick is scikit-learn's uncertified loop, which fits and predicts at each
 step. The target is a check within twice its time. Each of the two is the least of three tries, taken in
 turn, or of one for the two largest rows."""
+REFITS = """## Refits, and plain checks
+
+Each table has about 10⁴ rows, and is run as `init` sets it up: 30 picks by expected improvement, with a new
+fit before each. The target is a check within three times that of the same run without refits. Each time is
+the least of three tries, taken in turn. The last column is one plain check of the run without refits."""
 KERNELS = """## Other kernels
 
 Each row has 2,000 candidates in four dimensions and 50 observations, without repeats. The last column is
 the time for each candidate and observation."""
 
 
-def checked(path):
+def checked(path, *options):
     """The CPU time, and the peak memory in MB."""
-    command = [sys.executable, "-S", "-c", CHECK, str(path)]
+    command = [sys.executable, "-S", "-c", CHECK, str(path), *options]
     output = subprocess.run(command, cwd=HERE.parent, capture_output=True, text=True, check=True).stdout
     time, peak, verdict, message = output.split(maxsplit=3)
     if verdict != "proved":
@@ -100,6 +107,27 @@ def kernel_row(path, name, kernel):
     return [name, seconds(time), f"{time / (2000 * 50) * 1e6:.1f} µs"]
 
 
+def refit_row(folder, name, workload):
+    source, paths = folder / f"{name}.csv", [folder / "fixed.json", folder / "refit.json"]
+    header = ",".join([*"abcdef"[: workload.points.shape[1]], "y"])
+    np.savetxt(source, np.c_[workload.points, workload.values], "%.5f", ",", header=header, comments="")
+    command = ["init", source, "--target", "y", "--output", source.with_suffix(".toml")]
+    CliRunner().invoke(app, [*map(str, command)], catch_exceptions=False)
+    problem = cgp.load_problem(source.with_suffix(".toml"))
+    for path, refit in zip(paths, (False, True), strict=True):
+        cgp.run(problem.replace(refit=refit)).save_certificate(path)
+    fixed, refitted = np.min([[checked(path)[0] for path in paths] for _ in range(3)], axis=0)
+    plain = checked(paths[0], "--plain")[0]
+    ratios = f"{refitted / fixed:.1f}×", f"{seconds(plain)} ({plain / fixed:.0f}×)"
+    return [name, seconds(fixed), seconds(refitted), *ratios]
+
+
+def refits(folder):
+    tables = {"Hartmann-6": workloads.hartmann(), "Branin": workloads.branin()}
+    rows = [refit_row(folder, *item) for item in tables.items()]
+    return [REFITS, table(["table", "without refits", "with refits", "ratio", "plain"], rows)]
+
+
 def audit_step(path):
     workload = workloads.hartmann(5050)
     model = sklearn_model(workload).fit(workload.points[5000:], workload.values[5000:])
@@ -130,10 +158,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "run.json"
         kernel_rows = [kernel_row(path, *item) for item in others.items()]
-        audit = audit_step(path)
+        audit, refit_parts = audit_step(path), refits(Path(folder))
         rows = [run_row(path, *run) for run in runs]
-    sources = sorted((HERE.parent / "certified_gp" / "checker").glob("*.py"))
-    lines = sum(bool(line.strip()) for path in sources for line in path.read_text().splitlines())
     header = [
         "workload",
         "writing",
@@ -148,9 +174,9 @@ def main():
         INTRODUCTION,
         table(header, rows),
         f"One step of an audit, with 5,000 candidates and 50 observations, is checked in {seconds(audit)}.",
+        *refit_parts,
         KERNELS,
         table(["kernel", "checking", "each"], kernel_rows),
-        f"The checker has {lines:,} lines that are not blank, in {len(sources)} files.",
         machine("scikit-learn"),
     ]
     write("checker.md", parts)

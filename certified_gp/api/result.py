@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from certified_gp.api.continuation import after, name_dropped_picks
-from certified_gp.formats.certificate import write_certificate
+from certified_gp.formats.certificate import require_room_for_certificate, write_certificate
 from certified_gp.formats.writing import write_text
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import shorten
@@ -29,6 +29,7 @@ class Result(Outcome):
         return certificate(self)
 
     def save_certificate(self, path: str | Path) -> None:
+        require_room_for_certificate(self.problem, length=len(self.trace))
         write_certificate(self.certificate(), path)
 
     def save_report(self, path: str | Path) -> None:

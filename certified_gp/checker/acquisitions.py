@@ -203,6 +203,10 @@ class Improvement(Acquisition):
         `u` holds each g / s between the two. If `scaled`, a positive factor may be left out.
         """
 
+    @abstractmethod
+    def _plainly_leads(self, pair: Pair, gains: Interval, deviations: Interval) -> bool:
+        """N20: whether the shape of the score puts `a` above `b`, however small the tail between them is."""
+
     def score(self, a: Estimate) -> Interval:
         exact, rest = self.parts(a)
         return Interval.of(exact, rest.bits) + rest
@@ -226,6 +230,8 @@ class Improvement(Acquisition):
         gains, deviations = self.signed(Interval.of(a.mean - b.mean, bits) + pair.shift), pair.deviations()
         if gains.zero and deviations and deviations.zero:
             yield sign(offset), sign(offset)
+        if offset >= 0 and deviations and self._plainly_leads(pair, gains, deviations):
+            yield 1, 1
 
         def by_slopes(slope_bits: int) -> Iterator[Signs]:
             if deviations and a.deviation.low > 0 and b.deviation.low > 0:
@@ -257,6 +263,9 @@ class EI(Improvement):
         if gain.low > 0:
             return self.direction * (a.mean - self.origin), self.signed(a.shift) + rest
         return ZERO, gain.nonnegative() + rest
+
+    def _plainly_leads(self, pair: Pair, gains: Interval, deviations: Interval) -> bool:
+        return gains.low >= 0 and deviations.low > 0
 
     def _differences(
         self, pair: Pair, gains: Interval, deviations: Interval, u: Interval, scaled: bool
@@ -301,6 +310,9 @@ class PI(Improvement):
         g, h = a.mean - self.origin, b.mean - self.origin
         if g * abs(g) * b.variance == h * abs(h) * a.variance:  # without shift and drop, g / s is the same
             yield density * (self._departure(a) - self._departure(b))
+
+    def _plainly_leads(self, pair: Pair, gains: Interval, deviations: Interval) -> bool:
+        return pair.a.deviation.zero and self.gain(pair.a).low > 0 and pair.b.deviation.low > 0
 
     def _departure(self, a: Estimate) -> Interval:
         """How far the shift and the drop move g / s."""

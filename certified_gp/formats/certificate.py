@@ -19,10 +19,17 @@ def write_certificate(certificate: dict[str, Any], path: str | Path) -> None:
     write_text(path, text)
 
 
-def require_room_for_certificate(problem: Problem, digits: int | None) -> None:
-    """Estimate the size of the certificate of a full run, from usual lengths and some of the candidates."""
+def require_room_for_certificate(
+    problem: Problem, digits: int | None = None, *, length: int | None = None
+) -> None:
+    """Estimate a certificate's size, from usual lengths and some of the candidates.
+
+    `length` is that of the trace, and by default the horizon. With none, the state is short or absent.
+    """
     count, horizon = len(problem.candidates), problem.horizon if isinstance(problem.horizon, int) else 0
-    size = count * 4 * (max(digits or 0, 17) + 5) + 20 * min(count, max(horizon, 0)) ** 2
+    # Besides its digits, an end of an enclosure has a sign, leading zeros, quotes and separators.
+    size = count * 4 * (max(digits or 0, 16) + 9) * (length != 0)
+    size += 20 * min(count, max(horizon if length is None else length, 0)) ** 2
     size += 20 * count * isinstance(problem.oracle, TableOracle)
     if problem.candidates.axes is None and count:
         stride = count // 100 + 1

@@ -140,6 +140,8 @@ def test_an_open_gap_is_certified_without_a_claim_of_closeness():
 def test_a_forgery_is_refuted(name, changes, rule, words):
     report = check(forged(name, changes))
     assert report.verdict == "refuted", report.message
+    if name == "ei":
+        assert check(forged(name, changes), plain=True).refuted == report.refuted
     assert report.refuted[0].rule == rule
     assert words in report.message
 

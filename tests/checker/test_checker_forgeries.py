@@ -40,6 +40,7 @@ def only(monkeypatch):
         if rule in ("A1", "A2", "A5", "A6", "S4", "E1"):
             with fast_path():
                 assert rejected(certificate, rule, **options) == claim
+            assert rejected(certificate, rule, plain=True, **options) == claim
 
         def lenient(holds, name, *details, **place):
             limits.require(holds or name == rule, name, *details, **place)

@@ -26,8 +26,10 @@ SURROGATE_ONLY = (
     "or whether the model fits the process that made the data."
 )
 TRUE_MODEL_DECLARED = (
-    " The problem declares that the data follow the model; if so, the state is their true posterior. "
-    "That cannot be checked."
+    " The problem declares that the data follow the model. The state is their true posterior only if that is "
+    "so, the initial sites were fixed before any value was seen, the selector is a deterministic function of "
+    "the history, and whether a value is available depends only on the history and the site. "
+    "None of that can be checked."
 )
 NOT_CERTIFIED = {
     "refit": " The fit of the model is not certified: each pick is proved for the values recorded before it.",
