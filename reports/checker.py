@@ -27,7 +27,7 @@ CHECK = """
 import sys, time
 from certified_gp.checker import check
 start = time.process_time()
-report = check(sys.argv[1], plain="--plain" in sys.argv)
+report = check(sys.argv[1])
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(time.process_time() - start, peak.split()[1], report.verdict, report.message)
 """
@@ -43,20 +43,20 @@ These are the [workloads](performance.md), with M ≈ 10⁴ candidates and N = 1
 row says otherwise. The yardstick is scikit-learn's uncertified loop, which fits and predicts at each
 step. The target is a check within twice its time. Each of the two is the least of three tries, taken in
 turn, or of one for the two largest rows."""
-REFITS = """## Refits, and plain checks
+REFITS = """## Refits
 
 Each table has about 10⁴ rows, and is run as `init` sets it up: 30 picks by expected improvement, with a new
 fit before each. The target is a check within three times that of the same run without refits. Each time is
-the least of three tries, taken in turn. The last column is one plain check of the run without refits."""
+the least of two tries, taken in turn."""
 KERNELS = """## Other kernels
 
 Each row has 2,000 candidates in four dimensions and 50 observations, without repeats. The last column is
 the time for each candidate and observation."""
 
 
-def checked(path, *options):
+def checked(path):
     """The CPU time, and the peak memory in MB."""
-    command = [sys.executable, "-S", "-c", CHECK, str(path), *options]
+    command = [sys.executable, "-S", "-c", CHECK, str(path)]
     output = subprocess.run(command, cwd=HERE.parent, capture_output=True, text=True, check=True).stdout
     time, peak, verdict, message = output.split(maxsplit=3)
     if verdict != "proved":
@@ -116,16 +116,14 @@ def refit_row(folder, name, workload):
     problem = cgp.load_problem(source.with_suffix(".toml"))
     for path, refit in zip(paths, (False, True), strict=True):
         cgp.run(problem.replace(refit=refit)).save_certificate(path)
-    fixed, refitted = np.min([[checked(path)[0] for path in paths] for _ in range(3)], axis=0)
-    plain = checked(paths[0], "--plain")[0]
-    ratios = f"{refitted / fixed:.1f}×", f"{seconds(plain)} ({plain / fixed:.0f}×)"
-    return [name, seconds(fixed), seconds(refitted), *ratios]
+    fixed, refitted = np.min([[checked(path)[0] for path in paths] for _ in range(2)], axis=0)
+    return [name, seconds(fixed), seconds(refitted), f"{refitted / fixed:.1f}×"]
 
 
 def refits(folder):
     tables = {"Hartmann-6": workloads.hartmann(), "Branin": workloads.branin()}
     rows = [refit_row(folder, *item) for item in tables.items()]
-    return [REFITS, table(["table", "without refits", "with refits", "ratio", "plain"], rows)]
+    return [REFITS, table(["table", "without refits", "with refits", "ratio"], rows)]
 
 
 def audit_step(path):

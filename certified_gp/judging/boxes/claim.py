@@ -8,10 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from certified_gp.gp.model import required
-from certified_gp.gp.posterior import LONG_HISTORY
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.search import Proof
-from certified_gp.judging.evidence.runs import SearchEvidence
+from certified_gp.judging.evidence.boxes import box_factors
 from certified_gp.judging.question import BoxQuestion
 from certified_gp.judging.shortfall import Shortfall
 from certified_gp.numbers.arithmetic.float_rounding import outward
@@ -75,8 +74,7 @@ class Claim:
         """For a score that the checker knows."""
         [(position, rule)], proof = question.score.factors() or [], self.proof
         output = question.model.outputs[position]
-        model, evidence = output.level, SearchEvidence(long=len(output.x) >= LONG_HISTORY)
-        evidence.listed(required(model.observed), [self.bits])
+        model = output.level
         return {
             "format": "certified-gp/certificate/1",
             "problem": {
@@ -94,7 +92,7 @@ class Claim:
             },
             "result": self.result(),
             "evidence": {
-                "factor": max(evidence.factors(), key=lambda factor: factor["precision"] or 0, default=None),
+                **box_factors(required(model.observed), self.bits),
                 "reach": {str(column): length.hex() for column, length in (proof.reach or {}).items()},
                 "depth": proof.depth,
                 "layers": [{"marks": marks.decode(), "split": column} for marks, column in proof.layers],
