@@ -118,8 +118,8 @@ class Score(Frozen):
     def scores(self, low: float, high: float, origins: Mapping[int, Fraction]) -> Enclosure:
         """The scores of the heights from `low` to `high`."""
         if not self.is_nonnegative:
-            offset = self.offset(origins)
-            return Enclosure(Fraction(low) + offset, Fraction(high) + offset)
+            least, most, offset = Fraction(low), Fraction(high), self.offset(origins)
+            return Enclosure(least + offset, most + offset) if offset else Enclosure(least, most)
         found = exponentials(low, high)
         return Enclosure(found.low, min(found.high, Fraction(1))) if self.is_probability else found
 

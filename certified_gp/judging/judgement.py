@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal
 
 from certified_gp.judging.boxes.claim import Claim
 from certified_gp.judging.question import P, Question
-from certified_gp.judging.shortfall import Shortfall
+from certified_gp.judging.shortfall import NONE, Shortfall
 from certified_gp.numbers.exact.enclosure import Enclosure
 
 
@@ -42,6 +42,8 @@ class Judgement(Generic[P]):
     question: Question[Any, P] | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        if self.shortfall is NONE and self.delta is self.rank is self.rival is None:
+            return  # each step of an exact search, in which nothing can disagree
         shortfall, delta, rank = self.shortfall, self.delta or self.shortfall, self.rank
         is_beaten = shortfall.is_positive or delta.is_positive or self.rival is not None
         is_beaten = is_beaten or (rank is not None and rank[0] > 1)

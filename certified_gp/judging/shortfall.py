@@ -43,7 +43,7 @@ class Shortfall:
 
     @property
     def is_positive(self) -> bool:
-        return self.is_strict or self.low > 0
+        return self.is_strict or bool(self.low)
 
     @property
     def enclosure(self) -> Enclosure | None:

@@ -1,7 +1,6 @@
 """The four selectors. Each gives a step with a proved δ, or the reason why there is none."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -93,10 +92,7 @@ def select(
     best, is_above, _ = selection.best(problem.stop_below)
     if problem.stop_below is not None and not is_above:
         return _at_threshold(selection, problem.stop_below, best, is_above is None, len(trace))
-    found = _proposed(problem, selection, trace, number)
-    if isinstance(found, Step):
-        return replace(found, best=best)
-    return found if found.refused is None else replace(found, refused=replace(found.refused, best=best))
+    return _proposed(problem, selection, trace, number, best)
 
 
 def _at_threshold(selection: Selection, threshold: Fraction, best: BestScore, is_open: bool, t: int) -> Stop:
@@ -116,31 +112,33 @@ def _at_threshold(selection: Selection, threshold: Fraction, best: BestScore, is
 
 
 def _proposed(
-    problem: Problem, selection: Selection, trace: Sequence[Observation], number: int
+    problem: Problem, selection: Selection, trace: Sequence[Observation], number: int, best: BestScore
 ) -> Step | Stop:
     selector, posterior = problem.selector, selection.posterior
     match selector:
         case Exact():
-            return _judged(selection, None, None)
+            return _judged(selection, best, None, None)
         case Approximate():
-            return _judged(selection, None, selector.tolerance)
+            return _judged(selection, best, None, selector.tolerance)
         case Replay():
             if number >= len(selector.indices):
                 message = (
                     f"The replay has no pick for history length {posterior.t}. Add one, or lower the horizon."
                 )
                 return Stop(Reason.NO_USABLE_PICK, message)
-            return _given(selection, selector.indices[number], selector.tolerance)
+            return _given(selection, best, selector.indices[number], selector.tolerance)
         case Custom():
             try:
                 proposed = selector.function(SelectorView(selection, trace))
             except Exception as error:
                 message = f"The selector raised {shorten(error)}. The exception is kept as result.error."
                 return Stop(Reason.NO_USABLE_PICK, message, error=error)
-            return _given(selection, proposed, selector.tolerance)
+            return _given(selection, best, proposed, selector.tolerance)
 
 
-def _given(selection: Selection, proposed: object, tolerance: Fraction | None) -> Step | Stop:
+def _given(
+    selection: Selection, best: BestScore, proposed: object, tolerance: Fraction | None
+) -> Step | Stop:
     try:
         pick = whole_number(proposed)
     except InputError:
@@ -151,16 +149,18 @@ def _given(selection: Selection, proposed: object, tolerance: Fraction | None) -
             f"The pick {shorten(proposed)} is not the index of a candidate that may be picked. "
             f"Indices run from 0 to {selection.posterior.size - 1}.",
         )
-    return _judged(selection, pick, tolerance)
+    return _judged(selection, best, pick, tolerance)
 
 
-def _judged(selection: Selection, pick: int | None, tolerance: Fraction | None) -> Step | Stop:
+def _judged(
+    selection: Selection, best: BestScore, pick: int | None, tolerance: Fraction | None
+) -> Step | Stop:
     found, posterior = (
         judge(Question.carried(selection, pick, tolerance, in_scores=True)),
         selection.posterior,
     )
     delta, floor = finite(found.shortfall.high), finite(found.shortfall.low)
-    step = Step(posterior.t, found.pick, delta, floor, found.rival, found.rung)
+    step = Step(posterior.t, found.pick, delta, floor, found.rival, found.rung, best)
     is_good = tolerance is None or found.is_good
     if is_good and not found.contenders and (pick is None or found.is_sharp):
         return step
