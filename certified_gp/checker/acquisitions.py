@@ -272,8 +272,8 @@ class EI(Improvement):
     ) -> Iterator[Interval]:
         one = Interval(1, 1, 0, u.bits)
         yield cdf(u) * gains + tail(u, one).density * deviations
-        if scaled and u.high < 0:  # N20
-            yield gains / (Interval(0, 1, 0, u.bits) / -u - u) + deviations
+        if scaled and u.high < 0:  # N20, times the positive |u| + r₁
+            yield gains + (Interval(0, 1, 0, u.bits) / -u - u) * deviations
 
 
 class PI(Improvement):
