@@ -312,7 +312,8 @@ class PI(Improvement):
             yield density * (self._departure(a) - self._departure(b))
 
     def _plainly_leads(self, pair: Pair, gains: Interval, deviations: Interval) -> bool:
-        return pair.a.deviation.zero and self.gain(pair.a).low > 0 and pair.b.deviation.low > 0
+        (g, s), (h, r) = ((self.gain(x), x.deviation) for x in pair[:2])
+        return g.low > 0 and r.low > 0 and (g * r - h * s).low > 0
 
     def _departure(self, a: Estimate) -> Interval:
         """How far the shift and the drop move g / s."""

@@ -209,7 +209,7 @@ def test_honest_certificates_in_deep_tails_and_with_little_noise(make):
 def test_no_extreme_certificate_is_refuted(make):
     reports = [
         check(found.certificate(), plain=seed % 3 == 0)
-        for seed in (*range(69), 182, 554, 616)
+        for seed in (*range(69), 182, 488, 554, 616)
         if (found := make(seed)) is not None
     ]
     assert {report.message for report in reports if report.verdict != "proved"} <= {
