@@ -8,12 +8,12 @@ from dataclasses import replace
 from fractions import Fraction
 
 from certified_gp.api.continuation import index_among
-from certified_gp.domains.column_names import column_order, folded
 from certified_gp.formats.documents import load_document
 from certified_gp.formats.journal import Journal, JournalFile
 from certified_gp.formats.journal_fingerprint import fingerprint
 from certified_gp.formats.journal_records import Measurement, Site
 from certified_gp.formats.problem_file import problem_from_dict
+from certified_gp.numbers.exact.column_names import column_order, folded
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import brief, exact_text, shorten
 from certified_gp.search.problem.events import Told

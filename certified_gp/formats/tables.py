@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
-from certified_gp.domains.column_names import INVISIBLE, folded
 from certified_gp.formats.cells import (
     NO_VALUE,
     NOT_YET,
@@ -33,6 +32,7 @@ from certified_gp.formats.rows import (
 from certified_gp.formats.workbooks import UNSAVED, is_workbook, load_sheets
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.column_names import INVISIBLE, folded
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.memory import require_memory
 from certified_gp.numbers.exact.scalars import Reading, counted, shorten

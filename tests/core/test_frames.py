@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import certified_gp as cgp
+from certified_gp.numbers.exact.column_names import column_order
+from certified_gp.numbers.exact.frames import positions_of
 
 K = cgp.kernels
 X, POINTS = np.random.default_rng(0).random((2, 6, 3))
@@ -76,3 +78,10 @@ def test_a_constraint_takes_the_columns_of_the_objective(frame):
         assert other.score.overlaps(expected.score)
     with pytest.raises(cgp.InputError, match="the 3 columns of the objective"):
         choice(frame(X, "ab"), POINTS)
+
+
+def test_an_exact_name_comes_before_one_in_another_letter_case():
+    assert column_order(["T", "time"], ["t", "T"]) == [1, 0]
+    assert positions_of(["T", "Dose"], ["dose ", "t", "T"]) == [2, 0]
+    with pytest.raises(cgp.InputError, match="two columns have one name"):
+        positions_of(["Dose"], ["dose", "DOSE"])

@@ -1,9 +1,9 @@
 """Columns of pandas and polars frames, matched by name."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from certified_gp.numbers.exact.column_names import matched
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import shorten
 
@@ -28,19 +28,17 @@ def in_order(values: Any, names: Sequence[str] | None) -> Any:
 
 def positions_of(names: Sequence[str], given: Sequence[str]) -> list[int]:
     """Where each of `names` stands in `given`. Columns that nobody named stay where they are."""
-    counts, places = Counter(given), {name: place for place, name in enumerate(given)}
-    missing = [name for name in names if name not in places]
+    places = matched(names, given)
+    missing = [name for name, place in zip(names, places, strict=True) if place is None]
     unnamed = _are_defaults(names), _are_defaults(given)
-    if tuple(names) == tuple(given) or all(unnamed) or (missing and any(unnamed)):
+    if all(unnamed) or (missing and any(unnamed)):
         return list(range(len(given)))
     if missing:
         raise InputError(
             f"there is no column {shorten(missing[0])}. X has {shorten(list(names))}, and this has "
             f"{shorten(list(given))}. Rename the columns, or give an array to match them by position"
         )
-    if len(set(names)) < len(names) or any(counts[name] > 1 for name in names):
-        raise InputError("two columns have one name, so they cannot be matched to those of X. Rename one")
-    return [places[name] for name in names]
+    return [place for place in places if place is not None]
 
 
 def _are_defaults(names: Sequence[str]) -> bool:

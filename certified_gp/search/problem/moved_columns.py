@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from certified_gp.domains.candidates import Candidates
-from certified_gp.domains.column_names import column_order
 from certified_gp.kernels.definitions import Combination, Kernel, Named
+from certified_gp.numbers.exact.column_names import column_order
 from certified_gp.numbers.exact.errors import InputError
 
 
