@@ -1,12 +1,19 @@
 """Columns that say which row this is, or where and when it was run. They are no inputs."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 
-_ID_NAME = re.compile(
-    r"(.*[ _.-])?(id|no\.?|nr\.?|#)|#|number|num|idx|index|name|unnamed: \d+|"
+_ID_ENDING = re.compile(r"(.*[ _.-])?(id|no\.?|nr\.?|#)", re.IGNORECASE)
+_ROW_NAME = re.compile(
+    r"id|number|num|idx|index|name|unnamed: \d+|"
     r"(entry|exp(eriment)?|row|run|sample|trial|vial|well|tube)"
-    r"([ _.-]?(number|num|index|idx|id|name|order))?",
+    r"([ _.-]?(number|num|no\.?|nr\.?|#|index|idx|id|name|order))?",
+    re.IGNORECASE,
+)
+_SUBSTANCE_NAME = re.compile(
+    r"(?<![a-z])(acid|additive|base|buffer|catalyst|compound|electrolyte|enzyme|ligand|material|medium|metal|"
+    r"molecule|monomer|polymer|reactant|reagent|salt|solvent|strain|substrate|surfactant)s?(?![a-z])",
     re.IGNORECASE,
 )
 _ROWS_OF_AN_ID = 20  # in a shorter table, 1, 2, 3, ... may well be a setting
@@ -43,7 +50,11 @@ def exported_columns(names: Sequence[str]) -> dict[int, str]:
 
 
 def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name))
+    return bool(_ROW_NAME.fullmatch(name) or _ID_ENDING.fullmatch(name))
+
+
+def is_substance_name(name: str) -> bool:
+    return bool(_SUBSTANCE_NAME.search(name))
 
 
 def is_clock_name(name: str) -> bool:
@@ -66,11 +77,18 @@ def row_numbers(columns: Mapping[int, tuple[str, Sequence[str]]]) -> list[int]:
         wholes = [re.sub(r"[.,]0+$", "", cell) for cell in cells]
         start = int("0" not in wholes)
         count = [str(start + n) for n in range(len(cells))] if len(cells) >= _ROWS_OF_AN_ID else []
-        if wholes == count or (is_id_name(name) and all(map(str.isdecimal, wholes))):
+        if wholes == count or _are_ids(name, wholes):
             found.append(position)
         elif set(wholes) == set(count):
             counts.append(position)
     return found + [0] * (counts == [0])
+
+
+def _are_ids(name: str, cells: Sequence[str]) -> bool:
+    """Round numbers under "Reynolds no." or "ppm NO" were chosen, and not counted."""
+    if not (is_id_name(name) and all(map(str.isdecimal, cells))):
+        return False
+    return bool(_ROW_NAME.fullmatch(name)) or math.gcd(5, *(int(cell[-1]) for cell in cells)) == 1
 
 
 def names_wells(name: str, cells: Sequence[str]) -> bool:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from certified_gp.numbers.exact.scalars import (
 
 PICK, PREDICTED, DEVIATION = "pick", "predicted", "predicted sd"
 _KEPT = 1e-14  # the relative accuracy of a spreadsheet, which keeps 15 digits
+_WHOLE = 0.05  # People type whole numbers, so 0 is not taken for 0.5 rounded, nor 3 for 2.5.
 
 
 def own_columns(inputs: Sequence[str], target: str) -> list[str]:
@@ -45,14 +47,18 @@ class Found:
 
 @dataclass(frozen=True)
 class _Cell:
-    """A cell as it stands, and the ranges of entries of `Candidates.columns` that it may have been."""
+    """A cell as it stands, and the ranges of entries of `Candidates.columns` that it may have been.
+
+    The `narrow` ranges of a number allow for how it is stored, but for no rounding of what is shown.
+    """
 
     exact: Number | str | None
     ranges: list[tuple[float, float]]
+    narrow: Sequence[tuple[float, float]] = ()
 
-    def admits(self, entries: Floats) -> np.typing.NDArray[np.bool_]:
+    def admits(self, entries: Floats, narrowly: bool = False) -> np.typing.NDArray[np.bool_]:
         admitted = np.zeros(len(entries), dtype=bool)
-        for low, high in self.ranges:
+        for low, high in self.narrow if narrowly else self.ranges:
             admitted |= (low <= entries) & (entries <= high)
         return admitted
 
@@ -83,6 +89,19 @@ def find_rows(
     entries, sites, picked = candidates.columns.compact, candidates.sites, np.unique(np.array(picks, np.intp))
     is_rounded = any(exact.get(row) is None for row in rows)
 
+    @cache
+    def is_unrounded(column: int) -> bool:
+        """Whether each of its cells is a value that the candidates have, so that none shows any rounding."""
+        levels = np.unique(entries[:, column])
+        return all(own[column].admits(levels, narrowly=True).any() for own in cells.values())
+
+    def is_retyped(row: int, site: int) -> bool:
+        """Only a person changes a number to that of another candidate, in a column that is not rounded."""
+        return any(
+            cell.narrow and not cell.admits(entries[[site], c], narrowly=True)[0] and is_unrounded(c)
+            for c, cell in enumerate(cells[row])
+        )
+
     def near(row: int, among: Indices) -> list[int]:
         for column, cell in enumerate(cells[row]):
             among = among[cell.admits(entries[among, column])]
@@ -91,15 +110,15 @@ def find_rows(
     def find(row: int) -> Found | str:
         site, pick = exact.get(row), claimed.get(row)
         if pick is not None and 0 <= pick < len(picks) and (own := near(row, np.array([picks[pick]]))):
-            # Only a person changes a number to that of another candidate, in a sheet that is not rounded.
-            numeric = [c for c in range(len(names)) if c not in candidates.categories]
-            if site is None or is_rounded or (entries[site, numeric] == entries[own[0], numeric]).all():
+            if not is_retyped(row, own[0]):
                 return Found(own[0], pick, site != own[0])
             return (
-                f"it is candidate {site} as it stands, or pick {pick + 1} rounded; "
+                f"it is another setting as it stands, or pick {pick + 1} rounded; "
                 f"write its inputs in full, or clear its cell in column {PICK!r}"
             )
         suggested = near(row, picked) if is_rounded and pick is None else []
+        if site is None and any(is_retyped(row, other) for other in suggested):
+            suggested = []
         if site is not None and suggested in ([], [site]):
             return Found(site, None, False)
         fitting = sorted({*suggested, *([] if site is None else [site])}) or near(row, np.arange(len(sites)))
@@ -183,11 +202,12 @@ def _numbers(table: Table, position: int, reading: Reading) -> list[_Cell]:
             shown[cell] = [min(shown[cell], key=lambda number: abs(float(number) - nearest_float(value)))]
     forms = [number.as_tuple() for numbers in shown.values() for number in numbers]
     last = min((int(form.exponent) for form in forms), default=0)
-    digits = max((len(form.digits) for form in forms), default=0)
+    digits = max([2, *(len(form.digits) for form in forms)])  # nobody rounds a column to one digit
 
     def around(value: Number, unit: float = 0) -> tuple[float, float]:
         centre = nearest_float(value)
-        radius = unit / 2 + abs(centre) * (2**-24 if reading is Reading.BINARY32 else _KEPT)
+        radius = unit / 2 if unit < 1 else min(unit / 2, abs(centre) * _WHOLE)
+        radius += abs(centre) * (2**-24 if reading is Reading.BINARY32 else _KEPT)
         return centre - radius, centre + radius
 
     def read(cell: str) -> _Cell:
@@ -200,9 +220,8 @@ def _numbers(table: Table, position: int, reading: Reading) -> list[_Cell]:
                 length = seconds(cell)
                 values[parse_number(cell, reading) if length is None else length] = 0
         exact = next(iter(values)) if len(values) == 1 else None
-        return _Cell(
-            exact if isinstance(exact, Fraction) else None, [around(*item) for item in values.items()]
-        )
+        ranges, narrow = [around(*item) for item in values.items()], list(map(around, values))
+        return _Cell(exact if isinstance(exact, Fraction) else None, ranges, narrow)
 
     distinct = {cell: read(cell) for cell in shown}
     return [distinct[cell] for cell in cells]

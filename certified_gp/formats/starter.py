@@ -14,6 +14,7 @@ from certified_gp.formats.bookkeeping import (
     is_clock_name,
     is_id_name,
     is_plate_name,
+    is_substance_name,
     names_wells,
     row_numbers,
 )
@@ -25,6 +26,7 @@ from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Reading, finite, shorten
 
 _WELLS = "it names wells or vials"
+_NAMES = "its text differs in every row"
 _NOTES = "it is text and mostly empty, like notes"
 _WITH_UNIT = re.compile(
     r"[$€£]\s*[\d.,]+|[+-]?[\d.,]+\s*([%°]\w?|\s[^\W\d]+)|([\d.,]+ ?(ms|s|sec|mins?|m|h|hrs?|d) ?){1,4}"
@@ -113,6 +115,12 @@ def _choose_inputs(table: Table, excluded: set[int], text: set[int]) -> tuple[li
     ids |= dict.fromkeys(row_numbers({p: (names[p], c) for p, c in judged.items()}), "it numbers the rows")
     if _WELLS in ids.values():
         ids |= {p: "it names plates" for p in judged if is_plate_name(names[p])}
+    substances = [p for p, reason in ids.items() if reason == _NAMES and is_substance_name(names[p])]
+    if substances:
+        settings = set(zip(*(table.cells(p) for p in others if p not in reasons | ids), strict=True))
+        if 2 * len(settings) <= len(table):
+            # In a screen, little else tells the rows apart, and they would be averaged as replicates.
+            del ids[substances[0]]
     if ids and len(reasons) + len(ids) == len(others):
         # With nothing else to go by, a column 1, 2, 3, ... is the input, or failing that the names are.
         del ids[min(ids, key=lambda p: (is_id_name(names[p]), _is_text(judged[p])))]
@@ -160,7 +168,7 @@ def _names_rows(name: str, cells: list[str]) -> str | None:
     if holds_durations(cells, name):
         return "it gives the time of day" if is_clock_name(name) else None
     is_name = len(set(cells)) == len(cells) and _is_text(cells) and not _WITH_UNIT.fullmatch(cells[0])
-    return "its text differs in every row" if is_name else None
+    return _NAMES if is_name else None
 
 
 def _is_text(cells: list[str]) -> bool:

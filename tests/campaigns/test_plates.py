@@ -303,3 +303,39 @@ def test_any_sheet_is_refused_whole_or_else_is_all_in_the_campaign_and_has_no_ne
         assert Counter((x, y) for x, y, _ in rows if y != "failed") <= Counter(search.trace)
         again = search.tell_from(write(path, [["x", "y", "pick"], *rows[::-1]]), **flags)
         assert len(again.unchanged) == len(rows)
+
+
+@pytest.mark.parametrize("pick", [1, ""])
+@pytest.mark.parametrize(("planned", "typed"), [("0.5", "0"), ("2.5", "3"), ("0.001", "0"), ("1.4", "1")])
+def test_a_whole_number_that_was_typed_is_no_rounded_pick(planned, typed, pick):
+    search = search_of([planned, 50])
+    assert search.ask().index == 0
+    with pytest.raises(cgp.InputError, match=f"no candidate has '{typed}'"):
+        search.tell_from(write("back.csv", [["x", "y", "pick"], [typed, 7, pick]]))
+    assert search.trace == []
+
+
+@pytest.mark.parametrize("pick", [1, ""])
+def test_rounding_in_one_column_does_not_excuse_a_change_in_another(pick):
+    search = search_of(cgp.Candidates.of([[0.1 + 0.2, "0.25"], [0.1 + 0.2, "0.3"]], [], ["a", "b"]))
+    assert search.ask().index == 0
+    with pytest.raises(cgp.InputError, match="in full"):
+        search.tell_from(write("back.csv", [["a", "b", "y", "pick"], ["0.3", "0.3", 7, pick]]))
+    search.tell_from(write("back.csv", [["a", "b", "y", "pick"], ["0.3", "0.25", 7, pick]]))
+    assert search.trace == [(0, 7)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_input"),
+    [
+        ("ligand", ["XPhos", "SPhos", "dppf", "BINAP"], True),
+        ("barcode", ["ab", "cd", "ef", "gh"], False),
+        ("Reynolds no.", [100, 250, 1000, 4005], True),
+        ("notebook no.", [100, 251, 1000, 4005], False),
+        ("run no.", [10, 20, 30, 40], False),
+    ],
+)
+def test_an_input_that_differs_in_every_row_is_not_averaged_away(name, cells, is_input):
+    write("t.csv", [[name, "heat", "y"], *([cell, n % 2, n] for n, cell in enumerate(cells))])
+    assert command("init", "t.csv", "--target", "y", "--campaign").code == 0
+    assert cgp.load_problem("t.toml").candidates.names == (name,) * is_input + ("heat",)
