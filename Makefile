@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install -q --no-compile
 # The release that the GPyTorch and BoTorch findings were measured with.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-all lint requirements reports
+.PHONY: demo test test-all lint proofs requirements reports
 
 demo: .venv/installed
 	$(BIN)/certified-gp run examples/forrester.toml --certificate .venv/forrester.certificate.json
@@ -16,7 +16,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(PYTEST) -m "not slow and not libraries"
 
-# The rest of the tests. They need the audited libraries, and `chromium` on the PATH.
+# The rest of the tests. They need the audited libraries, and `chromium` and `coqc` on the PATH.
 test-all: test .venv/installed-libraries
 	$(PYTEST) -m "slow or libraries"
 	$(PYTEST) tests/checker --cov=certified_gp/checker --cov-branch --cov-fail-under=100
@@ -29,6 +29,10 @@ lint: .venv/installed-dev
 # The lowest versions that pyproject.toml allows, and each extra alone.
 requirements: .venv/installed-dev
 	$(BIN)/python .ci/check_requirements.py --torch "$(TORCH)"
+
+# Needs Coq and its Interval library, and no Python.
+proofs:
+	proofs/coq/build build/coq
 
 reports: .venv/installed-libraries
 	$(INSTALL) -e ".[reports]"

@@ -1,12 +1,16 @@
 """`certified-gp check`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
 from certified_gp.numbers.exact.scalars import Reading
+
+if TYPE_CHECKING:
+    from certified_gp.checker import Report
 
 
 def check(
@@ -22,6 +26,10 @@ def check(
     plain: Annotated[
         bool, typer.Option("--plain", help="Load none of the fast path: slower, with less code to trust.")
     ] = False,
+    coq: Annotated[bool, typer.Option("--coq", help="Have the Coq proof assistant decide it.")] = False,
+    save_coq: Annotated[
+        Path | None, typer.Option(metavar="OUT.v", help="Write the file that Coq would be given.")
+    ] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="List every pick, and every claim with its rule.")
     ] = False,
@@ -30,7 +38,8 @@ def check(
     """Verify a certificate with the independent checker.
 
     Exits 0 if every claim is proved, 1 if one is false or its evidence fails, 2 if the file is malformed
-    and 7 if a claim is beyond the checker.
+    and 7 if a claim is beyond the checker. With --coq, it exits 0 only if Coq proves every claim, 2 if Coq is
+    not installed, and 7 if the certificate is outside the part that is verified in Coq.
     """
     import certified_gp
     from certified_gp.checker.printing.report import terminal_progress
@@ -44,10 +53,18 @@ def check(
         from certified_gp.formats.matrix_file import load_matrix
 
         expected = {"format": "certified-gp/matrix/1", "values": load_matrix(matrix, numbers).to_json()}
-    with terminal_progress() as progress:
-        report = certified_gp.check(
-            certificate, problem=expected, effort=effort, plain=plain, progress=progress
-        )
+
+    def run_checker(source: Any) -> "Report":
+        with terminal_progress() as progress:
+            return certified_gp.check(source, problem=expected, effort=effort, plain=plain, progress=progress)
+
+    if coq or save_coq:
+        from certified_gp.api.coq import check_with_coq
+
+        notify = partial(print_text, error=True)
+        report = check_with_coq(certificate, run_checker, coq, save_coq, effort, bool(expected), notify)
+    else:
+        report = run_checker(certificate)
     if as_json:
         print_json(report.to_dict())
     else:
