@@ -66,7 +66,7 @@ def of_refusal(found: Judgement[int], tolerance: Fraction | None, bits: int) -> 
         return (
             f"Candidates {named} could be neither ordered nor proved to tie within {bits:,} bits. Candidate "
             f"{found.pick} is within δ = {exact_text(delta)} of the best. Use the approximate selector with "
-            "a positive tolerance, or raise limits.max_precision."
+            "a positive tolerance. More bits (limits.max_precision) help only if their scores differ."
         )
     if tolerance is not None and found.is_good is False:
         return (

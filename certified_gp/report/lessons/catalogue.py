@@ -205,8 +205,8 @@ LESSONS = (
         Reason.COMPARISON_UNDECIDED,
         "With this kernel only the nearest observation matters to an outer candidate, so candidates 0 and 4 "
         "tie exactly. No symmetry of the data shows that, and enclosures that overlap never prove a tie, "
-        "however many bits they have. More bits help only where scores differ, and the search cannot know "
-        "whether these do. A positive tolerance helps either way.",
+        "however many bits they have. The search cannot tell this from a tiny gap between the scores, which "
+        "more bits would find. A positive tolerance settles both.",
         _change("Use the approximate selector with tolerance 1/1000.", selector=Approximate("1/1000")),
         candidates=[0, 1, 2, 4, 5],
         kernel=Matern("1/2"),
