@@ -39,6 +39,11 @@ class Evidence:
         self.indices = np.unique(np.argsort(-excess, kind="stable")[:, :_WORST])
         self.given, self.true, self.allowed = (each[:, self.indices] for each in (given, true, allowed))
         self.wrong: Mask = excess[:, self.indices] > 1
+        # Every fault that drowns the data gives the prior, so numbers near it do not tell such faults apart.
+        prior = np.array(
+            [np.full(len(self.indices), case.prior_mean), truth.table.prior_variance[0, self.indices]]
+        )
+        self.telling: Mask = self.wrong & (np.abs(self.given - prior) > _ALIKE * self.allowed)
 
     def of_model(self, **changes: Any) -> Floats | None:
         """The moments of the case with some of its arguments changed."""
@@ -78,10 +83,7 @@ def likely_causes(evidence: Sequence[Evidence]) -> list[tuple[str, list[Evidence
     while left:
         results = [(cause.words, _explained(cause, left)) for cause in _causes(list(left))]
         words, best = max(results, key=lambda result: sum(rows.sum() for rows in result[1].values()))
-        if (
-            len(best) < least_cases
-            or sum(each.wrong[rows].sum() for each, rows in best.items()) < _LEAST_VALUES
-        ):
+        if len(best) < least_cases:
             break
         found.append((words, list(best)))
         left = {
@@ -98,7 +100,8 @@ def _explained(cause: _Cause, left: dict[Evidence, Mask]) -> dict[Evidence, Mask
             found[each] = matched & rows
         elif matched is not None and (misses := misses + 1) > len(found) + _TRIED:
             return {}
-    return found if len(found) >= misses else {}
+    telling = sum(each.telling[rows].sum() for each, rows in found.items())
+    return found if len(found) >= misses and telling >= _LEAST_VALUES else {}
 
 
 def _causes(evidence: list[Evidence]) -> Iterator[_Cause]:

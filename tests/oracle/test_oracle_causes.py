@@ -81,6 +81,13 @@ def test_the_cause_is_named_and_one_file_is_left(words, bundled, tmp_path):
     testing.replay(error.failures[-1].path, lambda case: tuple(moments(case)))
 
 
+def test_no_cause_is_named_where_many_would_give_the_same_numbers(bundled, tmp_path):
+    tiny = [case for case in bundled if case.kernel["variance"] < 1e-9][:4]
+    with pytest.raises(testing.Mismatch) as caught:
+        testing.assert_backend(lambda case: tuple(moments(case, noise_variance=1)), tiny, save_to=tmp_path)
+    assert "Likely cause" not in str(caught.value)
+
+
 def test_random_errors_are_given_no_cause(bundled, tmp_path):
     source = np.random.default_rng(0)
     with pytest.raises(testing.Mismatch) as caught:
