@@ -140,7 +140,8 @@ def times():
     subject = runpy.run_path(str(HERE / "oracle_subject.py"))["backend"]
 
     def moments(case):
-        answer = subject(case)
+        with warnings.catch_warnings(action="ignore"):
+            answer = subject(case)
         return answer["mean"], answer["variance"], answer["pick"]
 
     rows = []
