@@ -101,7 +101,14 @@ class Named(Kernel):
 
     def moved(self, places: Sequence[int]) -> Kernel:
         values = {name: getattr(self, name) for name in (*self.parameter_names, "variance")}
-        return type(self)(**values, dims=[places[column] for column in self.columns(len(places))])
+        if self.dims is not None:
+            return type(self)(**values, dims=[places[d] if d in range(len(places)) else d for d in self.dims])
+        for name, value in values.items():
+            if isinstance(value, tuple) and len(value) == len(places):
+                values[name] = [
+                    value[column] for column in sorted(range(len(places)), key=places.__getitem__)
+                ]
+        return type(self)(**values)
 
     def parameters(self) -> dict[str, tuple[Number, ...]]:
         values = {name: getattr(self, name) for name in (*self.parameter_names, "variance")}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from certified_gp.domains.candidates import Candidates
-from certified_gp.kernels.definitions import Combination, Kernel, Named
+from certified_gp.kernels.definitions import Kernel
 from certified_gp.numbers.exact.column_names import column_order
 from certified_gp.numbers.exact.errors import InputError
 
@@ -30,18 +30,5 @@ def kernel_for(kernel: Kernel, old: Candidates, order: Sequence[int]) -> Kernel:
     """The same kernel, on columns in this order. A text column takes the entries of its labels along."""
     widths = [len(old.categories.get(column, "_")) for column in range(len(order))]
     ends = list(accumulate(widths))
-    return _moved(kernel, [entry for c in order for entry in range(ends[c] - widths[c], ends[c])])
-
-
-def _moved(kernel: Kernel, sources: list[int]) -> Kernel:
-    if isinstance(kernel, Combination):
-        return type(kernel)([_moved(part, sources) for part in kernel.kernels])
-    if not isinstance(kernel, Named):
-        return kernel
-    parameters = {}
-    for name, values in kernel.parameters().items():
-        follows = kernel.dims is None and len(values) == len(sources)
-        ordered = [values[source] for source in sources] if follows else list(values)
-        parameters[name] = ordered if len(ordered) > 1 else ordered[0]
-    dims = None if kernel.dims is None else [sources.index(d) if d in sources else d for d in kernel.dims]
-    return type(kernel)(**parameters, dims=dims)
+    sources = [entry for c in order for entry in range(ends[c] - widths[c], ends[c])]
+    return kernel.moved(sorted(range(len(sources)), key=sources.__getitem__))
