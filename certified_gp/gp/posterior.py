@@ -71,7 +71,8 @@ class Solver:
         return _noiseless_repeat(rows) or self.prove(History.of(rows), len(rows))
 
     def row(self, index: int, y: Fraction, noise: Fraction) -> Row:
-        return Row(self.prior.site(index), y - self.prior.mean(index), noise)
+        mean = self.prior.mean(index)
+        return Row(self.prior.site(index), y - mean if mean else y, noise)
 
     def prove(self, history: History, new_rows: int) -> "Posterior | Stop":
         posterior = Posterior(self, history, new_rows)

@@ -38,6 +38,7 @@ from certified_gp.numbers.exact.scalars import require_subnormals
 _TILE_ENTRIES = 2**12
 _BATCH_WIDTH = 256
 _SMALL_DEFECT = 2.0**-30
+_LARGEST_TERM = int(LARGEST_VARIANCE)
 
 
 class PairBall(NamedTuple):
@@ -156,7 +157,8 @@ class PairsRung(FloatRung):
         if not rows or len(set(noiseless)) < len(noiseless):
             return False
         rows = merge(rows)
-        if any(max(abs(row.residual), row.noise) > LARGEST_VARIANCE for row in rows):
+        terms = (term.as_integer_ratio() for row in rows for term in (row.residual, row.noise))
+        if any(abs(top) > _LARGEST_TERM * bottom for top, bottom in terms):
             return False
         make = partial(self._factored, rows)
         found = memo.factor(self.bits, self.prior, self._kernel, rows, make) if memo else make()

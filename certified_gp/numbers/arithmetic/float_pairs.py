@@ -35,8 +35,11 @@ class Pair:
     @staticmethod
     def of_all(values: Sequence[Number]) -> "Pair":
         """For values within the range of doubles."""
-        highs = [float(value) for value in values]
-        lows = [float(finite(value) - Fraction(high)) for value, high in zip(values, highs, strict=True)]
+        # A quotient of whole numbers is rounded correctly, and is far quicker than a difference of fractions.
+        ratios = [finite(value).as_integer_ratio() for value in values]
+        highs = [top / bottom for top, bottom in ratios]
+        rounded = map(float.as_integer_ratio, highs)
+        lows = [(a * d - c * b) / (b * d) for (a, b), (c, d) in zip(ratios, rounded, strict=True)]
         return Pair(np.array(highs), np.array(lows))
 
     @staticmethod
