@@ -35,7 +35,7 @@ from certified_gp.report.views import Picture, StandIns, View, placed_view, rank
 from certified_gp.search.problem.outcome import Outcome, Outlook, Row
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Approximate, Exact, Replay
-from certified_gp.search.stretches import Moment, moments, with_fit
+from certified_gp.search.stretches import Stage, stages, with_fit
 from certified_gp.status import Reason, Status
 
 _LISTED = 12
@@ -219,13 +219,13 @@ def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
     shown, answers = _shown_picks(len(outcome.steps)), campaign_text.answers(outcome)
     pictures: list[Picture] = []
     labels, margins, first, states = [], {}, None, 0
-    for number, moment in enumerate(moments(outcome)):
-        states, selection, step, t = states + 1, moment.selection, moment.step, len(moment.trace)
+    for number, stage in enumerate(stages(outcome)):
+        states, selection, step, t = states + 1, stage.selection, stage.step, len(stage.trace)
         if number in shown or number >= len(outcome.steps):
             first = first if step is None else len(pictures)
-            pictures.append(_picture(view, moment))
-            waiting = f", with {len(moment.stand_ins)} waiting" * bool(moment.stand_ins)
-            labels.append((f"t = {t}{waiting}", _sentence(outcome, moment, answers.get(number))))
+            pictures.append(_picture(view, stage))
+            waiting = f", with {len(stage.stand_ins)} waiting" * bool(stage.stand_ins)
+            labels.append((f"t = {t}{waiting}", _sentence(outcome, stage, answers.get(number))))
         taken = number < len(outcome.steps)
         if taken and step and selection and (lead := margin(selection, step)) is not None:
             margins[number] = lead
@@ -238,21 +238,21 @@ def _replayed(outcome: Outcome, state: State) -> tuple[Stepper, Margins]:
     return Stepper(frames, len(frames) - 1 if first is None else first, about + view.about), margins
 
 
-def _picture(view: View, moment: Moment) -> Picture:
-    step, assumption = moment.step, moment.assumption
+def _picture(view: View, stage: Stage) -> Picture:
+    step, assumption = stage.step, stage.assumption
     assumed = dict.fromkeys(assumption.indices, assumption.y) if assumption else {}
     stand_ins = [
         StandIns(style, *_plotted(data), name)
         for style, data, name in (
-            ("waiting", moment.stand_ins, "waiting, with a stand-in"),
+            ("waiting", stage.stand_ins, "waiting, with a stand-in"),
             ("failed", [*assumed.items()], "failed, with a stand-in"),
         )
         if data
     ]
-    (sites, ys), pick = _plotted(moment.trace), None if step is None else step.index
+    (sites, ys), pick = _plotted(stage.trace), None if step is None else step.index
     indices = view.indices(pick, *sites[-_RECENT:])
-    drawn = curves(moment.posterior, indices, moment.selection if step else None)
-    failed = [index for index in moment.failed if index not in assumed]
+    drawn = curves(stage.posterior, indices, stage.selection if step else None)
+    failed = [index for index in stage.failed if index not in assumed]
     return Picture(indices, drawn, sites, ys, pick, stand_ins=stand_ins, failed=failed)
 
 
@@ -266,10 +266,10 @@ def _shown_picks(count: int) -> set[int]:
     return {*range(count)[:_EARLY_FRAMES], *(later[place] for place in spread(len(later), _LATER_FRAMES))}
 
 
-def _sentence(outcome: Outcome, moment: Moment, answer: str | None) -> str:
-    if (step := moment.step) is None:
+def _sentence(outcome: Outcome, stage: Stage, answer: str | None) -> str:
+    if (step := stage.step) is None:
         state = "The model as it stands" if outcome.is_open else "The last valid state"
-        return f"{state}, after {counted(len(moment.trace), 'observation')}."
+        return f"{state}, after {counted(len(stage.trace), 'observation')}."
     pick = f"Candidate {step.index}, at {names.settings(outcome.problem.candidates, step.index)},"
     if step is outcome.stop.refused:
         return f"{pick} was not taken."

@@ -7,12 +7,13 @@ from statistics import fmean
 
 import numpy as np
 
-from certified_gp.gp.posterior import Posterior
+from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.gp.prior.prior import Prior
-from certified_gp.gp.rungs.base import Bounds
+from certified_gp.gp.rungs.base import Bounds, FloatRung
+from certified_gp.gp.rungs.float64 import Float64Rung
 from certified_gp.gp.state import enclose
 from certified_gp.numbers.arithmetic.balls import ball, working_precision
-from certified_gp.numbers.exact.arrays import Mask
+from certified_gp.numbers.exact.arrays import Indices, Mask
 from certified_gp.numbers.exact.scalars import brief, floor_log, nearest_float
 from certified_gp.records import Observation
 from certified_gp.search.problem.events import Prediction
@@ -73,6 +74,8 @@ def _root(value: Fraction, digits: int) -> Fraction:
 
 def approx_moments(posterior: Posterior, indices: Sequence[int]) -> list[tuple[Fraction, Fraction]]:
     """The mean and variance of each candidate, from the cheapest rung that gives about six digits."""
+    if len(posterior.history.rows) >= LONG_HISTORY and posterior.cheapest_float_rung() is not None:
+        return _in_doubles(posterior, indices)
     scales = [posterior.prior.total_variance(index) for index in indices]
     doubles = np.array([nearest_float(scale) for scale in scales])
 
@@ -90,3 +93,16 @@ def approx_moments(posterior: Posterior, indices: Sequence[int]) -> list[tuple[F
         ):
             break
     return [(mean.midpoint, variance.midpoint) for mean, variance in found]
+
+
+def _in_doubles(posterior: Posterior, indices: Sequence[int]) -> list[tuple[Fraction, Fraction]]:
+    """After a long history, anything finer than second-order bounds costs ten times as much as the pick."""
+    found: list[Bounds] = []
+
+    def in_floats(rung: FloatRung, pending: Indices) -> Pending:
+        found.append(rung.bounds(pending))
+        return pending if isinstance(rung, Float64Rung) else ()
+
+    posterior.climb(indices, in_floats)
+    ends = zip(*(map(Fraction, column.tolist()) for column in found[-1]), strict=True)
+    return [((low + high) / 2, (least + most) / 2) for low, high, least, most in ends]

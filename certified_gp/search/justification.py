@@ -7,7 +7,7 @@ from certified_gp.gp.posterior import LONG_HISTORY
 from certified_gp.judging.evidence.matrices import kernel_evidence
 from certified_gp.judging.evidence.runs import SearchEvidence
 from certified_gp.search.problem.outcome import Outcome
-from certified_gp.search.stretches import moments
+from certified_gp.search.stretches import stages
 from certified_gp.status import Status
 
 FORMAT = "certified-gp/certificate/1"
@@ -31,12 +31,12 @@ def _evidence(outcome: Outcome) -> dict[str, Any]:
     evidence["kernel"] = kernel_evidence(
         prove_kernel(problem.prior(), outcome.backend, problem.max_precision)
     )
-    for moment in moments(outcome):
-        if not moment.extends:
+    for stage in stages(outcome):
+        if not stage.extends:
             hints.start_stretch()
-        if moment.selection is not None:
-            evidence["steps"].append(hints.step(moment.selection, moment.step, problem.stop_below))
-        last = moment.posterior
+        if stage.selection is not None:
+            evidence["steps"].append(hints.step(stage.selection, stage.step, problem.stop_below))
+        last = stage.posterior
     if outcome.state is not None:
         evidence["state"] = hints.listed(last, [outcome.state_bits])
     return evidence | {"factors": hints.factors()}

@@ -122,7 +122,9 @@ class Loop:
 
     def prediction(self, index: int) -> Prediction | None:
         posterior = self._predictive()
-        return posterior and guesses.prediction(posterior, self._stretches.noise_variance, index)
+        if posterior is None:
+            return None
+        return guesses.prediction(posterior, self._stretches.noise_variance, index)
 
     def expected_improvement(self) -> BestScore | None:
         """The largest of any candidate that may still be run, on the best observation, whatever the score.
@@ -163,25 +165,26 @@ class Loop:
         if is_full:
             message = f"The search reached its horizon of {counted(int(problem.horizon), 'observation')}."
             return Stop(Reason.HORIZON_REACHED, message)
-        if assumed is None:
-            if (failed := self._assumption(posterior)) and failed is not ledger.assumption:
-                ledger.add(failed)
-            if isinstance(posterior := self._stretches.assuming(failed), Stop):
+        history = ledger.trace
+        if ledger.failed or ledger.waiting:
+            if assumed is None:
+                if (failed := self._assumption(posterior)) and failed is not ledger.assumption:
+                    ledger.add(failed)
+                if isinstance(posterior := self._stretches.assuming(failed), Stop):
+                    return posterior
+                assumed = self._stand_ins_from(posterior)
+            stand_ins = ledger.stand_ins(assumed)
+            posterior, history = self._stretches.assuming(ledger.assumption, stand_ins), history + stand_ins
+            if isinstance(posterior, Stop):
                 return posterior
-            assumed = self._stand_ins_from(posterior)
-        stand_ins = ledger.stand_ins(assumed)
-        posterior = self._stretches.assuming(ledger.assumption, stand_ins)
-        if isinstance(posterior, Stop):
-            return posterior
         if problem.stop_below is not None and not may_stop(problem, ledger.trace):
             problem = self._without_threshold
-        history = ledger.trace + stand_ins if stand_ins else ledger.trace
         found = select(problem, posterior, history, len(self.steps), ledger.barred)
         # The posterior may hold failures too, which use up none of the horizon.
         if isinstance(found, Stop):
             return replace(found, refused=found.refused and replace(found.refused, t=ledger.t))
         self.steps.append(found if found.t == ledger.t else replace(found, t=ledger.t))
-        ledger.add(Picked(found.index, tuple(assumed)))
+        ledger.add(Picked(found.index, tuple(assumed or ())))
         return self.steps[-1]
 
     @cached_property

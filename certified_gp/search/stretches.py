@@ -118,11 +118,11 @@ class Stretches:
         return admit(prior, self._backend, problem.max_precision, expected_rows=ledger.t + 1)
 
 
-class Moment(NamedTuple):
+class Stage(NamedTuple):
     """A posterior of a finished run, the data behind it, and the step that was judged on it, if any.
 
     The data are the measured `trace`, any `assumption` on failures, and `stand_ins` for picks that waited.
-    `extends` says that the model is that of the moment before, and that the history has only grown since.
+    `extends` says that the model is that of the stage before, and that the history has only grown since.
     """
 
     posterior: Posterior
@@ -135,16 +135,16 @@ class Moment(NamedTuple):
     extends: bool
 
 
-def moments(outcome: Outcome) -> Iterator[Moment]:
+def stages(outcome: Outcome) -> Iterator[Stage]:
     """One for each of `judged_steps` and for a stop at the threshold. Then the state, if it differs."""
     problem, steps = outcome.problem, iter(outcome.steps)
     ledger = Ledger.of(initial_trace(problem))
     stretches = Stretches(problem, outcome.backend, ledger)
     before: Posterior | None = None
 
-    def moment(
+    def stage(
         posterior: Posterior | Stop, stand_ins: list[Observation], step: Step | None, scored: bool
-    ) -> Moment:
+    ) -> Stage:
         nonlocal before
         if isinstance(posterior, Stop):
             raise TypeError("a step was judged without a posterior")
@@ -155,17 +155,17 @@ def moments(outcome: Outcome) -> Iterator[Moment]:
         trace = ledger.trace[: posterior.t]
         selection = selection_for(problem, posterior, trace + stand_ins, ledger.barred) if scored else None
         assumption = ledger.assumption if scored else None
-        return Moment(posterior, trace, tuple(ledger.failed), assumption, stand_ins, selection, step, extends)
+        return Stage(posterior, trace, tuple(ledger.failed), assumption, stand_ins, selection, step, extends)
 
     for event in outcome.events:
         if isinstance(event, Picked):
             stand_ins = ledger.stand_ins(event.assumed)
-            yield moment(stretches.assuming(ledger.assumption, stand_ins), stand_ins, next(steps), True)
+            yield stage(stretches.assuming(ledger.assumption, stand_ins), stand_ins, next(steps), True)
         ledger.add(event)
     if outcome.state is not None:
         stretches.observed()
         stop, last = outcome.stop, stretches.last_valid
         if stop.refused or stop.best:
-            yield moment(stretches.assuming(ledger.assumption), [], stop.refused, True)
+            yield stage(stretches.assuming(ledger.assumption), [], stop.refused, True)
         if last is not None and last is not before:
-            yield moment(last, [], None, False)
+            yield stage(last, [], None, False)

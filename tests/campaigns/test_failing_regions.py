@@ -142,6 +142,17 @@ def test_a_released_certificate_is_still_proved(name):
     assert cgp.check(RELEASED / f"{name}.certificate.json")
 
 
+def test_predictions_after_a_long_history_agree_with_numpy():
+    random = np.random.default_rng(0)
+    x, y = random.random(150), random.normal(size=120)
+    model = problem().replace(candidates=x, initial=list(enumerate(y)), horizon=130, no_repeats=True)
+    kernel = np.exp(-(np.subtract.outer(x[:120], x) ** 2) / 2 / 0.2**2)
+    weights = np.linalg.solve(kernel[:, :120] + 0.01 * np.eye(120), kernel)
+    [(index, (mean, deviation))] = cgp.Search(model).outlook().waiting.items()
+    assert float(mean) == pytest.approx((y @ weights)[index], abs=0.005)
+    assert float(deviation) == pytest.approx(np.sqrt(1.01 - (weights * kernel).sum(axis=0))[index], abs=0.005)
+
+
 def test_a_batch_does_not_gather_at_one_spot():
     points = grid(side=51).candidates.points.nearest
     known = np.random.default_rng(0).choice(len(points), 8, replace=False)

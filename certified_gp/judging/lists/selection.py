@@ -12,6 +12,7 @@ from certified_gp.acquisitions.base import Acquisition
 from certified_gp.acquisitions.score import ZERO
 from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung, Rung
+from certified_gp.gp.rungs.float64 import Float64Rung
 from certified_gp.judging.lists.comparison import Scores, certain_sign
 from certified_gp.judging.lists.constrained import ConstrainedScores, Factor
 from certified_gp.judging.lists.screening import BestKeys, Screening
@@ -29,6 +30,8 @@ _ABSOLUTE_WIDTH = Fraction(1, 10**13)
 _ROOM = Fraction(1, 10**6)
 _SCORE_ROOM = 2.0**-44
 _KEY_WIDTH = 2.0**-12
+# From this many rows, balls cost ten times as much as the pick, so the tighter bounds in doubles must do.
+_COSTLY_ROWS, _ROUGH_KEY_WIDTH = 1000, 2.0**-3
 
 
 class Leaders(NamedTuple):
@@ -85,15 +88,16 @@ class Selection:
         """The best score from the cheapest rung that bounds it usefully and compares it with `threshold`."""
         contenders, found = self.screened.indices, []
 
-        def settles(keys: BestKeys) -> bool:
-            best, is_sharp = self._best_from_keys(keys, threshold)
+        def settles(keys: BestKeys, width: float = _KEY_WIDTH) -> bool:
+            best, is_sharp = self._best_from_keys(keys, threshold, width)
             found.append(best)
             return is_sharp and best.is_above is not None
 
         def in_floats(rung: FloatRung, pending: Indices) -> Pending:
             low, high = self.scores.keys(rung, pending)
             keys = BestKeys(float(low.max()), float(high.max()), int(pending[low.argmax()]))
-            return () if settles(keys) else pending
+            is_costly = len(rung.rows) >= _COSTLY_ROWS and rung.bits > Float64Rung.bits
+            return () if settles(keys, _ROUGH_KEY_WIDTH if is_costly else _KEY_WIDTH) else pending
 
         def finely(rung: FineRung, pending: list[int]) -> Pending:
             found.append(self._best_on(rung, self._contenders_on(rung), threshold))
@@ -212,14 +216,14 @@ class Selection:
         left, _ = self.posterior.climb(self.rivals(pick), in_floats if self._screening else None, finely)
         return next(iter(beyond), None), bool(len(left))
 
-    def _best_from_keys(self, keys: BestKeys, threshold: Fraction | None) -> tuple[Best, bool]:
+    def _best_from_keys(self, keys: BestKeys, threshold: Fraction | None, width: float) -> tuple[Best, bool]:
         """The best score from bounds on its key, and whether they are close enough to report."""
         low, high, leader = keys
         is_sharp = math.isfinite(high - low)
         if self.acquisition.is_nonnegative:
             # These keys have no unit, and the score may be e^key. Wide bounds say next to nothing, and
             # with room around them e^key could be too large to write.
-            is_sharp = is_sharp and high - low <= _KEY_WIDTH * (1 + abs(high))
+            is_sharp = is_sharp and high - low <= width * (1 + abs(high))
         room = high - low + _SCORE_ROOM * abs(high) if is_sharp else 0
         ends = low - room, high + room
         score = BestScore(self.scores.score_range(*ends), self.scores.log_range(*ends), leader)
