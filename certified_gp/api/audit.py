@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from certified_gp.auditing.capture import Options, capture
 from certified_gp.auditing.steps import audit_step
-from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
+from certified_gp.auditing.verdicts import NOT_LOGGED, AuditOutcome, AuditVerdict, Finding, StepAudit
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.formats.writing import write_text
 from certified_gp.judging.effort import Effort
@@ -167,11 +167,19 @@ def _name(step: StepAudit, paths: Sequence[Path]) -> str:
 def _audit_entry(
     entry: "Entry", tolerance: Fraction | None, effort: Effort, certify: bool
 ) -> tuple[StepAudit, dict[str, Any] | None]:
+    from certified_gp.formats.audit_log import Gap
+
+    if isinstance(content := entry.content, Gap):
+        cause = f"The pick could not be logged: {content.not_logged}."
+        found = (Finding(NOT_LOGGED, cause, "Nothing is known of this pick, so check it by other means."),)
+        return StepAudit(
+            AuditVerdict.UNDECIDED, findings=found, label=content.label, log=entry.log, line=entry.line
+        ), None
     certificate = None
     try:
-        if isinstance(entry.content, InputError):
-            raise entry.content
-        snapshot = entry.content if tolerance is None else replace(entry.content, tolerance=tolerance)
+        if isinstance(content, InputError):
+            raise content
+        snapshot = content if tolerance is None else replace(content, tolerance=tolerance)
         step = audit_step(snapshot, effort)
         certificate = step.certificate() if certify and step.has_certificate else None
     except (InputError, MemoryError) as error:

@@ -1,16 +1,19 @@
 """Recording the steps of the user's own loop, to be audited later."""
 
 import warnings
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 from certified_gp.api.audit import Audit, LogPath, audit_logs
-from certified_gp.auditing.adapters.common import first_distinct, message_of
+from certified_gp.auditing.adapters.base import Picks
+from certified_gp.auditing.adapters.common import first_distinct, message_of, reading
 from certified_gp.auditing.adapters.registry import adapter_for
 from certified_gp.auditing.capture import Options, capture, require_known
-from certified_gp.formats.audit_log import LogWriter
+from certified_gp.formats.audit_log import Gap, LogWriter
 from certified_gp.numbers.exact.errors import InputError
 
 
@@ -43,25 +46,44 @@ class Recorder:
         self._warnings.clear()
 
     def watch(self, optimizer: Any) -> Self:
-        """Log every later pick of a `BayesianOptimization` or of Ax's `Client`, without changing any.
+        """Log every later pick of an optimiser, without changing any.
 
-        It lasts until the end of a `with` block on the recorder, or else as long as the optimiser.
+        It takes Ax's `Client`, scikit-optimize's `Optimizer` or a `BayesianOptimization`. It lasts until the
+        end of a `with` block on the recorder, or else as long as the optimiser. A pickled or deep copy of the
+        optimiser is not watched.
         """
-        method = adapter_for(optimizer).watched(optimizer, self._record_or_warn)
-        if method is None:
-            raise InputError("watch takes a BayesianOptimization or a Client of Ax; for others, call record")
-        if method.__name__ in vars(optimizer):
+        if not hasattr(optimizer, name := adapter_for(optimizer).picker):
+            raise InputError(
+                "watch takes Ax's Client, scikit-optimize's Optimizer or a BayesianOptimization; for others, "
+                "call record"
+            )
+        if isinstance(getattr(optimizer, name), _Watched):
             raise InputError("a recorder already watches this optimiser")
-        setattr(optimizer, method.__name__, method)
-        self._listening.callback(delattr, optimizer, method.__name__)
+        method = _Watched(self, optimizer, getattr(optimizer, name))
+        if name in vars(optimizer):
+            self._listening.callback(setattr, optimizer, name, vars(optimizer)[name])
+        else:
+            self._listening.callback(delattr, optimizer, name)
+        setattr(optimizer, name, method)
         return self
 
-    def _record_or_warn(self, model: Any, **options: Unpack[Options]) -> None:
-        """A step that cannot be read must not cost the user a run."""
+    @contextmanager
+    def guard(self, label: str = "", *, withdraws: bool = False) -> Iterator[None]:
+        """Put this around `record`, so that a pick which cannot be read does not cost you a run.
+
+        An error inside becomes a warning, and a line of the log that an audit counts as an undecided pick.
+        With `withdraws`, that line takes the place of the last one with the same label.
+        """
         try:
-            self.record(model, **options)
-        except InputError as error:
-            warnings.warn(f"A pick is missing from {self.path}: {error}", stacklevel=3)
+            yield
+        except Exception as error:
+            reason = str(error) if isinstance(error, InputError) else message_of(error)
+            # The log itself may be what failed.
+            with suppress(InputError):
+                self._writer.append_gap(Gap(label, reason, withdraws))
+            warnings.warn(
+                f"{label.capitalize() or 'A pick'} is missing from {self.path}: {reason}", stacklevel=3
+            )
 
     def audit(self, **options: Any) -> Audit:
         """Audit the whole log, with the keywords of `audit_logs`."""
@@ -81,5 +103,34 @@ class Recorder:
     def __exit__(self, *error: object) -> None:
         self._listening.close()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy appends to the same log, and watches nothing."""
+        return {**vars(self), "_listening": ExitStack()}
+
     def __repr__(self) -> str:
         return f"Recorder({str(self.path)!r})"
+
+
+class _Watched:
+    """It stands in for an optimiser's method that makes picks."""
+
+    def __init__(self, recorder: Recorder, optimizer: Any, method: Callable[..., Any]) -> None:
+        self._recorder, self._optimizer, self.__wrapped__ = recorder, optimizer, method
+
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        recorder, optimizer = self._recorder, self._optimizer
+        picks: Picks | None = None
+        with ExitStack() as watching:
+            with recorder.guard(), reading(optimizer):
+                picks = watching.enter_context(adapter_for(optimizer).watching(optimizer))
+            result = self.__wrapped__(*given, **named)
+        with recorder.guard(), reading(optimizer):
+            for label, model, options in () if picks is None else picks(result):
+                with recorder.guard(label):
+                    recorder.record(model, **options)
+        return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of the optimiser gets its own plain method, and a pickle needs nothing of ours."""
+        kind = type(self._optimizer)
+        return partial, (getattr(kind, adapter_for(self._optimizer).picker), self._optimizer)

@@ -32,6 +32,10 @@ def weigh(snapshot: Snapshot, rule: Rule, pick: int, found: Judgement[Any], boun
         return Evidence(Blame.DELIBERATE)
     if (given := library_heights(snapshot)) is None:
         return Evidence(None)
+    if (eligible := snapshot.eligible) is not None:
+        # The pick's own numbers take the place of those of the points that could not be picked.
+        rows = np.where(eligible, range(len(eligible)), pick)
+        given, bounds = given[rows], bounds[:, rows]
     true = bounds[1]
     least = nearest_float(found.shortfall.low)
     best = float(np.fmax(true[pick] + min(least, 1e300), bounds[0].max()))

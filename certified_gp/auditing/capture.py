@@ -135,6 +135,9 @@ class _Call:
             points, chosen, appended = _placed(pool, pick)
         if self.predictions.arrays() and (appended or space is not None):
             raise InputError("chosen: the point is not a candidate, so the given predictions do not cover it")
+        forbidden: list[int] = []
+        if step.allows is not None and space is None and chosen is not None and rule is not None:
+            forbidden = [i for i in np.flatnonzero(~step.allows(points.nearest)).tolist() if i != chosen]
         adapted = step.read(points, space if rule is not None else None)
         predictions, library = (
             self.predictions if self.predictions.arrays() else adapted.predictions,
@@ -161,6 +164,7 @@ class _Call:
             likelihood=adapted.likelihood,
             tolerance=_number(self.given, "tolerance"),
             label=", ".join(filter(None, [str(self.given.get("label", "")), step.label])),
+            forbidden=tuple(forbidden),
         )
 
     def _rule(self, step: LibraryStep) -> tuple[Rule | None, bool]:

@@ -34,6 +34,7 @@ _SEARCH_HARDER = f"{_TAKE_THE_BEST} More restarts of the optimiser make such mis
 _DELIBERATE = {
     "avoid-duplicates": "The library's own best point had been observed already, so it chose another.",
     "random": "The library drew this point at random, and did not ask its model.",
+    "simplified": "The library gave up some of its score, to change fewer parameters from their targets.",
 }
 
 

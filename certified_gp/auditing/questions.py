@@ -64,7 +64,8 @@ def listed_on(model: Model, points: Sequence[ExactArray]) -> Model | tuple[int, 
 
 def about_candidates(snapshot: Snapshot, model: Model, score: Score) -> ListQuestion:
     """With no pick and no tolerance yet. The model must be listed on the snapshot's candidates."""
-    return Question(model, model.completed(score), PointList(snapshot.candidates, source=snapshot.source))
+    domain = PointList(snapshot.candidates, snapshot.eligible, source=snapshot.source)
+    return Question(model, model.completed(score), domain)
 
 
 def about_pool(snapshot: Snapshot, question: ListQuestion, pick: int) -> ListQuestion:
@@ -100,6 +101,7 @@ def with_observed_points(question: ListQuestion) -> ListQuestion | None:
         alike = own.same_as(question.domain.points[0]) and output.x.same_as(first.x)
         if (
             not alike
+            or question.domain.eligible is not None
             or not len(output.x)
             or len(added := output.added.distinct()) > 1
             or output.kernel.has_table

@@ -18,7 +18,7 @@ from certified_gp.numbers.exact.scalars import Number, Reading
 
 Precision: TypeAlias = Literal["float64", "float32"]
 Solver: TypeAlias = Literal["cholesky", "explicit-inverse", "iterative"]
-Deliberate: TypeAlias = Literal["avoid-duplicates", "random"]
+Deliberate: TypeAlias = Literal["avoid-duplicates", "random", "simplified"]
 _PREDICTED = ("mean", "variance", "std", "scores")
 ZERO = ExactArray.of(0.0)
 
@@ -177,7 +177,8 @@ class Snapshot:
     the pick is judged against all of it, and the candidates are only the points at which the library was
     asked for predictions. `deliberate` says why the library set its own best point aside, if it did.
 
-    `source` says how the pool or the space is known.
+    `source` says how the pool or the space is known. `forbidden` has the candidates of a pool that could not
+    be picked.
     """
 
     surrogate: Surrogate
@@ -193,6 +194,7 @@ class Snapshot:
     tolerance: Number | None = None
     label: str = ""
     numbers: Reading = Reading.EXACT
+    forbidden: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         size = len(self.surrogate.candidates)
@@ -201,6 +203,10 @@ class Snapshot:
             raise InputError("tolerance: give a finite number, 0 or more")
         if self.chosen is not None and not 0 <= self.chosen < size:
             raise InputError(f"chosen: a candidate's index runs from 0 to {size - 1}")
+        if self.forbidden and (self.chosen is None or self.surrogate.space is not None):
+            raise InputError("forbidden: it goes with chosen, and with no space")
+        if self.chosen in self.forbidden or not all(0 <= index < size for index in self.forbidden):
+            raise InputError(f"forbidden: give indices from 0 to {size - 1}, other than the pick's")
         if self.chosen is not None and self.rule is None:
             raise InputError("chosen: a pick is judged by a rule, so give kappa or beta, or an acquisition")
         reported = self.predictions.arrays() or self.library.error is not None or self.likelihood is not None
@@ -238,6 +244,11 @@ class Snapshot:
     def candidates(self) -> tuple[ExactArray, ...]:
         """As each of the `surrogates` reads them."""
         return tuple(model.candidates for model in self.surrogates)
+
+    @property
+    def eligible(self) -> Mask | None:
+        """Which candidates could be picked, or None if all could."""
+        return ~np.isin(range(len(self.surrogate.candidates)), self.forbidden) if self.forbidden else None
 
     def by_output(self) -> dict[int, "Snapshot"]:
         """Each of the `surrogates` that the library was asked about, by position, as a step of its own."""

@@ -19,6 +19,7 @@ from certified_gp.search.certificates import certificate_of, has_certificate, st
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
 from certified_gp.status import Reason
 
+NOT_LOGGED = "pick-not-logged"
 OBSERVED_RIVAL = "better-observed-point"
 # The codes of the findings that keep a step from being healthy, though its pick is good.
 _UNHEALTHY = (OBSERVED_RIVAL,)
@@ -251,6 +252,11 @@ class StepAudit:
         return replace(
             self, snapshot=None, judgement=self.judgement and replace(self.judgement, question=None)
         )
+
+    @property
+    def is_missing(self) -> bool:
+        """A pick was made, and its log says why it holds no model for it."""
+        return any(finding.code == NOT_LOGGED for finding in self.findings)
 
     @property
     def has_doubt(self) -> bool:

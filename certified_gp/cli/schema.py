@@ -13,7 +13,7 @@ from certified_gp.numbers.exact.scalars import shorten
 # Each pydantic model is published as docs/schemas/NAME.schema.json.
 SCHEMAS = {
     "problem": "certified_gp.formats.problem_schema:ProblemFile",
-    "audit-log": "certified_gp.formats.audit_log_schema:LoggedStep",
+    "audit-log": "certified_gp.formats.audit_log_schema:LoggedLine",
     "pesc": "certified_gp.formats.pesc_file:PescFile",
 }
 

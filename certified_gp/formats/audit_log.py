@@ -3,15 +3,17 @@
 import json
 import mmap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.formats.audit_log_line import FORMAT, snapshot_from_dict, snapshot_to_dict
-from certified_gp.formats.audit_log_schema import SAME
+from certified_gp.formats.audit_log_schema import SAME, LoggedGap
 from certified_gp.formats.documents import FILE_BYTES, file_errors, parse_json
 from certified_gp.formats.problem_file import require_format
+from certified_gp.formats.schemas import validated
 from certified_gp.formats.writing import append_durably, check_writable
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
@@ -21,12 +23,21 @@ _OPENING = b'{"format":"' + FORMAT.encode()
 
 
 @dataclass(frozen=True)
+class Gap:
+    """A pick that is `not_logged`, and why. It `withdraws` a step that turned out not to be a real pick."""
+
+    label: str
+    not_logged: str
+    withdraws: bool = False
+
+
+@dataclass(frozen=True)
 class Entry:
     """A line of a log: its step, or why it cannot be read."""
 
     log: str
     line: int
-    content: Snapshot | InputError
+    content: Snapshot | Gap | InputError
 
 
 class LogReader:
@@ -38,6 +49,7 @@ class LogReader:
     def __init__(self, path: str | Path) -> None:
         self.path, self.count = Path(path), 0
         self.torn: int | None = None
+        may_withdraw = False
         with located(str(path)), file_errors():
             if self.path.exists() and not self.path.is_file():
                 raise InputError("a log must be a regular file")
@@ -48,8 +60,26 @@ class LogReader:
                 if not self.count:
                     _require_log(line)
                 self.count += 1
+                may_withdraw |= b'"withdraws"' in line
             if not self.count:
-                raise InputError("the log holds no finished step")
+                raise InputError(
+                    "the log holds no finished step. A line is written for each pick that a model makes, and "
+                    "most libraries make their first 5 to 10 picks without one"
+                )
+            self._withdrawn = self._withdrawals() if may_withdraw else set()
+            self._length, self.count = self.count, self.count - len(self._withdrawn)
+
+    def _withdrawals(self) -> set[int]:
+        latest: dict[str, int] = {}
+        found = set()
+        for _, (number, line) in zip(range(self.count), self._lines(), strict=False):
+            with suppress(InputError):
+                if isinstance(document := _parsed(line), dict):
+                    label = str(document.get("label", ""))
+                    if _is_gap(document) and _gap(document).withdraws and label in latest:
+                        found.add(latest[label])
+                    latest[label] = number
+        return found
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
         with self.path.open("rb") as file:
@@ -60,20 +90,30 @@ class LogReader:
 
     def __iter__(self) -> Iterator[Entry]:
         previous = None
-        for _, (number, line) in zip(range(self.count), self._lines(), strict=False):
-            content: Snapshot | InputError
+        for _, (number, line) in zip(range(self._length), self._lines(), strict=False):
+            content: Snapshot | Gap | InputError
             document = None
             try:
                 document = _parsed(line)
-                content = snapshot_from_dict(document, previous)
-                previous = content.surrogate.candidates
+                content = _gap(document) if _is_gap(document) else snapshot_from_dict(document, previous)
+                previous = previous if isinstance(content, Gap) else content.surrogate.candidates
             except InputError as error:
                 content = error
                 # Later lines must not take older candidates for those of this line.
                 previous = (
                     previous if isinstance(document, dict) and document.get("candidates") == SAME else None
                 )
-            yield Entry(str(self.path), number, content)
+            if number not in self._withdrawn:
+                yield Entry(str(self.path), number, content)
+
+
+def _is_gap(document: Any) -> bool:
+    return isinstance(document, dict) and "not_logged" in document
+
+
+def _gap(document: Any) -> Gap:
+    logged = validated(LoggedGap, document)
+    return Gap(str(logged.label), str(logged.not_logged), logged.withdraws)
 
 
 def _parsed(line: bytes) -> Any:
@@ -113,6 +153,14 @@ class LogWriter:
         self.path = Path(path).absolute()
         self._written: tuple[int, ExactArray] | None = None
         self._prepare()
+        # A run in which no model picks then leaves a log that says so.
+        append_durably(self.path, b"")
+
+    def append_gap(self, gap: Gap) -> None:
+        self._prepare()
+        keys = {name: value for name, value in asdict(gap).items() if value}
+        line = json.dumps({"format": FORMAT, **keys}, separators=(",", ":"))
+        append_durably(self.path, line.encode() + b"\n")
 
     def append(self, snapshot: Snapshot) -> None:
         candidates, same = snapshot.surrogate.candidates, False

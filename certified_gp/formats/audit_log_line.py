@@ -63,6 +63,7 @@ def snapshot_from_dict(document: Any, previous: ExactArray | None = None) -> Sna
         step.tolerance,
         str(step.label),
         reading,
+        forbidden=tuple(step.forbidden),
     )
 
 
@@ -175,6 +176,7 @@ def snapshot_to_dict(snapshot: Snapshot, same_candidates: bool = False) -> dict[
         tolerance=_number(snapshot.tolerance),
         chosen=snapshot.chosen,
         off_pool=snapshot.off_pool,
+        forbidden=list(snapshot.forbidden),
         deliberate=snapshot.deliberate,
         predictions=_predictions_dict(snapshot.predictions),
         domain=None if snapshot.source == "stated" else snapshot.source,

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, RootModel
 
 from certified_gp.formats.documents import Numeral
 from certified_gp.formats.problem_schema import KernelSpec
@@ -205,8 +205,6 @@ class LoggedLibrary(Part):
 class LoggedStep(Part):
     """One step. A number is a literal or a string: a decimal, a ratio, a hex float, nan or inf."""
 
-    model_config = ConfigDict(title="certified-gp audit log line")
-
     format: Literal["certified-gp/audit-log/1"]
     numbers: Literal["exact", "binary64", "binary32"] = Field(description="What a decimal literal means.")
     label: str = ""
@@ -221,7 +219,8 @@ class LoggedStep(Part):
     domain: Literal["read", "stated", "assumed"] = Field(
         default="stated", description="How the pool or the space is known. An assumed one blames nobody."
     )
-    deliberate: Literal["avoid-duplicates", "random"] | None = Field(
+    forbidden: list[Whole] = Field(default=[], description="The candidates that could not be picked.")
+    deliberate: Literal["avoid-duplicates", "random", "simplified"] | None = Field(
         default=None, description="Why the program set its own best point aside."
     )
     outputs: list[LoggedOutput] = Field(default=[])
@@ -231,3 +230,18 @@ class LoggedStep(Part):
     tolerance: Real | None = None
     predictions: LoggedPredictions | None = None
     library: LoggedLibrary | None = None
+
+
+class LoggedGap(Part):
+    """A pick that could not be logged as a step. An audit counts it as undecided."""
+
+    format: Literal["certified-gp/audit-log/1"]
+    label: str = ""
+    not_logged: str = Field(description="Why not.")
+    withdraws: bool = Field(default=False, description="It replaces the last earlier line with this label.")
+
+
+class LoggedLine(RootModel[LoggedStep | LoggedGap]):
+    """One line of a log."""
+
+    model_config = ConfigDict(title="certified-gp audit log line", defer_build=True)

@@ -78,6 +78,8 @@ class Question(Generic[D, P]):
     @property
     def subject(self) -> Subject:
         points = None if isinstance(self.domain, Space) else self.model.listed[0].size
+        if isinstance(self.domain, PointList) and self.domain.eligible is not None:
+            points = int(self.domain.eligible.sum())
         title, minimize = self.score.short_title, self.score.minimize
         return Subject(title, "", minimize, True, "box" if points is None else "pool", points, self.unit)
 

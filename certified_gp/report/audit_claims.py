@@ -68,17 +68,19 @@ def _one_decision(step: StepAudit) -> Iterator[str]:
         if not step.question.real_pick:
             yield "no real pick was given, so none was judged"
     elif step.verdict is AuditVerdict.UNDECIDED:
-        yield "the step could not be judged"
+        yield "the pick could not be logged" if step.is_missing else "the step could not be judged"
     else:
         yield _NOT_ASKED
 
 
 def _decisions(steps: Steps) -> Iterator[str]:
+    if missing := sum(step.is_missing for step in steps):
+        yield f"{missing:,} of {len(steps):,} picks could not be logged"
     for real_pick in (True, False):
         judged = [step for step in steps if step.question and step.question.real_pick == real_pick]
         if judged:
             yield from _tally(judged, real_pick)
-    others = Counter(step.verdict for step in steps if step.question is None)
+    others = Counter(step.verdict for step in steps if step.question is None and not step.is_missing)
     texts = {
         **_WITHOUT_POSTERIOR,
         AuditVerdict.UNDECIDED: "nothing could be judged",

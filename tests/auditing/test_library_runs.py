@@ -1,10 +1,9 @@
-"""Whole runs of scikit-optimize, bayesian-optimization, Optuna and Ax, each on its own space."""
+"""Whole runs of scikit-optimize, bayesian-optimization and Optuna, each on its own space."""
 
 import pickle
 
 import numpy as np
 import pytest
-from audit_support import codes
 
 import certified_gp as cgp
 
@@ -238,89 +237,3 @@ def test_a_rule_of_optunas_that_cannot_be_read_is_named_and_the_study_goes_on(tm
             sampler, lambda t: [x := t.suggest_float("x", 0, 1), -x], 4, directions=["minimize"] * 2
         )
     assert len(study.trials) == 4
-
-
-def ax_client(*parameters, **options):
-    from ax.api.client import Client
-    from ax.api.configs import RangeParameterConfig
-
-    client = Client(random_seed=0)
-    client.configure_experiment([RangeParameterConfig("x", (-2, 2), "float"), *parameters], **options)
-    client.configure_optimization(objective="-f")
-    with pytest.raises(cgp.InputError, match="no model made"):
-        cgp.audit(client)
-    for _ in range(5):
-        for index, params in client.get_next_trials(1).items():
-            client.complete_trial(index, {"f": wave([params["x"]]) + np.log(params.get("rate", 1)) ** 2 / 9})
-    return client
-
-
-def test_the_next_trial_of_ax_is_judged_and_a_poor_one_is_a_miss(tmp_path):
-    from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
-    from ax.core.observation import ObservationFeatures
-
-    client = ax_client(
-        RangeParameterConfig("rate", (1e-2, 10), "float", scaling="log"),
-        RangeParameterConfig("n", (1, 3), "int"),
-        ChoiceParameterConfig("kind", ["a", "b", "c"], "str", is_ordered=False),
-    )
-    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
-    ((index, params),) = client.get_next_trials(1).items()
-    for (step,) in (cgp.audit(client).steps, recorder.audit().steps):
-        assert (step.label, step.library.name, step.accuracy) == (f"trial {index}", "Ax", "accurate")
-        assert dict(zip(step.parameters, step.chosen_x, strict=True)) == pytest.approx(params)
-        assert (step.verdict, step.blame) in [("undecided", None), ("miss", "optimiser")]
-    poor = {**params, "rate": 0.01}
-    (step,) = cgp.audit(client, chosen=poor).steps
-    assert (step.verdict, codes(step)) == ("miss", {"optimiser-miss"})
-    better = dict(zip(step.parameters, step.best_x, strict=True))
-    features = [ObservationFeatures(parameters=each) for each in (better, poor)]
-    first, second = client._generation_strategy.adapter.evaluate_acquisition_function(features)
-    assert first > second + 0.01
-
-
-def test_parameters_that_were_fixed_for_a_trial_of_ax_stay_fixed():
-    from ax.api.configs import RangeParameterConfig
-
-    client = ax_client(RangeParameterConfig("rate", (0.1, 10), "float"))
-    client.get_next_trials(1, fixed_parameters={"rate": 9.5})
-    with pytest.raises(cgp.InputError, match=r"rate = 9\.5 looks fixed"):
-        cgp.audit(client)
-    (step,) = cgp.audit(client, fixed_parameters={"rate": 9.5}).steps
-    assert step.best_x[1] == 9.5
-    client._generation_strategy.last_generator_run.gen_metadata["expected_acquisition_value"] += 1
-    with pytest.raises(cgp.InputError, match="no longer holds"):
-        cgp.audit(client, fixed_parameters={"rate": 9.5})
-
-
-def test_a_disabled_parameter_of_ax_stays_at_its_default():
-    from ax.api.configs import RangeParameterConfig
-
-    client = ax_client(RangeParameterConfig("rate", (1, 30), "int"))
-    client._experiment.disable_parameters_in_search_space({"rate": 29})
-    (trial,) = client.get_next_trials(1).values()
-    (step,) = cgp.audit(client).steps
-    assert trial["rate"] == step.best_x[1] == 29
-
-
-def test_the_last_of_several_trials_of_ax_is_judged_with_the_others_pending(tmp_path):
-    client = ax_client()
-    client.get_next_trials(1)
-    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
-    with pytest.warns(UserWarning, match=r"Trials \[6\] are missing"):
-        trials = client.get_next_trials(max_trials=2)
-    (step,) = recorder.audit().steps
-    assert (step.label, step.chosen_x, step.accuracy) == (
-        "trial 7",
-        pytest.approx((trials[7]["x"],)),
-        "accurate",
-    )
-
-
-def test_linear_constraints_of_ax_are_refused_by_name():
-    from ax.api.configs import RangeParameterConfig
-
-    client = ax_client(RangeParameterConfig("z", (0, 1), "float"), parameter_constraints=["x + z <= 1"])
-    client.get_next_trials(1)
-    with pytest.raises(cgp.InputError, match="parameter_constraints"):
-        cgp.audit(client)

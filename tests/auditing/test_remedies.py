@@ -394,6 +394,7 @@ def _():
 
     optimizer = BayesianOptimization(lambda x: np.sin(5 * x), {"x": (0, 1)}, random_state=0, verbose=0)
     optimizer.maximize(4, 0)
+    cgp.Recorder("run.jsonl").watch(optimizer)
     optimizer.suggest()
     report = cgp.audit(optimizer, chosen={"x": 0.9})
     optimizer.probe(point := better_point(report, (yield report)), lazy=False)
@@ -430,7 +431,7 @@ def _():
     for _ in range(6):
         for index, params in client.get_next_trials(1).items():
             client.complete_trial(index, {"f": np.sin(5 * params["x"])})
-    report = cgp.audit(client, chosen={"x": 0.9})
+    report = cgp.audit(client, chosen={"x": 0.9}, fixed_parameters={})
     client.attach_trial(point := better_point(report, (yield report)))
     # No bound over a box is known for Ax's rule, and that finding's own remedy is a list of points.
     yield cgp.audit(client, [{"x": x} for x in np.linspace(0, 1, 21)], chosen=point, tolerance=0.01)

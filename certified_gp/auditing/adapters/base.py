@@ -5,8 +5,9 @@ its *inputs*, and the kernel reads those after the model's own transforms.
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import (
@@ -19,7 +20,7 @@ from certified_gp.auditing.snapshot import (
 )
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.domains.domain import Source
-from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,8 @@ class LibraryStep:
     direction of an object that has no `rule`. Its own `space`, or else its own `pool`, stands in where the
     caller gave no candidates. `pick` is the one that it really made. `is_judged` is false if the point that
     followed was not this model's pick, so that only the predictions are audited. `source` is "assumed" if the
-    object did not keep all that limited its pick, and then no miss is blamed on it.
+    object did not keep all that limited its pick, and then no miss is blamed on it. `allows` says which
+    points of a pool it could have picked.
     """
 
     read: Callable[[ExactArray, Parameters | None], Adapted]
@@ -91,6 +93,11 @@ class LibraryStep:
     is_judged: bool = True
     source: Source = "read"
     label: str = ""
+    allows: Callable[[Floats], Mask] | None = None
+
+
+Picks: TypeAlias = Callable[[Any], Iterable[tuple[str, Any, Mapping[str, Any]]]]
+"""From what a watched call returned to its picks, each as a label, an object and the keywords of `audit`."""
 
 
 class Adapter:
@@ -99,6 +106,8 @@ class Adapter:
     name: ClassVar[str]
     options: ClassVar[tuple[str, ...]] = ()
     """The keywords of `audit` that go with this library alone."""
+    picker: ClassVar[str] = ""
+    """The optimiser's method that makes picks, if it can be watched."""
 
     def matches(self, model: Any) -> bool:
         raise NotImplementedError
@@ -114,6 +123,6 @@ class Adapter:
     def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         raise NotImplementedError
 
-    def watched(self, model: Any, record: Callable[..., None]) -> Callable[..., Any] | None:
-        """A stand-in, of the same name, for the method that makes picks. It calls `record` after each."""
-        return None
+    def watching(self, model: Any) -> AbstractContextManager[Picks]:
+        """It surrounds one call of the `picker`, and keeps what that call would otherwise forget."""
+        raise NotImplementedError

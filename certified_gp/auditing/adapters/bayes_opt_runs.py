@@ -2,11 +2,13 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from certified_gp import acquisitions
 from certified_gp.acquisitions import UCB
 from certified_gp.acquisitions.registry import score_of
 from certified_gp.auditing.adapters.approx_scores import constraints_field, require_scores
-from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     caught_warnings,
@@ -28,6 +30,7 @@ from certified_gp.auditing.adapters.spaces import approx_spread, choice_axis, nu
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import FurtherOutput
 from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.domain import Source
 from certified_gp.domains.parameters import Parameter
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
@@ -41,10 +44,13 @@ _KINDS: dict[str, str] = {
 }
 # A suggestion is at least the best of 10,000 random points, so hardly any of so few can beat it.
 _RIVALS, _MOST_BETTER_RIVALS = 200, 4
+# The array of bounds of each watched optimiser's latest pick. New bounds come in a new array.
+_LATEST: WeakKeyDictionary[Any, Floats] = WeakKeyDictionary()
 
 
 class BayesOpt(Adapter):
     name = "bayesian-optimization"
+    picker = "suggest"
 
     def matches(self, model: Any) -> bool:
         return _OPTIMIZER in map(type_name, type(model).__mro__)
@@ -78,22 +84,22 @@ class BayesOpt(Adapter):
         space = None if request.has_candidates else _space(model)
         if space is not None and score is not None and request.pick is not None:
             _require_unseen(model, score, space, request.pick)
-        return [LibraryStep(partial(_read, model, request, rule, score), rule, space=space)]
+        # `set_bounds` leaves no trace, so only a watcher knows that these were the bounds of the pick.
+        source: Source = "read" if _LATEST.get(model) is model.space.bounds else "assumed"
+        return [LibraryStep(partial(_read, model, request, rule, score), rule, space=space, source=source)]
 
-    def watched(self, model: Any, record: Callable[..., None]) -> Callable[..., Any]:
-        _require_supported(model, self.name)
-        original = model.suggest
+    @contextmanager
+    def watching(self, model: Any) -> Iterator[Picks]:
+        # κ and ξ decay inside the call, so they are read before it.
+        before = {id(member): _as_ours(member) for member in _members(model.acquisition_function)}
 
-        def suggest() -> Any:
-            # κ and ξ decay inside the call, so they are read before it.
-            before = {id(member): _as_ours(member) for member in _members(model.acquisition_function)}
-            params = original()
+        def picks(params: Any) -> Iterator[tuple[str, Any, dict[str, Any]]]:
             if len(model.space):
+                _LATEST[model] = model.space.bounds
                 used = _acquisition(model.acquisition_function, model.space.params_to_array(params))
-                record(model, chosen=params, acquisition=before.get(id(used)))
-            return params
+                yield "", model, {"chosen": params, "acquisition": before.get(id(used))}
 
-        return suggest
+        yield picks
 
 
 def _require_supported(optimizer: Any, package: str) -> None:

@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import version
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +14,12 @@ from certified_gp.numbers.exact.errors import InputError, located
 
 T = TypeVar("T")
 _MOST_WARNINGS, _LONGEST_MESSAGE = 20, 500
+# The packages whose private parts are read, each with its distribution and the version that has those parts.
+_PRIVATE = {
+    "optuna": ("optuna", "5.1"),
+    "ax": ("ax-platform", "1.3"),
+    "bayes_opt": ("bayesian-optimization", "3.4"),
+}
 
 
 class UnsupportedModelError(InputError):
@@ -29,6 +37,14 @@ def comes_from(value: Any, package: str) -> bool:
 
 def unsupported(what: str, value: Any, advice: str) -> UnsupportedModelError:
     return UnsupportedModelError(f"the {what} {type_name(value)} is not supported; {advice}")
+
+
+def unlike_version(package: str, trouble: str) -> UnsupportedModelError:
+    name, known = _PRIVATE[package]
+    return UnsupportedModelError(
+        f"{name} {version(name)} lacks a private part that the audit reads ({trouble}); install "
+        f"{name}=={known}.*, which has it"
+    )
 
 
 def doubles(values: Any) -> Floats:
@@ -96,4 +112,24 @@ def reading(model: Any) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
+        for package in _PRIVATE:
+            if _is_lack_of(package, error):
+                raise unlike_version(package, message_of(error)) from error
         raise unsupported("model", model, f"reading it failed with {message_of(error)}") from error
+
+
+def _is_lack_of(package: str, error: Exception) -> bool:
+    if isinstance(error, ImportError):
+        return (error.name or "").startswith(f"{package}.")
+    return isinstance(error, AttributeError) and comes_from(error.obj, package)
+
+
+@contextmanager
+def surrounded(owner: Any, name: str, around: Callable[..., Any]) -> Iterator[None]:
+    """Meanwhile, calls of this one object's method go to `around`, whose first argument is the method."""
+    own, method = name in vars(owner), getattr(owner, name)
+    setattr(owner, name, partial(around, method))
+    try:
+        yield
+    finally:
+        setattr(owner, name, method) if own else delattr(owner, name)

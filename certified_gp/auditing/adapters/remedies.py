@@ -23,8 +23,7 @@ REMEDIES: dict[str, dict[str, str]] = {
         "scikit-optimize": f"{_BETTER_POINT} More n_points and n_restarts_optimizer make such misses rarer.",
         "bayesian-optimization": f"{_BETTER_POINT} Pass it to probe(), or register() its result.",
         "Optuna": f"{_BETTER_POINT} Pass it to study.enqueue_trial().",
-        "Ax": f"{_BETTER_POINT} Pass it to client.attach_trial(). If the trial was asked for with "
-        "fixed_parameters, give the same ones to the audit, because Ax does not store them.",
+        "Ax": f"{_BETTER_POINT} Pass it to client.attach_trial().",
     },
     "deliberate-choice": {
         ANY: "Nothing is broken. If you would rather repeat an experiment, measure the better point instead.",

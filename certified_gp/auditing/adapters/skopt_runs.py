@@ -1,7 +1,7 @@
 """scikit-optimize's `Optimizer`, and the results of its runs. It minimises."""
 
-import copy
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from certified_gp.acquisitions import EI, PI, UCB
 from certified_gp.auditing.adapters.approx_scores import require_scores
-from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     caught_warnings,
@@ -20,18 +20,21 @@ from certified_gp.auditing.adapters.common import (
 )
 from certified_gp.auditing.adapters.scikit import read_regressor, require_regressor
 from certified_gp.auditing.adapters.skopt_approx_picks import Replay, scores_of
+from certified_gp.auditing.adapters.skopt_batches import asked_batch, kept_picks, state_of
 from certified_gp.auditing.adapters.spaces import choice_axis, number_axis
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Deliberate
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.domains.parameters import Parameter
-from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
 
 _OPTIMIZER = "skopt.optimizer.optimizer.Optimizer"
 _HEDGE = ("EI", "LCB", "PI")
 _DEFAULTS = {"kappa": 1.96, "xi": 0.01, "n_points": 10_000}
+_NO_MODEL = "the optimiser has fitted no model yet; it does so once its initial points are told"
+_NOT_PICKED = ", which the stored rule does not seem to have picked"
 _CONTRADICTED = (
     "by the library's own scores, this point is no pick of the stored rule, so kappa or xi was probably "
     "changed. Give the value that was used, as kappa= or acquisition=, together with chosen="
@@ -40,6 +43,7 @@ _CONTRADICTED = (
 
 class Skopt(Adapter):
     name = "scikit-optimize"
+    picker = "ask"
 
     def matches(self, model: Any) -> bool:
         return _is_result(model) or _OPTIMIZER in map(type_name, type(model).__mro__)
@@ -62,13 +66,16 @@ class Skopt(Adapter):
     def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         if not _is_result(model) and type_name(model) != _OPTIMIZER:
             raise unsupported("optimiser", model, "it is a subclass, so give its regressor instead")
-        if not model.models:
-            raise InputError(
-                "the optimiser has fitted no model yet; it does so once its initial points are told"
-            )
+        if not model.models and not getattr(model, "cache_", None):
+            raise InputError(_NO_MODEL)
         with caught_warnings():
             run = _Run(model, request)
-            return list(run.finished_steps()) if _is_result(model) else [run.next_step()]
+            return list(run.finished_steps()) if _is_result(model) else run.batch_steps() or [run.next_step()]
+
+    @contextmanager
+    def watching(self, model: Any) -> Iterator[Picks]:
+        with kept_picks(model) as kept:
+            yield lambda _: ((label, state, {"label": label}) for label, state in kept)
 
 
 def _is_result(model: Any) -> bool:
@@ -95,9 +102,10 @@ class _Run:
         for model in self.models:
             require_regressor(model)
         points, self.y = (source.x_iters, source.func_vals) if _is_result(source) else (source.Xi, source.yi)
-        self.x = source.space.transform(points).astype(float)
+        self.x = source.space.transform(points).astype(float) if len(points) else np.empty((0, 0))
 
     def finished_steps(self) -> Iterator[LibraryStep]:
+        sizes = [len(model.X_train_) for model in self.models]
         made = [(model, t) for model in self.models if (t := len(model.X_train_)) < len(self.x)]
         if (pick := self.request.pick) is not None:
             makers = [model for model, t in made if _same(self.x[t], pick)]
@@ -114,20 +122,50 @@ class _Run:
             raise InputError("no point of this result was picked by a model; give the next one as chosen=")
         for model, t in made if pick is None else ():
             step = self._inferred(model, self.x[t])
-            note = "" if step.is_judged else ", which the stored rule does not seem to have picked"
-            yield replace(step, label=f"x_iters[{t}]{note}")
+            yield replace(step, label=f"x_iters[{t}]{_NOT_PICKED * (not step.is_judged)}")
+            # `tell` fits no model between the points of a batch.
+            for later in range(t + 1, min(size for size in (*sizes, len(self.x)) if size > t)):
+                label = f"x_iters[{later}], which was told in a batch and has no model of its own"
+                yield replace(self._step(model, None, None), is_judged=False, label=label)
+
+    def batch_steps(self) -> list[LibraryStep]:
+        """The points of `ask(n_points)` that are yet to be told, or the given one of them."""
+        steps, given = [], self.request.pick
+        for position, point, liar in asked_batch(self.source):
+            if given is None or _same(point, given):
+                if (state := liar()) is not None:
+                    step = _Run(state, replace(self.request, pick=point)).doubted_step(point, given is None)
+                    steps.append(replace(step, label=f"point {position} of the batch{step.label}"))
+                elif given is not None:
+                    raise InputError("chosen: this is an initial point, which no model picked")
+        if not steps and not self.models:
+            raise InputError(_NO_MODEL)
+        return steps if given is None else steps[:1]
+
+    def doubted_step(self, pick: Floats, may_skip: bool) -> LibraryStep:
+        """By the last model, unless the library's own scores show that it made no such pick."""
+        if (step := self._inferred(self.models[-1], pick)).is_judged:
+            return step
+        if not may_skip:
+            raise InputError(f"chosen: {_CONTRADICTED}")
+        return replace(step, label=_NOT_PICKED)
 
     def next_step(self) -> LibraryStep:
         optimizer, model, given = self.source, self.models[-1], self.request.pick
-        twin = copy.copy(optimizer)
-        # `ask` may draw a random point, which must leave the user's generator as it was.
-        twin.rng = copy.deepcopy(optimizer.rng)
-        best, asked = optimizer.space.transform([optimizer._next_x, twin.ask()]).astype(float)
+        best, asked = optimizer.space.transform([optimizer._next_x, state_of(optimizer).ask()]).astype(float)
         pick = asked if given is None else given
-        if not _same(pick, asked) and _same(pick, self.x[-1]):
-            earlier = [each for each in self.models if len(each.X_train_) == len(self.x) - 1]
-            if earlier and (step := self._inferred(earlier[-1], pick)).is_judged:
+        if not _same(pick, asked) and (told := [t for t, row in enumerate(self.x) if _same(pick, row)]):
+            sizes = [len(each.X_train_) for each in self.models]
+            if (
+                told[-1] in sizes
+                and (step := self._inferred(self.models[sizes.index(told[-1])], pick)).is_judged
+            ):
                 return step
+            if told[-1] not in sizes and told[-1] > sizes[0]:
+                raise InputError(
+                    "chosen: this point was told in a batch, so the model that picked it is gone; audit "
+                    "before tell(), or call Recorder(path).watch(optimizer) before ask()"
+                )
         # Proposals are stored before their integers and categories are rounded.
         proposals = dict(zip(self.names, optimizer.next_xs_, strict=True))
         rounded = {name: self._rounded(point) for name, point in proposals.items()}
@@ -203,7 +241,12 @@ class _Run:
         self, model: Any, rule: Rule | None, pick: Floats | None, deliberate: Deliberate | None = None
     ) -> LibraryStep:
         read = partial(_read, model, self.request, rule)
-        return LibraryStep(read, rule, minimize=True, space=self.space, pick=pick, deliberate=deliberate)
+        step = LibraryStep(read, rule, minimize=True, space=self.space, pick=pick, deliberate=deliberate)
+        return step if self.source.space.constraint is None else replace(step, allows=self._allows)
+
+    def _allows(self, points: Floats) -> Mask:
+        space = self.source.space
+        return np.array([bool(space.constraint(point)) for point in space.inverse_transform(points)])
 
     def _rounded(self, point: Floats) -> Floats:
         space = self.source.space

@@ -1,0 +1,158 @@
+"""The points that Ax could pick for a trial, in its model's inputs."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from certified_gp.auditing.adapters.ax_trials import AxTrial
+from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
+from certified_gp.auditing.adapters.spaces import approx_inputs, choice_axis, number_axis
+from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Category, Parameter
+from certified_gp.numbers.exact.arrays import Floats, Mask
+from certified_gp.numbers.exact.errors import InputError
+
+_MOST_LISTED = 100_000
+# Ax lets a point break a constraint by this much.
+_SLACK = 1e-8
+
+
+class AxDomain:
+    """`stated` are the caller's `fixed_parameters`. Ax does not store them, though a watcher sees them."""
+
+    def __init__(self, trial: AxTrial, stated: Mapping[str, Any] | None) -> None:
+        self.trial, self.is_known = trial, stated is not None or trial.is_watched
+        for name, value in (stated or {}).items():
+            if name not in trial.parameters or not _is_same(trial.parameters[name], value):
+                raise InputError(f"fixed_parameters: the latest trial does not have {name} = {value}")
+        self.config = trial.config(stated)
+        self.fixed = set(self.config.fixed_features or ())
+
+    @cached_property
+    def space(self) -> Parameters:
+        """Each parameter is varied in turn, to see which inputs it sets and to what."""
+        trial, pick = self.trial, self.trial.parameters
+        if trial.search_space.is_hierarchical:
+            raise UnsupportedModelError(
+                "a hierarchical search space is not supported; give a list of candidates"
+            )
+        axes: dict[int, Parameter] = {}
+        for name, parameter in trial.search_space.tunable_parameters.items():
+            is_range = hasattr(parameter, "lower")
+            values = [parameter.lower, parameter.upper] if is_range else list(parameter.values)
+            rows = trial.inputs([{**pick, name: value} for value in values])
+            columns = np.flatnonzero(np.ptp(rows, axis=0))
+            if self.fixed.issuperset(columns):
+                axes[columns[0]] = choice_axis(name, [pick[name]], trial.pick[columns])
+                continue
+            if not self.is_known and (_is_round(parameter, pick[name]) or self._has_filtered(columns)):
+                raise InputError(
+                    f"{name} = {pick[name]} looks fixed, and Ax does not store what was fixed. Give the "
+                    "audit the same fixed_parameters as get_next_trials(), or {} if there were none"
+                )
+            axes[columns[0]] = (
+                _range_axis(name, parameter, rows[:, columns])
+                if is_range
+                else choice_axis(name, values, rows[:, columns])
+            )
+        # If trials end after different numbers of steps, Ax adds that input, and holds it at its largest.
+        filled = {start + offset for start, axis in axes.items() for offset in range(axis.width)}
+        for column in self.fixed - filled:
+            axes[column] = choice_axis(
+                trial.adapter.parameters[column], [trial.pick[column]], trial.pick[column]
+            )
+        return tuple(axis for _, axis in sorted(axes.items()))
+
+    def _has_filtered(self, columns: Any) -> bool:
+        """Ax leaves out of its baseline the observations that differ in a fixed parameter, if any remain."""
+        held, pick = self.trial.held, self.trial.pick
+        if held.X_observed is None:
+            return False
+        seen = doubles(held.surrogate.Xs[0])
+        seen = seen[self._is_inside(seen)]
+        return bool(
+            _close(doubles(held.X_observed)[:, columns], pick[columns]).all()
+            and not _close(seen[:, columns], pick[columns]).all()
+        )
+
+    @cached_property
+    def tried(self) -> Floats:
+        """Ax repeats no trial, unless that one failed."""
+        trial = self.trial
+        arms = [
+            arm.parameters
+            for index, earlier in trial.experiment.trials.items()
+            if index < trial.index and not earlier.status.is_failed
+            for arm in earlier.arms
+            if trial.search_space.check_membership(arm.parameters)
+        ]
+        held = [doubles(x) for x in (trial.held.X_observed, trial.held.X_pending) if x is not None]
+        return np.vstack([trial.inputs(arms), *held])
+
+    def allows(self, points: Floats) -> Mask:
+        fixed, tried = sorted(self.fixed), set(map(tuple, self.tried.round(10).tolist()))
+        is_new = np.array([tuple(row) not in tried for row in points.round(10).tolist()])
+        allowed: Mask = self._is_inside(points) & _close(points[:, fixed], self.trial.pick[fixed]) & is_new
+        return allowed
+
+    def _is_inside(self, points: Floats) -> Mask:
+        low, high = np.array(self.trial.held.search_space_digest.bounds, dtype=float).T
+        room = 1e-12 * np.maximum(abs(low), abs(high))
+        excess = [low - room - points, points - high - room]
+        for rows, fold in (
+            (self.config.linear_constraints, np.positive),
+            (self.config.equality_constraints, np.abs),
+        ):
+            if rows is not None:
+                excess.append(fold(points @ doubles(rows[0]).T - doubles(rows[1]).ravel()) - _SLACK)
+        inside: Mask = np.hstack(excess).max(axis=1) <= 0
+        return inside
+
+    @cached_property
+    def size(self) -> float:
+        return math.prod(map(_count, self.space))
+
+    def pool(self) -> Floats | None:
+        """Where the parameters have few enough combinations, those that Ax could pick."""
+        if self.size > _MOST_LISTED:
+            return None
+        levels = [approx_inputs(axis, (np.arange(n := _count(axis)) + 0.5) / n) for axis in self.space]
+        points = np.array([np.concatenate(row) for row in itertools.product(*levels)])
+        points[is_pick := _close(points, self.trial.pick)] = self.trial.pick
+        return points[self.allows(points) | is_pick]
+
+
+def _count(axis: Parameter) -> float:
+    if isinstance(axis, Category):
+        return len(axis.labels)
+    return math.inf if axis.step is None else int((axis.high - axis.low) / axis.step) + 1
+
+
+def _close(points: Floats, point: Floats) -> Mask:
+    """A float may have been rounded on its way through Ax's transforms."""
+    return np.asarray(np.isclose(points, point, rtol=1e-12, atol=1e-14).all(axis=1))
+
+
+def _is_same(picked: Any, value: Any) -> bool:
+    return bool(picked == value) or (isinstance(value, float) and math.isclose(picked, value))
+
+
+def _range_axis(name: str, parameter: Any, reads: Floats) -> Parameter:
+    if parameter.logit_scale or parameter.digits is not None:
+        advice = f"{name} has a logit scale or rounds its digits, so give a list of candidates"
+        raise unsupported("parameter", parameter, advice)
+    step = 1 if parameter.python_type is int else None
+    return number_axis(name, (parameter.lower, parameter.upper), reads, parameter.log_scale, step)
+
+
+def _is_round(parameter: Any, value: Any) -> bool:
+    """A continuous optimiser does not stop at a short decimal, other than a bound."""
+    if not hasattr(parameter, "lower") or parameter.python_type is not float:
+        return False
+    margin = 1e-6 * (parameter.upper - parameter.lower)
+    is_inside = parameter.lower + margin < value < parameter.upper - margin
+    return is_inside and math.isclose(value, float(f"{value:.6g}"), rel_tol=1e-14)

@@ -1,0 +1,196 @@
+"""Trials of Ax. A fit and a pick cost seconds, so data are attached and each client serves many checks."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from audit_support import codes
+
+import certified_gp as cgp
+
+pytestmark = [pytest.mark.libraries, pytest.mark.filterwarnings("ignore")]
+
+
+def bowl(point):
+    return {"loss": (point["a"] - 0.3) ** 2 + 0.3 * (point.get("b", 0) - 0.6) ** 2 + 0.1 * point.get("n", 0)}
+
+
+def spread(names, count):
+    return [
+        dict(zip(names, row, strict=True))
+        for row in np.random.default_rng(0).random((count, len(names))).tolist()
+    ]
+
+
+def client_with(parameters, points, measure=bowl, constraints=None, goal=None, **strategy):
+    from ax.api.client import Client
+    from ax.api.configs import RangeParameterConfig
+
+    client = Client(random_seed=0)
+    configs = [RangeParameterConfig(*each) if isinstance(each, tuple) else each for each in parameters]
+    client.configure_experiment(configs, parameter_constraints=constraints)
+    client.configure_optimization(**(goal or {"objective": "-loss"}))
+    client.configure_generation_strategy(initialize_with_center=False, **strategy)
+    for number, point in enumerate(points):
+        attach = client.attach_baseline if strategy and not number else client.attach_trial
+        client.complete_trial(attach(point), measure(point))
+    return client
+
+
+def unit(names):
+    return [(name, (0, 1), "float") for name in names]
+
+
+def named(step, point):
+    return dict(zip(step.parameters, point, strict=True))
+
+
+def own_scores(client, *points):
+    """By the rule that Ax still holds, with Ax's own transforms."""
+    import torch
+    from ax.core.observation import ObservationFeatures
+
+    adapter = client._generation_strategy.adapter
+    features = adapter.transform_observation_features([ObservationFeatures(dict(each)) for each in points])
+    with torch.no_grad():
+        return adapter.generator._acquisition.acqf(torch.as_tensor(features)[:, None]).tolist()
+
+
+def test_a_trial_on_a_mixed_space_is_judged_and_a_poor_one_is_a_miss_that_ax_confirms(tmp_path):
+    from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
+
+    parameters = [
+        *unit("a"),
+        RangeParameterConfig("rate", (1e-2, 10), "float", scaling="log"),
+        ChoiceParameterConfig("kind", ["p", "q", "r"], "str", is_ordered=False),
+    ]
+    points = [
+        {"a": p["a"], "rate": 10 ** (3 * p["b"] - 2), "kind": "pqr"[i % 3]}
+        for i, p in enumerate(spread("ab", 6))
+    ]
+    client = client_with(parameters, points, lambda p: {"loss": bowl(p)["loss"] + np.log(p["rate"]) ** 2 / 9})
+    with pytest.raises(cgp.InputError, match="no model made"):
+        cgp.audit(client)
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    ((index, trial),) = client.get_next_trials(1).items()
+    for (step,) in (cgp.audit(client).steps, recorder.audit().steps):
+        assert (step.label, step.library.name, step.accuracy) == (f"trial {index}", "Ax", "accurate")
+        assert named(step, step.chosen_x) == pytest.approx(trial)
+        assert (step.verdict, step.blame) in [
+            ("undecided", None),
+            ("within-tolerance", None),
+            ("miss", "optimiser"),
+        ]
+    poor = {**trial, "rate": 0.01}
+    (step,) = cgp.audit(client, chosen=poor).steps
+    assert step.verdict == "miss"
+    assert "optimiser-miss" in codes(step)
+    better, own = own_scores(client, named(step, step.best_x), poor)
+    assert float(step.least_log_delta) == pytest.approx(better - own, rel=1e-2)
+    client._generation_strategy.last_generator_run.gen_metadata["expected_acquisition_value"] = 7.0
+    with pytest.raises(cgp.InputError, match="no longer holds"):
+        cgp.audit(client)
+
+
+def with_integer(values):
+    points = [{**point, "n": values[i % len(values)]} for i, point in enumerate(spread("a", 8))]
+    return client_with([*unit("a"), ("n", (1, 5), "int")], points)
+
+
+def test_a_fixed_parameter_stays_fixed_and_nobody_is_blamed_if_that_is_not_known(tmp_path):
+    client = with_integer([1, 2, 3, 4])
+    client.get_next_trials(1, {"n": 5})
+    (step,) = cgp.audit(client).steps
+    assert (step.verdict, step.blame) == ("miss", None)
+    assert "domain-unknown" in codes(step)
+    assert cgp.audit(client, fixed_parameters={"n": 5}).steps[0].best_x[1] == 5
+    grid = [{"a": a / 4, "n": n} for n in (1, 5) for a in range(5)]
+    (step,) = cgp.audit(client, grid, fixed_parameters={"n": 5}, chosen=9).steps
+    assert (step.verdict, step.question.points) == ("miss", 5)
+    assert step.best == 5 + np.argmax(own_scores(client, *grid[5:]))
+    with pytest.raises(cgp.InputError, match="does not have n = 4"):
+        cgp.audit(client, fixed_parameters={"n": 4})
+
+    client.get_next_trials(1, {"n": 4})
+    with pytest.raises(cgp.InputError, match="n = 4 looks fixed"):
+        cgp.audit(client)
+    client.get_next_trials(1, {"a": 0.95})
+    with pytest.raises(cgp.InputError, match=r"a = 0\.95 looks fixed"):
+        cgp.audit(client)
+
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    client.get_next_trials(max_trials=1, fixed_parameters={"n": 5})
+    assert recorder.audit().steps[0].best_x[1] == cgp.audit(client).steps[0].best_x[1] == 5
+
+
+def test_a_trial_is_judged_on_the_space_of_its_own_time():
+    points = [{"a": point["a"] / 5, "n": 1 + i % 5} for i, point in enumerate(spread("a", 6))]
+    client = client_with([("a", (0, 0.2), "float"), ("n", (1, 5), "int")], points)
+    client._experiment.disable_parameters_in_search_space({"n": 4})
+    client.get_next_trials(1)
+    client._experiment.search_space["a"].update_range(upper=1)
+    (step,) = cgp.audit(client, fixed_parameters={}, chosen={"a": 0.0, "n": 4}).steps
+    assert (step.verdict, step.best_x[1]) == ("miss", 4)
+    assert step.best_x[0] <= 0.2
+
+
+def test_no_point_that_was_tried_or_breaks_a_constraint_competes():
+    grid = [{"a": a, "b": b} for a in range(5) for b in range(5)]
+    tried, noise = [p for p in grid if p["a"] + p["b"] <= 3], np.random.default_rng(0).normal
+    parameters = [(name, (0, 4), "int") for name in "ab"]
+    client = client_with(
+        parameters, tried, lambda p: {"loss": p["a"] + p["b"] + 0.05 * noise()}, ["a + b <= 6"]
+    )
+    (trial,) = client.get_next_trials(1).values()
+    assert max(own_scores(client, *tried)) > own_scores(client, trial)[0] + 1
+    (step,) = cgp.audit(client, grid).steps
+    assert (step.verdict, step.question.points, grid[step.best]) == ("optimal", 12, trial)
+    assert cgp.audit(client, fixed_parameters={}).steps[0].is_good
+
+
+def test_a_pick_that_ax_simplified_is_its_own_choice():
+    def measure(point):
+        return {"loss": bowl(point)["loss"] + 0.15 * point["c"] + 0.1 * point["d"]}
+
+    points = [dict.fromkeys("abcd", 1.0), *spread("abcd", 9)]
+    client = client_with(unit("abcd"), points, measure, simplify_parameter_changes=True)
+    client.get_next_trials(1)
+    (step,) = cgp.audit(client, fixed_parameters={}).steps
+    assert (step.verdict, step.blame) == ("miss", "deliberate")
+
+
+def test_each_trial_of_a_watched_batch_is_logged_and_nothing_changes(tmp_path):
+    import torch
+
+    plain = client_with(unit("ab"), spread("ab", 7))
+    watched = copy.deepcopy(plain)
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(watched)
+    twin, states = pickle.loads(pickle.dumps(watched)), torch.get_rng_state()
+    trials = watched.get_next_trials(max_trials=3)
+    assert torch.equal(states, torch.get_rng_state())
+    assert trials == twin.get_next_trials(max_trials=3)
+    assert (len(watched._experiment.trials), len(plain._experiment.trials)) == (10, 7)
+    steps = recorder.audit().steps
+    assert [step.label for step in steps] == ["trial 7", "trial 8", "trial 9"]
+    for step, trial in zip(steps, trials.values(), strict=True):
+        assert named(step, step.chosen_x) == pytest.approx(trial)
+        assert step.accuracy == "accurate"
+
+
+def test_a_version_of_ax_without_a_private_part_is_named_and_the_run_goes_on(tmp_path, monkeypatch):
+    from ax.generators.torch.botorch_modular.acquisition import Acquisition
+
+    optimize = Acquisition.optimize
+
+    def forgetful(held, **options):
+        found = optimize(held, **options)
+        del held.search_space_digest
+        return found
+
+    monkeypatch.setattr(Acquisition, "optimize", forgetful)
+    client = client_with([("a", (0, 9), "int")], [{"a": a} for a in range(5)])
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    with pytest.warns(UserWarning, match=r"Trial 5 is missing.*ax-platform .* lacks a private part"):
+        assert len(client.get_next_trials(1)) == 1
+    assert recorder.audit().steps[0].is_missing
