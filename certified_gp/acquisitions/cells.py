@@ -1,6 +1,5 @@
 """What a score is told about the cells of a box, and what it answers (proofs/boxes.md, lemmas X6 and X7)."""
 
-from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, UNDERFLOW, U, above, below, outward
-from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import Floats, Indices
 
 BY_VERTICES, BY_FLOOR = b"vp"
 
@@ -19,7 +18,8 @@ class Vertices(NamedTuple):
     A point of a cell is an average of the cell's vertices, with the same weights for every output. Its
     features are within `error` of c times that average of theirs, where 1 ≤ c ≤ 1 + `stretch`. `norm` bounds
     the norm of the mean less its `origin`, and `prior_variance` is that of every point, with any added one.
-    `largest` takes a value for each vertex to the largest in each cell.
+    `corners` has a column of vertex numbers for each cell. `trend` bounds, from below and from above on
+    average, a part of the mean that is linear in the point, and that `moments` leave out (lemma X13).
     """
 
     moments: Moments
@@ -28,9 +28,15 @@ class Vertices(NamedTuple):
     error: float | Floats
     norm: float
     prior_variance: Fraction
-    largest: Callable[[Floats], Floats]
+    corners: Indices
     loadings: Floats | None = None
     anchor_loadings: Floats | None = None
+    trend: tuple[Floats, Floats] | None = None
+
+    def largest(self, values: Floats) -> Floats:
+        """From a value for each vertex to the largest in each cell."""
+        found: Floats = values.take(self.corners).max(axis=0)
+        return found
 
     def mean(self, side: int) -> Floats:
         """Values whose average is at least (`side` 1) or at most (−1) the point's mean less the origin."""
@@ -38,7 +44,10 @@ class Vertices(NamedTuple):
         lift = outward(
             lift + (np.maximum(lift, 0) * (self.stretch * SLACK) + (self.norm * error + UNDERFLOW)), 1
         )
-        return lift if side > 0 else -lift
+        return self.with_trend(lift if side > 0 else -lift, side)
+
+    def with_trend(self, values: Floats, side: int) -> Floats:
+        return values if self.trend is None else outward(values + self.trend[side > 0], side)
 
     def variance(self, side: int) -> Floats:
         """Values such that the average of their roots is at least the point's s (`side` 1).
@@ -61,3 +70,10 @@ class Ceiling(NamedTuple):
 
     heights: Floats
     for_each_cell: bool = False
+
+
+class Tangent(NamedTuple):
+    """In each cell, a height is at most the `level` plus the average of the `rise` over the corners."""
+
+    level: Floats
+    rise: Floats

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.acquisitions.cells import Ceiling, Vertices
+from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangent, Vertices
 from certified_gp.acquisitions.composite import Composite
 from certified_gp.acquisitions.feasibility import Feasibility
 from certified_gp.acquisitions.score import ApproxMarginal, Marginal, Point, Score, Slopes
 from certified_gp.numbers.arithmetic.balls import arb
 from certified_gp.numbers.arithmetic.float_rounding import outward
-from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError, located
+
+[BY_TANGENTS] = b"t"
 
 
 class Certainty(Score):
@@ -38,6 +40,9 @@ class Certainty(Score):
     def factors(self) -> list[tuple[int, Any]]:
         return []
 
+    def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent:
+        return Tangent(np.zeros(1), np.zeros(1))
+
     def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
         return np.zeros(1), {}
 
@@ -49,8 +54,6 @@ class Constrained(Composite):
     """`bounds` has a low and a high bound, of which one may be None, for each constrained output."""
 
     field = "constraints"
-    # Constraints only lower a score, so the ceiling of the objective alone is one with them too.
-    has_tight_ceiling = False
 
     def __init__(self, inner: Score, bounds: Mapping[int, tuple[Any, Any]]) -> None:
         super().__init__(inner)
@@ -58,16 +61,20 @@ class Constrained(Composite):
         for output, ends in bounds.items():
             with located(f"outputs[{output - 1}]"):
                 self.limits[output] = Feasibility(*ends)
-        if not (inner.is_nonnegative and inner.has_balls):
+        if not inner.is_nonnegative:
             raise InputError(
-                "constraints multiply the score, so they go with the analytic forms of EI and PI only, and "
-                "not with UCB"
+                "constraints multiply the score, so they go with one that is never negative, such as EI and "
+                "PI, and not with UCB"
             )
         if self.limits.keys() & inner.outputs:
             raise InputError("an output is a constraint or a part of the objective, but not both")
         self.require_complete_inner()
         self.outputs, self._prefix = (*inner.outputs, *self.limits), "constrained " * bool(inner.outputs)
-        self.title = self._prefix + inner.title
+        self.title, self.has_tight_ceiling = self._prefix + inner.title, inner.has_tight_ceiling
+
+    @property
+    def anchors(self) -> Mapping[int, ExactArray]:
+        return self.inner.anchors
 
     @property
     def fits_doubles(self) -> bool:
@@ -87,13 +94,32 @@ class Constrained(Composite):
 
     @property
     def ceiling_outputs(self) -> tuple[int, ...]:
-        return self.inner.ceiling_outputs
+        own = self.inner.ceiling_outputs
+        return (*own, *self.limits) if own or not self.inner.outputs else ()
 
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        return self.inner.ceiling_marks(target)
+        return *self.inner.ceiling_marks(-math.inf), BY_TANGENTS
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
-        return self.inner.ceiling(vertices, mark)
+        """The product of the factors' ceilings (lemma X15), or the sum of their tangents (X16)."""
+        first = next(iter(vertices.values()))
+        if mark == BY_TANGENTS:
+            return Ceiling(self._by_tangents(vertices), True)
+        terms = [limit.chance(vertices[output]).ceiling() for output, limit in self.limits.items()]
+        if self.inner.outputs:
+            # PI may need the floor under s, whose mark it offers for a height near 0.
+            marks = [mark] if mark != BY_VERTICES or not self.is_probability else self.inner.ceiling_marks(0)
+            found = (self.inner.ceiling(vertices, each) for each in marks)
+            terms.append(np.min([own if by_cell else first.largest(own) for own, by_cell in found], axis=0))
+        return Ceiling(log_product(terms, 1), True)
+
+    @np.errstate(all="ignore")
+    def _by_tangents(self, vertices: Mapping[int, Vertices]) -> Floats:
+        if (own := self.inner.tangent(vertices)) is None:
+            return np.full(next(iter(vertices.values())).corners.shape[1], np.inf)
+        parts = [own, *(limit.chance(vertices[output]).tangent() for output, limit in self.limits.items())]
+        rise = log_product([part.rise for part in parts], 1).max(axis=0)
+        return log_product([rise, *(part.level for part in parts)], 1)
 
     def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
         total, slopes = self.inner.approx_heights(marginals)

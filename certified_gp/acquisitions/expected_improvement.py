@@ -1,12 +1,14 @@
 """Expected improvement. Its key is its logarithm. The bounds are proved in proofs/improvement.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from math import log, pi, sqrt
 
 import numpy as np
 
+from certified_gp.acquisitions import tangents
 from certified_gp.acquisitions.base import Change, ExactMoments, deviations
+from certified_gp.acquisitions.cells import BY_VERTICES, Tangent, Vertices
 from certified_gp.acquisitions.improvement import Improvement
 from certified_gp.acquisitions.score import ZERO, Point
 from certified_gp.gp.rungs.base import Moments
@@ -55,6 +57,9 @@ class EI(Improvement):
     @np.errstate(all="ignore")
     def rough_keys(self, moments: Moments, origin: Fraction = ZERO) -> Floats:
         return rough_log_improvement(self.gains(moments, 1, origin), deviations(moments, 1))
+
+    def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent:
+        return tangents.of_logarithms(self.ceiling(vertices, BY_VERTICES).heights.take(vertices[0].corners))
 
     def score(self, point: Point) -> arb:
         return gaussian.improvement(self.gain_ball(point), point.deviation)

@@ -1,21 +1,23 @@
 """The probability that a value lies within bounds. Its key is its logarithm (proofs/improvement.md, H10)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
+from certified_gp.acquisitions.cells import Vertices
 from certified_gp.acquisitions.probability_of_improvement import PI
-from certified_gp.acquisitions.score import ZERO, Point
+from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Point, Slopes
+from certified_gp.acquisitions.tangents import Chance
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import gaussian
 from certified_gp.numbers.arithmetic.balls import arb, tightest
-from certified_gp.numbers.arithmetic.float_gaussian import log_cdf, log_interval
+from certified_gp.numbers.arithmetic.float_gaussian import DENSITY_AT_ZERO, log_cdf, log_interval
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import brief, exact, finite
+from certified_gp.numbers.exact.scalars import brief, exact, finite, nearest_float
 
 
 class Feasibility(Acquisition):
@@ -54,6 +56,24 @@ class Feasibility(Acquisition):
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
         margins = [-breach.keys(moments, -side, origin) for breach in self._breaches]
         return log_cdf(margins[0], side) if len(margins) == 1 else log_interval(margins[0], margins[1], side)
+
+    def chance(self, vertices: Vertices) -> Chance:
+        return Chance.of([-breach.gains_in_cells(vertices, -1) for breach in self._breaches], vertices)
+
+    @np.errstate(all="ignore")
+    def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
+        from scipy.special import log_ndtr
+
+        shift, s, origin = marginals[0][:3]
+        ratios = [-(nearest_float(each.gain(origin)) + each.sign * shift) / s for each in self._breaches]
+        height = log_ndtr(np.min(ratios, axis=0))
+        if len(ratios) == 2:
+            height += np.log(-np.expm1(log_ndtr(-np.max(ratios, axis=0)) - height))
+        by_mean = by_s = np.zeros(len(s))
+        for breach, u in zip(self._breaches, ratios, strict=True):
+            slope = np.exp(-u * u / 2 - height) * DENSITY_AT_ZERO / s
+            by_mean, by_s = by_mean - breach.sign * slope, by_s - u * slope
+        return height, {0: (by_mean, by_s)}
 
     def score(self, point: Point) -> arb:
         gains = [breach.gain_ball(point) for breach in self._breaches]

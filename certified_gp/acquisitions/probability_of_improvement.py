@@ -7,9 +7,10 @@ from math import pi, sqrt
 import numpy as np
 
 from certified_gp.acquisitions.base import Change, ExactMoments, deviations
-from certified_gp.acquisitions.cells import BY_FLOOR, BY_VERTICES, Ceiling, Vertices
+from certified_gp.acquisitions.cells import BY_FLOOR, BY_VERTICES, Ceiling, Tangent, Vertices
 from certified_gp.acquisitions.improvement import Improvement
 from certified_gp.acquisitions.score import ZERO, Marginal, Point, finite_range
+from certified_gp.acquisitions.tangents import Chance
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import gaussian, rationals
 from certified_gp.numbers.arithmetic.balls import arb, enclosure, hull, working_precision
@@ -74,6 +75,14 @@ class PI(Improvement):
         mean, floor = vertices[0].mean(self.sign), vertices[0].variance(-1)
         heights = self.heights({0: Marginal(Bounds(mean, mean, floor, floor), vertices[0].origin)}, 1)
         return Ceiling(np.where(floor > 0, np.maximum(heights, _LOG_HALF), 0))
+
+    def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent:
+        return Chance.of([self.gains_in_cells(vertices[0], 1)], vertices[0]).tangent()
+
+    def gains_in_cells(self, vertices: Vertices, side: int) -> Floats:
+        """Values whose average is at least (`side` 1) or at most (−1) the gain."""
+        mean = vertices.mean(side * self.sign)
+        return self.gains(Bounds(mean, mean, mean, mean), side, vertices.origin)
 
     def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
         with working_precision(64):

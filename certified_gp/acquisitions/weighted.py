@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions.cells import Ceiling, Tangent, Vertices
 from certified_gp.acquisitions.composite import Composite
 from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Marginal, Point, Score, Slopes
-from certified_gp.gp.rungs.base import Bounds
+from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic.balls import arb, ball, nonnegative_sqrt
 from certified_gp.numbers.arithmetic.float_rounding import above, below, outward
 from certified_gp.numbers.exact.arrays import Floats
@@ -37,16 +39,46 @@ class Weighted(Composite):
         return sum((weight * values[output] for output, weight in self.weights.items()), ZERO)
 
     @np.errstate(all="ignore")
-    def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
+    def _summed(self, parts: Mapping[int, Moments | Vertices]) -> Bounds:
         means, variances = [], []
         for output, weight in self.weights.items():
-            moments = marginals[output].moments
-            means.append((weight, moments.mean(-1), moments.mean(1)))
-            variances.append((weight * weight, moments.variance(-1), moments.variance(1)))
+            means.append((weight, parts[output].mean(-1), parts[output].mean(1)))
+            variances.append((weight * weight, parts[output].variance(-1), parts[output].variance(1)))
         low, high = _sum(self.shift, means, -1), _sum(self.shift, means, 1)
-        moments = Bounds(low, high, np.maximum(_sum(ZERO, variances, -1), 0), _sum(ZERO, variances, 1))
+        return Bounds(low, high, np.maximum(_sum(ZERO, variances, -1), 0), _sum(ZERO, variances, 1))
+
+    def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
+        moments = self._summed({output: marginals[output].moments for output in self.outputs})
         origin = self._total({output: marginals[output].origin for output in self.outputs})
         return self.inner.heights({0: Marginal(moments, origin)}, side)
+
+    @property
+    def ceiling_outputs(self) -> tuple[int, ...]:
+        # The vertices of the sum are only those of lemmas X6 and X7.
+        return self.outputs if isinstance(self.inner, Acquisition) and self.inner.ceiling_outputs else ()
+
+    def ceiling_marks(self, target: float) -> tuple[int, ...]:
+        return self.inner.ceiling_marks(target)
+
+    def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
+        return self.inner.ceiling({0: self._as_one(vertices)}, mark)
+
+    def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent | None:
+        return self.inner.tangent({0: self._as_one(vertices)})
+
+    def _as_one(self, vertices: Mapping[int, Vertices]) -> Vertices:
+        """The sum at the vertices, already raised, so that it needs no remainder (lemma X14)."""
+        raised, parts = self._summed(vertices), {output: vertices[output] for output in self.outputs}
+        has_floor = np.all([part.variance(-1) > 0 for part in parts.values()], axis=0)
+        return Vertices(
+            raised._replace(variance_low=np.where(has_floor, raised.variance_low, 0)),
+            self._total({output: part.origin for output, part in parts.items()}),
+            0,
+            0,
+            0,
+            self.prior_variance({output: part.prior_variance for output, part in parts.items()}),
+            vertices[self.outputs[0]].corners,
+        )
 
     def offset(self, origins: Mapping[int, Fraction]) -> Fraction:
         return self.inner.offset({0: self._total(origins)})

@@ -17,6 +17,7 @@ from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Predictions, Snapshot
 from certified_gp.domains.box import Box
 from certified_gp.domains.candidates import Candidates
+from certified_gp.domains.restrictions import UNRESTRICTED, restrictions_of
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Number, exact, shorten, whole_number
@@ -120,6 +121,7 @@ class _Call:
         if pick is None and step.pick is not None and is_own and self.request.predict:
             pick = ExactArray(step.pick[None])
         space = step.space if self.box is None else space_of(self.box)
+        restrictions = step.restrictions if self.box is None else restrictions_of(self.box)
         pool = self.pool if step.pool is None else ExactArray(step.pool)
         if space is not None:
             if pick is None and rule is not None:
@@ -165,6 +167,7 @@ class _Call:
             tolerance=_number(self.given, "tolerance"),
             label=", ".join(filter(None, [str(self.given.get("label", "")), step.label])),
             forbidden=tuple(forbidden),
+            restrictions=UNRESTRICTED if adapted.surrogate.space is None else restrictions,
         )
 
     def _rule(self, step: LibraryStep) -> tuple[Rule | None, bool]:

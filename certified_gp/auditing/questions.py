@@ -83,12 +83,21 @@ def about_box(snapshot: Snapshot, question: ListQuestion, pick: int) -> BoxQuest
     """A result names the pick by the nearest values of the space, so one that is far from it is refused."""
     first, rounding = snapshot.surrogate, _ROUNDING[snapshot.library.precision]
     seen = as_seen(first.space or (), ExactArray.joined([first.x, first.candidates.take([pick])]), rounding)
-    space = Space.of([seen, *(other.space or () for other in snapshot.surrogates[1:])], snapshot.source)
+    space = Space.of(
+        [seen, *(other.space or () for other in snapshot.surrogates[1:])],
+        snapshot.source,
+        snapshot.restrictions,
+    )
     if (stray := stray_column(seen, space.box, x := first.candidates.row(pick), rounding)) is not None:
         column, nearest = stray
         raise InputError(
             f"chosen: the pick is outside the box. The kernel reads {brief(x[column], 12)} in column "
             f"{column}, and the nearest value that the box allows there is {brief(nearest, 12)}"
+        )
+    if space.allowed and (excess := space.allowed.broken_by(x, rounding)):
+        raise InputError(
+            f"chosen: the pick breaks a linear constraint by {brief(excess, 4)}, which is more than an "
+            "optimiser's inaccuracy explains. Check the constraint's direction and its columns"
         )
     tolerance = BOX_TOLERANCE if snapshot.tolerance is None else finite(snapshot.tolerance)
     return Question(Model(question.model.outputs), question.score, space, x, tolerance)

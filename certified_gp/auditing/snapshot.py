@@ -11,6 +11,7 @@ from certified_gp.acquisitions.score import Score
 from certified_gp.auditing.rule import Rule
 from certified_gp.domains.domain import Source
 from certified_gp.domains.parameters import Parameter, Range
+from certified_gp.domains.restrictions import UNRESTRICTED, Restrictions
 from certified_gp.kernels.definitions import Kernel
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
@@ -195,6 +196,8 @@ class Snapshot:
     label: str = ""
     numbers: Reading = Reading.EXACT
     forbidden: tuple[int, ...] = ()
+    restrictions: Restrictions = UNRESTRICTED
+    """The linear constraints and the excluded points of the space."""
 
     def __post_init__(self) -> None:
         size = len(self.surrogate.candidates)
@@ -219,6 +222,8 @@ class Snapshot:
                 raise InputError(
                     "outputs: each needs the same space, though its kernel may read it otherwise"
                 )
+        if self.restrictions and self.surrogate.space is None:
+            raise InputError("linear constraints and excluded points go with a model that has a space")
         if self.rule is not None:
             self._require_fit(self.rule.score)
 

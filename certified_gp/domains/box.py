@@ -1,13 +1,18 @@
 """A box of points as data: a range for each column, of which some columns take only certain values."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from fractions import Fraction
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from certified_gp.domains import linear
+from certified_gp.domains.approx_projection import Projection
 from certified_gp.domains.levels import Levels, Listed, Steps
+from certified_gp.domains.linear import Point, Ranges, Row
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, LimitError, located
@@ -17,6 +22,7 @@ from certified_gp.numbers.exact.scalars import (
     exact,
     exact_text,
     finite,
+    nearest_float,
     shorten,
     whole_number,
 )
@@ -25,6 +31,9 @@ COLUMNS = 2000
 LISTED_VALUES = 1_000_000
 STEPS = 2**53
 MAGNITUDE = 10**150
+ROWS = 200
+EXCLUDED = 100_000
+_FIRST_BRANCHES, _LATER_BRANCHES = 10_000, 200
 
 
 class Box:
@@ -36,7 +45,12 @@ class Box:
     `steps` maps a column to a spacing, so that it takes low, low + spacing, and so on.
     `values` maps a column to the list of the values that it takes.
 
-    The range of a discrete column shrinks to its least and its greatest value.
+    `inequalities` lists pairs (a, b) that mean a · x ≤ b, where a has one number for each column.
+    `equalities` lists pairs that mean a · x = b.
+    `excluded` lists points that are left out.
+
+    The range of a discrete column shrinks to its least and its greatest value. A box without any point is
+    refused. Floats mean their exact binary values, so write a decimal such as "0.1" as a string.
     """
 
     def __init__(
@@ -48,6 +62,9 @@ class Box:
         categorical: Sequence[int | Sequence[int]] = (),
         steps: Mapping[int, Any] | None = None,
         values: Mapping[int, Any] | None = None,
+        inequalities: Sequence[tuple[Any, Any]] = (),
+        equalities: Sequence[tuple[Any, Any]] = (),
+        excluded: Any = (),
     ) -> None:
         lows, highs = _ranges(low, high)
         self.dimension = len(lows)
@@ -77,6 +94,47 @@ class Box:
         for column, levels in self.levels.items():
             lows[column], highs[column] = levels[0], levels[-1]
         self.low, self.high = tuple(lows), tuple(highs)
+        rows = [*self._rows("inequalities", inequalities), *self._rows("equalities", equalities)]
+        points = _listed("excluded", excluded, "points")
+        with located("excluded"):
+            points = list(map(self.point, points))
+        self._restrict(rows, points)
+
+    def _rows(self, name: str, given: Any) -> Iterable[Row]:
+        for number, pair in enumerate(_listed(name, () if given is None else given, "pairs (a, b)")):
+            with located(f"{name}[{number}]"):
+                if not isinstance(pair, list | tuple) or len(pair) != 2:
+                    raise InputError(f"give a pair (a, b) of coefficients and a bound, not {shorten(pair)}")
+                a, b = _numbers(pair[0], COLUMNS), _numbers(pair[1], COLUMNS)
+                if len(a) != self.dimension or len(b) != 1:
+                    raise InputError(f"give {counted(self.dimension, 'coefficient')} and then one bound")
+            yield Row(tuple(a), b[0], name == "equalities")
+
+    def _restrict(self, rows: Sequence[Row], excluded: Sequence[Point]) -> None:
+        limits.require_at_most(len(rows), ROWS, "the number of linear constraints")
+        limits.require_at_most(len(excluded), EXCLUDED, "the number of excluded points")
+        self.rows = tuple(sorted(rows, key=lambda row: row.is_equality))
+        self.excluded = frozenset(point for point in excluded if self.rounded(point) == point)
+        if self.is_restricted:
+            tried = self._branches(self.rounded(self.low), _FIRST_BRANCHES)
+            if tried[-1] is None and len(tried) == _FIRST_BRANCHES + len(self.excluded) * 4:
+                raise LimitError(f"no point that meets the constraints was found in {len(tried):,} tries")
+            if tried[-1] is None:
+                raise InputError(
+                    "no point of the box meets all the constraints. They are read exactly, so if they hold "
+                    'only up to rounding, give decimals as strings, such as "0.1"'
+                )
+            self._allowed = tried[-1]
+
+    def restricted(self, rows: Sequence[Row] = (), excluded: Sequence[Point] = ()) -> "Box":
+        """The same columns, with these constraints and excluded points in place of its own."""
+        box = copy(self)
+        box._restrict(rows, excluded)
+        return box
+
+    @property
+    def is_restricted(self) -> bool:
+        return bool(self.rows or self.excluded)
 
     def _claim(self, option: str, item: Any) -> int:
         with located(option):
@@ -101,10 +159,52 @@ class Box:
             all(low <= value <= high for low, value, high in zip(self.low, point, self.high, strict=True))
             and all(levels[bisect_left(levels, point[c])] == point[c] for c, levels in self.levels.items())
             and all(sum(point[c] == self.high[c] for c in group) == 1 for group in self.one_hot)
+            and self.admits(point)
         )
 
-    def nearest(self, x: Any) -> tuple[Fraction, ...]:
-        """The point of the box that x rounds to. A one-hot variable takes its largest column."""
+    def admits(self, point: Point) -> bool:
+        """Whether a point meets the constraints and is not excluded, in the columns' ranges or not."""
+        return point not in self.excluded and all(row.holds(point) for row in self.rows)
+
+    def nearest(self, x: Any) -> Point:
+        """The point of the box that x rounds to. A one-hot variable takes its largest column.
+
+        If that breaks a constraint, the result is a point that meets them all exactly. It is close to x if x
+        nearly meets them, and otherwise it need not be the very nearest.
+        """
+        if self.admits(point := self.rounded(x)):
+            return point
+        movable = np.array([column not in self.levels for column in range(self.dimension)])
+        if self.rows and movable.any():
+            given = np.array([list(map(nearest_float, point))])
+            [moved], _ = Projection(self.rows, self.low, self.high).onto(given, movable)
+            point = self.rounded([m if m != g else p for m, g, p in zip(moved, given[0], point, strict=True)])
+        found = linear.repaired(point, self._ranges_at(point), self.rows)
+        if found is None or found in self.excluded:
+            found = self._branches(point, _LATER_BRANCHES)[-1] or self._allowed
+        return self.in_floats(found)
+
+    def in_floats(self, point: Point, kind: str = "float64") -> Point:
+        """For a point of the box, one next to it whose continuous coordinates are floats, if one is found."""
+        close = linear.in_floats(point, self._ranges_at(point), self.rows, kind)
+        return next((each for each in close if each in self), point)
+
+    def _ranges_at(self, point: Point) -> Ranges:
+        """With the discrete columns held."""
+        ends = enumerate(zip(self.low, self.high, strict=True))
+        return tuple((point[column],) * 2 if column in self.levels else own for column, own in ends)
+
+    def _branches(self, start: Point, most: int) -> list[Point | None]:
+        rows, columns = list(self.rows), range(self.dimension)
+        for group in self.one_hot:
+            shares = tuple(1 / (self.high[c] - self.low[c]) if c in group else linear.ZERO for c in columns)
+            rows.append(Row(shares, Row(shares, Fraction(-1)).excess(self.low), True))
+        ranges = tuple(zip(self.low, self.high, strict=True))
+        tried = linear.branches(start, ranges, rows, self.levels, self.excluded)
+        return list(islice(tried, most + len(self.excluded) * 4))
+
+    def rounded(self, x: Any) -> Point:
+        """As `nearest`, but without regard to linear constraints and excluded points."""
         given = self.point(x)
         point = [min(max(v, low), high) for low, v, high in zip(self.low, given, self.high, strict=True)]
         for column, levels in self.levels.items():
@@ -125,6 +225,14 @@ class Box:
         if min(scales) <= 0:
             raise InputError("scale: every entry must be positive")
         single = self._single_columns()
+        slopes = [tuple(a / s for a, s in zip(row.coefficients, scales, strict=True)) for row in self.rows]
+        rows = [
+            Row(a, Row(a, -row.bound).excess(shifts), row.is_equality)
+            for a, row in zip(slopes, self.rows, strict=True)
+        ]
+        excluded = [
+            tuple(a * x + b for a, x, b in zip(scales, p, shifts, strict=True)) for p in self.excluded
+        ]
         return Box(
             [a * x + b for a, x, b in zip(scales, self.low, shifts, strict=True)],
             [a * x + b for a, x, b in zip(scales, self.high, shifts, strict=True)],
@@ -133,7 +241,7 @@ class Box:
             values={
                 c: v.values.affine(scales[c], shifts[c]) for c, v in single.items() if isinstance(v, Listed)
             },
-        )
+        ).restricted(rows, excluded)
 
     def _single_columns(self) -> dict[int, Levels]:
         grouped = {column for group in self.one_hot for column in group}
@@ -142,12 +250,16 @@ class Box:
     def to_dict(self) -> dict[str, Any]:
         """The box as JSON with exact numbers. `Box(**box.to_dict())` is the same box."""
         single = self._single_columns()
+        rows = [([list(map(exact_text, a)), exact_text(b)], is_equality) for a, b, is_equality in self.rows]
         document = {
             "low": list(map(exact_text, self.low)),
             "high": list(map(exact_text, self.high)),
             "categorical": list(map(list, self.one_hot)),
             "steps": {str(c): exact_text(v.step) for c, v in single.items() if isinstance(v, Steps)},
             "values": {str(c): v.values.to_json() for c, v in single.items() if isinstance(v, Listed)},
+            "inequalities": [row for row, is_equality in rows if not is_equality],
+            "equalities": [row for row, is_equality in rows if is_equality],
+            "excluded": [list(map(exact_text, point)) for point in sorted(self.excluded)],
         }
         return {key: value for key, value in document.items() if value}
 
@@ -160,7 +272,12 @@ class Box:
     def __repr__(self) -> str:
         ranges = [f"[{brief(low)}, {brief(high)}]" for low, high in zip(self.low, self.high, strict=True)]
         shown = " × ".join(ranges if len(ranges) <= 6 else [*ranges[:5], f"... ({len(ranges)} columns)"])
-        return f"Box({shown}{f', discrete in columns {sorted(self.levels)}' if self.levels else ''})"
+        more = {
+            f"discrete in columns {sorted(self.levels)}": self.levels,
+            counted(len(self.rows), "linear constraint"): self.rows,
+            counted(len(self.excluded), "excluded point"): self.excluded,
+        }
+        return f"Box({', '.join([shown, *(words for words, present in more.items() if present)])})"
 
 
 def _vector(given: Any, limit: int) -> ExactArray:
@@ -199,9 +316,9 @@ def _ranges(low: Any, high: Any) -> tuple[list[Fraction], list[Fraction]]:
     return lows, highs
 
 
-def _listed(name: str, given: Any) -> list[Any]:
+def _listed(name: str, given: Any, items: str = "column numbers") -> list[Any]:
     if isinstance(given, str | Mapping) or not hasattr(given, "__iter__"):
-        raise InputError(f"{name}: give a list of column numbers, not {shorten(given)}")
+        raise InputError(f"{name}: give a list of {items}, not {shorten(given)}")
     return list(given)
 
 

@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from certified_gp.domains.box import Box
+from certified_gp.domains.linear import Point as Point
 from certified_gp.domains.parameters import Category, Label, Parameter, Range, placed
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import finite, nearest_float
 
-Point: TypeAlias = tuple[Fraction, ...]
 Parameters: TypeAlias = tuple[Parameter, ...]
 
 # A parameter with more values than this is not listed value by value.
@@ -49,7 +49,7 @@ def stray_column(
 
     `box` is the box around the space. A transform of the inputs can magnify the library's own `rounding`.
     """
-    nearest = snapped(space, box.nearest(point))
+    nearest = snapped(space, box.rounded(point))
     for axis, columns in placed(space):
         for column in range(columns.start, columns.stop):
             size, side = max(-box.low[column], box.high[column]), box.high[column] - box.low[column]
@@ -140,6 +140,44 @@ def named(space: Parameters, point: Point) -> tuple[Label, ...]:
             value = first + step * _nearest_step(axis, point[columns.start])
             values.append(int(value) if first.denominator == step.denominator == 1 else nearest_float(value))
     return tuple(values)
+
+
+def value_at(axis: Range, coordinate: Fraction) -> Fraction:
+    """The user's allowed number that is nearest to a coordinate."""
+    if axis.step is None:
+        return _approx_value(axis, coordinate)
+    return finite(axis.low + axis.step * _nearest_step(axis, coordinate))
+
+
+def allowed_value(axis: Range, value: Fraction) -> Fraction | None:
+    """The allowed number of which this is a rounding, if there is one."""
+    if axis.step is not None:
+        step = finite(axis.step)
+        level = finite(axis.low) + step * round((value - finite(axis.low)) / step)
+        if abs(level - value) > step / 10**6:
+            return None
+        value = level
+    return value if axis.low <= value <= axis.high else None
+
+
+def coordinate_of(axis: Range, value: Fraction) -> Fraction:
+    """What the kernel reads at an allowed number."""
+    if axis.reads[0] == axis.reads[1]:
+        return finite(axis.reads[0])
+    if axis.step is not None:
+        return _level(axis, int((value - axis.low) / axis.step))
+    share = (
+        _approx_log_share(axis, value) if axis.log else finite((value - axis.low) / (axis.high - axis.low))
+    )
+    return _between(*axis.reads, share)
+
+
+def knots(axis: Range) -> list[tuple[Fraction, Fraction]]:
+    """On a linear scale, numbers and their coordinates in `box_around`. All others lie on lines between."""
+    count = _step_count(axis)
+    if not 0 < count <= _MOST_LISTED or axis.is_read_as_it_is:
+        return [(finite(axis.low), finite(axis.reads[0])), (finite(axis.high), finite(axis.reads[1]))]
+    return [(_between(axis.low, axis.high, Fraction(n, count)), _level(axis, n)) for n in range(count + 1)]
 
 
 def nearest_label(axis: Category, coordinates: Point) -> int:

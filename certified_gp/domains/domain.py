@@ -12,6 +12,7 @@ from certified_gp.domains import coordinates
 from certified_gp.domains.box import Box
 from certified_gp.domains.coordinates import Parameters, Point
 from certified_gp.domains.parameters import Category, Label, Parameter, Range, placed
+from certified_gp.domains.restrictions import UNRESTRICTED, Allowed, Restrictions
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.scalars import finite, nearest_float
 
@@ -46,23 +47,38 @@ class Space(Domain):
     """A box, or a part of it. The box, a pick and every other point are as the first output reads them.
 
     `readings` has the user's parameters as each output's kernel reads them. Without it, every kernel reads
-    the box's own coordinates, and those are the user's.
+    the box's own coordinates, and those are the user's. With it, `allowed` has any linear constraints and
+    excluded points in the user's values, and those of the box may be a little wider.
     """
 
     box: Box
     readings: tuple[Parameters, ...] = ()
+    allowed: Allowed | None = None
 
     @classmethod
-    def of(cls, readings: Sequence[Parameters], source: Source = "stated") -> Self:
-        return cls(coordinates.box_around(readings[0]), tuple(readings), source=source)
+    def of(
+        cls,
+        readings: Sequence[Parameters],
+        source: Source = "stated",
+        restrictions: Restrictions = UNRESTRICTED,
+    ) -> Self:
+        allowed = Allowed(readings[0], restrictions) if restrictions else None
+        box = allowed.box if allowed else coordinates.box_around(readings[0])
+        return cls(box, tuple(readings), allowed, source=source)
 
     @cached_property
     def fills_box(self) -> bool:
         return not self.readings or coordinates.fills_box(self.readings[0], self.box)
 
     def nearest(self, x: object) -> Point:
-        """The allowed point that x rounds to."""
-        point = self.box.nearest(x)
+        """An allowed point, which is the one that x rounds to if that is allowed."""
+        if (allowed := self.allowed) is not None:
+            return allowed.read(allowed.own.nearest(allowed.as_own(self.box.rounded(x))))
+        return self.box.nearest(x) if self.box.is_restricted else self.rounded(x)
+
+    def rounded(self, x: object) -> Point:
+        """The point that x rounds to, without regard to linear constraints and excluded points."""
+        point = self.box.rounded(x)
         return point if self.fills_box else coordinates.snapped(self.readings[0], point)
 
     @property
@@ -71,6 +87,7 @@ class Space(Domain):
 
     def named(self, point: Point) -> tuple[Label, ...]:
         """The user's value of each parameter."""
+        point = self.allowed.nameable(point) if self.allowed else point
         return (
             coordinates.named(self.readings[0], point) if self.readings else tuple(map(nearest_float, point))
         )

@@ -17,10 +17,12 @@ from certified_gp.auditing.snapshot import (
     Surrogate,
 )
 from certified_gp.domains.parameters import Category, Parameter, Range
+from certified_gp.domains.restrictions import Condition, Restrictions
 from certified_gp.formats.audit_log_schema import (
     SAME,
     LoggedAcquisition,
     LoggedAxis,
+    LoggedCondition,
     LoggedLibrary,
     LoggedLikelihood,
     LoggedModel,
@@ -32,7 +34,7 @@ from certified_gp.formats.problem_file import PartReader, require_format
 from certified_gp.formats.schemas import reading_of, validated
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import Number, Reading, exact, nearest_float, stored_text
+from certified_gp.numbers.exact.scalars import Number, Reading, exact, finite, nearest_float, stored_text
 
 FORMAT = "certified-gp/audit-log/1"
 
@@ -64,7 +66,22 @@ def snapshot_from_dict(document: Any, previous: ExactArray | None = None) -> Sna
         str(step.label),
         reading,
         forbidden=tuple(step.forbidden),
+        restrictions=Restrictions(
+            tuple(map(_condition, step.linear_constraints)), tuple(map(tuple, step.excluded))
+        ),
     )
+
+
+def _condition(logged: LoggedCondition) -> Condition:
+    with located("linear_constraints"):
+        terms = {
+            position: tuple(map(finite, term.values())) if term.shape else finite(term.at())
+            for position, term in enumerate(logged.terms)
+            if any(term.values())
+        }
+        return Condition(
+            terms, finite(logged.at_most or logged.equals or Fraction(0)), logged.at_most is None
+        )
 
 
 def _rows(points: ExactArray) -> ExactArray:
@@ -180,11 +197,24 @@ def snapshot_to_dict(snapshot: Snapshot, same_candidates: bool = False) -> dict[
         deliberate=snapshot.deliberate,
         predictions=_predictions_dict(snapshot.predictions),
         domain=None if snapshot.source == "stated" else snapshot.source,
+        **_restriction_keys(snapshot.restrictions, snapshot.surrogate.space or ()),
         likelihood=likelihood and {**asdict(likelihood), "value": _number(exact(likelihood.value))},
         library=_present(
             **{k: list(v) if isinstance(v, tuple) else v for k, v in asdict(snapshot.library).items()}
         ),
     )
+
+
+def _restriction_keys(restrictions: Restrictions, space: tuple[Parameter, ...]) -> dict[str, Any]:
+    conditions = [
+        {
+            "terms": [_listed(ExactArray.of(each.terms.get(position, 0))) for position in range(len(space))],
+            "equals" if each.is_equality else "at_most": _number(exact(each.bound)),
+        }
+        for each in restrictions.conditions
+    ]
+    excluded = [[_number(v) if isinstance(v, Fraction) else v for v in x] for x in restrictions.excluded]
+    return {"linear_constraints": conditions, "excluded": excluded}
 
 
 def _model_dict(model: Surrogate) -> dict[str, Any]:

@@ -100,6 +100,18 @@ class LoggedAxis(Part):
     )
 
 
+class LoggedCondition(Part):
+    """A linear constraint on the space, in the user's values."""
+
+    exactly_one_of = ("at_most", "equals")
+
+    terms: list[RealOrList] = Field(
+        description="For each axis, a coefficient, or a list with the term of each label. 0 leaves it out."
+    )
+    at_most: Real | None = None
+    equals: Real | None = None
+
+
 class LoggedModel(Part):
     """The prior and the data, in the program's own units. Users see offset + scale · value."""
 
@@ -218,6 +230,10 @@ class LoggedStep(Part):
     off_pool: bool = Field(default=False, description="The last candidate is a pick from outside the pool.")
     domain: Literal["read", "stated", "assumed"] = Field(
         default="stated", description="How the pool or the space is known. An assumed one blames nobody."
+    )
+    linear_constraints: list[LoggedCondition] = Field(default=[])
+    excluded: list[list[Label]] = Field(
+        default=[], description="Points that could not be picked, each with a value or a label for each axis."
     )
     forbidden: list[Whole] = Field(default=[], description="The candidates that could not be picked.")
     deliberate: Literal["avoid-duplicates", "random", "simplified"] | None = Field(

@@ -58,8 +58,7 @@ class Ending(StrEnum):
 
 ADVICE = {
     Ending.SCORE: (
-        "No close bound over a whole box is known for this rule and model, as with constraints that bind, "
-        "weighted outputs, stored draws or a prior mean with a slope. Only a miss can then be proved."
+        "No close bound over a whole box is known for this rule and model, so only a miss can be proved."
     ),
     Ending.BUDGET: (
         "The budget ran out. A larger budget= gives a tighter enclosure, and a looser tolerance= or a "

@@ -20,6 +20,7 @@ from certified_gp.auditing.snapshot import (
 )
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.domains.domain import Source
+from certified_gp.domains.restrictions import UNRESTRICTED, Restrictions
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 
 
@@ -94,6 +95,8 @@ class LibraryStep:
     source: Source = "read"
     label: str = ""
     allows: Callable[[Floats], Mask] | None = None
+    restrictions: Restrictions = UNRESTRICTED
+    """The linear constraints and the excluded points of its `space`, in the user's values."""
 
 
 Picks: TypeAlias = Callable[[Any], Iterable[tuple[str, Any, Mapping[str, Any]]]]

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp.domains.approx_projection import Projection
 from certified_gp.domains.axes import Continuous, approx_doubles, approx_points, axes_of
 from certified_gp.domains.box import Box
-from certified_gp.numbers.exact.arrays import Floats, Indices
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 
 _MATRIX_ENTRIES = 2**23  # of the curvature estimates of all the starts that climb together
 _SCORED_TOGETHER = 1024
@@ -45,6 +46,9 @@ class LocalSearch:
             self._lengths = np.fmin(self._high - self._low, np.inf if rates is None else 1 / rates)
         self._units = (self._last - self._first)[self._smooth]
         self._units = np.where(self._lengths[self._columns] > 0, self._lengths[self._columns], self._units)
+        self._movable = np.isin(np.arange(box.dimension), self._columns)
+        self._projection = Projection(box.rows, box.low, box.high, self._lengths) if box.rows else None
+        self._excluded = {(approx_doubles(point) + 0.0).tobytes() for point in box.excluded}
 
     @np.errstate(all="ignore")
     def promising(self, count: int, samples: int, seed: int = 0, near: Floats | None = None) -> Floats:
@@ -61,6 +65,7 @@ class LocalSearch:
         starts = [self._positions(group) for group in groups]
         if len(self._smooth) < len(self._axes):
             starts[:2] = [self._mixed(positions, random) for positions in starts[:2]]
+        starts = list(map(self._relaxed, starts))
         each = -(-count // len(groups))
         return approx_points(
             self._axes, np.concatenate([self._best(positions, each) for positions in starts])
@@ -74,13 +79,16 @@ class LocalSearch:
 
     def _best(self, positions: Floats, count: int) -> Floats:
         # Points on the faces often coincide, and equal scores give them away.
-        best: Floats = positions[np.unique(-self._values(positions), return_index=True)[1][:count]]
+        order = np.unique(-self._values(positions), return_index=True)[1]
+        best: Floats = positions[order[:count]]
         return best
 
     @np.errstate(all="ignore")
     def climb(self, starts: Floats) -> tuple[Floats, Floats]:
         """For each start, in order, the local maximum that it leads to and the score there."""
         positions = self._positions(starts)
+        if not self._allow(positions).all():
+            positions = self._relaxed(positions)
         together = max(_MATRIX_ENTRIES // max(len(self._smooth), 1) ** 2, 1)
         for _ in range(_SWEEPS):
             for top in range(0, len(positions) if self._smooth else 0, together):
@@ -94,6 +102,48 @@ class LocalSearch:
     def _positions(self, points: Floats) -> Floats:
         return np.column_stack([axis.approx_positions(points) for axis in self._axes])
 
+    def _relaxed(self, positions: Floats) -> Floats:
+        """Moved towards the constraints as if no column were discrete, and then rounded."""
+        if self._projection is None:
+            return positions
+        points = approx_points(self._axes, positions)
+        return self._positions(self._projection.onto(points, np.ones_like(self._movable))[0])
+
+    def _allow(self, positions: Floats) -> Mask:
+        """Move the continuous axes onto the constraints, in place. It returns which points are allowed."""
+        allowed = np.ones(len(positions), dtype=bool)
+        if self._projection is not None:
+            points, allowed = self._projection.onto(approx_points(self._axes, positions), self._movable)
+            positions[:, self._smooth] = points[:, self._columns]
+        if self._excluded:
+            allowed &= [
+                row.tobytes() not in self._excluded for row in approx_points(self._axes, positions) + 0.0
+            ]
+        return allowed
+
+    def _faces(self, projection: Projection, positions: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+        """The projectors of `Projection.along` for the continuous axes, and the multipliers."""
+        padded = np.zeros((len(slopes), len(self._movable)))
+        padded[:, self._columns] = slopes
+        projectors, multipliers = projection.along(
+            approx_points(self._axes, positions), padded, self._movable
+        )
+        return projectors[:, self._columns][:, :, self._columns], multipliers
+
+    @np.errstate(all="ignore")
+    def multipliers(self, maxima: Floats) -> Floats:
+        """For each local maximum, what its score would gain for each unit of each constraint's bound."""
+        if self._projection is None or not self._smooth:
+            return np.zeros((0, 1))
+        positions = self._positions(maxima)
+        return self._faces(self._projection, positions, self._slopes(positions)[1])[1]
+
+    @np.errstate(all="ignore")
+    def allowed_near(self, points: Floats) -> tuple[Floats, Floats]:
+        """The points moved onto the constraints, and their scores."""
+        values = self._values(positions := self._positions(points))
+        return approx_points(self._axes, positions), values
+
     def _mixed(self, positions: Floats, random: np.random.Generator) -> Floats:
         """Every value of a discrete axis equally often, however the values are spaced."""
         mixed: Floats = np.floor(random.random(positions.shape) * (self._last + 1))
@@ -101,6 +151,11 @@ class LocalSearch:
         return mixed
 
     def _values(self, positions: Floats) -> Floats:
+        """The scores, after the positions have been moved onto the constraints."""
+        allowed = self._allow(positions)
+        return np.where(allowed, self._scores(positions), -np.inf)
+
+    def _scores(self, positions: Floats) -> Floats:
         parts = []
         for top in range(0, len(positions), _SCORED_TOGETHER):
             found = self._score(approx_points(self._axes, positions[top : top + _SCORED_TOGETHER]))
@@ -117,23 +172,29 @@ class LocalSearch:
             steps = np.where(2 * here < (self._first + self._last)[self._smooth], _DIFFERENCE, -_DIFFERENCE)
             moved = np.repeat(positions[:, None], count + 1, axis=1)
             moved[:, np.arange(count), self._smooth] += steps * self._units
-            found = self._values(moved.reshape(-1, len(self._axes))).reshape(len(here), -1)
+            found = self._scores(moved.reshape(-1, len(self._axes))).reshape(len(here), -1)
             values, slopes = found[:, -1], (found[:, :-1] - found[:, -1:]) / steps
         return np.fmax(values, -np.inf), np.where(np.isfinite(slopes), slopes, 0)
 
     def _ascend(self, positions: Floats) -> None:
-        """BFGS with a limit on each step's length, projected on the box. It moves `positions` in place."""
+        """BFGS with a limit on each step's length, along the box's faces. It moves `positions` in place."""
         smooth, units, count = self._smooth, self._units, len(self._smooth)
         first, last = self._first[smooth], self._last[smooth]
         live: Indices = np.arange(len(positions))
+        allowed = self._allow(positions)
         here = positions[:, smooth]
         values, slopes = self._slopes(positions)
+        slopes[~allowed] = 0
         radii = np.full(len(live), _FIRST_STEP)
         inverses = np.eye(count) * (_FIRST_STEP / (_norms(slopes) + 1e-300))[:, None, None]
         for _ in range(30 + 5 * count):
-            free = np.where(slopes > 0, here < last, here > first)
-            uphill = slopes * free
-            direction = (inverses @ uphill[:, :, None])[:, :, 0] * free
+            if self._projection is None:
+                free = np.where(slopes > 0, here < last, here > first)
+            else:
+                positions[live[:, None], smooth] = here
+                free = self._faces(self._projection, positions[live], slopes)[0]
+            uphill = _along(free, slopes)
+            direction = _along(free, _along(inverses, uphill))
             direction *= np.fmin(radii / _norms(direction), 1)[:, None]
             going = _dots(direction, uphill) > self._precision
             if not going.all():
@@ -146,10 +207,11 @@ class LocalSearch:
             if not self._spend(len(live) * (1 if self._has_gradient else count + 1), len(live)):
                 break
             trial = positions[live]
-            trial[:, smooth] = there = np.minimum(np.maximum(here + direction * units, first), last)
-            new_values, new_slopes = self._slopes(trial)
-            step, better = (there - here) / units, new_values > values
-            _update(inverses, step, (slopes - new_slopes) * free)
+            trial[:, smooth] = np.minimum(np.maximum(here + direction * units, first), last)
+            allowed = self._allow(trial)
+            there, (new_values, new_slopes) = trial[:, smooth], self._slopes(trial)
+            step, better = (there - here) / units, (new_values > values) & allowed
+            _update(inverses, step, _along(free, slopes - new_slopes))
             length = _norms(direction)
             radii = np.where(better, np.maximum(radii, 3 * length), length / 4)
             here[better], values[better], slopes[better] = (
@@ -193,6 +255,12 @@ def local_maxima(
     points, values = search.climb(np.concatenate([given, search.promising(12, 1024, seed, given)]))
     order = np.argsort(-values, kind="stable")
     return points[order], values[order]
+
+
+def _along(free: Floats | Mask, vectors: Floats) -> Floats:
+    """Each vector times its own matrix, or its own mask."""
+    found: Floats = vectors * free if free.ndim == 2 else (free @ vectors[:, :, None])[:, :, 0]
+    return found
 
 
 def _dots(first: Floats, second: Floats) -> Floats:

@@ -95,6 +95,14 @@ class Claim:
                 **box_factors(required(model.observed), self.bits),
                 "reach": {str(column): length.hex() for column, length in (proof.reach or {}).items()},
                 "depth": proof.depth,
-                "layers": [{"marks": marks.decode(), "split": column} for marks, column in proof.layers],
+                "layers": [
+                    {"marks": marks.decode(), "split": column} | ({"tilts": tilts.decode()} if tilts else {})
+                    for marks, column, tilts in proof.layers
+                ],
+                **(
+                    {"multipliers": [[v.hex() for v in own] for own in proof.multipliers]}
+                    if proof.multipliers
+                    else {}
+                ),
             },
         }

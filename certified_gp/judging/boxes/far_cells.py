@@ -28,7 +28,7 @@ class FarCells:
     @classmethod
     def below(cls, target: float, scorer: Scorer, cells: Cells, rates: Floats) -> Self | None:
         """The reach at which no far point is above `target`, if there is one that is short enough."""
-        if scorer.score.outputs != (0,) or scorer.score.anchors:
+        if scorer.score.outputs != (0,) or scorer.score.anchors or scorer.outputs[0].slopes:
             return None
         box, output = scorer.box, scorer.outputs[0]
         columns = [axis.columns[0] for axis in cells.axes if not isinstance(axis, OneHot)]

@@ -32,21 +32,23 @@ def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:
     allowed, nearest = scorer.in_heights(tolerance), [] if pick is None else [space.nearest(pick)]
     if effort.proved is None:
         starts = np.array(list(map(approx_doubles, nearest))).reshape(-1, space.box.dimension)
-        points, rough = witnesses.explore(starts, effort.hints)
-        guesses = witnesses.leading(points, rough)
+        maxima, rough = witnesses.explore(starts, effort.hints)
+        guesses = witnesses.leading(maxima, rough)
     else:
         guesses, rough = [effort.proved.x], np.array([-math.inf])
     picked = None
     if pick is None:
         witnesses.begin(guesses, [])
     else:
-        picked, *rounded = witnesses.begin(guesses, list(dict.fromkeys([pick, *nearest])))
-        if rounded and Shortfall.between(picked.ends, rounded[0].ends).is_within(allowed) is False:
+        points = [pick, space.rounded(pick), *nearest]
+        scored = {each.x: each for each in witnesses.begin(guesses, list(dict.fromkeys(points)))}
+        picked, rounded, permitted = (scored[point] for point in points)
+        if rounded is not picked and Shortfall.between(picked.ends, rounded.ends).is_within(allowed) is False:
             raise InputError(
                 "chosen: the pick is outside the box. It is near an allowed point, but scores more than that "
                 "point by over the tolerance, so it is no rounding of it"
             )
-        witnesses.best = max([*(rounded or [picked]), witnesses.best], key=lambda item: item.low)
+        witnesses.best = max([permitted, witnesses.best], key=lambda item: item.low)
 
     def aim(best: Scored) -> Goal:
         low, share = best.low, 1.0

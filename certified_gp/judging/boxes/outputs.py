@@ -17,6 +17,7 @@ from certified_gp.judging.boxes.interpolation import Features
 from certified_gp.judging.loadings import joint_loadings
 from certified_gp.judging.model import Output
 from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.arithmetic.float_linear import linear_bounds
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, above, below, outward
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
@@ -43,6 +44,7 @@ class BoxOutput:
         self.observed = (
             required(self.conditioned.observed) if len(output.x) and not self.added else self.on([box.low])
         )
+        self.slopes = [] if output.slopes is None else list(map(finite, output.slopes.values()))
         self.features = Features(output.kernel, box.dimension)
         self.is_psd = output.kernel.is_psd_by_theorem(box.dimension)
         # No kernel's k(x, x) falls as a coordinate moves away from 0.
@@ -64,8 +66,7 @@ class BoxOutput:
     def begin(self, points: ExactArray, ends: Floats) -> bool:
         """Fill in the columns of some points. It returns whether plain doubles bound their moments."""
         if self.output.slopes is not None:
-            trend = [finite(mean) - self.origin for mean in self.output.prior_means(points).values()]
-            ends[4:6] = list(map(below, trend)), list(map(above, trend))
+            ends[4:6] = linear_bounds(self.slopes, Fraction(0), points.nearest)
         if self._anchors is not None:
             posterior = required(self.output.on(ExactArray.joined([points, self._anchors])))
             own, self._anchor_loadings = np.split(
@@ -95,16 +96,25 @@ class BoxOutput:
         loadings = ends[self._first_loading :].reshape(2, len(self._anchors) + 2, -1).transpose(0, 2, 1)
         return Marginal(Bounds(low, high, *variances), self.origin, loadings, self._anchor_loadings)
 
-    @property
-    def is_bounded(self) -> bool:
-        """Whether lemmas X6 to X8 hold of it. They need a constant prior mean."""
-        return self.is_psd and self.output.slopes is None
+    @np.errstate(all="ignore")
+    def trend(self, ends: Floats, penalty: Floats | None) -> tuple[Floats, Floats] | None:
+        """That of `Vertices`, from the prior's slopes and lower bounds on a penalty (lemma X13)."""
+        if penalty is None:
+            return (ends[4], ends[5]) if self.slopes else None
+        if not self.slopes:
+            return penalty, -penalty
+        return outward(ends[4] + penalty, -1), outward(ends[5] - penalty, 1)
 
     def near_prior(self, shift: Floats | None = None) -> Marginal:
         """Any point whose mean is within `shift` of the prior's, or else any point at all (lemma X8)."""
         shift = np.array([above(self.deviation.high * Fraction(self.norm))]) if shift is None else shift
         most = np.full(len(shift), above(self.variance + self.added))
-        return Marginal(Bounds(-shift, shift, np.zeros(len(shift)), most), self.origin)
+        low, high = -shift, shift
+        if self.slopes:
+            ends = [(a * x, a * y) for a, x, y in zip(self.slopes, self.box.low, self.box.high, strict=True)]
+            low = outward(low + below(sum(map(min, ends), Fraction(0))), -1)
+            high = outward(high + above(sum(map(max, ends), Fraction(0))), 1)
+        return Marginal(Bounds(low, high, np.zeros(len(shift)), most), self.origin)
 
     @cached_property
     def inverse_size(self) -> float | None:

@@ -1,7 +1,6 @@
 """Proved bounds on the heights of any points of a space, in as fine an arithmetic as each point needs."""
 
 import math
-from collections.abc import Callable
 from fractions import Fraction
 from itertools import accumulate
 from typing import NamedTuple
@@ -60,9 +59,11 @@ class Scorer:
         self.rows = stops[-1] + 1
         self.origins = {j: output.origin for j, output in self.outputs.items()}
         self.point_cost = sum(output.point_cost for output in self.outputs.values())
-        self.read = {
-            c for j, output in self.outputs.items() for c in space.columns_behind(j, output.features.read)
-        }
+        self.read = set(range(self.box.dimension) if self.box.excluded else ())
+        self.read |= {column for row in self.box.rows for column, a in enumerate(row.coefficients) if a}
+        for j, output in self.outputs.items():
+            sloped = {column for column, slope in enumerate(output.slopes) if slope}
+            self.read |= space.columns_behind(j, output.features.read | sloped)
         self.unit = Enclosure.point(Fraction(1)) if score.is_nonnegative else root(self._attained_variance())
         self.work, self.bits = 0.0, 0
         self._batch = max(
@@ -70,7 +71,7 @@ class Scorer:
         )
 
     def _attained_variance(self) -> Fraction:
-        """The score's prior variance at the allowed point x* of lemma X11."""
+        """The score's prior variance at the point x* of lemma X11."""
         box = self.box
 
         def variance_at(point: list[Fraction]) -> Fraction:
@@ -84,7 +85,7 @@ class Scorer:
             return Fraction(
                 self.score.prior_variance({j: output.variance for j, output in self.outputs.items()})
             )
-        point = list(self.space.nearest([a if -a > b else b for a, b in zip(box.low, box.high, strict=True)]))
+        point = list(self.space.rounded([a if -a > b else b for a, b in zip(box.low, box.high, strict=True)]))
         for group in box.one_hot:
             for column in group:
                 point[column] = box.low[column]
@@ -178,19 +179,30 @@ class Scorer:
 
     def highest(self) -> float:
         """A height that no point of the box exceeds, found without any search (lemma X8)."""
-        if self.score.anchors or not all(output.is_bounded for output in self.outputs.values()):
+        if self.score.anchors or not all(output.is_psd for output in self.outputs.values()):
             return 0 if self.score.is_probability else math.inf
         return float(self.score.heights({j: output.near_prior() for j, output in self.outputs.items()}, 1)[0])
 
     @np.errstate(all="ignore")
     def ceiling(
-        self, ends: Floats, remainders: dict[int, Remainder], mark: int, largest: Callable[[Floats], Floats]
+        self,
+        ends: Floats,
+        remainders: dict[int, Remainder],
+        mark: int,
+        corners: Indices | None = None,
+        penalty: Floats | None = None,
     ) -> Ceiling:
-        """The score's own bound for the cells with these vertices."""
-        vertices = {}
+        """The score's own bound for the cells with these `corners`. By default, each vertex is a cell.
+
+        The `penalty` of lemma X13 goes to the first output that the ceiling reads.
+        """
+        vertices, corners = {}, np.arange(ends.shape[1])[None] if corners is None else corners
         for j, remainder in remainders.items():
-            output = self.outputs[j]
-            moments, origin, *loadings = output.marginal(ends[self._rows[j]])
+            output, own = self.outputs[j], ends[self._rows[j]]
+            _, origin, *loadings = output.marginal(own)
+            trend = output.trend(own, penalty if j == self.score.ceiling_outputs[0] else None)
             variance = output.variance + output.added
-            vertices[j] = Vertices(moments, origin, *remainder, output.norm, variance, largest, *loadings)
+            vertices[j] = Vertices(
+                Bounds(*own[:4]), origin, *remainder, output.norm, variance, corners, *loadings, trend=trend
+            )
         return self.score.ceiling(vertices, mark)

@@ -9,22 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling
-from certified_gp.domains.axes import Continuous, approx_points, axes_of, exact_points
+from certified_gp.domains.axes import Continuous, approx_doubles, approx_points, axes_of, exact_points
 from certified_gp.judging.boxes.cells import Cells, Cut
 from certified_gp.judging.boxes.clearance import Clearance
+from certified_gp.judging.boxes.faces import Faces, Multipliers
 from certified_gp.judging.boxes.far_cells import FarCells
 from certified_gp.judging.boxes.interpolation import NO_REMAINDER, Remainder
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.witnesses import Witnesses
 from certified_gp.judging.effort import Ending, Progress
-from certified_gp.numbers.exact.arrays import Floats, Mask
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask
 
-OPEN, FAR = b"sf"  # what becomes of a cell that no ceiling closes, as a certificate writes it
+OPEN, FAR, OUTSIDE = b"sfo"  # what becomes of a cell that no ceiling closes, as a certificate writes it
 
 _CORNERS_PER_WORK = 160
 _BYTES_PER_CORNER = 28
 _WORTH_A_ROUND = 400  # new vertices. Fewer would take less time than setting up their evaluation.
-_LEADING_VERTICES = 16
+_LEADING_VERTICES, _PROBED_VERTICES = 16, 128
 _MANY_CORNERS = 1024
 _NEGLIGIBLE = 2.0**-56
 
@@ -37,10 +38,14 @@ class Goal(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """One mark for each cell, and the first column of the axis along which the open cells were then split."""
+    """One mark for each cell, and the first column of the axis along which the open cells were then split.
+
+    If multipliers closed a cell, `tilts` has a digit for each cell: their number from 1, or else 0.
+    """
 
     marks: bytes
     column: int | None
+    tilts: bytes = b""
 
 
 class Proof(NamedTuple):
@@ -51,9 +56,11 @@ class Proof(NamedTuple):
     layers: tuple[Layer, ...] = ()
     reach: dict[int, float] | None = None
     depth: int | None = None
+    multipliers: tuple[Multipliers, ...] = ()
 
 
 Marks: TypeAlias = NDArray[np.uint8]
+"""A row of marks, and a row of tilts."""
 Aim: TypeAlias = Callable[[Scored], Goal]
 """The goal, given the best point so far. A better point must not lower the target."""
 
@@ -63,7 +70,7 @@ def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, memory: float, progres
     if ceiling <= goal.target:
         return Proof(ceiling, Ending.CLOSED)
     bounded = [scorer.outputs[j] for j in scorer.score.ceiling_outputs]
-    if not bounded or any(output.output.slopes is not None for output in bounded):
+    if not bounded:
         return Proof(ceiling, Ending.SCORE)
     axes = axes_of(scorer.box, scorer.read)
     corners = 2 ** min(sum(axis.first < axis.last for axis in axes), 64)
@@ -93,6 +100,7 @@ class _Search:
         self._aim, self._memory = aim, memory
         # The moments of the first vertices. Later ones are evaluated only when a round needs them.
         self._ends = np.zeros((scorer.rows, 0))
+        self._is_new = np.zeros(0, dtype=bool)  # for each of those, whether the last round evaluated it
         self._bounded = [scorer.outputs[j] for j in scorer.score.ceiling_outputs]
         rough = (j for j in scorer.score.ceiling_outputs if scorer.outputs[j].is_rough)
         self._clearances = {j: Clearance(scorer.outputs[j], witnesses.precision) for j in rough}
@@ -106,12 +114,23 @@ class _Search:
         self._layers: list[Layer] = []
         self._goal = aim(witnesses.best)
         self._far = FarCells.below(self._goal.target, scorer, cells, witnesses.rates)
+        self._faces, box = Faces(scorer.box), scorer.box
+        # A column that only a constraint or a slope reads has to be split too.
+        sides = approx_doubles(box.high) - approx_doubles(box.low)
+        linear = self._faces.columns | (scorer.read if any(o.slopes for o in self._bounded) else set())
+        is_linear = np.isin(np.arange(box.dimension), list(linear)) & (sides > 0)
+        self._rates = np.maximum(witnesses.rates, is_linear / np.where(is_linear, 4 * sides, 1))
+        self._is_restricted = box.is_restricted
+        if box.rows:
+            self._faces.learn(witnesses.multipliers())
         self._extents = {place: self._extent(place) for place in cells.open}
 
     def run(self, progress: Progress) -> Proof:
         cells = self._cells
         while True:
-            marks = np.full(len(cells), OPEN, dtype=np.uint8)
+            marks = np.repeat(np.array([[OPEN], [0]], dtype=np.uint8), len(cells), axis=1)
+            if self._faces.columns:
+                self._close(marks, self._faces.outside(cells), OUTSIDE)
             self._close_far_cells(marks)
             waiting = len(cells.positions) - self._ends.shape[1]
             cut = self._plan() if len(cells) and waiting < _WORTH_A_ROUND else None
@@ -128,11 +147,15 @@ class _Search:
                 if isinstance(cut, Ending):
                     self._give_up(marks, remainders)
             column = cells.axes[cut.place].columns[0] if isinstance(cut, Cut) else None
-            self._layers.append(Layer(marks.tobytes(), column))
+            tilts = (marks[1] + ord("0")).tobytes() if marks[1].any() else b""
+            self._layers.append(Layer(marks[0].tobytes(), column, tilts))
             if not isinstance(cut, Cut):
                 reach = None if self._far is None else self._far.reach
                 depth = max((clearance.depth for clearance in self._clearances.values()), default=None)
-                return Proof(self._height, cut or Ending.CLOSED, tuple(self._layers), reach, depth)
+                multipliers = tuple(self._faces.multipliers)
+                return Proof(
+                    self._height, cut or Ending.CLOSED, tuple(self._layers), reach, depth, multipliers
+                )
             cells.split(cut)
             self._scorer.work += cells.corners.size / _CORNERS_PER_WORK
             self._extents[cut.place] = self._extent(cut.place)
@@ -142,7 +165,7 @@ class _Search:
         axis = self._cells.axes[place]
         low, high = self._cells.intervals(place)
         spans = np.abs(axis.approx(high) - axis.approx(low)).max(axis=0)
-        return float(spans @ self._witnesses.rates[list(axis.columns)])
+        return float(spans @ self._rates[list(axis.columns)])
 
     def _plan(self) -> Cut | Ending:
         cells, scorer = self._cells, self._scorer
@@ -182,7 +205,7 @@ class _Search:
         return found
 
     def _close_far_cells(self, marks: Marks) -> None:
-        if self._far is not None and max(self._extents.values(), default=0) > 1:
+        if self._far is not None and len(self._cells) and max(self._extents.values(), default=0) > 1:
             self._scorer.work += len(self._cells) * self._scorer.point_cost / 4
             far = self._far.among(self._cells)
             self._height = max(self._height, self._far.height if far.any() else -math.inf)
@@ -199,50 +222,94 @@ class _Search:
             self._distances[j] = np.hstack([self._distances[j], distances])
             scorer.work += len(points) * scorer.outputs[j].point_cost / 2
         self._vertex_cost = max((scorer.work - before) / max(len(points), 1), scorer.point_cost)
-        ceiling = self._ceiling(remainders, BY_VERTICES)
-        self._look_for_better(ceiling, known)
-        target = self._goal.target
-        if self._is_loose and len(points):
-            sharp = dict.fromkeys(remainders, NO_REMAINDER)
-            own = (
-                scorer.ceiling(ends, sharp, BY_VERTICES, lambda v: v).heights
-                if sharp
-                else scorer.heights(ends, 1)
-            )
-            self._is_hopeless = bool(own.max() > target)
-        for mark in scorer.score.ceiling_marks(target) if remainders else (BY_VERTICES,):
-            heights, for_each_cell = ceiling if mark == BY_VERTICES else self._ceiling(remainders, mark)
+        self._is_new = np.arange(self._ends.shape[1]) >= known
+        self._close_below_target(marks, remainders)
+        if len(cells) and self._look_for_better():
+            self._close_below_target(marks, remainders)
+        if self._is_loose and self._is_new.any():
+            ends, sharp = self._ends[:, self._is_new], dict.fromkeys(remainders, NO_REMAINDER)
+            tried = scorer.score.ceiling_marks(self._goal.target)
+            each = [scorer.ceiling(ends, sharp, mark).heights for mark in tried] if sharp else []
+            own = np.min(each, axis=0) if sharp else scorer.heights(ends, 1)
+            broken = self._faces.broken(self._vertices(self._is_new))
+            self._is_hopeless = bool((own[~broken] > self._goal.target).any())
+
+    def _vertices(self, some: Mask | Indices | slice = np.s_[:]) -> ExactArray:
+        return exact_points(self._cells.axes, self._cells.positions[some])
+
+    def _forms(self, remainders: dict[int, Remainder], target: float) -> list[tuple[int, int]]:
+        """The marks and tilts that may close a cell."""
+        marks = self._scorer.score.ceiling_marks(target)
+        return (
+            [(m, tilt) for tilt in (0, *self._faces.tilts) for m in marks]
+            if remainders
+            else [(BY_VERTICES, 0)]
+        )
+
+    def _close_below_target(self, marks: Marks, remainders: dict[int, Remainder]) -> None:
+        for mark, tilt in self._forms(remainders, target := self._goal.target):
+            if not len(self._cells):
+                return
+            heights, for_each_cell = self._ceiling(remainders, mark, tilt)
             low_enough = heights <= target
             self._height = max(self._height, float(heights.max(initial=-math.inf, where=low_enough)))
-            self._close(marks, low_enough if for_each_cell else cells.everywhere(low_enough), mark)
+            self._close(
+                marks, low_enough if for_each_cell else self._cells.everywhere(low_enough), mark, tilt
+            )
 
-    def _ceiling(self, remainders: dict[int, Remainder], mark: int) -> Ceiling:
-        self._scorer.work += self._ends.shape[1] / 8
+    def _ceiling(self, remainders: dict[int, Remainder], mark: int, tilt: int) -> Ceiling:
+        scorer, corners = self._scorer, self._cells.corners
+        scorer.work += self._ends.shape[1] / 8
         if not remainders:
-            return Ceiling(self._scorer.heights(self._ends, 1))
+            heights = scorer.heights(self._ends, 1)
+            if self._is_restricted:
+                heights[self._faces.forbidden(self._vertices(), heights, self._goal.target)] = -math.inf
+            return Ceiling(heights)
         remainders = dict(remainders)
         for j, clearance in self._clearances.items():
             errors = clearance.errors(self._distances[j], self._open_widths[j])
             remainders[j] = remainders[j]._replace(error=np.minimum(errors, remainders[j].error))
-        return self._scorer.ceiling(self._ends, remainders, mark, self._cells.largest)
+        penalty = self._faces.penalty(tilt, self._vertices()) if tilt else None
+        found = scorer.ceiling(self._ends, remainders, mark, corners, penalty)
+        scorer.work += found.for_each_cell * len(remainders) * corners.size / _CORNERS_PER_WORK
+        return found
 
-    def _look_for_better(self, ceiling: Ceiling, known: int) -> None:
-        """Among the new vertices that could beat the best point."""
-        floor, rivals = self._witnesses.best.high, np.arange(known, self._ends.shape[1])
-        rivals = rivals if ceiling.for_each_cell else rivals[ceiling.heights[known:] > floor]
-        if len(rivals) and (heights := self._scorer.heights(self._ends[:, rivals], -1)).max() > floor:
-            positions = self._cells.positions[rivals[np.argsort(-heights, kind="stable")[:_LEADING_VERTICES]]]
-            vertex = exact_points(self._cells.axes, positions[:1]).row(0)
-            self._witnesses.improve(approx_points(self._cells.axes, positions), vertex)
-            self._goal = self._aim(self._witnesses.best)
+    def _look_for_better(self) -> bool:
+        """Among the new vertices of the open cells. It returns whether the target rose."""
+        witnesses, cells, rivals = self._witnesses, self._cells, np.flatnonzero(self._is_new)
+        if not len(rivals):
+            return False
+        floor, rough = witnesses.best.high, self._scorer.heights(self._ends[:, rivals], -1)
+        order = np.argsort(-rough, kind="stable")[: np.count_nonzero(rough > floor)]
+        rivals, before = rivals[order], witnesses.best
+        if self._is_restricted and len(rivals):
+            forbidden = self._faces.forbidden(self._vertices(rivals), rough[order], floor)
+            if forbidden.any():
+                witnesses.probe(
+                    approx_points(cells.axes, cells.positions[rivals[forbidden][:_PROBED_VERTICES]])
+                )
+            rivals = rivals[~forbidden]
+        rivals = rivals[:_LEADING_VERTICES]
+        if (
+            len(rivals)
+            and (heights := self._scorer.heights(self._ends[:, rivals], -1)).max() > witnesses.best.high
+        ):
+            vertex = self._vertices(rivals[[heights.argmax()]]).row(0)
+            witnesses.improve(approx_points(cells.axes, cells.positions[rivals]), vertex)
+        if witnesses.best is before:
+            return False
+        if self._faces.columns:
+            self._faces.learn(witnesses.multipliers())
+        self._goal, old = self._aim(witnesses.best), self._goal
+        return self._goal.target > old.target
 
-    def _close(self, marks: Marks, closed: Mask, mark: int) -> None:
+    def _close(self, marks: Marks, closed: Mask, mark: int, tilt: int = 0) -> None:
         """`closed` has an entry for each cell that is still open."""
         if closed.any():
-            marks[np.flatnonzero(marks == OPEN)[closed]] = mark
+            marks[:, np.flatnonzero(marks[0] == OPEN)[closed]] = [[mark], [tilt]]
             left = self._cells.keep(~closed)
             known = left[: np.searchsorted(left, self._ends.shape[1])]
-            self._ends = self._ends.take(known, axis=1)
+            self._ends, self._is_new = self._ends.take(known, axis=1), self._is_new.take(known)
             self._distances = {j: each.take(known, axis=1) for j, each in self._distances.items()}
 
     def _give_up(self, marks: Marks, remainders: dict[int, Remainder] | None) -> None:
@@ -251,16 +318,16 @@ class _Search:
             self._height = math.inf
             return
 
-        def by_cell(mark: int) -> Floats:
-            heights, for_each_cell = self._ceiling(remainders, mark)
+        def by_cell(mark: int, tilt: int) -> Floats:
+            heights, for_each_cell = self._ceiling(remainders, mark, tilt)
             return heights if for_each_cell else self._cells.largest(heights)
 
-        heights = by_cell(BY_VERTICES)
-        chosen = np.full(len(heights), BY_VERTICES)
-        for mark in self._scorer.score.ceiling_marks(float(heights.max()))[1:] if remainders else ():
-            others = by_cell(mark)
-            chosen[others < heights], heights = mark, np.minimum(heights, others)
-        marks[marks == OPEN] = chosen
+        heights = by_cell(BY_VERTICES, 0)
+        chosen = np.tile([BY_VERTICES, 0], (len(heights), 1))
+        for form in self._forms(remainders, float(heights.max()))[1:]:
+            others = by_cell(*form)
+            chosen[others < heights], heights = form, np.minimum(heights, others)
+        marks[:, marks[0] == OPEN] = chosen.T
         self._height = max(self._height, float(heights.max()))
 
     def _is_spent(self, remainders: dict[int, Remainder] | None) -> bool:

@@ -1,21 +1,25 @@
 """The best point found in a box. Guesses come from a local search, and are then scored with proof."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
 
+from certified_gp.acquisitions.cells import BY_VERTICES
 from certified_gp.domains.coordinates import Point
 from certified_gp.judging.boxes.approx_model import ApproxScore
 from certified_gp.judging.boxes.approx_search import LocalSearch
+from certified_gp.judging.boxes.interpolation import NO_REMAINDER
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.effort import Progress
 from certified_gp.judging.model import Model
 from certified_gp.kernels.approx import rates
-from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import nearest_float
 
 _BEST_OBSERVED = 4
 _PROVED_GUESSES = 2
+_TILTED_MAXIMA = 3
 _LONG_WORK = 1_000_000
 
 
@@ -37,6 +41,9 @@ class Witnesses:
         self.precision, self.width = nearest_float(fine), nearest_float(scorer.in_heights(fine).low)
         own = {j: rates(output.output.kernel, output.box.dimension) for j, output in scorer.outputs.items()}
         self.rates = np.max([space.approx_pulled_back(j, each) for j, each in own.items()], axis=0)
+        self.maxima = np.zeros((0, space.box.dimension))
+        """Those of the last climb, best first."""
+        self._roughly_best = -np.inf
         first = model.outputs[0]
         order = np.argsort(first.y.nearest if score.minimize else -first.y.nearest, kind="stable")
         self._observed = first.x.nearest.reshape(len(order), space.box.dimension)[order[: 2 * _BEST_OBSERVED]]
@@ -64,7 +71,39 @@ class Witnesses:
         guesses = self._search.promising(count, samples, near=observed)
         if hints is not None:
             guesses = np.concatenate([guesses, self._search.best_of(hints, _BEST_OBSERVED)])
-        return self._search.climb(np.concatenate([starts, guesses, observed[:_BEST_OBSERVED]]))
+        return self._climb(np.concatenate([starts, guesses, observed[:_BEST_OBSERVED]]))
+
+    def _climb(self, starts: Floats) -> tuple[Floats, Floats]:
+        points, heights = self._search.climb(starts)
+        # Climbs that end on one hill have about one height.
+        order = np.argsort(-heights, kind="stable")
+        with np.errstate(invalid="ignore"):
+            self.maxima = points[order[np.diff(heights[order], prepend=np.inf) < -8 * self.width]]
+        self._roughly_best = max(self._roughly_best, float(heights.max()))
+        return points, heights
+
+    def multipliers(self) -> Floats:
+        """At the best maxima, in units of the mean to which a penalty is added (lemma X13)."""
+        maxima, scorer = self.maxima[:_TILTED_MAXIMA], self._scorer
+        if not len(maxima) or not (found := self._search.multipliers(maxima)).any():
+            return np.zeros((0, len(self._space.box.rows)))
+        ends = np.tile(scorer.moments(ExactArray(maxima), math.inf, -math.inf), 2)
+        step = 1e-6 * float(scorer.outputs[scorer.score.ceiling_outputs[0]].deviation.high)
+        sharp, penalty = (
+            dict.fromkeys(scorer.score.ceiling_outputs, NO_REMAINDER),
+            np.repeat([0, -step], len(maxima)),
+        )
+        here, raised = scorer.ceiling(ends, sharp, BY_VERTICES, penalty=penalty).heights.reshape(2, -1)
+        with np.errstate(all="ignore"):
+            scaled: Floats = found * (step / (raised - here))[:, None]
+        return scaled
+
+    def probe(self, points: Floats) -> bool:
+        """Whether one of some points that break a constraint led to a better allowed one."""
+        moved, heights = self._search.allowed_near(points)
+        if len(starts := moved[np.argsort(-heights)[: (heights > self._roughly_best + self.width).sum()]]):
+            self.improve(starts[:_BEST_OBSERVED], self._space.box.point(starts[0]))
+        return bool(len(starts))
 
     def begin(self, guesses: list[Point], others: list[Point]) -> list[Scored]:
         """Take the best of some allowed points as the first witness. `others` are scored in the same pass."""
@@ -74,7 +113,7 @@ class Witnesses:
 
     def improve(self, starts: Floats, vertex: Point) -> None:
         """Try a vertex as it is, since rough heights can mislead, and the maxima that `starts` lead to."""
-        points = [self._space.nearest(vertex), *self.leading(*self._search.climb(starts))]
+        points = [self._space.nearest(vertex), *self.leading(*self._climb(starts))]
         self.best = max([self.best, *self._scorer.scored(points, self.width)], key=lambda item: item.low)
 
     def leading(self, points: Floats, heights: Floats) -> list[Point]:
