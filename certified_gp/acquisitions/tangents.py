@@ -40,7 +40,8 @@ class Chance(NamedTuple):
         ratios = []
         for margin in self.margins:
             plain = self.vertices.largest(_quotient(margin, self.high))
-            ratios.append(np.where(plain < 0, plain, self.vertices.largest(_quotient(margin, self.floor))))
+            floored = np.maximum(self.vertices.largest(_quotient(margin, self.floor)), 0)
+            ratios.append(np.where(plain < 0, plain, floored))
         return _logarithm(ratios, 1)
 
     @np.errstate(all="ignore")
@@ -61,7 +62,7 @@ class Chance(NamedTuple):
             lead = outward(margin - outward(t * np.where(t > 0, floor, high), -1), 1)
             rise = outward(rise + outward(lead * np.where(lead > 0, outward(steep, 1), _less(gentle)), 1), 1)
         flat = self.ceiling()
-        is_better = (least > 0) & (level + rise.mean(axis=0) < flat) & np.isfinite(rise).all(axis=0)
+        is_better = (least > 0) & np.isfinite(lowest + rise.sum(axis=0)) & (level + rise.mean(axis=0) < flat)
         return Tangent(np.where(is_better, level, flat), np.where(is_better, rise, 0))
 
 

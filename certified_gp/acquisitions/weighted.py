@@ -125,6 +125,7 @@ def _sum(start: Fraction, terms: list[tuple[Fraction, Floats, Floats]], side: in
     extreme, rounded = (np.maximum, above) if side > 0 else (np.minimum, below)
     total = np.full(len(terms[0][1]), rounded(start))
     for factor, *ends in terms:
-        term = extreme.reduce([each * end for each in (below(factor), above(factor)) for end in ends])
+        end = ends[side * factor > 0]
+        term = extreme(below(factor) * end, above(factor) * end)
         total = outward(total + outward(term, side), side)
     return np.where(np.isnan(total), side * np.inf, total)

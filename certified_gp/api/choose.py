@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.acquisitions.base import Acquisition, acquisition_of
+from certified_gp.acquisitions.base import acquisition_of
 from certified_gp.acquisitions.constrained import Certainty, Constrained
 from certified_gp.acquisitions.feasibility import Feasibility
 from certified_gp.acquisitions.score import Score
 from certified_gp.domains.domain import PointList
 from certified_gp.gp.model import ConditionedGP
-from certified_gp.gp.posterior import Posterior
 from certified_gp.judging import words
 from certified_gp.judging.judge import judge
 from certified_gp.judging.lists.judging import selection_of
 from certified_gp.judging.model import Model, Output
 from certified_gp.judging.question import ListQuestion, Question
+from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.frozen import Frozen
@@ -66,11 +66,7 @@ def choose(
     """
     with located("acquisition"):
         rule = acquisition_of(acquisition)
-    limits = list(constraints)
-    if not all(isinstance(limit, Constraint) for limit in limits):
-        raise InputError("constraints: give a list of certified_gp.Constraint(posterior, low=..., high=...)")
-    limits = [limit.in_columns_of(_conditioned(posterior)) for limit in limits]
-    found = []
+    limits, found = aligned(constraints, posterior), []
     for model in (_conditioned(posterior), *(limit.posterior for limit in limits)):
         if isinstance(on_points := model.on(points), Stop):
             return Choice(on_points.reason.status, on_points.reason, on_points.message)
@@ -79,7 +75,7 @@ def choose(
         raise InputError("points: give at least one")
     models = [posterior, *(limit.posterior for limit in limits)]
     outputs = tuple(Output.of(model, own.prior.means) for model, own in zip(models, found, strict=True))
-    score, title = _score(rule, posterior, found[0], limits)
+    score, title = constrained_score(rule, posterior, found[0].prior.means, limits)
     domain = PointList((found[0].prior.points.take(slice(found[0].size)),) * len(found))
     question: ListQuestion = Question(Model(outputs, tuple(found)), score, domain, in_scores=True)
     selection = selection_of(question)
@@ -98,14 +94,24 @@ def choose(
     )
 
 
-def _score(
-    rule: Acquisition, posterior: ConditionedGP, on_points: Posterior, limits: list[Constraint]
+def aligned(constraints: Any, objective: ConditionedGP) -> list[Constraint]:
+    limits = list(constraints) if isinstance(constraints, Iterable) else [None]
+    if not all(isinstance(limit, Constraint) for limit in limits):
+        raise InputError("constraints: give a list of certified_gp.Constraint(posterior, low=..., high=...)")
+    return [limit.in_columns_of(_conditioned(objective)) for limit in limits if limit]
+
+
+def constrained_score(
+    rule: Score, posterior: ConditionedGP, means: ExactArray, limits: list[Constraint], first: int = 1
 ) -> tuple[Score, str]:
-    """The score with its default `best`, and its title if that needs a reason."""
+    """The score with its default `best`, and its title if that needs a reason.
+
+    `means` are the objective's prior means, and the constraints are the outputs from the `first` on.
+    """
     observed = [y for y, _ in posterior.data]
     if not limits:
-        return rule.given(observed, on_points.prior.means), ""
-    bounds = {j: (limit.feasibility.low, limit.feasibility.high) for j, limit in enumerate(limits, 1)}
+        return rule.given(observed, means), ""
+    bounds = {j: (limit.feasibility.low, limit.feasibility.high) for j, limit in enumerate(limits, first)}
     if not rule.is_complete:
         if not all(limit.posterior.x.same_as(posterior.x) for limit in limits):
             raise InputError(
@@ -120,7 +126,7 @@ def _score(
         if not observed:
             title = "product of the probabilities of feasibility, since no observation is feasible"
             return Constrained(Certainty(), bounds), title
-    return Constrained(rule.given(observed, on_points.prior.means), bounds), ""
+    return Constrained(rule.given(observed, means), bounds), ""
 
 
 def _conditioned(given: Any) -> ConditionedGP:

@@ -1,26 +1,29 @@
 """The maximum of an acquisition over a box, with a proof."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from certified_gp.acquisitions.constrained import Certainty
 from certified_gp.acquisitions.registry import score_of
 from certified_gp.acquisitions.score import Score
+from certified_gp.acquisitions.weighted import Weighted
+from certified_gp.api.choose import Constraint, aligned, constrained_score
 from certified_gp.domains.box import Box
 from certified_gp.domains.coordinates import Point
 from certified_gp.domains.domain import Space
 from certified_gp.formats.certificate import write_certificate
-from certified_gp.gp.model import ConditionedGP
+from certified_gp.gp.model import ConditionedGP, number_or_list
 from certified_gp.judging import words
-from certified_gp.judging.effort import MEMORY, Effort, amount
+from certified_gp.judging.effort import MEMORY, Effort, amount, positive_tolerance
 from certified_gp.judging.judge import judge
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.model import Model, Output
 from certified_gp.judging.question import BoxQuestion, Question
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import nearest_float, shorten
 from certified_gp.search.certificates import certificate_of
 from certified_gp.status import Status
@@ -74,12 +77,14 @@ class Maximum:
 
 
 def maximize(
-    posterior: ConditionedGP,
+    posterior: ConditionedGP | Sequence[ConditionedGP],
     acquisition: Score | str,
     box: Box,
     tolerance: Any = Fraction(1, 1000),
     *,
-    budget: Any = BUDGET,
+    constraints: Iterable[Constraint] = (),
+    weights: Any = None,
+    budget: Any = None,
     memory: Any = MEMORY,
     added_variance: Any = 0,
     progress: bool | Callable[[float, float, int], Any] = True,
@@ -87,35 +92,63 @@ def maximize(
     """Find a point of `box` whose score is proved to be within `tolerance` of the largest.
 
     The tolerance is on the logarithm for EI and PI, and in prior standard deviations for UCB. `UCB(0)` is the
-    posterior mean. `budget` limits the work of the proof, and that of the local search before it, which gets
-    300,000 at least. Its unit is about one evaluation of a posterior with 50 observations, and `memory` is in
-    bytes. `added_variance` is added to s² everywhere. Long work writes its progress to standard error, or
+    posterior mean. With `constraints`, the score is multiplied by each one's probability of feasibility, as
+    in `choose`, and the acquisition "feasibility" is that product alone. With a list of posteriors and their
+    `weights`, the objective is their weighted sum. All posteriors are taken to be independent.
+
+    `budget` limits the work of the proof, and that of the local search before it, which gets 300,000 at
+    least. Its unit is about one evaluation of a posterior with 50 observations. By default it is 10,000,000,
+    and a proof that is forecast to need far more is not begun. `memory` is in bytes. `added_variance` is
+    added to the s² of each posterior of the objective. Long work writes its progress to standard error, or
     calls `progress(work, budget, open_cells)` if that is a function.
     """
-    if not isinstance(posterior, ConditionedGP):
+    models = list(posterior) if isinstance(posterior, list | tuple) and posterior else [posterior]
+    parts = [model for model in models if isinstance(model, ConditionedGP)]
+    if len(parts) < len(models):
         raise InputError(f"give a posterior from GP(...).condition(X, y), not {shorten(posterior)}")
     if not isinstance(box, Box):
         raise InputError(f"give a Box(low, high), not {shorten(box)}")
-    score, tolerance = score_of(acquisition), amount("tolerance", tolerance)
-    if not tolerance:
-        raise InputError(
-            "tolerance: it must be above 0, since a maximum is enclosed and not computed exactly"
-        )
-    effort = Effort.of(amount("budget", budget), amount("memory", memory), progress=progress)
-    if posterior.status is not Status.COMPLETE:
-        return Maximum(posterior.status, posterior.message)
-    if any(score.outputs):
-        raise InputError(f"the {score.title} reads several outputs, but there is one posterior")
-    output = Output.of(posterior, added=amount("added_variance", added_variance))
-    output.require_columns(box.dimension)
-    if not output.kernel.is_psd_by_theorem(box.dimension):
+    parts, limits = [part.in_columns_of(parts[0]) for part in parts], aligned(constraints, parts[0])
+    score, tolerance = (
+        _objective(acquisition, weights, len(parts), bool(limits)),
+        positive_tolerance(tolerance),
+    )
+    effort = Effort.of(budget, memory, usual=BUDGET, progress=progress)
+    for model in (*parts, *(limit.posterior for limit in limits)):
+        if model.status is not Status.COMPLETE:
+            return Maximum(model.status, model.message)
+    added = amount("added_variance", added_variance)
+    outputs = (*(Output.of(p, added=added) for p in parts), *(Output.of(limit.posterior) for limit in limits))
+    for output in outputs:
+        output.require_columns(box.dimension)
+    if not all(output.kernel.is_psd_by_theorem(box.dimension) for output in outputs):
         message = (
             "No theorem makes this kernel positive semidefinite on a whole box, so nothing bounds its scores."
         )
         return Maximum(Status.INADMISSIBLE_MODEL, message)
-    question: BoxQuestion = Question(Model((output,)), score, Space(box), None, tolerance)
+    if not (score.is_complete or len(outputs[0].x) or outputs[0].slopes is None):
+        raise InputError("best: with slopes and no observations there is no default, so give it")
+    score, _ = constrained_score(score, parts[0], outputs[0].mean, limits, len(parts))
+    question: BoxQuestion = Question(Model(outputs), score, Space(box), None, tolerance)
     found = judge(question, effort)
     x = tuple(double if (double := nearest_float(value)) == value else value for value in found.pick)
     value, logarithm = (found.claim.value, found.claim.log_value) if found.claim else (None, None)
     status = Status.COMPLETE if found.is_good else Status.ACQUISITION_INCONCLUSIVE
     return Maximum(status, words.of_maximum(found, tolerance), x, value, logarithm, found.work, found)
+
+
+def _objective(acquisition: Any, weights: Any, count: int, has_constraints: bool) -> Score:
+    """The score of `count` posteriors, before any constraints."""
+    score = Certainty() if acquisition == Certainty.type else score_of(acquisition)
+    if not (score.outputs or has_constraints):
+        score.require_usable()
+    if weights is not None:
+        with located("weights"):
+            if (given := number_or_list(weights)).shape != (count,) or score.outputs != (0,):
+                raise InputError("give one for each posterior, and an acquisition of one output")
+        return Weighted(score, dict(enumerate(given.values())))
+    if (read := max(score.outputs, default=0) + 1) > count:
+        raise InputError(f"the {score.title} reads several outputs, so give a list of {read} posteriors")
+    if read < count:
+        raise InputError("weights: give one for each posterior in the list")
+    return score

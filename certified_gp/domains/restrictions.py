@@ -22,14 +22,14 @@ from certified_gp.numbers.exact.scalars import exact, finite, nearest_float
 
 Term: TypeAlias = Fraction | tuple[Fraction, ...]
 ACCURACY = Fraction(1, 10**5)
-"""An optimiser may break a constraint by this part of how far the continuous columns can move its left side."""
+"""A pick may break a constraint by this part of how far the continuous columns can move its left side."""
 
 
 @dataclass(frozen=True)
 class Condition:
     """The sum of the `terms` is at most the `bound`, or else equals it.
 
-    A key is the position of a parameter. A number's term is a coefficient, and a choice has one for each label.
+    A key is a parameter's position. A number's term is a coefficient, and a choice has one for each label.
     """
 
     terms: Mapping[int, Term]

@@ -1,5 +1,6 @@
 """A Gaussian process that can be conditioned on any points, and asked about any others."""
 
+import math
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
@@ -30,10 +31,11 @@ class GP(Frozen):
     """A kernel, a noise variance and a prior mean. Floats mean their exact binary values.
 
     `noise_variance` is one number, or one for each observation. `mean` is a number, or a function that is
-    given one point as an array of doubles.
+    given one point as an array of doubles. With `slopes`, one for each column, the prior mean is `mean` +
+    `slopes` · x. Unlike a function, that is exact, and can be bounded over a box.
     """
 
-    def __init__(self, kernel: Kernel, noise_variance: Any, mean: Any = 0) -> None:
+    def __init__(self, kernel: Kernel, noise_variance: Any, mean: Any = 0, *, slopes: Any = None) -> None:
         if not isinstance(kernel, Kernel):
             raise InputError(f"kernel: {shorten(kernel)} is not one of certified_gp.kernels")
         if kernel.has_table:
@@ -46,6 +48,10 @@ class GP(Frozen):
             self.noise_variance = number_or_list(noise_variance)
         with located("mean"):
             self.mean: Number | Callable[[Any], Any] = mean if callable(mean) else exact(mean)
+        with located("slopes"):
+            self.slopes = None if slopes is None else number_or_list(slopes).reshape(-1)
+            if self.slopes is not None and self.slopes.first_non_finite() is not None:
+                raise InputError("they must be finite")
 
     def condition(
         self, x: Any, y: Any, *, backend: Backend | str = Backend.AUTO, max_precision: int | None = None
@@ -80,6 +86,8 @@ class ConditionedGP(Frozen):
             raise InputError(f"y: give a list with one value for each of the {count:,} rows of X")
         if noise.shape not in ((), (count,)):
             raise InputError(f"noise_variance: give one number, or one for each of the {count:,} rows of X")
+        if count and gp.slopes is not None and len(gp.slopes) != self.x.shape[1]:
+            raise InputError(f"slopes: give one for each of the {self.x.shape[1]} columns of X")
         limits.require_at_most(count, limits.HORIZON, "the number of observations")
         if count > limits.SITES:
             sites = len(np.unique(self.x.labels + 0, axis=0))
@@ -134,7 +142,9 @@ class ConditionedGP(Frozen):
         if len(order) == width and order != sorted(order) and not self._stop:
             places, mean = np.argsort(order), gp.mean
             moved = (lambda point: mean(point[places])) if callable(mean) else mean
-            gp, x = GP(gp.kernel.moved(places.tolist()), gp.noise_variance, moved), x.take(np.s_[:, order])
+            slopes = None if gp.slopes is None else gp.slopes.take(order)
+            gp = GP(gp.kernel.moved(places.tolist()), gp.noise_variance, moved, slopes=slopes)
+            x = x.take(np.s_[:, order])
         found = ConditionedGP(gp, x, self.y, self._backend, self._max_precision)
         vars(found)["columns"] = other.columns
         return found
@@ -166,6 +176,8 @@ class ConditionedGP(Frozen):
                 means = number_or_list(
                     [mean(x.copy()) for x in everywhere.nearest] if callable(mean) else mean
                 )
+            if self.gp.slopes is not None:
+                means = linear_values(means, self.gp.slopes, everywhere)
         if fault := self._fault(query, means, added):
             return fault
         require_short_entries(self.gp.kernel, everywhere)
@@ -197,6 +209,7 @@ class ConditionedGP(Frozen):
         with located("points"):
             query = _points(in_order(points, self.columns))
             width = self.x.shape[1] if len(self.x) else query.shape[1]
+            width = width if self.gp.slopes is None else len(self.gp.slopes)
             if not len(query):
                 return ExactArray.of(np.zeros((0, width)))
             if query.shape[1] != width:
@@ -238,6 +251,22 @@ def required(posterior: Posterior | Stop) -> Posterior:
         status = posterior.reason.status
         raise InputError(f"there is no posterior, since the status is {status}. {posterior.message}")
     return posterior
+
+
+def linear_values(starts: ExactArray, slopes: ExactArray, points: ExactArray) -> ExactArray:
+    """For each point, its start plus `slopes` · x."""
+    if points.first_non_finite() is not None:
+        return ExactArray(np.full(len(points), math.nan))
+    factors = slopes.values()
+    return ExactArray.of_numbers(
+        [
+            sum(
+                (factor * x for factor, x in zip(factors, points.row(index), strict=True) if factor),
+                starts.at(index) if starts.shape else starts.at(),
+            )
+            for index in range(len(points))
+        ]
+    )
 
 
 def number_or_list(values: Any) -> ExactArray:

@@ -29,6 +29,7 @@ class Effort:
 
     `budget` is in evaluations of a posterior with 50 observations, and `memory` in bytes. `hints` are further
     points to try. With `proved`, an earlier claim about the same score and space takes the place of a search.
+    With `stops_early`, a proof that is forecast to need far more than the budget is not begun.
     """
 
     ranks: bool = False
@@ -37,13 +38,14 @@ class Effort:
     progress: bool | Callable[[float, float, int], Any] = False
     hints: Floats | None = None
     proved: "Claim | None" = None
+    stops_early: bool = True
 
     @classmethod
-    def of(cls, budget: Any = None, memory: Any = None, **others: Any) -> "Effort":
+    def of(cls, budget: Any = None, memory: Any = None, usual: float = BUDGET, **others: Any) -> "Effort":
         """From a user's arguments, of which None means the default."""
-        work = BUDGET if budget is None else amount("budget", budget)
+        work = usual if budget is None else amount("budget", budget)
         space = MEMORY if memory is None else amount("memory", memory)
-        return cls(budget=float(work), memory=float(space), **others)
+        return cls(budget=float(work), memory=float(space), stops_early=budget is None, **others)
 
 
 class Ending(StrEnum):
@@ -91,6 +93,14 @@ def amount(name: str, given: Any) -> Fraction:
         if not 0 <= (value := finite(exact(given))) <= _LARGEST:
             raise InputError("give a number from 0 to 1e30")
     return value
+
+
+def positive_tolerance(given: Any) -> Fraction:
+    if not (tolerance := amount("tolerance", given)):
+        raise InputError(
+            "tolerance: it must be above 0, since a maximum is enclosed and not computed exactly"
+        )
+    return tolerance
 
 
 def reporter(progress: bool | Callable[[float, float, int], Any]) -> Progress:

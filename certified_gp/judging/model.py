@@ -1,7 +1,6 @@
 """A model: named outputs, each a Gaussian process with its data, and independent of the others."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Self
@@ -9,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from certified_gp.acquisitions.score import Score
-from certified_gp.gp.model import GP, ConditionedGP
+from certified_gp.gp.model import GP, ConditionedGP, linear_values
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.prior.prior import NO_OFFSET
@@ -44,24 +43,26 @@ class Output:
         gp = given.gp
         if means is None and callable(gp.mean):
             raise InputError(
-                "on a box, the prior mean must be one number, since a function cannot be bounded"
+                "on a box, the prior mean must be one number, with any slopes: a function cannot be bounded"
             )
         mean = ExactArray.of(gp.mean) if means is None else means
         output = cls(gp.kernel, given.x, given.y, gp.noise_variance, mean, added=ExactArray.of(added))
+        if means is None and gp.slopes is not None:
+            return replace(output, slopes=gp.slopes)
         vars(output)["level"] = given
         return output
 
     @cached_property
     def level(self) -> ConditionedGP:
         """The process less `slopes` · x. Its own prior mean is right only if `mean` is one number."""
-        y = self.y if self.slopes is None else _sums(self.y, self.slopes.affine(Fraction(-1)), self.x)
+        y = self.y if self.slopes is None else linear_values(self.y, self.slopes.affine(Fraction(-1)), self.x)
         gp = GP(self.kernel, self.noise_variance, 0 if self.mean.shape else self.mean.at())
         return gp.condition(self.x, y, max_precision=self.max_precision)
 
     def prior_means(self, points: ExactArray) -> ExactArray:
         """If `mean` is a list, these must be the first of the points that it is for."""
         means = self.mean.take(np.s_[: len(points)]) if self.mean.shape else self.mean
-        return means if self.slopes is None else _sums(means, self.slopes, points)
+        return means if self.slopes is None else linear_values(means, self.slopes, points)
 
     def on(self, points: ExactArray) -> Posterior | Stop:
         means = self.mean
@@ -72,7 +73,8 @@ class Output:
         return self.level.on(points, means=means, added=self.added)
 
     def require_columns(self, count: int) -> None:
-        if len(self.x) and (width := self.x.shape[1]) != count:
+        width = self.x.shape[1] if len(self.x) else count if self.slopes is None else len(self.slopes)
+        if width != count:
             raise InputError(f"the box has {counted(count, 'column')}, but the model's points have {width}")
 
 
@@ -95,19 +97,3 @@ class Model:
         if self.listed and (means := self.listed[0].prior.means).shape:
             means = means.take(np.s_[: self.listed[0].size])
         return score.given(map(finite, first.y.values()), means)
-
-
-def _sums(starts: ExactArray, slopes: ExactArray, points: ExactArray) -> ExactArray:
-    """For each point, its start plus `slopes` · x."""
-    if points.first_non_finite() is not None:
-        return ExactArray(np.full(len(points), math.nan))
-    factors = slopes.values()
-    return ExactArray.of_numbers(
-        [
-            sum(
-                (factor * x for factor, x in zip(factors, points.row(index), strict=True) if factor),
-                starts.at(index) if starts.shape else starts.at(),
-            )
-            for index in range(len(points))
-        ]
-    )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq
+from scipy.stats import norm
 
 import certified_gp as cgp
 from certified_gp import kernels
@@ -133,3 +134,43 @@ def sampled(kernel, count, dimension, noise=1e-3, seed=0, mean=0):
     x = random.random((count, dimension))
     y = np.sin(5 * x @ random.normal(size=dimension) / dimension**0.5) + np.cos(4 * x[:, 0])
     return cgp.GP(kernel, noise, mean).condition(x, y + mean)
+
+
+def dense_moments(posterior, points):
+    """μ and s in plain floats, for one RBF or Matérn 5/2 kernel with enough noise."""
+    gp, sites = posterior.gp, posterior.x.nearest
+    lengths = np.array(gp.kernel.lengthscales(sites.shape[1]), dtype=float)
+    slopes = np.zeros(len(lengths)) if gp.slopes is None else gp.slopes.nearest
+
+    def covariance(rows):
+        r = np.linalg.norm((rows[:, None] - sites) / lengths, axis=2)
+        q = 5**0.5 * r
+        return (
+            (1 + q + q * q / 3) * np.exp(-q) if isinstance(gp.kernel, kernels.Matern) else np.exp(-r * r / 2)
+        )
+
+    cross = covariance(points)
+    solved = np.linalg.solve(covariance(sites) + np.eye(len(sites)) * gp.noise_variance.nearest, cross.T).T
+    mean = float(gp.mean) + points @ slopes + solved @ (posterior.y.nearest - float(gp.mean) - sites @ slopes)
+    return mean, np.sqrt(1 - (solved * cross).sum(axis=1))
+
+
+@np.errstate(divide="ignore", under="ignore")
+def dense_heights(points, rule, parts, weights=(1,), limits=()):
+    """UCB itself, or the logarithm of any other score. `limits` are triples of a posterior and two bounds."""
+    total = np.zeros(len(points))
+    if rule is not None:
+        moments = np.array([dense_moments(part, points) for part in parts])
+        mean, s = np.array(weights) @ moments[:, 0], np.sqrt(np.square(weights) @ moments[:, 1] ** 2)
+        if isinstance(rule, UCB):
+            return rule.sign * mean + float(rule.kappa) * s
+        u = rule.sign * (mean - float(rule.best)) / s
+        total += norm.logcdf(u)
+        if not isinstance(rule, PI):
+            total += np.log(s * (u + np.exp(norm.logpdf(u) - norm.logcdf(u))))
+    for posterior, low, high in limits:
+        mean, s = dense_moments(posterior, points)
+        a, b = (mean - (-np.inf if low is None else low)) / s, ((np.inf if high is None else high) - mean) / s
+        inner = norm.logcdf(np.minimum(a, b))
+        total += inner + np.log1p(-np.exp(norm.logcdf(-np.maximum(a, b)) - inner))
+    return total

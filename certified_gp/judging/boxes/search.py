@@ -25,7 +25,7 @@ OPEN, FAR, OUTSIDE = b"sfo"  # what becomes of a cell that no ceiling closes, as
 _CORNERS_PER_WORK = 160
 _BYTES_PER_CORNER = 28
 _WORTH_A_ROUND = 400  # new vertices. Fewer would take less time than setting up their evaluation.
-_LEADING_VERTICES, _PROBED_VERTICES = 16, 128
+_LEADING_VERTICES, _RIVALS = 16, 256
 _MANY_CORNERS = 1024
 _NEGLIGIBLE = 2.0**-56
 
@@ -94,13 +94,18 @@ def _bytes(corners: int, vertices: int, scorer: Scorer) -> int:
     return _BYTES_PER_CORNER * corners + (24 * scorer.box.dimension + 50 * (scorer.rows - 1)) * vertices
 
 
+def _highest(values: Floats, count: int) -> Indices:
+    """Where the largest values are, in falling order."""
+    some = np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))
+    return some[np.argsort(-values[some], kind="stable")]
+
+
 class _Search:
     def __init__(self, scorer: Scorer, witnesses: Witnesses, cells: Cells, aim: Aim, memory: float) -> None:
         self._scorer, self._witnesses, self._cells = scorer, witnesses, cells
         self._aim, self._memory = aim, memory
         # The moments of the first vertices. Later ones are evaluated only when a round needs them.
         self._ends = np.zeros((scorer.rows, 0))
-        self._is_new = np.zeros(0, dtype=bool)  # for each of those, whether the last round evaluated it
         self._bounded = [scorer.outputs[j] for j in scorer.score.ceiling_outputs]
         rough = (j for j in scorer.score.ceiling_outputs if scorer.outputs[j].is_rough)
         self._clearances = {j: Clearance(scorer.outputs[j], witnesses.precision) for j in rough}
@@ -222,17 +227,17 @@ class _Search:
             self._distances[j] = np.hstack([self._distances[j], distances])
             scorer.work += len(points) * scorer.outputs[j].point_cost / 2
         self._vertex_cost = max((scorer.work - before) / max(len(points), 1), scorer.point_cost)
-        self._is_new = np.arange(self._ends.shape[1]) >= known
-        self._close_below_target(marks, remainders)
-        if len(cells) and self._look_for_better():
-            self._close_below_target(marks, remainders)
-        if self._is_loose and self._is_new.any():
-            ends, sharp = self._ends[:, self._is_new], dict.fromkeys(remainders, NO_REMAINDER)
+        rivals = self._close_below_target(marks, remainders)
+        if len(rivals) and self._look_for_better(rivals):
+            rivals = self._close_below_target(marks, remainders)
+        if self._is_loose and len(rivals):
+            ends, sharp = self._ends[:, rivals], dict.fromkeys(remainders, NO_REMAINDER)
             tried = scorer.score.ceiling_marks(self._goal.target)
             each = [scorer.ceiling(ends, sharp, mark).heights for mark in tried] if sharp else []
             own = np.min(each, axis=0) if sharp else scorer.heights(ends, 1)
-            broken = self._faces.broken(self._vertices(self._is_new))
-            self._is_hopeless = bool((own[~broken] > self._goal.target).any())
+            self._is_hopeless = bool(
+                (own > self._goal.target)[~self._faces.broken(self._vertices(rivals))].any()
+            )
 
     def _vertices(self, some: Mask | Indices | slice = np.s_[:]) -> ExactArray:
         return exact_points(self._cells.axes, self._cells.positions[some])
@@ -246,16 +251,23 @@ class _Search:
             else [(BY_VERTICES, 0)]
         )
 
-    def _close_below_target(self, marks: Marks, remainders: dict[int, Remainder]) -> None:
-        for mark, tilt in self._forms(remainders, target := self._goal.target):
-            if not len(self._cells):
-                return
+    def _close_below_target(self, marks: Marks, remainders: dict[int, Remainder]) -> Indices:
+        """It returns the vertices that are most to blame for the cells that stay open."""
+        cells, target = self._cells, self._goal.target
+        of_vertices, of_cells = np.full(len(cells.positions), np.inf), np.full(len(cells), np.inf)
+        for mark, tilt in self._forms(remainders, target):
             heights, for_each_cell = self._ceiling(remainders, mark, tilt)
+            np.minimum(heights, lowest := of_cells if for_each_cell else of_vertices, out=lowest)
             low_enough = heights <= target
             self._height = max(self._height, float(heights.max(initial=-math.inf, where=low_enough)))
-            self._close(
-                marks, low_enough if for_each_cell else self._cells.everywhere(low_enough), mark, tilt
-            )
+            closed = low_enough if for_each_cell else cells.everywhere(low_enough)
+            of_vertices, of_cells = of_vertices[self._close(marks, closed, mark, tilt)], of_cells[~closed]
+            if not len(cells):
+                break
+        if not for_each_cell:
+            return _highest(of_vertices, _RIVALS)
+        rivals = np.unique(cells.corners[:, _highest(of_cells, _RIVALS // 8)])
+        return rivals[:: len(rivals) // _RIVALS + 1]
 
     def _ceiling(self, remainders: dict[int, Remainder], mark: int, tilt: int) -> Ceiling:
         scorer, corners = self._scorer, self._cells.corners
@@ -274,28 +286,20 @@ class _Search:
         scorer.work += found.for_each_cell * len(remainders) * corners.size / _CORNERS_PER_WORK
         return found
 
-    def _look_for_better(self) -> bool:
-        """Among the new vertices of the open cells. It returns whether the target rose."""
-        witnesses, cells, rivals = self._witnesses, self._cells, np.flatnonzero(self._is_new)
-        if not len(rivals):
-            return False
-        floor, rough = witnesses.best.high, self._scorer.heights(self._ends[:, rivals], -1)
-        order = np.argsort(-rough, kind="stable")[: np.count_nonzero(rough > floor)]
-        rivals, before = rivals[order], witnesses.best
-        if self._is_restricted and len(rivals):
-            forbidden = self._faces.forbidden(self._vertices(rivals), rough[order], floor)
-            if forbidden.any():
-                witnesses.probe(
-                    approx_points(cells.axes, cells.positions[rivals[forbidden][:_PROBED_VERTICES]])
-                )
-            rivals = rivals[~forbidden]
-        rivals = rivals[:_LEADING_VERTICES]
-        if (
-            len(rivals)
-            and (heights := self._scorer.heights(self._ends[:, rivals], -1)).max() > witnesses.best.high
-        ):
-            vertex = self._vertices(rivals[[heights.argmax()]]).row(0)
-            witnesses.improve(approx_points(cells.axes, cells.positions[rivals]), vertex)
+    def _look_for_better(self, rivals: Indices) -> bool:
+        """Among some vertices. It returns whether the target rose."""
+        witnesses, cells, before = self._witnesses, self._cells, self._witnesses.best
+        heights = self._scorer.heights(self._ends[:, rivals], -1)
+        if self._is_restricted:
+            forbidden = self._faces.forbidden(self._vertices(rivals), heights, before.high)
+            if len(tempting := rivals[forbidden & (heights > before.high)]):
+                witnesses.probe(approx_points(cells.axes, cells.positions[tempting]))
+            heights[forbidden] = -math.inf
+        if heights.max() > witnesses.best.high:
+            leading = rivals[_highest(heights, _LEADING_VERTICES)]
+            witnesses.improve(
+                approx_points(cells.axes, cells.positions[leading]), self._vertices(leading).row(0)
+            )
         if witnesses.best is before:
             return False
         if self._faces.columns:
@@ -303,14 +307,16 @@ class _Search:
         self._goal, old = self._aim(witnesses.best), self._goal
         return self._goal.target > old.target
 
-    def _close(self, marks: Marks, closed: Mask, mark: int, tilt: int = 0) -> None:
-        """`closed` has an entry for each cell that is still open."""
-        if closed.any():
-            marks[:, np.flatnonzero(marks[0] == OPEN)[closed]] = [[mark], [tilt]]
-            left = self._cells.keep(~closed)
-            known = left[: np.searchsorted(left, self._ends.shape[1])]
-            self._ends, self._is_new = self._ends.take(known, axis=1), self._is_new.take(known)
-            self._distances = {j: each.take(known, axis=1) for j, each in self._distances.items()}
+    def _close(self, marks: Marks, closed: Mask, mark: int, tilt: int = 0) -> Indices | slice:
+        """`closed` has an entry for each cell that is still open. It returns the vertices that are left."""
+        if not closed.any():
+            return np.s_[:]
+        marks[:, np.flatnonzero(marks[0] == OPEN)[closed]] = [[mark], [tilt]]
+        left = self._cells.keep(~closed)
+        known = left[: np.searchsorted(left, self._ends.shape[1])]
+        self._ends = self._ends.take(known, axis=1)
+        self._distances = {j: each.take(known, axis=1) for j, each in self._distances.items()}
+        return left
 
     def _give_up(self, marks: Marks, remainders: dict[int, Remainder] | None) -> None:
         """Close what is left at whatever height its vertices prove."""

@@ -98,12 +98,11 @@ class Witnesses:
             scaled: Floats = found * (step / (raised - here))[:, None]
         return scaled
 
-    def probe(self, points: Floats) -> bool:
-        """Whether one of some points that break a constraint led to a better allowed one."""
+    def probe(self, points: Floats) -> None:
+        """Climb from the allowed points next to some that are not, if those look better than any so far."""
         moved, heights = self._search.allowed_near(points)
         if len(starts := moved[np.argsort(-heights)[: (heights > self._roughly_best + self.width).sum()]]):
             self.improve(starts[:_BEST_OBSERVED], self._space.box.point(starts[0]))
-        return bool(len(starts))
 
     def begin(self, guesses: list[Point], others: list[Point]) -> list[Scored]:
         """Take the best of some allowed points as the first witness. `others` are scored in the same pass."""
