@@ -70,9 +70,11 @@ def restrictions_of(box: Box) -> Restrictions:
 
     conditions = (
         Condition(
-            {p: term(a, c) for p, c in enumerate(firsts) if any(a[k] for k in groups.get(c, [c]))}, *rest
+            {p: term(a, c) for p, c in enumerate(firsts) if any(a[k] for k in groups.get(c, [c]))},
+            bound,
+            is_equality,
         )
-        for a, *rest in box.rows
+        for a, bound, is_equality in box.rows
     )
     return Restrictions(
         tuple(conditions), tuple(tuple(value(x, c) for c in firsts) for x in sorted(box.excluded))
@@ -91,7 +93,9 @@ class Allowed:
         for condition in restrictions.conditions:
             _require_fit(space, condition)
         self._summed = {position for condition in restrictions.conditions for position in condition.terms}
-        widths = [len(a.labels) if self._is_spread(p, a) else 1 for p, a in enumerate(space)]
+        widths = [
+            len(a.labels) if isinstance(a, Category) and p in self._summed else 1 for p, a in enumerate(space)
+        ]
         limits.require_at_most(sum(widths), COLUMNS, "the number of parameters and of constrained labels")
         self._columns = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
         rows = [self._own_row(condition) for condition in restrictions.conditions]
@@ -99,9 +103,6 @@ class Allowed:
         self.own = self._own_box().restricted(rows, excluded)
         wider = [row for condition in restrictions.conditions for row in self._kernel_rows(condition)]
         self.box = self._around.restricted(wider, self._wholly_excluded())
-
-    def _is_spread(self, position: int, axis: Parameter) -> bool:
-        return isinstance(axis, Category) and position in self._summed
 
     def _own_box(self) -> Box:
         ends: list[tuple[Any, Any]] = []

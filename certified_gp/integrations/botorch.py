@@ -1,40 +1,46 @@
 """A replacement for BoTorch's `optimize_acqf` that proves how close its point is to the best one."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
-import numpy as np
+import botorch.optim
 import torch
 from botorch.acquisition import AcquisitionFunction
+from botorch.exceptions.errors import BotorchError
 
-from certified_gp.auditing.adapters import botorch_rules
 from certified_gp.auditing.adapters.base import LibraryStep, Request
 from certified_gp.auditing.adapters.botorch_steps import acquisition_step
+from certified_gp.auditing.adapters.optimizer_boxes import box_of_call
 from certified_gp.auditing.adapters.spaces import space_of
+from certified_gp.auditing.adapters.torch_calls import PRECISIONS
 from certified_gp.auditing.questions import output_of
 from certified_gp.domains.axes import approx_doubles
 from certified_gp.domains.box import Box
 from certified_gp.domains.domain import Space
+from certified_gp.domains.restrictions import restrictions_of
 from certified_gp.judging.boxes.approx_search import local_maxima
-from certified_gp.judging.effort import Effort, amount
+from certified_gp.judging.effort import Effort, positive_tolerance
 from certified_gp.judging.judge import judge
 from certified_gp.judging.model import Model
 from certified_gp.judging.question import BoxQuestion, Question
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
-from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import shorten
 
 BUDGET = 3_000_000
-# These only steer BoTorch's own search, or make no difference to one point.
-_UNUSED = ("batch_initial_conditions", "gen_candidates", "ic_generator", "retry_on_optimization_warning")
+_RESTARTS, _RAW_SAMPLES = 10, 512
 _NO_POSTERIOR = "The model has no posterior in exact arithmetic; certified_gp.audit says why."
+_JOINT = "No bound is known for a batch that is chosen jointly, so it is BoTorch's own."
 _ROUNDED = (
     "The best point lost too much when it was rounded to the type of `bounds`. Use float64, or move the "
     "origin of the inputs into the box."
 )
+_shown: set[str] = set()
 
 
 class GapWarning(UserWarning):
@@ -48,56 +54,166 @@ def optimize_acqf(
     num_restarts: int | None = None,
     raw_samples: int | None = None,
     options: Mapping[str, Any] | None = None,
+    inequality_constraints: Sequence[Any] | None = None,
+    equality_constraints: Sequence[Any] | None = None,
+    nonlinear_inequality_constraints: Sequence[Any] | None = None,
+    fixed_features: Mapping[int, Any] | None = None,
+    post_processing_func: Any = None,
+    batch_initial_conditions: torch.Tensor | None = None,
+    return_best_only: bool = True,
+    gen_candidates: Any = None,
+    sequential: bool = False,
+    acq_function_sequence: Any = None,
     *,
-    fixed_features: Mapping[int, float] | None = None,
+    ic_generator: Any = None,
+    timeout_sec: float | None = None,
+    return_acq_values: bool = True,
+    return_full_tree: bool = False,
+    retry_on_optimization_warning: bool = True,
     integer: Sequence[int] = (),
     tolerance: Any = Fraction(1, 1000),
-    budget: Any = BUDGET,
+    budget: Any = None,
     memory: Any = None,
-    **others: Any,
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """A 1 × d tensor and its acquisition value, for an analytic rule. `bounds` is 2 × d, as in BoTorch.
+    **ic_gen_kwargs: Any,
+) -> tuple[torch.Tensor, Any]:
+    """A q × d tensor and its acquisition value. The arguments up to `integer` are BoTorch's own.
 
-    The point is proved to be within `tolerance` of the maximum, or else a `GapWarning` says that it is not.
-    `tolerance`, `budget` and `memory` are as for `maximize`. `integer` lists columns of whole numbers.
-    `num_restarts`, `raw_samples` and `options` are accepted so that a call need not change, and are not used.
+    The point meets the constraints, and is proved to be within `tolerance` of the maximum. If that proof
+    fails, BoTorch's optimiser runs too, the better point is returned, and a `GapWarning` says so. The
+    arguments that steer a search, `timeout_sec` among them, go to that run alone.
+    `tolerance`, `budget` and `memory` are as for `maximize`, but the budget is 3,000,000 by default.
+    `integer` lists columns of whole numbers.
     """
-    _require_supported(acq_function, q, others)
+    if not isinstance(acq_function, AcquisitionFunction):
+        raise InputError(f"give one of BoTorch's acquisition functions, not {shorten(acq_function)}")
+    refused = {
+        "nonlinear_inequality_constraints": nonlinear_inequality_constraints,
+        "post_processing_func": post_processing_func,
+        "return_best_only": not return_best_only,
+        "acq_function_sequence": acq_function_sequence,
+        "return_full_tree": return_full_tree,
+        **dict.fromkeys(ic_gen_kwargs, ic_generator is None),
+    }
+    for name in filter(refused.get, refused):
+        raise InputError(f"{name}: this option is not supported; use BoTorch's own optimize_acqf for it")
     bounds = bounds if isinstance(bounds, torch.Tensor) else torch.tensor(bounds, dtype=torch.float64)
     bounds = bounds if bounds.is_floating_point() else bounds.double()
-    box = _box(bounds, fixed_features or {}, integer)
-    step = acquisition_step(acq_function, Request(predict=False, number_type=bounds.dtype))
-    effort, point, gap = Effort.of(budget, memory, progress=True), None, _NO_POSTERIOR
-    if (question := _question(step, box, tolerance)) is not None:
-        found = judge(question, effort)
-        point, gap = question.domain.named(found.pick), found.why_open
-        if gap and found.claim is not None:
-            gap = f"The largest score is only known to lie in {found.claim.value}. {gap}"
-        rounded = ExactArray.of(torch.tensor([point], dtype=torch.float64).to(bounds))
-        if not gap and (x := step.read(rounded, None).surrogate.candidates.row(0)) != found.pick:
-            gap = "" if _is_good(replace(question, pick=x), replace(effort, proved=found.claim)) else _ROUNDED
-    if point is None:
-        point = tuple(approx_doubles(box.nearest(_approx_best(acq_function, box, bounds))).tolist())
+    box = box_of_call(bounds, fixed_features, inequality_constraints, equality_constraints, integer)
+    library = partial(
+        botorch.optim.optimize_acqf,
+        acq_function,
+        bounds,
+        num_restarts=num_restarts or _RESTARTS,
+        raw_samples=raw_samples or (_RAW_SAMPLES if batch_initial_conditions is None else None),
+        options=options,
+        inequality_constraints=inequality_constraints or None,
+        equality_constraints=equality_constraints or None,
+        fixed_features=fixed_features,
+        batch_initial_conditions=batch_initial_conditions,
+        gen_candidates=gen_candidates,
+        ic_generator=ic_generator,
+        timeout_sec=timeout_sec,
+        retry_on_optimization_warning=retry_on_optimization_warning,
+        **ic_gen_kwargs,
+    )
+    effort = Effort.of(budget, memory, usual=BUDGET, progress=True)
+    call = _Call(acq_function, box, bounds, library, positive_tolerance(tolerance), effort)
+    if q == 1:
+        points, values, gap = call.one_point()
+    elif q > 1 and hasattr(acq_function, "X_pending"):
+        points, values, gap = call.one_by_one(q) if sequential else call.jointly(q)
+    else:
+        raise InputError("q: an analytic rule scores one point, and a Monte Carlo rule one or more")
     if gap:
-        warnings.warn(f"The point is not proved to be within the tolerance. {gap}", GapWarning, stacklevel=2)
-    candidate = torch.tensor([point], dtype=torch.float64).to(bounds)
-    with torch.no_grad():
-        return candidate, acq_function(candidate[None]).reshape(())
+        _warn(f"The point is not proved to be within the tolerance. {gap}")
+    return points, values if return_acq_values else None
 
 
-def _question(step: LibraryStep, box: Box, tolerance: Any) -> BoxQuestion | None:
-    """None if the model has no posterior."""
-    if not (allowed := amount("tolerance", tolerance)):
-        raise InputError(
-            "tolerance: it must be above 0, since a maximum is enclosed and not computed exactly"
+class _Call:
+    """Each way to pick returns the points, their scores, and the reason for a gap if there is one."""
+
+    def __init__(
+        self,
+        rule: Any,
+        box: Box,
+        like: torch.Tensor,
+        library: Callable[..., Any],
+        tolerance: Fraction,
+        effort: Effort,
+    ) -> None:
+        self._rule, self._box, self._like, self._library = rule, box, like, library
+        self._tolerance, self._effort = tolerance, effort
+
+    def one_point(self) -> tuple[torch.Tensor, torch.Tensor, str]:
+        start = self._allowed(self._box.low)
+        if getattr(getattr(self._rule, "acq_func", self._rule), "sampler", False) is not False:
+            self._value(start)  # a Monte Carlo rule makes its draws when it is first called
+        step = acquisition_step(self._rule, Request(predict=False, number_type=self._like.dtype))
+        if (question := self._question(step, start)) is None:
+            point, gap = (
+                self._allowed(local_maxima(self._approx, self._box, gradient=True)[0][0]),
+                _NO_POSTERIOR,
+            )
+        else:
+            found = judge(question, self._effort)
+            point, gap = self._allowed(question.domain.named(found.pick)), found.why_open
+            if (
+                not gap
+                and (x := step.read(ExactArray.of(point), None).surrogate.candidates.row(0)) != found.pick
+            ):
+                is_good = _is_good(replace(question, pick=x), replace(self._effort, proved=found.claim))
+                gap = "" if is_good else _ROUNDED
+        points = [point]
+        # BoTorch's sampler can fail on a thin set of allowed points.
+        with suppress(BotorchError):
+            points += [self._allowed(self._library(q=1)[0])] if gap else []
+        value, point = max(
+            ((self._value(x), x) for x in points), key=lambda pair: float(pair[0].nan_to_num(-torch.inf))
         )
-    read = step.read(ExactArray.of([box.low]), space_of(box))
-    surrogates = [read.surrogate, *(output.surrogate for output in read.outputs)]
-    model = Model(tuple(map(output_of, surrogates)))
-    if step.rule is None or any(output.level.status != "complete" for output in model.outputs):
-        return None
-    space = Space.of([surrogate.space or () for surrogate in surrogates])
-    return Question(model, step.rule.within(read.composites).score, space, None, allowed)
+        return point, value, gap
+
+    def one_by_one(self, count: int) -> tuple[torch.Tensor, torch.Tensor, str]:
+        pending, points, values, gaps = self._rule.X_pending, [], [], []
+        try:
+            for _ in range(count):
+                point, value, gap = self.one_point()
+                points, values, gaps = [*points, point], [*values, value], [*gaps, gap]
+                self._rule.set_X_pending(torch.cat(points if pending is None else [pending, *points]))
+        finally:
+            self._rule.set_X_pending(pending)
+        return torch.cat(points), torch.stack(values), next(filter(None, gaps), "")
+
+    def jointly(self, count: int) -> tuple[torch.Tensor, torch.Tensor, str]:
+        points = torch.cat(list(map(self._allowed, self._library(q=count)[0])))
+        return points, self._value(points), _JOINT
+
+    def _allowed(self, x: Any) -> torch.Tensor:
+        """As a row of the type of `bounds`. It is exactly allowed if such floats were found."""
+        point = self._box.in_floats(self._box.nearest(x), PRECISIONS[self._like.dtype])
+        return torch.tensor(approx_doubles(point)[None]).to(self._like)
+
+    def _value(self, points: torch.Tensor) -> torch.Tensor:
+        with torch.no_grad():
+            value: torch.Tensor = self._rule(points[None]).reshape(())
+        return value
+
+    def _question(self, step: LibraryStep, start: torch.Tensor) -> BoxQuestion | None:
+        """None if the model has no posterior."""
+        read = step.read(ExactArray.of(start), space_of(self._box))
+        surrogates = [read.surrogate, *(output.surrogate for output in read.outputs)]
+        model = Model(tuple(map(output_of, surrogates)))
+        if step.rule is None or any(output.level.status != "complete" for output in model.outputs):
+            return None
+        space = Space.of([each.space or () for each in surrogates], restrictions=restrictions_of(self._box))
+        return Question(model, step.rule.within(read.composites).score, space, None, self._tolerance)
+
+    def _approx(self, points: Floats) -> tuple[Floats, Floats]:
+        """BoTorch's own scores and their gradients."""
+        with torch.enable_grad():
+            inputs = torch.tensor(points).to(self._like).requires_grad_()
+            values = self._rule(inputs[:, None])
+            [slopes] = torch.autograd.grad(values.sum(), inputs)
+        return values.detach().double().cpu().numpy(), slopes.double().cpu().numpy()
 
 
 def _is_good(question: BoxQuestion, effort: Effort) -> bool:
@@ -108,42 +224,18 @@ def _is_good(question: BoxQuestion, effort: Effort) -> bool:
         return False
 
 
-def _require_supported(acq_function: Any, q: int, others: Mapping[str, Any]) -> None:
-    if not isinstance(acq_function, AcquisitionFunction):
-        raise InputError(f"give one of BoTorch's acquisition functions, not {shorten(acq_function)}")
-    if q != 1 or botorch_rules.is_sampled(acq_function):
-        raise InputError(
-            "a maximum is proved for one point and an analytic rule, such as LogExpectedImprovement with "
-            "q=1. For batches and Monte Carlo rules, use BoTorch's own optimize_acqf"
-        )
-    for name, value in others.items():
-        harmless = (
-            value is None or (isinstance(value, list) and not value) or name in (*_UNUSED, "sequential")
-        )
-        if not harmless and (name, value) != ("return_best_only", True):
-            raise InputError(f"{name}: this option is not supported; use BoTorch's own optimize_acqf for it")
+def _warn(message: str) -> None:
+    """Once for each message, unless a filter asks for more.
 
-
-def _box(bounds: torch.Tensor, fixed: Mapping[int, float], integer: Sequence[int]) -> Box:
-    if bounds.ndim != 2 or len(bounds) != 2:
-        raise InputError("bounds: give a 2 × d tensor, with the low ends in its first row")
-    ends = bounds.detach().clone()
-    for column, value in fixed.items():
-        if not -ends.shape[1] <= column < ends.shape[1]:
-            raise InputError(f"fixed_features: there is no column {column}")
-        ends[:, column] = value
-    with located("bounds"):
-        return Box(ends[0], ends[1], integer=integer)
-
-
-def _approx_best(acq_function: AcquisitionFunction, box: Box, like: torch.Tensor) -> Floats:
-    """By a local search of BoTorch's own scores."""
-
-    def score(points: Floats) -> tuple[Floats, Floats]:
-        with torch.enable_grad():
-            inputs = torch.tensor(points).to(like).requires_grad_()
-            values = acq_function(inputs[:, None])
-            [slopes] = torch.autograd.grad(values.sum(), inputs)
-        return values.detach().double().cpu().numpy(), slopes.double().cpu().numpy()
-
-    return np.asarray(local_maxima(score, box, gradient=True)[0][0])
+    Python would do that itself, but it forgets what it has shown whenever BoTorch changes a filter.
+    """
+    actions = (
+        action
+        for action, text, category, _, _ in warnings.filters
+        if issubclass(GapWarning, category) and (text is None or text.match(message))
+    )
+    if next(actions, "default") in ("default", "module", "once"):
+        if message in _shown:
+            return
+        _shown.add(message)
+    warnings.warn(message, GapWarning, stacklevel=3)

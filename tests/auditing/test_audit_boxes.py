@@ -93,7 +93,8 @@ def test_a_slope_in_the_prior_mean_is_searched_for_a_witness():
     document["model"].update(slopes=[100], y=(MODEL.y + 100 * MODEL.x[:, 0]).tolist())
     step = judged(document)
     true = 100 + MODEL.moments([1.0])[0] - MODEL.moments([0.0])[0]
-    assert (step.verdict, step.best_x, step.delta) == ("miss", (1.0,), None)
+    assert (step.verdict, step.best_x) == ("miss", (1.0,))
+    assert true <= real(step.delta.high) <= true + 0.01
     assert true * (1 - 1e-4) <= real(step.least_delta) <= true * (1 + 1e-12)
 
 

@@ -249,7 +249,7 @@ def test_every_key_survives_a_second_log():
         ({"acquisition": {"type": "ei", "xi": "nan"}}, "xi: give a finite"),
         ({"acquisition": {"type": "feasibility"}}, "needs a constraint"),
         ({"acquisition": {"type": "ei"}, "weight": -1}, "no default"),
-        ({"kappa": 2, "outputs": [{"model": Model(5).logged(), "low": 0}]}, "EI and PI only"),
+        ({"kappa": 2, "outputs": [{"model": Model(5).logged(), "low": 0}]}, "and not with UCB"),
         (
             {"kappa": 2, "outputs": [{"model": Model(5).logged(), "low": 1, "high": 0}]},
             r"outputs\[0\].*less than high",

@@ -1,5 +1,8 @@
 """The replacement for BoTorch's `optimize_acqf`, judged by BoTorch's own scores."""
 
+import warnings
+from fractions import Fraction
+
 import pytest
 
 import certified_gp as cgp
@@ -65,21 +68,56 @@ def test_single_precision_fixed_features_and_integers():
     assert value >= rule(allowed).max() - 1e-3
 
 
-def test_an_open_gap_is_a_warning_with_a_good_point():
-    from botorch.acquisition.analytic import LogConstrainedExpectedImprovement, LogExpectedImprovement
+def test_an_open_gap_is_one_warning_and_no_worse_a_point_than_botorch_s():
+    import torch
+    from botorch import optim
+    from botorch.acquisition.analytic import LogExpectedImprovement
+    from botorch.models import SingleTaskGP
 
     from certified_gp.integrations.botorch import GapWarning, optimize_acqf
 
-    model, bounds, grid = example()
-    constrained = LogConstrainedExpectedImprovement(example(outputs=2)[0], 45, 0, {1: (None, 45)})
-    for rule, cause in ((LogExpectedImprovement(model, 47), "budget ran out"), (constrained, "constraints")):
-        with pytest.warns(GapWarning, match=cause):
-            _, value = optimize_acqf(rule, bounds, budget=0)
-        assert value >= rule(grid).max() - 1e-3
+    torch.manual_seed(0)
+    x, bounds = torch.rand(30, 12).double(), torch.tensor([[0.0] * 12, [1] * 12]).double()
+    model = SingleTaskGP(x, (5 * x).sin().sum(dim=1, keepdim=True))
+    model.covar_module.lengthscale = 0.4
+    rule = LogExpectedImprovement(model.eval(), 5)
+    for action, count in (("default", 1), ("always", 2)):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter(action)
+            for seed in range(2):
+                values = []
+                for optimize in (optim.optimize_acqf, optimize_acqf):
+                    torch.manual_seed(seed)
+                    values.append(optimize(rule, bounds, 1, 2, 16)[1])
+                assert values[1] >= values[0] - 1e-12
+        assert sum(each.category is GapWarning for each in caught) == count
+
+
+@pytest.mark.filterwarnings("ignore:The model inputs are of type")
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("position", [0, 1], ids=["inequality", "equality"])
+def test_constraints_in_botorch_s_own_form(dtype, position):
+    import torch
+    from botorch.acquisition.analytic import LogConstrainedExpectedImprovement
+
+    from certified_gp.integrations.botorch import optimize_acqf
+
+    model, bounds, _ = example(dtype, outputs=2)
+    rule = LogConstrainedExpectedImprovement(model, 45, 0, {1: (None, 46)})
+    constraints = [[], []]
+    constraints[position] = [(torch.tensor([1, 0]), torch.tensor([-1, -2], dtype=bounds.dtype), -112.5)]
+    defaults = {"timeout_sec": 5, "return_full_tree": False, "return_acq_values": True}
+    x, value = optimize_acqf(
+        rule, bounds, 1, 10, 512, None, *constraints, [], {}, None, None, True, **defaults
+    )
+    first = torch.linspace(-5, 6.25, 1000, dtype=bounds.dtype)
+    total = 2 * Fraction(x[0, 0].item()) + Fraction(x[0, 1].item())
+    assert total == 112.5 or (position == 0 and total < 112.5)
+    assert value >= rule(torch.stack([first, 112.5 - 2 * first], dim=1)[:, None]).max() - 1e-3
 
 
 def test_what_it_cannot_do_is_refused():
-    from botorch.acquisition import LogExpectedImprovement, qLogExpectedImprovement
+    from botorch.acquisition import LogExpectedImprovement
 
     from certified_gp.integrations.botorch import optimize_acqf
 
@@ -87,7 +125,8 @@ def test_what_it_cannot_do_is_refused():
     arguments = {"acq_function": LogExpectedImprovement(model, 47), "bounds": bounds}
     for changes, message in [
         ({"q": 2}, "one point"),
-        ({"acq_function": qLogExpectedImprovement(model, 47)}, "analytic rule"),
+        ({"post_processing_func": abs}, "post_processing_func"),
+        ({"tolerence": 1}, "tolerence"),
         ({"acq_function": model}, "acquisition functions"),
         ({"inequality_constraints": [(0, 1, 2)]}, "inequality_constraints"),
         ({"bounds": bounds[0]}, "2 × d"),

@@ -23,7 +23,7 @@ def box_of_call(
     ends, dimension = bounds.detach().clone(), bounds.shape[1]
     with located("fixed_features"):
         for column, value in (fixed_features or {}).items():
-            if value is None or (getattr(value, "ndim", 0) and len(value) != 1):
+            if value is None or ExactArray.of(value).nearest.size != 1:
                 raise InputError(f"give one number for column {column}")
             ends[:, _column(column, dimension)] = value
     with located("inequality_constraints"):

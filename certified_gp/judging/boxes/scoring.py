@@ -203,6 +203,6 @@ class Scorer:
             trend = output.trend(own, penalty if j == self.score.ceiling_outputs[0] else None)
             variance = output.variance + output.added
             vertices[j] = Vertices(
-                Bounds(*own[:4]), origin, *remainder, output.norm, variance, corners, *loadings, trend=trend
-            )
+                Bounds(*own[:4]), origin, *remainder, output.norm, variance, corners, *loadings
+            )._replace(trend=trend)
         return self.score.ceiling(vertices, mark)
