@@ -173,12 +173,12 @@ class _Call:
         return point, value, gap
 
     def one_by_one(self, count: int) -> tuple[torch.Tensor, torch.Tensor, str]:
-        pending, points, values, gaps = self._rule.X_pending, [], [], []
+        pending, picks = self._rule.X_pending, []
         try:
             for _ in range(count):
-                point, value, gap = self.one_point()
-                points, values, gaps = [*points, point], [*values, value], [*gaps, gap]
-                self._rule.set_X_pending(torch.cat(points if pending is None else [pending, *points]))
+                picks.append(self.one_point())
+                points, values, gaps = zip(*picks, strict=True)
+                self._rule.set_X_pending(torch.cat([*points] if pending is None else [pending, *points]))
         finally:
             self._rule.set_X_pending(pending)
         return torch.cat(points), torch.stack(values), next(filter(None, gaps), "")

@@ -199,10 +199,10 @@ class Scorer:
         vertices, corners = {}, np.arange(ends.shape[1])[None] if corners is None else corners
         for j, remainder in remainders.items():
             output, own = self.outputs[j], ends[self._rows[j]]
-            _, origin, *loadings = output.marginal(own)
+            _, origin, loadings, fixed = output.marginal(own)
             trend = output.trend(own, penalty if j == self.score.ceiling_outputs[0] else None)
             variance = output.variance + output.added
             vertices[j] = Vertices(
-                Bounds(*own[:4]), origin, *remainder, output.norm, variance, corners, *loadings
-            )._replace(trend=trend)
+                Bounds(*own[:4]), origin, *remainder, output.norm, variance, corners, loadings, fixed, trend
+            )
         return self.score.ceiling(vertices, mark)
