@@ -25,7 +25,8 @@ def check(
     With `problem`, a self-contained problem in either form, the certificate must be about that problem.
     `effort` multiplies the budget, past which the verdict is undecided. A `plain` check is slower, but loads
     none of the fast path, so less code has to be trusted. `progress` is called now and then with what is
-    being done, how much of that is done, and how much there is.
+    being done, how much of that is done, and how much there is. Before a long check of a box, one line on
+    standard error says how long it will take.
     """
     if plain:
         sieve = Sieve()

@@ -1,34 +1,35 @@
 """Whether raised moments stay under the claimed maximum (proofs/boxes.md, lemmas X6 and X7)."""
 
-from collections.abc import Iterable
-from fractions import Fraction
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from .acquisitions import PI, Acquisition
-from .box_features import BITS, Remainder
+from .box_features import BITS, NOTHING, Remainder
+from .box_outputs import Output
+from .box_problem import BY_FLOOR
+from .box_tree import Codes, Grid, Group
 from .formal import ZERO
 from .intervals import Interval
 from .limits import announce, require
-from .posterior import Estimate, Posterior
+from .posterior import Estimate
 
-NOTHING = Interval(0, 0, 0, BITS)
-Vertex = tuple[int, Remainder | None]  # one member of a batch
+BATCH = 2**13  # vertices
 
 
 class Batch(NamedTuple):
-    """Vertices as indices of a pool. Without a remainder, their cells have no other points."""
+    """Vertices that are raised alike. Without a remainder, their cells have no other points."""
 
-    indices: range
+    vertices: Codes
     remainder: Remainder | None
+    by_floor: bool
 
 
 class Ceiling:
-    """Scores must be at most each of `limits`. `norm` is N, and `total` is V + a."""
+    """For UCB, EI or PI of one output. Scores must be at most each of `limits`. `total` is V + a."""
 
-    def __init__(
-        self, acquisition: Acquisition, limits: list[Interval], norm: Interval, total: Fraction
-    ) -> None:
-        self.acquisition, self.limits, self.norm, self.total = acquisition, limits, norm, total
+    def __init__(self, acquisition: Acquisition, limits: list[Interval], output: Output, grid: Grid) -> None:
+        self.acquisition, self.limits, self.output, self.grid = acquisition, limits, output, grid
+        self.total = output.variance + output.data.added
 
     def _admits(self, score: Interval) -> bool:
         return all((limit - score.upper()).low >= 0 for limit in self.limits)
@@ -40,32 +41,42 @@ class Ceiling:
         """For these moments and all lower ones. Where the gain may be positive, that lets PI be 1."""
         return self._admits(self._score(lift, NOTHING.hull(variance.upper(), variance.bits)))
 
-    def require_floor(self) -> None:
-        usable = isinstance(self.acquisition, PI) and self._admits(Interval(1, 1, -1, BITS))
-        require(usable, "B4", "lemma X7 is only for a probability of improvement of a half or more")
-
-    def passes(self, lift: Interval, root: Interval, by_floor: bool) -> bool:
-        """For a raised lift, and the raised s' of lemma X6 or D' of lemma X7."""
+    def passes(self, lift: Interval, square: Interval, by_floor: bool) -> bool:
+        """For a raised lift, and s'² of lemma X6 or the floor T - D'² of lemma X7."""
         if not by_floor:
-            return self.admits_up_to(lift, root * root)
-        floor = (Interval.of(self.total, root.bits) - root * root).lower()
-        return floor.low > 0 and self._admits(self._score(lift, floor))
+            return self.admits_up_to(lift, square)
+        return square.low > 0 and self._admits(self._score(lift, square.lower()))
 
-    def _passes_exactly(self, estimate: Estimate, remainder: Remainder | None, by_floor: bool) -> bool:
-        if remainder is None:
+    def batches(self, groups: list[Group]) -> Iterator[Batch]:
+        done, total = 0, sum(len(group.vertices) for group in groups)
+        for group in groups:
+            if by_floor := group.mark == BY_FLOOR:
+                usable = isinstance(self.acquisition, PI) and self._admits(Interval(1, 1, -1, BITS))
+                require(usable, "B4", "lemma X7 is only for a probability of improvement of a half or more")
+            for remainder, vertices in self.output.remainders(group.widths, self.grid, group.vertices):
+                for start in range(0, len(vertices), BATCH):
+                    announce("Checking the vertices", done + start, total)
+                    yield Batch(vertices[start : start + BATCH], remainder, by_floor)
+                done += len(vertices)
+
+    def _passes_exactly(self, estimate: Estimate, batch: Batch) -> bool:
+        if batch.remainder is None:
             return self._admits(self.acquisition.score(estimate))
-        root = estimate.deviation
+        root, (stretch, error) = estimate.deviation, batch.remainder
         lift = self.acquisition.signed(Interval.of(estimate.mean, root.bits) + estimate.shift)
-        if by_floor:
+        if batch.by_floor:
             root = (Interval.of(self.total - estimate.variance, root.bits) + estimate.drop).sqrt()
-        lift += lift.nonnegative() * remainder.stretch + self.norm * remainder.error
-        return self.passes(lift, root + root * remainder.stretch + remainder.error, by_floor)
+        lift += lift.nonnegative() * stretch + self.output.norm * error
+        root += root * stretch + error
+        square = Interval.of(self.total, root.bits) - root * root if batch.by_floor else root * root
+        return self.passes(lift, square, batch.by_floor)
 
-    def require_under(self, posterior: Posterior, vertices: Iterable[Vertex], by_floor: bool) -> None:
+    def require_under(self, batch: Batch) -> None:
         """Rule B4 at these vertices."""
-        for j, remainder in vertices:
-            announce("Checking the vertices", j, len(posterior.history.pool.points))
-            shown = any(self._passes_exactly(found, remainder, by_floor) for found in posterior.estimates(j))
+        output = self.output
+        posterior = output.at(output.read(self.grid.points(batch.vertices)))
+        for j in range(output.count, output.count + len(batch.vertices)):
+            shown = any(self._passes_exactly(found, batch) for found in posterior.estimates(j))
             require(
                 shown, "B4", "a closed cell has a vertex whose raised score is not shown to be low enough"
             )

@@ -1,7 +1,7 @@
 """The remainder of cells that keep clear of the observations (proofs/boxes.md, lemma X10)."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from math import isqrt
 from operator import mul, sub
@@ -33,23 +33,23 @@ class Clearance:
         self._rough_error = ((level.sqrt() * leak).times(2).sqrt() + leak).times(2)
 
     def by_remainder(
-        self, points: list[Point], widths: dict[int, Fraction], plain: Remainder
-    ) -> Iterator[tuple[Remainder, list[Point]]]:
-        """The vertices in groups, each with the better of its own remainder and the `plain` one."""
+        self, vertices: Iterable[tuple[int, Point]], widths: dict[int, Fraction], plain: Remainder
+    ) -> Iterator[tuple[Remainder, list[int]]]:
+        """The vertices' codes in groups, each with the better of its own remainder and the `plain` one."""
         sides = defaultdict(Fraction, widths)
         # Rounding down moves a length by less than the number of its columns.
         sizes = [isqrt(sum(n * n for n in _scaled(sides, leaf))) + 1 + len(leaf) for leaf in self._leaves]
         groups = defaultdict(list)
-        for point in points:
+        for code, point in vertices:
             tier = LAST_TIER
             for leaf, sites, cell in zip(self._leaves, self._sites, sizes, strict=True):
-                if any(column in widths for column, _ in leaf):
+                if any(widths.get(column) for column, _ in leaf):
                     spend(len(sites) * (10 + 3 * len(leaf)), 2 * PLACES)
                     own = _scaled(point, leaf)
                     gaps = ([*map(sub, own, site)] for site in sites)
                     clear = isqrt(min(sum(map(mul, gap, gap)) for gap in gaps)) - len(leaf) - cell
                     tier = min(tier, (max(clear, 0) ** 2 // cell**2).bit_length() - 1)
-            groups[tier].append(point)
+            groups[tier].append(code)
         for tier, members in groups.items():
             error = self._error(widths, tier) if tier >= 0 else plain.error
             better = (error - plain.error).high < 0

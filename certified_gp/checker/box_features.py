@@ -10,6 +10,7 @@ from .limits import require, size, spend_dividing
 
 BITS = 200
 ROOT_BITS = 160
+NOTHING = Interval(0, 0, 0, BITS)
 MIXTURES = ("constant", "rbf", "matern", "rational_quadratic")
 
 

@@ -1,10 +1,11 @@
 """The three ways in which a check stops early, and the deterministic budget."""
 
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from fractions import Fraction
 from functools import lru_cache
-from math import isqrt
+from math import ceil, isqrt
 from operator import call
 from typing import Any
 
@@ -21,6 +22,7 @@ EXACT_BITS = 2**22
 # Work is counted, never timed. A unit is roughly a nanosecond of CPython.
 BASE_WORK = 3 * 10**10
 WORK_PER_CHARACTER = 2 * 10**5
+LONG_WORK = 3 * 10**9  # from this much on, the user is told beforehand
 WORK_PER_ITEM = 8000  # of the budget, for each item that may be held in memory
 
 Plan = list[tuple[dict[str, str], Callable[[], None]]]  # checks in order, each with the claims that it proves
@@ -69,6 +71,20 @@ WORK: ContextVar[Work] = ContextVar("work")
 def announce(task: str, done: int, total: int) -> None:
     if progress := WORK.get().progress:
         progress(task, done, total)
+
+
+def foresee(subject: str, units: int) -> None:
+    """Before work of a roughly known cost: refuse it if it is past the budget, or say if it is long."""
+    work, seconds = WORK.get(), units / 1e9
+    time = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
+    needed = (work.spent + units) / (work.slowness * work.earned)
+    if needed > work.effort:
+        raise Beyond(
+            f"checking {subject} would take about {time}, which is past the checker's budget; "
+            f"--effort {ceil(2 * needed)} should allow it"
+        )
+    if units >= LONG_WORK:
+        print(f"Checking {subject} will take about {time} of processor time.", file=sys.stderr, flush=True)
 
 
 def earn(characters: int) -> None:

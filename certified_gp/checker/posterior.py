@@ -127,9 +127,8 @@ def _merge(group: list[Row]) -> Row:
 class RoundedView:
     """Enclosures by lemma P3, from one factor at one working precision."""
 
-    def __init__(self, history: History, rows: list[Row], factor: Factor, bits: int) -> None:
-        self.history, self.rows, self.bits = history, rows, bits
-        self.factor = Rounded(history.covariance(rows), factor, bits)
+    def __init__(self, history: History, rows: list[Row], factor: Rounded) -> None:
+        self.history, self.rows, self.factor, self.bits = history, rows, factor, factor.bits
         self._columns: dict[int, Vector] = {}
         self._latest = -1
         self._units: dict[int, Vector] = {}
@@ -181,8 +180,8 @@ class ExactView:
 
     bits = QUICK_BITS + 1  # its place among the views: after the quick ones
 
-    def __init__(self, history: History, rows: list[Row], factor: Factor) -> None:
-        self.history, self.rows, self.factor = history, rows, Exact(history.covariance(rows), factor)
+    def __init__(self, history: History, rows: list[Row], factor: Exact) -> None:
+        self.history, self.rows, self.factor = history, rows, factor
         self._residuals = lru_cache(maxsize=None)(
             lambda n: self.factor.image([constant(r.residual) for r in rows[:n]])
         )
@@ -198,25 +197,32 @@ class ExactView:
 
 
 View = RoundedView | ExactView
+Proofs = dict[int, tuple[list[Row], Sequence[Rounded | Exact]]]  # for each factor, what has been shown of it
 
 
 class Views:
-    """The views of each factor. They are shared, so a later step only adds rows to an earlier one's work."""
+    """The views of each factor. They are shared, so a later step only adds rows to an earlier one's work.
 
-    def __init__(self, history: History, factors: list[Factor]) -> None:
-        self.history, self.factors = history, factors
+    Histories with the same observations, at the same points and indices, may share their `proofs`.
+    """
+
+    def __init__(self, history: History, factors: list[Factor], proofs: Proofs | None = None) -> None:
+        self.history, self.factors, self._proofs = history, factors, {} if proofs is None else proofs
         self._views: dict[int, list[View]] = {}
 
     def of(self, position: int) -> list[View]:
-        if position not in self._views:
-            history, factor = self.history, self.factors[position]
+        history, factor = self.history, self.factors[position]
+        if position not in self._proofs:
             rows = history.merged(factor.merged) + history.rows[factor.merged :]
-            if factor.precision is None:
-                self._views[position] = [ExactView(history, rows, factor)]
-            else:
-                self._views[position] = [
-                    RoundedView(history, rows, factor, w) for w in working_bits(factor.precision)
-                ]
+            matrix, bits = history.covariance(rows), factor.precision
+            rounded = [] if bits is None else [Rounded(matrix, factor, w) for w in working_bits(bits)]
+            self._proofs[position] = rows, rounded or [Exact(matrix, factor)]
+        if position not in self._views:
+            rows, proofs = self._proofs[position]
+            self._views[position] = [
+                RoundedView(history, rows, own) if isinstance(own, Rounded) else ExactView(history, rows, own)
+                for own in proofs
+            ]
         return self._views[position]
 
 
@@ -237,7 +243,7 @@ class Posterior:
             self._views += [(view, n) for view in own]
         self._views.sort(key=lambda item: item[0].bits)
         if t == 0:
-            self._views = [(ExactView(self.history, [], Factor(0, None, [])), 0)]
+            self._views = [(ExactView(self.history, [], Exact(self.history.kernel, Factor(0, None, []))), 0)]
 
     def views(self) -> Iterator[tuple[View, int]]:
         """Each view that works, cheapest first, with its number of rows."""

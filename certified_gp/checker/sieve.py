@@ -1,13 +1,13 @@
 """Which comparisons the exact rules have to make. In a plain check, that is all of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import product
 
-from .box_ceiling import Batch, Ceiling, Vertex
-from .posterior import Posterior
+from .box_ceiling import Batch, Ceiling
 from .scores import End, Final, Scores
 
 Rivals = Iterable[tuple[int, list[Scores]]]  # candidates in order, each with the steps that leave it open
+Filter = Callable[[Iterable[Batch]], Iterable[Batch]]  # gives the vertices that it leaves open
 
 
 class Sieve:
@@ -20,7 +20,7 @@ class Sieve:
         rivals = ((j, [scores for scores in steps[::-1] if scores.eligible(j)]) for j in range(count))
         return rivals, product(range(count if final else 0), ("mean", "variance"), (0, 1))
 
-    def of_box(
-        self, ceiling: Ceiling, posterior: Posterior, batches: list[Batch], by_floor: bool
-    ) -> Iterator[Vertex]:
-        return ((j, batch.remainder) for batch in batches for j in batch.indices)
+    def of_box(self, ceiling: Ceiling, count: int) -> tuple[int, Filter]:
+        """For `count` vertices: roughly the work that each will take, and a filter."""
+        n = ceiling.output.count
+        return 200_000 + n * (40_000 + 60 * n), iter

@@ -244,7 +244,18 @@ def pieces(shape: Shape, exponent: int) -> Pieces:
     return Pieces(partial(profile, Kernel(shape.type, numbers=dict(shape.numbers))), exponent)
 
 
-def _radial(kernel: Kernel, pool: Points) -> Part:
+def radial(kernel: Kernel) -> Kernel | None:
+    """The same kernel as one part that falls with distance, if it is such a part times constants."""
+    parts = kernel.parts if kernel.type == "product" else [kernel]
+    others = [part for part in parts if part.type != "constant"]
+    if len(others) != 1 or not all(map(psd_by_theorem, parts)) or not KINDS[others[0].type].profile:
+        return None
+    spend_dividing(len(parts), size(*(part.numbers["variance"] for part in parts)))
+    variance = prod(part.numbers["variance"] for part in parts)
+    return replace(others[0], numbers=others[0].numbers | {"variance": variance})
+
+
+def _tabulated(kernel: Kernel, pool: Points) -> Part:
     matrix, scale = entries(kernel, pool), kernel.numbers["variance"]
 
     def values(points: Sequence[int], sites: Sequence[int]) -> Values:
@@ -307,7 +318,7 @@ def _polynomial(kernel: Kernel, pool: Points) -> Part:
 
 
 _FORMS: dict[str, Callable[[Kernel, Points], Part]] = {
-    **{name: _radial for name, kind in KINDS.items() if kind.profile},
+    **{name: _tabulated for name, kind in KINDS.items() if kind.profile},
     "constant": _constant,
     "polynomial": _polynomial,
     "tanimoto": _tanimoto,

@@ -4,10 +4,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial, reduce
-from math import frexp, inf, nextafter, prod, sqrt
+from math import frexp, inf, nextafter, sqrt
 from operator import add
 from typing import NamedTuple
 
@@ -15,11 +14,11 @@ from ..acquisitions import Pair
 from ..formal import ZERO, enclose
 from ..gaussian import exp
 from ..intervals import Interval
-from ..kernels import KINDS, Kernel, psd_by_theorem
-from ..limits import size, spend, spend_dividing
+from ..kernels import KINDS, Kernel
+from ..limits import spend
 from ..posterior import Estimate, History
 from ..scores import Scores
-from .kernels import distances
+from .kernels import distances, radial
 from .lanes import SQUARE_BITS
 from .moments import LARGEST, ROUNDING, Moments, blocks, screening_view
 
@@ -177,23 +176,12 @@ def without_equals(scores: Scores, candidates: list[int]) -> list[int]:
     return picks + list(dict(zip(_kinds(scores.posterior.history, others), others, strict=True)).values())
 
 
-def _radial(kernel: Kernel) -> Kernel | None:
-    """The same kernel as one part that falls with distance, if it is such a part times constants."""
-    parts = kernel.parts if kernel.type == "product" else [kernel]
-    others = [part for part in parts if part.type != "constant"]
-    if len(others) != 1 or not all(map(psd_by_theorem, parts)) or not KINDS[others[0].type].profile:
-        return None
-    spend_dividing(len(parts), size(*(part.numbers["variance"] for part in parts)))
-    variance = prod(part.numbers["variance"] for part in parts)
-    return replace(others[0], numbers=others[0].numbers | {"variance": variance})
-
-
 def dismiss_by_distance(crowded: dict[Screen, list[int]]) -> None:
     """N18: far from the data, doubles tell no scores apart, but the distance to the nearest site does."""
     history = next(iter(crowded)).scores.posterior.history
     steps = {screen.scores.posterior.t: screen for screen in crowded}
     last = {j: t for t in sorted(steps) for j in crowded[steps[t]]}  # the last step that leaves each open
-    kernel, everyone = _radial(history.pool.kernel), sorted(last, key=last.__getitem__)
+    kernel, everyone = radial(history.pool.kernel), sorted(last, key=last.__getitem__)
     if not kernel or len(set(_kinds(history, everyone))) > 1:
         return
     nearest: dict[int, dict[int, float]] = {t: {} for t in steps}

@@ -1,18 +1,14 @@
 """What the bounds in doubles leave to the exact rules."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from fractions import Fraction
-from math import inf, nan, nextafter, sqrt
+from math import nan
 
-from ..box_ceiling import NOTHING, Batch, Ceiling, Vertex
-from ..box_cells import rounded
-from ..box_features import BITS, Remainder
-from ..intervals import Interval
+from ..box_ceiling import Ceiling
 from ..limits import spend
-from ..posterior import Posterior
 from ..scores import End, Final, Scores
-from ..sieve import Rivals, Sieve
-from .moments import Bounds, Reader, bounds, scan
+from ..sieve import Filter, Rivals, Sieve
+from .box_screen import BoxScreen
+from .moments import Bounds, Reader, scan
 from .rough import Rough
 from .screen import Screen, survivors
 
@@ -47,26 +43,9 @@ class FastSieve(Sieve):
             ends += _unsettled("variance", final.state.variance, *found[2:])
         return sorted(survivors(screens).items()), sorted(ends)
 
-    def of_box(
-        self, ceiling: Ceiling, posterior: Posterior, batches: list[Batch], by_floor: bool
-    ) -> Iterator[Vertex]:
-        """A vertex that is below a passed one in both raised numbers needs no score."""
-        spend(40 * sum(len(batch.indices) for batch in batches))
-        points = [
-            (root, lift, j, batch.remainder) if root + abs(lift) < inf else (inf, inf, j, batch.remainder)
-            for batch in batches
-            for j, (root, lift) in zip(
-                batch.indices, _raised(ceiling, posterior, batch, by_floor), strict=True
-            )
-        ]
-        passed = -inf
-        for root, lift, j, remainder in sorted(points, reverse=True):
-            if lift <= passed:
-                continue
-            if lift < inf and ceiling.passes(_exactly(lift), _exactly(root), by_floor):
-                passed = lift
-            else:
-                yield j, remainder
+    def of_box(self, ceiling: Ceiling, count: int) -> tuple[int, Filter]:
+        screen = BoxScreen(ceiling, count)
+        return screen.bounds.cost, screen.left
 
 
 def _nearest_double(text: str) -> float:
@@ -86,28 +65,3 @@ def _unsettled(name: str, claims: list[list[str]], lows: list[float], highs: lis
         if not _nearest_double(high) > most:
             yield j, name, 1
     yield from ((j, name, end) for j in range(len(lows), len(claims)) for end in (0, 1))
-
-
-def _raised(
-    ceiling: Ceiling, posterior: Posterior, batch: Batch, by_floor: bool
-) -> Iterator[tuple[float, float]]:
-    """The raised s' or D', and the raised lift, in doubles. They may not be finite."""
-    found, remainder = bounds(posterior, batch.indices), batch.remainder or Remainder(NOTHING, NOTHING)
-    parts = (*remainder, ceiling.norm * remainder.error)
-    stretch, error, more = (rounded(Fraction(part.at(-1100)[1], 2**1100), 1) for part in parts)
-    total, factor = rounded(ceiling.total, 1), _up(1 + stretch)
-    lifts = found.mean_high if ceiling.acquisition.direction > 0 else [-mean for mean in found.mean_low]
-    squares = [_up(total - v) for v in found.variance_low] if by_floor else found.variance_high
-    for square, lift in zip(squares, lifts, strict=True):
-        yield (
-            _up(_up(_up(sqrt(max(square, 0))) * factor) + error),
-            _up(_up(max(lift, _up(lift * factor))) + more),
-        )
-
-
-def _up(value: float) -> float:
-    return nextafter(value, inf)
-
-
-def _exactly(value: float) -> Interval:
-    return Interval.of(Fraction(value), BITS)
