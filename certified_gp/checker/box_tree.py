@@ -132,7 +132,12 @@ class Tree:
             self.far.append(_chosen(cells, [mark == FAR for mark in marks]))
         if closing := sorted(set(marks) - {OPEN, FAR}):
             widths = dict(self._widths(_chosen(cells, [mark != FAR for mark in marks])))
-            self._closed += [(own, widths, _chosen(cells, [m == own for m in marks])) for own in closing]
+            for own in closing:
+                self._closed.append((own, widths, closed := _chosen(cells, [mark == own for mark in marks])))
+                pairs = zip(self._rulers, closed, strict=True)
+                wide = sum(any(r.lows[n] != r.highs[n] for n in set(numbers)) for r, numbers in pairs)
+                hold(items := 2**wide * self.box.width)  # so that a cell with too many corners is refused now
+                hold(-items)
 
     def _widths(self, cells: Cells) -> Iterator[tuple[int, Fraction]]:
         for ruler, numbers in zip(self._rulers, map(set, cells), strict=True):
