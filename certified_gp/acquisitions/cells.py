@@ -9,7 +9,7 @@ from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, UNDERFLOW, U, above, below, outward
 from certified_gp.numbers.exact.arrays import Floats, Indices
 
-BY_VERTICES, BY_FLOOR = b"vp"
+BY_VERTICES, BY_FLOOR, BY_DRAWS = b"vpd"
 
 
 class Vertices(NamedTuple):
@@ -32,6 +32,12 @@ class Vertices(NamedTuple):
     loadings: Floats | None = None
     anchor_loadings: Floats | None = None
     trend: tuple[Floats, Floats] | None = None
+    diameter: float = 0
+    """At least the distance from a point's features to those of each vertex in its average."""
+    fit: float = 0
+    """At least F of lemma X5."""
+    target: float = np.nan
+    """If it is a number, all that is asked is which heights are at most this, so a ceiling may be looser."""
 
     def largest(self, values: Floats) -> Floats:
         """From a value for each vertex to the largest in each cell."""

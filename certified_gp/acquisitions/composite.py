@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from certified_gp.acquisitions.score import Score
+from certified_gp.acquisitions.score import Channel, Score
 from certified_gp.numbers.exact.errors import InputError
 
 
@@ -15,11 +15,17 @@ class Composite(Score):
     def __init__(self, inner: Score) -> None:
         self.inner, self.title, self.minimize = inner, inner.title, inner.minimize
         self.is_nonnegative, self.is_probability = inner.is_nonnegative, inner.is_probability
+        if inner.batch_size > 1:
+            raise InputError("batch: its outputs are weighted and constrained by sums and limits only")
         self.has_balls, self.has_slopes = inner.has_balls, inner.has_slopes
 
     def require_complete_inner(self) -> None:
         if not self.inner.is_complete:
             raise InputError("best: with constraints or weights there is no default, so give it")
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        return self.inner.channels
 
     @property
     def fits_doubles(self) -> bool:

@@ -12,7 +12,7 @@ from certified_gp.acquisitions.feasibility import Feasibility
 from certified_gp.acquisitions.score import ApproxMarginal, Marginal, Point, Score, Slopes
 from certified_gp.numbers.arithmetic.balls import arb
 from certified_gp.numbers.arithmetic.float_rounding import outward
-from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError, located
 
 [BY_TANGENTS] = b"t"
@@ -73,10 +73,6 @@ class Constrained(Composite):
         self.title, self.has_tight_ceiling = self._prefix + inner.title, inner.has_tight_ceiling
 
     @property
-    def anchors(self) -> Mapping[int, ExactArray]:
-        return self.inner.anchors
-
-    @property
     def fits_doubles(self) -> bool:
         return all(part.fits_doubles for part in (self.inner, *self.limits.values()))
 
@@ -109,7 +105,8 @@ class Constrained(Composite):
         if self.inner.outputs:
             # PI may need the floor under s, whose mark it offers for a height near 0.
             marks = [mark] if mark != BY_VERTICES or not self.is_probability else self.inner.ceiling_marks(0)
-            found = (self.inner.ceiling(vertices, each) for each in marks)
+            untargeted = {j: own._replace(target=math.nan) for j, own in vertices.items()}
+            found = (self.inner.ceiling(untargeted, each) for each in marks)
             terms.append(np.min([own if by_cell else first.largest(own) for own, by_cell in found], axis=0))
         return Ceiling(log_product(terms, 1), True)
 

@@ -22,12 +22,47 @@ SCORES: dict[str, type["Score"]] = {}
 """Every score that has a `type` of its own, by which its data name it."""
 
 ZERO = Fraction(0)
+FEW_POINTS = 64
+"""For more points than this at once, `heights` may give up a few digits for speed."""
+
+
+class Channel(NamedTuple):
+    """A weighted sum of outputs that is sampled as one Gaussian (proofs/sampled.md).
+
+    A point is sampled after the `anchors`, and before the `pending` points. Each of the two is empty, or has
+    the points for every output of the sum. `jitter` is added to the anchors' variances.
+    """
+
+    weights: Mapping[int, Fraction]
+    anchors: Mapping[int, ExactArray]
+    pending: Mapping[int, ExactArray]
+    jitter: Fraction = ZERO
+
+    @property
+    def lead(self) -> int:
+        """The output whose marginal carries the loadings."""
+        return next(iter(self.weights))
+
+    @property
+    def is_joint(self) -> bool:
+        return bool(self.anchors or self.pending)
+
+    @property
+    def anchor_count(self) -> int:
+        return len(self.anchors[self.lead]) if self.anchors else 0
+
+    def fixed(self, output: int) -> ExactArray:
+        """The anchors and then the pending points, if the channel `is_joint`."""
+        return ExactArray.joined([points[output] for points in (self.anchors, self.pending) if points])
+
+    def origin(self, origins: Mapping[int, Fraction]) -> Fraction:
+        return sum((weight * origins[j] for j, weight in self.weights.items()), ZERO)
 
 
 class Marginal(NamedTuple):
     """Bounds in doubles on one output at some points. `origin` has been taken off each mean.
 
-    An output that has anchors also has the `loadings` of the points and of the anchors (lemma U6).
+    The lead of a joint channel also has its `loadings`, at the points and at the anchors (lemma M2).
     """
 
     moments: Moments
@@ -45,17 +80,21 @@ class Point(NamedTuple):
 
 
 class ApproxMarginal(NamedTuple):
-    """A `Marginal` in plain floats. `shift` is the mean less the `origin`."""
+    """A `Marginal` in plain floats. `shift` is the mean less the `origin`. Every channel has loadings."""
 
     shift: Floats
     deviation: Floats
     origin: Fraction = ZERO
     loadings: Floats | None = None
     anchor_loadings: Floats | None = None
+    wants_slopes: bool = True
 
 
 Slopes: TypeAlias = dict[int, tuple[Floats, Floats]]
-"""For each output, the derivatives of the height in its mean and in its standard deviation."""
+"""For each output, the derivatives of the height in its mean and in its standard deviation.
+
+For the lead of a channel, they are in the first column of its loadings and in the others.
+"""
 
 
 class Score(Frozen):
@@ -84,9 +123,23 @@ class Score(Frozen):
             SCORES[cls.type] = cls
 
     @property
+    def channels(self) -> tuple[Channel, ...]:
+        """What it samples with stored draws."""
+        return ()
+
+    @property
     def anchors(self) -> Mapping[int, ExactArray]:
         """For each output that is sampled jointly with fixed points, those, as its kernel reads them."""
-        return {}
+        return {j: each.fixed(j) for each in self.channels if each.is_joint for j in each.weights}
+
+    @property
+    def batch_size(self) -> int:
+        """How many points were chosen together. All but the first are the score's first pending points."""
+        return 1
+
+    def with_batch(self, others: Mapping[int, ExactArray]) -> Self:
+        """This score with other points in their place, given as each output's kernel reads them."""
+        raise NotImplementedError
 
     @property
     def is_complete(self) -> bool:

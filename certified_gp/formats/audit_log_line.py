@@ -153,11 +153,12 @@ def _rule(step: LoggedStep) -> Rule | None:
         "xi": logged.xi,
     }
     samples = logged.samples and {n: _rows(v) if isinstance(v, ExactArray) else v for n, v in logged.samples}
+    sampled = logged.sampled and {name: value for name, value in logged.sampled if value is not None}
     others = (
         Rule(score_of({**{name: v for name, v in each if name != "name"}, **shared}), str(each.name))
         for each in logged.alternatives
     )
-    score = score_of({**fields, **shared, "samples": samples} | logged.parameters)
+    score = score_of({**fields, **shared, "samples": samples, "sampled": sampled} | logged.parameters)
     return Rule(score, str(logged.name), logged.log_scores, tuple(others))
 
 
@@ -253,7 +254,7 @@ def _rule_keys(rule: Rule | None, outputs: list[dict[str, Any]]) -> dict[str, An
     weight = objective["weights"].get(0, Fraction(0))
     keys = {name: fields.pop(name, None) for name in ("kappa", "beta", "minimize")}
     keys |= {"weight": None if weight == 1 else weight, "shift": objective.get("shift") or None}
-    own = {name: fields.pop(name, None) for name in ("type", "best", "xi", "samples")}
+    own = {name: fields.pop(name, None) for name in ("type", "best", "xi", "sampled")}
     alternatives = [
         _written(
             {
@@ -281,9 +282,11 @@ def _written(value: Any) -> Any:
     """A score's fields as JSON."""
     if isinstance(value, dict):
         return {name: _written(item) for name, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return list(map(_written, value))
     if isinstance(value, ExactArray):
         return _listed(value)
-    return value if isinstance(value, bool | str) else _number(exact(value))
+    return value if isinstance(value, int | str) else _number(exact(value))
 
 
 def _predictions_dict(predictions: Predictions) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def _predicted(values: Any, reading: Reading) -> ExactArray:
 def _fields(value: Any, reading: Reading) -> dict[str, Any]:
     if not isinstance(value, dict) or any(isinstance(item, dict) for item in value.values()):
         raise InputError("give an object whose values are numbers, lists, rows of numbers, true or false")
-    if value.keys() & {"type", "samples", "objective", "constraints"}:
+    if value.keys() & {"type", "samples", "sampled", "objective", "constraints"}:
         raise InputError("type, samples, weights and constraints have keys of their own")
     return {
         name: item
@@ -157,7 +157,7 @@ class LoggedOutput(Part):
 
 
 class LoggedSamples(Part):
-    """The stored draws of a Monte Carlo expected improvement."""
+    """A short form of `sampled`, for a Monte Carlo expected improvement."""
 
     draws: Points = Field(
         description="A row for each sample: a number for each baseline point, and one more."
@@ -165,6 +165,33 @@ class LoggedSamples(Part):
     tau: Real = Field(description="The width over which an improvement is smoothed, in the units of y.")
     fat: bool = True
     baseline: Points | None = None
+
+
+class LoggedSampled(Part):
+    """The keywords of `acquisitions.Sampled`, which is any Monte Carlo rule with its stored draws."""
+
+    utility: Literal["improvement", "hypervolume", "feasibility", "ucb", "value"] = "improvement"
+    draws: list[Points] = Field(description="A table for each channel, with a row for each draw.")
+    sums: Points | None = None
+    objectives: Points | None = None
+    limits: Points | None = None
+    eta: Points | None = None
+    fat_limits: list[bool] | None = None
+    anchors: list[Points] | None = None
+    jitter: Points | None = None
+    pending: list[Points] | None = None
+    batch: Whole = 1
+    best: Real | None = None
+    xi: DefaultedReal = None
+    fallback: Real | None = None
+    anchors_compete: bool = False
+    tau: DefaultedReal = None
+    fat: bool = False
+    floor: Points | None = None
+    tau_max: DefaultedReal = None
+    lower: Points | None = None
+    lengths: Points | None = None
+    spread: DefaultedReal = None
 
 
 class LoggedAlternative(Part):
@@ -180,12 +207,13 @@ class LoggedAlternative(Part):
 class LoggedAcquisition(Part):
     """The rule that scored the candidates. Without it, kappa or beta makes it an upper confidence bound."""
 
-    type: str = Field(description="ucb, ei, pi, feasibility, or the type of a score of your own.")
+    type: str = Field(description="ucb, ei, pi, feasibility, sampled, ehvi, or a score of your own.")
     name: str = ""
     best: Real | None = Field(default=None, description="By default, the best observation.")
     xi: DefaultedReal = None
     log_scores: bool = Field(default=False, description="The predicted scores are logarithms.")
     samples: LoggedSamples | None = None
+    sampled: LoggedSampled | None = None
     parameters: ScoreFields = Field(default={}, description="Any further fields of the score.")
     alternatives: list[LoggedAlternative] = Field(default=[], max_length=8)
 

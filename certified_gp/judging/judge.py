@@ -9,6 +9,7 @@ from certified_gp.judging.effort import Effort
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.judging import judge_list
 from certified_gp.judging.question import D, P, Question
+from certified_gp.numbers.exact.errors import InputError
 
 _USUAL = Effort()
 
@@ -18,5 +19,7 @@ def judge(question: Question[D, P], effort: Effort = _USUAL) -> Judgement[P]:
     asked: Question[Any, Any] = question
     if not asked.score.is_complete:
         asked = replace(asked, score=asked.model.completed(asked.score))
+    if asked.score.batch_size > 1 and not isinstance(asked.domain, Space):
+        raise InputError("a batch that was chosen jointly is judged against a box, so give one")
     found: Judgement[Any] = (judge_box if isinstance(asked.domain, Space) else judge_list)(asked, effort)
     return found

@@ -1,84 +1,266 @@
-"""The loadings of points and of a score's anchors, in balls (proofs/audit.md, lemma U6)."""
+"""The loadings of a channel that is sampled jointly with fixed points (proofs/sampled.md, lemma M2).
 
-from collections.abc import Sequence
+The anchors' factor is made once, in balls. A point's loadings then come from its covariances with the
+anchors, in doubles if that is enough, and otherwise in balls too.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from certified_gp.acquisitions.sampled.samples import total
+from certified_gp.acquisitions.score import Channel
 from certified_gp.gp import state
-from certified_gp.gp.posterior import Posterior
+from certified_gp.gp.model import required
+from certified_gp.gp.posterior import Pending, Posterior
+from certified_gp.gp.rungs.base import FloatRung
+from certified_gp.gp.rungs.float64 import Float64Rung
+from certified_gp.judging.model import Model
 from certified_gp.numbers.arithmetic.balls import (
     arb,
     arb_mat,
     ball,
-    enclosure,
     hull,
     nonnegative_sqrt,
     working_precision,
 )
-from certified_gp.numbers.arithmetic.float_rounding import above, below
+from certified_gp.numbers.arithmetic.float_rounding import SLACK, UNDERFLOW, U, outward
 from certified_gp.numbers.exact import limits
-from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.errors import UndecidedError
+from certified_gp.numbers.exact.errors import InputError, UndecidedError
+from certified_gp.numbers.exact.scalars import finite
 
-_DIGITS = (30, 120, 480)
+FLOAT_BITS = (53, 54, 100)
+"""The rungs of doubles, from the cheapest."""
+_DIGITS = (24, 60, 160, 480)
+_SHARP = 2.0**-40
+_OPEN = "the posterior covariance of the points that are sampled together is not proved positive definite"
+
+Points: TypeAlias = Mapping[int, ExactArray]
+"""As each output's kernel reads them."""
+Rows: TypeAlias = list[list[arb]]
 
 
-def joint_loadings(posterior: Posterior, size: int, origin: Fraction) -> Floats:
-    """The ends of the loadings of every point, of which those from `size` on are the baseline.
-
-    `origin` is taken from each mean. A baseline point that repeats an earlier one adds nothing of its own.
+class _Joint(NamedTuple):
+    """Of the fixed points and then the others: means, variances with the added one, covariances with the
+    fixed points, and keys. Equal keys mean equal values, and the key () means a value that is known exactly.
     """
-    points, baseline = range(posterior.size), range(size, posterior.size)
-    limits.require_at_most(len(points) * len(baseline), limits.COVARIANCES, "points × baseline points")
-    sites = [posterior.prior.site(index) for index in baseline]
-    free = [j for j, site in enumerate(sites) if sites.index(site) == j and site not in posterior.noiseless]
-    for digits in _DIGITS:
-        moments = state.moments(posterior, points, digits)
-        covariances = state.covariances(posterior, points, [size + j for j in free], digits)
-        with working_precision(4 * digits):
-            factors = _factors(
-                [[_ball(value) for value in row] for row in covariances], [size + j for j in free]
-            )
-            if factors is None:
-                continue
-            ends = np.zeros((2, len(points), len(baseline) + 2))
-            for index, row in zip(points, factors, strict=True):
-                mean, variance = map(_ball, moments[index])
-                rest = (
-                    nonnegative_sqrt(variance - sum((x * x for x in row), arb(0))) if index < size else arb(0)
+
+    means: list[arb]
+    variances: list[arb]
+    covariances: Rows
+    keys: list[tuple[tuple[int, int], ...]]
+
+
+class Loadings:
+    """They have the axes: low and high end, point, position, and column. Means are less the `origins`."""
+
+    def __init__(self, model: Model, channel: Channel, origins: Mapping[int, Fraction]) -> None:
+        self._outputs, self._channel = {j: model.outputs[j] for j in channel.weights}, channel
+        for j, output in self._outputs.items():
+            if output.mean.shape or output.added.shape:
+                raise InputError("anchors: the prior mean and the added variance must each be one number")
+            if len(output.x) and channel.fixed(j).shape[1] != output.x.shape[1]:
+                raise InputError("anchors: the points must have as many coordinates as the observed ones")
+        self._origin, self._count = channel.origin(origins), channel.anchor_count
+        self._fixed = len(channel.fixed(channel.lead))
+        self._has_added = any(finite(output.added.at()) for output in self._outputs.values())
+        self.shape = self._fixed - self._count + 1, self._fixed + 2
+        self._inverses: dict[int, Rows | None] = {}
+
+    # In doubles.
+
+    @np.errstate(all="ignore")
+    def in_floats(self, points: Points, bits: int) -> Floats:
+        """Only the anchors' columns are known, and none if there are pending points or no such rung."""
+        found = np.empty((2, len(points[self._channel.lead]), *self.shape))
+        found[0], found[1] = -np.inf, np.inf
+        parts = [self._covariances(j, points[j], bits) for j in self._outputs if self.shape[0] == 1]
+        if not parts or any(part is None for part in parts):
+            return found
+        squared = [a * a for a in self._channel.weights.values()]
+        low, high = (
+            total(zip(squared, (part[end] for part in parts if part), strict=True), side)
+            for end, side in enumerate((-1, 1))
+        )
+        inverse = self._anchored[1]
+        middle, sizes = (low + high) / 2, np.abs(inverse).max(axis=0)
+        spread = inverse[1] - inverse[0] + (2 * self._count + 8) * U * sizes
+        radius = ((high - low) @ sizes / 2 + (np.abs(middle) + UNDERFLOW) @ spread) * SLACK
+        radius += self._count * UNDERFLOW * (1 + sizes.max(axis=0))
+        centre, known = middle @ inverse[0], np.isfinite(radius)
+        found[0, :, 0, 1:-1] = np.where(known, outward(centre - radius, -1), -np.inf)
+        found[1, :, 0, 1:-1] = np.where(known, outward(centre + radius, 1), np.inf)
+        return found
+
+    def _covariances(self, j: int, points: ExactArray, bits: int) -> tuple[Floats, Floats] | None:
+        output, both = self._outputs[j], ExactArray.joined([self._channel.fixed(j), points])
+        places = np.arange(self._count, len(both)), np.arange(self._count)
+        if bits == FLOAT_BITS[0] and len(output.x) and output.kernel.is_psd_by_theorem(points.shape[1]):
+            first = required(output.level.observed).cheapest_float_rung()
+            if isinstance(first, Float64Rung) and (rung := first.on(both)) is not None:
+                return rung.covariances(*places)
+        found = []
+
+        def in_floats(rung: FloatRung, pending: Indices) -> Pending:
+            if rung.bits < bits:
+                return pending
+            found.append(rung.covariances(*places))
+            return []
+
+        required(output.level.on(both)).climb(places[0], in_floats, always_pairs=bits == FLOAT_BITS[-1])
+        return found[0] if found else None
+
+    # In balls.
+
+    @property
+    def of_anchors(self) -> Floats:
+        """With the axes: end, anchor, and column."""
+        return self._anchored[0]
+
+    @cached_property
+    def _anchored(self) -> tuple[Floats, Floats]:
+        """The anchors' loadings, and the ends of V."""
+        count = self._count
+        ends = np.zeros((2, count, self.shape[1]))
+        if not count:
+            return ends, np.zeros((2, 0, 0))
+        for digits, joint, inverse in self._attempts({}):
+            with working_precision(4 * digits + 2 * count):
+                lower = _product(self._square(joint), inverse)
+                ends[..., : 1 + count] = _ends(
+                    [[m, *row] for m, row in zip(joint.means, lower, strict=False)]
                 )
-                columns = [0, *(1 + j for j in free), -1]
-                ends[:, index, columns] = np.array([_ends(x) for x in (mean - ball(origin), *row, rest)]).T
-        if (ends[1] - ends[0]).max() <= 2.0**-40 * np.abs(ends).max() or digits == _DIGITS[-1]:
-            return ends
-    raise UndecidedError("the posterior covariance of the baseline points is not proved positive definite")
+                ends[..., 1 : 1 + count] *= np.tri(count)
+                columns = _ends(inverse)
+            is_sharp = (columns[1] - columns[0] <= _SHARP * np.abs(columns).max(axis=(0, 1))).all()
+            if (is_sharp and _is_sharp(ends)) or digits == _DIGITS[-1]:
+                return ends, columns
+        raise UndecidedError(_OPEN)
+
+    def in_balls(self, points: Points) -> Floats:
+        count, fixed = self._count, self._fixed
+        for digits, joint, inverse in self._attempts(points):
+            with working_precision(4 * digits + 2 * count):
+                shared = _product([row[:count] for row in joint.covariances[count:]], inverse)
+                batches = [self._batch(joint, shared, index) for index in range(fixed, len(joint.means))]
+                if any(rows is None for rows in batches):
+                    continue
+                ends = _ends([row for rows in batches for row in rows or ()]).reshape(2, -1, *self.shape)
+            if _is_sharp(ends) or digits == _DIGITS[-1]:
+                return ends
+        raise UndecidedError(_OPEN)
+
+    def _batch(self, joint: _Joint, shared: Rows, index: int) -> Rows | None:
+        """The loadings of one point and the pending ones, by Cholesky's recurrence, or None."""
+        count, order = self._count, [index, *range(self._count, self._fixed)]
+        seen = {(), *([] if self._channel.jitter else joint.keys[:count])}
+        rows = [list(shared[each - count]) for each in order]
+        for place, each in enumerate(order):
+            own, column = rows[place], [arb(0)] * len(order)
+            if self._has_added or joint.keys[each] not in seen:
+                pivot = joint.variances[each] - _dot(own, own)
+                if place + 1 < len(order) and not pivot > 0:
+                    return None
+                column[place] = nonnegative_sqrt(pivot)
+                for later in range(place + 1, len(order)):
+                    column[later] = (joint.covariances[each][order[later]] - _dot(own, rows[later])) / column[
+                        place
+                    ]
+            seen.add(joint.keys[each])
+            for row, entry in zip(rows, column, strict=True):
+                row.append(entry)
+        return [[joint.means[each], *row] for each, row in zip(order, rows, strict=True)]
+
+    def _attempts(self, points: Points) -> Iterator[tuple[int, _Joint, Rows]]:
+        """With more and more digits, wherever those prove the anchors' pivots positive."""
+        channel = self._channel
+        everywhere = {
+            j: ExactArray.joined([channel.fixed(j), *([points[j]] if points else [])]) for j in self._outputs
+        }
+        limits.require_at_most(
+            len(everywhere[channel.lead]) * self._fixed, limits.COVARIANCES, "points × anchors"
+        )
+        posteriors = {j: required(output.on(everywhere[j])) for j, output in self._outputs.items()}
+        for digits in _DIGITS:
+            if self._inverses.get(digits, True) is None:
+                continue
+            joint = self._joint(posteriors, digits)
+            if digits not in self._inverses:
+                keys = joint.keys[: self._count]
+                free = [i for i, key in enumerate(keys) if channel.jitter or (key and keys.index(key) == i)]
+                with working_precision(4 * digits + 2 * self._count):
+                    self._inverses[digits] = _inverse_factor(self._square(joint), free)
+            if (inverse := self._inverses[digits]) is not None:
+                yield digits, joint, inverse
+
+    def _square(self, joint: _Joint) -> Rows:
+        square = [row[: self._count] for row in joint.covariances[: self._count]]
+        for i, row in enumerate(square):
+            row[i] += ball(self._channel.jitter)
+        return square
+
+    def _joint(self, posteriors: Mapping[int, Posterior], digits: int) -> _Joint:
+        indices, fixed = range(posteriors[self._channel.lead].size), range(self._fixed)
+        means, variances, covariances = (arb_mat(len(indices), n) for n in (1, 1, self._fixed))
+        for j, posterior in posteriors.items():
+            moments = state.moments(posterior, indices, digits)
+            table = [list(row) for row in state.covariances(posterior, indices, fixed, digits)]
+            with working_precision(4 * digits + 2 * self._count):
+                weight = ball(self._channel.weights[j])
+                means += weight * arb_mat([[_ball(moments[i][0])] for i in indices])
+                variances += weight * weight * arb_mat([[_ball(moments[i][1])] for i in indices])
+                covariances += weight * weight * arb_mat([list(map(_ball, row)) for row in table])
+        sites = [[(j, own.prior.site(i)) for j, own in posteriors.items()] for i in indices]
+        keys = [tuple((j, site) for j, site in row if site not in posteriors[j].noiseless) for row in sites]
+        with working_precision(4 * digits):
+            centred = [mean - ball(self._origin) for mean in means.entries()]
+        return _Joint(centred, variances.entries(), covariances.tolist(), keys)
 
 
-def _factors(covariances: list[list[arb]], pivots: Sequence[int]) -> list[list[arb]] | None:
-    """Each row times L⁻ᵀ, where L Lᵀ is the square of the rows at `pivots`. None if a pivot stays open."""
-    count = len(pivots)
+def _inverse_factor(square: Rows, free: Sequence[int]) -> Rows | None:
+    """V = L⁻ᵀ on the `free` rows and columns, and 0 elsewhere. None if a pivot stays open."""
+    count = len(square)
     if not count:
-        return covariances
-    # Gram–Schmidt on the unit vectors, in the inner product of the square, gives the columns of L⁻ᵀ.
-    square, inverse = arb_mat([covariances[index] for index in pivots]), arb_mat(count, count)
-    for j in range(count):
+        return []
+    # Gram–Schmidt on the unit vectors, in the inner product of the square, gives the columns of V.
+    matrix, inverse = arb_mat(square), arb_mat(count, count)
+    for j in free:
         unit = arb_mat(count, 1)
         unit[j, 0] = 1
-        column = unit - inverse * (inverse.transpose() * (square * unit))
-        if not (pivot := (square * column)[j, 0]) > 0:
+        column = unit - inverse * (inverse.transpose() * (matrix * unit))
+        if not (pivot := (matrix * column)[j, 0]) > 0:
             return None
         column /= pivot.sqrt()
         for i in range(j + 1):
             inverse[i, j] = column[i, 0]
-    return [list(row) for row in (arb_mat(covariances) * inverse).tolist()]
+    return list(inverse.tolist())
+
+
+def _product(rows: Rows, square: Rows) -> Rows:
+    return list((arb_mat(rows) * arb_mat(square)).tolist()) if square else rows
+
+
+def _dot(first: Sequence[arb], second: Sequence[arb]) -> arb:
+    return sum((a * b for a, b in zip(first, second, strict=True)), arb(0))
 
 
 def _ball(value: Enclosure) -> arb:
     return hull(ball(value.low), ball(value.high))
 
 
-def _ends(value: arb) -> tuple[float, float]:
-    found = enclosure(value)
-    return below(found.low), above(found.high)
+@np.errstate(all="ignore")
+def _ends(rows: Rows) -> Floats:
+    """FLINT rounds to the nearest double. Zeros stay exact."""
+    parts = np.array([[(float(x.mid()), float(x.rad()), x.is_zero()) for x in row] for row in rows])
+    middle, radius, is_zero = parts.transpose(2, 0, 1)
+    radius = np.where(is_zero, 0, radius * SLACK + 8 * U * np.abs(middle) + UNDERFLOW)
+    return np.array([np.fmax(middle - radius, -np.inf), np.fmin(middle + radius, np.inf)])
+
+
+def _is_sharp(ends: Floats) -> bool:
+    return bool((ends[1] - ends[0]).max() <= _SHARP * np.abs(ends).max())

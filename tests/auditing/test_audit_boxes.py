@@ -44,7 +44,7 @@ RULES = {
             "outputs": [{"model": MODEL.logged(space=UNIT), "high": BEST}],
         },
         lambda x: ei(x) * feasibility(MODEL, x, None, BEST),
-        "undecided",
+        "within-tolerance",
     ),
     "idle-constraint": (
         {
@@ -57,12 +57,12 @@ RULES = {
     "sampled": (
         monte_carlo(DRAWS[:, :1]),
         lambda x: sampled(MODEL, x, DRAWS[:, :1], 1e-6, True, BEST),
-        "undecided",
+        "within-tolerance",
     ),
     "noisy": (
         monte_carlo(DRAWS, baseline=MODEL.x[:2].tolist()),
         lambda x: sampled(MODEL, x, DRAWS, 1e-6, True, baseline=MODEL.x[:2]),
-        "undecided",
+        "within-tolerance",
     ),
 }
 
@@ -79,7 +79,7 @@ def test_a_miss_comes_with_a_better_point_that_is_no_miss(name):
     assert real(step.least_delta) <= found - score(pick)
     assert all(score(x) <= 1.0001 * found for x in GRID)
     assert step.log_delta is None or mp.log(found / score(pick)) <= real(step.log_delta.high)
-    assert (step.log_delta is None) == (name == "noisy")
+    assert step.log_delta is not None
 
     again = judged(line(MODEL, [step.best_x], UNIT, chosen=0, **keys))
     assert (again.verdict, codes(again)) == (

@@ -17,7 +17,7 @@ from audit_support import Toy
 from scipy.stats import multivariate_normal
 
 import certified_gp as cgp
-from certified_gp.acquisitions.monte_carlo import MonteCarlo
+from certified_gp.acquisitions.sampled import Sampled
 from certified_gp.auditing import findings
 from certified_gp.auditing.adapters.remedies import REMEDIES
 from certified_gp.auditing.capture import capture
@@ -503,7 +503,7 @@ def _():
 def _():
     def with_baseline(*points):
         draws = ExactArray(np.random.default_rng(0).normal(size=(4, len(points) + 1)))
-        rule = Rule(MonteCarlo(EI(), draws, Fraction(1, 100), baseline=ExactArray.of(points).reshape(-1, 1)))
+        rule = Rule(Sampled(draws=[draws], tau=Fraction(1, 100), fat=True, anchors=[[[x] for x in points]]))
         return logged(".", Toy(size=2), Library(), {"rule": rule}, kappa=2, chosen=0, tolerance=99)
 
     says((yield with_baseline(*TWINS)), "repeated points from the baseline")

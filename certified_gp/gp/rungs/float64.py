@@ -161,7 +161,12 @@ class Float64Rung(FloatRung):
         return _Ends(self._ends, chosen, *self._first_order(chosen))
 
     def elsewhere(self, points: ExactArray) -> Moments | None:
-        """`centred` for other points, with the same factor, or None if its error bounds would not hold there.
+        """`centred` for other points, if `on` gives a rung for them."""
+        rung = self.on(points)
+        return None if rung is None else rung.centred(slice(len(points)))
+
+    def on(self, points: ExactArray) -> "Float64Rung | None":
+        """The same factor for other points, or None if its error bounds would not hold there.
 
         The caller has shown that the kernel is PSD on those points too.
         """
@@ -180,7 +185,7 @@ class Float64Rung(FloatRung):
         rung.rows, rung.factor = self.rows, self.factor
         rung._residuals, rung._residual_scale = self._residuals, self._residual_scale
         rung._slots = rung._columns.slots(range(count, prior.size))
-        return rung.centred(slice(count))
+        return rung
 
     def covariances(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
         def image(points: Indices) -> tuple[Floats, Floats]:

@@ -30,6 +30,8 @@ class Remainder(NamedTuple):
     stretch: float
     error: float | Floats
     """One number, or one for each vertex."""
+    diameter: float = 0
+    """It bounds the distance from ψ(x) to ψ at each vertex of that average (lemma M6)."""
 
 
 NO_REMAINDER = Remainder(0, 0)
@@ -77,7 +79,8 @@ class Features:
             if found is None:
                 return None
             stretch, error = enclosure(found[0]), enclosure(found[1].abs_upper().sqrt())
-        return Remainder(above(stretch.high), above(error.high))
+            diameter = enclosure((2 * (level - self.at_gap(widths))).abs_upper().sqrt())
+        return Remainder(above(stretch.high), above(error.high), above(diameter.high))
 
     def smooth_error(self, widths: dict[int, Fraction], cut: Fraction) -> arb:
         """The first term of ρ(m) in lemma X10, where `cut` is τ."""

@@ -14,7 +14,6 @@ from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.rungs.base import Bounds, FineRung, Moments
 from certified_gp.gp.rungs.float64 import Float64Rung
 from certified_gp.judging.boxes.interpolation import Features
-from certified_gp.judging.loadings import joint_loadings
 from certified_gp.judging.model import Output
 from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.numbers.arithmetic.float_linear import linear_bounds
@@ -34,12 +33,12 @@ class BoxOutput:
 
     What is known of a point is a column of `rows` doubles. The first four are `Bounds` on the moments, with
     the prior mean taken off and the added variance included. Then come the two ends of `slopes` · x, if there
-    are slopes, and the low and the high ends of the loadings, if there are `anchors`.
+    are slopes.
     """
 
-    def __init__(self, output: Output, box: Box, anchors: ExactArray | None = None) -> None:
+    def __init__(self, output: Output, box: Box, has_anchors: bool = False) -> None:
         output.require_columns(box.dimension)
-        self.output, self.conditioned, self.box, self._anchors = output, output.level, box, anchors
+        self.output, self.conditioned, self.box, self._has_anchors = output, output.level, box, has_anchors
         self.added, self.origin = finite(output.added.at()), finite(output.mean.at())
         self.observed = (
             required(self.conditioned.observed) if len(output.x) and not self.added else self.on([box.low])
@@ -56,9 +55,7 @@ class BoxOutput:
             raise LimitError(TOO_LARGE)
         self.sites = len(self.observed.history.rows)
         self.point_cost = (10 + self.sites * math.sqrt(output.kernel.size) * (1 + self.sites / 500)) / 60
-        self._first_loading = 4 + 2 * (output.slopes is not None)
-        self.rows = self._first_loading + (0 if anchors is None else 2 * (len(anchors) + 2))
-        self._anchor_loadings: Floats | None = None
+        self.rows = 4 + 2 * (output.slopes is not None)
 
     def on(self, points: object) -> Posterior:
         return required(self.conditioned.on(points, added=self.output.added))
@@ -67,12 +64,6 @@ class BoxOutput:
         """Fill in the columns of some points. It returns whether plain doubles bound their moments."""
         if self.output.slopes is not None:
             ends[4:6] = linear_bounds(self.slopes, Fraction(0), points.nearest)
-        if self._anchors is not None:
-            posterior = required(self.output.on(ExactArray.joined([points, self._anchors])))
-            own, self._anchor_loadings = np.split(
-                joint_loadings(posterior, len(points), self.origin), [len(points)], 1
-            )
-            ends[self._first_loading :] = own.transpose(0, 2, 1).reshape(-1, len(points))
         cheapest = self.observed.cheapest_float_rung()
         found = cheapest.elsewhere(points) if isinstance(cheapest, Float64Rung) and self.is_psd else None
         ends[:4] = _UNKNOWN if found is None else ends_of(found)
@@ -91,10 +82,7 @@ class BoxOutput:
         if self.output.slopes is not None:
             with np.errstate(all="ignore"):
                 low, high = outward(low + ends[4], -1), outward(high + ends[5], 1)
-        if self._anchors is None:
-            return Marginal(Bounds(low, high, *variances), self.origin)
-        loadings = ends[self._first_loading :].reshape(2, len(self._anchors) + 2, -1).transpose(0, 2, 1)
-        return Marginal(Bounds(low, high, *variances), self.origin, loadings, self._anchor_loadings)
+        return Marginal(Bounds(low, high, *variances), self.origin)
 
     @np.errstate(all="ignore")
     def trend(self, ends: Floats, penalty: Floats | None) -> tuple[Floats, Floats] | None:
@@ -128,8 +116,9 @@ class BoxOutput:
 
     @property
     def is_rough(self) -> bool:
-        """Whether to use lemma X10."""
-        return self.features.is_rough and self.variance > 0 and self.inverse_size is not None
+        """Whether to use lemma X10, which says nothing of anchors."""
+        is_rough = self.features.is_rough and not self._has_anchors
+        return is_rough and self.variance > 0 and self.inverse_size is not None
 
     @cached_property
     def norm(self) -> float:

@@ -8,16 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from certified_gp.acquisitions.cells import Ceiling, Vertices
-from certified_gp.acquisitions.score import Score
+from certified_gp.acquisitions.sampled.samples import loadings_of
+from certified_gp.acquisitions.score import Channel, Marginal, Score
 from certified_gp.domains.coordinates import Point
 from certified_gp.domains.domain import Space
 from certified_gp.gp.posterior import Pending
 from certified_gp.gp.rungs.base import Bounds, FineRung, FloatRung
 from certified_gp.judging.boxes.interpolation import Remainder
 from certified_gp.judging.boxes.outputs import TOO_LARGE, BoxOutput, ends_of, root
+from certified_gp.judging.loadings import FLOAT_BITS, Loadings
 from certified_gp.judging.model import Model
 from certified_gp.judging.shortfall import Ends
-from certified_gp.numbers.arithmetic.float_rounding import U
+from certified_gp.numbers.arithmetic.float_rounding import U, above
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import LimitError
@@ -43,21 +45,27 @@ class Scored(NamedTuple):
 class Scorer:
     """One model and one score, on one space. It counts its `work` in evaluations of a posterior.
 
-    What is known of a point is a column of doubles, in which each of the `outputs` has its own rows. The
-    last row is −∞ where the score is proved to be exactly 0, which bounds in doubles could not show.
+    What is known of a point is a column of doubles, in which each of the `outputs` has its own rows, and
+    so do the loadings of each joint channel. The last row is −∞ where the score is proved to be exactly 0,
+    which bounds in doubles could not show.
     """
 
     def __init__(self, model: Model, score: Score, space: Space) -> None:
         self.score, self.space, self.box = score, space, space.box
         self.outputs = {
-            j: BoxOutput(model.outputs[j], space.box_of(j), score.anchors.get(j)) for j in score.outputs
+            j: BoxOutput(model.outputs[j], space.box_of(j), j in score.anchors) for j in score.outputs
         }
         if not score.fits_doubles:
             raise LimitError(TOO_LARGE)
         stops = list(accumulate(output.rows for output in self.outputs.values()))
         self._rows = dict(zip(self.outputs, map(slice, [0, *stops], stops), strict=True))
-        self.rows = stops[-1] + 1
         self.origins = {j: output.origin for j, output in self.outputs.items()}
+        self._loadings: dict[int, tuple[Loadings, slice]] = {}
+        for channel in (channel for channel in score.channels if channel.is_joint):
+            source = Loadings(model, channel, self.origins)
+            stops.append(stops[-1] + 2 * math.prod(source.shape))
+            self._loadings[channel.lead] = source, slice(*stops[-2:])
+        self.rows = stops[-1] + 1
         self.point_cost = sum(output.point_cost for output in self.outputs.values())
         self.read = set(range(self.box.dimension) if self.box.excluded else ())
         self.read |= {column for row in self.box.rows for column, a in enumerate(row.coefficients) if a}
@@ -100,9 +108,15 @@ class Scorer:
         return Enclosure(tolerance * self.unit.low, tolerance * self.unit.high)
 
     def heights(self, ends: Floats, side: int) -> Floats:
-        marginals = {j: output.marginal(ends[self._rows[j]]) for j, output in self.outputs.items()}
-        heights: Floats = np.minimum(self.score.heights(marginals, side), ends[-1])
+        heights: Floats = np.minimum(self.score.heights(self._marginals(ends), side), ends[-1])
         return heights
+
+    def _marginals(self, ends: Floats) -> dict[int, Marginal]:
+        found = {j: output.marginal(ends[self._rows[j]]) for j, output in self.outputs.items()}
+        for lead, (source, rows) in self._loadings.items():
+            loadings = ends[rows].reshape(2, *source.shape, ends.shape[1]).transpose(0, 3, 1, 2)
+            found[lead] = found[lead]._replace(loadings=loadings, anchor_loadings=source.of_anchors)
+        return found
 
     def scored(self, points: list[Point], width: float) -> list[Scored]:
         """Heights that are known to within `width`, as far as doubles can hold them."""
@@ -120,6 +134,8 @@ class Scorer:
             batch, own = points.take(slice(top, top + self._batch)), ends[:, top : top + self._batch]
             seen = {j: self.space.read_by(j, batch) for j in self.outputs}
             bounded = {j: output.begin(seen[j], own[self._rows[j]]) for j, output in self.outputs.items()}
+            for source, rows in self._loadings.values():
+                own[rows] = _as_rows(source.in_floats(seen, FLOAT_BITS[0]))
             for j in self.outputs:
                 left = np.arange(len(batch))
                 if bounded[j]:
@@ -129,7 +145,40 @@ class Scorer:
                     if not bounded[j] or self.work <= budget:
                         some = left[start : start + _CLIMBING]
                         own[:, some] = self._climb(j, seen[j].take(some), own[:, some], width, target)
+            for channel in (channel for channel in self.score.channels if channel.is_joint):
+                self._sharpen_loadings(channel, seen, own, width, (target, budget))
         return ends
+
+    @np.errstate(all="ignore")
+    def _sharpen_loadings(
+        self,
+        channel: Channel,
+        seen: dict[int, ExactArray],
+        ends: Floats,
+        width: float,
+        goal: tuple[float, float],
+    ) -> None:
+        """Take the points whose loadings blur their heights up the rungs, as far as the budget allows."""
+        (source, rows), left, (target, budget) = self._loadings[channel.lead], np.arange(ends.shape[1]), goal
+        for bits in (*FLOAT_BITS[1:] * (not channel.pending), None):
+            low, high = loadings_of(channel, self._marginals(ends[:, left]))[..., 1:]
+            # Unless it is negligible, a score of this kind is about as large as the loadings.
+            scale = np.maximum(
+                np.abs(high).max(axis=(1, 2)), np.exp(min(target, 600)) * self.score.is_nonnegative
+            )
+            blur = (high - low).sum(axis=(1, 2))
+            if len(left := left[~(blur < width * scale / 16)]):
+                left = self._undecided(left, ends, width, target)
+            if not len(left) or self.work > budget:
+                return
+            for some in np.array_split(left, 1 + len(left) // (_CLIMBING if bits else _FEW_POINTS)):
+                if self.work <= budget:
+                    points = {j: seen[j].take(some) for j in channel.weights}
+                    found = _as_rows(source.in_floats(points, bits) if bits else source.in_balls(points))
+                    old, half = ends[rows, some], len(found) // 2
+                    ends[rows, some] = [*np.maximum(old, found)[:half], *np.minimum(old, found)[half:]]
+                    cost = 50 * source.shape[1] if bits is None else 1 if bits < 100 else 40
+                    self.work += len(some) * cost * self.point_cost
 
     @np.errstate(all="ignore")
     def _blurred(self, output: int, ends: Floats, width: float, target: float) -> Indices:
@@ -143,11 +192,13 @@ class Scorer:
         doubtful = np.flatnonzero(
             ~(blur <= np.maximum(width * (deviation / steepness if nonnegative else 1 / 64), finest))
         )
-        if not len(doubtful):
-            return doubtful
+        return self._undecided(doubtful, ends, width, target) if len(doubtful) else doubtful
+
+    @np.errstate(all="ignore")
+    def _undecided(self, doubtful: Indices, ends: Floats, width: float, target: float) -> Indices:
         low, high = (self.heights(ends[:, doubtful], side) for side in (-1, 1))
         # The logarithm of a negligible score is never sharp, and need only be well below the target.
-        negligible = (high < target - 4) & nonnegative
+        negligible = (high < target - 4) & self.score.is_nonnegative
         return doubtful[~(negligible | (high - low <= np.maximum(width, target - high)))]
 
     def _climb(self, output: int, points: ExactArray, ends: Floats, width: float, target: float) -> Floats:
@@ -191,18 +242,28 @@ class Scorer:
         mark: int,
         corners: Indices | None = None,
         penalty: Floats | None = None,
+        target: float = math.nan,
     ) -> Ceiling:
         """The score's own bound for the cells with these `corners`. By default, each vertex is a cell.
 
         The `penalty` of lemma X13 goes to the first output that the ceiling reads.
         """
         vertices, corners = {}, np.arange(ends.shape[1])[None] if corners is None else corners
-        for j, remainder in remainders.items():
+        marginals = self._marginals(ends)
+        for j, (stretch, error, diameter) in remainders.items():
             output, own = self.outputs[j], ends[self._rows[j]]
-            _, origin, loadings, fixed = output.marginal(own)
-            trend = output.trend(own, penalty if j == self.score.ceiling_outputs[0] else None)
             variance = output.variance + output.added
-            vertices[j] = Vertices(
-                Bounds(*own[:4]), origin, *remainder, output.norm, variance, corners, loadings, fixed, trend
+            plain = Vertices(Bounds(*own[:4]), output.origin, stretch, error, output.norm, variance, corners)
+            vertices[j] = plain._replace(
+                loadings=marginals[j].loadings,
+                anchor_loadings=marginals[j].anchor_loadings,
+                trend=output.trend(own, penalty if j == self.score.ceiling_outputs[0] else None),
+                diameter=diameter,
+                fit=above(output.fit),
+                target=target,
             )
         return self.score.ceiling(vertices, mark)
+
+
+def _as_rows(loadings: Floats) -> Floats:
+    return loadings.transpose(0, 2, 3, 1).reshape(-1, loadings.shape[1])

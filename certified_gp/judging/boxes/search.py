@@ -256,7 +256,7 @@ class _Search:
         cells, target = self._cells, self._goal.target
         of_vertices, of_cells = np.full(len(cells.positions), np.inf), np.full(len(cells), np.inf)
         for mark, tilt in self._forms(remainders, target):
-            heights, for_each_cell = self._ceiling(remainders, mark, tilt)
+            heights, for_each_cell = self._ceiling(remainders, mark, tilt, target)
             np.minimum(heights, lowest := of_cells if for_each_cell else of_vertices, out=lowest)
             low_enough = heights <= target
             self._height = max(self._height, float(heights.max(initial=-math.inf, where=low_enough)))
@@ -269,7 +269,9 @@ class _Search:
         rivals = np.unique(cells.corners[:, _highest(of_cells, _RIVALS // 8)])
         return rivals[:: len(rivals) // _RIVALS + 1]
 
-    def _ceiling(self, remainders: dict[int, Remainder], mark: int, tilt: int) -> Ceiling:
+    def _ceiling(
+        self, remainders: dict[int, Remainder], mark: int, tilt: int, target: float = math.nan
+    ) -> Ceiling:
         scorer, corners = self._scorer, self._cells.corners
         scorer.work += self._ends.shape[1] / 8
         if not remainders:
@@ -282,7 +284,7 @@ class _Search:
             errors = clearance.errors(self._distances[j], self._open_widths[j])
             remainders[j] = remainders[j]._replace(error=np.minimum(errors, remainders[j].error))
         penalty = self._faces.penalty(tilt, self._vertices()) if tilt else None
-        found = scorer.ceiling(self._ends, remainders, mark, corners, penalty)
+        found = scorer.ceiling(self._ends, remainders, mark, corners, penalty, target)
         scorer.work += found.for_each_cell * len(remainders) * corners.size / _CORNERS_PER_WORK
         return found
 
@@ -328,8 +330,8 @@ class _Search:
             heights, for_each_cell = self._ceiling(remainders, mark, tilt)
             return heights if for_each_cell else self._cells.largest(heights)
 
-        heights = by_cell(BY_VERTICES, 0)
-        chosen = np.tile([BY_VERTICES, 0], (len(heights), 1))
+        heights = by_cell(*(first := self._forms(remainders, -math.inf)[0]))
+        chosen = np.tile(first, (len(heights), 1))
         for form in self._forms(remainders, float(heights.max()))[1:]:
             others = by_cell(*form)
             chosen[others < heights], heights = form, np.minimum(heights, others)

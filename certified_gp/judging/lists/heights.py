@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.acquisitions.score import ZERO, Marginal, Point
+from certified_gp.acquisitions.score import FEW_POINTS, ZERO, Marginal, Point
 from certified_gp.gp import state
-from certified_gp.gp.model import required
-from certified_gp.judging.loadings import joint_loadings
+from certified_gp.gp.rungs.base import Bounds
+from certified_gp.judging.loadings import FLOAT_BITS, Loadings
 from certified_gp.judging.question import ListQuestion
 from certified_gp.judging.shortfall import Ends, Shortfall
 from certified_gp.numbers.arithmetic.balls import (
@@ -20,7 +20,7 @@ from certified_gp.numbers.arithmetic.balls import (
     nonnegative_sqrt,
     working_precision,
 )
-from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import exact
 
@@ -34,43 +34,45 @@ class Heights:
 
     def bounds(self) -> Floats:
         """A row of low ends and a row of high ends, as sharp as the model's tables are now."""
-        if self.score.anchors.keys() == set(self.score.outputs):
-            return self._fixed_bounds
-        return self._bounds()
+        return self._bounds(slice(None))
 
-    @cached_property
-    def _fixed_bounds(self) -> Floats:
-        """Loadings are made in balls, so no table can sharpen them."""
-        return self._bounds()
-
-    def _bounds(self) -> Floats:
+    def _bounds(self, chosen: slice | Indices) -> Floats:
         marginals = {
-            output: Marginal(table.bounds(), ZERO, *self._loadings.get(output, ()))
+            output: Marginal(Bounds(*(ends[chosen] for ends in table.bounds())))
             for output, table in zip(self.score.outputs, self.tables, strict=True)
         }
+        for lead, (source, ends) in self._loadings.items():
+            marginals[lead] = Marginal(marginals[lead].moments, ZERO, ends[:, chosen], source.of_anchors)
         return np.array([self.score.heights(marginals, side) for side in (-1, 1)])
 
     @cached_property
-    def _loadings(self) -> dict[int, tuple[Floats, Floats]]:
-        found = {}
-        for output, anchors in self.score.anchors.items():
-            posterior = self.model.outputs[output].on(
-                ExactArray.joined([self.domain.points[output], anchors])
-            )
-            both = joint_loadings(required(posterior), self.size, ZERO)
-            found[output] = both[:, : self.size], both[:, self.size :]
+    def _loadings(self) -> dict[int, tuple[Loadings, Floats]]:
+        found, everyone = {}, self._points(slice(None))
+        for channel in (channel for channel in self.score.channels if channel.is_joint):
+            source = Loadings(self.model, channel, dict.fromkeys(channel.weights, ZERO))
+            ends = source.in_balls(everyone) if channel.pending else source.in_floats(everyone, FLOAT_BITS[1])
+            found[channel.lead] = source, ends
         return found
+
+    def _points(self, chosen: slice | Indices) -> dict[int, ExactArray]:
+        return {j: self.domain.points[j].take(chosen) for j in self.score.outputs}
 
     def sharpen(self, wanted: Mask) -> None:
         for table in self.tables:
             table.sharpen_in_floats(wanted)
-            if not self.score.has_balls and not self.score.anchors:
+            if not self.score.has_balls:
                 table.settle(np.flatnonzero(wanted))
+        if len(chosen := np.flatnonzero(wanted)):
+            for source, ends in self._loadings.values():
+                if source.shape[0] == 1:
+                    ends[:, chosen] = source.in_balls(self._points(chosen))
 
     def finely(self, indices: Sequence[int], digits: int) -> dict[int, Ends]:
-        """The heights of a few points, from moments of so many digits, if the score has balls."""
+        """The heights of a few points, from moments of so many digits if the score has balls."""
         if not self.score.has_balls:
-            return {}
+            parts = [np.array(indices[top : top + FEW_POINTS]) for top in range(0, len(indices), FEW_POINTS)]
+            lows, highs = np.hstack(list(map(self._bounds, parts))).tolist()
+            return {i: (exact(low), exact(high)) for i, low, high in zip(indices, lows, highs, strict=True)}
         found = {j: state.moments(self.model.listed[j], indices, digits) for j in self.score.outputs}
         with working_precision(4 * digits):
             return {i: self._ends(self.score.ball({j: _point(*found[j][i]) for j in found})) for i in indices}
