@@ -15,7 +15,7 @@ class Composite(Score):
     def __init__(self, inner: Score) -> None:
         self.inner, self.title, self.minimize = inner, inner.title, inner.minimize
         self.is_nonnegative, self.is_probability = inner.is_nonnegative, inner.is_probability
-        if inner.batch_size > 1:
+        if inner.rest_of_batch is not None:
             raise InputError("batch: its outputs are weighted and constrained by sums and limits only")
         self.has_balls, self.has_slopes = inner.has_balls, inner.has_slopes
 

@@ -133,9 +133,9 @@ class Score(Frozen):
         return {j: each.fixed(j) for each in self.channels if each.is_joint for j in each.weights}
 
     @property
-    def batch_size(self) -> int:
-        """How many points were chosen together. All but the first are the score's first pending points."""
-        return 1
+    def rest_of_batch(self) -> ExactArray | None:
+        """The other points of a batch that was chosen jointly, as the first output reads them."""
+        return None
 
     def with_batch(self, others: Mapping[int, ExactArray]) -> Self:
         """This score with other points in their place, given as each output's kernel reads them."""

@@ -1,6 +1,7 @@
 """One certified pick from a list of points, for a posterior that the caller already has."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -8,11 +9,13 @@ from typing import Any
 from certified_gp.acquisitions.base import acquisition_of
 from certified_gp.acquisitions.constrained import Certainty, Constrained
 from certified_gp.acquisitions.feasibility import Feasibility
-from certified_gp.acquisitions.score import Score
+from certified_gp.acquisitions.score import Score, finite_range
 from certified_gp.domains.domain import PointList
 from certified_gp.gp.model import ConditionedGP
 from certified_gp.judging import words
 from certified_gp.judging.judge import judge
+from certified_gp.judging.judgement import Judgement
+from certified_gp.judging.lists.heights import Heights, Standing
 from certified_gp.judging.lists.judging import selection_of
 from certified_gp.judging.model import Model, Output
 from certified_gp.judging.question import ListQuestion, Question
@@ -20,7 +23,7 @@ from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.frozen import Frozen
-from certified_gp.numbers.exact.scalars import finite, shorten
+from certified_gp.numbers.exact.scalars import counted, finite, shorten
 from certified_gp.records import Stop
 from certified_gp.status import Reason, Status
 
@@ -57,41 +60,62 @@ class Choice:
 
 
 def choose(
-    posterior: ConditionedGP, acquisition: Any, points: Any, *, constraints: Iterable[Constraint] = ()
+    posterior: ConditionedGP | Sequence[ConditionedGP],
+    acquisition: Any,
+    points: Any,
+    *,
+    constraints: Iterable[Constraint] = (),
 ) -> Choice:
     """The best of the rows of `points` by `acquisition`, times each constraint's probability of feasibility.
 
     The posteriors are taken to be independent. With constraints, `best` defaults to the best observation that
-    meets them all. If none does, the score is the probability of feasibility alone.
+    meets them all. If none does, the score is the probability of feasibility alone. A score of several
+    outputs, such as a hypervolume, takes a list of posteriors.
     """
     with located("acquisition"):
-        rule = acquisition_of(acquisition)
-    limits, found = aligned(constraints, posterior), []
-    for model in (_conditioned(posterior), *(limit.posterior for limit in limits)):
+        rule = acquisition if isinstance(acquisition, Score) else acquisition_of(acquisition)
+    parts = list(
+        map(_conditioned, posterior if isinstance(posterior, list | tuple) and posterior else [posterior])
+    )
+    if (read := max(rule.outputs, default=0) + 1) != len(parts):
+        raise InputError(f"posterior: the {rule.title} reads {counted(read, 'posterior')}")
+    limits, found = aligned(constraints, parts[0]), []
+    models = [*(part.in_columns_of(parts[0]) for part in parts), *(limit.posterior for limit in limits)]
+    for model in models:
         if isinstance(on_points := model.on(points), Stop):
             return Choice(on_points.reason.status, on_points.reason, on_points.message)
         found.append(on_points)
     if not found[0].size:
         raise InputError("points: give at least one")
-    models = [posterior, *(limit.posterior for limit in limits)]
     outputs = tuple(Output.of(model, own.prior.means) for model, own in zip(models, found, strict=True))
-    score, title = constrained_score(rule, posterior, found[0].prior.means, limits)
+    score, title = constrained_score(rule, parts[0], found[0].prior.means, limits, len(parts))
     domain = PointList((found[0].prior.points.take(slice(found[0].size)),) * len(found))
-    question: ListQuestion = Question(Model(outputs, tuple(found)), score, domain, in_scores=True)
+    question: ListQuestion = Question(Model(outputs, tuple(found)), score, domain)
+    question = replace(question, in_scores=score.factors() is not None)
     selection = selection_of(question)
     chosen = judge(replace(question, selection=selection))
-    best, reason = (
-        selection and selection.best().score,
-        Reason.COMPARISON_UNDECIDED if chosen.contenders else None,
-    )
+    best = selection and selection.best().score
+    reason = Reason.COMPARISON_UNDECIDED if chosen.contenders else None
     return Choice(
         reason.status if reason else Status.COMPLETE,
         reason,
         words.of_first_maximiser(chosen, title or score.title, found[0].size),
         chosen.pick,
-        finite(chosen.shortfall.high),
-        *((best.score, best.log) if best else ()),
+        None if (delta := chosen.in_scores.high) == math.inf else finite(delta),
+        *((best.score, best.log) if best else (None, None) if selection else _best_score(question, chosen)),
     )
+
+
+def _best_score(question: ListQuestion, chosen: Judgement[int]) -> tuple[Enclosure | None, Enclosure | None]:
+    standing, score = Standing(Heights(question), chosen.pick), question.score
+    standing.refine(24)
+    low, high = map(float, standing.best_height())
+    if high == math.inf or not (score.is_nonnegative or low > -math.inf):
+        return None, None
+    low, high = math.nextafter(low, -math.inf), math.nextafter(high, math.inf)
+    return score.scores(low, high, dict.fromkeys(score.outputs, Fraction(0))), finite_range(
+        low, high
+    ) if score.is_nonnegative else None
 
 
 def aligned(constraints: Any, objective: ConditionedGP) -> list[Constraint]:

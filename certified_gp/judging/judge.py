@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from certified_gp.domains.domain import Space
+from certified_gp.judging.boxes.batches import judge_batch
 from certified_gp.judging.boxes.judging import judge_box
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.judgement import Judgement
@@ -19,7 +20,8 @@ def judge(question: Question[D, P], effort: Effort = _USUAL) -> Judgement[P]:
     asked: Question[Any, Any] = question
     if not asked.score.is_complete:
         asked = replace(asked, score=asked.model.completed(asked.score))
-    if asked.score.batch_size > 1 and not isinstance(asked.domain, Space):
+    is_batch, is_box = asked.score.rest_of_batch is not None, isinstance(asked.domain, Space)
+    if is_batch and not is_box:
         raise InputError("a batch that was chosen jointly is judged against a box, so give one")
-    found: Judgement[Any] = (judge_box if isinstance(asked.domain, Space) else judge_list)(asked, effort)
+    found: Judgement[Any] = (judge_batch if is_batch else judge_box if is_box else judge_list)(asked, effort)
     return found

@@ -22,6 +22,8 @@ class Judgement(Generic[P]):
     says that the shortfall is as narrow as a search promises.
     On a box, `best` is the best point found, `claim` is what was proved about the maximum, `why_open` goes
     with an undecided verdict, and `is_local_maximum` is a guess that a climb from the pick gains little.
+    For a batch that was chosen jointly, `pick` and `best` are only the first points, and `best_batch` is the
+    whole of the best batch found.
     """
 
     pick: P
@@ -30,6 +32,7 @@ class Judgement(Generic[P]):
     delta: Shortfall | None = None
     log_score: Enclosure | None = None
     best: P | None = None
+    best_batch: tuple[P, ...] = ()
     rank: tuple[int, int] | None = None
     rival: int | None = None
     contenders: tuple[int, ...] = ()
@@ -48,7 +51,8 @@ class Judgement(Generic[P]):
         is_beaten = shortfall.is_positive or delta.is_positive or self.rival is not None
         is_beaten = is_beaten or (rank is not None and rank[0] > 1)
         is_best = not shortfall.high or not delta.high or (rank is not None and rank[1] == 1)
-        if is_beaten and (is_best or self.best == self.pick or self.rival == self.pick):
+        is_own_witness = self.best == self.pick and not self.best_batch
+        if is_beaten and (is_best or is_own_witness or self.rival == self.pick):
             raise ValueError("a pick cannot be both beaten and the best")
         if rank is not None and not 1 + is_beaten <= rank[0] <= rank[1] <= (1 if is_best else rank[1]):
             raise ValueError("the rank of a pick does not agree with its shortfall")

@@ -141,3 +141,21 @@ def test_bad_boxes_are_refused():
         EHVI([[0, 0]], [[1, -1]])
     with pytest.raises(cgp.InputError, match="different outputs"):
         EHVI([[0, 0]], [[1, 1]], objectives_of=[1, 1])
+
+
+@pytest.mark.parametrize("kind", ["qLogNEI", "qUCB", "qLogEHVI"])
+def test_choose_takes_a_sampled_score(kind):
+    case = Case(kind, draws=4)
+    points = np.tile(case.random.random((3, 1)), (2, 1))
+    true = list(map(case.height, points[:3]))
+    found = cgp.choose(case.posteriors[: len(case.score.outputs)], case.score, points)
+    assert (found.status, found.index, found.delta) == ("complete", true.index(max(true)), 0)
+    claimed = found.log_score if case.score.is_nonnegative else found.score
+    assert real(claimed.low) <= max(true) <= real(claimed.high) <= max(true) + 1e-8
+
+
+def test_choose_says_so_if_it_cannot_order_two_mirror_images():
+    posterior = cgp.GP(cgp.kernels.RBF(0.5), 0.01).condition([0], [0])
+    found = cgp.choose(posterior, Sampled(draws=[[[1], [-1]]]), [0.25, -1, 1])
+    assert (found.status, found.index) == ("acquisition-inconclusive", 1)
+    assert 0 < found.delta < 1e-9

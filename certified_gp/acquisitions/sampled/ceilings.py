@@ -161,7 +161,7 @@ class _Raised:
         return _exactly(mean, *[np.ones(len(mean))] * len(offsets)), np.vstack([offsets[0] * 0 + 1, offsets])
 
     def grouped(self, floor: float) -> tuple[Floats, Floats]:
-        """A bound on the mean of the hinges for every choice of s, and a guess below it by Jensen's inequality.
+        """A bound on the mean of the hinges for every choice of s, and a guess that is below that mean.
 
         Similar draws are put in a group, and each group counts as its most favourable draw, or its average.
         """

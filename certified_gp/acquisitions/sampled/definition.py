@@ -142,7 +142,8 @@ class Sampled(Score):
         self.outputs = tuple(j for c in leading for j in self._channels[c].weights)
         prefix = "Monte Carlo " + "noisy " * self.is_noisy
         prefix += "constrained " * bool(self.limits and self.objectives)
-        self.title, self._short_title = (prefix + name for name in _TITLES[utility])
+        suffix = f" of a batch of {self.batch}" * (self.batch > 1)
+        self.title, self._short_title = (prefix + name + suffix for name in _TITLES[utility])
 
     def _channel(self, row: list[Fraction], jitter: Fraction) -> Channel:
         weights = {j: a for j, a in enumerate(row) if a}
@@ -198,8 +199,8 @@ class Sampled(Score):
         return self._channels
 
     @property
-    def batch_size(self) -> int:
-        return self.batch
+    def rest_of_batch(self) -> ExactArray | None:
+        return self._pending[0].take(np.s_[: self.batch - 1]) if self.batch > 1 else None
 
     def with_batch(self, others: Mapping[int, ExactArray]) -> Self:
         pending = [
@@ -364,7 +365,6 @@ class Sampled(Score):
             "outcome constraint": len(self.limits),
         }
         parts += [counted(count, name) for name, count in counts.items() if count]
-        parts += [f"a batch of {self.batch} that is scored as a whole"] * (self.batch > 1)
         return [*clauses, ", ".join(parts + [f"τ = {brief(self.tau)}"] * bool(self.tau))]
 
     def role(self, output: int) -> str:

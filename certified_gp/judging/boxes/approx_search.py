@@ -23,7 +23,8 @@ class LocalSearch:
 
     `rates` says for each column how fast the score can change, as one over a length. A climb ends once its
     next step promises less than `precision`. `spend` is told each number of points that were scored and of
-    curvature estimates that were updated, and all climbing ends once it answers False.
+    curvature estimates that were updated, and all climbing ends once it answers False. `values` gives the
+    scores alone, if that is cheaper.
     """
 
     def __init__(
@@ -32,11 +33,13 @@ class LocalSearch:
         box: Box,
         *,
         gradient: bool = False,
+        values: Callable[[Floats], Floats] | None = None,
         rates: Floats | None = None,
         precision: float = 1e-9,
         spend: Callable[[int, int], bool] = lambda points, updates: True,
     ) -> None:
         self._score, self._has_gradient, self._precision = score, gradient, precision
+        self._alone = values or ((lambda points: score(points)[0]) if gradient else score)
         self._axes, self._spend = axes_of(box), spend
         self._smooth = [place for place, axis in enumerate(self._axes) if isinstance(axis, Continuous)]
         self._columns = [self._axes[place].columns[0] for place in self._smooth]
@@ -158,8 +161,8 @@ class LocalSearch:
     def _scores(self, positions: Floats) -> Floats:
         parts = []
         for top in range(0, len(positions), _SCORED_TOGETHER):
-            found = self._score(approx_points(self._axes, positions[top : top + _SCORED_TOGETHER]))
-            parts.append(np.asarray(found[0] if self._has_gradient else found, dtype=np.float64).ravel())
+            found = self._alone(approx_points(self._axes, positions[top : top + _SCORED_TOGETHER]))
+            parts.append(np.asarray(found, dtype=np.float64).ravel())
         return np.fmax(np.concatenate(parts), -np.inf)
 
     def _slopes(self, positions: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,9 @@
 """The best point found in a box. Guesses come from a local search, and are then scored with proof."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -46,11 +48,16 @@ class Witnesses:
         self._roughly_best = -np.inf
         first = model.outputs[0]
         order = np.argsort(first.y.nearest if score.minimize else -first.y.nearest, kind="stable")
-        self._observed = first.x.nearest.reshape(len(order), space.box.dimension)[order[: 2 * _BEST_OBSERVED]]
-        self._search = LocalSearch(
-            ApproxScore(model, score, space),
-            space.box,
-            gradient=score.has_slopes,
+        self.observed = first.x.nearest.reshape(len(order), space.box.dimension)[order[: 2 * _BEST_OBSERVED]]
+        guess = ApproxScore(model, score, space)
+        self._search = self.search_of(guess, guess.heights)
+
+    def search_of(self, guess: Callable[[Floats], Any], values: Callable[[Floats], Floats]) -> LocalSearch:
+        return LocalSearch(
+            guess,
+            self._space.box,
+            gradient=self._scorer.score.has_slopes,
+            values=values,
             rates=self.rates,
             precision=self.width / 16,
             spend=self._spend,
@@ -65,7 +72,7 @@ class Witnesses:
 
     def explore(self, starts: Floats, hints: Floats | None = None) -> tuple[Floats, Floats]:
         """Local maxima and their rough heights. The first of them are those that `starts` lead to."""
-        observed, dimension = self._observed, self._space.box.dimension
+        observed, dimension = self.observed, self._space.box.dimension
         # In a few columns the vertices of the proof will soon find whatever this search leaves out.
         count, samples = (6, 256) if dimension <= 3 else (24, 1024) if dimension <= 6 else (36, 2048)
         guesses = self._search.promising(count, samples, near=observed)

@@ -36,11 +36,7 @@ def selection_of(question: ListQuestion) -> Selection | None:
 def judge_list(question: ListQuestion, effort: Effort) -> Judgement[int]:
     selection, pick = selection_of(question), question.pick
     if pick is None:
-        if selection is None:
-            raise InputError(
-                f"a first maximiser of the {question.score.title} cannot be proved; judge a pick"
-            )
-        return _first_good(question, selection)
+        return _first_best(question) if selection is None else _first_good(question, selection)
     if question.domain.eligible is not None and not question.domain.eligible[pick]:
         raise InputError(f"candidate {pick} may not be picked")
     if selection is None:
@@ -75,6 +71,20 @@ def _first_good(question: ListQuestion, selection: Selection) -> Judgement[int]:
         return _judgement(question, leaders[0], NONE, best=leaders[0], rung=rung)
     found = _in_scores(replace(question, in_scores=True), selection, leaders[0], UNKNOWN)
     return replace(found, contenders=tuple(leaders))
+
+
+def _first_best(question: ListQuestion) -> Judgement[int]:
+    """From heights alone, which prove no tie but that of equal points."""
+    heights, eligible = Heights(question), question.domain.eligible
+    allowed = np.arange(heights.size) if eligible is None else np.flatnonzero(eligible)
+    standing = Standing(heights, int(allowed[heights.bounds()[0, allowed].argmax()]))
+    standing.refine(_DIGITS[0])
+    ends = {**standing.rivals, standing.pick: standing.own}
+    twins = heights.twins(max(sorted(ends), key=lambda index: ends[index][0]))
+    standing = _refined(question, int(allowed[twins[allowed].argmax()]), UNKNOWN)
+    found = _of_standing(question, standing)
+    contenders = () if found.best == found.pick else tuple(sorted({found.pick, *standing.rivals}))
+    return replace(found, contenders=contenders)
 
 
 def _measured(question: ListQuestion, selection: Selection, pick: int, known: Shortfall) -> Judgement[int]:
