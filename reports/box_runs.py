@@ -3,12 +3,13 @@
 import json
 import time
 import warnings
-from fractions import Fraction
 
 import numpy as np
 import torch
 from botorch import test_functions
-from botorch.acquisition.analytic import LogExpectedImprovement
+from botorch.acquisition.analytic import LogConstrainedExpectedImprovement, LogExpectedImprovement
+from botorch.acquisition.logei import qLogNoisyExpectedImprovement
+from botorch.acquisition.multi_objective.logei import qLogNoisyExpectedHypervolumeImprovement
 from botorch.fit import fit_gpytorch_mll
 from botorch.models import SingleTaskGP
 from botorch.models.utils.gpytorch_modules import get_covar_module_with_dim_scaled_prior
@@ -66,58 +67,83 @@ def as_posterior(data):
     return posterior, cgp.Box([0] * len(lengths), 1)
 
 
-def proved_pick(acquisition, bounds):
+def proved_pick(acquisition, bounds, **options):
     from certified_gp.integrations import botorch as ours
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        x, value = ours.optimize_acqf(acquisition, bounds)
+        x, value = ours.optimize_acqf(acquisition, bounds, 1, 10, 512, **options)
     return x, value, not any(item.category is ours.GapWarning for item in caught)
 
 
-def judging_time(data, pick):
-    from certified_gp.domains.domain import Space
-    from certified_gp.judging.judge import judge
-    from certified_gp.judging.model import Model, Output
-    from certified_gp.judging.question import Question
+def steps_of(kind, name, dimension, seed, count, spacing=1):
+    """Each step's rule, bounds and constraints. Send back its pick; `spacing` − 1 points near it follow.
 
-    def verdict():
-        posterior, box = as_posterior(data)
-        model, score = Model((Output.of(posterior),)), cgp.acquisitions.EI()
-        return judge(Question(model, score, Space(box), box.point(pick), Fraction(1, 100))).verdict
-
-    return timed(verdict)
-
-
-def run(name, dimension, seed, steps, follows, both):
-    """A run of LogEI from 2d random points, which `follows` the picks of "botorch" or the "proved" ones.
-
-    With `both`, the two optimisers are timed on every step, one after the other.
+    The constraint on an outcome keeps to a ball around the centre, the inequality holds the mean coordinate
+    below 0.35, and the second objective is Levy's function.
     """
-    function, optimum = objective(name, dimension)
+    function, _ = objective(name, dimension)
     torch.manual_seed(seed)
-    x, bounds = (
-        torch.rand(2 * dimension, dimension).double(),
-        torch.tensor([[0], [1]]).expand(2, dimension).double(),
-    )
-    y, model, records = function(x), None, []
-    for step in range(steps):
-        record, picks = {}, {}
-        record["fit"], model = timed(fitted, x, y, model if step % REFIT else None)
-        acquisition = LogExpectedImprovement(model, y.max())
-        if both or follows == "proved":
-            record["ours"], (picks["proved"], value, record["closed"]) = timed(
-                proved_pick, acquisition, bounds
-            )
-        if both or follows == "botorch":
-            record["theirs"], (picks["botorch"], own) = timed(optimize_acqf, acquisition, bounds, 1, 10, 512)
-        if both:
-            record |= {"shortfall": float(value - own), "model": as_data(model)}
-        if both and dimension <= 3:
-            record["judging"], record["verdict"] = judging_time(record["model"], picks["botorch"])
-        records.append(record)
-        x, y = torch.cat([x, picks[follows]]), torch.cat([y, function(picks[follows])])
-    return {"steps": records, "regrets": (optimum - y[:, 0].cummax(0).values[2 * dimension :]).tolist()}
+    x, ones = torch.rand(2 * dimension, dimension).double(), torch.ones(dimension).double()
+    columns, bounds, model, options = torch.arange(dimension), torch.stack([0 * ones, ones]), None, {}
+    if kind == "inequality":
+        x, options = 0.7 * x, {"inequality_constraints": [(columns, -ones, -0.35 * dimension)]}
+    elif kind == "mixture":
+        x, options = x / x.sum(1, keepdim=True), {"equality_constraints": [(columns, ones, 1.0)]}
+    for step in range(count):
+        y = function(x)
+        if kind == "constrained EI":
+            y = torch.cat([y, (x - 0.5).square().mean(1, keepdim=True) - 0.07], dim=1)
+        elif kind == "qLogNEHVI":
+            y = torch.cat([y, objective("Levy", dimension)[0](x)], dim=1)
+        model = fitted(x, y, model if step * spacing % REFIT else None)
+        if kind == "constrained EI":
+            best = torch.where(y[:, 1] <= 0, y[:, 0], y[:, 0].min()).max()
+            rule = LogConstrainedExpectedImprovement(model, best, 0, {1: (None, 0.0)})
+        elif kind == "qLogNEHVI":
+            rule = qLogNoisyExpectedHypervolumeImprovement(model, y.quantile(0.1, dim=0), x, prune_baseline=True)
+        elif kind == "qLogNEI":
+            rule = qLogNoisyExpectedImprovement(model, x)
+        else:
+            rule = LogExpectedImprovement(model, y.max())
+        pick = yield rule, bounds, options
+        others = x[torch.randint(len(x), (spacing - 1,))]
+        x = torch.cat([x, pick, torch.lerp(pick, others, torch.rand(spacing - 1, 1).double())])
+
+
+def compared(kind, name, dimension, seed, count, spacing):
+    """Three optimisers on each step of a run that follows BoTorch's default picks."""
+    steps, pick, records = steps_of(kind, name, dimension, seed, count, spacing), None, []
+    for _ in range(count):
+        rule, bounds, options = steps.send(pick)
+        rule(bounds[:1, None])  # so that all three meet the same draws and a filled cache
+        state, record = torch.get_rng_state(), {}
+        record["ours"], (_, value, record["closed"]) = timed(proved_pick, rule, bounds, tolerance=1e-2, **options)
+        for arm, settings in {"around": {"sample_around_best": True}, "theirs": {}}.items():
+            torch.set_rng_state(state)
+            record[arm], (pick, own) = timed(optimize_acqf, rule, bounds, 1, 10, 512, settings, **options)
+            record[f"{arm} short"] = float(value - own)
+        records.append(record | ({"model": as_data(rule.model)} if kind == "LogEI" else {}))
+    return records
+
+
+def audits(dimension, seed, count):
+    """The time that an audit of BoTorch's picks takes by default, and with a budget of 0."""
+    steps, pick, totals = steps_of("LogEI", "Ackley", dimension, seed, count), None, np.zeros(2)
+    for _ in range(count):
+        rule, bounds, _ = steps.send(pick)
+        pick, _ = optimize_acqf(rule, bounds, 1, 10, 512)
+        totals += [timed(cgp.audit, rule, cgp.Box(*bounds), chosen=pick, budget=b)[0] for b in (None, 0)]
+    return totals.tolist()
+
+
+def regret(name, dimension, seed, count, follows):
+    """How far the best value of a run of LogEI ends below the objective's maximum."""
+    steps, pick, (function, optimum) = steps_of("LogEI", name, dimension, seed, count + 1), None, objective(name, dimension)
+    for _ in range(count):
+        rule, bounds, _ = steps.send(pick)
+        pick = (proved_pick(rule, bounds) if follows == "proved" else optimize_acqf(rule, bounds, 1, 10, 512))[0]
+    return optimum - max(float(rule.best_f), float(function(pick)))
 
 
 def maximum(data, **options):
