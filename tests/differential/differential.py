@@ -31,7 +31,7 @@ MOST_OPEN = {
     "rank": 0.08,
     "verdict in a pool": 0.03,
     "verdict on a box": 0.2,
-    "verdict on a box with limits": 0.6,
+    "verdict on a box with limits": 0.2,
     "maximum": 0.3,
     "check": 0.03,
     "width of an enclosure": 0.01,

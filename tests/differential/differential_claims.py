@@ -100,7 +100,9 @@ class Asking:
             tolerance = self.states_tolerance(step, pick, on_box) * self.truth.unit(on_box)
             self.agrees_with_itself(step, tolerance)
             (self._judges_box if on_box else self._judges_pool)(step, pick, tolerance)
-        assert certificates or self.question.limits or step.verdict == "undecided", "there is no certificate"
+        if not self.question.is_certified:
+            return
+        assert certificates or step.verdict == "undecided", "there is no certificate"
         for certificate in certificates:
             self.is_proved(certificate)
 

@@ -4,7 +4,7 @@ A number is a Fraction or, where a double equals it, sometimes a float, so that 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain, product
 
@@ -45,7 +45,11 @@ class Column:
 
 @dataclass(frozen=True)
 class Domain:
+    """Each of the `constraints` is (a, b, is_equality), for a · x ≤ b or a · x = b."""
+
     columns: tuple
+    constraints: tuple = ()
+    excluded: tuple = ()
 
     @property
     def is_finite(self):
@@ -60,7 +64,11 @@ class Domain:
 
     def allows(self, point):
         exact = tuple(map(Fraction, point))
-        return all(column.allows(exact[start : start + column.width]) for start, column in self.placed())
+        return (
+            all(column.allows(exact[start : start + column.width]) for start, column in self.placed())
+            and all(dot(a, exact) == b if equal else dot(a, exact) <= b for a, b, equal in self.constraints)
+            and exact not in self.excluded
+        )
 
     def points(self):
         grid = (tuple(chain(*rows)) for rows in product(*(column.rows for column in self.columns)))
@@ -76,6 +84,10 @@ class Model:
     mean: object
     x: tuple
     y: tuple
+    slopes: tuple | None = None
+
+    def prior_mean(self, point):
+        return Fraction(self.mean) + (dot(self.slopes, point) if self.slopes else 0)
 
 
 @dataclass(frozen=True)
@@ -92,7 +104,8 @@ class Question:
     """`points` are those of the domain, in any order. In a pool the pick is `points[pick]`.
 
     On a box the pick is `stray` if there is one, which may lie just outside the domain. The tolerance is
-    `tolerance` or, if there is a `share`, that share of the pick's true shortfall.
+    `tolerance` or, if there is a `share`, that share of the pick's true shortfall. With a `partner`, the
+    objective is the sum of the model and the partner, times their `weights`.
     """
 
     domain: Domain
@@ -104,6 +117,18 @@ class Question:
     stray: tuple | None
     tolerance: object
     share: Fraction | None
+    partner: Model | None = None
+    weights: tuple | None = None
+
+    @property
+    def is_certified(self):
+        """Whether the checker covers it."""
+        domain = self.domain
+        return not (self.limits or self.partner or self.model.slopes or domain.constraints or domain.excluded)
+
+
+def dot(first, second):
+    return sum(Fraction(a) * Fraction(b) for a, b in zip(first, second, strict=True))
 
 
 def _any(random, texts):
@@ -226,4 +251,48 @@ def draw(random):
     tolerance = random.choice([None, None, Fraction(0), Fraction(1, 1000), Fraction(1)])
     share = random.choice([None, None, Fraction(9, 10), Fraction(11, 10)])
     stray = _stray(random, domain, points[pick], model.x) if random.random() < 0.25 else None
-    return Question(domain, tuple(points), model, limits, score, pick, stray, tolerance, share)
+    question = Question(domain, tuple(points), model, limits, score, pick, stray, tolerance, share)
+    for change, chance in ((_restricted, 0.3), (_sloped, 0.12), (_weighted, 0.12)):
+        question = change(random, question) if random.random() < chance else question
+    return question
+
+
+def _restricted(random, question):
+    """The constraints pass by the pick. No equality reads a continuous column, which doubles rarely meet."""
+    pick, constraints, columns = question.points[question.pick], [], question.domain.columns
+    for _ in range(random.choice([0, 1, 1, 2])):
+        is_equality = random.random() < 0.3
+        a = tuple(
+            _any(random, "0 1 1 -1 2 0.1") / column.spacing * (not is_equality or column.kind != "continuous")
+            for column in columns
+            for _ in range(column.width)
+        )
+        constraints.append(
+            (a, dot(a, pick) + _any(random, "0 0 1e-17 0.5 1") * (not is_equality), is_equality)
+        )
+    others = [tuple(map(Fraction, point)) for point in question.points if point != pick]
+    excluded = random.sample(others, min(random.choice([0, 0, 1, 3]), len(others)))
+    domain = Domain(columns, tuple(constraints), tuple(excluded))
+    points = tuple(filter(domain.allows, question.points))
+    return replace(question, domain=domain, points=points, pick=points.index(pick))
+
+
+def _with_best(random, question):
+    """With slopes or weights, the value to improve on has to be given."""
+    if getattr(question.score, "best", 0) is not None:
+        return question
+    return replace(question, score=replace(question.score, best=_level(random, question.model)))
+
+
+def _sloped(random, question):
+    spacings = [column.spacing for column in question.domain.columns for _ in range(column.width)]
+    slopes = tuple(_any(random, "0 1 -1 0.1 1e-6") / spacing for spacing in spacings)
+    mean = Fraction(question.model.mean) - dot(slopes, question.points[0])
+    question = _with_best(random, question)
+    return replace(question, model=replace(question.model, mean=mean, slopes=slopes))
+
+
+def _weighted(random, question):
+    partner = _model(random, question.domain, _sites(random, question.domain, question.points))
+    weights = _any(random, "1 1 -1 0.3 0"), _any(random, "1 -1 -2 0.1")
+    return replace(_with_best(random, question), partner=partner, weights=weights)

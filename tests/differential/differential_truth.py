@@ -36,7 +36,9 @@ class Posterior:
                 self.rows = None
                 return
             self.rows.append([*row, mp.sqrt(pivot)])
-        self.residuals = self._solved([number(y) - number(model.mean) for y in model.y])
+        self.residuals = self._solved(
+            [number(Fraction(y) - model.prior_mean(x)) for x, y in zip(model.x, model.y, strict=True)]
+        )
 
     def kernel(self, x, z):
         pair = [list(map(Fraction, x)), list(map(Fraction, z))]
@@ -54,8 +56,22 @@ class Posterior:
     def _moments(self, point):
         """The mean, as a Fraction, and the standard deviation."""
         row = self._solved([self.kernel(point, x) for x in self.model.x])
-        mean = Fraction(self.model.mean) + literal.as_fraction(cleaned(mp.fdot(row, self.residuals)))
+        mean = self.model.prior_mean(point) + literal.as_fraction(cleaned(mp.fdot(row, self.residuals)))
         return mean, mp.sqrt(cleaned(self.kernel(point, point) - mp.fdot(row, row)))
+
+
+class WeightedSum:
+    """Of independent posteriors."""
+
+    def __init__(self, weights, posteriors):
+        self.terms = list(zip(weights, posteriors, strict=True))
+
+    def kernel(self, x, z):
+        return mp.fsum(number(weight**2) * part.kernel(x, z) for weight, part in self.terms)
+
+    def moments(self, point):
+        variance = mp.fsum(number(weight**2) * part.moments(point)[1] ** 2 for weight, part in self.terms)
+        return sum(weight * part.moments(point)[0] for weight, part in self.terms), mp.sqrt(variance)
 
 
 class Truth:
@@ -66,6 +82,9 @@ class Truth:
         self.objective = Posterior(question.model)
         self.limits = [(limit, Posterior(limit.model)) for limit in question.limits]
         self.posteriors = [self.objective, *(posterior for _, posterior in self.limits)]
+        if question.partner:
+            self.posteriors.append(Posterior(question.partner))
+            self.objective = WeightedSum(question.weights, [self.objective, self.posteriors[-1]])
         self.score = cache(lambda point: question.score.value(self, point))
         self.scores = None
         if all(posterior.rows is not None for posterior in self.posteriors):

@@ -3,6 +3,7 @@
 import json
 from fractions import Fraction
 
+from differential_questions import dot
 from differential_truth import RESOLUTION, mp, number
 
 import certified_gp as cgp
@@ -18,7 +19,7 @@ def kernel_of(written):
 
 
 def posterior_of(model):
-    gp = cgp.GP(kernel_of(model.kernel), model.noise, model.mean)
+    gp = cgp.GP(kernel_of(model.kernel), model.noise, model.mean, slopes=model.slopes)
     return gp.condition(list(map(list, model.x)), list(model.y))
 
 
@@ -40,7 +41,11 @@ def box_of(domain):
                 discrete["steps"][start] = column.spacing
             case "values":
                 discrete["values"][start] = [value for (value,) in column.rows]
-    return cgp.Box(low, high, **discrete)
+    rows = {
+        name: [(a, b) for a, b, is_equality in domain.constraints if is_equality == kind]
+        for name, kind in (("inequalities", False), ("equalities", True))
+    }
+    return cgp.Box(low, high, **discrete, **rows, excluded=domain.excluded)
 
 
 def logged_model(model):
@@ -50,7 +55,25 @@ def logged_model(model):
         "y": model.y,
         "noise_variance": model.noise,
         "prior_mean": model.mean,
+        "slopes": model.slopes,
     }
+
+
+def logged_restrictions(domain):
+    def term(a, column):
+        return [dot(a, row) for row in column.rows] if "labels" in logged_column(column) else a[0]
+
+    def value(x, column):
+        return str(column.rows.index(x)) if "labels" in logged_column(column) else x[0]
+
+    def by_column(function, values):
+        return [function(values[start : start + column.width], column) for start, column in domain.placed()]
+
+    constraints = [
+        {"terms": by_column(term, a), "equals" if is_equality else "at_most": b}
+        for a, b, is_equality in domain.constraints
+    ]
+    return {"linear_constraints": constraints, "excluded": [by_column(value, x) for x in domain.excluded]}
 
 
 def logged_column(column):
@@ -137,8 +160,12 @@ def by_choose(asking):
 def by_maximize(asking):
     question, truth = asking.question, asking.truth
     tolerance = question.tolerance or Fraction(1, 100)
-    arguments = posterior_of(question.model), acquisition_of(question.score), box_of(question.domain)
-    found = cgp.maximize(*arguments, tolerance, budget=BUDGET, progress=False)
+    posteriors = list(map(posterior_of, filter(None, [question.model, question.partner])))
+    limits = [cgp.Constraint(posterior_of(limit.model), limit.low, limit.high) for limit in question.limits]
+    arguments = posteriors, acquisition_of(question.score), box_of(question.domain), tolerance
+    found = cgp.maximize(
+        *arguments, constraints=limits, weights=question.weights, budget=BUDGET, progress=False
+    )
     if asking.has_no_posterior(found.status):
         return
     asking.note("maximum", found.status == "complete")
@@ -154,7 +181,8 @@ def by_maximize(asking):
         assert width <= allowed * (1 + RESOLUTION), (
             f"complete, but {claimed} is wider than {mp.nstr(allowed, 8)}"
         )
-    asking.is_proved(found.certificate())
+    if question.is_certified:
+        asking.is_proved(found.certificate())
 
 
 def _audit(asking, on_box):
@@ -219,7 +247,13 @@ def _written_log(asking, on_box):
         "chosen": 0 if on_box else question.pick,
         "tolerance": asking.tolerance(pick, on_box),
         **question.score.logged(asking.truth),
+        **(logged_restrictions(question.domain) if on_box else {}),
     }
+    if question.partner:
+        line["outputs"].append(
+            {"model": logged_model(question.partner) | space, "weight": question.weights[1]}
+        )
+        line["weight"] = question.weights[0]
     path = asking.folder / f"written-{on_box}.jsonl"
     path.write_text(json.dumps(line, default=lambda ratio: "{}/{}".format(*ratio.as_integer_ratio())) + "\n")
     asking.judges(*audit_log(path), pick, on_box)
@@ -234,11 +268,15 @@ def by_written_box(asking):
 
 
 def plain(question):
-    return not question.limits
+    return not (question.limits or question.partner or question.model.slopes)
 
 
-def constrained(question):
-    return bool(question.limits)
+def composite(question):
+    return not plain(question) or bool(question.domain.constraints or question.domain.excluded)
+
+
+def unweighted(question):
+    return not question.partner
 
 
 def every(question):
@@ -248,12 +286,12 @@ def every(question):
 # Each way, with the questions that it is given.
 WAYS = {
     by_run: plain,
-    by_choose: every,
-    by_maximize: plain,
+    by_choose: unweighted,
+    by_maximize: every,
     by_pool_audit: plain,
     by_box_audit: plain,
     by_recorded_pool: plain,
     by_recorded_box: plain,
-    by_written_pool: constrained,
-    by_written_box: constrained,
+    by_written_pool: composite,
+    by_written_box: composite,
 }

@@ -72,14 +72,14 @@ class Scorer:
         for j, output in self.outputs.items():
             sloped = {column for column, slope in enumerate(output.slopes) if slope}
             self.read |= space.columns_behind(j, output.features.read | sloped)
-        self.unit = Enclosure.point(Fraction(1)) if score.is_nonnegative else root(self._attained_variance())
+        self.unit = Enclosure.point(Fraction(1)) if score.is_nonnegative else self._prior_deviation()
         self.work, self.bits = 0.0, 0
         self._batch = max(
             _BATCH_ENTRIES // (max(o.sites for o in self.outputs.values()) + self.box.dimension), 256
         )
 
-    def _attained_variance(self) -> Fraction:
-        """The score's prior variance at the point x* of lemma X11."""
+    def _prior_deviation(self) -> Enclosure:
+        """The score's prior deviation at the point x* of lemma X11, and at an allowed point near it."""
         box = self.box
 
         def variance_at(point: list[Fraction]) -> Fraction:
@@ -90,9 +90,7 @@ class Scorer:
             return Fraction(self.score.prior_variance(own))
 
         if all(output.features.has_one_variance for output in self.outputs.values()):
-            return Fraction(
-                self.score.prior_variance({j: output.variance for j, output in self.outputs.items()})
-            )
+            return root(self.score.prior_variance({j: each.variance for j, each in self.outputs.items()}))
         point = list(self.space.rounded([a if -a > b else b for a, b in zip(box.low, box.high, strict=True)]))
         for group in box.one_hot:
             for column in group:
@@ -101,7 +99,9 @@ class Scorer:
         for group in box.one_hot:
             point[group[0]] = box.low[group[0]]
             point = max(([*point[:hot], box.high[hot], *point[hot + 1 :]] for hot in group), key=variance_at)
-        return variance_at(point)
+        allowed = list(self.space.nearest(point)) if box.is_restricted else point
+        least, most = sorted(map(variance_at, (allowed, point)))
+        return Enclosure(root(least).low, root(most).high)
 
     def in_heights(self, tolerance: Fraction) -> Enclosure:
         """A tolerance as a difference of heights."""
