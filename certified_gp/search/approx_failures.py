@@ -1,13 +1,12 @@
 """A guess at which failed experiments lie in a region that always fails, and at a value to stand for them."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
 from certified_gp.gp.posterior import Posterior
 from certified_gp.numbers.exact.arrays import Floats
-from certified_gp.search.guesses import approx_moments
+from certified_gp.search.guesses import approx_moments, approx_root, in_unit_cube, squared_distances
 from certified_gp.search.problem.events import Assumed, Ledger
 from certified_gp.search.problem.problem import Problem
 
@@ -23,18 +22,20 @@ def assumption(problem: Problem, posterior: Posterior, noise: Fraction, ledger: 
     A single failure is an accident, and so is one at a site that also has a measurement. Of several, one
     belongs to a region if another is among the two nearest sites that were tried. So does one where little
     would be lost by that mistake, because the model expects a value in the worse half of those seen.
+    Until two values differ, no place is more promising than another, so every failure counts.
     """
     sites, prior, sign = problem.candidates.sites, posterior.prior, -1 if problem.minimize else 1
     measured = dict.fromkeys(int(sites[index]) for index, _ in ledger.trace)
     by_site = {int(sites[index]): index for index in ledger.failed}
     failed = [index for site, index in by_site.items() if site not in measured][-_MOST_FAILURES:]
-    if len(failed) < 2:
-        return None
-    points = _scaled(problem.candidates.points.nearest, [*failed, *measured])
-    clustered = [_has_failed_neighbour(points, n, len(failed)) for n in range(len(failed))]
-    noise += _SOFTNESS * max(map(prior.variance, failed))
     values = [sign * y for _, y in ledger.trace]
     worst, best = min(values, default=Fraction(0)), max(values, default=Fraction(0))
+    if len(failed) < (1 if worst == best else 2):
+        return None
+    points = in_unit_cube(problem.candidates.points.nearest, [*failed, *measured])
+    clustered = [_has_failed_neighbour(points, n, len(failed)) for n in range(len(failed))]
+    variance = max(map(prior.variance, failed))
+    noise += _SOFTNESS * variance
     means = (sign * mean for mean, _ in approx_moments(posterior, failed))
     indices = [
         index
@@ -44,20 +45,16 @@ def assumption(problem: Problem, posterior: Posterior, noise: Fraction, ledger: 
     if not indices or noise == 0:
         return None
     # A value above the prior mean would draw picks to the region.
-    floors = [sign * prior.mean(index) for index in indices] + [worst - (best - worst) / 4] * bool(values)
-    return Assumed(tuple(indices), sign * min(floors), noise)
-
-
-@np.errstate(all="ignore")
-def _scaled(points: Floats, rows: Sequence[int]) -> Floats:
-    """Those rows, in the units in which each column runs from 0 to 1."""
-    low = points.min(axis=0)
-    scaled: Floats = np.nan_to_num((points[rows] - low) / (points.max(axis=0) - low))
-    return scaled
+    floor = min(sign * prior.mean(index) for index in indices)
+    if worst == best:  # the data give no scale, so the prior does
+        y = min([floor, *values]) - approx_root(variance, 2)
+    else:
+        y = min(floor, worst - (best - worst) / 4)
+    return Assumed(tuple(indices), sign * y, noise)
 
 
 def _has_failed_neighbour(points: Floats, row: int, failures: int) -> bool:
-    """The first rows of `points` are the `failures`. Rounding keeps the ties of a grid."""
-    distances = np.square(points - points[row]).sum(axis=1).round(9)
+    """The first rows of `points` are the `failures`."""
+    distances = squared_distances(points, points[row])
     distances[row] = np.inf
     return bool((distances[failures:] < distances[:failures].min()).sum() < _NEIGHBOURS)

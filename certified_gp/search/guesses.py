@@ -3,58 +3,66 @@
 from collections.abc import Sequence
 from decimal import Context
 from fractions import Fraction
-from statistics import fmean
 
 import numpy as np
 
 from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
-from certified_gp.gp.prior.prior import Prior
 from certified_gp.gp.rungs.base import Bounds, FloatRung
 from certified_gp.gp.rungs.float64 import Float64Rung
 from certified_gp.gp.state import enclose
-from certified_gp.numbers.arithmetic.balls import ball, working_precision
-from certified_gp.numbers.exact.arrays import Indices, Mask
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.numbers.exact.scalars import brief, floor_log, nearest_float
 from certified_gp.records import Observation
 from certified_gp.search.problem.events import Prediction
 
 _SHARP = Fraction(1, 10**6)  # of the prior's standard deviation or variance
-_ALIKE = Fraction(95, 100)  # the prior correlation above which two picks tell much the same
+_ONE_SPOT = 0.05  # the distance, in units of each column's range, within which two picks tell much the same
 
 
 def stand_in(
-    posterior: Posterior,
-    noise_variance: Fraction,
-    trace: Sequence[Observation],
-    batch: Sequence[int],
-    minimize: bool,
+    posterior: Posterior, trace: Sequence[Observation], index: int, crowded: bool, minimize: bool
 ) -> Fraction:
-    """A cautious value for the last pick of `batch`, so that the next pick looks elsewhere.
+    """The posterior mean at a pick that waits, held down so that the next pick looks elsewhere.
 
-    The posterior mean alone would leave the pick's neighbours as promising as before. So the value is half a
-    standard deviation worse, and for a second pick at one spot it is no better than the mean of the trace.
-    It is rounded in the unit of the largest residual, so that the unit of y plays no part.
+    A value near the best would leave the pick's neighbours as promising as before. So it stays a tenth of the
+    trace's range short of the best and, for a `crowded` pick, is no better than the trace's mean. It is
+    rounded in the unit of the largest residual, so that the unit of y plays no part.
     """
-    prior, index, sign = posterior.prior, batch[-1], -1 if minimize else 1
+    prior, sign = posterior.prior, -1 if minimize else 1
     unit = max((abs(y - prior.mean(site)) for site, y in trace), default=0)
     if unit == 0:
         return prior.mean(index)
-    [(mean, variance)] = approx_moments(posterior, [index])
-    gain = sign * (mean - prior.mean(index)) / unit - _root((variance + noise_variance) / unit**2, 9) / 2
-    if _is_crowded(prior, index, batch[:-1]):
-        shares = [float(sign * (y - prior.mean(site)) / unit) for site, y in trace]
-        gain = min(gain, Fraction(fmean(shares)))
+    [(mean, _)] = approx_moments(posterior, [index])
+    values = [sign * y for _, y in trace]
+    best, origin = max(values), sign * prior.mean(index)
+    gain = (min(sign * mean, best - (best - min(values)) / 10) - origin) / unit
+    if crowded:
+        # Rounded one by one, since an exact sum of many ratios could grow very long.
+        gain = min(gain, sum(round((y - origin) / unit, 9) for y in values) / Fraction(len(values)))
     return prior.mean(index) + sign * unit * round(gain, 4)
 
 
-def _is_crowded(prior: Prior, index: int, others: Sequence[int]) -> bool:
-    if not others:
-        return False
-    with working_precision(64):
-        return any(
-            value > 0 and value * value > ball(_ALIKE**2 * prior.variance(index) * prior.variance(other))
-            for other, value in zip(others, prior.ball_block([index], others)[0], strict=True)
-        )
+def are_crowded(points: Floats, picks: Sequence[int]) -> list[bool]:
+    """Whether each pick is at one spot with an earlier one."""
+    scaled = in_unit_cube(points, picks)
+    return [
+        bool((squared_distances(scaled[:n], row) < round(_ONE_SPOT**2, 9)).any())
+        for n, row in enumerate(scaled)
+    ]
+
+
+@np.errstate(all="ignore")
+def in_unit_cube(points: Floats, rows: Sequence[int]) -> Floats:
+    """Those rows, in the units in which each column runs from 0 to 1."""
+    low = points.min(axis=0)
+    scaled: Floats = np.nan_to_num((points[list(rows)] - low) / (points.max(axis=0) - low))
+    return scaled
+
+
+def squared_distances(points: Floats, point: Floats) -> Floats:
+    """They are rounded, so that the ties of a grid are ties in any units."""
+    distances: Floats = np.square(points - point).sum(axis=1).round(9)
+    return distances
 
 
 def prediction(posterior: Posterior, noise_variance: Fraction, index: int) -> Prediction:
@@ -63,12 +71,12 @@ def prediction(posterior: Posterior, noise_variance: Fraction, index: int) -> Pr
     variance += noise_variance
     if variance == 0:
         return Prediction(Fraction(brief(mean, 17)), variance)
-    deviation = _root(variance, 2)
+    deviation = approx_root(variance, 2)
     place = Fraction(10) ** (floor_log(deviation, 10) - 1)
     return Prediction(round(mean / place) * place, deviation)
 
 
-def _root(value: Fraction, digits: int) -> Fraction:
+def approx_root(value: Fraction, digits: int) -> Fraction:
     return Fraction(Context(prec=digits).sqrt(Context(prec=digits + 7).divide(*value.as_integer_ratio())))
 
 

@@ -56,7 +56,7 @@ class Loop:
         )
         self.steps: list[Step] = []
         self.halt: Stop | None = None  # why no pick can follow the events so far
-        self._stand_ins: tuple[Posterior | None, dict[tuple[int, ...], Fraction]] = (None, {})
+        self._stand_ins: tuple[Posterior | None, dict[tuple[int, bool], Fraction]] = (None, {})
 
     @cached_property
     def _stretches(self) -> Stretches:
@@ -199,17 +199,15 @@ class Loop:
         return assumption(problem, observed, self._stretches.noise_variance, ledger)
 
     def _stand_ins_from(self, posterior: Posterior) -> list[Fraction]:
-        """Each depends on the picks that wait before it, so it is kept under the list that ends with it."""
+        """They are kept for the rest of the batch."""
         if self._stand_ins[0] is not posterior:
             self._stand_ins = posterior, {}
-        known, waiting, noise = self._stand_ins[1], tuple(self.ledger.waiting), self._stretches.noise_variance
-        batches = [waiting[: count + 1] for count in range(len(waiting))]
-        for batch in batches:
-            if batch not in known:
-                known[batch] = guesses.stand_in(
-                    posterior, noise, self.ledger.trace, batch, self.problem.minimize
-                )
-        return [known[batch] for batch in batches]
+        problem, known, waiting = self.problem, self._stand_ins[1], list(self.ledger.waiting)
+        crowded = guesses.are_crowded(problem.candidates.points.nearest, waiting) if waiting else []
+        picks = list(zip(waiting, crowded, strict=True))
+        for pick in set(picks) - known.keys():
+            known[pick] = guesses.stand_in(posterior, self.ledger.trace, *pick, problem.minimize)
+        return [known[pick] for pick in picks]
 
     @cached_property
     def _fitter(self) -> Fitter:

@@ -73,7 +73,8 @@ def test_the_units_and_the_direction_change_no_pick():
         lambda a, b: -4 * bowl(a / 1024, b / 1024),
     )
     assert [step.index for step in plain.steps] == [step.index for step in other.steps]
-    assert [-4 * event.y for event in assumptions(plain)] == [event.y for event in assumptions(other)] != []
+    # The first one comes before two values differ, so it is in the unit of the placeholder's variance.
+    assert [-4 * e.y for e in assumptions(plain)[1:]] == [e.y for e in assumptions(other)[1:]] != []
 
 
 def test_a_dropped_vial_beside_the_optimum_does_not_hide_it():
@@ -92,6 +93,13 @@ def test_one_failure_or_a_failed_replicate_is_no_region():
     assert [event.to_dict() for event in assumptions(search.so_far())] == [
         {"event": "assume", "indices": [6, 5], "y": "-0.5", "noise_variance": "0.02"}
     ]
+
+
+def test_a_first_pick_that_fails_is_not_followed_by_its_neighbour():
+    search = cgp.Search(grid())
+    assert search.ask().index == 0
+    search.tell(failed=True)
+    assert search.ask().index == 440
 
 
 def test_a_model_without_noise_survives_a_failing_region():
@@ -113,7 +121,7 @@ def test_a_stop_at_the_threshold_does_not_wait_for_the_failing_region():
     ("old", "new", "message"),
     [
         ('"indices": [5', '"indices": [4', "given up"),
-        ('"y": "0", "noise', '"y": "3", "noise', "better than one"),
+        ('"y": "-1", "noise', '"y": "3", "noise', "better than one"),
         ('"noise_variance": "0.02"', '"noise_variance": "0"', "not positive"),
     ],
 )
@@ -159,3 +167,18 @@ def test_a_batch_does_not_gather_at_one_spot():
     model = grid(side=51, initial=[(int(index), bowl(*points[index])) for index in known])
     batch = points[[pick.index for pick in cgp.Search(model).ask(8)]]
     assert (pdist(batch) < 0.05).sum() <= 1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_stand_ins_stay_short_of_the_best_and_a_crowded_one_is_the_mean(sign):
+    model = problem(candidates=["0", "0.5", "0.51", "0.52", "0.9", "1"], mean=str(9 * sign)).replace(
+        initial=[(0, 0), (5, 10 * sign)],
+        minimize=sign < 0,
+        kernel=cgp.kernels.RBF("0.2"),
+        selector=cgp.selectors.Replay([4, 1, 2, 3]),
+        horizon=6,
+    )
+    search = cgp.Search(model)
+    search.ask(4)
+    near_the_best, alone, crowded = (sign * float(y) for y in search.so_far().events[-1].assumed)
+    assert (near_the_best, alone, crowded) == pytest.approx((9, 9 - 8 * np.exp(-25 / 8) / 1.01, 5), abs=1e-3)

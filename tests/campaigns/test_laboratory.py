@@ -25,7 +25,7 @@ X = np.array([0, 0.1, 0.3, 0.45, 0.6, 0.8, 1])
 
 
 def plain_scores(model, history, ei, assumption=None):
-    """The means, scores and variances by the textbook's formulas, in floats."""
+    """The means and scores by the textbook's formulas, in floats."""
     length, variance, noise, mean = (float(Fraction(value)) for value in model)
     kernel = variance * np.exp(-(np.subtract.outer(X, X) ** 2) / 2 / length**2)
     data = [(index, y, noise) for index, y in history]
@@ -39,22 +39,15 @@ def plain_scores(model, history, ei, assumption=None):
     weights = np.linalg.solve(kernel[np.ix_(sites, sites)] + np.diag(noises), kernel[sites])
     mu, s = mean + (ys - mean) @ weights, np.sqrt(variance - (weights * kernel[sites]).sum(axis=0))
     gain = mu - max(ys[: len(history)], default=mean)
-    return mu, gain * norm.cdf(gain / s) + s * norm.pdf(gain / s) if ei else mu + 2 * s, s * s + noise
+    return mu, gain * norm.cdf(gain / s) + s * norm.pdf(gain / s) if ei else mu + 2 * s
 
 
 def cautious(model, trace, waiting, assumption):
-    """Half a standard deviation below the mean, and at most the trace's mean beside an earlier pick."""
-    (mu, _, variance), ys = (
-        plain_scores(model, trace, True, assumption),
-        [float(Fraction(y)) for _, y in trace],
-    )
+    """The mean, but a tenth of the range short of the best. No two candidates here are at one spot."""
+    ys = [float(Fraction(y)) for _, y in trace]
     if all(y == float(Fraction(model[3])) for y in ys):
         return [float(Fraction(model[3]))] * len(waiting)
-    alike = np.exp(-(np.subtract.outer(X, X) ** 2) / 2 / float(Fraction(model[0])) ** 2) > 0.95
-    return [
-        min(mu[i] - np.sqrt(variance[i]) / 2, np.mean(ys) if alike[i, waiting[:n]].any() else np.inf)
-        for n, i in enumerate(waiting)
-    ]
+    return np.minimum(plain_scores(model, trace, True, assumption)[0][waiting], max(ys) - np.ptp(ys) / 10)
 
 
 def assert_picks_are_best(events, ei, no_repeats):
