@@ -182,3 +182,15 @@ def test_stand_ins_stay_short_of_the_best_and_a_crowded_one_is_the_mean(sign):
     search.ask(4)
     near_the_best, alone, crowded = (sign * float(y) for y in search.so_far().events[-1].assumed)
     assert (near_the_best, alone, crowded) == pytest.approx((9, 9 - 8 * np.exp(-25 / 8) / 1.01, 5), abs=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("batch", [1, 5])
+@pytest.mark.parametrize("fails", [lambda *x: x[0] == 0, lambda *x: sum(x) % 2 == 0, lambda *x: True])
+@pytest.mark.parametrize("value", [lambda *x: 0, lambda *x: sum(x)])
+def test_the_ties_of_a_symmetric_design_with_failures_never_end_a_campaign(value, fails, batch):
+    model = grid(candidates=cgp.Candidates.grid(*[range(3)] * 3), horizon=8)
+    result = finished(model, fails, value, batch)
+    assert result.reason == ("horizon-reached" if result.trace else "no-eligible-candidate")
+    assert len(result.trace) == 8 or len(result.ledger().failed) == 27
+    assert cgp.check(result.certificate())
