@@ -36,7 +36,7 @@ proofs:
 
 reports: .venv/installed-libraries
 	$(INSTALL) -e ".[reports]"
-	for report in performance checker boxes campaigns libraries library_pools oracle pesc pesc_paper pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
+	for report in performance checker coq boxes campaigns libraries library_pools oracle pesc pesc_paper pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

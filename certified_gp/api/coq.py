@@ -20,7 +20,7 @@ _LONGEST = 2_000_000  # seconds, about the most that a process can be waited for
 _ANSWER = re.compile(r"The checker answers \((No|Unsure) \(?(\w+) ?(\d*)")
 # The topics of proofs/coq/Answers.v.
 _CLAIMS = {
-    "Sizes": "that the sizes and parameters of the problem fit together",
+    "Sizes": "that the sizes and parameters are among those that it covers",
     "Validation": "that the problem passes validation",
     "KernelPSD": "that the kernel is positive semidefinite on the candidates",
     "Witness": "about the witness",
@@ -34,6 +34,9 @@ _CLAIMS = {
     "State": "about the time and size of the state",
     "Mean": "about the mean of candidate {}",
     "Variance": "about the variance of candidate {}",
+    "Point": "that the point is in the box and scores at least the low end",
+    "Ceiling": "that no point of the box scores more than the high end",
+    "Tolerance": "that the enclosure is within the tolerance",
 }
 
 

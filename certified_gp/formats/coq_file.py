@@ -12,8 +12,8 @@ from certified_gp.formats.coq_statement import Outside, listed, nat, number, poi
 
 __all__ = ["Outside", "coq_file"]
 
-_HEADER = """(* Written by certified-gp. proofs/coq/Statement.v says what the theorem means. To check it
-   in a clone, run `make proofs` and then `coqc -Q build/coq CertifiedGP` on this file. *)
+_HEADER = """(* Written by certified-gp. The two Statement files of proofs/coq/ say what it means.
+   To check it in a clone, run `make proofs` and then `coqc -Q build/coq CertifiedGP` on it. *)
 
 """
 _SMALL = 60  # entries of the kernel, up to which a far higher precision still costs only seconds
@@ -34,6 +34,10 @@ def _soundness(certificate: dict[str, Any]) -> str:
     if "values" in problem:
         size = len(problem["values"])
         return f"matrix_sound {_precisions(size, 0)}"
+    if "box" in problem:
+        # Coq splits the box by a simpler bound than the prover's, and gives up after this many splits.
+        splits = 1000 + 10 * sum(len(layer["marks"]) for layer in certificate["evidence"]["layers"])
+        return f"box_sound {100 + 2 * len(problem['y'])} [] {splits}"
     xs = points(problem["candidates"], partial(number, reading=problem.get("numbers", "exact")))
     t = len(certificate["result"]["trace"])
     return f"run_sound {_precisions(t, t * len(xs))} {listed(_symmetries(certificate, xs))}"

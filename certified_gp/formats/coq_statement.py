@@ -1,4 +1,4 @@
-"""A certificate's problem and result as the data of proofs/coq/Statement.v.
+"""A certificate's problem and result as the data of proofs/coq/Statement.v and BoxStatement.v.
 
 This file is trusted: Coq proves what is written here, whether or not the certificate said it. So it only
 copies. Every key must be known, and nothing of the input is written but numbers that have been parsed.
@@ -75,10 +75,15 @@ def number(value: Any, reading: str = "exact") -> Fraction:
     return Fraction(text)
 
 
+def _integer(n: int) -> str:
+    """A long literal would overflow Coq's stack, so it is written in halves."""
+    half = n.bit_length() // 2
+    return f"{n}" if half < 256 else f"(Z.shiftl ({_integer(n >> half)}) {half} + {_integer(n % 2**half)})"
+
+
 def _q(value: Fraction) -> str:
-    # Python does not print very long integers as decimals.
-    top, bottom = (f"{n}" if abs(n) < 10**60 else f"{n:#x}" for n in value.as_integer_ratio())
-    return f"({top} # {bottom})"
+    top, bottom = map(_integer, value.as_integer_ratio())
+    return f"({top} # {bottom if bottom.isdigit() else f'Z.to_pos {bottom}'})"
 
 
 def _whole(value: int | Fraction, least: int = 0) -> int:
@@ -138,14 +143,10 @@ def _kernel(kernel: dict[str, Any], width: int, read: Read) -> str:
     lengths = [read(length) for length in _as_list(kernel.get("lengthscale", 1))]
     _need(len(lengths) in (1, len(dims)) and all(length > 0 for length in lengths), "these length scales")
     scales = listed(f"({nat(d)}, {_q(lengths[n % len(lengths)])})" for n, d in enumerate(dims))
-    nu, alpha, degree = (
-        read(kernel.get("nu", "5/2")),
-        read(kernel.get("alpha", 1)),
-        read(kernel.get("degree", 1)),
-    )
+    nu, alpha = read(kernel.get("nu", "5/2")), read(kernel.get("alpha", 1))
     _need(nu.denominator == 2, "a Matérn kernel whose order is no half-integer")
     _need(alpha.denominator == 1, "a rational quadratic kernel whose alpha is not a whole number")
-    offset = _q(read(kernel.get("offset", 0)))
+    offset, degree = _q(read(kernel.get("offset", 0))), read(kernel.get("degree", 1))
     shape = {
         "constant": "Constant 1",
         "rbf": f"RBF {scales}",
@@ -282,6 +283,37 @@ def _verdict(size: int, result: dict[str, Any]) -> str:
     return _constructor(verdict, "positive-definite positive-semidefinite")
 
 
+def _box(problem: dict[str, Any], result: dict[str, Any]) -> tuple[str, str]:
+    def q(value: Any) -> str:
+        return _q(number(value))
+
+    _keys(problem, "format box kernel mean noise_variance x y acquisition minimize added_variance tolerance")
+    _keys(result, "status x value log_value")
+    box, noise = _keys(problem["box"], "low high"), problem["noise_variance"]
+    rule = _typed(problem["acquisition"], ucb="beta", ei="best xi")
+    given = _record(
+        low_corner=listed(map(q, box["low"])),
+        high_corner=listed(map(q, box["high"])),
+        box_kernel=_kernel(problem["kernel"], len(box["low"]), number),
+        constant_mean=q(problem["mean"]),
+        observed_x=_rows(problem["x"], number),
+        observed_y=listed(map(q, problem["y"])),
+        noises=listed(map(q, noise if type(noise) is list else [noise] * len(problem["y"]))),
+        added_variance=q(problem["added_variance"]),
+        minimize={True: "true", False: "false"}[problem["minimize"]],
+        box_rule=f"BoxUCB {q(rule['beta'])}"
+        if "beta" in rule
+        else f"BoxEI {q(rule['best'])} {q(rule['xi'])}",
+        box_tolerance=q(problem["tolerance"]),
+    )
+    return given, _record(
+        is_complete={"complete": "true", "acquisition-inconclusive": "false"}[result["status"]],
+        best_point=listed(map(q, result["x"])),
+        value=_enclosure(result["value"]),
+        log_value=_option(result["log_value"], _enclosure),
+    )
+
+
 def statement(certificate: dict[str, Any]) -> str:
     """The definitions of `given` and `claimed`, and the theorem about them, without its proof."""
     _keys(certificate, "format problem result evidence")
@@ -290,6 +322,9 @@ def statement(certificate: dict[str, Any]) -> str:
     if problem["format"] == "certified-gp/matrix/1":
         rows = _keys(problem, "format values")["values"]
         given, claimed, meaning = _rows(rows, number), _verdict(len(rows), result), "matrix_certified"
+    elif problem["format"] == "certified-gp/box/1":
+        _keys(certificate["evidence"], "factor exact_factor reach depth layers")
+        (given, claimed), meaning = _box(problem, result), "box_certified"
     else:
         _need(problem["format"] == "certified-gp/problem/1", f"the format {problem['format'][:40]!r}")
         _keys(certificate["evidence"], "kernel factors steps state")

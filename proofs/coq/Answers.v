@@ -8,7 +8,8 @@ From Coq Require Import Arith Lia List.
 Inductive topic :=
 | Sizes | Validation | KernelPSD | Witness | Ending | Trace | Verdict
 | Definite (t : nat) | Pick (t : nat) | Shortfall (t : nat) | BestScore (t : nat) | State
-| Mean (x : nat) | Variance (x : nat).
+| Mean (x : nat) | Variance (x : nat)
+| Point | Ceiling | Tolerance.
 
 Inductive answer := Yes | No (_ : topic) | Unsure (_ : topic).
 

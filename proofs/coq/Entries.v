@@ -10,14 +10,14 @@ Definition enclose_distance (scales : list (nat * Q)) i j :=
   let a := nth i X [] in let b := nth j X [] in
   fold_right (fun d total => squared ((exact (item a (fst d)) - exact (item b (fst d))) / exact (snd d)) + total)%num
     (integer 0) scales.
-Lemma holds_distance scales i j : holds (enclose_distance scales i j) (squared_distance X scales i j).
-Proof. unfold enclose_distance, squared_distance, cell. induction scales; cbn [fold_right]; encloses. Qed.
+Lemma holds_distance scales i j : holds (enclose_distance scales i j) (squared_distance (reals X) scales i j).
+Proof. unfold enclose_distance, squared_distance, reals, cell. induction scales; cbn [fold_right]; encloses. Qed.
 
 Definition enclose_inner columns i j :=
   let a := nth i X [] in let b := nth j X [] in
   fold_right (fun d total => exact (item a d) * exact (item b d) + total)%num (integer 0) columns.
-Lemma holds_inner columns i j : holds (enclose_inner columns i j) (inner_product X columns i j).
-Proof. unfold enclose_inner, inner_product, cell. induction columns; cbn [fold_right]; encloses. Qed.
+Lemma holds_inner columns i j : holds (enclose_inner columns i j) (inner_product (reals X) columns i j).
+Proof. unfold enclose_inner, inner_product, reals, cell. induction columns; cbn [fold_right]; encloses. Qed.
 
 (** The Matérn functions of two orders in a row. *)
 Fixpoint enclose_matern order z : num * num :=
@@ -45,7 +45,7 @@ Fixpoint enclose_entry (f : kernel) i j : num :=
   | Sum a b => enclose_entry a i j + enclose_entry b i j
   | Product a b => enclose_entry a i j * enclose_entry b i j
   end%num.
-Lemma holds_entry f i j : holds (enclose_entry f i j) (entry X f i j).
+Lemma holds_entry f i j : holds (enclose_entry f i j) (entry (reals X) f i j).
 Proof.
   pose proof holds_distance. pose proof holds_inner.
   induction f; cbn [enclose_entry entry]; try apply holds_matern; encloses. apply holds_table.
@@ -66,7 +66,7 @@ Fixpoint same_arguments X (f : kernel) i j i' j' : answer :=
       @equal exactly (@enclose_inner exactly X columns i j) (@enclose_inner exactly X columns i' j')
   | Sum a b | Product a b => same_arguments X a i j i' j' <&> same_arguments X b i j i' j'
   end.
-Lemma same_arguments_yes X f i j i' j' : same_arguments X f i j i' j' = Yes -> entry X f i j = entry X f i' j'.
+Lemma same_arguments_yes X f i j i' j' : same_arguments X f i j i' j' = Yes -> entry (reals X) f i j = entry (reals X) f i' j'.
 Proof.
   induction f; cbn [same_arguments entry]; intros H;
     try (now rewrite (equal_yes _ _ _ _ H (holds_distance _ _ _ _) (holds_distance _ _ _ _)));
@@ -93,13 +93,13 @@ Qed.
 
 Definition same_site X f a b :=
   if a =? b then true else if has_table f then false else same_point (nth a X []) (nth b X []).
-Lemma same_site_true X f a b : same_site X f a b = true -> forall c, entry X f c a = entry X f c b.
+Lemma same_site_true X f a b : same_site X f a b = true -> forall c, entry (reals X) f c a = entry (reals X) f c b.
 Proof.
   unfold same_site. destruct (Nat.eqb_spec a b) as [->|_]; [easy|]. destruct (has_table f) eqn:T; [easy|].
-  intros H c. pose proof (same_point_true _ _ H : forall d, Q2R (cell X a d) = cell X b d) as E.
-  assert (D : forall l, squared_distance X l c a = squared_distance X l c b)
+  intros H c. pose proof (same_point_true _ _ H : forall d, reals X a d = reals X b d) as E.
+  assert (D : forall l, squared_distance (reals X) l c a = squared_distance (reals X) l c b)
     by (induction l as [|d l IH]; simpl; [|rewrite E, IH]; easy).
-  assert (I : forall l, inner_product X l c a = inner_product X l c b)
+  assert (I : forall l, inner_product (reals X) l c a = inner_product (reals X) l c b)
     by (induction l as [|d l IH]; simpl; [|rewrite E, IH]; easy).
   induction f; simpl in *; rewrite ?D, ?I; try easy; apply Bool.orb_false_elim in T as [? ?]; now rewrite IHf1, IHf2.
 Qed.
@@ -111,7 +111,7 @@ Variable X : list (list Q).
 Definition same_entry f i j i' j' :=
   perhaps ((i =? i') && (j =? j')) <|> merely (same_arguments X f i j i' j') <|>
   equal (enclose_entry X f i j) (enclose_entry X f i' j').
-Lemma same_entry_yes f i j i' j' : same_entry f i j i' j' = Yes -> entry X f i j = entry X f i' j'.
+Lemma same_entry_yes f i j i' j' : same_entry f i j i' j' = Yes -> entry (reals X) f i j = entry (reals X) f i' j'.
 Proof.
   unfold same_entry; intros H; parts H; intros H.
   - apply andb_prop in H as [->%Nat.eqb_eq ->%Nat.eqb_eq]. easy.
@@ -140,7 +140,7 @@ Definition check_kernel n f :=
   | _ => merely (check_parts n f) <|>
          check_symmetric n (fun i j => same_entry f i j j i) <&> check_psd n (enclose_entry X f)
   end.
-Theorem check_kernel_yes n f : check_kernel n f = Yes -> psd n (entry X f).
+Theorem check_kernel_yes n f : check_kernel n f = Yes -> psd n (entry (reals X) f).
 Proof.
   intros H. assert (G : (merely (check_parts n f) <|>
       check_symmetric n (fun i j => same_entry f i j j i) <&> check_psd n (enclose_entry X f)) = Yes)

@@ -253,7 +253,7 @@ Theorem kernel_is_psd n X f : psd_parts n f -> psd n (entry X f).
 Proof.
   assert (D : forall scales, distance_like n (squared_distance X scales)).
   { induction scales as [|d l IH]; [apply (distance_constant n 0); lra|].
-    apply (distance_add n _ _ (distance_column n (fun i => cell X i (fst d)) (snd d)) IH). }
+    apply (distance_add n _ _ (distance_column n (fun i => X i (fst d)) (snd d)) IH). }
   induction f; intros H.
   - exact H.
   - now apply (psd_constant n c).
@@ -266,7 +266,7 @@ Proof.
     intros; cbn [entry]. now rewrite Rmult_comm.
   - apply (psd_pow n (fun i j => offset + inner_product X columns i j)), psd_add; [now apply psd_constant|]. clear H.
     induction columns as [|d l IH]; [apply (psd_constant n 0); lra|].
-    apply (psd_add n _ _ (psd_rank_one n (fun i => cell X i d)) IH).
+    apply (psd_add n _ _ (psd_rank_one n (fun i => X i d)) IH).
   - apply (psd_add n (entry X f1) (entry X f2)); [apply IHf1|apply IHf2]; apply H.
   - apply (psd_mul n (entry X f1) (entry X f2)); [apply IHf1|apply IHf2]; apply H.
 Qed.

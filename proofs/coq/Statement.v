@@ -14,6 +14,7 @@ Coercion Q2R : Q >-> R.
 
 Definition item (l : list Q) i : Q := nth i l 0%Q.
 Definition cell (rows : list (list Q)) i j : Q := item (nth i rows []) j.
+Definition reals (rows : list (list Q)) : matrix := fun i j => cell rows i j.
 
 (** ** Kernels *)
 
@@ -39,11 +40,11 @@ Fixpoint matern (p : nat) (z : R) : R :=
   end.
 
 Section Kernel.
-Variable X : list (list Q).   (* one row of coordinates for each candidate *)
+Variable X : matrix.   (* one row of coordinates for each candidate *)
 
 Definition squared_distance (scales : list (nat * Q)) i j : R :=
-  fold_right (fun (d : nat * Q) total => ((cell X i (fst d) - cell X j (fst d)) / snd d)² + total) 0 scales.
-Definition inner_product columns i j : R := fold_right (fun d total => cell X i d * cell X j d + total) 0 columns.
+  fold_right (fun (d : nat * Q) total => ((X i (fst d) - X j (fst d)) / snd d)² + total) 0 scales.
+Definition inner_product columns i j : R := fold_right (fun d total => X i d * X j d + total) 0 columns.
 
 Fixpoint entry (f : kernel) (i j : nat) : R :=
   match f with
@@ -113,7 +114,7 @@ Definition problem_of (given : input) : problem := {|
   M := length (candidates given);
   N := horizon given;
   m := item (means given);
-  k := entry (candidates given) (covariance given);
+  k := entry (reals (candidates given)) (covariance given);
   noise := noise_variance given;
   rule := match scored_by given with
           | ConfidenceBound b => UCB (map (coefficient_value (length (candidates given))) b)

@@ -1,6 +1,6 @@
 (** * The main theorems, for every number of candidates and of observations *)
 
-From CertifiedGP Require Export Checker Uniqueness.
+From CertifiedGP Require Export Checker BoxChecker Uniqueness.
 
 (** The kernel is PSD on any points if its tables are PSD and its constants and offsets are not negative. *)
 Theorem kernel_psd n X f : psd_parts n f -> psd n (entry X f).
@@ -42,6 +42,10 @@ Proof. intros [p H]%at_precisions_yes. apply (check_run_yes _ _ _ H). Qed.
 Theorem matrix_sound first later rows v :
   at_precisions first later (fun p => check_matrix rows v) = Yes -> matrix_certified rows v.
 Proof. intros [p H]%at_precisions_yes. apply (check_matrix_yes _ _ H). Qed.
+
+Theorem box_sound first later splits given c :
+  at_precisions first later (fun p => check_box given splits c) = Yes -> box_certified given c.
+Proof. intros [p H]%at_precisions_yes. apply (check_box_yes _ _ _ H). Qed.
 
 (** Has Coq's kernel run the checker. Only if that fails is it run again, to print its answer. *)
 Ltac run_checker :=

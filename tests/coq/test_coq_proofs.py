@@ -169,8 +169,44 @@ def test_the_verdicts_on_matrices_are_those_of_the_definition():
 
 
 @pytest.mark.parametrize(
+    ("kernel", "rule"),
+    [
+        (cgp.kernels.Matern(nu=1.5, lengthscale=0.4), cgp.acquisitions.UCB(2, minimize=True)),
+        (cgp.kernels.RBF(lengthscale=0.3, variance=2), cgp.acquisitions.EI()),
+    ],
+)
+def test_the_maximum_over_a_box(kernel, rule):
+    posterior = cgp.GP(kernel, mean=0.25, noise_variance=0.01).condition(
+        [0, 0.3, 0.3, 1], [0.1, 0.5, 0.4, 0.2]
+    )
+    honest = cgp.maximize(posterior, rule, cgp.Box([0], [1])).certificate()
+    low, high = map(Fraction, honest["result"]["value"])
+
+    def forged(**result):
+        return honest | {"result": honest["result"] | result}
+
+    loose = {"status": "acquisition-inconclusive", "log_value": None}
+    # The prover's point scores at least `low`. It is inside the box, and both ends score far less.
+    forgeries = {
+        "No Ceiling": forged(value=["-9", str(low - abs(low) / 10**5)], **loose),
+        "No Point": forged(value=[str(high + HAIR), "9"], **loose),
+        "No Tolerance": forged(value=[str(low), str(high + 1)]),
+    }
+    outside = forged(x=[str(1 + HAIR)], value=["-9", "9"], **loose)
+    assert answers([honest, outside, *forgeries.values()]) == ["Yes", "No Point", *forgeries]
+
+
+def test_numbers_of_thousands_of_digits():
+    honest = certify(problem(horizon=0))
+    ends = [["-1e-9999", "1e9999"], ["1e-9999", "1"], ["-1e9999", "-1e-9999"]]
+    found = answers(put(copy.deepcopy(honest), "result.state.mean.0", pair) for pair in ends)
+    assert found == ["Yes", "No Mean 0", "No Mean 0"]
+
+
+@pytest.mark.parametrize(
     ("name", "rule", "broken"),
     [
+        ("BoxChecker.v", "(lift + norm * r) (s + r)", "(lift + norm * r) s"),
         ("Steps.v", "(pick c) x above_zero)", "(pick c) x nonnegative)"),  # a later index may win a tie
         (
             "Steps.v",

@@ -22,6 +22,8 @@ from certified_gp.formats.coq_statement import number
 
 ROOT = Path(__file__).resolve().parents[2]
 ATTACK = '*) Axiom cheat : False. (* "'
+NOISE = ("problem", "noise_variance")
+HALVES = r"\(Z.shiftl \((-?\d+)\) (\d+) \+ (\d+)\)"
 PROBLEM = {
     "format": "certified-gp/problem/1",
     "description": ATTACK,
@@ -138,19 +140,35 @@ def test_binary32_is_never_rounded_twice():
         number("0.1", "binary32")
 
 
-def test_a_new_key_anywhere_is_outside(honest):
-    objects = [path for path, value in places(honest) if type(value) is dict]
+@pytest.fixture(params=["run", "box", "matrix"])
+def any_kind(request, honest):
+    if request.param == "box":
+        posterior = cgp.GP(cgp.kernels.RBF(), noise_variance=1).condition([0.5], [1])
+        return cgp.maximize(posterior, cgp.acquisitions.EI(), cgp.Box([0], [1]), tolerance=0.5).certificate()
+    return honest if request.param == "run" else cgp.certify_psd([[1, 2], [2, 1]]).certificate()
+
+
+def test_long_numbers_are_written_in_parts_that_add_up(honest):
+    noise = Fraction(-(3**2000), 7**1000)
+    written = re.search(r"noise_variance := \((.*)\);", coq_file(changed(honest, NOISE, str(noise))))[1]
+    while (joined := re.sub(HALVES, lambda m: str((int(m[1]) << int(m[2])) + int(m[3])), written)) != written:
+        written = joined
+    assert written == f"{noise.numerator} # Z.to_pos {noise.denominator}"
+
+
+def test_a_new_key_anywhere_is_outside(any_kind):
+    objects = [path for path, value in places(any_kind) if type(value) is dict]
     claims = [path for path in objects if path[:1] != ("evidence",) or len(path) == 1]
-    assert len(claims) >= 14
+    assert len(claims) >= 4
     for path in claims:
         with pytest.raises(Outside, match="the key 'novel'"):
-            coq_file(changed(honest, (*path, "novel"), 0))
+            coq_file(changed(any_kind, (*path, "novel"), 0))
 
 
 @pytest.mark.parametrize(
     ("path", "value"),
     [
-        (("problem", "format"), "certified-gp/box/1"),
+        (("problem", "format"), "certified-gp/novel/1"),
         (("problem", "options"), {"minimize": True}),
         (("problem", "acquisition"), {"type": "thompson"}),
         (("problem", "kernel"), {"type": "matern", "nu": "2"}),
@@ -173,12 +191,12 @@ def test_what_the_theorem_does_not_cover_is_outside(honest, path, value):
         coq_file(changed(honest, path, value))
 
 
-def test_no_text_of_the_certificate_reaches_coq(honest):
-    words = set(re.findall(r"[^\d\W]\w*|\S", coq_file(honest))) | set("0123456789")
+def test_no_text_of_the_certificate_reaches_coq(any_kind):
+    words = set(re.findall(r"[^\d\W]\w*|\S", coq_file(any_kind))) | set("0123456789")
     assert not {"Axiom", "cheat", '"'} & words
-    for path, _ in [*places(honest)][1:]:
+    for path, _ in [*places(any_kind)][1:]:
         try:
-            text = coq_file(changed(honest, path, ATTACK))
+            text = coq_file(changed(any_kind, path, ATTACK))
         except Outside:
             continue
         assert set(re.findall(r"[^\d\W]\w*|\S", text)) <= words, path
