@@ -10,8 +10,10 @@ from fractions import Fraction
 from functools import cache, partial
 from itertools import pairwise
 from math import inf, nextafter
+from operator import mul
 from typing import Any
 
+from .formal import exact_sum
 from .limits import Malformed, size, spend_dividing
 from .reading import fields, index, items, quote, rational, table, typed
 
@@ -112,7 +114,7 @@ def _stepped(first: Fraction, step: Fraction, position: int) -> Fraction:
 
 class Box:
     def __init__(self, value: Any) -> None:
-        fields(value, "box", "low high", "steps values categorical")
+        fields(value, "box", "low high", "steps values categorical inequalities equalities excluded")
         self.low, self.high = (items(value[name], f"box.{name}", rational) for name in ("low", "high"))
         self.width = len(self.low)
         if not 0 < self.width == len(self.high) <= 10**4:
@@ -134,6 +136,21 @@ class Box:
         self.axes: list[Axis] = sorted([*single, *one_hot], key=lambda axis: axis.columns[0])
         columns = [column for axis in self.axes for column in axis.columns]
         self._order = sorted(range(self.width), key=columns.__getitem__)
+        self.inequalities, self.equalities = (
+            items(value.get(key, []), f"box.{key}", self._row) for key in ("inequalities", "equalities")
+        )
+        self.excluded = {*map(tuple, items(value.get("excluded", []), "box.excluded", self._vector))}
+
+    def _vector(self, value: Any, where: str) -> list[Fraction]:
+        if len(found := items(value, where, rational)) != self.width:
+            raise Malformed(f"{where} needs one number for each column of the box")
+        return found
+
+    def _row(self, value: Any, where: str) -> tuple[list[Fraction], Fraction]:
+        """(a, b), for a · x <= b or a · x = b."""
+        if len(typed(value, list, where)) != 2:
+            raise Malformed(f"{where}: a constraint is a list of coefficients and then a bound")
+        return self._vector(value[0], where), rational(value[1], where)
 
     def _single(self, column: int) -> Axis:
         low, high, values = self.low[column], self.high[column], self.values.get(column)
@@ -149,12 +166,19 @@ class Box:
         return Ordered(column, (high - low) // step + 1, partial(_stepped, low, step))
 
     def holds(self, point: list[Fraction]) -> bool:
-        return len(point) == self.width and all(
-            axis.holds([point[c] for c in axis.columns]) for axis in self.axes
+        """Whether the point is in the box, meets its constraints, and is not excluded."""
+        return (
+            len(point) == self.width
+            and all(axis.holds([point[c] for c in axis.columns]) for axis in self.axes)
+            and all(exact_sum(map(mul, a, point)) <= b for a, b in self.inequalities)
+            and all(exact_sum(map(mul, a, point)) == b for a, b in self.equalities)
+            and tuple(point) not in self.excluded
         )
 
     def first_cell(self, read: set[int]) -> Cell:
-        """A single column that the kernel does not read is held at its low end."""
+        """A single column that is not `read`, and has no say in what is allowed, is held at its low end."""
+        read = read | {c for a, _ in self.inequalities + self.equalities for c in range(self.width) if a[c]}
+        read = {*range(self.width)} if self.excluded else read
         return tuple(
             axis.whole if isinstance(axis, OneHot) or axis.columns[0] in read else axis.whole[:1]
             for axis in self.axes
@@ -167,4 +191,5 @@ class Box:
         return [values[n] for n in self._order]
 
     def by_value(self) -> list[Any]:
-        return [self.low, self.high, self.steps, self.values, self.groups]
+        constraints = [self.inequalities, self.equalities, self.excluded]
+        return [self.low, self.high, self.steps, self.values, self.groups, *constraints]

@@ -1,6 +1,6 @@
 """One output of a model over a box: its posterior, its norm and its remainders (proofs/boxes.md)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .box_cells import Box
 from .box_clearance import Clearance
 from .box_features import NOTHING, Features, Remainder
-from .box_tree import Codes, Grid
+from .box_grid import Codes, Grid
 from .candidates import Repeated, point_key
 from .certificate import Factor
 from .formal import ZERO
@@ -21,7 +21,11 @@ Point = list[Fraction]
 
 
 class Data(NamedTuple):
-    """The kernel reads a · x + b for a column x of the box, where (a, b) is `maps[column]`, or else x."""
+    """The kernel reads a · x + b for a column x of the box, where (a, b) is `maps[column]`, or else x.
+
+    An *anchor* is a fixed point, with a jitter, whose covariances with the vertices a score needs. The
+    factors then have a further row for each, as for an observation with the jitter as its noise.
+    """
 
     kernel: Kernel
     x: list[Point]  # as the kernel reads them
@@ -30,6 +34,7 @@ class Data(NamedTuple):
     mean: Fraction
     added: Fraction
     maps: dict[int, tuple[Fraction, Fraction]]
+    anchors: Sequence[tuple[Point, Fraction]] = ()
 
     def read(self, column: int, value: Fraction) -> Fraction:
         return value * self.maps[column][0] + self.maps[column][1] if column in self.maps else value
@@ -42,25 +47,35 @@ class Output:
     """
 
     def __init__(self, data: Data, factors: list[Factor], depth: int | None, box: Box) -> None:
-        self.data, self.count, self._factors, self._depth = data, len(data.x), factors, depth
-        sized = self.count == len(data.y) == len(data.noises) and all(len(x) == box.width for x in data.x)
+        self.data, self.count, self._factors, self._depth = (
+            data,
+            len(data.x) + len(data.anchors),
+            factors,
+            depth,
+        )
+        self._fixed = data.x + [x for x, _ in data.anchors]
+        self._noises = data.noises + [jitter for _, jitter in data.anchors]
+        sized = len(data.x) == len(data.y) == len(data.noises) and all(
+            len(x) == box.width for x in self._fixed
+        )
         require(sized, "B1", "the sizes of x, y, noise_variance and the box do not agree")
-        require(min([*data.noises, data.added]) >= 0, "B1", "a variance is negative")
+        require(min([*self._noises, data.added]) >= 0, "B1", "a variance is negative")
         for leaf in data.kernel.leaves():
             valid = is_valid_by_theorem(leaf, box.width)
             require(valid, "B1", f"lemma K1 does not cover this {leaf.type} kernel")
         self.features = Features(data.kernel, box.width)
         self._proofs: Proofs = {}
-        self._first = {point_key(x): j for j, x in reversed(list(enumerate(data.x)))}
+        self._first = {point_key(x): j for j, x in reversed(list(enumerate(self._fixed)))}
         corner = [max(abs(a), abs(b)) for a, b in zip(*self.read([box.low, box.high]), strict=True)]
         self.posterior = self.at([corner])
         self.variance = self.posterior.history.diagonal(self.count)
-        rounded = [view for view, _ in self.posterior.views() if isinstance(view, RoundedView)]
-        self.view = rounded[-1] if rounded else None
+        rounded = [(view, n) for view, n in self.posterior.views() if isinstance(view, RoundedView)]
+        self.view = rounded[-1][0] if rounded else None
+        self._rows = rounded[-1][1] if rounded else 0
         self.fit = self.norm = NOTHING
         if self.view:
-            residuals = self.view.residuals(len(self.view.rows))
-            self.fit = self.view.factor.inner(residuals, residuals, len(self.view.rows))
+            residuals = self.view.residuals(self._rows)
+            self.fit = self.view.factor.inner(residuals, residuals, self._rows)
             self.norm = self._norm(self.view) if depth is None else self.fit.sqrt()
 
     def read(self, points: list[Point]) -> list[Point]:
@@ -68,23 +83,24 @@ class Output:
         spend(40 * len(points) * len(self.data.maps))
         return [[*map(self.data.read, range(len(x)), x)] for x in points] if self.data.maps else points
 
-    def at(self, points: list[Point]) -> Posterior:
-        """For points as the kernel reads them. Their indices start at `count`, after the observed ones."""
-        data, rows = self.data, self.data.x + points
+    def at(self, points: list[Point], with_anchors: bool = False) -> Posterior:
+        """For points as the kernel reads them. They are numbered from `count`, after sites and anchors."""
+        data, rows = self.data, self._fixed + points
         # A point that repeats an observed one is the same site, so lemma P4 may give its moments exactly.
         site: Callable[[int], int] = cache(lambda j: self._first.get(point_key(rows[j]), int(j)))
         pool = Pool(data.kernel, rows, Repeated(ZERO, len(rows)), Repeated(data.added, len(rows)), site)
-        pairs = enumerate(zip(data.y, data.noises, strict=True))
-        history = History(pool, [Observation(j, y - data.mean, noise) for j, (y, noise) in pairs])
-        views = Views(history, self._factors, self._proofs)
-        return Posterior(views, self.count, [*range(len(self._factors))], None)
+        residuals = [y - data.mean for y in data.y] + [ZERO] * len(data.anchors)
+        history = History(pool, [*map(Observation, range(self.count), residuals, self._noises)])
+        t = self.count if with_anchors else len(data.x)
+        listed = [*range(len(self._factors))] if t or not data.anchors else []
+        return Posterior(Views(history, self._factors, self._proofs), t, listed, None)
 
     def _norm(self, view: RoundedView) -> Interval:
         """Lemma X5."""
         square = self.fit
-        for site, residual, noise in view.rows:
+        for site, residual, noise in view.rows[: self._rows]:
             if noise:
-                misfit = abs(Interval.of(residual, view.bits) - view.estimate(site, len(view.rows)).shift)
+                misfit = abs(Interval.of(residual, view.bits) - view.estimate(site, self._rows).shift)
                 square -= (misfit * misfit).times(1 / noise)
         return square.upper().sqrt()
 
@@ -94,7 +110,7 @@ class Output:
         self.features.require_mixture()
         if self.view is None:
             raise Rejected("B4", "a reach or a depth needs observations")
-        factor, count = self.view.factor, len(self.view.rows)
+        factor, count = self.view.factor, self._rows
         spend(count * count * 20)
         columns = map(self.view.unit_vector, range(count))
         return sum((factor.inner(column, column, count) for column in columns), NOTHING).times(count).sqrt()

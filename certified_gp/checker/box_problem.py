@@ -1,6 +1,7 @@
 """The problem of a box certificate, and its result and evidence. Nothing here judges a claim."""
 
 from fractions import Fraction
+from string import digits
 from typing import Any, NamedTuple
 
 from . import limits
@@ -13,7 +14,7 @@ from .reading import choice, enclosure, fields, index, items, nullable, rational
 
 FORMAT = "certified-gp/box/1"
 PARAMETERS = {"ucb": "beta", "ei": "best xi", "pi": "best xi"}
-OPEN, BY_VERTICES, BY_FLOOR, FAR = "svpf"
+OPEN, BY_VERTICES, BY_FLOOR, FAR, OUTSIDE = "svpfo"
 
 
 class BoxProblem:
@@ -65,20 +66,31 @@ class BoxResult:
 class Layer(NamedTuple):
     marks: str
     split: int | None
+    tilts: str  # empty, or a digit for each cell
 
 
-def _layer(value: Any, where: str) -> Layer:
-    marks = typed(fields(value, where, "marks split")["marks"], str, "marks")
-    if len(marks) > limits.CANDIDATES or marks.strip(OPEN + BY_VERTICES + BY_FLOOR + FAR):
-        raise Malformed(f"a layer has at most {limits.CANDIDATES} marks, each of them s, v, p or f")
-    # One letter stands for several vertices.
-    limits.earn(16 * len(marks))
-    return Layer(marks, nullable(index)(value["split"], "split"))
+def read_layers(value: Any, closing: str) -> list[Layer]:
+    """`closing` has the marks of the score's own ways to close a cell."""
+    letters = OPEN + closing + FAR + OUTSIDE
+
+    def layer(value: Any, where: str) -> Layer:
+        marks = typed(fields(value, where, "marks split", "tilts")["marks"], str, "marks")
+        if len(marks) > limits.CANDIDATES or marks.strip(letters):
+            allowed = f"{', '.join(letters[:-1])} or {letters[-1]}"
+            raise Malformed(f"a layer has at most {limits.CANDIDATES} marks, each of them {allowed}")
+        tilts = typed(value.get("tilts", ""), str, "tilts")
+        if len(tilts) not in (0, len(marks)) or tilts.strip(digits):
+            raise Malformed("the tilts of a layer are one digit for each of its marks")
+        # One letter stands for several vertices.
+        limits.earn(16 * len(marks))
+        return Layer(marks, nullable(index)(value["split"], "split"), tilts)
+
+    return items(value, "layers", layer)
 
 
 class BoxEvidence:
     def __init__(self, value: Any, width: int) -> None:
-        fields(value, "evidence", "factor reach depth layers", "exact_factor")
+        fields(value, "evidence", "factor reach depth layers", "exact_factor multipliers")
         factor = nullable(read_factor)(value["factor"], "factor")
         if factor and factor.precision is None:
             raise Malformed("the factor of a box certificate needs a precision")
@@ -89,4 +101,5 @@ class BoxEvidence:
         self.depth = nullable(index)(value["depth"], "depth")
         if self.depth is not None and not 1 <= self.depth <= 10**4:
             raise Malformed("depth must be null, or between 1 and 10,000")
-        self.layers = items(value["layers"], "layers", _layer)
+        self.layers = read_layers(value["layers"], BY_VERTICES + BY_FLOOR)
+        self.multipliers = table(value.get("multipliers", []), "multipliers", rational)

@@ -31,7 +31,7 @@ class BoxCertificate:
         plan: Plan = [
             ({"B1": "the model is valid, and has a posterior on the whole box"}, self.rule_b1_model),
             ({"B2": "the point is in the box, and scores at least the low end"}, self.rule_b2_point),
-            ({"B3": "the cells cover the box"}, self.rule_b3_cover),
+            ({"B3": "the cells cover the allowed points of the box"}, self.rule_b3_cover),
             (
                 {"B4": "no point of the box scores more than the high end"},
                 partial(self.rule_b4_ceiling, sieve),
@@ -65,7 +65,7 @@ class BoxCertificate:
     def rule_b2_point(self) -> None:
         allowed = self.acquisition.never_negative or not self.result.log_value
         require(allowed, "B2", "only EI and PI have a logarithm")
-        require(self.problem.box.holds(self.result.x), "B2", "the point is not in the box")
+        require(self.problem.box.holds(self.result.x), "B2", "the point is not in the box, or is not allowed")
         output = self.output
         estimates, floors = output.at(output.read([self.result.x])).estimates(output.count), self._limits(0)
         shown = any(
@@ -75,11 +75,13 @@ class BoxCertificate:
         require(shown, "B2", "the point is not shown to score as much as the low end")
 
     def rule_b3_cover(self) -> None:
-        self.tree = Tree(self.problem.box, self.output.features.read, self.evidence.layers)
+        self.tree = Tree(
+            self.problem.box, self.output.features.read, self.evidence.layers, self.evidence.multipliers
+        )
 
     def rule_b4_ceiling(self, sieve: Sieve) -> None:
         output, tree = self.output, self.tree
-        ceiling = Ceiling(self.acquisition, self._limits(1), output, tree.grid)
+        ceiling = Ceiling(self.acquisition, self._limits(1), output, tree)
         total = Interval.of(ceiling.total, BITS)
         if not self.evidence.layers:
             lift = output.norm * Interval.of(output.variance, BITS).sqrt()

@@ -1,123 +1,83 @@
-"""The layers of a box certificate, replayed: which cells they close, and which vertices those have.
-
-There may be millions of each, so intervals and positions are numbered on each axis. A list of cells is one
-array of numbers for each axis, and a vertex is one integer, its *code*.
-"""
+"""The layers of a box certificate, replayed: which cells they close, and which vertices those have."""
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, MutableSequence, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
 from fractions import Fraction
-from functools import cache, partial
-from itertools import accumulate, compress, repeat
-from operator import add, mul, or_
-from typing import Any, NamedTuple
+from functools import cache
+from itertools import chain, compress, repeat
+from operator import add, or_
+from typing import NamedTuple
 
-from .box_cells import Axis, Box, Ends, OneHot
-from .box_problem import FAR, OPEN, Layer
+from .box_cells import Box, OneHot
+from .box_grid import Cells, Codes, Grid, Ruler
+from .box_problem import FAR, OPEN, OUTSIDE, Layer
+from .box_trend import Constraints, Trend, penalty
 from .limits import hold, require, size, spend, spend_dividing
 
-Cells = list[Sequence[int]]  # for each axis, the number of each cell's interval
-Codes = Sequence[int]
 SET_ITEMS = 3  # a member of a set takes about as much memory as this many items
 
 
-class Ruler:
-    """The intervals that the tree has made on one axis, and the positions at their ends."""
-
-    def __init__(self, axis: Axis, whole: Ends) -> None:
-        self.axis, self.intervals, self.positions = axis, list[Ends](), list[Any]()
-        self.lows, self.highs = list[int](), list[int]()  # each interval's ends, as numbers of positions
-        self._position = cache(partial(_append, self.positions))
-        self._interval = cache(self._new_interval)
-        self._interval(whole)
-
-    def _new_interval(self, ends: Ends) -> int:
-        hold(20)
-        self.lows.append(self._position(ends[0]))
-        self.highs.append(self._position(ends[-1]))
-        return _append(self.intervals, ends)
-
-    def halves(self, numbers: Sequence[int]) -> tuple[list[int], list[int | None]]:
-        """Of each of these intervals. Only an upper half can be empty, and then it is None."""
-        lower, upper = {}, {}
-        for n in set(numbers):
-            spend(100)
-            first, second = self.axis.halves(self.intervals[n])
-            lower[n], upper[n] = self._interval(first), self._interval(second) if second else None
-        return [*map(lower.__getitem__, numbers)], [*map(upper.__getitem__, numbers)]
-
-    def coordinates(self, number: int) -> list[Fraction]:
-        return self.axis.coordinates(self.positions[number])
-
-
-def _append(items: list[Any], item: Any) -> int:
-    items.append(item)
-    return len(items) - 1
-
-
-class Grid:
-    """A code has one field of bits for each axis, which holds the number of a position."""
-
-    def __init__(self, box: Box, rulers: list[Ruler]) -> None:
-        self.box, self.rulers = box, rulers
-        lengths = [(max(len(r.intervals), len(r.positions)) - 1).bit_length() for r in rulers]
-        *self.shifts, self.bits = accumulate(lengths, initial=0)
-        self.masks = [2**length - 1 for length in lengths]
-
-    def store(self, codes: Iterable[int] = ()) -> MutableSequence[int]:
-        return array("Q", codes) if self.bits <= 64 else list(codes)
-
-    def points(self, codes: Codes) -> list[list[Fraction]]:
-        spend(len(codes) * (20 + 10 * self.box.width), self.bits // 8)
-        fields = [*zip(self.rulers, self.shifts, self.masks, strict=True)]
-        return [self.box.point([r.positions[c >> shift & mask] for r, shift, mask in fields]) for c in codes]
-
-    def encode(self, cells: Cells) -> list[int]:
-        """Like the codes of vertices, but with the numbers of intervals in the fields."""
-        spend(len(cells[0]) * len(cells), self.bits // 8)
-        codes = [0] * len(cells[0])
-        for numbers, shift in zip(cells, self.shifts, strict=True):
-            codes = [*map(add, codes, map(mul, numbers, repeat(1 << shift)))]
-        return codes
-
-    def to_ends(self, place: int, codes: Iterable[int]) -> Iterator[list[int]]:
-        """The codes with the interval on one axis replaced by its low end, and then by its high end."""
-        ruler, shift, mask = self.rulers[place], self.shifts[place], self.masks[place]
-        for ends in (ruler.lows, ruler.highs):
-            yield [code + (ends[n := code >> shift & mask] - n << shift) for code in codes]
+CHUNK_CORNERS = 2**18
 
 
 class Group(NamedTuple):
-    """The cells that one layer closes with one mark. No later layer has wider cells.
+    """The cells that one layer closes with one mark and tilt. No later layer has wider cells.
 
-    `vertices` are those of theirs that no earlier group with this mark has.
+    `vertices` are those of theirs that no earlier group with this mark and tilt has. If there are no
+    `widths`, the cells have no other points, and only the allowed ones are listed.
     """
 
     mark: str
+    tilt: int
     widths: dict[int, Fraction]
     vertices: Codes
 
 
-class Tree:
-    """To construct it is to check rule B3."""
+class Chunk(NamedTuple):
+    """Some such cells, with all their vertices. A list of `corners` has a place in those for each cell."""
 
-    def __init__(self, box: Box, read: set[int], layers: list[Layer]) -> None:
-        self.box, self.far = box, list[Cells]()
+    mark: str
+    tilt: int
+    widths: dict[int, Fraction]
+    vertices: Codes
+    corners: list[list[int]]
+
+
+class Closed(NamedTuple):
+    mark: str
+    tilt: int
+    widths: dict[int, Fraction]
+    cells: Cells
+    corners: int  # at most, of one cell
+
+
+class Tree:
+    """To construct it is to check rule B3. `penalties` has p of lemma X13 for each tilt, or None for 0."""
+
+    def __init__(
+        self, box: Box, read: set[int], layers: list[Layer], multipliers: Sequence[list[Fraction]] = ()
+    ) -> None:
+        self.box, self.far, self._outside = box, list[Cells](), list[Cells]()
         self._rulers = [*map(Ruler, box.axes, box.first_cell(read))]
-        self._closed: list[tuple[str, dict[int, Fraction], Cells]] = []
+        self._closed: list[Closed] = []
         places = {axis.columns[0]: place for place, axis in enumerate(box.axes)}
         cells: Cells = [[0] for _ in box.axes]
-        for number, (marks, split) in enumerate(layers):
+        for number, (marks, split, tilts) in enumerate(layers):
             count = len(cells[0])
             require(len(marks) == count, "B3", f"layer {number} has {len(marks)} marks for {count} cells")
-            self._close(cells, marks)
+            self._close(cells, marks, tilts or "0" * count)
             cells = _chosen(cells, [mark == OPEN for mark in marks])
             splits = (split in places) == bool(cells[0])
             require(splits, "B3", f"layer {number} must split exactly its open cells")
             cells = self._halves(cells, places[split]) if split in places else cells
         require(not cells[0] or not layers, "B3", f"the last layer leaves {len(cells[0])} cells out")
         self.grid = Grid(box, self._rulers)
+        self._constraints = Constraints(self.grid)
+        dropped = all(map(self._constraints.rule_out, self._outside))
+        require(dropped, "B3", "a cell that is dropped does not break a constraint at all of its points")
+        self.penalties: list[Trend | None] = [None, *(penalty(box, own, self.grid) for own in multipliers)]
+        require(all(own.tilt <= len(multipliers) for own in self._closed), "B3", "a tilt has no multipliers")
 
     def _halves(self, cells: Cells, place: int) -> Cells:
         hold(len(cells[0]) * len(cells) // 2)
@@ -127,17 +87,19 @@ class Tree:
         found[place] = array("I", lower + [half for half in upper if half is not None])
         return found
 
-    def _close(self, cells: Cells, marks: str) -> None:
-        if FAR in marks:
-            self.far.append(_chosen(cells, [mark == FAR for mark in marks]))
-        if closing := sorted(set(marks) - {OPEN, FAR}):
-            widths = dict(self._widths(_chosen(cells, [mark != FAR for mark in marks])))
+    def _close(self, cells: Cells, marks: str, tilts: str) -> None:
+        for own, listed in ((FAR, self.far), (OUTSIDE, self._outside)):
+            if own in marks:
+                listed.append(_chosen(cells, [mark == own for mark in marks]))
+        kinds = [*map(add, marks, tilts)]
+        if closing := sorted(kind for kind in set(kinds) if kind[0] not in OPEN + FAR + OUTSIDE):
+            widths = dict(self._widths(_chosen(cells, [mark not in FAR + OUTSIDE for mark in marks])))
             for own in closing:
-                self._closed.append((own, widths, closed := _chosen(cells, [mark == own for mark in marks])))
-                pairs = zip(self._rulers, closed, strict=True)
-                wide = sum(any(r.lows[n] != r.highs[n] for n in set(numbers)) for r, numbers in pairs)
-                hold(items := 2**wide * self.box.width)  # so that a cell with too many corners is refused now
-                hold(-items)
+                closed = _chosen(cells, [kind == own for kind in kinds])
+                corners = 2 ** sum(map(Ruler.is_wide, self._rulers, closed))
+                hold(corners * self.box.width)  # so that a cell with too many corners is refused now
+                hold(-corners * self.box.width)
+                self._closed.append(Closed(own[0], int(own[1]), widths, closed, corners))
 
     def _widths(self, cells: Cells) -> Iterator[tuple[int, Fraction]]:
         for ruler, numbers in zip(self._rulers, map(set, cells), strict=True):
@@ -148,26 +110,48 @@ class Tree:
             if any(widths):
                 yield axis.columns[0], max(widths)
 
-    def groups(self) -> list[Group]:
-        """The vertices are found one slab at a time, where a slab is one position on the busiest axis."""
+    def chunks(self, by_cell: str) -> Iterator[Chunk]:
+        """The cells with one of these marks, unless they have no points but their vertices."""
+        for mark, tilt, widths, cells, most in self._closed:
+            if mark in by_cell and widths:
+                codes, length = self.grid.encode(cells), CHUNK_CORNERS // most + 1
+                order = sorted(range(len(codes)), key=codes.__getitem__)  # neighbours then go together
+                for start in range(0, len(order), length):
+                    part = order[start : start + length]
+                    corners = self.grid.corners([[*map(numbers.__getitem__, part)] for numbers in cells])
+                    spend(3 * len(part) * len(corners), self.grid.bits // 8)
+                    places = {code: n for n, code in enumerate(set(chain(*corners)))}
+                    yield Chunk(
+                        mark, tilt, widths, [*places], [[*map(places.__getitem__, c)] for c in corners]
+                    )
+
+    def groups(self, by_cell: str = "") -> list[Group]:
+        """All the closed cells that `chunks` leaves out.
+
+        The vertices are found one slab at a time, where a slab is one position on the busiest axis.
+        """
         grid, found = self.grid, []
         across, *others = sorted(range(len(grid.rulers)), key=lambda place: -grid.masks[place])
         field = grid.masks[across] << grid.shifts[across]
-        seen: dict[tuple[str, int], MutableSequence[int]] = defaultdict(grid.store)
-        for mark, widths, cells in self._closed:
+        seen: dict[tuple[str, int, int], MutableSequence[int]] = defaultdict(grid.store)
+        for mark, tilt, widths, cells, _ in self._closed:
+            if mark in by_cell and widths:
+                continue
             slabs, vertices = defaultdict(set), grid.store()
             for side in grid.to_ends(across, grid.encode(cells)):
                 for face in side:
                     slabs[face & field].add(face)
             while slabs:
                 position, faces = slabs.popitem()
-                slab, earlier = self._vertices(faces, others), seen[mark, position]
+                slab, earlier = self._vertices(faces, others), seen[mark, tilt, position]
                 spend(len(earlier) + len(slab), grid.bits // 8)
                 slab.difference_update(earlier)
                 hold(len(slab) * (1 + grid.bits // 64))
                 earlier.extend(slab)
                 vertices.extend(slab)
-            found.append(Group(mark, widths, vertices))
+            found.append(
+                Group(mark, tilt, widths, vertices if widths else self._constraints.allowed(vertices))
+            )
         return found
 
     def _vertices(self, faces: set[int], places: list[int]) -> set[int]:

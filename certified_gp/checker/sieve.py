@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterable
 from itertools import product
 
+from .box_bounds import VertexBounds
 from .box_ceiling import Batch, Ceiling
+from .box_grid import Grid
+from .box_outputs import Output
 from .scores import End, Final, Scores
 
 Rivals = Iterable[tuple[int, list[Scores]]]  # candidates in order, each with the steps that leave it open
@@ -22,5 +25,8 @@ class Sieve:
 
     def of_box(self, ceiling: Ceiling, count: int) -> tuple[int, Filter]:
         """For `count` vertices: roughly the work that each will take, and a filter."""
-        n = ceiling.output.count
-        return 200_000 + n * (40_000 + 60 * n), iter
+        return self.of_vertices(ceiling.output, ceiling.grid, count).cost, iter
+
+    def of_vertices(self, output: Output, grid: Grid, count: int) -> VertexBounds:
+        """For a score that will ask for the bounds at about `count` vertices."""
+        return VertexBounds(output, grid)

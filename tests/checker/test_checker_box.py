@@ -159,7 +159,7 @@ def test_a_forgery_is_refuted(name, changes, rule, words):
         ({"result.value": ["0"]}, "[low, high]"),
         ({"evidence.factor.precision": None}, "needs a precision"),
         ({"evidence.depth": 0}, "depth must be"),
-        ({"evidence.layers.0.marks": "x"}, "s, v, p or f"),
+        ({"evidence.layers.0.marks": "x"}, "s, v, p, f or o"),
     ],
 )
 def test_a_malformed_certificate_is_named(changes, words):

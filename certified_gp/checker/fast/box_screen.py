@@ -1,28 +1,27 @@
 """Dismissing the vertices of a box whose raised moments are clearly under the ceiling (L3)."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache, partial, reduce
 from itertools import repeat
 from math import frexp, inf, ldexp, nextafter, sqrt
-from operator import mul, neg
+from operator import mul, neg, sub
 
+from ..box_bounds import Stage, VertexMoments
 from ..box_ceiling import BATCH, Batch, Ceiling
 from ..box_cells import rounded
 from ..box_features import BITS, NOTHING, Remainder
-from ..box_tree import Codes
 from ..intervals import Interval
 from ..limits import spend
-from .moments import LARGEST, ROUNDING, Bounds
-from .vertices import VertexBounds
+from .moments import LARGEST, ROUNDING
 
 CHORD_BITS = (2, 5, 9)  # the chords of each round span 2^-bits of their deviations
 
 
 class BoxScreen:
-    def __init__(self, ceiling: Ceiling, count: int) -> None:
-        self._ceiling, self.bounds = ceiling, VertexBounds(ceiling.output, ceiling.grid, count)
+    def __init__(self, ceiling: Ceiling, stages: list[Stage]) -> None:
+        self._ceiling, self._stages = ceiling, stages
         self._knot = cache(self._proved_lift)
         self._chords = {
             (bits, by_floor): cache(partial(self._chord, bits, by_floor))
@@ -31,26 +30,24 @@ class BoxScreen:
         }
 
     def left(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        for stage in self.bounds.stages:
-            batches = self._screened(batches, stage, is_last=stage is self.bounds.stages[-1])
+        for stage in self._stages:
+            batches = self._screened(batches, stage, is_last=stage is self._stages[-1])
         return iter(batches)
 
-    def _screened(
-        self, batches: Iterable[Batch], stage: Callable[[Codes], Bounds], is_last: bool
-    ) -> Iterator[Batch]:
+    def _screened(self, batches: Iterable[Batch], stage: Stage, is_last: bool) -> Iterator[Batch]:
         for pooled in _pools(batches):
             found, start = stage([code for batch in pooled for code in batch.vertices]), 0
             for batch in pooled:
-                own = Bounds(*(ends[start : start + len(batch.vertices)] for ends in found))
+                a, b, c, d = (ends[start : start + len(batch.vertices)] for ends in found[:4])
                 start += len(batch.vertices)
-                lifts, roots = self._raised(own, batch)
+                lifts, roots = self._raised(VertexMoments(a, b, c, d, [], 0), batch)
                 left = self._above_chords(lifts, roots, batch.by_floor)
                 if is_last:
                     left = [*self._unpassed(left, lifts, roots, batch.by_floor)]
                 if left:
                     yield batch._replace(vertices=[batch.vertices[n] for n in left])
 
-    def _raised(self, found: Bounds, batch: Batch) -> tuple[list[float], list[float]]:
+    def _raised(self, found: VertexMoments, batch: Batch) -> tuple[list[float], list[float]]:
         """The raised lifts, and s' or else a lower bound on the floor √(T - D'²). They may not be finite."""
         ceiling, remainder = self._ceiling, batch.remainder or Remainder(NOTHING, NOTHING)
         spend(12 * len(batch.vertices))
@@ -60,6 +57,8 @@ class BoxScreen:
         lifts = found.mean_high if ceiling.acquisition.direction > 0 else map(neg, found.mean_low)
         more += 2.0**-1000 + 2 * ROUNDING * more
         lifts = _up([(x * factor if x > 0 else x) + more for x in lifts])
+        if batch.penalty and batch.remainder:
+            lifts = _up(map(sub, lifts, batch.penalty.bounds(batch.vertices)[0]))
         if not batch.by_floor:
             return lifts, [error if v <= 0 else sqrt(v) * factor + error for v in found.variance_high]
         least, most = (rounded(ceiling.total, side) for side in (-1, 1))

@@ -102,6 +102,27 @@ class Form(NamedTuple):
         return [*map(mul, lanes.combined(self.weights, columns).cast("q"), repeat(self.unit))]
 
 
+def _rounded(rows: list[list[int]]) -> list[list[int]]:
+    cut = 60 - ROW_POINT
+    return [[w + (1 << cut - 1) >> cut for w in row] for row in rows]
+
+
+class LastRows:
+    """The last `count` entries of W k, which are within `error` in norm, for kernel values as in `Forms`."""
+
+    def __init__(self, view: RoundedView, n: int, count: int, variance: Fraction, error: int) -> None:
+        factor = Whitening(view, n, variance)
+        self._rows, self._unit = _rounded(factor.rows[-count:]), factor.unit * 2.0 ** (32 - POINT - ROW_POINT)
+        each = [(size * error * 2.0**64 + n / 2 + 5) / 2**ROW_POINT for size in factor.sizes[-count:]]
+        self.error = 1.01 * factor.unit * sqrt(sum(map(mul, each, each)))
+        if 8 * self.error > factor.root:
+            raise Unsuitable
+
+    def values(self, lanes: Lanes, columns: list[int]) -> list[list[float]]:
+        words = (lanes.combined(row, columns).cast("i")[1::2] for row in self._rows)
+        return [[*map(mul, own, repeat(self._unit))] for own in words]
+
+
 class Forms:
     """What turns kernel values with this `error` into the moments of one posterior, without added variance.
 
@@ -125,8 +146,7 @@ class Forms:
             raise Unsuitable
         leak = 1.01 * sqrt((square * variance / noise if noisy else by_factor) + 2.0**-100) * root
 
-        cut = 60 - ROW_POINT
-        self._rows = [[w + (1 << cut - 1) >> cut for w in row] for row in factor.rows]
+        self._rows = _rounded(factor.rows)
         self._square = (factor.unit * 2.0 ** (32 - POINT - ROW_POINT)) ** 2
         off = sqrt(n) * (n / 2 + 5) * factor.unit / 2**ROW_POINT
         self._eta, slack = leak * bool(noisy), (3 * off + 2.2 * leak * (not noisy)) * root + total * 2.0**-28

@@ -8,10 +8,11 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import cache
 from itertools import accumulate
-from math import inf, nextafter, sqrt
+from math import inf, sqrt
 from operator import mul
 from typing import NamedTuple
 
+from ..box_bounds import ends
 from ..intervals import Interval
 from ..limits import announce, size, spend
 from ..posterior import History, Posterior, RoundedView
@@ -105,14 +106,18 @@ class Whitening:
             self.residuals = [_double(z * unit) for z in image.z[:n]]
             self.residual_error += _double((factor.gain[n] * image.spread + n) * unit)
 
-    def errors(self, kernel_error: int, largest_variance: float) -> list[Errors]:
-        """For each number of rows. These errors of variances are to either side."""
+    def row_errors(self, kernel_error: int) -> list[float]:
+        """Of each entry of W k, in multiples of `unit`."""
         if kernel_error > 2**40:  # it may even be past the range of doubles
             raise Unsuitable
         each = [weight * kernel_error + (i + 5) * 2.0**-60 for i, weight in enumerate(self.sizes)]
         if max(each) > 1:
             raise Unsuitable
-        found, g = [], self.residuals
+        return each
+
+    def errors(self, kernel_error: int, largest_variance: float) -> list[Errors]:
+        """For each number of rows. These errors of variances are to either side."""
+        found, g, each = [], self.residuals, self.row_errors(kernel_error)
         squares = zip(accumulate(map(mul, each, each)), accumulate(map(mul, g, g)), strict=True)
         for n, (errors, residuals) in enumerate(squares, 1):
             off, rounding = self.unit * sqrt(errors), (n + 8) * ROUNDING
@@ -123,15 +128,20 @@ class Whitening:
             found.append(Errors(1.01 * shift, 1.01 * variance, 1.01 * norm * other))
         return found
 
+    def whitened(self, row: list[int], packed: "Packed") -> list[float]:
+        """One entry of W k, for each point."""
+        spend(packed.lanes.count * (len(row) + 12) // 3)
+        total = sum(w * packed.column(site) for w, site in zip(row, self.sites, strict=False) if w)
+        unit = self.unit * 2.0 ** (4 - BITS)
+        return [unit * z for z in packed.lanes.high_words(total)]
+
     def moments(self, block: Block, packed: "Packed") -> Iterator[Moments]:
         """After 1, 2, ... n rows."""
-        errors, unit = self.errors(packed.error, block.largest_variance), self.unit * 2.0 ** (4 - BITS)
-        columns, most = [packed.column(site) for site in self.sites], errors[-1].variance
+        errors = self.errors(packed.error, block.largest_variance)
+        most = errors[-1].variance
         shifts, variances = [0.0] * len(block.means), [p + most for p in block.variances]
         for row, g, own in zip(self.rows, self.residuals, errors, strict=True):
-            spend(len(shifts) * (len(row) + 12) // 3)
-            total = sum(w * column for w, column in zip(row, columns, strict=False) if w)
-            zs = [unit * z for z in packed.lanes.high_words(total)]
+            zs = self.whitened(row, packed)
             shifts = [shift + g * z for shift, z in zip(shifts, zs, strict=True)]
             variances = [v - z * z for v, z in zip(variances, zs, strict=True)]
             yield Moments(block, shifts, variances, own._replace(variance=2 * most))
@@ -215,23 +225,12 @@ class Bounds(NamedTuple):
         self.variance_high.extend(found.variances)
 
 
-def outward(value: Interval) -> tuple[float, float]:
-    if not value.zero and value.top > 1000:
-        return -inf, inf
-    exponent = -1000 if value.zero else max(value.top - 60, -1000)
-    low, high = (float(end * Fraction(2) ** exponent) for end in value.at(exponent))
-    return nextafter(low, -inf) if low else -(2.0**-1000), nextafter(high, inf) if high else 2.0**-1000
-
-
 def bounds(posterior: Posterior, indices: Sequence[int]) -> Bounds:
     """Where the fast path does not work, the exact rules give the bounds. They are infinite at worst."""
     found = Bounds([], [], [], [])
     scan([Reader(posterior, found.take)], indices)
     for j in indices[len(found.mean_low) :]:
-        ends = (-inf, inf, -inf, inf)
-        if a := next(posterior.estimates(j), None):
-            mean, variance = (Interval.of(value, a.shift.bits) for value in (a.mean, a.variance))
-            ends = (*outward(mean + a.shift), *outward(variance - a.drop))
-        for column, end in zip(found, ends, strict=True):
+        own = next(map(ends, posterior.estimates(j)), (-inf, inf, -inf, inf))
+        for column, end in zip(found, own, strict=True):
             column.append(end)
     return found

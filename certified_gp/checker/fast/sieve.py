@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from math import nan
 
+from ..box_bounds import VertexBounds
 from ..box_ceiling import Ceiling
+from ..box_grid import Grid
+from ..box_outputs import Output
 from ..limits import spend
 from ..scores import End, Final, Scores
 from ..sieve import Filter, Rivals, Sieve
@@ -11,6 +14,7 @@ from .box_screen import BoxScreen
 from .moments import Bounds, Reader, scan
 from .rough import Rough
 from .screen import Screen, survivors
+from .vertices import FastBounds
 
 FEW_STEPS = 8  # with more steps on one model, a first pass with rough moments does not pay
 
@@ -44,8 +48,12 @@ class FastSieve(Sieve):
         return sorted(survivors(screens).items()), sorted(ends)
 
     def of_box(self, ceiling: Ceiling, count: int) -> tuple[int, Filter]:
-        screen = BoxScreen(ceiling, count)
-        return screen.bounds.cost, screen.left
+        found = self.of_vertices(ceiling.output, ceiling.grid, count)
+        screen = BoxScreen(ceiling, found.stages[:-1])  # the exact rules take the place of the last stage
+        return found.cost, screen.left
+
+    def of_vertices(self, output: Output, grid: Grid, count: int) -> VertexBounds:
+        return FastBounds(output, grid, count)
 
 
 def _nearest_double(text: str) -> float:

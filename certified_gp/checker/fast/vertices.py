@@ -9,22 +9,35 @@ from itertools import repeat
 from math import floor, inf, nextafter
 from operator import add, and_, mul, rshift
 
+from ..box_bounds import Loadings, VertexBounds, VertexMoments, skew
 from ..box_cells import rounded
+from ..box_grid import Codes, Grid
 from ..box_outputs import Output
-from ..box_tree import Codes, Grid
 from ..formal import enclose
 from ..kernels import Kernel
 from ..limits import WORK, hold, size, spend, spend_dividing
-from .forms import POINT, Forms, Lanes, Table, packed
-from .kernels import Shape, pieces, radial
+from ..posterior import Posterior
+from .forms import POINT, Forms, Lanes, LastRows, Table, packed
+from .kernels import Shape, fast_kernel, pieces, radial
 from .lanes import doubles_are_standard
-from .moments import Bounds, Unsuitable, bounds, screening_view
+from .moments import (
+    FEWEST_TABULATED,
+    Block,
+    Bounds,
+    Packed,
+    Unsuitable,
+    Whitening,
+    blocks,
+    bounds,
+    screening_view,
+)
 
 CELL_BITS = 11  # a cell of the table spans 2^-11 of squared distance
 PART_BITS = 11  # of the place within a cell
 LARGEST_EXPONENT = 8  # the table ends at the squared distance 2^8, if not sooner
 MOST_AXES = 64
 LANES = 1024
+TABLE_USES = 2  # for each of its cells, or else a table does not pay
 
 
 class Crude:
@@ -32,19 +45,24 @@ class Crude:
 
     def __init__(self, output: Output, grid: Grid, count: int) -> None:
         kernel, found = radial(output.data.kernel), screening_view(output.posterior)
+        joint = screening_view(output.at([], with_anchors=True))
         usable = len(grid.rulers) <= MOST_AXES and doubles_are_standard()
-        if not (usable and kernel and found) or "period" in kernel.scales:
+        if not (usable and kernel and found and joint) or "period" in kernel.scales:
             raise Unsuitable
-        view, n = found
-        self._sites, shape = [output.data.x[row.site] for row in view.rows[:n]], Shape.of(kernel)
-        if sum(len(ruler.positions) for ruler in grid.rulers) > count // 8:
+        (view, n), points = joint, output.posterior.history.pool.points
+        self._sites, shape = [points[row.site] for row in view.rows[:n]], Shape.of(kernel)
+        # The kernel values of the data must come first among those of all the rows.
+        if (
+            view.rows != found[0].rows
+            or sum(len(ruler.positions) for ruler in grid.rulers) * TABLE_USES > count // 4
+        ):
             raise Unsuitable
         terms = [self._terms(output, grid, kernel, place) for place in range(len(grid.rulers))]
         span, exponent = sum(max(map(max, each)) for each in terms), 0
         while span >> 32 + CELL_BITS + exponent and exponent < LARGEST_EXPONENT and _shows(shape, exponent):
             exponent += 1
         cells = 2 ** (CELL_BITS + exponent)
-        if n * count < 2 * cells:
+        if n * count < TABLE_USES * cells:
             raise Unsuitable
         self._table = table = WORK.get().recall(Table, shape, exponent, cells)
         error = table.error(Fraction(2 ** (32 - PART_BITS) + len(terms), 2**32))
@@ -52,7 +70,10 @@ class Crude:
             error += table.at(Fraction(cells)).at(-POINT)[1]
             hold(last := min(span >> 32, len(terms) * cells))
             table.entries += [bytes(8)] * (last + 1 - len(table.entries))
-        self._forms = Forms(view, n, kernel.numbers["variance"], error)
+        variance, self._anchors = kernel.numbers["variance"], len(output.data.anchors)
+        self._forms = Forms(*found, variance, error)
+        self._last = LastRows(view, n, self._anchors, variance, error) if self._anchors else None
+        self._error = 1.01 * (self._last.error + skew(view.factor, n, variance)) if self._last else 0.0
         self._added = [rounded(output.data.added, side) for side in (-1, 1)]
         self._terms_at = [[packed([min(q, cells << 32) for q in row]) for row in each] for each in terms]
         self._grid, self._lanes = grid, lru_cache(maxsize=2)(Lanes)
@@ -100,9 +121,9 @@ class Crude:
             for own in (squares[site::n].tobytes() for site in range(n))
         ]
 
-    def __call__(self, vertices: Codes) -> Bounds:
+    def __call__(self, vertices: Codes) -> VertexMoments:
         found, forms, (least, most) = Bounds([], [], [], []), self._forms, self._added
-        error = forms.shift.error * forms.shift.unit
+        error, whitened = forms.shift.error * forms.shift.unit, [list[float]() for _ in range(self._anchors)]
         for start in range(0, len(vertices), LANES):
             lanes = self._lanes(len(own := vertices[start : start + LANES]))
             columns = self._kernel(lanes, own)
@@ -112,7 +133,11 @@ class Crude:
             found.mean_high.extend([shift + error for shift in shifts])
             found.variance_low.extend([nextafter(v + least, -inf) for v in lows] if most else lows)
             found.variance_high.extend([nextafter(v + most, inf) for v in highs] if most else highs)
-        return found
+            for column, more in zip(
+                whitened, self._last.values(lanes, columns) if self._last else (), strict=True
+            ):
+                column += more
+        return VertexMoments(*found, whitened, self._error)
 
 
 def _shows(shape: Shape, exponent: int) -> bool:
@@ -120,22 +145,39 @@ def _shows(shape: Shape, exponent: int) -> bool:
     return enclose(pieces(shape, 0).profile(2**exponent, 1), 64).top > 4 - POINT
 
 
-class VertexBounds:
-    """`stages` give bounds at the vertices of a grid, the cheapest first. About `count` will be asked for.
-
-    The means have the prior mean taken off, and the variances include any added one.
-    """
+class FastBounds(VertexBounds):
+    """About `count` vertices will be asked for, which decides whether a table is worth making."""
 
     def __init__(self, output: Output, grid: Grid, count: int) -> None:
-        self._output, self._grid = output, grid
-        self.stages: list[Callable[[Codes], Bounds]] = [self._fine]
+        super().__init__(output, grid)
         n, leaves = output.count, len(output.data.kernel.leaves())
-        self.cost = 12_000 + n * (600 * leaves + 6 * n)  # of one vertex at the first stage
+        self.stages.insert(0, self._fine)
+        self.cost = 12_000 + n * (600 * leaves + 6 * n)
         with suppress(Unsuitable):
             self.stages.insert(0, Crude(output, grid, count))
-            self.cost = 2000 + n * (150 + 2 * n)
+            self.cost = 2000 + n * (160 + 2 * n)
 
-    def _fine(self, vertices: Codes) -> Bounds:
-        output = self._output
-        posterior = output.at(output.read(self._grid.points(vertices)))
-        return bounds(posterior, range(output.count, output.count + len(vertices)))
+    def _fine(self, vertices: Codes) -> VertexMoments:
+        """By N17."""
+        output = self.output
+        points = output.read(self.grid.points(vertices))
+        found = bounds(output.at(points), range(output.count, output.count + len(points)))
+        return VertexMoments(*found, *self.loadings(points, self._fine_loadings))
+
+    def _fine_loadings(self, joint: Posterior, indices: range) -> Loadings:
+        history, columns, error = joint.history, [list[float]() for _ in self.output.data.anchors], 0.0
+        with suppress(Unsuitable):
+            if doubles_are_standard() and (found := screening_view(joint)):
+                view, n = found
+                kernel = fast_kernel(
+                    history.pool.kernel, history.pool.points, n * len(indices) >= FEWEST_TABULATED
+                )
+                factor = Whitening(view, n, kernel.scale)
+                for part in blocks(history, indices):
+                    values = Packed(kernel, Block.of(history, part), factor.sites)
+                    error = max(error, sum(factor.row_errors(values.error)[-len(columns) :]))
+                    for column, row in zip(columns, factor.rows[-len(columns) :], strict=True):
+                        column += factor.whitened(row, values)
+                error = (error + 2.0**-50) * factor.unit + skew(view.factor, n, self.output.variance)
+                return columns, 1.01 * error
+        return self.exact_loadings(joint, indices)

@@ -121,6 +121,9 @@ def _box(problem: BoxProblem) -> dict[str, str]:
     kinds += [f"steps of {brief([step])} in column {column}" for column, step in box.steps.items()]
     kinds += [f"only {brief(values)} in column {column}" for column, values in box.values.items()]
     kinds += [f"one-hot columns {group}" for group in box.groups]
+    for relation, rows in (("<=", box.inequalities), ("=", box.equalities)):
+        kinds += [f"{brief(a, 50)} · x {relation} {show(b)}" for a, b in rows]
+    kinds += [f"not {brief([*point], 50)}" for point in sorted(box.excluded)]
     parameters = ", ".join(f"{name} {show(value)}" for name, value in problem.parameters.items())
     return {
         "box": "; ".join(kinds),

@@ -57,8 +57,14 @@ def _box(box: BoxCertificate) -> Words:
     result, value = box.result, _between(box.result.value)
     logarithm = {"its logarithm": _between(result.log_value)} if result.log_value else {}
     close = "is" if result.status == "complete" else "is NOT claimed to be"
+    own = box.problem.box
+    where = (
+        "among the box's allowed points"
+        if own.inequalities or own.equalities or own.excluded
+        else "in the box"
+    )
     return Words(
-        f"The largest score in the box is {value}, and the point scores at least the low end. "
+        f"The largest score {where} is {value}, and the point scores at least the low end. "
         f"The point's score {close} within the tolerance of the largest.",
         {"status": result.status, "largest score": value, **logarithm, "point": brief(result.x, 50)},
         [TRUE_FIT],
