@@ -6,19 +6,7 @@ from typing import Any
 from certified_gp.acquisitions.expected_improvement import EI
 from certified_gp.acquisitions.sampled import Sampled
 from certified_gp.acquisitions.score import Score
-from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import Number
-
-
-class MonteCarlo:
-    def __init__(
-        self, inner: Score, draws: ExactArray, tau: Number, fat: bool, baseline: ExactArray | None
-    ) -> None:
-        self.draws, self.tau, self.fat, self.baseline = draws, tau, fat, baseline
-
-    def keywords(self) -> dict[str, Any]:
-        return {"draws": self.draws, "baseline": self.baseline, "tau": self.tau, "fat": self.fat}
 
 
 def sampled_improvement(

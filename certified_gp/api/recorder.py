@@ -4,7 +4,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, update_wrapper
+from inspect import signature
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -66,6 +67,20 @@ class Recorder:
             self._listening.callback(delattr, optimizer, name)
         setattr(optimizer, name, method)
         return self
+
+    def wrap(self, optimize: Callable[..., Any]) -> Callable[..., Any]:
+        """BoTorch's `optimize_acqf`, `optimize_acqf_mixed` or `optimize_acqf_discrete`, logging each pick.
+
+        The function takes and returns what the original does, and the domain is read from its arguments. A
+        batch is one step if it was chosen jointly, and otherwise a step for each point. A function that is
+        wrapped already is logged by this recorder instead, so a notebook's cell can be run again.
+        """
+        from certified_gp.auditing.adapters.botorch_optimizers import require_optimizer
+
+        if isinstance(optimize, partial):
+            return partial(self.wrap(optimize.func), *optimize.args, **optimize.keywords)
+        require_optimizer(original := optimize.__wrapped__ if isinstance(optimize, _Wrapped) else optimize)
+        return _Wrapped(self, original)
 
     @contextmanager
     def guard(self, label: str = "", *, withdraws: bool = False) -> Iterator[None]:
@@ -134,3 +149,30 @@ class _Watched:
         """A copy of the optimiser gets its own plain method, and a pickle needs nothing of ours."""
         kind = type(self._optimizer)
         return partial, (getattr(kind, adapter_for(self._optimizer).picker), self._optimizer)
+
+
+class _Wrapped:
+    """It stands in for one of BoTorch's optimisers."""
+
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, recorder: Recorder, optimize: Callable[..., Any]) -> None:
+        update_wrapper(self, optimize)
+        self._recorder = recorder
+
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        from certified_gp.auditing.adapters.botorch_optimizers import OptimizerCall
+
+        recorder, bound = self._recorder, signature(self.__wrapped__).bind(*given, **named)
+        call: OptimizerCall | None = None
+        with ExitStack() as watching:
+            with recorder.guard():
+                call = watching.enter_context(OptimizerCall(bound).watching())
+            result = self.__wrapped__(*bound.args, **bound.kwargs)
+        with recorder.guard():
+            for label, read in () if call is None else call.picks(result):
+                with recorder.guard(label):
+                    rule, domain, pick = read()
+                    title = ", ".join(filter(None, [recorder._options.get("label"), label]))
+                    recorder.record(rule, domain, chosen=pick, label=title)
+        return result

@@ -12,13 +12,14 @@ from certified_gp.auditing.adapters.arrays import column
 from certified_gp.auditing.adapters.base import Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import column_names, point_rows, reading
 from certified_gp.auditing.adapters.registry import ADAPTERS, adapter_for
-from certified_gp.auditing.adapters.spaces import approx_probes, require_inside, space_of
+from certified_gp.auditing.adapters.spaces import Region, approx_probes, require_inside
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Predictions, Snapshot
 from certified_gp.domains.box import Box
 from certified_gp.domains.candidates import Candidates
-from certified_gp.domains.restrictions import UNRESTRICTED, restrictions_of
-from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.domains.domain import PointList
+from certified_gp.domains.restrictions import UNRESTRICTED
+from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Number, exact, shorten, whole_number
 
@@ -67,7 +68,10 @@ def capture(model: Any, candidates: Any, options: Options) -> list[Snapshot]:
 
 
 class _Call:
-    """The caller's arguments. `pool` and `pick` are in the model's inputs."""
+    """The caller's arguments. `pool` and `pick` are in the model's inputs.
+
+    Besides a user's candidates, it takes the `Region` or the `PointList` that an optimiser's call gave.
+    """
 
     def __init__(self, model: Any, candidates: Any, given: dict[str, Any]) -> None:
         self.given, self.adapter = given, adapter_for(model)
@@ -75,15 +79,19 @@ class _Call:
         self.predictions = Predictions.of(
             {n: column(given, n) for n in ("mean", "variance", "std") if n in given}
         )
-        self.box = candidates if isinstance(candidates, Box) else None
-        if self.box is not None and self.adapter.has_space(model):
+        candidates = Region.of(candidates) if isinstance(candidates, Box) else candidates
+        self.region = candidates if isinstance(candidates, Region) else None
+        self.choices = candidates if isinstance(candidates, PointList) else None
+        if self.region is not None and self.adapter.has_space(model):
             raise InputError("candidates: an optimiser knows its own space, so leave the box out")
         listed = candidates.points if isinstance(candidates, Candidates) else candidates
+        listed = listed if self.choices is None else self.choices.points[0]
         self.pool: ExactArray | None = None
-        if listed is not None and self.box is None:
+        if listed is not None and self.region is None:
             self.pool = point_rows(self.adapter.inputs(model, listed, "candidates"), None)
         self.index: int | None = None
         self.pick: ExactArray | None = None
+        self.companions: Floats | None = None
         if (chosen := given.get("chosen")) is not None:
             self._read_pick(model, chosen, column_names(listed))
         self.request = Request(
@@ -93,6 +101,7 @@ class _Call:
             predict=not self.predictions.arrays(),
             number_type=getattr(chosen if self.pool is None else listed, "dtype", None),
             options=own,
+            companions=self.companions,
         )
 
     def _read_pick(self, model: Any, chosen: Any, names: list[str]) -> None:
@@ -105,23 +114,37 @@ class _Call:
             self.index = _index(chosen, len(pool))
             self.pick = pool.take([self.index])
             return
-        table = _as_table(chosen, names)
+        width = None if pool is None else pool.shape[1]
+        width = width if self.region is None else sum(axis.width for axis in self.region.space)
+        table = _as_table(chosen, names, width)
         if pool is not None and not isinstance(chosen, Mapping | list | tuple):
             _require_no_index(table, len(pool))
-        width = pool.shape[1] if pool is not None else None if self.box is None else self.box.dimension
         self.pick = point_rows(self.adapter.inputs(model, table, "chosen"), width, "chosen")
         if len(self.pick) > 1:
-            raise InputError(f"chosen: give one point; q = {len(self.pick)} is not supported")
+            if self.region is None:
+                raise _no_batch(len(self.pick))
+            self.pick, self.companions = self.pick.take([0]), self.pick.nearest[1:]
+            for point in self.companions:
+                require_inside(self.region.space, point)
         if pool is not None and not self.adapter.has_space(model) and _placed(pool, self.pick)[2]:
             _require_no_index(table, len(pool))
 
     def snapshot(self, step: LibraryStep) -> Snapshot:
         rule, is_own = self._rule(step)
+        if self.companions is not None and not (is_own and step.takes_batches):
+            raise _no_batch(1 + len(self.companions))
+        if rule is not None and not (is_own or step.takes_other_rules):
+            raise InputError(
+                "this acquisition function has objectives or constraints of its own, so leave out kappa, "
+                "beta, acquisition and minimize. To judge by another rule, give its .model and output="
+            )
         pick = self.pick
         if pick is None and step.pick is not None and is_own and self.request.predict:
             pick = ExactArray(step.pick[None])
-        space = step.space if self.box is None else space_of(self.box)
-        restrictions = step.restrictions if self.box is None else restrictions_of(self.box)
+        source = (
+            step.source if self.pool is None else "stated" if self.choices is None else self.choices.source
+        )
+        space, restrictions, source = self.region or (step.space, step.restrictions, source)
         pool = self.pool if step.pool is None else ExactArray(step.pool)
         if space is not None:
             if pick is None and rule is not None:
@@ -138,8 +161,11 @@ class _Call:
         if self.predictions.arrays() and (appended or space is not None):
             raise InputError("chosen: the point is not a candidate, so the given predictions do not cover it")
         forbidden: list[int] = []
-        if step.allows is not None and space is None and chosen is not None and rule is not None:
-            forbidden = [i for i in np.flatnonzero(~step.allows(points.nearest)).tolist() if i != chosen]
+        if space is None and chosen is not None and rule is not None:
+            allowed = self.choices.eligible if self.choices else step.allows and step.allows(points.nearest)
+            forbidden = (
+                [] if allowed is None else [i for i in np.flatnonzero(~allowed).tolist() if i != chosen]
+            )
         adapted = step.read(points, space if rule is not None else None)
         predictions, library = (
             self.predictions if self.predictions.arrays() else adapted.predictions,
@@ -151,7 +177,7 @@ class _Call:
             library = replace(library, precision="float32")
         if rule is not None:
             # Draws belong to the object's own rule, and constraints go with a score that has logarithms.
-            left_out = {"samples": not is_own, "constraints": not rule.score.is_nonnegative}
+            left_out = {"score": not is_own, "constraints": not rule.score.is_nonnegative}
             rule = rule.within({name: v for name, v in adapted.composites.items() if not left_out.get(name)})
         return Snapshot(
             adapted.surrogate,
@@ -162,7 +188,7 @@ class _Call:
             off_pool=appended and space is None,
             deliberate=step.deliberate if is_own and pick is not None else None,
             outputs=adapted.outputs,
-            source="stated" if self.box is not None or self.pool is not None else step.source,
+            source=source,
             likelihood=adapted.likelihood,
             tolerance=_number(self.given, "tolerance"),
             label=", ".join(filter(None, [str(self.given.get("label", "")), step.label])),
@@ -183,6 +209,13 @@ class _Call:
             rule = rule.changed(best=own.score.fields().get("best"))
         is_own = (rule.score.stored(), rule.score.minimize) == (own.score.stored(), own.score.minimize)
         return (own, True) if is_own else (rule, False)
+
+
+def _no_batch(count: int) -> InputError:
+    return InputError(
+        f"chosen: give one point. A batch of q = {count} is judged on a Box, by the Monte Carlo rule of "
+        "BoTorch that chose it"
+    )
 
 
 def _own_options(adapter: Adapter, given: dict[str, Any]) -> dict[str, Any]:
@@ -212,8 +245,8 @@ def _placed(pool: ExactArray, pick: ExactArray) -> tuple[ExactArray, int, bool]:
     return (pool, index, False) if index < len(pool) else (both, index, True)
 
 
-def _as_table(point: Any, names: list[str]) -> Any:
-    """A point as a table of one row. Named coordinates follow the `names` of the candidates' columns."""
+def _as_table(point: Any, names: list[str], width: int | None) -> Any:
+    """A table with a row for each point. Named coordinates follow the `names` of the candidates' columns."""
     if isinstance(point, Mapping):
         return [point]
     if hasattr(point, "iloc"):
@@ -226,7 +259,7 @@ def _as_table(point: Any, names: list[str]) -> Any:
     if np.ma.is_masked(point):
         raise InputError("chosen: the point has masked coordinates")
     values = np.asarray(point.tolist() if hasattr(point, "tolist") else point, dtype=object)
-    is_column = values.ndim < 2 or values.shape[-1] == 1
+    is_column = values.ndim < 2 or values.shape[-1] == 1 != width
     return values.reshape(1, -1).tolist() if is_column else values.reshape(-1, values.shape[-1]).tolist()
 
 

@@ -19,6 +19,7 @@ from certified_gp.auditing.symptoms import of_lost_digits, reported, warned_of_j
 from certified_gp.auditing.verdicts import OBSERVED_RIVAL, Accuracy, Blame, Finding, StepAudit
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.gp.posterior import Posterior
+from certified_gp.judging.judge import MAY_BE_FORBIDDEN
 from certified_gp.judging.judgement import Judgement
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.numbers.exact.arrays import ExactArray
@@ -49,6 +50,9 @@ def unproved(snapshot: Snapshot, reason: str) -> tuple[Finding, ...]:
 
 
 def of_open_pick(found: Judgement[Any]) -> Finding:
+    if found.why_open == MAY_BE_FORBIDDEN:
+        advice = "To have the pick judged, give record() the allowed points, or a Box that states them."
+        return Finding("domain-unknown", found.why_open, advice)
     if not found.why_open:
         cause = (
             "The pick's shortfall is so close to the tolerance that the audit cannot tell which is larger."

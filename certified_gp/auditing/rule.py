@@ -43,8 +43,8 @@ class Rule:
         return replace(self, score=self.score.replace(**fields))
 
     def within(self, fields: Mapping[str, Any]) -> "Rule":
-        """With the score inside the composites that these fields describe."""
-        return replace(self, score=composed(self.score, fields))
+        """With the score inside the composites that these fields describe, or their "score" in its place."""
+        return replace(self, score=fields.get("score") or composed(self.score, fields))
 
     @property
     def remark(self) -> str:

@@ -220,7 +220,7 @@ class Snapshot:
                 raise InputError(f"outputs: each needs the same {size} candidates")
             if _outline(output.surrogate.space) != _outline(self.surrogate.space):
                 raise InputError(
-                    "outputs: each needs the same space, though its kernel may read it otherwise"
+                    "outputs: each needs the same space and warps, though its kernel may scale it otherwise"
                 )
         if self.restrictions and self.surrogate.space is None:
             raise InputError("linear constraints and excluded points go with a model that has a space")
@@ -301,7 +301,7 @@ def _outline(space: tuple[Parameter, ...] | None) -> list[object] | None:
     """What the user sees of a space."""
     if space is None:
         return None
-    return [(a.low, a.high, a.log, a.step) if isinstance(a, Range) else a.labels for a in space]
+    return [(a.low, a.high, a.log, a.step, a.warp) if isinstance(a, Range) else a.labels for a in space]
 
 
 def require_length(name: str, shape: tuple[int, ...], count: int, of: str, single: bool = True) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from certified_gp.domains.box import Box
 from certified_gp.domains.linear import Point as Point
-from certified_gp.domains.parameters import Category, Label, Parameter, Range, placed
+from certified_gp.domains.parameters import Category, Label, Parameter, Range, is_implied, placed
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import finite, nearest_float
 
@@ -139,7 +139,7 @@ def named(space: Parameters, point: Point) -> tuple[Label, ...]:
             first, step = finite(axis.low), finite(axis.step)
             value = first + step * _nearest_step(axis, point[columns.start])
             values.append(int(value) if first.denominator == step.denominator == 1 else nearest_float(value))
-    return tuple(values)
+    return tuple(value for value, axis in zip(values, space, strict=True) if not is_implied(axis))
 
 
 def value_at(axis: Range, coordinate: Fraction) -> Fraction:
@@ -169,7 +169,7 @@ def coordinate_of(axis: Range, value: Fraction) -> Fraction:
     share = (
         _approx_log_share(axis, value) if axis.log else finite((value - axis.low) / (axis.high - axis.low))
     )
-    return _between(*axis.reads, share)
+    return _between(*axis.reads, Fraction(axis.warp.approx_bent(float(share))) if axis.warp else share)
 
 
 def knots(axis: Range) -> list[tuple[Fraction, Fraction]]:
@@ -229,6 +229,8 @@ def _approx_value(axis: Range, coordinate: Fraction) -> Fraction:
         finite(axis.high),
         min(max(_share(axis, coordinate), Fraction(0)), Fraction(1)),
     )
+    if axis.warp and 0 < share < 1:
+        share = Fraction(axis.warp.approx_straightened(float(share)))
     if axis.log and 0 < share < 1:
         return min(low * Fraction(math.pow(high / low, share)), high)
     return _between(low, high, share)

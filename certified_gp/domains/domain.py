@@ -11,24 +11,27 @@ import numpy as np
 from certified_gp.domains import coordinates
 from certified_gp.domains.box import Box
 from certified_gp.domains.coordinates import Parameters, Point
-from certified_gp.domains.parameters import Category, Label, Parameter, Range, placed
+from certified_gp.domains.parameters import Category, Label, Parameter, Range, is_implied, placed
 from certified_gp.domains.restrictions import UNRESTRICTED, Allowed, Restrictions
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.scalars import finite, nearest_float
 
-Source: TypeAlias = Literal["read", "stated", "assumed"]
+Source: TypeAlias = Literal["read", "stated", "assumed", "enclosing"]
 
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """It was `read` from the optimiser, `stated` by the user, or `assumed` where the optimiser kept none."""
+    """It was `read` from the optimiser, `stated` by the user, or `assumed` where the optimiser kept none.
+
+    An `enclosing` one holds the allowed points, which code that cannot be read may narrow further.
+    """
 
     source: Source = field(default="stated", kw_only=True)
 
     @property
     def is_known(self) -> bool:
         """Whether the optimiser was free to pick any of the points, so that it can be blamed for a miss."""
-        return self.source != "assumed"
+        return self.source in ("read", "stated")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +86,9 @@ class Space(Domain):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(parameter.name for reading in self.readings[:1] for parameter in reading)
+        return tuple(
+            parameter.name for own in self.readings[:1] for parameter in own if not is_implied(parameter)
+        )
 
     def named(self, point: Point) -> tuple[Label, ...]:
         """The user's value of each parameter."""

@@ -5,7 +5,7 @@ decided in the user's values. The kernel's box gets constraints that are just wi
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
@@ -15,7 +15,7 @@ from certified_gp.domains.box import COLUMNS, Box
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.domains.levels import Listed
 from certified_gp.domains.linear import ZERO, Point, Row
-from certified_gp.domains.parameters import Category, Label, Parameter, Range, placed
+from certified_gp.domains.parameters import Category, Label, Parameter, Range, is_implied, placed
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact, finite, nearest_float
@@ -90,6 +90,7 @@ class Allowed:
 
     def __init__(self, space: Parameters, restrictions: Restrictions) -> None:
         self._space, self._around = space, coordinates.box_around(space)
+        restrictions = _with_implied(space, restrictions)
         for condition in restrictions.conditions:
             _require_fit(space, condition)
         self._summed = {position for condition in restrictions.conditions for position in condition.terms}
@@ -221,12 +222,26 @@ class Allowed:
         return None
 
 
+def _with_implied(space: Parameters, given: Restrictions) -> Restrictions:
+    """The same restrictions, with the implied parameters counted too."""
+    places = dict(enumerate(position for position, axis in enumerate(space) if not is_implied(axis)))
+    conditions = (
+        replace(each, terms={places.get(p, len(space)): term for p, term in each.terms.items()})
+        for each in given.conditions
+    )
+    excluded = list(given.excluded)
+    for position, axis in enumerate(space):
+        if isinstance(axis, Category) and axis.is_implied:
+            excluded = [(*point[:position], *axis.labels, *point[position:]) for point in excluded]
+    return Restrictions(tuple(conditions), tuple(excluded))
+
+
 def _exact(value: Any) -> Fraction:
     return finite(exact(value))
 
 
 def _is_curved(axis: Range) -> bool:
-    return axis.log and axis.step is None
+    return (axis.log or axis.warp is not None) and axis.step is None
 
 
 def _samples(axis: Parameter, term: Any) -> list[tuple[Point, Fraction]]:
@@ -248,3 +263,5 @@ def _require_fit(space: Parameters, condition: Condition) -> None:
             raise InputError(f"linear constraints: {name} takes a number, or one for each label of a choice")
         if isinstance(axis, Range) and axis.log:
             raise InputError(f"linear constraints: the model reads the logarithm of {name}, which bends them")
+        if isinstance(axis, Range) and axis.warp:
+            raise InputError(f"linear constraints: the model warps {name}, which bends them")

@@ -16,7 +16,7 @@ from certified_gp.auditing.snapshot import (
     Snapshot,
     Surrogate,
 )
-from certified_gp.domains.parameters import Category, Parameter, Range
+from certified_gp.domains.parameters import Category, Parameter, Range, Warp
 from certified_gp.domains.restrictions import Condition, Restrictions
 from certified_gp.formats.audit_log_schema import (
     SAME,
@@ -100,16 +100,19 @@ def _surrogate(model: LoggedModel, candidates: ExactArray, reading: Reading) -> 
 def _axis(logged: LoggedAxis) -> Parameter:
     reads = logged.reads
     if logged.labels is not None:
-        if (logged.high, logged.step) != (None, None) or logged.log:
-            raise InputError("an axis with labels takes no high, step or log")
+        if (logged.high, logged.step, logged.warp) != (None, None, None) or logged.log:
+            raise InputError("an axis with labels takes no high, step or log, and no warp")
         rows = ExactArray(np.eye(len(logged.labels))) if reads is None else _rows(reads)
-        return Category(tuple(logged.labels), rows, str(logged.name))
+        return Category(tuple(logged.labels), rows, str(logged.name), logged.implied)
     if logged.low is None or logged.high is None:
         raise InputError("give both low and high")
     if (reads is None and logged.log) or (reads is not None and reads.shape != (2,)):
         raise InputError("reads: give the two numbers that the kernel reads at low and at high")
     ends = (logged.low, logged.high) if reads is None else (reads.at(0), reads.at(1))
-    return Range(logged.low, logged.high, ends, str(logged.name), logged.log, logged.step)
+    if logged.implied or (logged.warp is not None and logged.warp.shape != (5,)):
+        raise InputError("a range cannot be implied, and its warp has five numbers")
+    warp = None if logged.warp is None else Warp(*logged.warp.nearest.tolist())
+    return Range(logged.low, logged.high, ends, str(logged.name), logged.log, logged.step, warp=warp)
 
 
 def _predictions(logged: LoggedPredictions | None) -> Predictions:
@@ -233,9 +236,17 @@ def _model_dict(model: Surrogate) -> dict[str, Any]:
 
 def _axis_dict(axis: Parameter) -> dict[str, Any]:
     if isinstance(axis, Category):
-        return _present(name=axis.name, labels=list(axis.labels), reads=_listed(axis.reads))
+        return _present(
+            name=axis.name, labels=list(axis.labels), reads=_listed(axis.reads), implied=axis.is_implied
+        )
     numbers = {name: _number(getattr(axis, name)) for name in ("low", "high", "step")}
-    return _present(name=axis.name, **numbers, log=axis.log, reads=list(map(_number, axis.reads)))
+    return _present(
+        name=axis.name,
+        **numbers,
+        log=axis.log,
+        reads=list(map(_number, axis.reads)),
+        warp=list(axis.warp or ()),
+    )
 
 
 def _rule_keys(rule: Rule | None, outputs: list[dict[str, Any]]) -> dict[str, Any]:

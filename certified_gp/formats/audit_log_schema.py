@@ -98,6 +98,14 @@ class LoggedAxis(Part):
         description="What the kernel reads at low and at high (by default, those), or a row for each label "
         "(by default, a one-hot code).",
     )
+    warp: RealList | None = Field(
+        default=None,
+        description="[a, b, first, last, margin]: between its ends, what the kernel reads is linear in "
+        "1 − (1 − u^a)^b, where u runs from first to last and is held margin away from 0 and 1.",
+    )
+    implied: bool = Field(
+        default=False, description="The program fills in this one label itself, so it is no parameter."
+    )
 
 
 class LoggedCondition(Part):
@@ -256,8 +264,10 @@ class LoggedStep(Part):
     minimize: bool = False
     chosen: Whole | None = None
     off_pool: bool = Field(default=False, description="The last candidate is a pick from outside the pool.")
-    domain: Literal["read", "stated", "assumed"] = Field(
-        default="stated", description="How the pool or the space is known. An assumed one blames nobody."
+    domain: Literal["read", "stated", "assumed", "enclosing"] = Field(
+        default="stated",
+        description="How the pool or the space is known. An assumed one blames nobody. An enclosing one may "
+        "hold points that were not allowed, so it proves no miss.",
     )
     linear_constraints: list[LoggedCondition] = Field(default=[])
     excluded: list[list[Label]] = Field(

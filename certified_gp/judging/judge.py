@@ -10,9 +10,14 @@ from certified_gp.judging.effort import Effort
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.judging import judge_list
 from certified_gp.judging.question import D, P, Question
+from certified_gp.judging.shortfall import Shortfall
 from certified_gp.numbers.exact.errors import InputError
 
 _USUAL = Effort()
+MAY_BE_FORBIDDEN = (
+    "Another point scores more than the pick, but it may not have been allowed. The optimiser's call had a "
+    "limit that cannot be read as numbers, such as a nonlinear constraint or a post-processing function."
+)
 
 
 def judge(question: Question[D, P], effort: Effort = _USUAL) -> Judgement[P]:
@@ -24,4 +29,11 @@ def judge(question: Question[D, P], effort: Effort = _USUAL) -> Judgement[P]:
     if is_batch and not is_box:
         raise InputError("a batch that was chosen jointly is judged against a box, so give one")
     found: Judgement[Any] = (judge_batch if is_batch else judge_box if is_box else judge_list)(asked, effort)
-    return found
+    return _without_witness(found) if asked.domain.source == "enclosing" and found.is_good is False else found
+
+
+def _without_witness(found: Judgement[P]) -> Judgement[P]:
+    """The better point may not be allowed, but what bounds all the points bounds the allowed ones too."""
+    pick, shortfall = found.pick, Shortfall(high=found.shortfall.high)
+    delta = found.delta and Shortfall(high=found.delta.high)
+    return Judgement(pick, shortfall, found.allowed, delta, found.log_score, pick, why_open=MAY_BE_FORBIDDEN)

@@ -141,9 +141,9 @@ print(json.dumps([cgp.audit(*audit_recipes.many_rows(20), kappa=2).healthy, "bot
 
 
 def test_what_cannot_be_read_exactly_is_refused_by_name():
-    from botorch.acquisition import qUpperConfidenceBound
+    from botorch.acquisition import qKnowledgeGradient
     from botorch.models import SingleTaskGP
-    from botorch.models.transforms import Log, Warp
+    from botorch.models.transforms import Log, Round
     from gpytorch import kernels
 
     x, y, candidates = tensors()
@@ -154,9 +154,9 @@ def test_what_cannot_be_read_exactly_is_refused_by_name():
         (exact_gp(x, y, kernels.CosineKernel()), "CosineKernel"),
         (warped, "feature extractor"),
         (SingleTaskGP(x, y[:, None].exp(), outcome_transform=Log()), "Log"),
-        (SingleTaskGP(x, y[:, None], input_transform=Warp(2, [0, 1])), "Warp"),
+        (SingleTaskGP(x, y[:, None], input_transform=Round([0])), "Round"),
         (SingleTaskGP(x, x), "multi-output"),
-        (qUpperConfidenceBound(SingleTaskGP(x, y[:, None]), 4), "qUpperConfidenceBound"),
+        (qKnowledgeGradient(SingleTaskGP(x, y[:, None]), 4), "qKnowledgeGradient"),
     ]:
         with pytest.raises(cgp.InputError, match=name):
             cgp.audit(model, candidates, kappa=2)

@@ -198,10 +198,9 @@ def test_what_is_not_supported_is_refused_by_name():
         ((rule, BOX), {"chosen": [4.0, 10.0]}, "outside the box"),
         ((rule, cgp.Box([0, 10], [3, 20], integer=[1])), {"chosen": [1.0, 10.5]}, "outside the box"),
         ((rule_of(name), BOX), {"chosen": pool[0]}, "has not been called"),
-        ((rule_of(name, X_pending=pool[:1]), pool), {}, "X_pending"),
-        ((rule_of(name, constraints=[lambda y: y[..., 0]]), pool), {}, "constraints"),
+        ((rule_of(name, constraints=[lambda y: y[..., 0].abs() - 1]), pool), {}, "constraint 0 of qLog"),
         (
-            (rule_of(name, objective=GenericMCObjective(lambda y, X: y[..., 0])), pool),
+            (rule_of(name, objective=GenericMCObjective(lambda y, X: y[..., 0].exp())), pool),
             {},
             "GenericMCObjective",
         ),

@@ -8,15 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
-from certified_gp.acquisitions.monte_carlo import MonteCarlo
 from certified_gp.acquisitions.score import ApproxMarginal
 from certified_gp.auditing.adapters.common import UnsupportedModelError
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import FurtherOutput, Predictions
 from certified_gp.numbers.exact.arrays import Floats
-from certified_gp.numbers.exact.scalars import nearest_float
 
 _TOLERANCES = {"float64": 1e-5, "float32": 1e-2}
 # Further out in the tail, a library's own formula may lose its digits. That is for the audit to report.
@@ -55,24 +52,13 @@ def constraints_field(bounds: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
 
 
 @np.errstate(all="ignore")
-def require_sampled_scores(
-    rule: Rule, samples: MonteCarlo, means: Floats, covariances: Floats, scores: Floats, precision: str
-) -> None:
-    """Each of a few candidates has a joint mean and covariance, of the baseline and then itself."""
-    tau, gaps = nearest_float(samples.tau), []
-    for mean, covariance, score in zip(means, covariances, scores, strict=True):
-        try:
-            values = mean + samples.draws.nearest @ np.linalg.cholesky(covariance).T
-        except np.linalg.LinAlgError:
-            continue
-        best = rule.approx("best") if samples.baseline is None else values[:, :-1].max(axis=1)
-        gains = (values[:, -1] - best) / tau
-        logs = np.where(gains < -30, gains, np.log(np.logaddexp(0, gains)))
-        if samples.fat:
-            logs = np.logaddexp(logs, np.log(0.1) - np.log1p(gains * gains))
-        ours = np.log(tau / len(gains)) + logsumexp(logs)
-        gaps.append((ours - score) / (1 + abs(ours)))
-    _require_small(rule, np.array(gaps), 10 * _TOLERANCES[precision])
+def require_sampled_scores(rule: Rule, ours: Floats, theirs: Floats, precision: str) -> None:
+    """`ours` are the heights that our formula makes of the library's own samples."""
+    if not rule.score.is_nonnegative:
+        gaps = (ours - theirs) / np.nanmax(np.abs(ours))
+    else:
+        gaps = (ours - (theirs if rule.log_scores else np.log(theirs))) / (1 + np.abs(ours))
+    _require_small(rule, gaps, 10 * _TOLERANCES[precision])
 
 
 def _require_small(rule: Rule, gaps: Floats, tolerance: float) -> None:

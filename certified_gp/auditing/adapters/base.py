@@ -28,7 +28,8 @@ from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 class Request:
     """What the caller gave.
 
-    `pick` holds the inputs of the chosen point. `has_candidates` is false if the object's own space is
+    `pick` holds the inputs of the chosen point, and `companions` those of the other points of a batch that
+    was chosen jointly. `has_candidates` is false if the object's own space is
     wanted. `predict` is false if the caller brought predictions. `number_type` is that of the caller's
     points, such as `torch.float32`, and `options` are the adapter's own.
     """
@@ -39,6 +40,7 @@ class Request:
     predict: bool = True
     number_type: Any = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    companions: Floats | None = None
 
     def states(self, kind: str) -> bool:
         """Whether the caller gave the κ or ξ of a rule of this kind."""
@@ -62,6 +64,7 @@ class Adapted:
     """A model as read at some points. The fields are those of a `Snapshot`, but for `composites`.
 
     That holds the fields of the composite scores that go around the step's rule, such as its constraints.
+    Under "score" it may hold the whole score, where only the reading can make that, as with stored draws.
     """
 
     surrogate: Surrogate
@@ -97,6 +100,10 @@ class LibraryStep:
     allows: Callable[[Floats], Mask] | None = None
     restrictions: Restrictions = UNRESTRICTED
     """The linear constraints and the excluded points of its `space`, in the user's values."""
+    takes_batches: bool = False
+    """Whether `read` scores each point together with the request's `companions`."""
+    takes_other_rules: bool = True
+    """Whether the first output that `read` gives is the objective, so that another rule could judge by it."""
 
 
 Picks: TypeAlias = Callable[[Any], Iterable[tuple[str, Any, Mapping[str, Any]]]]

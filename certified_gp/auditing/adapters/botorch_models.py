@@ -7,26 +7,34 @@ from typing import Any
 import botorch
 import gpytorch
 import torch
-from botorch.models import MixedSingleTaskGP, ModelListGP, SingleTaskGP
+from botorch.models import MixedSingleTaskGP, ModelListGP, MultiTaskGP, SingleTaskGP
 from botorch.models.gpytorch import GPyTorchModel
+from botorch.models.map_saas import AdditiveMapSaasSingleTaskGP
 from botorch.models.transforms import input as inputs
 from botorch.models.transforms import outcome as outcomes
 
-from certified_gp.auditing.adapters import gpytorch_models
-from certified_gp.auditing.adapters.common import unsupported
-from certified_gp.auditing.adapters.torch_calls import library_of
+from certified_gp.auditing.adapters import botorch_tasks, gpytorch_models
+from certified_gp.auditing.adapters.common import doubles, unsupported
+from certified_gp.auditing.adapters.spaces import with_columns, with_implied
+from certified_gp.auditing.adapters.torch_calls import as_inputs, library_of
 from certified_gp.auditing.adapters.torch_modules import read_noise
 from certified_gp.auditing.snapshot import Library, Surrogate
 from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Range, Warp, placed
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import exact
+from certified_gp.numbers.exact.scalars import exact, nearest_float
 
-_AFFINE = (inputs.Normalize, inputs.InputStandardize, inputs.AffineInputTransform)
-_OWN = (SingleTaskGP, MixedSingleTaskGP)
+_TRANSFORMS = (inputs.Normalize, inputs.InputStandardize, inputs.AffineInputTransform, inputs.Warp)
+_OWN = (SingleTaskGP, MixedSingleTaskGP, AdditiveMapSaasSingleTaskGP, MultiTaskGP)
 _MODELS = (
-    "the audit reads SingleTaskGP, MixedSingleTaskGP, an ExactGP that mixes in GPyTorchModel, and a "
-    "ModelListGP of those"
+    "the audit reads SingleTaskGP, MixedSingleTaskGP, AdditiveMapSaasSingleTaskGP, MultiTaskGP, an ExactGP "
+    "that mixes in GPyTorchModel, and a ModelListGP of those"
+)
+_ENSEMBLE = (
+    "a fully Bayesian model is an ensemble of many GPs, whose scores it averages, and the audit reads one "
+    "GP. One member can still be audited as a SingleTaskGP with its parameters, and so can the sparse model "
+    "AdditiveMapSaasSingleTaskGP"
 )
 _COMPARED_POINTS = 4
 
@@ -36,6 +44,11 @@ def require_supported(model: Any) -> None:
         for member in model.models:
             require_supported(member)
         return
+    if getattr(model, "_is_ensemble", False):
+        raise unsupported("model", model, _ENSEMBLE)
+    if type(model) is MultiTaskGP and model.num_outputs > 1:
+        advice = "its output tasks are correlated. The audit reads one target task, as output_tasks=[task]"
+        raise unsupported("multi-output model", model, advice)
     own_bases = {base for base in type(model).__mro__ if base.__module__.startswith("botorch.")}
     mixed_in = own_bases <= set(GPyTorchModel.__mro__) and all(
         getattr(type(model), name, None) is getattr(GPyTorchModel, name)
@@ -48,8 +61,9 @@ def require_supported(model: Any) -> None:
     if type(model) not in _OWN or model.num_outputs == 1:
         gpytorch_models.require_exact_gp(model)
     for transform in _input_transforms(getattr(model, "input_transform", None)):
-        if type(transform) not in _AFFINE:
-            raise unsupported("input transform", transform, "the audit reads Normalize and InputStandardize")
+        if type(transform) not in _TRANSFORMS:
+            advice = "the audit reads Normalize, InputStandardize and Warp"
+            raise unsupported("input transform", transform, advice)
     transform = getattr(model, "outcome_transform", None)
     if transform is not None and type(transform) is not outcomes.Standardize:
         raise unsupported("outcome transform", transform, "the audit reads Standardize")
@@ -92,10 +106,32 @@ def _checked_output(twin: Any, index: int) -> Any:
     return output
 
 
+def inputs_of(model: Any, points: ExactArray) -> Any:
+    """The points as the model's `posterior` takes them."""
+    return as_inputs(model, points, len(_target_task(model, points.shape[-1])))
+
+
+def _target_task(model: Any, width: int) -> dict[int, float]:
+    """The column that a MultiTaskGP fills in where the points name no task, and its value."""
+    is_lacking = type(model) is MultiTaskGP and width == model.num_non_task_features
+    return {model._task_feature: model._output_tasks[0]} if is_lacking else {}
+
+
 def read_output(model: Any, points: Any, space: Parameters | None, options: Mapping[str, Any]) -> Surrogate:
     """Evaluation mode has replaced the model's raw training inputs by the transformed ones."""
-    surrogate = gpytorch_models.read_surrogate(model, points, space, options, model.transform_inputs)
-    if names := [type(part).__name__ for part in _input_transforms(getattr(model, "input_transform", None))]:
+    task = _target_task(model, points.shape[-1])
+    points, space = torch.tensor(with_columns(doubles(points), task)).to(points), with_implied(space, task)
+    transforms = _input_transforms(getattr(model, "input_transform", None))
+    surrogate = gpytorch_models.read_surrogate(
+        model,
+        points,
+        space,
+        options,
+        model.transform_inputs,
+        botorch_tasks.read_prior if type(model) is MultiTaskGP else None,
+        _warps(space or (), transforms, points[0]),
+    )
+    if names := [type(part).__name__ for part in transforms]:
         surrogate = replace(
             surrogate, description=f"{surrogate.description}, inputs after {', '.join(names)}"
         )
@@ -106,12 +142,31 @@ def read_output(model: Any, points: Any, space: Parameters | None, options: Mapp
     return replace(surrogate, offset=exact(standardize.means), scale=exact(standardize.stdvs))
 
 
+def _warps(space: Parameters, transforms: list[Any], point: Any) -> dict[int, Warp]:
+    """The curve of each warped column that is free to move, which `spaces.encoded` then confirms."""
+    ranges = {columns.start: axis for axis, columns in placed(space) if isinstance(axis, Range)}
+    ends, found = point.repeat(2, 1), {}
+    for column, axis in ranges.items():
+        ends[:, column] = ends.new_tensor([nearest_float(end) for end in axis.reads])
+    for part in transforms:
+        if type(part) is inputs.Warp:
+            unit = doubles(part._normalize(ends)) * (1 - 2 * part._eps) + part._eps
+            powers = zip(
+                doubles(part.concentration1).ravel(), doubles(part.concentration0).ravel(), strict=True
+            )
+            for column, pair in zip((part.indices % len(point)).tolist(), powers, strict=True):
+                if unit[0, column] < unit[1, column]:
+                    found[column] = Warp(*map(float, (*pair, *unit[:, column], part._eps)))
+        ends = part(ends)
+    return found
+
+
 def _noise_of_new_points(model: Any) -> ExactArray:
     """With fixed noises, BoTorch takes their mean."""
     noise = read_noise(model.likelihood)
     if not noise.shape:
         return noise
-    if type(model) not in _OWN:
+    if type(model) not in _OWN or type(model) is MultiTaskGP:
         raise InputError("observation_noise: a fixed-noise likelihood has no noise for new points")
     if model.likelihood.second_noise_covar is not None:
         raise InputError("observation_noise: fixed noises with learn_additional_noise are not supported")

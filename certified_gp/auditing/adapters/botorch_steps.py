@@ -1,5 +1,6 @@
 """A step of BoTorch: a model alone, or an acquisition function with its model."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -7,37 +8,27 @@ from typing import Any
 
 import numpy as np
 import torch
-from botorch.acquisition import AcquisitionFunction, PosteriorMean
+from botorch.acquisition import AcquisitionFunction, FixedFeatureAcquisitionFunction
+from botorch.generation.sampling import SamplingStrategy
 
-from certified_gp.acquisitions.monte_carlo import MonteCarlo
 from certified_gp.auditing.adapters import botorch_models, botorch_rules
-from certified_gp.auditing.adapters.approx_scores import (
-    constraints_field,
-    require_sampled_scores,
-    require_scores,
-)
+from certified_gp.auditing.adapters.approx_scores import constraints_field, require_scores
 from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
-from certified_gp.auditing.adapters.botorch_models import botorch_library, outputs_of, read_output
-from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
-from certified_gp.auditing.adapters.torch_calls import (
-    PRECISIONS,
-    as_inputs,
-    copy_of,
-    run_library,
-    undisturbed,
-)
+from certified_gp.auditing.adapters.botorch_models import botorch_library, inputs_of, outputs_of, read_output
+from certified_gp.auditing.adapters.botorch_sampled import SampledRule, scores_of
+from certified_gp.auditing.adapters.common import UnsupportedModelError, point_rows, unsupported
+from certified_gp.auditing.adapters.spaces import with_columns, with_implied
+from certified_gp.auditing.adapters.torch_calls import PRECISIONS, copy_of, run_library, undisturbed
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import FurtherOutput, Predictions, Surrogate
 from certified_gp.domains.coordinates import Parameters
-from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import Number, brief, exact, whole_number
-
-_CHECKED_SCORES = 5
+from certified_gp.numbers.exact.scalars import Number, brief, whole_number
 
 
 def steps(given: Any, request: Request) -> list[LibraryStep]:
-    if isinstance(given, AcquisitionFunction):
+    if isinstance(given, AcquisitionFunction | SamplingStrategy):
         return [acquisition_step(given, request)]
     botorch_models.require_supported(given)
     count = getattr(given, "num_outputs", 1)
@@ -63,7 +54,7 @@ def _read_model(
     with undisturbed():
         twin = copy_of(model).eval()
         output = outputs_of(twin)[index]
-        inputs = as_inputs(output, points)
+        inputs = inputs_of(output, points)
         surrogate = read_output(output, inputs, space, request.options)
 
         def predict(batch: Any) -> list[Any]:
@@ -77,6 +68,8 @@ def _read_model(
 
 
 def acquisition_step(acquisition: Any, request: Request) -> LibraryStep:
+    if type(acquisition) is FixedFeatureAcquisitionFunction:
+        return _step_with_fixed_features(acquisition, request)
     botorch_rules.require_supported(acquisition)
     botorch_models.require_supported(acquisition.model)
     for name in ("observation_noise", "output"):
@@ -93,7 +86,26 @@ def acquisition_step(acquisition: Any, request: Request) -> LibraryStep:
             # An analytic rule casts itself and its model to the type of the points that it is given.
             twin.to(request.number_type)
         rule = botorch_rules.rule_of(twin)
-    return LibraryStep(partial(_read_rule, twin, rule, request), rule)
+    read, is_plain = partial(_read_rule, twin, rule, request), botorch_rules.has_plain_objective(twin)
+    return LibraryStep(read, rule, takes_batches=sampled, takes_other_rules=is_plain)
+
+
+def _step_with_fixed_features(acquisition: Any, request: Request) -> LibraryStep:
+    """The user's points lack the fixed columns, which the rule inside reads."""
+    if acquisition.values.numel() != acquisition.values.shape[-1]:
+        raise unsupported("batch acquisition function", acquisition, "fix each column at a single value")
+    width = acquisition.d - acquisition.values.numel()
+    whole = acquisition._construct_X_full(torch.full((1, width), torch.nan, dtype=torch.float64))[0].tolist()
+    fixed = {column: value for column, value in enumerate(whole) if not math.isnan(value)}
+    if request.companions is not None:
+        request = replace(request, companions=with_columns(request.companions, fixed))
+    step = acquisition_step(acquisition.acq_func, request)
+
+    def read(points: ExactArray, space: Parameters | None) -> Adapted:
+        filled = with_columns(point_rows(points, width).nearest, fixed)
+        return step.read(ExactArray(filled), with_implied(space, fixed))
+
+    return replace(step, read=read)
 
 
 def _read_rule(
@@ -101,56 +113,61 @@ def _read_rule(
 ) -> Adapted:
     with undisturbed():
         models = outputs_of(twin.model.eval())
-        inputs = as_inputs(models[0], points)
+        inputs = inputs_of(models[0], points)
         library = botorch_library(twin, inputs.dtype)
-        sampled = botorch_rules.is_sampled(twin)
-        if sampled:
-            library = replace(library, variance_floor=None)
-        elif type(twin) is not PosteriorMean:
-            floor = max(library.variance_floor or 0, botorch_rules.ANALYTIC_FLOOR)
-            library = replace(library, variance_floor=floor)
-        # The baseline goes through the model's transforms together with the candidates.
-        both = torch.cat([inputs, twin.X_baseline.to(inputs)]) if hasattr(twin, "X_baseline") else inputs
+        library = replace(library, variance_floor=botorch_rules.variance_floor(twin, library.variance_floor))
+        companions = inputs[:0] if request.companions is None else torch.tensor(request.companions).to(inputs)
+        sampled = SampledRule(twin, inputs, companions) if botorch_rules.is_sampled(twin) else None
         weights, shift = botorch_rules.objective_of(twin, len(models))
-        limits = botorch_rules.constraints_of(twin)
-        read = {i: read_output(models[i], both, space, request.options) for i in {*weights, *limits}}
-        predict = partial(_predict, twin, library.variance_floor, next(iter(weights)))
+        predict = partial(_predict, twin, companions, library.variance_floor, next(iter(weights)))
         library, found = run_library(twin.model, library, inputs, predict)
-        first = read[next(iter(weights))].candidates
-        baseline = first.take(np.s_[len(inputs) :]) if both is not inputs else None
-        samples = _samples(twin, rule, baseline, inputs, found) if sampled else None
-    surrogates = {i: replace(s, candidates=s.candidates.take(np.s_[: len(inputs)])) for i, s in read.items()}
+        limits = botorch_rules.constraints_of(twin)
+        order = [*rule.score.outputs] if len(rule.score.outputs) > 1 else [*weights]
+        if sampled is not None:
+            if not found:
+                raise UnsupportedModelError(f"{rule.name} fails on these points with {library.error}")
+            is_sum = botorch_rules.transform_of(twin) is not None
+            channels = sampled.read_code(
+                torch.tensor(found[0][:, -1:] if is_sum else found[0][:, :-1]).to(inputs)
+            )
+            order = order if is_sum else channels
+        order[1:1] = limits
+        # The anchors and the pending points go through the model's transforms together with the candidates.
+        together = inputs if sampled is None else torch.cat([inputs, sampled.anchors, sampled.pending])
+        read = [read_output(models[i], together, space, request.options) for i in order]
 
-    def moments(column: int) -> Predictions:
-        return Predictions(*(values[:, column] for values in found[:2]))
+        def moments(column: int) -> Predictions:
+            return Predictions(*(values[:, column] for values in found[:2]))
 
-    (main, weight), *others = weights.items()
-    further = [*limits, *(i for i, _ in others)]
-    outputs = tuple(FurtherOutput(surrogates[i], moments(i), f"output {i}") for i in further)
-    composites = {
-        "samples": samples.keywords() if samples else {},
-        "constraints": constraints_field(limits.values()),
-    }
-    objective = replace(moments(-1), scores=found[2] if found else None)
-    if not sampled:
-        require_scores(rule, objective, outputs, composites["constraints"], library.precision)
-    if not others:
-        return Adapted(_scaled(surrogates[main], weight, shift), library, objective, outputs, composites)
-    by_position = {0: weight, **dict(enumerate((each for _, each in others), 1 + len(limits)))}
-    composites["objective"] = {"weights": by_position, "shift": shift}
-    return Adapted(
-        surrogates[main], library, replace(moments(main), scores=objective.scores), outputs, composites
-    )
+        first, *others = (replace(s, candidates=s.candidates.take(np.s_[: len(inputs)])) for s in read)
+        pairs = zip(order[1:], others, strict=True)
+        outputs = tuple(FurtherOutput(surrogate, moments(i), f"output {i}") for i, surrogate in pairs)
+        scores, own = found[2] if found else None, order[0]
+        composites: dict[str, Any] = {"constraints": constraints_field(limits.values())}
+        if len(weights) > 1:
+            by_position = {order.index(index): weight for index, weight in weights.items()}
+            composites["objective"] = {"weights": by_position, "shift": shift}
+        elif botorch_rules.transform_of(twin) is not None:
+            first, own, shift = _scaled(first, weights[order[0]], shift), -1, Fraction(0)
+        if sampled is None:
+            objective = replace(moments(-1), scores=scores)
+            require_scores(rule, objective, outputs, composites["constraints"], library.precision)
+        else:
+            tables = [surrogate.candidates.take(np.s_[len(inputs) :]) for surrogate in read]
+            composites["score"] = sampled.score(
+                tables, [*weights.values()] if len(weights) > 1 else None, shift
+            )
+            sampled.confirm(rule, composites["score"], found[2], shift)
+    return Adapted(first, library, replace(moments(own), scores=scores), outputs, composites)
 
 
-def _predict(twin: Any, floor: float | None, main: int, batch: Any) -> list[Any]:
+def _predict(twin: Any, companions: Any, floor: float | None, main: int, batch: Any) -> list[Any]:
     """The moments as the rule uses them, for each output and then for the objective, and the scores."""
-    points, transform = batch[:, None], twin.posterior_transform
-    scores = twin(points).reshape(len(batch))
+    points, transform = batch[:, None], botorch_rules.transform_of(twin)
+    scores = scores_of(twin, batch, companions)
     posterior = twin.model.posterior(points)
 
     def moments(each: Any) -> Any:
-        # Samples come from a root of the covariance, to which no floor applies.
         covariance = each.distribution.lazy_covariance_matrix
         variance = covariance.diagonal(dim1=-2, dim2=-1) if floor is None else each.variance.clamp_min(floor)
         return torch.stack([each.mean.reshape(len(batch), -1), variance.reshape(len(batch), -1)])
@@ -160,31 +177,6 @@ def _predict(twin: Any, floor: float | None, main: int, batch: Any) -> list[Any]
         outputs[..., [main]] if transform is None else moments(transform(posterior=posterior, X=points))
     )
     return [*torch.cat([outputs, objective], dim=-1), scores]
-
-
-def _samples(
-    twin: Any, rule: Rule, baseline: ExactArray | None, inputs: Any, found: list[Floats]
-) -> MonteCarlo:
-    """The draws that the scores were just computed with."""
-    draws = getattr(twin.sampler, "base_samples", None)
-    width = 1 + (0 if baseline is None else len(baseline))
-    if not found or draws is None or draws.numel() != twin.sample_shape.numel() * width:
-        raise UnsupportedModelError(
-            f"{rule.name} fails on these points, or has no draws of the expected shape"
-        )
-    samples = MonteCarlo(
-        rule.score, ExactArray.of(draws).reshape(-1, width), exact(twin.tau_relu), twin._fat, baseline
-    )
-    top = np.argsort(-found[2])[:_CHECKED_SCORES]
-    points = inputs[top][:, None]
-    if baseline is not None:
-        points = torch.cat([twin.X_baseline.to(points).expand(len(top), -1, -1), points], dim=1)
-    joint = twin.model.posterior(points, posterior_transform=twin.posterior_transform).distribution
-    # The cache has been filled anew since `found`, so these scores are taken again.
-    scores = doubles(twin(inputs[top][:, None]))
-    moments = doubles(joint.mean), doubles(joint.covariance_matrix)
-    require_sampled_scores(rule, samples, *moments, scores, PRECISIONS[inputs.dtype])
-    return samples
 
 
 def _scaled(surrogate: Surrogate, weight: Number, shift: Number) -> Surrogate:

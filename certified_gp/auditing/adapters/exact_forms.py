@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from certified_gp.auditing.adapters.common import UnsupportedModelError
 from certified_gp.auditing.adapters.spaces import MOST_LABELS
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import Number, exact
+
+Table: TypeAlias = dict[int, float]
 
 
 def lengths_for(weight: Number) -> list[Number]:
@@ -42,8 +45,14 @@ class Columns:
 
     def __init__(self, points: Floats) -> None:
         self.points, self.width = points, points.shape[1]
-        # Each of our columns is a column of the points, or else says whether that column has a label.
-        self._layout: list[tuple[int, float | None]] = [(column, None) for column in range(self.width)]
+        # Each of our columns is a column of the points, or says whether that has a label, or looks it up.
+        self._layout: list[tuple[int, float | Table | None]] = [(c, None) for c in range(self.width)]
+
+    def looked_up(self, column: int, table: Table) -> int:
+        """The position of the column that holds the table's value for the whole number in `column`."""
+        if (column, table) not in self._layout:
+            self._layout.append((column, table))
+        return self._layout.index((column, table))
 
     def indicators(self, columns: Sequence[int], weights: Sequence[Number]) -> tuple[list[int], list[Number]]:
         """Columns and weights whose weighted squared differences add up to Σ weights[d] · [x_d ≠ x'_d]."""
@@ -55,8 +64,8 @@ class Columns:
                 continue
             if len(self._layout) + len(labels) > self.width + MOST_LABELS:
                 raise UnsupportedModelError(f"a categorical kernel may have at most {MOST_LABELS:,} labels")
-            known = {entry: position for position, entry in enumerate(self._layout)}
-            self._layout += [(column, label) for label in labels if (column, label) not in known]
+            known = {label for c, label in self._layout if c == column}
+            self._layout += [(column, label) for label in labels if label not in known]
             # Two different labels differ in two indicators.
             positions = [p for p, (c, label) in enumerate(self._layout) if c == column and label is not None]
             pairs += [(position, weight / 2) for position in positions]
@@ -102,8 +111,7 @@ class Columns:
     def encode(self, points: Floats) -> Floats:
         if not self._is_encoded:
             return points
-        parts = [points[:, c] if label is None else points[:, c] == label for c, label in self._layout]
-        return np.column_stack(parts).astype(float)
+        return np.column_stack([_encoded(points[:, c], label) for c, label in self._layout]).astype(float)
 
     def probes(self, kernel: kernels.Kernel) -> Floats:
         """Points on which to compare the finished kernel with the library's."""
@@ -120,4 +128,11 @@ class Columns:
 
     @property
     def note(self) -> str:
-        return "categorical columns encoded one-hot" if self._is_encoded else ""
+        one_hot = any(isinstance(label, float) for _, label in self._layout)
+        return "categorical columns encoded one-hot" if one_hot else ""
+
+
+def _encoded(values: Floats, label: float | Table | None) -> Any:
+    if isinstance(label, dict):
+        return [label[int(value)] for value in values]
+    return values if label is None else values == label

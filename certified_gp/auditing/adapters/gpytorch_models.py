@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import gpytorch
 import numpy as np
@@ -34,6 +34,7 @@ from certified_gp.auditing.adapters.torch_calls import (
 from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise
 from certified_gp.auditing.snapshot import Predictions, Surrogate
 from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Warp
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 
@@ -96,23 +97,37 @@ def require_exact_gp(model: Any) -> None:
         raise unsupported("batch or multi-output model", model, "audit one model for each output")
 
 
-def read_surrogate(
-    model: Any,
-    inputs: Any,
-    space: Parameters | None,
-    options: Mapping[str, Any],
-    transform: Callable[[Any], Any] = lambda points: points,
-) -> Surrogate:
-    """For a model in evaluation mode, whose `forward` receives what `transform` makes of the `inputs`."""
-    trained = bool(model.train_inputs) and model.train_targets is not None
-    points = torch.cat([transform(inputs), *(model.train_inputs if trained else ())])
-    y = doubles(model.train_targets) if trained else np.zeros(0)
+class ReadPrior(NamedTuple):
+    kernel: Translation
+    mean: ExactArray
+    slopes: ExactArray | None
+    noise: ExactArray
+
+
+def _read_prior(model: Any, points: Any, options: Mapping[str, Any]) -> ReadPrior:
     noise = read_noise(model.likelihood)
     mean_module, covar_module = _prior_modules(model, points, options)
     ours = Translation(covar_module, doubles(points))
     mean, slopes = read_mean(mean_module, ours.columns)
     _check_forward(model, points, mean_module, covar_module)
     _check_kernel(covar_module, torch.tensor(ours.columns.probes(ours.kernel)).to(points))
+    return ReadPrior(ours, mean, slopes, noise)
+
+
+def read_surrogate(
+    model: Any,
+    inputs: Any,
+    space: Parameters | None,
+    options: Mapping[str, Any],
+    transform: Callable[[Any], Any] = lambda points: points,
+    read_prior: Callable[[Any, Any, Mapping[str, Any]], ReadPrior] | None = None,
+    warps: Mapping[int, Warp] | None = None,
+) -> Surrogate:
+    """For a model in evaluation mode, whose `forward` receives what `transform` makes of the `inputs`."""
+    trained = bool(model.train_inputs) and model.train_targets is not None
+    points = torch.cat([transform(inputs), *(model.train_inputs if trained else ())])
+    y = doubles(model.train_targets) if trained else np.zeros(0)
+    ours, mean, slopes, noise = (read_prior or _read_prior)(model, points, options)
     if noise.shape not in ((), y.shape):
         raise UnsupportedModelError(f"the likelihood has {len(noise)} fixed noises for {len(y)} observations")
 
@@ -130,7 +145,7 @@ def read_surrogate(
         prior_mean=mean,
         slopes=slopes,
         description=", ".join(filter(None, notes)),
-        space=encoded(space, encode, ours.columns.sources, PRECISIONS[inputs.dtype]),
+        space=encoded(space, encode, ours.columns.sources, PRECISIONS[inputs.dtype], warps),
     )
 
 

@@ -1,23 +1,37 @@
 """Search spaces on their way from the user's terms, through a model's inputs, to what its kernel reads."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from certified_gp.auditing.adapters.common import UnsupportedModelError
 from certified_gp.domains.box import Box
 from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.domain import Source
 from certified_gp.domains.levels import Listed, Steps
-from certified_gp.domains.parameters import Category, Label, Parameter, Range, placed
+from certified_gp.domains.parameters import Category, Label, Parameter, Range, Warp, placed
+from certified_gp.domains.restrictions import Restrictions, restrictions_of
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact, nearest_float
 
 MOST_LABELS = 2000
 _SPREAD_PROBES, _CLOSE_PROBES = 160, 40
+
+
+class Region(NamedTuple):
+    """A space in a model's inputs, with what restricts it and how it is known."""
+
+    space: Parameters
+    restrictions: Restrictions
+    source: Source
+
+    @classmethod
+    def of(cls, box: Box, source: Source = "stated") -> Self:
+        return cls(space_of(box), restrictions_of(box), source)
 
 
 def number_axis(name: Any, bounds: Any, reads: Any, log: bool = False, step: Any = None) -> Range:
@@ -62,6 +76,27 @@ def space_of(box: Box) -> Parameters:
             axes.append(
                 Range(low, high, (low, high), step=levels.step if isinstance(levels, Steps) else None)
             )
+    return tuple(axes)
+
+
+def with_columns(points: Floats, filled: Mapping[int, float]) -> Floats:
+    """With values put in, each at the column that it has in the result."""
+    for column, value in sorted(filled.items()):
+        points = np.insert(points, column, value, axis=1)
+    return points
+
+
+def with_implied(space: Parameters | None, filled: Mapping[int, float]) -> Parameters | None:
+    """The space of the points that `with_columns` makes."""
+    if space is None:
+        return None
+    axes = list(space)
+    for column, value in sorted(filled.items()):
+        starts = [0, *(columns.stop for _, columns in placed(axes))]
+        if column not in starts:
+            raise InputError(f"candidates: the fixed column {column} splits a one-hot variable")
+        axis = choice_axis(f"column {column}", [value], [value])
+        axes.insert(starts.index(column), replace(axis, is_implied=True))
     return tuple(axes)
 
 
@@ -139,8 +174,12 @@ def encoded(
     encode: Callable[[Floats], Floats],
     sources: Sequence[int],
     precision: str = "float64",
+    warps: Mapping[int, Warp] | None = None,
 ) -> Parameters | None:
-    """The space as the kernel reads it. Column j of `encode`'s result depends on input `sources[j]` alone."""
+    """The space as the kernel reads it. Column j of `encode`'s result depends on input `sources[j]` alone.
+
+    `warps` has the curve of each input that is not read linearly.
+    """
     if space is None:
         return None
     base = approx_spread(space, 1)
@@ -153,18 +192,24 @@ def encoded(
             rows[:, columns] = inputs
             return encode(rows)[:, targets]
 
-        if isinstance(axis, Range) and len(targets) > 1:
+        warp = (warps or {}).get(columns.start)
+        if isinstance(axis, Range) and (len(targets) > 1 or (warp and axis.step)):
             axis = _as_choice(axis, columns.start)
         if isinstance(axis, Category):
             return replace(axis, reads=ExactArray(image(axis.reads.nearest)))
         ends = np.array([[nearest_float(end)] for end in axis.reads])
         inputs = np.vstack([ends, approx_inputs(axis, np.array([0.137, 0.571]))])
-        if not _is_rising_line(inputs[:, 0], reads := image(inputs)[:, 0], precision):
+        reads = image(inputs)[:, 0]
+        if not (
+            _follows(warp, inputs[:, 0], reads, precision)
+            if warp
+            else _is_rising_line(inputs[:, 0], reads, precision)
+        ):
             raise UnsupportedModelError(
                 f"the model does not read column {columns.start} as a rising linear function, so it cannot "
                 "be audited on this box; if it rounds that column, declare the column as an integer"
             )
-        return replace(axis, reads=(exact(float(reads[0])), exact(float(reads[1]))))
+        return replace(axis, reads=(exact(float(reads[0])), exact(float(reads[1]))), warp=warp)
 
     return tuple(through(axis, columns) for axis, columns in placed(space))
 
@@ -178,8 +223,15 @@ def _is_rising_line(inputs: Floats, reads: Floats, precision: str) -> bool:
     return bool(slope > 0 and np.abs(reads[0] + slope * (inputs - inputs[0]) - reads).max() <= room)
 
 
+def _follows(warp: Warp, inputs: Floats, reads: Floats, precision: str) -> bool:
+    """The first two entries are the ends."""
+    shares = np.array([warp.approx_bent(share) for share in (inputs - inputs[0]) / (inputs[1] - inputs[0])])
+    gaps = np.abs(reads[0] + shares * (reads[1] - reads[0]) - reads)
+    return bool(reads[0] <= reads[1] and gaps.max() <= np.finfo(precision).eps ** 0.5 * np.abs(reads).max())
+
+
 def _as_choice(axis: Range, column: int) -> Category:
-    """A column that a categorical kernel reads."""
+    """A column that a categorical kernel reads, or one with steps that is warped."""
     count = 1 if axis.low == axis.high else axis.step and int((axis.high - axis.low) / axis.step) + 1
     if not count or count > MOST_LABELS:
         raise InputError(f"candidates: the model reads column {column} as a category, so declare it as one")

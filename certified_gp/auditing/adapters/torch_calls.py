@@ -82,13 +82,15 @@ def _resists_copying(value: Any) -> bool:
     return False
 
 
-def as_inputs(model: Any, candidates: Any) -> Any:
-    """The candidates in the model's own type, which for float32 rounds them."""
+def as_inputs(model: Any, candidates: Any, lacking: int = 0) -> Any:
+    """The candidates, `lacking` so many columns, in the model's own type, which for float32 rounds them."""
     trained = bool(model.train_inputs)
     like = model.train_inputs[0] if trained else next(model.parameters(), torch.zeros(()))
     if like.dtype not in PRECISIONS:
         raise UnsupportedModelError(f"a model in {like.dtype} is not supported; use float32 or float64")
-    return torch.tensor(point_rows(candidates, like.shape[-1] if trained else None).nearest).to(like)
+    return torch.tensor(point_rows(candidates, like.shape[-1] - lacking if trained else None).nearest).to(
+        like
+    )
 
 
 def library_of(model: Any, dtype: Any, fast_variances: bool, likelihood: bool = False) -> Library:

@@ -17,6 +17,7 @@ from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import Number, exact
 
 _CATEGORICAL = "botorch.models.kernels.categorical.CategoricalKernel"
+_OVER_TASKS = "botorch.models.kernels.positive_index.PositiveIndexKernel"
 _KERNELS = (
     "the audit reads RBFKernel, MaternKernel, RQKernel, PeriodicKernel, LinearKernel, PolynomialKernel, "
     "ConstantKernel, CategoricalKernel and ScaleKernel, their sums and products, and no subclass"
@@ -41,12 +42,15 @@ def _for_each(tensor: Any, columns: Sequence[int]) -> list[Number]:
 
 
 class Translation:
-    """A kernel module on `points`."""
+    """A kernel module on `points`. `tasks` are the labels that stand for the rows of a kernel over tasks."""
 
-    def __init__(self, module: Any, points: Floats) -> None:
-        self.columns = Columns(points)
+    def __init__(self, module: Any, points: Floats, tasks: Sequence[int] = ()) -> None:
+        self.columns, self._tasks = Columns(points), tasks
         self.kernel = self.columns.finish(self._called(module, list(range(points.shape[1]))))
-        self.points = self.columns.encode(points)
+
+    @property
+    def points(self) -> Floats:
+        return self.columns.encode(self.columns.points)
 
     def _called(self, module: Any, columns: list[int]) -> kernels.Kernel:
         active = getattr(module, "active_dims", None)
@@ -91,7 +95,23 @@ class Translation:
         if type_name(module) == _CATEGORICAL:
             lengths = _for_each(module.lengthscale, columns)
             return self.columns.hamming(columns, [reciprocal(length) / len(columns) for length in lengths])
+        if type_name(module) == _OVER_TASKS and self._tasks:
+            return self._over_tasks(module, *columns)
         raise unsupported("kernel", module, _KERNELS)
+
+    def _over_tasks(self, module: Any, column: int) -> kernels.Kernel:
+        """W Wᵀ + diag(v), as dot products of columns that hold each task's row of W and its indicators."""
+
+        def dot(table: Floats, variance: Number = Fraction(1)) -> kernels.Kernel:
+            tables = (dict(zip(self._tasks, values, strict=True)) for values in table.T.tolist())
+            dims = [self.columns.looked_up(column, each) for each in tables]
+            return kernels.Polynomial(variance=variance, dims=dims)
+
+        own, indicators = _numbers(module.var), np.eye(len(self._tasks))
+        parts = [dot(doubles(module.covar_factor)), *(dot(indicators[:, [t]], v) for t, v in enumerate(own))]
+        target = module.target_task_index
+        unit = own[target] + sum(entry * entry for entry in _numbers(module.covar_factor[target]))
+        return kernels.Constant(1 / unit if module.unit_scale_for_target else 1) * kernels.Sum(parts)
 
 
 def read_mean(module: Any, columns: Columns) -> tuple[ExactArray, ExactArray | None]:

@@ -34,7 +34,7 @@ class FarCells:
         columns = [axis.columns[0] for axis in cells.axes if not isinstance(axis, OneHot)]
         sides = {column: float(box.high[column] - box.low[column]) for column in columns}
         roomy = [column for column in columns if sides[column] * rates[column] > _ROOMY]
-        if not roomy or not output.features.is_mixture or output.inverse_size is None:
+        if not roomy or not output.features.is_mixture_everywhere or output.inverse_size is None:
             return None
         shifts = np.ldexp(float(output.deviation.low), -np.arange(60))
         heights = scorer.score.heights({0: output.near_prior(shifts)}, 1)

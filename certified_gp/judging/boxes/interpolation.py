@@ -3,7 +3,7 @@
 These are lemmas X2 to X4. They need a *mixture*: a kernel that is an average of RBF kernels.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import NamedTuple, TypeAlias
@@ -40,16 +40,23 @@ NO_REMAINDER = Remainder(0, 0)
 class Features:
     """What a kernel that is PSD by theorem lets one say about all the points of a cell."""
 
-    def __init__(self, kernel: kernels.Kernel, dimension: int) -> None:
-        self._kernel, self._dimension = kernel, dimension
+    def __init__(
+        self, kernel: kernels.Kernel, dimension: int, fixed: Mapping[int, Fraction] | None = None
+    ) -> None:
+        """`fixed` has the columns in which the box has one value. All that follows is about its points."""
+        self._kernel, self._dimension = _on_box(kernel, dimension, fixed or {}), dimension
         leaves = [leaf for leaf in kernel.leaves() if isinstance(leaf, kernels.Named)]
         self.read = {
             c for leaf in leaves if not isinstance(leaf, kernels.Constant) for c in leaf.columns(dimension)
         }
-        self.is_mixture = all(isinstance(leaf, _MIXTURES) for leaf in leaves)
-        self.is_rough = self.is_mixture and any(isinstance(k, kernels.Matern) and k.nu < 1 for k in leaves)
+        self.is_mixture = all(isinstance(leaf, _MIXTURES) for leaf in self._kernel.leaves())
+        # Lemmas X8 and X10 are also about the data, which may lie outside the box.
+        self.is_mixture_everywhere = all(isinstance(leaf, _MIXTURES) for leaf in leaves)
+        self.is_rough = self.is_mixture_everywhere and any(
+            isinstance(k, kernels.Matern) and k.nu < 1 for k in leaves
+        )
         self.has_one_variance = not any(isinstance(leaf, kernels.Polynomial) for leaf in leaves)
-        self._rates = _gaussian_rates(kernel, dimension)
+        self._rates = _gaussian_rates(self._kernel, dimension)
         self._along: dict[tuple[int, Fraction], arb] = {}
 
     def variance_at(self, point: Sequence[Fraction]) -> Fraction:
@@ -96,6 +103,21 @@ class Features:
                 self._along[column, width] = level - (5 * first - 4 * second + third) / 2
             total += self._along[column, width]
         return arb(0), total
+
+
+def _on_box(kernel: kernels.Kernel, dimension: int, fixed: Mapping[int, Fraction]) -> kernels.Kernel:
+    """Between points of the box, a polynomial of fixed columns is a constant, as is a sum of those."""
+    if isinstance(kernel, kernels.Polynomial) and fixed.keys() >= set(kernel.columns(dimension)):
+        return kernels.Constant(
+            Features(kernel, dimension).variance_at([fixed.get(c, Fraction(0)) for c in range(dimension)])
+        )
+    if not isinstance(kernel, kernels.Combination):
+        return kernel
+    parts = [_on_box(part, dimension, fixed) for part in kernel.kernels]
+    constants = [part.variance for part in parts if isinstance(part, kernels.Constant)]
+    if isinstance(kernel, kernels.Sum) and len(constants) == len(parts) and tuple(parts) != kernel.kernels:
+        return kernels.Constant(sum(constants))
+    return type(kernel)(parts)
 
 
 def _mixture(kernel: kernels.Kernel, dimension: int) -> Mixture:

@@ -44,7 +44,8 @@ class BoxOutput:
             required(self.conditioned.observed) if len(output.x) and not self.added else self.on([box.low])
         )
         self.slopes = [] if output.slopes is None else list(map(finite, output.slopes.values()))
-        self.features = Features(output.kernel, box.dimension)
+        fixed = {column: low for column, low in enumerate(box.low) if low == box.high[column]}
+        self.features = Features(output.kernel, box.dimension, fixed)
         self.is_psd = output.kernel.is_psd_by_theorem(box.dimension)
         # No kernel's k(x, x) falls as a coordinate moves away from 0.
         self.variance = self.features.variance_at(

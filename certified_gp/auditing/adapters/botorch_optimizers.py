@@ -1,0 +1,139 @@
+"""A call of one of BoTorch's optimisers: the rule as it was at each pick, and the points it could pick."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from inspect import BoundArguments
+from typing import Any, Self
+
+import numpy as np
+import torch
+from botorch.optim.parameter_constraints import evaluate_feasibility
+
+from certified_gp.auditing.adapters.common import UnsupportedModelError, attempt, doubles
+from certified_gp.auditing.adapters.optimizer_regions import region_of_call
+from certified_gp.auditing.adapters.spaces import Region
+from certified_gp.auditing.adapters.torch_calls import copy_of, undisturbed
+from certified_gp.domains.domain import PointList
+from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.errors import InputError
+
+_OPTIMIZERS = ("optimize_acqf", "optimize_acqf_mixed", "optimize_acqf_discrete")
+_CONSTRAINTS = ("inequality_constraints", "equality_constraints", "nonlinear_inequality_constraints")
+
+
+def require_optimizer(function: Any) -> None:
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    if getattr(function, "__name__", "") not in _OPTIMIZERS or package not in ("botorch", "certified_gp"):
+        raise InputError(
+            f"wrap takes BoTorch's {', '.join(_OPTIMIZERS)}. After another optimiser, call "
+            "record(rule, box, chosen=pick)"
+        )
+
+
+class OptimizerCall:
+    """`arguments` are the caller's, with defaults. Functions among them are never called for the log."""
+
+    def __init__(self, bound: BoundArguments) -> None:
+        self._bound = bound
+        self.arguments = {name: each.default for name, each in bound.signature.parameters.items()}
+        self.arguments |= {**bound.arguments, **bound.kwargs}
+        count, sequence = self.arguments["q"], self.arguments.get("acq_function_sequence")
+        self._rules = list(sequence or [self.arguments["acq_function"]] * count)
+        # The optimisers over discrete values have no such option, since they always go point by point.
+        self._is_sequential = count > 1 and self.arguments.get("sequential", True)
+        self._kept: list[tuple[Any, str | None]] = []
+        self._processed: list[tuple[Any, Any]] = []
+
+    @contextmanager
+    def watching(self) -> Iterator[Self]:
+        """It surrounds the call, whose arguments it may replace by stand-ins that act alike."""
+        if (process := self.arguments.get("post_processing_func")) is not None:
+            self._bound.arguments["post_processing_func"] = self._noting(process)
+        with ExitStack() as restoring:
+            for rule in dict.fromkeys(self._rules if self._is_sequential else ()):
+                own = vars(rule).get("set_X_pending")
+                rule.set_X_pending = self._keeping(rule.set_X_pending)
+                restoring.callback(_restore, rule, own)
+            yield self
+
+    def _keeping(self, set_pending: Callable[..., None]) -> Callable[..., None]:
+        """After each pick the optimiser changes the pending points, which may prune and draw anew."""
+
+        def keep_and_set(*given: Any, **named: Any) -> None:
+            if len(self._kept) < len(self._rules):
+                with undisturbed():
+                    self._kept.append(attempt(lambda: copy_of(self._rules[len(self._kept)]))[:2])
+            set_pending(*given, **named)
+
+        return keep_and_set
+
+    def _noting(self, process: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def process_and_note(points: Any) -> Any:
+            before, after = points.detach().clone(), process(points)
+            self._processed.append((before, after.detach().clone()))
+            return after
+
+        return process_and_note
+
+    def picks(self, result: Any) -> Iterator[tuple[str, Callable[[], tuple[Any, Any, Any]]]]:
+        """Each step's label, and a function that gives its rule, its domain and its pick."""
+        points, values = torch.atleast_2d(result[0].detach()), result[1]
+        if points.ndim == 3:
+            yield f"the best of {len(points)} restarts", lambda: self._step(0, self._best(points, values))
+        elif not self._is_sequential:
+            yield f"a batch of {len(points)}" * (len(points) > 1), lambda: self._step(0, points)
+        else:
+            for number in range(len(points)):
+                label = f"point {number + 1} of {len(points)}"
+                yield label, lambda number=number: self._step(number, points[: number + 1])  # type: ignore[misc]
+
+    def _step(self, number: int, points: Any) -> tuple[Any, Region | PointList, Any]:
+        """The first `number` of the points were picked earlier in this call."""
+        rule, error = self._kept[number] if self._kept else (self._rules[number], None)
+        if rule is None:
+            raise UnsupportedModelError(f"the acquisition function could not be copied: {error}")
+        if "choices" in self.arguments:
+            return rule, *_among_choices(self.arguments, points)
+        is_joint = len(points) > number + 1
+        return rule, region_of_call(self.arguments, self._rounded_columns(), is_joint), points[number:]
+
+    def _best(self, restarts: Any, values: Any) -> Any:
+        with undisturbed():
+            values = copy_of(self._rules[0])(restarts) if values is None else values
+            allowed = evaluate_feasibility(restarts, *(self.arguments.get(name) for name in _CONSTRAINTS))
+            return restarts[values.reshape(-1).where(allowed, -torch.inf).argmax()]
+
+    def _rounded_columns(self) -> list[int]:
+        """Those that `post_processing_func` was seen to round to whole numbers."""
+        if not self._processed:
+            return []
+        before, after = (
+            torch.cat([each.flatten(0, -2) for each in side]) for side in zip(*self._processed, strict=True)
+        )
+        is_rounded = (after == before.round()).all(dim=0) & (after != before).any(dim=0)
+        return [int(column) for column in is_rounded.nonzero()]
+
+
+def _restore(rule: Any, own: Any) -> None:
+    del rule.set_X_pending
+    if own is not None:
+        rule.set_X_pending = own
+
+
+def _among_choices(arguments: Mapping[str, Any], points: Any) -> tuple[PointList, int]:
+    """The choices, of which some were ruled out as the optimiser does it, and the row of the last point."""
+    choices, avoided = arguments["choices"].detach(), arguments.get("X_avoid")
+    allowed = np.ones(len(choices), dtype=bool)
+
+    def rows_of(point: Any) -> Any:
+        return np.flatnonzero(allowed & (choices == point).all(dim=-1).cpu().numpy())
+
+    for indices, weights, bound in arguments.get("inequality_constraints") or ():
+        allowed &= ((choices[..., indices] * weights).sum(dim=-1) >= bound).cpu().numpy()
+    if arguments["unique"]:
+        for point in () if avoided is None else avoided:
+            allowed[rows_of(point)] = False
+        for point in points[:-1]:
+            # A point that is listed twice can be picked twice.
+            allowed[rows_of(point)[0]] = False
+    return PointList((ExactArray(doubles(choices)),), allowed, source="read"), int(rows_of(points[-1])[0])
