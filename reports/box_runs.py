@@ -101,7 +101,9 @@ def steps_of(kind, name, dimension, seed, count, spacing=1):
             best = torch.where(y[:, 1] <= 0, y[:, 0], y[:, 0].min()).max()
             rule = LogConstrainedExpectedImprovement(model, best, 0, {1: (None, 0.0)})
         elif kind == "qLogNEHVI":
-            rule = qLogNoisyExpectedHypervolumeImprovement(model, y.quantile(0.1, dim=0), x, prune_baseline=True)
+            rule = qLogNoisyExpectedHypervolumeImprovement(
+                model, y.quantile(0.1, dim=0), x, prune_baseline=True
+            )
         elif kind == "qLogNEI":
             rule = qLogNoisyExpectedImprovement(model, x)
         else:
@@ -118,7 +120,9 @@ def compared(kind, name, dimension, seed, count, spacing):
         rule, bounds, options = steps.send(pick)
         rule(bounds[:1, None])  # so that all three meet the same draws and a filled cache
         state, record = torch.get_rng_state(), {}
-        record["ours"], (_, value, record["closed"]) = timed(proved_pick, rule, bounds, tolerance=1e-2, **options)
+        record["ours"], (_, value, record["closed"]) = timed(
+            proved_pick, rule, bounds, tolerance=1e-2, **options
+        )
         for arm, settings in {"around": {"sample_around_best": True}, "theirs": {}}.items():
             torch.set_rng_state(state)
             record[arm], (pick, own) = timed(optimize_acqf, rule, bounds, 1, 10, 512, settings, **options)
@@ -139,10 +143,16 @@ def audits(dimension, seed, count):
 
 def regret(name, dimension, seed, count, follows):
     """How far the best value of a run of LogEI ends below the objective's maximum."""
-    steps, pick, (function, optimum) = steps_of("LogEI", name, dimension, seed, count + 1), None, objective(name, dimension)
+    steps, pick, (function, optimum) = (
+        steps_of("LogEI", name, dimension, seed, count + 1),
+        None,
+        objective(name, dimension),
+    )
     for _ in range(count):
         rule, bounds, _ = steps.send(pick)
-        pick = (proved_pick(rule, bounds) if follows == "proved" else optimize_acqf(rule, bounds, 1, 10, 512))[0]
+        pick = (
+            proved_pick(rule, bounds) if follows == "proved" else optimize_acqf(rule, bounds, 1, 10, 512)
+        )[0]
     return optimum - max(float(rule.best_f), float(function(pick)))
 
 

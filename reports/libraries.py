@@ -1,12 +1,14 @@
-"""Write reports/libraries.md. It takes about fifteen minutes.
+"""Write reports/libraries.md from the measurements in reports/libraries.json.
 
-With a folder as its argument, it keeps the libraries' runs there, and makes only those that are missing.
+Without arguments it measures every row anew, which takes about ten minutes. Each argument is a part of the
+names of the rows to measure, such as "Ax" or "pool". With "--none" it only writes the report again.
 """
 
 import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
 
+import json
 import sys
 import tempfile
 import time
@@ -14,27 +16,42 @@ import warnings
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 from unittest.mock import patch
 
-import joblib
+import botorch_setups
+import library_runs
 import numpy as np
 import workloads
 from baselines import botorch_model, botorch_scores, sklearn_model
-from library_runs import BRANIN, HARTMANN, SETUPS
-from measuring import cpu_time, machine, seconds, table, write
+from library_runs import BRANIN, HARTMANN, is_in_bounds
+from measuring import HERE, cpu_time, machine, seconds, table, write
 
 import certified_gp as cgp
 
-LONG, SHORT = 40, 15
-RUNS = [(BRANIN, LONG), (HARTMANN, LONG), (BRANIN, SHORT), (HARTMANN, SHORT), (HARTMANN, SHORT)]
+DATA, POOL = HERE / "libraries.json", "one step in a pool"
+SETUPS = dict(
+    sorted(
+        (botorch_setups.SETUPS | library_runs.SETUPS).items(),
+        key=lambda row: row[0].partition(",")[0].lower(),
+    )
+)
+DEFAULTS = ["BoTorch, LogEI", "BoTorch, qLogNEI", *library_runs.DEFAULTS]
+PROBLEMS, LONG, SHORT = (BRANIN, HARTMANN), 15, 6
+ALARMS = ("repeated-pick", "length-scale-at-bound", "better-fit")
+LEAST_DECIDED = 0.95
+VERSIONS = (
+    "botorch",
+    "ax-platform",
+    "optuna",
+    "scikit-optimize",
+    "bayesian-optimization",
+    "scikit-learn",
+    "torch",
+)
 
 
-def recorded(setup, seed, folder):
-    """What is audited, the CPU time of the run alone, and that of recording it."""
-    stem = folder / f"{setup.__name__}-{seed}"
-    if stem.with_suffix(".joblib").exists():
-        return joblib.load(stem.with_suffix(".joblib"))
+def recorded(setup, problem, seed, picks, log):
+    """What the set-up returns, the CPU time of the run alone, and that of recording it."""
     record, recording = cgp.Recorder.record, []
 
     def timed(*arguments, **options):
@@ -42,136 +59,195 @@ def recorded(setup, seed, folder):
         record(*arguments, **options)
         recording.append(time.process_time() - start)
 
-    (problem, picks), log = RUNS[seed], stem.with_suffix(".jsonl")
-    # A first pick loads the library, which is no part of the time.
-    setup(problem, seed, 1, log)
-    log.unlink(missing_ok=True)
     with patch.object(cgp.Recorder, "record", timed):
-        start = time.process_time()
-        source = setup(problem, seed, picks, log)
-        found = source, time.process_time() - start - sum(recording), sum(recording)
-    joblib.dump(found, stem.with_suffix(".joblib"))
-    return found
+        spent, returned = cpu_time(partial(setup, problem, seed, picks, log), 1)
+    return returned, spent - sum(recording), sum(recording)
 
 
-class Audited(NamedTuple):
-    source: object
-    steps: tuple
-    run_time: float
-    audit_time: float
+def measured(setup, problem, seed, picks):
+    with tempfile.TemporaryDirectory() as folder:
+        returned, run_time, recording_time = recorded(
+            setup, problem, seed, picks, log := Path(folder) / "run.jsonl"
+        )
+        is_result = isinstance(returned, dict)
+        audit_time, report = cpu_time(
+            partial(cgp.audit, returned) if is_result else partial(cgp.audit_logs, log), 1
+        )
+    steps = report.steps
+    allowed = returned if callable(returned) else lambda _, x: is_in_bounds(problem, x)
+    missed = [(number, step) for number, step in enumerate(steps) if step.verdict == "miss"]
+    found = {
+        "picks": len(steps),
+        "good": sum(step.is_good for step in steps),
+        "missed": len(missed),
+        "halved": sum(bool((step.least_log_delta or 0) > np.log(2)) for _, step in missed),
+        "forbidden": sum(
+            step.best_x is not None and not allowed(number, step.best_x) for number, step in missed
+        ),
+        "accurate": sum(step.accuracy == "accurate" for step in steps),
+        "run": round(run_time, 3),
+        "audit": round(recording_time + audit_time, 3),
+        "findings": Counter(code for step in steps for code in {finding.code for finding in step.findings}),
+    }
+    return found | (hedge_counts(steps, returned.winners) if is_result else {})
 
 
-def audited(setup, seed, folder):
-    source, run_time, recording_time = recorded(setup, seed, folder)
-    audit_time, report = cpu_time(
-        partial(cgp.audit_logs if isinstance(source, Path) else cgp.audit, source), 1
-    )
-    if len(report.steps) != RUNS[seed][1]:
-        raise AssertionError(f"{setup.__name__} with seed {seed} has {len(report.steps)} steps")
-    print(setup.__name__, seed, report.counts, run_time, recording_time, audit_time, file=sys.stderr)
-    return Audited(source, report.steps, run_time, recording_time + audit_time)
+def hedge_counts(steps, winners):
+    names = {"ei": "EI", "ucb": "LCB", "pi": "PI"}
+    rules = [step.snapshot.rule for step in steps]
+    fitting = [[names[each.score.type] for each in (rule, *rule.alternatives)] for rule in rules]
+    pairs = list(zip(fitting, winners, strict=True))
+    return {
+        "hedge first": sum(ours[0] in true for ours, true in pairs),
+        "hedge among": sum(bool(set(ours) & set(true)) for ours, true in pairs),
+        "hedge several": sum(len(ours) > 1 for ours in fitting),
+    }
 
 
-def listed(names):
-    return ", ".join(f"{name} {count}" for name, count in Counter(names).most_common())
+def measure(names, data):
+    loaded = set()
+    for name in names:
+        if name == POOL:
+            data[name] = pool_times()
+        else:
+            # A first pick loads the library and the audit, which is no part of the time.
+            if (library := name.partition(",")[0]) not in loaded:
+                measured(SETUPS[next(each for each in DEFAULTS if each.startswith(library))], BRANIN, 0, 1)
+                loaded.add(library)
+            picks = LONG if name in DEFAULTS else SHORT
+            data[name] = [
+                measured(SETUPS[name], problem, seed, picks) for seed, problem in enumerate(PROBLEMS)
+            ]
+        print(name, data[name], file=sys.stderr)
+        data["machine"] = machine(*VERSIONS)
+        rows = (
+            f"{json.dumps(key)}: {json.dumps(data[key])}" for key in ("machine", *SETUPS, POOL) if key in data
+        )
+        DATA.write_text("{\n" + ",\n".join(rows) + "\n}\n", encoding="utf-8")
 
 
-def verdicts(runs):
-    def row(name):
-        steps = [step for run in runs[name] for step in run.steps]
-        counts = Counter(step.verdict.value for step in steps)
-        halved = sum(step.verdict == "miss" and (step.least_log_delta or 0) > np.log(2) for step in steps)
+def total(runs, key):
+    return sum(run[key] for run in runs)
+
+
+def decided(runs):
+    return (total(runs, "good") + total(runs, "missed")) / total(runs, "picks")
+
+
+def ratio(runs):
+    return total(runs, "audit") / total(runs, "run")
+
+
+def target(goal, failing, count):
+    if not failing:
+        return f"All {count} set-ups meet the target of {goal}."
+    listed = "".join(f"\n  - {each}" for each in failing)
+    return f"{count - len(failing)} of the {count} set-ups meet the target of {goal}. These do not:{listed}"
+
+
+def verdicts(rows):
+    def row(name, runs):
+        good, missed = total(runs, "good"), total(runs, "missed")
+        shares = [f"{decided([run]):.0%}" for run in runs]
+        times = [seconds(total(runs, "run")), seconds(total(runs, "audit")), f"{ratio(runs):.2f}"]
         return [
             name,
-            counts["within-tolerance"],
-            counts["undecided"],
-            f"{counts['miss']} ({counts['miss'] / len(steps):.0%})",
-            halved if any(step.question.on_log_scale for step in steps) else "",
-            listed(step.blame for step in steps if step.verdict == "miss"),
-            ", ".join(str(sum(step.verdict == "miss" for step in run.steps)) for run in runs[name]),
+            good,
+            missed,
+            total(runs, "picks") - good - missed,
+            *shares,
+            total(runs, "forbidden"),
+            *times,
         ]
 
-    def findings(name):
-        steps = [step for run in runs[name] for step in run.steps]
-        digits = [
-            min(getattr(step, kind) for step in steps) if getattr(steps[0], kind) is not None else ""
-            for kind in ("mean_digits", "variance_digits", "log_likelihood_digits")
-        ]
-        accurate = sum(step.accuracy == "accurate" for step in steps)
-        return [name, accurate, *digits, listed(finding.code for step in steps for finding in step.findings)]
-
-    plan = ", ".join(f"{picks} on {problem.name}" for problem, picks in RUNS)
+    every = [run for runs in rows.values() for run in runs]
+    open_rows = [
+        f"{name}: {decided(runs):.0%}" for name, runs in rows.items() if decided(runs) < LEAST_DECIDED
+    ]
+    slow_rows = [f"{name}: {ratio(runs):.2f}" for name, runs in rows.items() if ratio(runs) >= 1]
     header = [
         "set-up",
-        "proved good",
-        "undecided",
+        "good",
         "missed",
-        "under half the best score",
-        "whose miss",
-        "misses by seed",
+        "undecided",
+        *(f"decided in {len(p.bounds)} columns" for p in PROBLEMS),
     ]
-    more = ["set-up", "accurate steps", "mean digits", "variance digits", "likelihood digits", "findings"]
-    return f"""## How often each library misses
+    header += ["forbidden", "run", "audit", "ratio"]
+    return f"""## What is decided, and at what cost
 
-Each set-up is the library's default, as `library_runs.py` writes it. BoTorch has no default optimiser
-settings, and gets 10 restarts from 512 raw samples. The objectives have no noise. Seeds 0 to 4 make these
-numbers of picks after their initial points: {plan}. That is {sum(picks for _, picks in RUNS)} picks for each
-set-up.
+Each set-up is written out in `library_runs.py` or `botorch_setups.py`. It makes one run on
+{BRANIN.name} and one on {HARTMANN.name}, without noise. A default set-up makes {LONG} picks in each after its
+initial points, and any other about {SHORT}. These are small samples, and early picks. Each pick is judged
+against its whole domain, at the default tolerance. On a box that is about 1% of the score, or 0.01 prior
+standard deviations for a confidence bound.
 
-Every pick is judged against the whole box, at the default tolerance. That is about 1% of the score for EI and
-PI, and 0.01 prior standard deviations for a confidence bound. A miss is proved by a better point. No bound
-over a box is known for qLogNEI, which is also Ax's rule, so a pick that is no miss stays undecided there.
+- Of {total(every, "picks")} picks, {total(every, "good")} are proved good and {total(every, "missed")} are \
+proved to miss, so {decided(every):.1%} are decided. The library's predictions are proved accurate in \
+{total(every, "accurate")} steps.
+- {target(f"{LEAST_DECIDED:.0%} decided", open_rows, len(rows))}
+- In {total(every, "forbidden")} of the {total(every, "missed")} misses, the better point is *forbidden*: it \
+fails the set-up's own test of what the library could pick.
+- The median audit takes {np.median([ratio(runs) for runs in rows.values()]):.2f} times as long as its run. \
+{target("a ratio below 1", slow_rows, len(rows))}
 
-{table(header, map(row, runs))}
+Times are CPU seconds on one thread, each measured once. The objective takes no time, so a run is all fitting
+and picking. The audit's time includes writing the log.
 
-The digits below are proved lower bounds, and are the fewest over all steps. Findings are counted by step.
-
-{table(more, map(findings, runs))}
+{table(header, [row(*each) for each in rows.items()])}
 
 A miss says that the library did not pick the best point of its own model. It does not say that the run ended
-worse. Which steps miss can vary with the processor. [Another report](library_pools.md) tests the libraries'
-arithmetic in finite pools."""
+worse. Which steps miss can vary with the processor. [The manual](../docs/libraries.md#what-is-refused) lists
+what is refused. [Another report](library_pools.md) tests the libraries' arithmetic in finite pools."""
+
+
+def alarms(rows):
+    def findings(runs):
+        return sum((Counter(run["findings"]) for run in runs), Counter())
+
+    def row(name, runs):
+        found = findings(runs)
+        others = ", ".join(f"{code} {count}" for code, count in found.most_common() if code not in ALARMS)
+        missed = f"{total(runs, 'missed')} ({total(runs, 'missed') / total(runs, 'picks'):.0%})"
+        return [
+            name,
+            total(runs, "picks"),
+            missed,
+            total(runs, "halved"),
+            *(found[code] for code in ALARMS),
+            others,
+        ]
+
+    every = [run for runs in rows.values() for run in runs]
+    counts = ", ".join(f"`{code}` in {findings(every)[code]}" for code in ALARMS)
+    alarmed = sum(any(code in run["findings"] for code in ALARMS) for run in every)
+    header = [
+        "set-up",
+        "picks",
+        "missed",
+        "under half the best EI",
+        *(f"`{code}`" for code in ALARMS),
+        "other findings",
+    ]
+    return f"""## The default runs, and false alarms
+
+Three [findings](../docs/auditing.md) say that a search is going wrong although each pick maximises its score.
+These runs use default settings on smooth functions, so we count every one of those findings here as a false
+alarm, even where its facts are true. Of {total(every, "picks")} steps, the audit reports {counts}. \
+{alarmed} of the {len(every)} runs have one or more. Findings are counted by step.
+
+{table(header, [row(*each) for each in rows.items()])}"""
 
 
 def hedge(runs):
-    names, pairs = {"ei": "EI", "ucb": "LCB", "pi": "PI"}, []
-    for run in runs:
-        for step, winners in zip(run.steps, run.source.winners, strict=True):
-            rule = step.snapshot.rule
-            pairs.append(([names[each.kind] for each in (rule, *rule.alternatives)], winners))
-    first = sum(fitting[0] in winners for fitting, winners in pairs)
-    among = sum(bool(set(fitting) & set(winners)) for fitting, winners in pairs)
-    several = sum(len(fitting) > 1 for fitting, _ in pairs)
     return f"""## Which rule of `gp_hedge` made a pick
 
 A result of `gp_minimize` does not store this, so the audit [infers it](../docs/libraries.md#scikit-optimize).
-These runs noted the truth on the side. The true rule was among those that the audit judged by in {among} of
-{len(pairs)} picks, and was its first choice in {first}. More than one rule fitted {several} picks."""
+These runs noted the truth on the side. The true rule was among those that the audit judged by in
+{total(runs, "hedge among")} of {total(runs, "picks")} picks, and was its first choice in \
+{total(runs, "hedge first")}. More than one rule fitted {total(runs, "hedge several")} of them."""
 
 
-def times(runs):
-    rows = [
-        [
-            name,
-            problem.name,
-            seconds(run.run_time),
-            seconds(run.audit_time),
-            f"{run.audit_time / run.run_time:.2f}",
-        ]
-        for name in runs
-        for (problem, picks), run in zip(RUNS, runs[name], strict=True)
-        if picks == LONG
-    ]
-    return f"""## The time to audit a run
-
-These are the runs of {LONG} picks, in CPU seconds on one thread, each measured once. The objective takes no
-time, so a run is all fitting and picking. The audit's time includes writing the log. The target is a ratio
-below 1.
-
-{table(["set-up", "problem", "run", "audit", "ratio"], rows)}"""
-
-
-def cost():
+def pool_times():
     workload, trace = workloads.hartmann(), list(range(200))
     x, y = workload.points[trace], workload.values[trace]
 
@@ -191,7 +267,12 @@ def cost():
         ours, report = cpu_time(partial(cgp.audit, model, workload.points, kappa=2), 7)
         if not report.healthy:
             raise AssertionError(str(report))
-        rows.append([name, seconds(theirs), seconds(ours), f"{ours / theirs:.1f}×"])
+        rows.append([name, round(theirs, 4), round(ours, 4)])
+    return rows
+
+
+def pool(times):
+    rows = [[name, seconds(theirs), seconds(ours), f"{ours / theirs:.1f}×"] for name, theirs, ours in times]
     return f"""## The time to audit one step in a pool
 
 One healthy step of [Hartmann-6](performance.md) at t = 200 and M = 10⁴, in CPU seconds on one thread, as the
@@ -203,21 +284,15 @@ audit's time includes the library's own prediction.
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(sys.argv[1] if sys.argv[1:] else temporary)
-        runs = {
-            name: [audited(setup, seed, folder) for seed in range(len(RUNS))]
-            for name, setup in SETUPS.items()
-        }
-    parts = [verdicts(runs), hedge(runs["scikit-optimize, `gp_minimize`"]), times(runs), cost()]
-    versions = (
-        "botorch",
-        "ax-platform",
-        "optuna",
-        "scikit-optimize",
-        "bayesian-optimization",
-        "scikit-learn",
-        "torch",
-    )
-    title = "# Audits of the libraries' default runs\n\nMade by `python reports/libraries.py`."
-    write("libraries.md", [f"{title} {machine(*versions)}", *parts])
+    data = json.loads(DATA.read_text(encoding="utf-8")) if DATA.exists() else {}
+    measure([name for name in (*SETUPS, POOL) if any(part in name for part in sys.argv[1:] or [""])], data)
+    if lacking := [name for name in (*SETUPS, POOL) if name not in data]:
+        sys.exit(f"The report is not written, since these rows are not measured yet: {'; '.join(lacking)}")
+    parts = [
+        f"# Audits of whole runs\n\nMade by `python reports/libraries.py`. {data['machine']}",
+        verdicts({name: data[name] for name in SETUPS}),
+        alarms({name: data[name] for name in DEFAULTS}),
+        hedge(data["scikit-optimize, `gp_minimize`"]),
+        pool(data[POOL]),
+    ]
+    write("libraries.md", parts)

@@ -77,11 +77,7 @@ def test_a_trial_on_a_mixed_space_is_judged_and_a_poor_one_is_a_miss_that_ax_con
     for (step,) in (cgp.audit(client).steps, recorder.audit().steps):
         assert (step.label, step.library.name, step.accuracy) == (f"trial {index}", "Ax", "accurate")
         assert named(step, step.chosen_x) == pytest.approx(trial)
-        assert (step.verdict, step.blame) in [
-            ("undecided", None),
-            ("within-tolerance", None),
-            ("miss", "optimiser"),
-        ]
+        assert (step.verdict, step.blame) in [("within-tolerance", None), ("miss", "optimiser")]
     poor = {**trial, "rate": 0.01}
     (step,) = cgp.audit(client, chosen=poor).steps
     assert step.verdict == "miss"
@@ -194,3 +190,73 @@ def test_a_version_of_ax_without_a_private_part_is_named_and_the_run_goes_on(tmp
     with pytest.warns(UserWarning, match=r"Trial 5 is missing.*ax-platform .* lacks a private part"):
         assert len(client.get_next_trials(1)) == 1
     assert recorder.audit().steps[0].is_missing
+
+
+def assert_judged_as_on_a_grid(client, step, allows=lambda point: True):
+    """Ax's own scores on a grid of allowed points give the verdict, and confirm any better point."""
+    grid = [{"a": a, "b": b} for a in np.linspace(0, 1, 21).tolist() for b in np.linspace(0, 1, 21).tolist()]
+    scores = own_scores(client, *(grid := list(filter(allows, grid))))
+    own, best = own_scores(client, named(step, step.chosen_x), named(step, step.best_x))
+    assert (step.parameters, step.accuracy) == (("a", "b"), "accurate")
+    assert float(step.log_score.midpoint) == pytest.approx(own, abs=1e-4)
+    assert step.verdict == ("within-tolerance" if own > max(*scores, best) - 0.01 else "miss")
+    (poor,) = cgp.audit(client, chosen=grid[np.argsort(scores)[len(grid) // 2]]).steps
+    assert (poor.verdict, poor.blame) == ("miss", "optimiser")
+    assert allows(named(poor, poor.best_x))
+    assert own_scores(client, named(poor, poor.best_x))[0] > max(scores) - 0.05
+
+
+@pytest.mark.parametrize(
+    ("objective", "limits", "rule"),
+    [
+        ("-loss", None, "qLogNoisyExpectedImprovement"),
+        ("-loss + 0.5 * cost", None, "qLogNoisyExpectedImprovement"),
+        ("-loss", ["cost >= 0.5"], "qLogNoisyExpectedImprovement"),
+        ("-loss", ["cost >= 1.05"], "qLogProbabilityOfFeasibility"),
+        ("-loss, cost", None, "qLogNoisyExpectedHypervolumeImprovement"),
+    ],
+)
+def test_each_default_rule_of_ax_is_decided(tmp_path, objective, limits, rule):
+    def measure(point):
+        return bowl(point) | {"cost": point["a"] + 0.1 * point["b"]}
+
+    goal = {"objective": objective, "outcome_constraints": limits}
+    client = client_with(unit("ab"), spread("ab", 8), measure, goal=goal)
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    client.get_next_trials(1)
+    assert type(client._generation_strategy.adapter.generator._acquisition.acqf).__name__ == rule
+    assert_judged_as_on_a_grid(client, *recorder.audit().steps)
+
+
+def test_a_parameter_constraint_limits_the_better_point(tmp_path):
+    points = [point for point in spread("ab", 40) if point["a"] + 2 * point["b"] <= 0.9]
+    client = client_with(unit("ab"), points, constraints=["a + 2 * b <= 0.9"])
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    (trial,) = client.get_next_trials(1).values()
+    assert max(own_scores(client, *spread("ab", 100))) > own_scores(client, trial)[0] + 0.05
+    assert_judged_as_on_a_grid(client, *recorder.audit().steps, lambda p: p["a"] + 2 * p["b"] <= 0.9 + 1e-12)
+
+
+def test_trials_that_stopped_early_are_judged_at_the_last_step(tmp_path):
+    client = client_with(unit("ab"), [])
+    for number, point in enumerate(spread("ab", 8)):
+        index, last = client.attach_trial(point), 2 + 3 * (number % 2)
+        client.attach_data(index, {"loss": bowl(point)["loss"] + 1 / last}, progression=last)
+        client.complete_trial(index) if number % 2 else client.mark_trial_early_stopped(index)
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    client.get_next_trials(1)
+    assert "step" in client._generation_strategy.adapter.parameters
+    assert_judged_as_on_a_grid(client, *recorder.audit().steps)
+
+
+def test_five_objectives_are_refused_by_name_and_their_predictions_are_audited(tmp_path):
+    def measure(point):
+        return {name: (point["a"] - number / 4) ** 2 for number, name in enumerate("pqrst")}
+
+    client = client_with(unit("a"), spread("a", 5), measure, goal={"objective": "-p, -q, -r, -s, -t"})
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    with pytest.warns(UserWarning, match="qLogNParEGO, which it uses for five.*list of candidates"):
+        client.get_next_trials(1)
+    assert recorder.audit().steps[0].is_missing
+    report = cgp.audit(client, spread("a", 9))
+    assert (len(report.steps), report.verdict, report.accuracy) == (5, "posterior-only", "accurate")

@@ -228,12 +228,91 @@ def test_a_poor_pick_under_optunas_constraints_is_a_miss_that_optuna_confirms(tm
         cgp.audit(rules[0], chosen={"x": 0.0})
 
 
-def test_a_rule_of_optunas_that_cannot_be_read_is_named_and_the_study_goes_on(tmp_path):
+def two_waves(trial, count, limit):
+    x, kind = trial.suggest_float("x", -2, 2), trial.suggest_categorical("kind", "abc")
+    if limit is not None:
+        trial.set_constraint("c", x - limit)
+    return [wave([x]) + 0.3 * (kind == "a"), (x - 1) ** 2][:count]
+
+
+@pytest.mark.parametrize("limit", [None, 0.5, -9], ids=["free", "some feasible", "none feasible"])
+@pytest.mark.parametrize("running", [0, 2])
+@pytest.mark.parametrize("count", [1, 2])
+def test_each_rule_of_optunas_is_judged_as_its_own_scores_on_a_grid_say(
+    tmp_path, monkeypatch, count, running, limit
+):
+    import optuna
+
     from certified_gp.integrations.optuna import GPSampler
 
-    sampler = GPSampler(log=tmp_path / "run.jsonl", seed=0, n_startup_trials=3)
-    with pytest.warns(UserWarning, match="Trial 3 is missing.*LogEHVI"):
-        study = study_of(
-            sampler, lambda t: [x := t.suggest_float("x", 0, 1), -x], 4, directions=["minimize"] * 2
-        )
-    assert len(study.trials) == 4
+    grid = np.array([(share, label) for label in range(3) for share in np.linspace(0, 1, 401)])
+    rules, optimize = [], optuna.samplers.GPSampler._optimize_acqf
+
+    def keeping(sampler, rule, starts):
+        rules.append(rule)
+        return optimize(sampler, rule, starts)
+
+    monkeypatch.setattr(optuna.samplers.GPSampler, "_optimize_acqf", keeping)
+    sampler = GPSampler(log=tmp_path / "run.jsonl", seed=0, n_startup_trials=8)
+    study = study_of(
+        sampler, lambda trial: two_waves(trial, count, limit), 8, directions=["minimize"] * count
+    )
+    for x in [-1.0, 1.3][:running]:
+        study.enqueue_trial({"x": x, "kind": "b"})
+        two_waves(study.ask(), count, limit)
+    two_waves(study.ask(), count, limit)
+    (rule,), (step,) = rules, sampler.audit().steps
+    assert (
+        type(rule).__name__
+        == f"{'q' * bool(running)}Log{'C' * (limit is not None)}{['EI', 'EHVI'][count - 1]}"
+    )
+
+    def score(point):
+        return rule.eval_acqf_no_grad(
+            np.array([[(point[1] + 2) / 4, "abc".index(point[0])]])[:, ::-1].copy()
+        )[0]
+
+    assert (step.parameters, step.accuracy) == (("kind", "x"), "accurate")
+    scores = rule.eval_acqf_no_grad(grid[:, ::-1].copy())
+    assert step.verdict == ("within-tolerance" if score(step.chosen_x) > scores.max() - 0.01 else "miss")
+    assert float(step.log_score.midpoint) == pytest.approx(score(step.chosen_x), rel=1e-4, abs=1e-6)
+    share, label = grid[scores.argmin()]
+    (step,) = cgp.audit(rule, chosen={"x": 4 * share - 2, "kind": "abc"[int(label)]}).steps
+    assert step.verdict == ("miss" if np.ptp(scores) > 0.01 else "within-tolerance")
+    assert step.is_good or score(step.best_x) > scores.min() + 0.01
+
+
+def test_trials_in_two_threads_are_all_logged(tmp_path):
+    import threading
+
+    from certified_gp.integrations.optuna import GPSampler
+
+    both, sampler = threading.Barrier(2), GPSampler(log=tmp_path / "run.jsonl", seed=0, n_startup_trials=6)
+
+    def objective(trial):
+        x = trial.suggest_float("x", -2, 2)
+        both.wait(60)
+        return wave([x])
+
+    study = study_of(sampler, lambda trial: wave([trial.suggest_float("x", -2, 2)]), 6)
+    study.optimize(objective, 4, n_jobs=2)
+    steps = {step.label: step for step in sampler.audit().steps}
+    for trial in study.trials[6:]:
+        step = steps.pop(f"trial {trial.number}")
+        assert step.chosen_x == pytest.approx((trial.params["x"],))
+        assert step.verdict in ("within-tolerance", "miss")
+    assert not steps
+
+
+def test_draws_of_optunas_that_are_misread_are_noticed(tmp_path, monkeypatch):
+    from optuna._gp.gp import ConditionalGPRegressor
+
+    from certified_gp.integrations.optuna import GPSampler
+
+    sample = ConditionalGPRegressor.sample_joint_posterior
+    monkeypatch.setattr(ConditionalGPRegressor, "sample_joint_posterior", lambda *given: sample(*given) + 0.1)
+    sampler = GPSampler(log=tmp_path / "run.jsonl", seed=0, n_startup_trials=6)
+    study = study_of(sampler, lambda trial: wave([trial.suggest_float("x", -2, 2)]), 6)
+    study.ask().suggest_float("x", -2, 2)
+    with pytest.warns(UserWarning, match="Trial 7 is missing.*qLogEI gives other scores"):
+        study.ask().suggest_float("x", -2, 2)

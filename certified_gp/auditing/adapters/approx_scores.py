@@ -45,9 +45,9 @@ def require_scores(
     return _require_small(rule, gaps[usable], _TOLERANCES[precision])
 
 
-def constraints_field(bounds: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    """For constraints on the further outputs from the first on."""
-    numbered = dict(enumerate(bounds, 1))
+def constraints_field(bounds: Iterable[tuple[Any, Any]], first: int = 1) -> dict[str, Any]:
+    """For constraints on the further outputs from the `first` on."""
+    numbered = dict(enumerate(bounds, first))
     return {"bounds": numbered} if numbered else {}
 
 

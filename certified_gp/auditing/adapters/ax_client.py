@@ -14,9 +14,9 @@ import numpy as np
 from certified_gp.auditing.adapters.ax_domains import AxDomain
 from certified_gp.auditing.adapters.ax_trials import GONE, AxTrial, NoRule, kept_trials, trial_of
 from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request
-from certified_gp.auditing.adapters.common import UnsupportedModelError, column_names, doubles, type_name
+from certified_gp.auditing.adapters.common import UnsupportedModelError, column_names, type_name
 from certified_gp.domains.coordinates import Parameters
-from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
 
 _CLIENT = "ax.api.client.Client"
@@ -41,41 +41,33 @@ class Ax(Adapter):
             raise InputError(f"{name}: give dictionaries of the experiment's parameters ({error})") from None
 
     def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
-        from certified_gp.auditing.adapters.botorch_steps import acquisition_step
+        from certified_gp.auditing.adapters import botorch_steps
 
         trial = trial_of(model)
-        step = acquisition_step(trial.held.acqf, replace(request, options={}))
+        rule, request, fixed = (
+            trial.held.acqf,
+            replace(request, options={}),
+            request.options.get("fixed_parameters"),
+        )
+        if (refusal := _refusal(trial)) and request.has_candidates and request.pick is None:
+            return [_as_ax(step, trial) for step in botorch_steps.steps(rule.model, request)]
+        if refusal:
+            raise refusal
+        step, domain = botorch_steps.acquisition_step(rule, request), AxDomain(trial, fixed)
         _require_recorded_score(trial)
-        domain = AxDomain(trial, request.options.get("fixed_parameters"))
-
-        def read(points: ExactArray, drawn_from: Parameters | None) -> Adapted:
-            adapted = step.read(points, drawn_from)
-            library = replace(adapted.library, name=self.name, version=version("ax-platform"))
-            text = f"{adapted.surrogate.description}, in the units of Ax's transforms"
-            return replace(adapted, library=library, surrogate=replace(adapted.surrogate, description=text))
-
         is_simplified = request.pick is None and any(trial.run.gen_metadata.get("num_pruned_dims") or ())
-        own = LibraryStep(
-            read,
-            step.rule,
+        step = replace(
+            _as_ax(step, trial),
             pick=trial.pick,
             deliberate="simplified" if is_simplified else None,
             source="read" if domain.is_known else "assumed",
-            label=f"trial {trial.index}",
             allows=domain.allows,
         )
         if request.has_candidates:
-            return [own]
+            return [step]
         if (pool := domain.pool()) is not None:
-            return [replace(own, pool=pool)]
-        if trial.search_space.parameter_constraints:
-            raise UnsupportedModelError(
-                "parameter_constraints are not supported on a box; give a list of candidates"
-            )
-        if domain.size < np.inf and (_scores(trial, domain.tried) > _scores(trial, trial.pick[None])).any():
-            # A box cannot leave out the tried points, and one of them might be named as the better one.
-            own = replace(own, source="assumed")
-        return [replace(own, space=domain.space)]
+            return [replace(step, pool=pool)]
+        return [replace(step, space=domain.space, restrictions=domain.restrictions())]
 
     @contextmanager
     def watching(self, model: Any) -> Iterator[Picks]:
@@ -83,17 +75,49 @@ class Ax(Adapter):
             yield lambda trials: ((f"trial {index}", trial, {}) for index, trial in made(list(trials)))
 
 
-def _scores(trial: AxTrial, points: Floats) -> Floats:
+def _as_ax(step: LibraryStep, trial: AxTrial) -> LibraryStep:
+    def read(points: ExactArray, drawn_from: Parameters | None) -> Adapted:
+        adapted = step.read(points, drawn_from)
+        library = replace(adapted.library, name=Ax.name, version=version("ax-platform"))
+        text = f"{adapted.surrogate.description}, in the units of Ax's transforms"
+        return replace(adapted, library=library, surrogate=replace(adapted.surrogate, description=text))
+
+    return replace(step, read=read, label=", ".join(filter(None, [f"trial {trial.index}", step.label])))
+
+
+def _refusal(trial: AxTrial) -> UnsupportedModelError | None:
+    """Why the trial's rule cannot be read, with advice in Ax's terms. A mixture of models raises."""
+    from botorch.utils.transforms import is_ensemble
+
+    from certified_gp.auditing.adapters import botorch_rules
+
+    rule = trial.held.acqf
+    if is_ensemble(rule.model):
+        raise UnsupportedModelError(
+            f"Ax's model {type(rule.model).__name__} is not supported, because it is a mixture of many GPs, "
+            'as the fully Bayesian model of method="quality" is. A run with the default method="fast" can be '
+            "audited"
+        )
+    part = "sampling among the observed points (in_sample), as in Thompson sampling," * trial.is_in_sample
+    try:
+        botorch_rules.require_supported(rule)
+    except UnsupportedModelError:
+        name = type(rule).__name__
+        part = f"rule {name}" + ", which it uses for five or more objectives," * ("ParEGO" in name)
+    advice = (
+        "The audit reads Ax's default rules for one to four objectives. To audit the model's predictions "
+        "alone, give the client and a list of candidates"
+    )
+    return UnsupportedModelError(f"Ax's {part} is not supported. {advice}") if part else None
+
+
+def _require_recorded_score(trial: AxTrial) -> None:
     import torch
 
     from certified_gp.auditing.adapters.torch_calls import copy_of, undisturbed
 
     with undisturbed():
-        return doubles(copy_of(trial.held.acqf)(torch.tensor(points)[:, None]))
-
-
-def _require_recorded_score(trial: AxTrial) -> None:
-    score = float(_scores(trial, trial.pick[None])[0])
+        score = float(copy_of(trial.held.acqf)(torch.tensor(trial.pick)[None, None]))
     recorded = float(np.ravel(trial.run.gen_metadata["expected_acquisition_value"])[0])
     if not abs(score - recorded) <= 1e-4 * (1 + abs(recorded)):
         raise UnsupportedModelError(

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -10,15 +11,17 @@ import numpy as np
 
 from certified_gp.auditing.adapters.ax_trials import AxTrial
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
-from certified_gp.auditing.adapters.spaces import approx_inputs, choice_axis, number_axis
+from certified_gp.auditing.adapters.spaces import approx_inputs, choice_axis, number_axis, with_implied
 from certified_gp.domains.coordinates import Parameters
-from certified_gp.domains.parameters import Category, Parameter
+from certified_gp.domains.parameters import Category, Parameter, Range
+from certified_gp.domains.restrictions import Condition, Restrictions, Term
 from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
 
 _MOST_LISTED = 100_000
 # Ax lets a point break a constraint by this much.
 _SLACK = 1e-8
+_STEP = "step"
 
 
 class AxDomain:
@@ -33,7 +36,7 @@ class AxDomain:
         self.fixed = set(self.config.fixed_features or ())
 
     @cached_property
-    def space(self) -> Parameters:
+    def parameters(self) -> Parameters:
         """Each parameter is varied in turn, to see which inputs it sets and to what."""
         trial, pick = self.trial, self.trial.parameters
         if trial.search_space.is_hierarchical:
@@ -59,13 +62,15 @@ class AxDomain:
                 if is_range
                 else choice_axis(name, values, rows[:, columns])
             )
-        # If trials end after different numbers of steps, Ax adds that input, and holds it at its largest.
-        filled = {start + offset for start, axis in axes.items() for offset in range(axis.width)}
-        for column in self.fixed - filled:
-            axes[column] = choice_axis(
-                trial.adapter.parameters[column], [trial.pick[column]], trial.pick[column]
-            )
         return tuple(axis for _, axis in sorted(axes.items()))
+
+    @cached_property
+    def space(self) -> Parameters:
+        """If trials end after different numbers of steps, Ax adds that input, and holds it at its largest."""
+        names, pick = self.trial.adapter.parameters, self.trial.pick
+        added = {column: pick[column] for column in self.fixed if names[column] == _STEP}
+        is_own = _STEP in self.trial.search_space.parameters
+        return with_implied(self.parameters, {} if is_own else added) or ()
 
     def _has_filtered(self, columns: Any) -> bool:
         """Ax leaves out of its baseline the observations that differ in a fixed parameter, if any remain."""
@@ -80,21 +85,44 @@ class AxDomain:
         )
 
     @cached_property
-    def tried(self) -> Floats:
+    def tried(self) -> list[Mapping[str, Any]]:
         """Ax repeats no trial, unless that one failed."""
         trial = self.trial
-        arms = [
+        return [
             arm.parameters
             for index, earlier in trial.experiment.trials.items()
             if index < trial.index and not earlier.status.is_failed
             for arm in earlier.arms
-            if trial.search_space.check_membership(arm.parameters)
+            if arm.parameters != trial.parameters and trial.search_space.check_membership(arm.parameters)
         ]
-        held = [doubles(x) for x in (trial.held.X_observed, trial.held.X_pending) if x is not None]
-        return np.vstack([trial.inputs(arms), *held])
+
+    def restrictions(self) -> Restrictions:
+        """A search over a continuous parameter comes back to a tried point only at its bounds."""
+        ends = {a.name: (a.low, a.high) for a in self.parameters if isinstance(a, Range) and a.step is None}
+        excluded = tuple(
+            tuple(point[axis.name] for axis in self.parameters)
+            for point in self.tried
+            if all(point[name] in both for name, both in ends.items())
+        )
+        return Restrictions(
+            tuple(map(self._condition, self.trial.search_space.parameter_constraints)), excluded
+        )
+
+    def _condition(self, constraint: Any) -> Condition:
+        """Its numbers mean the decimals that they print as, since the user wrote them as text."""
+        terms: dict[int, Term] = {}
+        positions = {axis.name: position for position, axis in enumerate(self.parameters)}
+        for name, weight in constraint.constraint_dict.items():
+            axis, factor = self.parameters[positions[name]], Fraction(str(weight))
+            terms[positions[name]] = (
+                tuple(factor * Fraction(str(label)) for label in axis.labels)
+                if isinstance(axis, Category)
+                else factor
+            )
+        return Condition(terms, Fraction(str(constraint.bound)), constraint.is_equality)
 
     def allows(self, points: Floats) -> Mask:
-        fixed, tried = sorted(self.fixed), set(map(tuple, self.tried.round(10).tolist()))
+        fixed, tried = sorted(self.fixed), set(map(tuple, self.trial.inputs(self.tried).round(10).tolist()))
         is_new = np.array([tuple(row) not in tried for row in points.round(10).tolist()])
         allowed: Mask = self._is_inside(points) & _close(points[:, fixed], self.trial.pick[fixed]) & is_new
         return allowed
@@ -112,13 +140,9 @@ class AxDomain:
         inside: Mask = np.hstack(excess).max(axis=1) <= 0
         return inside
 
-    @cached_property
-    def size(self) -> float:
-        return math.prod(map(_count, self.space))
-
     def pool(self) -> Floats | None:
         """Where the parameters have few enough combinations, those that Ax could pick."""
-        if self.size > _MOST_LISTED:
+        if math.prod(map(_count, self.space)) > _MOST_LISTED:
             return None
         levels = [approx_inputs(axis, (np.arange(n := _count(axis)) + 0.5) / n) for axis in self.space]
         points = np.array([np.concatenate(row) for row in itertools.product(*levels)])

@@ -22,11 +22,21 @@ _CONFIGS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 class AxTrial:
     """`run` is Ax's record of it, `adapter` has its transforms, and `held` has its BoTorch rule as `acqf`."""
 
-    experiment: Any
+    strategy: Any
     index: int
     run: Any
     adapter: Any
     held: Any
+
+    @property
+    def experiment(self) -> Any:
+        return self.strategy.experiment
+
+    @property
+    def is_in_sample(self) -> bool:
+        """Whether Ax chose among the observed points, as it does for Thompson sampling."""
+        spec = self.strategy.nodes_by_name[self.run._generation_node_name].generator_spec_to_gen_from
+        return bool((spec.generator_gen_kwargs.get("model_gen_options") or {}).get("in_sample"))
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -100,7 +110,7 @@ def trial_of(given: Any) -> AxTrial:
     if strategy.adapter is None or strategy.adapter.generator._acquisition is None:
         raise InputError(GONE)
     index = next(indices, len(experiment.trials))
-    return AxTrial(experiment, index, run, strategy.adapter, strategy.adapter.generator._acquisition)
+    return AxTrial(strategy, index, run, strategy.adapter, strategy.adapter.generator._acquisition)
 
 
 @contextmanager
@@ -131,7 +141,7 @@ def kept_trials(client: Any) -> Iterator[Callable[[Sequence[int]], Iterator[tupl
         runs = strategy._generator_runs[len(strategy._generator_runs) - len(indices) :]
         for index, run in zip(indices, runs, strict=True):
             if own := [parts for parts in made if parts[0] is run]:
-                yield index, AxTrial(client._experiment, index, *own[0])
+                yield index, AxTrial(strategy, index, *own[0])
             elif is_by_model(run):
                 yield index, NoRule(unlike_version("ax", "the generator's _acquisition"))
             elif (run._generator_key or "").startswith("Fallback"):

@@ -1,42 +1,40 @@
-"""The rules of Optuna's `GPSampler`. All that is read here is private, so all of it is checked."""
+"""The eight rules of Optuna's `GPSampler`. All that is read here is private, so all of it is checked.
 
-from collections.abc import Iterable, Mapping
+A rule has one objective or several, and may have constraints (a C in its name). A q in front says that other
+trials were running. Those are then sampled together with each point, as its anchors.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from certified_gp import kernels
 from certified_gp.acquisitions import EI
-from certified_gp.acquisitions.constrained import Certainty
-from certified_gp.auditing.adapters.agreement import (
-    MISREAD,
-    is_solution,
-    kernel_values,
-    probe_points,
-    require_agreement,
+from certified_gp.acquisitions.constrained import Certainty, Constrained
+from certified_gp.acquisitions.sampled import Sampled
+from certified_gp.acquisitions.score import ApproxMarginal, Score
+from certified_gp.auditing.adapters.approx_scores import (
+    constraints_field,
+    require_sampled_scores,
+    require_scores,
 )
-from certified_gp.auditing.adapters.approx_scores import constraints_field, require_scores
 from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
-from certified_gp.auditing.adapters.common import (
-    UnsupportedModelError,
-    doubles,
-    point_rows,
-    type_name,
-    unsupported,
-)
-from certified_gp.auditing.adapters.exact_forms import Columns, weighted
-from certified_gp.auditing.adapters.spaces import choice_axis, encoded, number_axis
+from certified_gp.auditing.adapters.common import doubles, point_rows, type_name, unsupported
+from certified_gp.auditing.adapters.optuna_models import OptunaModel
+from certified_gp.auditing.adapters.spaces import choice_axis, number_axis
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import FurtherOutput, Library, Likelihood, Predictions, Surrogate
+from certified_gp.auditing.snapshot import FurtherOutput, Library, Likelihood, Predictions
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.domains.parameters import Parameter
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import exact
 
 _RULES = "optuna._gp.acqf."
+_NAMES = [f"{q}Log{c}{gain}" for gain in ("EI", "EHVI") for q in ("", "q") for c in ("", "C")]
+_CHECKED_SCORES = 7
 
 
 class Optuna(Adapter):
@@ -53,17 +51,12 @@ class Optuna(Adapter):
         return model.search_space.get_normalized_params([None] * len(points), points)
 
     def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
-        name = type(model).__name__
-        if name not in ("LogEI", "LogCEI"):
-            advice = "the audit reads LogEI and LogCEI, which serve one objective while no other trial runs"
-            raise unsupported("rule", model, advice)
-        objective, limits = (model, []) if name == "LogEI" else (model._acqf, model._constraints_acqf_list)
-        # Until a trial is feasible the threshold is −∞, and the library leaves EI out.
-        rule = Rule(
-            EI(objective._threshold) if np.isfinite(objective._threshold) else Certainty(), name, True
-        )
+        if type(model).__name__ not in _NAMES:
+            raise unsupported("rule", model, f"the audit reads those of GPSampler: {', '.join(_NAMES)}")
+        with _on_cpu():
+            reading = _Reading(model)
         space = None if request.has_candidates else tuple(self._axes(model))
-        return [LibraryStep(partial(_read, model, objective, limits, rule), rule, space=space)]
+        return [LibraryStep(reading.read, reading.rule, space=space)]
 
     def _axes(self, model: Any) -> Iterable[Parameter]:
         laws: Mapping[str, Any] = model.search_space._optuna_search_space
@@ -77,72 +70,128 @@ class Optuna(Adapter):
                 yield number_axis(name, values[name], reads, law.log, law.step)
 
 
-def _read(
-    whole: Any, objective: Any, limits: list[Any], rule: Rule, points: ExactArray, space: Parameters | None
-) -> Adapted:
+@contextmanager
+def _on_cpu() -> Iterator[None]:
     import torch
 
-    pool = np.array(point_rows(points, whole.search_space.dim).nearest)
     with torch.no_grad(), torch.device("cpu"):
-        surrogate, predictions = _part(objective, pool, space)
-        outputs = [
-            FurtherOutput(*_part(limit, pool, space), name=f"constraint {index}")
-            for index, limit in enumerate(limits)
+        yield
+
+
+class _Reading:
+    """The `models` are those of the objectives, and then those of the constraints.
+
+    Until a trial is feasible, a rule is its constraints alone. If it then keeps no model of an objective, the
+    first constraint's stands in, since a step's first output cannot be a constraint.
+    """
+
+    def __init__(self, whole: Any) -> None:
+        self.whole, name = whole, type(whole).__name__
+        self.gain = whole._acqf if name in ("LogCEI", "qLogCEI", "LogCEHVI") else whole
+        self.limits = whole._constraints_acqf_list if "C" in name else []
+        if name == "qLogCEHVI" and whole._baseline is None:
+            self.gain, self.limits = None, whole._marginal_constraints_acqf_list
+        parts = [part for each in (self.gain or self.limits[0], *self.limits) for part in _parts(each)]
+        self.count = len(parts) - len(self.limits)
+        space = whole.search_space
+        sizes = np.where(space.is_categorical, space._bounds[:, 1], 1)
+        labels = np.arange(sizes.max())[:, None] % sizes
+        self.models = [
+            OptunaModel(regressor, holder._stabilizing_noise, labels) for regressor, holder in parts
         ]
-        predictions = replace(predictions, scores=doubles(whole.eval_acqf_no_grad(pool)))
-        likelihood = Likelihood(float(objective._gpr.marginal_log_likelihood()), with_constant=False)
-    constraints = constraints_field((exact(limit._threshold), None) for limit in limits)
-    require_scores(rule, predictions, outputs, constraints, "float64")
-    library = Library(Optuna.name, version("optuna"), "float64", "cholesky", objective._stabilizing_noise)
-    return Adapted(surrogate, library, predictions, tuple(outputs), {"constraints": constraints}, likelihood)
+        self.has_gain = self.gain is not None and getattr(self.gain, "_threshold", 0) > -np.inf
+        self.is_running = name.startswith("q") and self.gain is not None
+        self.running = doubles(parts[0][1]._X_running) if self.is_running else labels[:0]
+        # Sampled constraints are a part of the score, and the others are factors around it.
+        factors = [] if self.is_running else [(exact(limit._threshold), None) for limit in self.limits]
+        self.constraints = constraints_field(factors, self.count)
+        # The outputs that are sampled, each with its draws. The running trials' columns are kept only
+        # in the array of which the point's column is a view.
+        self.draws: dict[int, Floats] = {}
+        if self.is_running:
+            used = range(0 if self.has_gain else self.count, len(parts))
+            self.draws = {output: doubles(parts[output][1]._fixed_samples_x._base) for output in used}
+        elif self.has_gain and "EHVI" in name:
+            self.draws = dict(enumerate(doubles(self.gain._fixed_samples).T[:, :, None]))
+        score: Score = Certainty()
+        if self.draws:
+            score = self._sampled("hypervolume" if "EHVI" in name else "improvement")
+        elif self.has_gain:
+            score = EI(self.gain._threshold)
+        self.rule = Rule(score, name, log_scores=True)
+
+    def _sampled(self, utility: str) -> Sampled:
+        from optuna._gp.acqf import _EPS
+
+        channels, keywords = len(self.draws), dict[str, Any]()
+        rows = np.eye(channels, channels + 1)
+        if self.has_gain:
+            keywords |= {"objectives": rows[: self.count], "floor": _EPS}
+        if utility == "hypervolume":
+            boxes = self.gain._baseline if self.is_running else self.gain
+            lower, lengths = boxes._non_dominated_box_lower_bounds, boxes._non_dominated_box_intervals
+            size = lower.shape[-2] * lower.shape[-1]
+            keywords |= {
+                "lower": doubles(lower).reshape(-1, size),
+                "lengths": doubles(lengths).reshape(-1, size),
+            }
+        else:
+            keywords |= {"anchors_compete": True, "best": self.gain._threshold if self.has_gain else None}
+        if self.is_running:
+            keywords["anchors"] = [model.encode(self.running) for model in self.models]
+            keywords["jitter"] = [self.models[output].added for output in self.draws]
+        if self.is_running and self.limits:
+            keywords["limits"] = limits = 0 - rows[channels - len(self.limits) :]
+            limits[:, -1] = [limit._threshold for limit in self.limits]
+            keywords["eta"] = [limit._tau for limit in self.limits]
+        return Sampled(
+            utility if self.has_gain else "feasibility",
+            draws=list(self.draws.values()),
+            sums=np.eye(max(self.draws) + 1)[list(self.draws)],
+            **keywords,
+        )
+
+    def read(self, points: ExactArray, space: Parameters | None) -> Adapted:
+        pool, first = np.array(point_rows(points, self.whole.search_space.dim).nearest), self.models[0]
+        with _on_cpu():
+            (surrogate, predictions), *others = (model.read(pool, space) for model in self.models)
+            scores = np.concatenate([self.whole.eval_acqf_no_grad(part) for part in _in_parts(pool)])
+            likelihood = Likelihood(float(first.regressor.marginal_log_likelihood()), with_constant=False)
+            predictions = replace(predictions, scores=scores)
+            names = [f"objective {index}" for index in range(1, self.count)]
+            names += [f"constraint {index}" for index in range(len(self.limits))]
+            outputs = tuple(FurtherOutput(*other, name) for other, name in zip(others, names, strict=True))
+            self._confirm(pool, predictions, outputs)
+        library = Library(Optuna.name, version("optuna"), "float64", "cholesky", first.added)
+        return Adapted(
+            surrogate, library, predictions, outputs, {"constraints": self.constraints}, likelihood
+        )
+
+    def _confirm(self, pool: Floats, given: Predictions, outputs: tuple[FurtherOutput, ...]) -> None:
+        """Our formula and our layout of the draws, on the library's own moments, must give its scores."""
+        if not isinstance(score := self.rule.score, Sampled):
+            return require_scores(self.rule, given, outputs, self.constraints, "float64")
+        top = np.argsort(-np.asarray(given.scores))[:_CHECKED_SCORES]
+        samples = np.array(
+            [self.models[j].approx_samples(self.running, pool[top], z) for j, z in self.draws.items()]
+        )
+        ours = score.approx_of_samples(samples[:, :, -1:], samples[:, 0, :-1])
+        if self.constraints:
+            marginals = {
+                position: ApproxMarginal(np.asarray(each.mean)[top], np.asarray(each.deviations())[top])
+                for position, each in enumerate((output.predictions for output in outputs), 1)
+            }
+            ours = ours + Constrained(Certainty(), **self.constraints).approx_heights(marginals)[0]
+        return require_sampled_scores(self.rule, ours, np.asarray(given.scores)[top], "float64")
 
 
-def _part(rule: Any, pool: Floats, space: Parameters | None) -> tuple[Surrogate, Predictions]:
-    """One model, in the standardised units that are all that Optuna keeps."""
-    import torch
-
-    model = rule._gpr
-    x, y, noise = doubles(model._X_train), doubles(model._y_train).ravel(), float(model.noise_var)
-    columns = Columns(np.vstack([pool, x]))
-    kernel = _kernel(model, columns)
-    _check(model, kernel, columns)
-    matrix = doubles(model.kernel()) + noise * np.eye(len(x))
-    stored = doubles(model._cov_Y_Y_chol), doubles(model._cov_Y_Y_inv_Y)
-    if not is_solution(matrix, y, *stored, float(np.finfo(float).eps)):
-        raise UnsupportedModelError("Optuna's stored solution is not that of its stored model")
-    surrogate = Surrogate(
-        candidates=ExactArray(columns.encode(pool)),
-        x=ExactArray(columns.encode(x)),
-        y=ExactArray(y),
-        kernel=kernel,
-        noise_variance=ExactArray.of(noise),
-        added_variance=ExactArray.of(rule._stabilizing_noise),
-        description=", ".join(filter(None, ["GPSampler, maximising standardised values", columns.note])),
-        space=encoded(space, columns.encode, columns.sources),
-    )
-    mean, variance = model.posterior(torch.from_numpy(pool))
-    return surrogate, Predictions(doubles(mean), doubles(variance + rule._stabilizing_noise))
+def _in_parts(pool: Floats) -> list[Floats]:
+    """A hypervolume holds a sample for each point, draw and box, so Optuna scores 2,048 points at a time."""
+    return np.split(pool, range(2048, len(pool), 2048))
 
 
-def _kernel(model: Any, columns: Columns) -> kernels.Kernel:
-    """One Matérn kernel, in whose r² a category adds its weight if the two labels differ."""
-    dims, weights = [], []
-    stored = doubles(model.inverse_squared_lengthscales).tolist()
-    for column, (weight, is_category) in enumerate(zip(stored, model._is_categorical.tolist(), strict=True)):
-        read, each = ([column], [exact(weight)])
-        if is_category:
-            read, each = columns.indicators(read, each)
-        dims += read
-        weights += each
-    dims, lengths = weighted(dims, weights)
-    return columns.finish(kernels.Matern(2.5, lengths, variance=float(model.kernel_scale), dims=dims))
-
-
-def _check(model: Any, kernel: kernels.Kernel, columns: Columns) -> None:
-    import torch
-
-    lengths = 1 / np.sqrt(doubles(model.inverse_squared_lengthscales))
-    probes = probe_points(kernels.RBF(lengths), columns.width)
-    probes = np.where(model._is_categorical.numpy(), np.resize(columns.points, probes.shape), probes)
-    theirs = doubles(model.kernel(torch.from_numpy(probes), torch.from_numpy(probes)))
-    require_agreement(kernel_values(kernel, columns.encode(probes)), theirs, "float64", MISREAD)
+def _parts(rule: Any) -> list[tuple[Any, Any]]:
+    """Each regressor of a rule, with the object that holds its added variance and any draws."""
+    if type(rule).__name__.startswith("q"):
+        return [(each._gpr, each) for each in getattr(rule._cond_gpr, "_cond_gpr_list", [rule._cond_gpr])]
+    return [(each, rule) for each in (rule._gpr_list if "EHVI" in type(rule).__name__ else [rule._gpr])]
