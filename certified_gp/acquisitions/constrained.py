@@ -98,6 +98,8 @@ class Constrained(Composite):
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         """The product of the factors' ceilings (lemma X15), or the sum of their tangents (X16)."""
+        # A factor that is above the target still matters to the product.
+        vertices = {output: own._replace(target=math.nan) for output, own in vertices.items()}
         first = next(iter(vertices.values()))
         if mark == BY_TANGENTS:
             return Ceiling(self._by_tangents(vertices), True)

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from math import log, pi, sqrt
+from math import isfinite, log, pi, sqrt
 
 import numpy as np
 
 from certified_gp.acquisitions import tangents
 from certified_gp.acquisitions.base import Change, ExactMoments, deviations
-from certified_gp.acquisitions.cells import BY_VERTICES, Tangent, Vertices
+from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangent, Vertices
 from certified_gp.acquisitions.improvement import Improvement
 from certified_gp.acquisitions.score import ZERO, Point
-from certified_gp.gp.rungs.base import Moments
+from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import gaussian
 from certified_gp.numbers.arithmetic.balls import arb, hull
 from certified_gp.numbers.arithmetic.float_gaussian import log_improvement, rough_log_improvement
+from certified_gp.numbers.arithmetic.float_rounding import LARGEST_VARIANCE, outward
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import nearest_float
+
+_WORTH_SCREENING = 512
+_ROUGHNESS = 1.25  # about the most by which a rough key is too high
 
 
 class EI(Improvement):
@@ -57,6 +61,20 @@ class EI(Improvement):
     @np.errstate(all="ignore")
     def rough_keys(self, moments: Moments, origin: Fraction = ZERO) -> Floats:
         return rough_log_improvement(self.gains(moments, 1, origin), deviations(moments, 1))
+
+    def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
+        """By lemma X6. Far from the target, the rough bound of lemma H5 will do."""
+        own = vertices[0]
+        if not isfinite(own.target) or own.corners.size < _WORTH_SCREENING:
+            return super().ceiling(vertices, mark)
+        mean, variance = own.mean(self.sign), own.variance(1)
+        raised = Bounds(mean, mean, variance, variance)
+        gains, s = self.gains(raised, 1, own.origin), deviations(raised, 1)
+        heights = outward(rough_log_improvement(gains, s), 1)
+        is_clear = (heights <= own.target) | (heights > own.target + _ROUGHNESS)
+        near = np.flatnonzero(~(is_clear & (np.abs(gains) + s <= LARGEST_VARIANCE)))
+        heights[near] = log_improvement(gains[near], s[near], 1)
+        return Ceiling(heights)
 
     def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent:
         return tangents.of_logarithms(self.ceiling(vertices, BY_VERTICES).heights.take(vertices[0].corners))

@@ -78,6 +78,7 @@ class Weighted(Composite):
             0,
             self.prior_variance({output: part.prior_variance for output, part in parts.items()}),
             vertices[self.outputs[0]].corners,
+            target=vertices[self.outputs[0]].target,
         )
 
     def offset(self, origins: Mapping[int, Fraction]) -> Fraction:

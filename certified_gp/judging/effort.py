@@ -52,6 +52,7 @@ class Ending(StrEnum):
     CLOSED = "closed"
     BUDGET = "budget"
     COLUMNS = "columns"
+    FORECAST = "forecast"
     MEMORY = "memory"
     PRECISION = "precision"
     KERNEL = "kernel"
@@ -70,6 +71,10 @@ ADVICE = {
         "With this many columns, even the first cells need more work than the budget allows, so only a "
         "local search was made. For a tighter enclosure, fix some columns by making their two ends equal, or "
         "give a far larger budget=."
+    ),
+    Ending.FORECAST: (
+        "With this many columns, a proof was forecast to need more work than the default budget, so only a "
+        "local search was made. Give a budget= to try anyway, or use a looser tolerance= or a smaller box."
     ),
     Ending.MEMORY: (
         "The open cells would not fit in the memory that is allowed. A larger memory= gives a tighter "

@@ -12,6 +12,8 @@ import numpy as np
 from certified_gp.domains.axes import Axis
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 
+CORNERS_PER_WORK = 160
+
 
 class Cut(NamedTuple):
     """A planned split: new vertices, and where each edge's lower half ends and its upper half starts."""

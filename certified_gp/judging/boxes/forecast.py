@@ -6,10 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.domains.axes import Axis, Continuous, approx_points, exact_points
+from certified_gp.domains.axes import Axis, Continuous, approx_doubles, approx_points, exact_points
 from certified_gp.judging.boxes.cells import CORNERS_PER_WORK
 from certified_gp.judging.boxes.scoring import Scorer
-from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.numbers.exact.scalars import nearest_float
 
 _SAMPLES = 256
@@ -30,7 +30,9 @@ def approx_work(scorer: Scorer, axes: Sequence[Axis], rates: Floats, target: flo
     shares = np.random.default_rng(0).uniform(-_OVERHANG, 1 + _OVERHANG, (_SAMPLES, len(axes))).clip(0, 1)
     positions = np.array([axis.first for axis in axes]) + shares * [axis.last - axis.first for axis in axes]
     for place, axis in enumerate(axes):
-        positions[:, place] = positions[:, place] if isinstance(axis, Continuous) else positions[:, place].round()
+        positions[:, place] = (
+            positions[:, place] if isinstance(axis, Continuous) else positions[:, place].round()
+        )
     points, ends = approx_points(axes, positions), None
     counts, work, share = dict.fromkeys(sides, 1), 0.0, 1.0
     cost = scorer.point_cost + 2 ** len(sides) / CORNERS_PER_WORK
@@ -44,7 +46,9 @@ def approx_work(scorer: Scorer, axes: Sequence[Axis], rates: Floats, target: flo
         widths = {column: Fraction(side) / counts[column] for column, side in sides.items()}
         is_open = _may_be_allowed(scorer, points, widths)
         if (remainders := scorer.remainders(widths)) is not None:
-            ends = scorer.moments(exact_points(axes, positions), math.inf, target, 0) if ends is None else ends
+            ends = (
+                scorer.moments(exact_points(axes, positions), math.inf, target, 0) if ends is None else ends
+            )
             for mark in scorer.score.ceiling_marks(target):
                 is_open &= scorer.ceiling(ends, remainders, mark, target=target).heights > target
             ends = ends[:, is_open]

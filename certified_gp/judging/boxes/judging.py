@@ -58,7 +58,7 @@ def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:
         target = below(Fraction(low) + allowed.low * (1 - ROOM)) if low > -math.inf else low
         return Goal(target, share * effort.budget)
 
-    proof = effort.proved.proof if effort.proved else prove(scorer, witnesses, aim, effort.memory, progress)
+    proof = effort.proved.proof if effort.proved else prove(scorer, witnesses, aim, effort, progress)
     best, own = witnesses.best, picked or witnesses.best
     top = exact(best.low), exact(proof.height)
     shortfall = Shortfall.between(top, own.ends)

@@ -234,6 +234,16 @@ class Scorer:
             return 0 if self.score.is_probability else math.inf
         return float(self.score.heights({j: output.near_prior() for j, output in self.outputs.items()}, 1)[0])
 
+    def remainders(self, widths: dict[int, Fraction]) -> dict[int, Remainder] | None:
+        """For each output that the ceiling reads, in cells of these widths. None if one has none."""
+        found = {}
+        for j in self.score.ceiling_outputs:
+            own = self.space.widths_for(j, widths)
+            if own is None or (remainder := self.outputs[j].features.remainder(own)) is None:
+                return None
+            found[j] = remainder
+        return found
+
     @np.errstate(all="ignore")
     def ceiling(
         self,

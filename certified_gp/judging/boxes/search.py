@@ -10,23 +10,24 @@ from numpy.typing import NDArray
 
 from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling
 from certified_gp.domains.axes import Continuous, approx_doubles, approx_points, axes_of, exact_points
-from certified_gp.judging.boxes.cells import Cells, Cut
+from certified_gp.judging.boxes.cells import CORNERS_PER_WORK, Cells, Cut
 from certified_gp.judging.boxes.clearance import Clearance
 from certified_gp.judging.boxes.faces import Faces, Multipliers
 from certified_gp.judging.boxes.far_cells import FarCells
+from certified_gp.judging.boxes.forecast import approx_work
 from certified_gp.judging.boxes.interpolation import NO_REMAINDER, Remainder
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.witnesses import Witnesses
-from certified_gp.judging.effort import Ending, Progress
+from certified_gp.judging.effort import Effort, Ending, Progress
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask
 
 OPEN, FAR, OUTSIDE = b"sfo"  # what becomes of a cell that no ceiling closes, as a certificate writes it
 
-_CORNERS_PER_WORK = 160
 _BYTES_PER_CORNER = 28
 _WORTH_A_ROUND = 400  # new vertices. Fewer would take less time than setting up their evaluation.
 _LEADING_VERTICES, _RIVALS = 16, 256
 _MANY_CORNERS = 1024
+_HOPELESS = 1  # times the budget. A forecast is nearly always too low.
 _NEGLIGIBLE = 2.0**-56
 
 
@@ -65,8 +66,8 @@ Aim: TypeAlias = Callable[[Scored], Goal]
 """The goal, given the best point so far. A better point must not lower the target."""
 
 
-def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, memory: float, progress: Progress) -> Proof:
-    ceiling, goal = scorer.highest(), aim(witnesses.best)
+def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, effort: Effort, progress: Progress) -> Proof:
+    ceiling, goal, memory = scorer.highest(), aim(witnesses.best), effort.memory
     if ceiling <= goal.target:
         return Proof(ceiling, Ending.CLOSED)
     bounded = [scorer.outputs[j] for j in scorer.score.ceiling_outputs]
@@ -84,10 +85,25 @@ def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, memory: float, progres
         return Proof(ceiling, Ending.COLUMNS if corners > _MANY_CORNERS else Ending.BUDGET)
     if _bytes(corners, corners, scorer) > memory:
         return Proof(ceiling, Ending.MEMORY)
-    found = _Search(scorer, witnesses, Cells(axes), aim, memory).run(progress)
+    rates, enough = _splitting_rates(scorer, witnesses), _HOPELESS * goal.budget
+    if effort.stops_early and approx_work(scorer, axes, rates, goal.target, enough) > enough:
+        return Proof(ceiling, Ending.FORECAST)
+    found = _Search(scorer, witnesses, Cells(axes), aim, memory, rates).run(progress)
     if found.height < ceiling:
         return found
     return Proof(ceiling, Ending.CLOSED if ceiling <= aim(witnesses.best).target else found.ending)
+
+
+def _splitting_rates(scorer: Scorer, witnesses: Witnesses) -> Floats:
+    """One over each column's length scale. A column that only a constraint or a slope reads gets one too."""
+    box = scorer.box
+    sides = approx_doubles(box.high) - approx_doubles(box.low)
+    is_linear = np.any([[a != 0 for a in row.coefficients] for row in box.rows], axis=0)
+    is_linear = (is_linear | bool(box.excluded) | any(o.slopes for o in scorer.outputs.values())) & (
+        sides > 0
+    )
+    rates: Floats = np.maximum(witnesses.rates, is_linear / np.where(is_linear, 4 * sides, 1))
+    return rates
 
 
 def _bytes(corners: int, vertices: int, scorer: Scorer) -> int:
@@ -101,16 +117,20 @@ def _highest(values: Floats, count: int) -> Indices:
 
 
 class _Search:
-    def __init__(self, scorer: Scorer, witnesses: Witnesses, cells: Cells, aim: Aim, memory: float) -> None:
+    def __init__(
+        self, scorer: Scorer, witnesses: Witnesses, cells: Cells, aim: Aim, memory: float, rates: Floats
+    ) -> None:
         self._scorer, self._witnesses, self._cells = scorer, witnesses, cells
-        self._aim, self._memory = aim, memory
+        self._aim, self._memory, self._rates = aim, memory, rates
         # The moments of the first vertices. Later ones are evaluated only when a round needs them.
         self._ends = np.zeros((scorer.rows, 0))
         self._bounded = [scorer.outputs[j] for j in scorer.score.ceiling_outputs]
         rough = (j for j in scorer.score.ceiling_outputs if scorer.outputs[j].is_rough)
         self._clearances = {j: Clearance(scorer.outputs[j], witnesses.precision) for j in rough}
         self._distances = {j: np.zeros((clearance.parts, 0)) for j, clearance in self._clearances.items()}
-        self._open_widths: dict[int, dict[int, Fraction]] = {}  # from the last call of `_remainders`
+        self._wide: dict[int, Fraction] = {}  # the widths above 0 by column, as `_remainders` last saw them
+        # By the first form of the ceiling, if it gives one for each vertex. They hold for smaller cells too.
+        self._raised = np.zeros(0)
         # Where the ceiling stays above the best allowed point, one vertex can show that no split will help.
         self._is_loose = not (scorer.score.has_tight_ceiling and scorer.space.fills_box)
         self._is_hopeless = False
@@ -119,15 +139,10 @@ class _Search:
         self._layers: list[Layer] = []
         self._goal = aim(witnesses.best)
         self._far = FarCells.below(self._goal.target, scorer, cells, witnesses.rates)
-        self._faces, box = Faces(scorer.box), scorer.box
-        # A column that only a constraint or a slope reads has to be split too.
-        sides = approx_doubles(box.high) - approx_doubles(box.low)
-        linear = self._faces.columns | (scorer.read if any(o.slopes for o in self._bounded) else set())
-        is_linear = np.isin(np.arange(box.dimension), list(linear)) & (sides > 0)
-        self._rates = np.maximum(witnesses.rates, is_linear / np.where(is_linear, 4 * sides, 1))
-        self._is_restricted = box.is_restricted
-        if box.rows:
+        self._faces, self._is_restricted = Faces(scorer.box), scorer.box.is_restricted
+        if self._faces.columns:
             self._faces.learn(witnesses.multipliers())
+        self._lengths: dict[int, Fraction | None] = {}  # the widths along continuous axes, when last split
         self._extents = {place: self._extent(place) for place in cells.open}
 
     def run(self, progress: Progress) -> Proof:
@@ -162,13 +177,15 @@ class _Search:
                     self._height, cut or Ending.CLOSED, tuple(self._layers), reach, depth, multipliers
                 )
             cells.split(cut)
-            self._scorer.work += cells.corners.size / _CORNERS_PER_WORK
+            self._scorer.work += cells.corners.size / CORNERS_PER_WORK
             self._extents[cut.place] = self._extent(cut.place)
 
     def _extent(self, place: int) -> float:
         """How many length scales the widest cell spans along an axis. It only steers the search."""
         axis = self._cells.axes[place]
         low, high = self._cells.intervals(place)
+        if isinstance(axis, Continuous):
+            self._lengths[place] = axis.width(low, high)
         spans = np.abs(axis.approx(high) - axis.approx(low)).max(axis=0)
         return float(spans @ self._rates[list(axis.columns)])
 
@@ -190,24 +207,20 @@ class _Search:
         if cut is None:
             return Ending.PRECISION
         waiting = len(cells.positions) + len(cut.positions) - self._ends.shape[1]
-        cost = waiting * self._vertex_cost + 2 * cells.corners.size / _CORNERS_PER_WORK
+        cost = waiting * self._vertex_cost + 2 * cells.corners.size / CORNERS_PER_WORK
         return cut if scorer.work + cost <= self._goal.budget else Ending.BUDGET
 
     def _widths(self, places: list[int]) -> dict[int, Fraction | None]:
-        return {place: self._cells.axes[place].width(*self._cells.intervals(place)) for place in places}
+        axes, known = self._cells.axes, self._lengths
+        return {p: known[p] if p in known else axes[p].width(*self._cells.intervals(p)) for p in places}
 
     def _remainders(self) -> dict[int, Remainder] | None:
         """For each output that the ceiling reads. There are none if the cells have no points but vertices."""
-        widths, scorer, axes = self._widths(self._cells.open), self._scorer, self._cells.axes
+        widths, axes = self._widths(self._cells.open), self._cells.axes
         if None in widths.values():
             return None
-        wide, found = {axes[place].columns[0]: width for place, width in widths.items() if width}, {}
-        for j in scorer.score.ceiling_outputs if wide else ():
-            own = scorer.space.widths_for(j, wide)
-            if own is None or (remainder := scorer.outputs[j].features.remainder(own)) is None:
-                return None
-            self._open_widths[j], found[j] = own, remainder
-        return found
+        self._wide = {axes[place].columns[0]: width for place, width in widths.items() if width}
+        return self._scorer.remainders(self._wide) if self._wide else {}
 
     def _close_far_cells(self, marks: Marks) -> None:
         if self._far is not None and len(self._cells) and max(self._extents.values(), default=0) > 1:
@@ -255,8 +268,11 @@ class _Search:
         """It returns the vertices that are most to blame for the cells that stay open."""
         cells, target = self._cells, self._goal.target
         of_vertices, of_cells = np.full(len(cells.positions), np.inf), np.full(len(cells), np.inf)
-        for mark, tilt in self._forms(remainders, target):
-            heights, for_each_cell = self._ceiling(remainders, mark, tilt, target)
+        for number, (mark, tilt) in enumerate(self._forms(remainders, target)):
+            if number or not remainders or self._clearances:
+                heights, for_each_cell = self._ceiling(remainders, mark, tilt, target)
+            else:
+                heights, for_each_cell = self._first_ceiling(remainders, mark, target)
             np.minimum(heights, lowest := of_cells if for_each_cell else of_vertices, out=lowest)
             low_enough = heights <= target
             self._height = max(self._height, float(heights.max(initial=-math.inf, where=low_enough)))
@@ -268,6 +284,21 @@ class _Search:
             return _highest(of_vertices, _RIVALS)
         rivals = np.unique(cells.corners[:, _highest(of_cells, _RIVALS // 8)])
         return rivals[:: len(rivals) // _RIVALS + 1]
+
+    def _first_ceiling(self, remainders: dict[int, Remainder], mark: int, target: float) -> Ceiling:
+        """A vertex that was low enough for larger cells is not raised again."""
+        if not len(self._raised):
+            found = self._ceiling(remainders, mark, 0, target)
+            self._raised = self._raised if found.for_each_cell else found.heights
+            return found
+        heights = np.append(self._raised, np.full(self._ends.shape[1] - len(self._raised), np.inf))
+        if len(high := np.flatnonzero(heights > target)):
+            heights[high] = self._scorer.ceiling(
+                self._ends.take(high, axis=1), remainders, mark, target=target
+            ).heights
+        self._raised = heights
+        self._scorer.work += len(high) / 8
+        return Ceiling(heights)
 
     def _ceiling(
         self, remainders: dict[int, Remainder], mark: int, tilt: int, target: float = math.nan
@@ -281,11 +312,11 @@ class _Search:
             return Ceiling(heights)
         remainders = dict(remainders)
         for j, clearance in self._clearances.items():
-            errors = clearance.errors(self._distances[j], self._open_widths[j])
+            errors = clearance.errors(self._distances[j], scorer.space.widths_for(j, self._wide) or {})
             remainders[j] = remainders[j]._replace(error=np.minimum(errors, remainders[j].error))
         penalty = self._faces.penalty(tilt, self._vertices()) if tilt else None
         found = scorer.ceiling(self._ends, remainders, mark, corners, penalty, target)
-        scorer.work += found.for_each_cell * len(remainders) * corners.size / _CORNERS_PER_WORK
+        scorer.work += found.for_each_cell * len(remainders) * corners.size / CORNERS_PER_WORK
         return found
 
     def _look_for_better(self, rivals: Indices) -> bool:
@@ -317,6 +348,7 @@ class _Search:
         left = self._cells.keep(~closed)
         known = left[: np.searchsorted(left, self._ends.shape[1])]
         self._ends = self._ends.take(known, axis=1)
+        self._raised = self._raised.take(left[: np.searchsorted(left, len(self._raised))])
         self._distances = {j: each.take(known, axis=1) for j, each in self._distances.items()}
         return left
 
