@@ -1,15 +1,52 @@
 """What a score is told about the cells of a box, and what it answers (proofs/boxes.md, lemmas X6 and X7)."""
 
+from collections.abc import Callable
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, UNDERFLOW, U, above, below, outward
-from certified_gp.numbers.exact.arrays import Floats, Indices
+from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 
 BY_VERTICES, BY_FLOOR, BY_DRAWS = b"vpd"
+_Value = TypeVar("_Value", np.float64, np.bool_)
+
+
+class Links(NamedTuple):
+    """Cells of one grid, by the numbers of their vertices.
+
+    `firsts` has each cell's lowest corner. For each axis, `nexts` leads from the lower end of each edge of a
+    cell to its upper end, and from any other vertex to anywhere.
+    """
+
+    firsts: Indices
+    nexts: tuple[Indices, ...]
+
+    @classmethod
+    def apart(cls, count: int, axes: int = 0) -> "Links":
+        """Cells whose corners are numbered one cell after another, with the last axis fastest."""
+        numbers = np.arange(count << axes)
+        return cls(numbers[:: 1 << axes], tuple(numbers | 1 << bit for bit in reversed(range(axes))))
+
+    def largest(self, values: NDArray[_Value]) -> NDArray[_Value]:
+        """From a value for each vertex to the largest in each cell."""
+        for upper in self.nexts:
+            values = np.maximum(values, values.take(upper))
+        return values.take(self.firsts)
+
+    def everywhere(self, holds: Mask) -> Mask:
+        """For each cell, whether something holds at all of its vertices."""
+        return ~self.largest(~holds)
+
+    def corners(self, some: Indices | slice) -> Indices:
+        """A column of vertex numbers for each of some cells."""
+        table = self.firsts[some][None]
+        for upper in self.nexts:
+            table = np.concatenate([table, upper.take(table)])
+        return table
 
 
 class Vertices(NamedTuple):
@@ -18,8 +55,8 @@ class Vertices(NamedTuple):
     A point of a cell is an average of the cell's vertices, with the same weights for every output. Its
     features are within `error` of c times that average of theirs, where 1 ≤ c ≤ 1 + `stretch`. `norm` bounds
     the norm of the mean less its `origin`, and `prior_variance` is that of every point, with any added one.
-    `corners` has a column of vertex numbers for each cell. `trend` bounds, from below and from above on
-    average, a part of the mean that is linear in the point, and that `moments` leave out (lemma X13).
+    `trend` bounds, from below and from above on average, a part of the mean that is linear in the point, and
+    that `moments` leave out (lemma X13).
     """
 
     moments: Moments
@@ -28,7 +65,7 @@ class Vertices(NamedTuple):
     error: float | Floats
     norm: float
     prior_variance: Fraction
-    corners: Indices
+    cells: Links
     loadings: Floats | None = None
     anchor_loadings: Floats | None = None
     trend: tuple[Floats, Floats] | None = None
@@ -41,8 +78,7 @@ class Vertices(NamedTuple):
 
     def largest(self, values: Floats) -> Floats:
         """From a value for each vertex to the largest in each cell."""
-        found: Floats = values.take(self.corners).max(axis=0)
-        return found
+        return self.cells.largest(values)
 
     def mean(self, side: int) -> Floats:
         """Values whose average is at least (`side` 1) or at most (−1) the point's mean less the origin."""
@@ -83,3 +119,7 @@ class Tangent(NamedTuple):
 
     level: Floats
     rise: Floats
+
+
+Tangents: TypeAlias = Callable[[slice, Indices], Tangent]
+"""From some of the cells, and the table of their corners."""

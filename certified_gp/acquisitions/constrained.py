@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangent, Vertices
+from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Links, Tangent, Tangents, Vertices
 from certified_gp.acquisitions.composite import Composite
 from certified_gp.acquisitions.feasibility import Feasibility
 from certified_gp.acquisitions.score import ApproxMarginal, Marginal, Point, Score, Slopes
@@ -16,6 +16,7 @@ from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError, located
 
 [BY_TANGENTS] = b"t"
+_TABLE_ENTRIES = 2**16  # corners that are worked on together
 
 
 class Certainty(Score):
@@ -40,8 +41,8 @@ class Certainty(Score):
     def factors(self) -> list[tuple[int, Any]]:
         return []
 
-    def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent:
-        return Tangent(np.zeros(1), np.zeros(1))
+    def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents:
+        return lambda *_: Tangent(np.zeros(1), np.zeros(1))
 
     def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
         return np.zeros(1), {}
@@ -102,7 +103,7 @@ class Constrained(Composite):
         vertices = {output: own._replace(target=math.nan) for output, own in vertices.items()}
         first = next(iter(vertices.values()))
         if mark == BY_TANGENTS:
-            return Ceiling(self._by_tangents(vertices), True)
+            return Ceiling(self._by_tangents(vertices, first.cells), True)
         terms = [limit.chance(vertices[output]).ceiling() for output, limit in self.limits.items()]
         if self.inner.outputs:
             # PI may need the floor under s, whose mark it offers for a height near 0.
@@ -113,12 +114,17 @@ class Constrained(Composite):
         return Ceiling(log_product(terms, 1), True)
 
     @np.errstate(all="ignore")
-    def _by_tangents(self, vertices: Mapping[int, Vertices]) -> Floats:
-        if (own := self.inner.tangent(vertices)) is None:
-            return np.full(next(iter(vertices.values())).corners.shape[1], np.inf)
-        parts = [own, *(limit.chance(vertices[output]).tangent() for output, limit in self.limits.items())]
-        rise = log_product([part.rise for part in parts], 1).max(axis=0)
-        return log_product([rise, *(part.level for part in parts)], 1)
+    def _by_tangents(self, vertices: Mapping[int, Vertices], cells: Links) -> Floats:
+        heights, count = np.full(len(cells.firsts), np.inf), max(_TABLE_ENTRIES >> len(cells.nexts), 64)
+        if (own := self.inner.tangents(vertices)) is None:
+            return heights
+        factors = [own, *(limit.chance(vertices[output]).tangents() for output, limit in self.limits.items())]
+        for top in range(0, len(heights), count):
+            corners = cells.corners(some := slice(top, top + count))
+            parts = [factor(some, corners) for factor in factors]
+            rise = log_product([part.rise for part in parts], 1).max(axis=0)
+            heights[some] = log_product([rise, *(part.level for part in parts)], 1)
+        return heights
 
     def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
         total, slopes = self.inner.approx_heights(marginals)

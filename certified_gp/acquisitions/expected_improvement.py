@@ -6,11 +6,11 @@ from math import isfinite, log, pi, sqrt
 
 import numpy as np
 
-from certified_gp.acquisitions import tangents
 from certified_gp.acquisitions.base import Change, ExactMoments, deviations
-from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangent, Vertices
+from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangents, Vertices
 from certified_gp.acquisitions.improvement import Improvement
 from certified_gp.acquisitions.score import ZERO, Point
+from certified_gp.acquisitions.tangents import of_logarithms
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import gaussian
 from certified_gp.numbers.arithmetic.balls import arb, hull
@@ -65,7 +65,7 @@ class EI(Improvement):
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         """By lemma X6. Far from the target, the rough bound of lemma H5 will do."""
         own = vertices[0]
-        if not isfinite(own.target) or own.corners.size < _WORTH_SCREENING:
+        if not isfinite(own.target) or len(own.cells.firsts) < _WORTH_SCREENING:
             return super().ceiling(vertices, mark)
         mean, variance = own.mean(self.sign), own.variance(1)
         raised = Bounds(mean, mean, variance, variance)
@@ -76,8 +76,9 @@ class EI(Improvement):
         heights[near] = log_improvement(gains[near], s[near], 1)
         return Ceiling(heights)
 
-    def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent:
-        return tangents.of_logarithms(self.ceiling(vertices, BY_VERTICES).heights.take(vertices[0].corners))
+    def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents:
+        heights = self.ceiling(vertices, BY_VERTICES).heights
+        return lambda _, corners: of_logarithms(heights.take(corners))
 
     def score(self, point: Point) -> arb:
         return gaussian.improvement(self.gain_ball(point), point.deviation)

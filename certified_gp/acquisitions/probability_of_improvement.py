@@ -7,7 +7,7 @@ from math import pi, sqrt
 import numpy as np
 
 from certified_gp.acquisitions.base import Change, ExactMoments, deviations
-from certified_gp.acquisitions.cells import BY_FLOOR, BY_VERTICES, Ceiling, Tangent, Vertices
+from certified_gp.acquisitions.cells import BY_FLOOR, BY_VERTICES, Ceiling, Tangents, Vertices
 from certified_gp.acquisitions.improvement import Improvement
 from certified_gp.acquisitions.score import ZERO, Marginal, Point, finite_range
 from certified_gp.acquisitions.tangents import Chance
@@ -76,8 +76,8 @@ class PI(Improvement):
         heights = self.heights({0: Marginal(Bounds(mean, mean, floor, floor), vertices[0].origin)}, 1)
         return Ceiling(np.where(floor > 0, np.maximum(heights, _LOG_HALF), 0))
 
-    def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent:
-        return Chance.of([self.gains_in_cells(vertices[0], 1)], vertices[0]).tangent()
+    def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents:
+        return Chance.of([self.gains_in_cells(vertices[0], 1)], vertices[0]).tangents()
 
     def gains_in_cells(self, vertices: Vertices, side: int) -> Floats:
         """Values whose average is at least (`side` 1) or at most (−1) the gain."""

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
-from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangent, Vertices
+from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangents, Vertices
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic.balls import arb, enclosure, working_precision
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
@@ -207,7 +207,7 @@ class Score(Frozen):
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         raise NotImplementedError
 
-    def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent | None:
+    def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents | None:
         """A bound on a logarithm that can be added to those of other factors, corner by corner."""
         return None
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.acquisitions.cells import Tangent, Vertices
+from certified_gp.acquisitions.cells import Tangent, Tangents, Vertices
 from certified_gp.numbers.arithmetic.float_functions import EXP_LIMIT, decay
 from certified_gp.numbers.arithmetic.float_gaussian import DENSITY_AT_ZERO, log_cdf, log_interval
 from certified_gp.numbers.arithmetic.float_rounding import UNDERFLOW, U, outward
-from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.arrays import Floats, Indices
 
 _FARTHEST = 1000
 _ROOM = 2.0**-40  # a relative step, far above the few roundings that it covers
@@ -44,10 +44,13 @@ class Chance(NamedTuple):
             ratios.append(np.where(plain < 0, plain, floored))
         return _logarithm(ratios, 1)
 
+    def tangents(self) -> Tangents:
+        flat = self.ceiling()
+        return lambda some, corners: self._tangent(corners, flat[some])
+
     @np.errstate(all="ignore")
-    def tangent(self) -> Tangent:
-        """The tangent at the middle of each cell, or the flat `ceiling` where that looks lower."""
-        corners = self.vertices.corners
+    def _tangent(self, corners: Indices, flat: Floats) -> Tangent:
+        """The tangent at the middle of each cell, or its `flat` ceiling where that looks lower."""
         high, floor = self.high.take(corners), self.floor.take(corners)
         tables, most, least = (
             [each.take(corners) for each in self.margins],
@@ -61,7 +64,6 @@ class Chance(NamedTuple):
             gentle, steep = _density_over(t, level, -1) / most, _density_over(t, lowest, 1) / least
             lead = outward(margin - outward(t * np.where(t > 0, floor, high), -1), 1)
             rise = outward(rise + outward(lead * np.where(lead > 0, outward(steep, 1), _less(gentle)), 1), 1)
-        flat = self.ceiling()
         is_better = (least > 0) & np.isfinite(lowest + rise.sum(axis=0)) & (level + rise.mean(axis=0) < flat)
         return Tangent(np.where(is_better, level, flat), np.where(is_better, rise, 0))
 

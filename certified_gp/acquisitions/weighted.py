@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition
-from certified_gp.acquisitions.cells import Ceiling, Tangent, Vertices
+from certified_gp.acquisitions.cells import Ceiling, Tangents, Vertices
 from certified_gp.acquisitions.composite import Composite
 from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Marginal, Point, Score, Slopes
 from certified_gp.gp.rungs.base import Bounds, Moments
@@ -63,8 +63,8 @@ class Weighted(Composite):
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         return self.inner.ceiling({0: self._as_one(vertices)}, mark)
 
-    def tangent(self, vertices: Mapping[int, Vertices]) -> Tangent | None:
-        return self.inner.tangent({0: self._as_one(vertices)})
+    def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents | None:
+        return self.inner.tangents({0: self._as_one(vertices)})
 
     def _as_one(self, vertices: Mapping[int, Vertices]) -> Vertices:
         """The sum at the vertices, already raised, so that it needs no remainder (lemma X14)."""
@@ -77,7 +77,7 @@ class Weighted(Composite):
             0,
             0,
             self.prior_variance({output: part.prior_variance for output, part in parts.items()}),
-            vertices[self.outputs[0]].corners,
+            vertices[self.outputs[0]].cells,
             target=vertices[self.outputs[0]].target,
         )
 

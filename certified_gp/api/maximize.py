@@ -113,7 +113,7 @@ def maximize(
         _objective(acquisition, weights, len(parts), bool(limits)),
         positive_tolerance(tolerance),
     )
-    effort = Effort.of(budget, memory, usual=BUDGET, progress=progress)
+    effort = Effort.of(budget, memory, usual=BUDGET, most_axes=box.dimension, progress=progress)
     for model in (*parts, *(limit.posterior for limit in limits)):
         if model.status is not Status.COMPLETE:
             return Maximum(model.status, model.message)

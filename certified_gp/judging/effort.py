@@ -29,7 +29,8 @@ class Effort:
 
     `budget` is in evaluations of a posterior with 50 observations, and `memory` in bytes. `hints` are further
     points to try. With `proved`, an earlier claim about the same score and space takes the place of a search.
-    With `stops_early`, a proof that is forecast to need far more than the budget is not begun.
+    With `stops_early`, a proof that is forecast to need far more than the budget is not begun, and nor
+    is one with over `most_axes` columns of many values, which would cost many times a local search.
     """
 
     ranks: bool = False
@@ -39,6 +40,7 @@ class Effort:
     hints: Floats | None = None
     proved: "Claim | None" = None
     stops_early: bool = True
+    most_axes: int = 9
 
     @classmethod
     def of(cls, budget: Any = None, memory: Any = None, usual: float = BUDGET, **others: Any) -> "Effort":

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import certified_gp as cgp
 from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI, UCB
+from certified_gp.acquisitions.cells import Links
 from certified_gp.acquisitions.constrained import Certainty, Constrained
 from certified_gp.acquisitions.weighted import Weighted
 from certified_gp.domains.domain import Space
@@ -63,9 +64,9 @@ def ceilings(name, corner, width, row, multiplier):
     remainders = {j: scorer.outputs[j].features.remainder(widths) for j in score.ceiling_outputs}
     faces.learn(np.array([[multiplier]]))
     penalty, points = faces.penalty(1, vertices) if multiplier else None, corner + width * GRID
-    ends, corners = scorer.moments(vertices, 1e-9, -np.inf), np.arange(4)[:, None]
+    ends, cell = scorer.moments(vertices, 1e-9, -np.inf), Links.apart(1, 2)
     found = {
-        chr(mark): scorer.ceiling(ends, remainders, mark, corners, penalty).heights.max()
+        chr(mark): scorer.ceiling(ends, remainders, mark, cell, penalty).heights.max()
         for mark in score.ceiling_marks(0)
     }
     allowed = points[points @ row <= bound] if multiplier else points

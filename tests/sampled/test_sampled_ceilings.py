@@ -13,6 +13,7 @@ from sampled_cases import BOUNDED, Case
 from sampled_reference import mp, real
 
 import certified_gp as cgp
+from certified_gp.acquisitions.cells import Links
 from certified_gp.judging.boxes.scoring import Scorer
 from certified_gp.judging.judge import judge
 from certified_gp.numbers.exact.arrays import ExactArray
@@ -28,10 +29,10 @@ def ceilings(scorer, lows, side, target=math.nan):
     )
     widths = dict.fromkeys(range(lows.shape[1]), Fraction(side))
     remainders = {j: output.features.remainder(widths) for j, output in scorer.outputs.items()}
-    corners = np.arange(ends.shape[1]).reshape(len(lows), -1).T
+    cells = Links.apart(*np.shape(lows))
     for mark in scorer.score.ceiling_marks(0):
-        heights, for_each_cell = scorer.ceiling(ends, remainders, mark, corners, target=target)
-        yield heights if for_each_cell else heights[corners].max(axis=0)
+        heights, for_each_cell = scorer.ceiling(ends, remainders, mark, cells, target=target)
+        yield heights if for_each_cell else cells.largest(heights)
 
 
 def assert_bounds_its_cells(case, side, count=6):

@@ -52,7 +52,7 @@ class Faces:
                 return found
         for breaks in self._breaks(exact_points(cells.axes, cells.positions).nearest):
             if breaks.any():
-                found |= cells.everywhere(breaks)
+                found |= cells.links.everywhere(breaks)
         return found
 
     def forbidden(self, points: ExactArray, heights: Floats, level: float) -> Mask:

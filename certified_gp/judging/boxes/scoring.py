@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certified_gp.acquisitions.cells import Ceiling, Vertices
+from certified_gp.acquisitions.cells import Ceiling, Links, Vertices
 from certified_gp.acquisitions.sampled.samples import loadings_of
 from certified_gp.acquisitions.score import Channel, Marginal, Score
 from certified_gp.domains.coordinates import Point
@@ -250,20 +250,20 @@ class Scorer:
         ends: Floats,
         remainders: dict[int, Remainder],
         mark: int,
-        corners: Indices | None = None,
+        cells: Links | None = None,
         penalty: Floats | None = None,
         target: float = math.nan,
     ) -> Ceiling:
-        """The score's own bound for the cells with these `corners`. By default, each vertex is a cell.
+        """The score's own bound for these `cells`. By default, each vertex is a cell.
 
         The `penalty` of lemma X13 goes to the first output that the ceiling reads.
         """
-        vertices, corners = {}, np.arange(ends.shape[1])[None] if corners is None else corners
+        vertices, cells = {}, cells or Links.apart(ends.shape[1])
         marginals = self._marginals(ends)
         for j, (stretch, error, diameter) in remainders.items():
             output, own = self.outputs[j], ends[self._rows[j]]
             variance = output.variance + output.added
-            plain = Vertices(Bounds(*own[:4]), output.origin, stretch, error, output.norm, variance, corners)
+            plain = Vertices(Bounds(*own[:4]), output.origin, stretch, error, output.norm, variance, cells)
             vertices[j] = plain._replace(
                 loadings=marginals[j].loadings,
                 anchor_loadings=marginals[j].anchor_loadings,

@@ -14,7 +14,8 @@ from certified_gp.judging.boxes.cells import CORNERS_PER_WORK, Cells, Cut
 from certified_gp.judging.boxes.clearance import Clearance
 from certified_gp.judging.boxes.faces import Faces, Multipliers
 from certified_gp.judging.boxes.far_cells import FarCells
-from certified_gp.judging.boxes.forecast import approx_work
+from certified_gp.judging.boxes.forecast import Goal as Goal
+from certified_gp.judging.boxes.forecast import is_out_of_reach
 from certified_gp.judging.boxes.interpolation import NO_REMAINDER, Remainder
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.witnesses import Witnesses
@@ -23,19 +24,10 @@ from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask
 
 OPEN, FAR, OUTSIDE = b"sfo"  # what becomes of a cell that no ceiling closes, as a certificate writes it
 
-_BYTES_PER_CORNER = 28
 _WORTH_A_ROUND = 400  # new vertices. Fewer would take less time than setting up their evaluation.
 _LEADING_VERTICES, _RIVALS = 16, 256
 _MANY_CORNERS = 1024
-_HOPELESS = 1  # times the budget. A forecast is nearly always too low.
 _NEGLIGIBLE = 2.0**-56
-
-
-class Goal(NamedTuple):
-    """The height to prove, and the work after which to give up."""
-
-    target: float
-    budget: float
 
 
 class Layer(NamedTuple):
@@ -83,10 +75,10 @@ def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, effort: Effort, progre
     least = 3 ** (corners.bit_length() - 1) if continuous else corners
     if scorer.work + least * scorer.point_cost > goal.budget:
         return Proof(ceiling, Ending.COLUMNS if corners > _MANY_CORNERS else Ending.BUDGET)
-    if _bytes(corners, corners, scorer) > memory:
+    if _bytes(corners, scorer) > memory:
         return Proof(ceiling, Ending.MEMORY)
-    rates, enough = _splitting_rates(scorer, witnesses), _HOPELESS * goal.budget
-    if effort.stops_early and approx_work(scorer, axes, rates, goal.target, enough) > enough:
+    rates = _splitting_rates(scorer, witnesses)
+    if effort.stops_early and is_out_of_reach(scorer, axes, rates, goal, effort.most_axes):
         return Proof(ceiling, Ending.FORECAST)
     found = _Search(scorer, witnesses, Cells(axes), aim, memory, rates).run(progress)
     if found.height < ceiling:
@@ -106,8 +98,8 @@ def _splitting_rates(scorer: Scorer, witnesses: Witnesses) -> Floats:
     return rates
 
 
-def _bytes(corners: int, vertices: int, scorer: Scorer) -> int:
-    return _BYTES_PER_CORNER * corners + (24 * scorer.box.dimension + 50 * (scorer.rows - 1)) * vertices
+def _bytes(vertices: int, scorer: Scorer) -> int:
+    return (48 * scorer.box.dimension + 50 * (scorer.rows - 1)) * vertices
 
 
 def _highest(values: Floats, count: int) -> Indices:
@@ -177,7 +169,7 @@ class _Search:
                     self._height, cut or Ending.CLOSED, tuple(self._layers), reach, depth, multipliers
                 )
             cells.split(cut)
-            self._scorer.work += cells.corners.size / CORNERS_PER_WORK
+            self._scorer.work += cells.corner_count / CORNERS_PER_WORK
             self._extents[cut.place] = self._extent(cut.place)
 
     def _extent(self, place: int) -> float:
@@ -201,13 +193,13 @@ class _Search:
         are_mixtures = all(output.features.is_mixture for output in self._bounded)
         unbounded = [p for p, width in widths.items() if width is None or (width and not are_mixtures)]
         place = max(unbounded or cells.open, key=self._extents.__getitem__)
-        if _bytes(2 * cells.corners.size, 2 * len(cells.positions), scorer) > self._memory:
+        if _bytes(2 * len(cells.positions), scorer) > self._memory:
             return Ending.MEMORY
         cut = cells.plan(place)
         if cut is None:
             return Ending.PRECISION
         waiting = len(cells.positions) + len(cut.positions) - self._ends.shape[1]
-        cost = waiting * self._vertex_cost + 2 * cells.corners.size / CORNERS_PER_WORK
+        cost = waiting * self._vertex_cost + 2 * cells.corner_count / CORNERS_PER_WORK
         return cut if scorer.work + cost <= self._goal.budget else Ending.BUDGET
 
     def _widths(self, places: list[int]) -> dict[int, Fraction | None]:
@@ -276,13 +268,13 @@ class _Search:
             np.minimum(heights, lowest := of_cells if for_each_cell else of_vertices, out=lowest)
             low_enough = heights <= target
             self._height = max(self._height, float(heights.max(initial=-math.inf, where=low_enough)))
-            closed = low_enough if for_each_cell else cells.everywhere(low_enough)
+            closed = low_enough if for_each_cell else cells.links.everywhere(low_enough)
             of_vertices, of_cells = of_vertices[self._close(marks, closed, mark, tilt)], of_cells[~closed]
             if not len(cells):
                 break
         if not for_each_cell:
             return _highest(of_vertices, _RIVALS)
-        rivals = np.unique(cells.corners[:, _highest(of_cells, _RIVALS // 8)])
+        rivals = np.unique(cells.links.corners(_highest(of_cells, _RIVALS // 8)))
         return rivals[:: len(rivals) // _RIVALS + 1]
 
     def _first_ceiling(self, remainders: dict[int, Remainder], mark: int, target: float) -> Ceiling:
@@ -303,7 +295,7 @@ class _Search:
     def _ceiling(
         self, remainders: dict[int, Remainder], mark: int, tilt: int, target: float = math.nan
     ) -> Ceiling:
-        scorer, corners = self._scorer, self._cells.corners
+        scorer, cells = self._scorer, self._cells
         scorer.work += self._ends.shape[1] / 8
         if not remainders:
             heights = scorer.heights(self._ends, 1)
@@ -315,8 +307,8 @@ class _Search:
             errors = clearance.errors(self._distances[j], scorer.space.widths_for(j, self._wide) or {})
             remainders[j] = remainders[j]._replace(error=np.minimum(errors, remainders[j].error))
         penalty = self._faces.penalty(tilt, self._vertices()) if tilt else None
-        found = scorer.ceiling(self._ends, remainders, mark, corners, penalty, target)
-        scorer.work += found.for_each_cell * len(remainders) * corners.size / CORNERS_PER_WORK
+        found = scorer.ceiling(self._ends, remainders, mark, cells.links, penalty, target)
+        scorer.work += found.for_each_cell * len(remainders) * cells.corner_count / CORNERS_PER_WORK
         return found
 
     def _look_for_better(self, rivals: Indices) -> bool:
@@ -360,7 +352,7 @@ class _Search:
 
         def by_cell(mark: int, tilt: int) -> Floats:
             heights, for_each_cell = self._ceiling(remainders, mark, tilt)
-            return heights if for_each_cell else self._cells.largest(heights)
+            return heights if for_each_cell else self._cells.links.largest(heights)
 
         heights = by_cell(*(first := self._forms(remainders, -math.inf)[0]))
         chosen = np.tile(first, (len(heights), 1))
