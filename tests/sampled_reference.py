@@ -8,7 +8,7 @@ from operator import add
 import mpmath
 
 mp = mpmath.mp.clone()
-mp.dps = 120
+mp.dps = 200
 
 
 def real(value):
@@ -20,7 +20,7 @@ def cholesky(matrix):
     for j in range(matrix.rows):
         for i in range(j, matrix.rows):
             rest = matrix[i, j] - mp.fsum(lower[i, k] * lower[j, k] for k in range(j))
-            if i == j and rest < mp.mpf(10) ** -100:
+            if i == j and rest < mp.eps**0.45:
                 break
             lower[i, j] = mp.sqrt(rest) if i == j else rest / lower[j, j]
     return lower
@@ -126,7 +126,7 @@ def hypervolume_score(joint, x, lower, upper):
     def improvement(j, level):
         (mean,), covariance = joint(j, [x])
         gain, s = real(mean) - real(level), mp.sqrt(max(real(covariance[0, 0]), 0))
-        if mp.isinf(gain) or s < mp.mpf(10) ** -50:
+        if mp.isinf(gain) or s * s < mp.eps**0.45:
             return max(gain, 0)
         return s * mp.npdf(gain / s) + gain * mp.ncdf(gain / s)
 

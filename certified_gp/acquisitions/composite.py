@@ -17,7 +17,7 @@ class Composite(Score):
         self.is_nonnegative, self.is_probability = inner.is_nonnegative, inner.is_probability
         if inner.rest_of_batch is not None:
             raise InputError("batch: its outputs are weighted and constrained by sums and limits only")
-        self.has_balls, self.has_slopes = inner.has_balls, inner.has_slopes
+        self.has_balls, self.has_slopes, self.cost = inner.has_balls, inner.has_slopes, inner.cost
 
     def require_complete_inner(self) -> None:
         if not self.inner.is_complete:

@@ -41,6 +41,7 @@ class EHVI(Score):
         if self.lower.shape != self.upper.shape or any(low > high for low, high in ends):
             raise InputError("upper: give an end for each entry of lower, and none that is below it")
         count = self.lower.shape[1]
+        self.cost = len(self.lower) * count / 8
         named = ExactArray.of(list(range(count)) if objectives_of is None else objectives_of).reshape(-1)
         self.outputs = tuple(int(j) for j in named.values() if 0 <= j < 2**31 and j == int(j))
         if not len(set(self.outputs)) == len(named) == count:

@@ -113,6 +113,8 @@ class Score(Frozen):
     is_checkable: ClassVar[bool] = False
     """Whether the checker has its own copy of this very class."""
     outputs: tuple[int, ...] = (0,)
+    cost = 0.0
+    """The work of one height, if it is large, in evaluations of a posterior with 50 observations."""
 
     def __init_subclass__(cls) -> None:
         # A subclass computes something else, so it must not be stored or certified as its parent.

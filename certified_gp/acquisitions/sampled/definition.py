@@ -42,6 +42,7 @@ _KEYWORDS = {
     "ucb": {"objectives", "spread", "pending"},
     "value": {"objectives", "pending"},
 }
+_ENTRIES_PER_WORK = 400
 _RANGE = 2**140
 _MOST_CONVEX_CHANNELS = 4
 
@@ -137,6 +138,7 @@ class Sampled(Score):
         self._require_consistent()
         self.box_count = 1 if self.lower is None else self.lower.shape[1] // len(self.objectives)
         self.entries = self.draw_count * self.positions * self.box_count
+        self.cost = self.entries * (len(self.objectives) + len(self.limits)) / _ENTRIES_PER_WORK
         self._channels = tuple(map(self._channel, self.sums, self.jitter))
         leading = sorted(range(count), key=lambda c: not any(row[c] for row in self.objectives))
         self.outputs = tuple(j for c in leading for j in self._channels[c].weights)
@@ -246,12 +248,12 @@ class Sampled(Score):
         weights = [a for row in (*self.objectives, *self.limits) for a in row[:-1]]
         factors = [*weights, *(a for row in self.sums for a in row), *self.eta, self.tau, self.tau_max]
         largest = max(self.largest_offset, *(float(np.abs(each).max()) for each in self.rows))
-        lengths = np.zeros(1) if self.boxes is None or self.fat or not self.tau else self.boxes[1]
+        lengths = [] if self.lengths is None or self.fat or not self.tau else self.lengths.distinct()
         return (
             all(not a or 1 / _RANGE <= abs(a) <= _RANGE for a in (*factors, self.spread))
             and largest <= _RANGE
             and self.tau_max <= 1
-            and not ((lengths > 0) & (lengths < nearest_float(self.tau / 2**90))).any()
+            and not any(0 < length < self.tau / 2**90 for length in lengths)
         )
 
     def _evaluation(self, known: Mapping[int, Marginal | Vertices], side: int) -> Evaluation:

@@ -61,16 +61,16 @@ class Evaluation:
         ]
         self.bests = np.zeros(score.draw_count)
         self._floors: Terms | None = None
+        self._anchor_size = np.zeros(1)
         if score.is_noisy:
             self.bests = self._bests(at_anchors, start)
         elif score.anchors_compete:
             values = [at_anchors(form, side) for form in self.forms]
-            size = np.abs(values).max()
+            self._anchor_size = size = np.abs(values).max(keepdims=True).ravel()
             known = [value if size <= LARGEST else np.zeros_like(value) for value in values]
             floors, top = self._terms(known, rough=False).levelled()
             floors = np.maximum(floors.max(axis=1, keepdims=True) + side * self._lost(size), 0)
             self._floors = Terms(floors, top.reshape(1, 1, 1, 1) if top.any() else None)
-            self.bests += 0 if size <= LARGEST else np.nan
 
     def _bests(self, at_anchors: Callable[[Form, int], Floats], start: Fraction) -> Floats:
         """A bound from the other side on what each draw must improve on."""
@@ -107,7 +107,7 @@ class Evaluation:
 
     def logarithms(self, forms: Sequence[Linear], rough: bool = False) -> Floats:
         """Limits whose forms are left out count as met."""
-        score, size = self.score, np.max([form.size for form in forms], axis=0)
+        score, size = self.score, reduce(np.maximum, [form.size for form in forms], self._anchor_size)
         totals, tops, lost = np.empty(len(size)), np.empty(len(size)), self._lost(size)
         for strip in strips(len(size), score.entries):
             terms, tops[strip] = self._of_draws([form[strip] for form in forms], lost[strip], rough)

@@ -83,13 +83,13 @@ def capped(sides: Terms, lengths: Floats, tau: float, fat: bool, side: int, roug
     least = np.minimum(values, lengths)
     if tau and (side or not rough):
         ratios = least / np.maximum(values, lengths)
-        close = np.flatnonzero(ratios > (math.exp(-_BAND * tau) if rough else 2.0**-1000))
+        close = np.flatnonzero(ratios > max((1 - _BAND * tau) * rough, 2.0**-1000))
         gaps = -log(ratios.flat[close]) / tau
         # The others lose at most this much, since K(d) < 2/d² and e^−y ≥ 1 − y.
-        loss = tau * (2 / 24**2 if rough else 2 * (tau / 690) ** 2)
+        loss = tau * (2 / 24**2 if rough else 2 * (tau / 500) ** 2)
         smoothed = least.flat[close] * decay(tau * log1p(_weight(gaps, fat)))
         if side < 0:
-            least *= np.where(lengths < math.inf, 1 - loss, 1)
+            least *= 1 - loss
         least.flat[close] = smoothed
     return Terms(least) if sides.exponent is None else Terms(sides.size * (least / values), sides.exponent)
 

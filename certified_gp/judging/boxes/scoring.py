@@ -108,6 +108,7 @@ class Scorer:
         return Enclosure(tolerance * self.unit.low, tolerance * self.unit.high)
 
     def heights(self, ends: Floats, side: int) -> Floats:
+        self.work += ends.shape[1] * self.score.cost
         heights: Floats = np.minimum(self.score.heights(self._marginals(ends), side), ends[-1])
         return heights
 
@@ -272,7 +273,10 @@ class Scorer:
                 fit=above(output.fit),
                 target=target,
             )
-        return self.score.ceiling(vertices, mark)
+        found = self.score.ceiling(vertices, mark)
+        # Most vertices are screened, which costs far less than a height.
+        self.work += len(found.heights) * self.score.cost / (1 if found.for_each_cell else 8)
+        return found
 
 
 def _as_rows(loadings: Floats) -> Floats:
