@@ -87,7 +87,11 @@ def choose(
         found.append(on_points)
     if not found[0].size:
         raise InputError("points: give at least one")
-    outputs = tuple(Output.of(model, own.prior.means) for model, own in zip(models, found, strict=True))
+    # Anchors are not among the points, so they need the prior mean itself.
+    outputs = tuple(
+        Output.of(model, None if rule.anchors and not callable(model.gp.mean) else own.prior.means)
+        for model, own in zip(models, found, strict=True)
+    )
     score, title = constrained_score(rule, parts[0], found[0].prior.means, limits, len(parts))
     domain = PointList((found[0].prior.points.take(slice(found[0].size)),) * len(found))
     question: ListQuestion = Question(Model(outputs, tuple(found)), score, domain)

@@ -20,8 +20,9 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))  # for `literal`, when
 
 from differential_claims import Asking
 from differential_questions import draw
+from differential_sampled import by_sampled_score
 from differential_truth import Truth
-from differential_ways import WAYS
+from differential_ways import WAYS, every
 
 # A box refuses a model with enormous numbers. That is no fault, but it counts as an open maximum.
 PAST_THE_SCALE = "the model's scale is past the limit"
@@ -32,6 +33,7 @@ MOST_OPEN = {
     "verdict in a pool": 0.03,
     "verdict on a box": 0.2,
     "verdict on a box with limits": 0.2,
+    "verdict of a sampled score": 0.4,
     "maximum": 0.3,
     "check": 0.03,
     "width of an enclosure": 0.01,
@@ -49,7 +51,7 @@ class Tally:
         question, failures = draw(Random(f"{seed} {number}")), []
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="error"):
             asking = Asking(Truth(question), Path(folder))
-            for way, takes in WAYS.items():
+            for way, takes in {**WAYS, by_sampled_score: every}.items():
                 try:
                     if takes(question):
                         way(asking)
