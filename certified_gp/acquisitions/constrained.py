@@ -23,7 +23,7 @@ class Certainty(Score):
     """The score 1, which constraints turn into the probability of feasibility alone."""
 
     type, title = "feasibility", "probability of feasibility"
-    is_nonnegative = is_probability = has_balls = has_slopes = True
+    is_nonnegative = is_probability = has_balls = has_slopes = is_checkable = True
     outputs, extensions = (), ()
 
     def __init__(self, minimize: bool = False) -> None:
@@ -54,7 +54,7 @@ class Certainty(Score):
 class Constrained(Composite):
     """`bounds` has a low and a high bound, of which one may be None, for each constrained output."""
 
-    field = "constraints"
+    field, is_checkable = "constraints", True
 
     def __init__(self, inner: Score, bounds: Mapping[int, tuple[Any, Any]]) -> None:
         super().__init__(inner)

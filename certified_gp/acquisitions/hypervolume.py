@@ -33,7 +33,7 @@ class EHVI(Score):
     """
 
     type, title, short_title = "ehvi", "expected hypervolume improvement", "EHVI"
-    is_nonnegative = True
+    is_nonnegative = is_checkable = True
 
     def __init__(self, lower: Any, upper: Any, objectives_of: Any = None, minimize: bool = False) -> None:
         self.lower, self.upper = table("lower", lower), table("upper", upper, infinite=True)

@@ -23,7 +23,7 @@ class Weighted(Composite):
     squares.
     """
 
-    field = "objective"
+    field, is_checkable = "objective", True
 
     def __init__(self, inner: Score, weights: Mapping[int, Number], shift: Number = ZERO) -> None:
         super().__init__(inner)

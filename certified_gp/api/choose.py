@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 from certified_gp.acquisitions.base import acquisition_of
@@ -11,6 +12,7 @@ from certified_gp.acquisitions.constrained import Certainty, Constrained
 from certified_gp.acquisitions.feasibility import Feasibility
 from certified_gp.acquisitions.score import Score, finite_range
 from certified_gp.domains.domain import PointList
+from certified_gp.formats.certificate import write_certificate
 from certified_gp.gp.model import ConditionedGP
 from certified_gp.judging import words
 from certified_gp.judging.judge import judge
@@ -25,6 +27,7 @@ from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.frozen import Frozen
 from certified_gp.numbers.exact.scalars import counted, finite, shorten
 from certified_gp.records import Stop
+from certified_gp.search.certificates import certificate_of
 from certified_gp.status import Reason, Status
 
 
@@ -57,6 +60,16 @@ class Choice:
     delta: Fraction | None = None
     score: Enclosure | None = None
     log_score: Enclosure | None = None
+    _found: Judgement[int] | None = field(default=None, repr=False, compare=False)
+
+    def certificate(self) -> dict[str, Any]:
+        """A self-contained certificate of the choice, which `certified_gp.check` verifies."""
+        if self._found is None:
+            raise InputError(f"there is no choice to certify, since the status is {self.status}")
+        return certificate_of(self._found)
+
+    def save_certificate(self, path: str | Path) -> None:
+        write_certificate(self.certificate(), path)
 
 
 def choose(
@@ -100,13 +113,18 @@ def choose(
     chosen = judge(replace(question, selection=selection))
     best = selection and selection.best().score
     reason = Reason.COMPARISON_UNDECIDED if chosen.contenders else None
+    value, logarithm = (
+        (best.score, best.log) if best else (None, None) if selection else _best_score(question, chosen)
+    )
     return Choice(
         reason.status if reason else Status.COMPLETE,
         reason,
         words.of_first_maximiser(chosen, title or score.title, found[0].size),
         chosen.pick,
         None if (delta := chosen.in_scores.high) == math.inf else finite(delta),
-        *((best.score, best.log) if best else (None, None) if selection else _best_score(question, chosen)),
+        value,
+        logarithm,
+        replace(chosen, log_score=None if reason else logarithm, question=question.as_data()),
     )
 
 

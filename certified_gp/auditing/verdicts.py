@@ -229,7 +229,7 @@ class StepAudit:
         return any(digits < count for digits in self.digits)
 
     def certificate(self) -> dict[str, Any]:
-        """A certificate for δ, or for the status, which `certified_gp.check` verifies."""
+        """A certificate for the verdict, or for the status, which `certified_gp.check` verifies."""
         if self.snapshot is None:
             raise InputError("a step of a log keeps no model; pass certificates=FOLDER to audit_logs")
         if self.judgement is not None:

@@ -11,16 +11,18 @@ from typing import Any, NamedTuple
 from .box_rules import BoxCertificate
 from .limits import WORK, Beyond, Malformed, Rejected, Work, require
 from .matrices import MatrixCertificate
+from .pick_rules import JudgementCertificate
 from .reading import choice, fields, load, typed
 from .rules import RunCertificate
 from .sieve import Sieve
 
 Source = str | PathLike[str] | dict[str, Any]
-Subject = RunCertificate | BoxCertificate | MatrixCertificate
+Subject = RunCertificate | BoxCertificate | MatrixCertificate | JudgementCertificate
 SUBJECTS: dict[str, type[Subject]] = {
     "certified-gp/problem/1": RunCertificate,
     "certified-gp/box/1": BoxCertificate,
     "certified-gp/matrix/1": MatrixCertificate,
+    "certified-gp/judgement/1": JudgementCertificate,
 }
 
 

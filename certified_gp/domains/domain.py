@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -114,6 +114,18 @@ class Space(Domain):
                 )
             parts.append(part)
         return ExactArray.joined(parts, axis=1) if parts else points
+
+    def reading_of(self, output: int) -> list[dict[str, Any]]:
+        """The map of `read_by`, as a certificate states it. It is empty for one that changes nothing."""
+        parts: list[dict[str, Any]] = []
+        for own, columns, twin, _ in self._pairs(output):
+            part: dict[str, Any] = {"scale": Fraction(1), "shift": Fraction(0)}
+            if isinstance(own, Range) and isinstance(twin, Range):
+                part["scale"], part["shift"] = _line(own, twin)
+            elif isinstance(own, Category) and isinstance(twin, Category) and not _alike(own, twin):
+                part = {"rows": own.reads, "values": twin.reads}
+            parts.append({"columns": list(range(columns.start, columns.stop)), **part})
+        return parts
 
     def approx_read_by(self, output: int, points: Floats) -> Floats:
         parts = []

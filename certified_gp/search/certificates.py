@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp.acquisitions.base import Acquisition
 from certified_gp.domains.domain import Space
+from certified_gp.judging.evidence.judgements import is_checkable, judgement_certificate
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.model import Output
+from certified_gp.judging.question import Question
 from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
@@ -18,27 +21,38 @@ from certified_gp.search.problem.problem import InitialObservation, Problem
 from certified_gp.search.problem.selectors import Replay
 
 UNCERTIFIED = (
-    "The checker covers UCB, EI and PI of one output. It does not cover constraints, weighted outputs, Monte "
-    "Carlo rules, a score of your own, or a pick on a box that is undecided."
+    "The checker has no copy of a score of your own. A kernel that no theorem makes positive semidefinite is "
+    "covered only for UCB, EI and PI of one output, in a list or for a miss."
 )
 _LEAST_TOLERANCE = Fraction(1, 10**1000)  # a problem file can hold no number with very many more digits
 
 
 def has_certificate(found: Judgement[Any]) -> bool:
     question = found.question
-    if question is None or not question.model.outputs or not question.score.is_checkable:
+    if question is None or not question.model.outputs:
         return False
-    if not isinstance(question.domain, Space):
-        return question.domain.eligible is None
-    return found.is_good is False or (
-        found.claim is not None and (bool(found.is_good) or question.pick is None)
-    )
+    return _is_plain(found, question) or is_checkable(question)
+
+
+def _is_plain(found: Judgement[Any], question: Question[Any, Any]) -> bool:
+    """Whether a search or a maximum states it: UCB, EI or PI of one output, with every point allowed."""
+    domain, claim = question.domain, found.claim
+    if not (isinstance(question.score, Acquisition) and question.score.is_checkable):
+        return False
+    if not isinstance(domain, Space):
+        return domain.eligible is None and not found.contenders
+    if found.is_good is False:
+        return not domain.box.is_restricted
+    is_about_pick = claim is not None and claim.x == found.pick and (found.is_good or question.pick is None)
+    return bool(is_about_pick) and question.model.outputs[0].slopes is None
 
 
 def certificate_of(found: Judgement[Any]) -> dict[str, Any]:
-    """A search that replays the pick, or a claim about a box. Of a box, a miss needs only two points."""
+    """The judgement as it is. A plain one is a search that repeats the pick, or a claim about a box."""
     if (question := found.question) is None or not has_certificate(found):
         raise InputError(f"there is no certificate for this. {UNCERTIFIED}")
+    if not _is_plain(found, question):
+        return judgement_certificate(found, question)
     pick, tolerance = found.pick, _replay_tolerance(found)
     if not isinstance(question.domain, Space):
         points, description = (
@@ -50,8 +64,9 @@ def certificate_of(found: Judgement[Any]) -> dict[str, Any]:
     else:
         points, pick = ExactArray.of([pick, found.best]), 0
         description = "A pick from a box is candidate 0, and candidate 1 is a better point."
-    replay = {"acquisition": question.score, "selector": Replay([pick], tolerance)}
-    return _of_run(as_problem(question.model.outputs[0], points, 1, description=description, **replay))
+    search = {"acquisition": question.score, "description": description}
+    search |= {} if question.pick is None else {"selector": Replay([pick], tolerance)}
+    return _of_run(as_problem(question.model.outputs[0], points, 1, **search))
 
 
 def status_certificate(output: Output, points: ExactArray) -> dict[str, Any]:

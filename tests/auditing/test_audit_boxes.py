@@ -135,8 +135,7 @@ def test_a_log_of_a_box_gives_certificates_a_page_and_the_users_coordinates(tmp_
     assert (done.exit_code, miss["verdict"], good["verdict"]) == (1, "miss", "within-tolerance")
     assert miss["chosen_x"] == pytest.approx([0.01])
     assert miss["best_x"] == pytest.approx([1e-4 * 1e4 ** missed.best_x[0]])
-    assert [cgp.check(step["certificate"]).verdict for step in (miss, good)] == ["proved"] * 2
-    assert (noisy["certificate"], "no certificate" in report["notes"][0]) == (None, True)
+    assert [cgp.check(step["certificate"]).verdict for step in (miss, good, noisy)] == ["proved"] * 3
     assert (tmp_path / "page.html").read_text().count("along the line between the two") >= 2
     assert pickle.loads(pickle.dumps(missed)).certificate() == missed.certificate()
 

@@ -100,9 +100,7 @@ class Asking:
             tolerance = self.states_tolerance(step, pick, on_box) * self.truth.unit(on_box)
             self.agrees_with_itself(step, tolerance)
             (self._judges_box if on_box else self._judges_pool)(step, pick, tolerance)
-        if not self.question.is_certified:
-            return
-        assert certificates or step.verdict == "undecided", "there is no certificate"
+        assert certificates or (step.verdict == "undecided" and not step.question), "there is no certificate"
         for certificate in certificates:
             self.is_proved(certificate)
 

@@ -120,12 +120,6 @@ class Question:
     partner: Model | None = None
     weights: tuple | None = None
 
-    @property
-    def is_certified(self):
-        """Whether the checker covers it."""
-        domain = self.domain
-        return not (self.limits or self.partner or self.model.slopes or domain.constraints or domain.excluded)
-
 
 def dot(first, second):
     return sum(Fraction(a) * Fraction(b) for a, b in zip(first, second, strict=True))

@@ -155,6 +155,7 @@ def by_choose(asking):
         asking.rests_on_an_equality()
         gap = asking.truth.top - asking.truth.scores[choice.index]
         assert gap <= number(choice.delta) + RESOLUTION, f"δ is {mp.nstr(gap, 8)}, above {choice.delta}"
+    asking.is_proved(choice.certificate())
 
 
 def by_maximize(asking):
@@ -181,8 +182,7 @@ def by_maximize(asking):
         assert width <= allowed * (1 + RESOLUTION), (
             f"complete, but {claimed} is wider than {mp.nstr(allowed, 8)}"
         )
-    if question.is_certified:
-        asking.is_proved(found.certificate())
+    asking.is_proved(found.certificate())
 
 
 def _audit(asking, on_box):

@@ -75,7 +75,7 @@ class Sampled(Score):
     """  # noqa: E501
 
     type = "sampled"
-    has_slopes = True
+    has_slopes = is_checkable = True
 
     def __init__(
         self,

@@ -8,10 +8,11 @@ from ..box_ceiling import Ceiling
 from ..box_grid import Grid
 from ..box_outputs import Output
 from ..limits import spend
+from ..posterior import Posterior
 from ..scores import End, Final, Scores
 from ..sieve import Filter, Rivals, Sieve
 from .box_screen import BoxScreen
-from .moments import Bounds, Reader, scan
+from .moments import Bounds, Reader, bounds, scan
 from .rough import Rough
 from .screen import Screen, survivors
 from .vertices import FastBounds
@@ -46,6 +47,9 @@ class FastSieve(Sieve):
             ends += _unsettled("mean", final.state.mean, *found[:2])
             ends += _unsettled("variance", final.state.variance, *found[2:])
         return sorted(survivors(screens).items()), sorted(ends)
+
+    def of_points(self, posterior: Posterior, indices: Sequence[int]) -> Sequence[Sequence[float]]:
+        return bounds(posterior, indices)
 
     def of_box(self, ceiling: Ceiling, count: int) -> tuple[int, Filter]:
         found = self.of_vertices(ceiling.output, ceiling.grid, count)

@@ -6,13 +6,15 @@ from itertools import chain
 from math import isqrt
 from typing import Any
 
+from ..box_cells import Box
 from ..box_problem import BoxProblem
+from ..box_rules import BoxCertificate
 from ..candidates import Spaced, written
 from ..kernels import Kernel
 from ..matrices import MatrixCertificate
 from ..problem import Problem
 from ..reading import quote
-from ..verdict import Subject
+from ..rules import RunCertificate
 from .figures import brief, counted, show, spread
 
 FLAGS = {
@@ -84,7 +86,7 @@ def _run(problem: Problem) -> dict[str, str]:
         "numbers": f"decimals are rounded to {problem.reading}" * (problem.reading != "exact"),
         "candidates": "\n".join([f"{problem.count:,}" + " on a grid" * points.is_grid, *columns]),
         "mean": _for_each(problem.mean),
-        "kernel": _kernel(problem.kernel, problem.width),
+        "kernel": describe_kernel(problem.kernel, problem.width),
         "noise_variance": show(problem.noise),
         "horizon": f"{show(problem.horizon)} observations in all",
         "acquisition": _score(problem),
@@ -96,9 +98,11 @@ def _run(problem: Problem) -> dict[str, str]:
     return {name: text for name, text in found.items() if text}
 
 
-def _kernel(kernel: Kernel, width: int) -> str:
+def describe_kernel(kernel: Kernel, width: int) -> str:
     if kernel.parts:
-        return f"{kernel.type} of {' and '.join(f'({_kernel(part, width)})' for part in kernel.parts)}"
+        return (
+            f"{kernel.type} of {' and '.join(f'({describe_kernel(part, width)})' for part in kernel.parts)}"
+        )
     if kernel.type == "matrix":
         return _table(kernel.table)
     shown = [f"{name} {show(value)}" for name, value in kernel.numbers.items()]
@@ -115,8 +119,7 @@ def _table(rows: list[list[Any]]) -> str:
     return f"a table of {counted(len(rows), 'row')}, with entries {spread([*chain(*rows)])}: {first}"
 
 
-def _box(problem: BoxProblem) -> dict[str, str]:
-    box = problem.box
+def describe_box(box: Box) -> str:
     kinds = [f"{counted(box.width, 'column')}, from {brief(box.low, 50)} to {brief(box.high, 50)}"]
     kinds += [f"steps of {brief([step])} in column {column}" for column, step in box.steps.items()]
     kinds += [f"only {brief(values)} in column {column}" for column, values in box.values.items()]
@@ -124,10 +127,15 @@ def _box(problem: BoxProblem) -> dict[str, str]:
     for relation, rows in (("<=", box.inequalities), ("=", box.equalities)):
         kinds += [f"{brief(a, 50)} · x {relation} {show(b)}" for a, b in rows]
     kinds += [f"not {brief([*point], 50)}" for point in sorted(box.excluded)]
+    return "; ".join(kinds)
+
+
+def _box(problem: BoxProblem) -> dict[str, str]:
+    box = problem.box
     parameters = ", ".join(f"{name} {show(value)}" for name, value in problem.parameters.items())
     return {
-        "box": "; ".join(kinds),
-        "kernel": _kernel(problem.kernel, box.width),
+        "box": describe_box(box),
+        "kernel": describe_kernel(problem.kernel, box.width),
         "mean": show(problem.mean),
         "x": f"{counted(len(problem.x), 'point')}: {brief([brief(x) for x in problem.x[:7]])}",
         "y": f"{spread(problem.y)}, to be {'maximised' if problem.direction > 0 else 'minimised'}",
@@ -137,7 +145,7 @@ def _box(problem: BoxProblem) -> dict[str, str]:
     }
 
 
-def describe_problem(subject: Subject) -> dict[str, str]:
+def describe_problem(subject: RunCertificate | BoxCertificate | MatrixCertificate) -> dict[str, str]:
     if isinstance(subject, MatrixCertificate):
         return {"values": _table(subject.table)}
     return _box(subject.problem) if isinstance(subject.problem, BoxProblem) else _run(subject.problem)

@@ -10,8 +10,10 @@ from math import inf
 from typing import Any
 
 from ..limits import WORK, Progress, Work
+from ..pick_rules import JudgementCertificate
 from ..verdict import Findings, Read, Verdict
 from .figures import digest
+from .judgements import describe_question
 from .problems import describe_problem
 from .results import describe_result
 
@@ -73,13 +75,20 @@ def report(found: Findings, read: Read | None) -> Report:
 def _describe(found: Report, read: Read) -> None:
     # The problem's `limits` do not concern the checker.
     written = {key: part for key, part in read.document["problem"].items() if key != "limits"}
-    found.problem = describe_problem(read.subject) | {"digest": digest(written)}
+    subject = read.subject
+    is_judgement = isinstance(subject, JudgementCertificate)
+    described = (
+        describe_question(subject.question)
+        if isinstance(subject, JudgementCertificate)
+        else describe_problem(subject)
+    )
+    found.problem = described | {"digest": digest(written)}
     if found.verdict is Verdict.PROVED:
         found.headline, found.details, unchecked = describe_result(read)
         found.result = found.details["status"].split("\n")[0]
         found.not_checked = [
             "whether the problem and its data are authentic",
-            "the result's own prose, which is not shown",
+            *["the result's own prose, which is not shown"] * (not is_judgement),
             *unchecked,
         ]
         if found.proved[0].rule != "Q1":

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from ..box_rules import BoxCertificate
 from ..certificate import PRACTICES, Pick
+from ..pick_rules import JudgementCertificate
 from ..problem import Problem
 from ..reading import quote
 from ..rules import RunCertificate
 from ..verdict import Read
 from .figures import brief, counted, digest, show, spread
+from .judgements import describe_answer
 
 ENDINGS = {
     "horizon-reached": "The search made all its observations.",
@@ -45,6 +47,9 @@ def describe_result(read: Read) -> Words:
         return words if events is None else _campaign(read.subject, words, digest(events))
     if isinstance(read.subject, BoxCertificate):
         return _box(read.subject)
+    if isinstance(read.subject, JudgementCertificate):
+        headline, details, others = describe_answer(read.subject)
+        return Words(headline, details, [TRUE_FIT, *others])
     unchecked = "how the matrix's own file was read; the values above are the exact ones that were judged"
     return Words(f"The matrix is {read.subject.verdict}.", {"status": read.subject.verdict}, [unchecked])
 

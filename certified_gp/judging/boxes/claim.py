@@ -72,7 +72,7 @@ class Claim:
 
     def certificate(self, question: BoxQuestion) -> dict[str, Any]:
         """For a score that the checker knows."""
-        [(position, rule)], proof = question.score.factors() or [], self.proof
+        [(position, rule)] = question.score.factors() or []
         output = question.model.outputs[position]
         model = output.level
         return {
@@ -91,18 +91,19 @@ class Claim:
                 "tolerance": exact_text(question.tolerance or Fraction(0)),
             },
             "result": self.result(),
-            "evidence": {
-                **box_factors(required(model.observed), self.bits),
-                "reach": {str(column): length.hex() for column, length in (proof.reach or {}).items()},
-                "depth": proof.depth,
-                "layers": [
-                    {"marks": marks.decode(), "split": column} | ({"tilts": tilts.decode()} if tilts else {})
-                    for marks, column, tilts in proof.layers
-                ],
-                **(
-                    {"multipliers": [[v.hex() for v in own] for own in proof.multipliers]}
-                    if proof.multipliers
-                    else {}
-                ),
-            },
+            "evidence": box_factors(required(model.observed), self.bits) | self.cells(),
         }
+
+    def cells(self) -> dict[str, Any]:
+        """The tree of cells, with what closes them."""
+        proof = self.proof
+        found = {
+            "reach": {str(column): length.hex() for column, length in (proof.reach or {}).items()},
+            "depth": max(dict(proof.depths).values(), default=None),
+            "layers": [
+                {"marks": marks.decode(), "split": column} | ({"tilts": tilts.decode()} if tilts else {})
+                for marks, column, tilts in proof.layers
+            ],
+        }
+        multipliers = [[value.hex() for value in own] for own in proof.multipliers]
+        return found | ({"multipliers": multipliers} if multipliers else {})

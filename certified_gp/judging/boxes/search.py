@@ -48,7 +48,7 @@ class Proof(NamedTuple):
     ending: Ending
     layers: tuple[Layer, ...] = ()
     reach: dict[int, float] | None = None
-    depth: int | None = None
+    depths: tuple[tuple[int, int], ...] = ()  # the outputs that use lemma X10, each with its T
     multipliers: tuple[Multipliers, ...] = ()
 
 
@@ -163,10 +163,10 @@ class _Search:
             self._layers.append(Layer(marks[0].tobytes(), column, tilts))
             if not isinstance(cut, Cut):
                 reach = None if self._far is None else self._far.reach
-                depth = max((clearance.depth for clearance in self._clearances.values()), default=None)
+                depths = tuple((j, clearance.depth) for j, clearance in self._clearances.items())
                 multipliers = tuple(self._faces.multipliers)
                 return Proof(
-                    self._height, cut or Ending.CLOSED, tuple(self._layers), reach, depth, multipliers
+                    self._height, cut or Ending.CLOSED, tuple(self._layers), reach, depths, multipliers
                 )
             cells.split(cut)
             self._scorer.work += cells.corner_count / CORNERS_PER_WORK

@@ -149,4 +149,9 @@ def _of_standing(question: ListQuestion, standing: Standing, known: Shortfall = 
     best, tolerance = standing.first_maximiser(shortfall), question.tolerance or ZERO
     if question.in_scores and logarithms:
         raise InputError(f"the tolerance of the {question.score.title} must be on its logarithm")
-    return _judgement(question, standing.pick, shortfall.rounded(tolerance), best=best, **logarithms)
+    # The point with the highest low end is the one that gave the shortfall its own.
+    is_beaten = standing.shortfall().is_positive and shortfall.high
+    rival = max(standing.rivals, key=lambda index: standing.rivals[index][0]) if is_beaten else None
+    return _judgement(
+        question, standing.pick, shortfall.rounded(tolerance), best=best, rival=rival, **logarithms
+    )

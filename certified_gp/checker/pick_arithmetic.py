@@ -1,0 +1,191 @@
+"""Two arithmetics for one formula: intervals around it, and doubles above it (proofs/judgements.md, G4)."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from math import frexp, inf, ldexp, nextafter
+from operator import add, mul, truediv
+from struct import Struct
+from typing import Any
+
+from .box_cells import rounded
+from .functions import exp_minus, ln2, log
+from .intervals import Interval
+from .limits import Beyond, spend
+
+Function = Callable[[Interval], Interval]
+TABLE_BITS = 80
+LARGEST = 2.0**200
+ACCURACIES = (2.0**-6, 2.0**-10, 2.0**-14, 2.0**-22)  # of tables, in the order in which they are tried
+
+
+def larger(a: Interval, b: Interval) -> Interval:
+    gap = b - a
+    return b if gap.low >= 0 else a + gap.nonnegative()
+
+
+def exponential(x: Interval) -> Interval:
+    """For x <= 0."""
+    spend(10, max(x.top, 0))
+    low, high = (-x).nonnegative().at(-x.bits)
+    return exp_minus(low, high - low, x.bits)
+
+
+def logarithm(x: Interval) -> Interval:
+    if x.low <= 0:
+        raise Beyond("the argument of a logarithm is not shown to be positive")
+    bits, power = x.bits, x.low.bit_length() - 1
+    two = Interval(ln2(bits) - 2, ln2(bits) + 2, -bits, bits)
+    return log(Interval(x.low, x.high, -power, bits)) + two.times(power + x.exponent)
+
+
+def log_one_plus(x: Interval) -> Interval:
+    """For x >= 0, with relative accuracy: x - x² <= log(1 + x) <= x."""
+    return (x - x * x).hull(x, x.bits) if 2 * x.top < -x.bits else logarithm(Interval(1, 1, 0, x.bits) + x)
+
+
+def up(x: float) -> float:
+    return nextafter(x, inf)
+
+
+def down(x: float) -> float:
+    return nextafter(x, -inf)
+
+
+def above(x: Interval) -> float:
+    if x.top > 200 and not x.zero:
+        raise Beyond("a bound is past the range of doubles")
+    exponent = -1074 if x.zero else max(x.top - 53, -1074)
+    return ldexp(x.at(exponent)[1], exponent)
+
+
+def below(x: Interval) -> float:
+    return -above(-x)
+
+
+def exactly(x: float) -> Interval:
+    if not abs(x) < inf:
+        raise Beyond("a bound is past the range of doubles")
+    whole, unit = x.as_integer_ratio()
+    return Interval(whole, whole, 1 - unit.bit_length(), TABLE_BITS)
+
+
+class Table:
+    """Doubles above a function that never falls. A value to the right serves, if it is near enough.
+
+    Near means within `accuracy` of the value to the left: in their ratio, or without a `floor`, their gap.
+    """
+
+    def __init__(self, function: Function, floor: float | None = None) -> None:
+        self._function, self._floor = function, floor
+        self._xs, self._ys = [-inf, inf], [-inf, inf]
+
+    def __call__(self, x: float, accuracy: float) -> float:
+        xs, ys, floor = self._xs, self._ys, self._floor
+        n = bisect_left(xs, x)
+        y = ys[n]
+        near = accuracy if floor is None else accuracy * (abs(y) + accuracy * floor)
+        if n and y < inf and (y - ys[n - 1] <= near or xs[n] == x):
+            return y
+        spend(1000 + len(xs) // 100)
+        y = above(self._function(exactly(x)))
+        xs.insert(n, x)
+        ys.insert(n, y)
+        return y
+
+
+class Intervals:
+    """A formula that is written with these methods is enclosed."""
+
+    plus: Any = staticmethod(add)
+    times: Any = staticmethod(mul)
+    over: Any = staticmethod(truediv)
+    most: Any = staticmethod(larger)
+    least: Any = staticmethod(lambda a, b: -larger(-a, -b))
+    cost = 100  # of an operation, in products of short integers
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+
+    def number(self, value: Fraction) -> Any:
+        return Interval.of(value, self.bits)
+
+    def of(self, value: Interval) -> Any:
+        return value
+
+    def is_zero(self, value: Any) -> bool:
+        return bool(value.zero)
+
+    def rising(self, table: Table, function: Function) -> Callable[[Any], Any]:
+        return function
+
+
+class Doubles(Intervals):
+    """The same formula is bounded from above, if it never falls as any of its inputs grows."""
+
+    plus = staticmethod(lambda a, b: nextafter(a + b, inf))
+    times = staticmethod(lambda a, b: nextafter(a * b, inf))
+    over = staticmethod(lambda a, b: nextafter(a / b, inf))
+    most, least, cost = staticmethod(max), staticmethod(min), 2
+
+    def __init__(self, accuracy: float) -> None:
+        self.accuracy, self.bits = accuracy, 0
+
+    def number(self, value: Fraction) -> float:
+        return above(Interval.of(value, TABLE_BITS))
+
+    def of(self, value: Interval) -> float:
+        return above(value)
+
+    def is_zero(self, value: float) -> bool:
+        return not value
+
+    def rising(self, table: Table, function: Function) -> Callable[[float], float]:
+        return lambda x: table(x, self.accuracy)
+
+
+class Columns:
+    """G5: combinations of some columns of numbers, with each column in 64-bit lanes of one integer."""
+
+    def __init__(self, columns: Sequence[Sequence[Fraction | float]]) -> None:
+        self.size, self._lanes = len(columns[0]), Struct(f"<{len(columns[0])}q")
+        self._ones = int.from_bytes(self._lanes.pack(*[1] * self.size), "little")
+        self._signs = self._ones << 63
+        self._scales, self._packed = list[float](), list[int]()
+        for column in columns:
+            spend(40 * self.size)
+            doubles = [x if isinstance(x, float) else rounded(x, 1) for x in column]
+            largest = max(map(abs, doubles))
+            if not largest < LARGEST:
+                raise Beyond("a draw or a sample is past the range of doubles")
+            power = max(frexp(largest)[1], -400)
+            lanes = self._lanes.pack(*(round(ldexp(x, 29 - power)) for x in doubles))
+            self._packed.append((int.from_bytes(lanes, "little") ^ self._signs) - self._signs)
+            self._scales.append(ldexp(bool(largest), power))
+
+    def _lifted(self, weights: Sequence[float]) -> tuple[int, float]:
+        """Lanes that are 2^63 more than upper bounds on the combination, and their unit."""
+        spend(len(weights) * (self.size // 16 + 4) + self.size // 4)
+        scaled = [*map(mul, weights, self._scales)]
+        total = sum(map(abs, scaled))
+        if not total < LARGEST:
+            raise Beyond("a draw or a sample is past the range of doubles")
+        power = max(frexp(total)[1], -400)
+        lanes = self._ones * (2**63 + (16 + len(scaled) << 29))
+        for weight, column in zip(scaled, self._packed, strict=True):
+            if weight:
+                lanes += round(ldexp(weight, 30 - power)) * column
+        return lanes, ldexp(1, power - 59)
+
+    def _unpacked(self, lanes: int) -> tuple[int, ...]:
+        return self._lanes.unpack(lanes.to_bytes(8 * self.size, "little"))
+
+    def above(self, weights: Sequence[float]) -> list[float]:
+        lanes, unit = self._lifted(weights)
+        return [whole * unit for whole in self._unpacked(lanes ^ self._signs)]
+
+    def mean_gain(self, weights: Sequence[float]) -> float:
+        """A bound from above on the mean of the positive parts."""
+        lanes, unit = self._lifted(weights)
+        positive = lanes & self._signs
+        return up(up(sum(self._unpacked(lanes & positive - (positive >> 63))) / self.size) * unit)

@@ -1,0 +1,287 @@
+"""Bounds on a judgement's score over cells, by lemmas X6, X7 and X14 to X16 (proofs/judgements.md, G8)."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import cache, reduce
+from itertools import repeat
+from math import inf, nextafter
+from operator import add, mul, truediv
+
+from .acquisitions import EI, UCB, Acquisition
+from .box_cells import rounded
+from .formal import ONE, ZERO
+from .gaussian import cdf, tail
+from .intervals import Interval
+from .limits import Beyond, Rejected, require, spend
+from .pick_arithmetic import (
+    ACCURACIES,
+    Doubles,
+    Function,
+    Table,
+    above,
+    below,
+    down,
+    exponential,
+    logarithm,
+    up,
+)
+from .pick_cells import Cells, Floats, grown, ups
+from .pick_model import Channel, Model, Spot
+from .pick_sampled import Sampled
+from .pick_sampled_cells import SampledCeiling, Spread
+from .pick_scores import Analytic, Constrained, Hypervolume
+
+STEEPEST = 2.0**80  # the largest ratio of a gain to a deviation that is looked up
+LOG_ROOT_OF_TWO_PI = 0.918938533204672, 0.918938533204673
+LEAST_SAMPLED = -300  # the logarithm of the least mean over draws that doubles bound closely
+Tangent = tuple[float, Floats]  # a level, and a rise at each corner
+
+
+def _one(x: Interval) -> Interval:
+    return Interval(1, 1, 0, x.bits)
+
+
+def _improvement(u: Interval) -> Interval:
+    return u.nonnegative() + tail(u, _one(u)).excess
+
+
+class Rising:
+    """Bounds from above (side 1) and from below (side -1) on a function that never falls."""
+
+    def __init__(self, function: Function, floor: float | None = None) -> None:
+        self.above, self._below = Table(function, floor), Table(lambda x: -function(-x), floor)
+
+    def __call__(self, x: float, side: int, accuracy: float) -> float:
+        return self.above(x, accuracy) if side > 0 else -self._below(-x, accuracy)
+
+
+class Ceilings:
+    """Whether scores are below `bar`, of which `target` is the height.
+
+    A height is the logarithm of a score that is never negative, and any other score less `offset`.
+    """
+
+    def __init__(self, score: Constrained, model: Model, bar: Interval) -> None:
+        self.score, self.model, inner, self.accuracy = score, model, score.inner, 0.0
+        self._doubles = cache(Doubles)
+        self.sampled = SampledCeiling(inner, model) if isinstance(inner, Sampled) else None
+        self.offset = ZERO
+        if isinstance(inner, Sampled) and not inner.never_negative:
+            self.offset = inner.levels[0]
+        elif isinstance(inner, Analytic) and not inner.never_negative:
+            means = (a * model.outputs[j].means[0] for j, a in inner.weights.items())
+            self.offset = inner.acquisition.direction * sum(means, inner.shift)
+        self.target, self._excess = -inf, inf
+        if not (score.never_negative and bar.zero):
+            height = (
+                logarithm(bar.lower()) if score.never_negative else bar - Interval.of(self.offset, bar.bits)
+            )
+            self.target = down(below(height))
+        self.vertex_cost, self._draws_cost = 5000 * len(score.outputs), 0
+        if isinstance(inner, Sampled):
+            self.vertex_cost += 40 * inner.count
+            self._draws_cost = 1000 * inner.count * (1 + len(inner.limits) + sum(map(len, inner.lower[:1])))
+        self._log, self._log_cdf = Table(logarithm), Rising(lambda u: logarithm(cdf(u)))
+        self._log_gain, self._gain = Table(lambda u: logarithm(_improvement(u))), Rising(_improvement, 1)
+        self._log_rest = Rising(lambda d: logarithm(_one(d) - exponential(-d)))
+        self._exp = Rising(lambda z: _one(z) / exponential(-z) if z.low > 0 else exponential(z), 1)
+
+    def cell_cost(self, corners: int) -> int:
+        """Roughly the work for a cell that is bounded as a whole, besides that for its vertices."""
+        return self._draws_cost + (1000 * corners + 10_000) * len(self.score.outputs)
+
+    def channel_of(self, output: int) -> Channel | None:
+        """The channel that samples it together with anchors."""
+        channels = (
+            self.sampled.score.channels(self.model) if self.sampled and self.sampled.score.anchors else ()
+        )
+        return next((channel for channel in channels if output in channel.weights), None)
+
+    def left_open(self, cells: Cells, mark: str, accuracy: float) -> list[int]:
+        """The cells in which the score is not shown to be strictly below the bar."""
+        heights = self._heights(cells, mark, self._doubles(accuracy), self.target)
+        self._excess = max(heights) - self.target
+        return [n for n, height in enumerate(heights) if not height <= self.target]
+
+    def failure(self, fault: str) -> Exception:
+        """For the cells that were last left open. Where rounding may be to blame, nothing is refuted."""
+        if self.sampled and self.score.never_negative and self.target < LEAST_SAMPLED:
+            return Beyond("the pick's score is past the range of doubles")
+        if self._excess < 2.0**-20 * (abs(self.target) + self.score.never_negative) + 2.0**-300:
+            return Beyond(f"{fault}, if only by a rounding error")
+        return Rejected("R5", fault)
+
+    def is_below(self, score: Sampled, spot: Spot) -> bool:
+        """The same for one point of a score with pending points, without its constraints."""
+        points = [
+            [[(below(x), above(x)) for x in row] for row in own] for own in score.loadings(self.model, [spot])
+        ]
+        bounds = (score.above(self._doubles(accuracy), self.model, points) for accuracy in ACCURACIES[:3])
+        return any((self._log(up(x), 0) if score.never_negative else x) <= self.target for x in bounds)
+
+    def is_by_vertices(self, mark: str) -> bool:
+        """Whether each vertex may be taken as a cell of its own."""
+        inner = self.score.inner
+        return mark == "v" and not (
+            self.score.limits or inner.is_probability or isinstance(inner, Hypervolume)
+        )
+
+    def _heights(self, cells: Cells, mark: str, ops: Doubles, target: float) -> list[float]:
+        """A bound for each cell. One that is at most `target` need not be the lowest that could be shown."""
+        self.accuracy, inner = ops.accuracy, self.score.inner
+        spend(12 * len(cells.corners) * len(cells.corners[0]) * (1 + len(self.score.limits)))
+        chances = [
+            self._chance(cells, {limit.output: ONE}, ZERO, limit.breaches, -1) for limit in self.score.limits
+        ]
+        logarithms = None  # at each vertex, of an EI
+        if isinstance(inner, Analytic) and inner.is_probability:
+            chances.append(self._chance(cells, inner.weights, inner.shift, [inner.acquisition], 1))
+        elif isinstance(inner, Analytic):
+            logarithms = self._at_vertices(inner, cells)
+        if mark == "t":
+            require(
+                inner.is_probability or (logarithms and inner.never_negative),
+                "R5",
+                "this score has no tangents",
+            )
+            options = [map(self._tangents, *map(cells.tables, own)) for own in chances]
+            options += [map(self._of_logarithms, cells.tables(logarithms))] if logarithms else []
+            return [_lowest(own, target) for own in zip(*options, strict=True)]
+        terms: list[Iterable[float]] = [map(self._flat, *map(cells.tables, own)) for own in chances]
+        if logarithms:
+            terms.append(cells.largest(logarithms))
+        elif isinstance(inner, Hypervolume):
+            terms.append(self.logarithms(self._volumes(inner, cells)))
+        elif self.sampled and inner.never_negative:
+            bar = 0 if terms or abs(target) > 100 else self._exp(target, -1, 0)
+            terms.append(self.logarithms(self.sampled.scores(cells, mark, ops, bar), bar, target))
+        elif self.sampled:
+            terms.append(self.sampled.scores(cells, mark, ops, target))
+        return [*reduce(lambda a, b: ups(map(add, a, b)), terms)]
+
+    def logarithms(self, values: Iterable[float], bar: float = 0, target: float = -inf) -> list[float]:
+        """A value of at most `bar` is known to have a logarithm of at most `target`."""
+        return [target if value <= bar else self._log(value, self.accuracy) for value in values]
+
+    def _gains(
+        self, cells: Cells, weights: dict[int, Fraction], shift: Fraction, origin: Fraction, side: int
+    ) -> Floats:
+        """Values whose average is at least side · (shift + Σ weight · μ - origin)."""
+        start = side * (shift + cells.origin(weights) - origin)
+        return cells.lift({j: side * weight for j, weight in weights.items()}, start)
+
+    def _at_vertices(self, score: Analytic, cells: Cells) -> list[float]:
+        rule, highs, accuracy = score.acquisition, cells.highs(score.weights), self.accuracy
+        origin = rule.origin if isinstance(rule, EI) else rule.direction * self.offset
+        gains = self._gains(cells, score.weights, score.shift, origin, rule.direction)
+        if isinstance(rule, UCB):
+            return ups(map(add, gains, grown(map(mul, highs, repeat(above(rule.root_beta(80)))))))
+        highs = [*map(max, highs, [abs(gain) / STEEPEST for gain in gains])]
+        ratios, each = ups(map(truediv, gains, highs)), repeat(accuracy)
+        return ups(map(add, map(self._log, highs, each), map(self._log_gain, ratios, each)))
+
+    def _chance(
+        self,
+        cells: Cells,
+        weights: dict[int, Fraction],
+        shift: Fraction,
+        rules: Iterable[Acquisition],
+        side: int,
+    ) -> list[Floats]:
+        """At each vertex: s', f, and the one or two raised margins that have to be positive."""
+        margins = (self._gains(cells, weights, shift, rule.origin, side * rule.direction) for rule in rules)
+        return [cells.highs(weights), cells.floors(weights), *margins]
+
+    def _log_chance(self, ratios: Floats, side: int) -> float:
+        """A bound on the logarithm of Φ(t), or of Φ(t₁) + Φ(t₂) - 1. No ratio is past STEEPEST in size."""
+        first = self._log_cdf(min(ratios), side, self.accuracy)
+        if len(ratios) == 1:
+            return first
+        gap = min(nextafter(first - self._log_cdf(-max(ratios), -side, self.accuracy), side * inf), 64)
+        if side < 0 and gap < 2.0**-60:
+            return -inf
+        rest = self._log_rest(max(gap, 2.0**-60), side, self.accuracy) if gap < 64 or side < 0 else 0
+        return nextafter(first + rest, side * inf)
+
+    def _flat(self, highs: Floats, floors: Floats, *margins: Floats) -> float:
+        """Lemma X15, in one cell."""
+        ratios = []
+        for margin in margins:
+            if max(margin) < 0:
+                ratios.append(max(up(max(map(truediv, margin, highs))), -STEEPEST))
+            else:
+                ratios.append(up(max(map(truediv, margin, floors))) if all(floors) else inf)
+        ratios = [
+            ratio for ratio in ratios if ratio <= STEEPEST
+        ]  # to leave a margin out only raises the chance
+        return min(self._log_chance(ratios, 1), 0) if ratios else 0
+
+    def _tangents(self, highs: Floats, floors: Floats, *margins: Floats) -> list[Tangent]:
+        """Lemma X16, for a probability in one cell: the flat form, and the tangent if it applies."""
+        found: list[Tangent] = [(self._flat(highs, floors, *margins), [0.0] * len(highs))]
+        ratios = ([*map(truediv, margin, highs)] for margin in margins)
+        points = [min(max((min(own) + max(own)) / 2, -1000), 1000) for own in ratios]
+        if not all(floors) or (lowest := self._log_chance(points, -1)) < -2 * 10**6:
+            return found
+        level, rise = self._log_chance(points, 1), found[0][1]
+        for margin, t in zip(margins, points, strict=True):
+            most = up(-down(down(t * t / 2) + LOG_ROOT_OF_TWO_PI[0]) - lowest)
+            least = down(-up(up(t * t / 2) + LOG_ROOT_OF_TWO_PI[1]) - level)
+            if most > 64:
+                return found
+            steep = up(self._exp(most, 1, self.accuracy) / min(floors))
+            gentle = down(self._exp(least, -1, self.accuracy) / max(highs))
+            leads = ups(map(add, margin, ups(map(mul, floors if t > 0 else highs, repeat(-t)))))
+            rise = ups(map(add, rise, ups([lead * (steep if lead > 0 else gentle) for lead in leads])))
+        return [*found, (level, rise)]
+
+    def _of_logarithms(self, heights: Floats) -> list[Tangent]:
+        """Lemma X16, for EI in one cell."""
+        top = max(heights)
+        level = (top + max(min(heights), top - 4 / 3)) / 2
+        growth = map(
+            self._exp.above, ups([max(height - level, -64) for height in heights]), repeat(self.accuracy)
+        )
+        return [(up(level - 1), [*growth])]
+
+    def _volumes(self, score: Hypervolume, cells: Cells) -> Iterator[float]:
+        """A side is at most EI(μ - lower, s) - EI(μ - upper, s'), for a high μ and s and a low s'."""
+        ends, sides = {end for box in score.boxes for end in box}, {}
+        spend(40 * len(cells.corners[0]) * len(score.boxes) * len(score.objectives))
+        for j in score.objectives:
+            spread, origin = Spread({j: ONE}, cells), cells.outputs[j].origin
+            means, (lows, highs) = cells.largest(cells.lift({j: ONE})), spread.deviations()
+            for _, lower, upper in (end for end in ends if end[0] == j):
+                side: Iterable[float] = map(
+                    self._expected, means, repeat(rounded(origin - lower, 1)), highs, repeat(1)
+                )
+                if upper is not None:
+                    less = map(self._expected, means, repeat(rounded(origin - upper, -1)), lows, repeat(-1))
+                    side = [max(up(a - b), 0) for a, b in zip(side, less, strict=True)]
+                sides[j, lower, upper] = [*side]
+        products = (
+            reduce(lambda a, b: ups(map(mul, a, b)), map(sides.__getitem__, box)) for box in score.boxes
+        )
+        return iter(grown(map(sum, zip(*products, strict=True))))
+
+    def _expected(self, mean: float, start: float, deviation: float, side: int) -> float:
+        gain = nextafter(mean + start, side * inf)
+        if side < 0 and deviation * STEEPEST <= abs(gain):
+            return max(gain, 0)
+        deviation = max(deviation, abs(gain) / STEEPEST)
+        return nextafter(
+            deviation * self._gain(nextafter(gain / deviation, side * inf), side, self.accuracy), side * inf
+        )
+
+
+def _lowest(factors: tuple[list[Tangent], ...], target: float) -> float:
+    """Each factor takes the form that is lower on average. If that fails, each in turn takes its other."""
+    forms = [sorted(own, key=lambda form: form[0] + sum(form[1]) / len(form[1])) for own in factors]
+    found = inf
+    for other in range(-1, len(forms)):
+        levels, rises = zip(*(own[-(n == other)] for n, own in enumerate(forms)), strict=True)
+        rise = max(reduce(lambda a, b: ups(map(add, a, b)), rises))
+        found = min(found, reduce(lambda a, b: up(a + b), levels, rise))
+        if found <= target:
+            break
+    return found
