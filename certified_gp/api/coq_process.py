@@ -64,7 +64,7 @@ class Coq:
             cache.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(cache / "coq.lock"), tempfile.TemporaryDirectory(dir=cache) as scratch:
                 if not target.is_dir():
-                    notify(f"Compiling the Coq proofs into {target}. This takes a minute, and is done once.")
+                    notify(f"Compiling the Coq proofs into {target}. This is done only once.")
                     self._build(files, Path(scratch) / "proofs").rename(target)
         except OSError as error:
             raise InputError(
