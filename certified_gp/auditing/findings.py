@@ -53,6 +53,9 @@ def of_open_pick(found: Judgement[Any]) -> Finding:
     if found.why_open == MAY_BE_FORBIDDEN:
         advice = "To have the pick judged, give record() the allowed points, or a Box that states them."
         return Finding("domain-unknown", found.why_open, advice)
+    if found.best_batch:
+        advice = "To have each point proved, use qLogNoisyExpectedImprovement with sequential=True."
+        return Finding("undecided-pick", found.why_open, advice)
     if not found.why_open:
         cause = (
             "The pick's shortfall is so close to the tolerance that the audit cannot tell which is larger."

@@ -100,9 +100,11 @@ def _with_judgement(
     )
     if on_box:
         space = question.domain
-        step = replace(
-            step, parameters=space.names, chosen_x=space.named(found.pick), best_x=space.named(found.best)
-        )
+        chosen_x, best_x = space.named(found.pick), space.named(found.best)
+        if (rest := question.score.rest_of_batch) is not None:
+            chosen_x = (chosen_x, *(space.named(rest.row(index)) for index in range(len(rest))))
+            best_x = tuple(map(space.named, found.best_batch)) or chosen_x
+        step = replace(step, parameters=space.names, chosen_x=chosen_x, best_x=best_x)
     if found.is_good is None:
         return replace(step, findings=(findings.of_open_pick(found),))
     if found.is_good:

@@ -8,7 +8,6 @@ from typing import Any
 
 from certified_gp.auditing.questions import output_of
 from certified_gp.auditing.snapshot import Library, Snapshot
-from certified_gp.domains.parameters import Label
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.question import Subject
 from certified_gp.numbers.exact.enclosure import Enclosure
@@ -94,7 +93,8 @@ class StepAudit:
 
     In a pool, `best` is the maximiser of least index, and `rank_bounds` enclose one more than the number of
     points that beat the pick. On a box, `chosen_x` and `best_x` are the pick and the best point found, with
-    the user's value for each of the `parameters`. `best_point` is the latter as the kernel reads it.
+    the user's value for each of the `parameters`. `best_point` is the latter as the kernel reads it. For a
+    batch that was chosen jointly, `chosen_x` and `best_x` hold all its points, and `best_point` the first.
 
     Digits are proved lower bounds. `error` says why a step of a log could not be audited.
     """
@@ -108,8 +108,8 @@ class StepAudit:
     judgement: Judgement[Any] | None = field(default=None, repr=False)
     tolerance: Fraction | None = None
     parameters: tuple[str, ...] = ()
-    chosen_x: tuple[Label, ...] | None = None
-    best_x: tuple[Label, ...] | None = None
+    chosen_x: tuple[Any, ...] | None = None
+    best_x: tuple[Any, ...] | None = None
     mean_digits: float | None = None
     variance_digits: float | None = None
     variance_digits_of_prior: float | None = None
@@ -271,8 +271,8 @@ class StepAudit:
             "chosen": self.chosen,
             "best": self.best,
             "parameters": list(self.parameters),
-            "chosen_x": self.chosen_x and list(self.chosen_x),
-            "best_x": self.best_x and list(self.best_x),
+            "chosen_x": self.chosen_x and _as_lists(self.chosen_x),
+            "best_x": self.best_x and _as_lists(self.best_x),
             "rank": self.rank,
             "rank_bounds": self.rank_bounds and list(self.rank_bounds),
             "delta": _ends(self.delta),
@@ -301,6 +301,10 @@ class StepAudit:
             "error": self.error,
             "certificate": self.certificate_file,
         }
+
+
+def _as_lists(point: tuple[Any, ...]) -> list[Any]:
+    return [list(each) if isinstance(each, tuple) else each for each in point]
 
 
 def _text(value: Number | None) -> str | None:

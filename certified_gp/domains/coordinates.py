@@ -10,7 +10,7 @@ import numpy as np
 
 from certified_gp.domains.box import Box
 from certified_gp.domains.linear import Point as Point
-from certified_gp.domains.parameters import Category, Label, Parameter, Range, is_implied, placed
+from certified_gp.domains.parameters import Category, Label, Parameter, Range, placed
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import finite, nearest_float
 
@@ -139,7 +139,7 @@ def named(space: Parameters, point: Point) -> tuple[Label, ...]:
             first, step = finite(axis.low), finite(axis.step)
             value = first + step * _nearest_step(axis, point[columns.start])
             values.append(int(value) if first.denominator == step.denominator == 1 else nearest_float(value))
-    return tuple(value for value, axis in zip(values, space, strict=True) if not is_implied(axis))
+    return tuple(values)
 
 
 def value_at(axis: Range, coordinate: Fraction) -> Fraction:

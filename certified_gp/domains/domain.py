@@ -93,9 +93,10 @@ class Space(Domain):
     def named(self, point: Point) -> tuple[Label, ...]:
         """The user's value of each parameter."""
         point = self.allowed.nameable(point) if self.allowed else point
-        return (
-            coordinates.named(self.readings[0], point) if self.readings else tuple(map(nearest_float, point))
-        )
+        if not self.readings:
+            return tuple(map(nearest_float, point))
+        values = zip(coordinates.named(self.readings[0], point), self.readings[0], strict=True)
+        return tuple(value for value, parameter in values if not is_implied(parameter))
 
     # From the first output's coordinates to another's.
 

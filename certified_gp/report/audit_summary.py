@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from typing import Any
 
 from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.domains.parameters import Label
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import Reading, counted, round_down, round_up
 from certified_gp.report.audit_claims import Steps, about_misses, advice, headline, misses
@@ -93,7 +93,9 @@ def range_text(low: Fraction | float | None, bounds: Enclosure | None, digits: i
     return most if least == most else f"at most {most}" if not low else f"{least} to {most}"
 
 
-def point_text(names: Sequence[str], point: Sequence[Label]) -> str:
+def point_text(names: Sequence[str], point: Sequence[Any]) -> str:
+    if isinstance(point[0], tuple):
+        return "the batch " + "; ".join(point_text(names, each) for each in point)
     values = [f"{v:.6g}" if isinstance(v, float) else clipped(repr(v), 40) for v in point[:_SHOWN_PARAMETERS]]
     more = f", ... ({len(point)} in all)" * (len(point) > _SHOWN_PARAMETERS)
     if all(names):

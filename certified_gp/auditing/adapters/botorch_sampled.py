@@ -8,12 +8,13 @@ from botorch.acquisition import qProbabilityOfImprovement
 from botorch.sampling import IIDNormalSampler, SobolQMCNormalSampler
 from botorch.utils.objective import compute_feasibility_indicator
 from linear_operator.utils.cholesky import psd_safe_cholesky
+from linear_operator.utils.errors import NotPSDError
 
 from certified_gp.acquisitions.sampled import Sampled
 from certified_gp.auditing.adapters import botorch_rules
 from certified_gp.auditing.adapters.approx_scores import require_sampled_scores
 from certified_gp.auditing.adapters.botorch_rules import STILL_AUDITED, UTILITIES, single, transform_of
-from certified_gp.auditing.adapters.common import UnsupportedModelError, attempt, doubles, unsupported
+from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS
 from certified_gp.auditing.adapters.torch_linear import linear_rows
 from certified_gp.auditing.rule import Rule
@@ -164,37 +165,32 @@ class SampledRule:
         """Our formula and our layout of the draws, on the library's own covariances, must give its scores."""
         top = self.inputs[np.argsort(-scores)[:_CHECKED_SCORES]]
         # The cache has been filled anew since `scores`, so these are taken again.
-        theirs, error, _ = attempt(lambda: doubles(scores_of(self.twin, top, self.companions)))
-        ours = []
-        for point in top:
-            samples = attempt(lambda point=point: self._samples(point) - float(shift))[0]  # type: ignore[misc]
-            if samples is None:
-                ours.append(np.nan)
-                continue
-            anchors, own = np.split(samples, [len(self.anchors)], axis=1)
-            ours.append(score.approx_of_samples(own[:, None], anchors)[0])
-        if theirs is None or np.isnan(ours).all():
-            raise UnsupportedModelError(f"{self.name} could not be compared with our reading ({error})")
-        require_sampled_scores(rule, np.array(ours), theirs, PRECISIONS[self.inputs.dtype])
+        theirs = doubles(scores_of(self.twin, top, self.companions))
+        anchors, own = np.split(self._samples(top) - float(shift), [len(self.anchors)], axis=2)
+        ours = score.approx_of_samples(own, anchors[:, 0])
+        require_sampled_scores(rule, ours, theirs, PRECISIONS[self.inputs.dtype])
 
-    def _samples(self, point: Any) -> Floats:
-        """Channels × points × draws. It factors as the library does, so any jitter is the same."""
+    def _samples(self, points: Any) -> Floats:
+        """Channels × points × positions × draws. It factors as the library does, with the same jitter."""
         twin, count = self.twin, len(self.anchors)
-        joint = torch.cat([self.anchors, point[None], self.pending])
-        posterior = twin.model.posterior(joint[None], posterior_transform=transform_of(twin))
-        means = posterior.mean[0].T
+        joint = torch.stack([torch.cat([self.anchors, point[None], self.pending]) for point in points])
+        posterior = twin.model.posterior(joint, posterior_transform=transform_of(twin))
+        means = posterior.mean.mT
         # The outputs come one after another, and are independent.
-        blocks = posterior.distribution.covariance_matrix.reshape(*means.shape, *means.shape)
-        covariances = blocks.diagonal(dim1=0, dim2=2).permute(2, 0, 1)
+        blocks = posterior.distribution.covariance_matrix.reshape(*means.shape, *means.shape[1:])
+        covariances = blocks.diagonal(dim1=1, dim2=3).permute(0, 3, 1, 2)
+        lower = torch.zeros_like(covariances)
         if count and twin._cache_root:
-            lower = torch.zeros_like(covariances)
-            lower[:, :count, :count] = root = twin._baseline_L.reshape(-1, count, count)
-            cross = torch.linalg.solve_triangular(root, covariances[:, :count, count:], upper=False).mT
-            lower[:, count:, :count] = cross
-            lower[:, count:, count:] = psd_safe_cholesky(covariances[:, count:, count:] - cross @ cross.mT)
+            lower[..., :count, :count] = root = twin._baseline_L.reshape(-1, count, count)
+            cross = torch.linalg.solve_triangular(root, covariances[..., :count, count:], upper=False).mT
+            try:
+                rest = psd_safe_cholesky(covariances[..., count:, count:] - cross @ cross.mT)
+                lower[..., count:, :] = torch.cat([cross, rest], dim=-1)
+            except NotPSDError:
+                lower[..., count:, :] = psd_safe_cholesky(covariances)[..., count:, :]
         else:
             lower = psd_safe_cholesky(covariances)
-        found: Floats = (
-            doubles(means[self.channels, :, None]) + doubles(lower[self.channels]) @ self._draws().mT
-        )
-        return found
+        samples = doubles(means[:, self.channels, :, None]) + doubles(
+            lower[:, self.channels]
+        ) @ self._draws().swapaxes(1, 2)
+        return np.asarray(samples).swapaxes(0, 1)

@@ -141,7 +141,9 @@ def _read_rule(
 
         first, *others = (replace(s, candidates=s.candidates.take(np.s_[: len(inputs)])) for s in read)
         pairs = zip(order[1:], others, strict=True)
-        outputs = tuple(FurtherOutput(surrogate, moments(i), f"output {i}") for i, surrogate in pairs)
+        outputs = tuple(
+            FurtherOutput(surrogate, moments(i), f"number {i} in the library") for i, surrogate in pairs
+        )
         scores, own = found[2] if found else None, order[0]
         composites: dict[str, Any] = {"constraints": constraints_field(limits.values())}
         if len(weights) > 1:

@@ -19,12 +19,12 @@ from certified_gp.numbers.exact.scalars import nearest_float
 def read_prior(model: Any, points: Any, options: Mapping[str, Any]) -> ReadPrior:
     """Each task's constant mean is put in a column of its own, which has the slope 1."""
     tasks, column, mean = sorted(model._expected_task_values), model._task_feature, model.mean_module
-    ours = Translation(model.covar_module, doubles(points), tasks)
     parts = mean.base_means if type(mean) is gpytorch.means.MultitaskMean else [mean] * len(tasks)
-    constants, slopes = zip(*(read_mean(part, Columns(ours.columns.points)) for part in parts), strict=True)
+    constants, slopes = zip(*(read_mean(part, Columns(doubles(points))) for part in parts), strict=True)
     if any(each is not None for each in slopes):
         raise unsupported("mean", mean, "in a MultiTaskGP the audit reads a constant for each task")
     means = {task: nearest_float(constant.at()) for task, constant in zip(tasks, constants, strict=True)}
+    ours = Translation(model.covar_module, doubles(points), means)
     position = ours.columns.looked_up(column, means)
 
     firsts = np.unique(doubles(points[:, column]), return_index=True)[1]

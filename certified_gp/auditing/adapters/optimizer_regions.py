@@ -5,7 +5,9 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import torch
+from scipy.spatial import ConvexHull
 
 from certified_gp.auditing.adapters.optimizer_boxes import box_of_call
 from certified_gp.auditing.adapters.spaces import Region
@@ -13,7 +15,7 @@ from certified_gp.domains.box import Box
 from certified_gp.domains.restrictions import Condition
 
 _PLAIN_SEARCHES = ("gen_candidates_scipy", "gen_candidates_torch")
-_MOST_CUTS = 100
+_MOST_CUTS, _MOST_FACES, _MOST_HULL_COLUMNS = 100, 40, 4
 
 
 def region_of_call(arguments: Mapping[str, Any], rounded: Sequence[int], is_joint: bool) -> Region:
@@ -54,6 +56,7 @@ def region_of_call(arguments: Mapping[str, Any], rounded: Sequence[int], is_join
     )
     region = Region.of(discrete, "enclosing" if is_narrowed else "read")
     conditions = [_condition(cut, levels) for cut in cuts[:_MOST_CUTS]]
+    conditions += _faces(combinations, levels) if cuts else []
     restrictions = replace(region.restrictions, conditions=(*region.restrictions.conditions, *conditions))
     return region._replace(restrictions=restrictions)
 
@@ -87,6 +90,25 @@ def _cuts(combinations: set[tuple[float, ...]], levels: list[list[float]]) -> It
                 cut = rest if all(each[position] in seen for each in alike) else cut
             missing = tuple(value for value in values if value not in seen)
             yield (*((at, (value,)) for at, value in cut.items()), (position, missing))
+
+
+def _faces(combinations: set[tuple[float, ...]], levels: Mapping[int, list[float]]) -> list[Condition]:
+    """The faces of the convex hull. They rule out nothing more, but a proof over cells can use them.
+
+    Floats only suggest each direction, and its bound is the exact maximum over the combinations.
+    """
+    if not len(levels) < len(combinations) or len(levels) > _MOST_HULL_COLUMNS:
+        return []
+    normals = ConvexHull(sorted(combinations), qhull_options="QJ").equations[:, :-1]
+    faces = []
+    for normal in np.unique(normals.astype(np.float32).round(6), axis=0)[:_MOST_FACES].tolist():
+        terms = {
+            column: {value: Fraction(weight) * Fraction(value) for value in levels[column]}
+            for column, weight in zip(levels, normal, strict=True)
+        }
+        bound = max(sum(terms[c][v] for c, v in zip(levels, each, strict=True)) for each in combinations)
+        faces.append(Condition({c: tuple(term.values()) for c, term in terms.items()}, Fraction(bound)))
+    return faces
 
 
 def _condition(cut: _Cut, levels: Mapping[int, list[float]]) -> Condition:

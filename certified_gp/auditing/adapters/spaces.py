@@ -182,6 +182,8 @@ def encoded(
     """
     if space is None:
         return None
+    if list(sources) != sorted(sources):
+        raise ValueError("the kernel's columns must follow the order of the inputs")
     base = approx_spread(space, 1)
 
     def through(axis: Parameter, columns: slice) -> Parameter:

@@ -11,7 +11,7 @@ import numpy as np
 
 from certified_gp import kernels
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, type_name, unsupported
-from certified_gp.auditing.adapters.exact_forms import Columns, reciprocal, weighted
+from certified_gp.auditing.adapters.exact_forms import Columns, Table, reciprocal, weighted
 from certified_gp.kernels.definitions import per_column
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import Number, exact
@@ -42,10 +42,13 @@ def _for_each(tensor: Any, columns: Sequence[int]) -> list[Number]:
 
 
 class Translation:
-    """A kernel module on `points`. `tasks` are the labels that stand for the rows of a kernel over tasks."""
+    """A kernel module on `points`.
 
-    def __init__(self, module: Any, points: Floats, tasks: Sequence[int] = ()) -> None:
-        self.columns, self._tasks = Columns(points), tasks
+    `tasks` has the label of each row of a kernel over tasks, with its prior mean, which gets a column too.
+    """
+
+    def __init__(self, module: Any, points: Floats, tasks: Table | None = None) -> None:
+        self.columns, self._tasks = Columns(points), tasks or {}
         self.kernel = self.columns.finish(self._called(module, list(range(points.shape[1]))))
 
     @property
@@ -107,6 +110,7 @@ class Translation:
             dims = [self.columns.looked_up(column, each) for each in tables]
             return kernels.Polynomial(variance=variance, dims=dims)
 
+        self.columns.looked_up(column, self._tasks)
         own, indicators = _numbers(module.var), np.eye(len(self._tasks))
         parts = [dot(doubles(module.covar_factor)), *(dot(indicators[:, [t]], v) for t, v in enumerate(own))]
         target = module.target_task_index
