@@ -250,7 +250,7 @@ def test_a_pick_is_not_judged_under_the_name_of_another_point(axis, pick):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("slope", "verdict"), [(0.009, "undecided"), (0.011, "miss")])
+@pytest.mark.parametrize(("slope", "verdict"), [(0.009, "within-tolerance"), (0.011, "miss")])
 def test_the_tolerance_is_in_the_largest_prior_deviation_of_the_box(slope, verdict):
     """The prior deviation is x and the mean is slope · x, so the pick at 0 is `slope` deviations short."""
     kernel, model = {"type": "polynomial", "degree": 1, "offset": 0}, {"slopes": [slope], "noise_variance": 1}

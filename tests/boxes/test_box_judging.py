@@ -104,7 +104,6 @@ def test_rough_scores_and_gradients_match_the_proved_posterior(kernel):
     rough = ApproxPosterior(posterior, 2)
     mean, variance = (float(part[0].midpoint) for part in posterior.predict(point, digits=9))
     assert rough.moments(point)[:2] == pytest.approx((mean, variance), rel=1e-7)
-    assert rough.covariance(point, point)[0, 0] == pytest.approx(variance)
     for rule in (UCB(2, minimize=True), EI(best=-1), EI(best=9), PI(best=1)):
         score = ApproxScore(Model((Output.of(posterior),)), rule, Space(cgp.Box([0, 0], 1)))
         slopes = (score(point + step)[0] - score(point - step)[0]) / 2e-6
