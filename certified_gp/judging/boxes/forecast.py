@@ -54,7 +54,8 @@ def approx_work(
     positions = np.where([isinstance(axis, Continuous) for axis in axes], positions, positions.round())
     points, ends, counts = approx_points(axes, positions), None, dict.fromkeys(sides, 1)
     work, share, neighbours = 0.0, 1.0, 2 ** (len(long) - 2)
-    cost = scorer.point_cost + 2 ** len(long) / CORNERS_PER_WORK
+    # Past six axes, more and more of the work is in regions too small for the sample. This factor is fitted.
+    cost = (scorer.point_cost + 2 ** len(long) / CORNERS_PER_WORK) * 4 ** min(max(len(long) - 6, 0), 2)
     for turn in range(64 * len(long)):
         if work > goal.budget or not len(points) or not extents:
             break
