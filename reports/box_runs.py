@@ -124,8 +124,8 @@ def compared(kind, name, dimension, seed, count, spacing):
             proved_pick, rule, bounds, tolerance=1e-2, **options
         )
         for arm, settings in {"around": {"sample_around_best": True}, "theirs": {}}.items():
-            if settings and kind == "constrained EI":
-                continue  # BoTorch 0.18 raises a TypeError
+            if settings and kind in ("constrained EI", "mixture"):
+                continue  # BoTorch 0.18 raises an error
             torch.set_rng_state(state)
             record[arm], (pick, own) = timed(optimize_acqf, rule, bounds, 1, 10, 512, settings, **options)
             record[f"{arm} short"] = float(value - own)

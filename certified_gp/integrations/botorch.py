@@ -24,7 +24,8 @@ from certified_gp.domains.box import Box
 from certified_gp.domains.domain import Space
 from certified_gp.domains.restrictions import restrictions_of
 from certified_gp.judging.boxes.approx_search import local_maxima
-from certified_gp.judging.effort import Effort, positive_tolerance
+from certified_gp.judging.boxes.judging import approx_best_if_too_wide
+from certified_gp.judging.effort import ADVICE, Effort, Ending, positive_tolerance
 from certified_gp.judging.judge import judge
 from certified_gp.judging.model import Model
 from certified_gp.judging.question import BoxQuestion, Question
@@ -154,6 +155,8 @@ class _Call:
                 self._allowed(local_maxima(self._approx, self._box, gradient=True)[0][0]),
                 _NO_POSTERIOR,
             )
+        elif (guess := approx_best_if_too_wide(question, self._effort)) is not None:
+            point, gap = self._allowed(question.domain.named(guess)), ADVICE[Ending.FORECAST]
         else:
             found = judge(question, self._effort)
             point, gap = self._allowed(question.domain.named(found.pick)), found.why_open

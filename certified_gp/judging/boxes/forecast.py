@@ -26,12 +26,17 @@ class Goal(NamedTuple):
     budget: float
 
 
-def is_out_of_reach(scorer: Scorer, axes: Sequence[Axis], rates: Floats, goal: Goal, most_axes: int) -> bool:
-    long = [
+def long_axes(axes: Sequence[Axis]) -> list[Axis]:
+    """Those that a search halves again and again."""
+    return [
         axis
         for axis in axes
         if isinstance(axis, Continuous) or (axis.last >= _FEW_VALUES and not isinstance(axis, OneHot))
     ]
+
+
+def is_out_of_reach(scorer: Scorer, axes: Sequence[Axis], rates: Floats, goal: Goal, most_axes: int) -> bool:
+    long = long_axes(axes)
     if not _FEWEST_AXES <= len(long) <= most_axes:
         return len(long) > most_axes
     return approx_work(scorer, axes, long, rates, goal) > goal.budget

@@ -5,11 +5,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.domains.axes import approx_doubles
+from certified_gp.domains.axes import approx_doubles, axes_of
 from certified_gp.domains.coordinates import Point
 from certified_gp.judging.boxes.claim import ROOM, Claim
+from certified_gp.judging.boxes.forecast import Goal, long_axes
 from certified_gp.judging.boxes.scoring import Scored, Scorer
-from certified_gp.judging.boxes.search import Goal, prove
+from certified_gp.judging.boxes.search import prove
 from certified_gp.judging.boxes.witnesses import Witnesses
 from certified_gp.judging.effort import ADVICE, BUDGET, Effort, Ending, reporter
 from certified_gp.judging.judgement import Judgement
@@ -20,7 +21,18 @@ from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
 
 _AFTER_A_MISS = 1 / 32  # of the budget, which can then only tighten δ
-_LEAST_LOCAL_SEARCH = 300_000
+_LEAST_LOCAL_SEARCH, _SHORT_SEARCH = 300_000, 20_000
+
+
+def approx_best_if_too_wide(question: BoxQuestion, effort: Effort) -> Point | None:
+    """From a short local search, if the box has so many columns that no proof would be begun."""
+    if not effort.stops_early or question.domain.box.dimension <= effort.most_axes:
+        return None
+    scorer = Scorer(question.model, question.model.completed(question.score), question.domain)
+    if len(long_axes(axes_of(scorer.box, scorer.read))) <= effort.most_axes:
+        return None
+    witnesses = Witnesses(scorer, question.model, question.tolerance or ZERO, _SHORT_SEARCH, reporter(False))
+    return witnesses.leading(*witnesses.explore(np.zeros((0, scorer.box.dimension))))[0]
 
 
 def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:

@@ -14,8 +14,7 @@ from certified_gp.judging.boxes.cells import CORNERS_PER_WORK, Cells, Cut
 from certified_gp.judging.boxes.clearance import Clearance
 from certified_gp.judging.boxes.faces import Faces, Multipliers
 from certified_gp.judging.boxes.far_cells import FarCells
-from certified_gp.judging.boxes.forecast import Goal as Goal
-from certified_gp.judging.boxes.forecast import is_out_of_reach
+from certified_gp.judging.boxes.forecast import Goal, is_out_of_reach
 from certified_gp.judging.boxes.interpolation import NO_REMAINDER, Remainder
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.witnesses import Witnesses
