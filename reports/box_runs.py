@@ -1,6 +1,10 @@
-"""The measurements behind reports/boxes.md. Each returns plain data."""
+"""The measurements behind reports/boxes.md. Each returns plain data.
+
+Run as a program, it is one checkout's timer: it reads a model from each line, and prints what `again` gives.
+"""
 
 import json
+import sys
 import time
 import warnings
 
@@ -143,19 +147,34 @@ def audits(dimension, seed, count):
     return totals.tolist()
 
 
-def regret(name, dimension, seed, count, follows):
-    """How far the best value of a run of LogEI ends below the objective's maximum."""
-    steps, pick, (function, optimum) = (
-        steps_of("LogEI", name, dimension, seed, count + 1),
-        None,
-        objective(name, dimension),
-    )
+def last_step(name, dimension, seed, count, follows):
+    """The last rule and pick of a run of LogEI that `follows` the picks of "botorch", or the "proved" ones."""
+    steps, pick = steps_of("LogEI", name, dimension, seed, count), None
     for _ in range(count):
         rule, bounds, _ = steps.send(pick)
         pick = (
-            proved_pick(rule, bounds) if follows == "proved" else optimize_acqf(rule, bounds, 1, 10, 512)
-        )[0]
+            proved_pick(rule, bounds)[0]
+            if follows == "proved"
+            else optimize_acqf(rule, bounds, 1, 10, 512)[0]
+        )
+    return rule, pick
+
+
+def regret(name, dimension, *arguments):
+    """How far the best value of such a run ends below the objective's maximum."""
+    (function, optimum), (rule, pick) = objective(name, dimension), last_step(name, dimension, *arguments)
     return optimum - max(float(rule.best_f), float(function(pick)))
+
+
+def again(data):
+    """The time that the drop-in takes on a stored model at its default tolerance, and whether it closes."""
+    x, y = (torch.tensor(data[key], dtype=torch.float64) for key in ("x", "y"))
+    model = SingleTaskGP(x, y[:, None])
+    model.covar_module.lengthscale = torch.tensor(data["lengthscale"])
+    model.likelihood.noise, model.mean_module.constant = max(data["noise"], 1.001e-4), data["mean"]
+    bounds = torch.tensor([[0], [1]]).expand(2, x.shape[1]).double()
+    spent, (_, _, closed) = timed(proved_pick, LogExpectedImprovement(model.eval(), y.max()), bounds)
+    return spent, closed
 
 
 def maximum(data, **options):
@@ -170,21 +189,6 @@ def reach(name, dimension, nu):
         maximum, as_data(fitted(x, objective(name, dimension)[0](x), nu=nu)), budget=BUDGET
     )
     return {"seconds": seconds, "closed": found.status == "complete"}
-
-
-def check(data):
-    proving, found = timed(maximum, data)
-    writing, certificate = timed(found.certificate)
-    checking, report = timed(cgp.check, certificate)
-    if report.verdict != "proved":
-        raise AssertionError(report.message)
-    cells = sum(len(layer["marks"]) for layer in certificate["evidence"]["layers"])
-    return {
-        "proving": proving + writing,
-        "checking": checking,
-        "cells": cells,
-        "bytes": len(json.dumps(certificate)),
-    }
 
 
 def maingo(data, limit):
@@ -226,3 +230,8 @@ def maingo(data, limit):
     if value > found.value.high * (1 + 1e-6) or (closed and value * 1.002 < found.value.low):
         raise AssertionError(f"MAiNGO found {value}, against {found.value}")
     return {"ours": ours, "theirs": theirs, "closed": closed}
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(json.dumps(again(json.loads(line))), flush=True)

@@ -1,6 +1,8 @@
-"""Write reports/boxes.md. It takes about a quarter of an hour, and needs BoTorch and maingopy.
+"""Write reports/boxes.md. It takes about ten minutes, and needs BoTorch.
 
-Give it a folder, and it keeps each measurement there, so that a run that was interrupted can go on.
+    python reports/boxes.py CHECKOUT [FOLDER]
+
+CHECKOUT holds the last release. Each measurement is kept in FOLDER, so that an interrupted run can go on.
 """
 
 import os
@@ -8,6 +10,7 @@ import os
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import json
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -15,27 +18,23 @@ from pathlib import Path
 
 import box_runs
 import numpy as np
-from measuring import machine, seconds, table, write
-from scipy.stats import wilcoxon
+from measuring import HERE, machine, seconds, table, write
 
-SEEDS = range(1000, 1020)
-COMPARED = {("Hartmann", 3): 14, ("Hartmann", 6): 20}  # with the number of steps
-TIMED = [  # the objective, its dimension, the seed and the number of steps
-    ("Branin", 2, 1000, 40),
-    ("Hartmann", 3, 1000, 40),
-    ("Hartmann", 3, 1001, 20),
-    ("Levy", 4, 1000, 24),
-    ("Ackley", 4, 1000, 24),
-    ("Hartmann", 6, 1000, 39),
-    ("Hartmann", 6, 1001, 39),
-    ("Ackley", 6, 1000, 39),
-]
-PEERS = [(0, 8), (0, 16), (2, 4), (2, 10)]  # a run of TIMED, and its step
-CHECKED = [(0, 26), (1, 24), (3, 22), (5, 38)]
+SEED = 2000
+OBJECTIVES = {2: ["Branin"], 3: ["Hartmann"], 4: ["Ackley"], 6: ["Hartmann", "Ackley"], 10: ["Ackley"]}
+WIDE = {10: (3, 4), 20: (2, 8), 50: (2, 8)}
+RUNS = {  # for each d, the number of steps of a run, and the observations that a step adds
+    "LogEI": {2: (20, 1), 3: (20, 1), 4: (16, 1), 6: (39, 1), 8: (4, 6), 10: (8, 1), 20: (4, 4), 50: (3, 4)},
+    "constrained EI": {2: (10, 2), 3: (10, 2), 4: (8, 3), 6: (8, 4)} | WIDE,
+    "qLogNEI": {2: (10, 2), 3: (10, 2), 4: (8, 3), 6: (8, 4)} | WIDE,
+    "inequality": {2: (3, 6), 3: (3, 6), 4: (3, 8), 6: (3, 12)},
+    "mixture": {3: (3, 6), 4: (3, 8), 6: (3, 12), 10: (2, 8)},
+    "qLogNEHVI": {2: (6, 3), 3: (4, 5), 4: (2, 8)},
+}
 KERNELS = {"RBF": None, "Matérn 5/2": 2.5, "Matérn 3/2": 1.5, "Matérn 1/2": 0.5}
-DIMENSIONS = (2, 3, 4, 6, 8, 10, 12)
+DIMENSIONS = (2, 3, 4, 6, 8)
 SURFACES = ("Levy", "StyblinskiTang")
-LIMIT = 60
+AUDITED = 10, SEED, 10  # the dimension, the seed and the number of picks
 
 
 class Store:
@@ -50,92 +49,135 @@ class Store:
             print(path.stem, file=sys.stderr)
         return json.loads(path.read_text())
 
-    def timed_run(self, number):
-        return self.measured(box_runs.run, *TIMED[number], "botorch", True)
-
-    def model(self, number, step):
-        name, dimension, *_ = TIMED[number]
-        data = self.timed_run(number)["steps"][step]["model"]
-        return f"{name}, d = {dimension}, t = {len(data['y'])}", data
+    def steps(self, kind, dimension):
+        runs = (
+            (kind, name, dimension, SEED, *RUNS[kind][dimension])
+            for name in OBJECTIVES.get(dimension, ["Levy"])
+        )
+        return [step for run in runs for step in self.measured(box_runs.compared, *run)]
 
 
 def share(flags):
     return f"{sum(flags)} of {len(flags)}"
 
 
+def aim(kind, dimension, ratio, closed):
+    """The aim for a row and whether it is met, if there is one."""
+    if dimension >= 10 or (kind, dimension) == ("LogEI", 6):
+        return "ratio below 1.5", ratio < 1.5
+    if kind == "qLogNEHVI":
+        return ("all closed", all(closed)) if dimension == 2 else None
+    if dimension == 6:
+        return "80% closed", np.mean(closed) >= 0.8
+    most = {2: 1, 3: 1, 4: 4}.get(dimension)
+    return most and (f"ratio below {most}", ratio < most)
+
+
 def against_botorch(store):
-    speeds, misses, judged = [], [], []
-    for name, dimension in [*dict.fromkeys(run[:2] for run in TIMED), ("both", 6)]:
-        numbers = [n for n, run in enumerate(TIMED) if run[1] == dimension and name in (run[0], "both")]
-        steps = [step for number in numbers for step in store.timed_run(number)["steps"]]
-        ours, theirs, short = (
-            np.array([step[key] for step in steps]) for key in ("ours", "theirs", "shortfall")
-        )
-        ratios = np.median(ours / theirs), ours.sum() / theirs.sum(), (ours / theirs).max()
+    speeds, misses, unmet, worst = [], [], [], 0
+    for kind, dimension in ((kind, dimension) for kind in RUNS for dimension in RUNS[kind]):
+        steps = store.steps(kind, dimension)
+        found = {key: np.array([step[key] for step in steps]) for key in steps[0] if key != "model"}
+        ours, theirs = found["ours"], found["theirs"]
+        ratios = [ours.sum() / theirs.sum(), np.median(ours / theirs)]
+        around = f"{ours.sum() / found['around'].sum():.2f}" if "around" in found else ""
+        words, is_met = aim(kind, dimension, ratios[0], found["closed"]) or ("", True)
+        unmet += [f"{kind} at d = {dimension}"] * (not is_met)
         times = map(seconds, np.median([ours, theirs], axis=1))
-        closed = share([step["closed"] for step in steps])
-        speeds.append([dimension, name, closed, *times, *(f"{ratio:.2f}×" for ratio in ratios)])
-        misses.append([dimension, name, *(share(short > -np.log(part)) for part in (0.99, 0.5))])
-    for number, (name, dimension, _, count) in enumerate(TIMED[:2]):
-        steps = store.timed_run(number)["steps"]
-        own, judging = sum(s["fit"] + s["theirs"] for s in steps), sum(s["judging"] for s in steps)
-        decided = share([step["verdict"] != "undecided" for step in steps])
-        judged.append([f"{name}, d = {dimension}", count, decided, seconds(judging), seconds(own)])
-    header = [
-        "d",
-        "objective",
-        "closed",
-        "ours",
-        "BoTorch",
-        "median ratio",
-        "ratio of totals",
-        "worst ratio",
-    ]
+        cells = [
+            *times,
+            *(f"{ratio:.2f}" for ratio in ratios),
+            around,
+            words,
+            words and ("yes" if is_met else "**no**"),
+        ]
+        speeds.append([kind, dimension, share(found["closed"]), *cells])
+        misses.append((kind, found["theirs short"], found.get("around short", [])))
+        worst = max(worst, -found["theirs short"].min())
+    quality = []
+    for kind in RUNS:
+        arms = (np.concatenate([row[arm] for row in misses if row[0] == kind]) for arm in (1, 2))
+        quality.append(
+            [kind, *(share(a > -np.log(part)) * bool(len(a)) for a in arms for part in (0.99, 0.5))]
+        )
+    header = ["rule", "d", "closed", "ours", "BoTorch", "ratio of totals", "median ratio"]
+    default, quick = store.measured(box_runs.audits, *AUDITED)
     return [
         """## Against BoTorch's optimiser
 
-On every step, both `optimize_acqf` functions were given the same acquisition. BoTorch's used 10 restarts
-from 512 raw samples. Our time includes reading the model. A step is *closed* if the maximum was proved to
-the tolerance within the default budget. At d = 6 the models have 12 to 50 observations. Times are
-medians. The targets are a ratio below 1 for d ≤ 3, below 3 at d = 4, and below 15 at d = 6 with 90%
-closed.""",
-        table(header, speeds),
+On every step, both `optimize_acqf` functions were given the same rule and the same random state. BoTorch's
+used 10 restarts from 512 raw samples. Ours had a tolerance of 1% and its default budget. A step is *closed* if
+that tolerance was proved. Our time includes reading the model and, on a step that is not closed, a run of
+BoTorch's optimiser. The two times are medians, and a ratio is our time over BoTorch's. *Around the best* is
+BoTorch with `sample_around_best=True`, which it cannot use with an equality or with analytic constrained EI.""",
+        table([*header, "ratio of totals, around the best", "aim", "met"], speeds),
+        f"Of the {sum(bool(row[-1]) for row in speeds)} aims, {len(unmet)} are not met{': ' * bool(unmet)}"
+        f"{'; '.join(unmet)}. With so few steps on a shared machine, a ratio can move by a fifth between runs.",
+        f"An audit of {AUDITED[2]} picks at d = {AUDITED[0]} took {seconds(default)} by default, and "
+        f"{seconds(quick)} with `budget=0`.",
         """## How often BoTorch's optimiser misses
 
-These are the same steps, with both points scored by BoTorch's own acquisition.
+These are the same steps, with all points scored by BoTorch's own rule.
 [The report on libraries](libraries.md) counts the misses of the other libraries' optimisers.""",
-        table(["d", "objective", "over 1% short of our point's EI", "below half of it"], misses),
-        "Judging each of BoTorch's picks to 1%, once the model has been read, costs this much.",
-        table(["run", "steps", "decided", "judging", "the run's own fits and picks"], judged),
+        table(
+            [
+                "rule",
+                "over 1% short of our point",
+                "below half of it",
+                "around the best: over 1% short",
+                "below half",
+            ],
+            quality,
+        ),
+        f"BoTorch's default point was never above ours by more than {worst:.1e} in the logarithm of the score.",
     ]
 
 
-def against_maingo(store):
-    rows = []
-    for key in PEERS:
-        name, data = store.model(*key)
-        found = store.measured(box_runs.maingo, data, LIMIT, key=key)
-        more = "" if found["closed"] else "over "
-        ratio = f"{more}{found['theirs'] / found['ours']:,.0f}×"
-        rows.append([name, seconds(found["ours"]), more + seconds(found["theirs"]), ratio])
-    text = f"""## Against MAiNGO
+def in_turn(checkout, models):
+    """Each model's time and closure in this checkout and in the other. A first turn is left out."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    ours, theirs = (
+        subprocess.Popen(
+            [sys.executable, box_runs.__file__], env=os.environ | {"PYTHONPATH": str(tree)}, **pipes
+        )
+        for tree in (HERE.parent, checkout)
+    )
 
-MAiNGO is a global solver that works in floats and gives no bounds on its rounding. It was given the same
-models with its own `covar_sqrexp` and `af_ei`, a relative tolerance of 0.1%, an absolute one of 10⁻⁹, and
-{LIMIT} s. Its values agree with our enclosures. The target is 100 times faster wherever it finishes."""
-    return [text, table(["model", "`maximize`", "MAiNGO", "ratio"], rows)]
+    def ask(timer, model):
+        print(json.dumps(model), file=timer.stdin, flush=True)
+        return json.loads(timer.stdout.readline())
+
+    with ours, theirs:
+        return [ask(ours, model) + ask(theirs, model) for model in [models[0], *models]][1:]
 
 
-def checking(store):
-    rows = []
-    for key in CHECKED:
-        name, data = store.model(*key)
-        found = store.measured(box_runs.check, data, key=key)
-        times = map(seconds, (found["proving"], found["checking"]))
-        rows.append([name, f"{found['cells']:,}", f"{found['bytes'] / 1000:,.0f} kB", *times])
+def against_release(store, checkout):
+    steps = [
+        (d, step["model"]) for d in (2, 3, 4, 6) for step in store.steps("LogEI", d)[:: 4 if d == 6 else 1]
+    ]
+    found, rows = (
+        np.array(store.measured(in_turn, checkout, [model for _, model in steps], key=["release"])),
+        [],
+    )
+    for dimension in (2, 3, 4, 6):
+        ours, closed, theirs, closed_before = found[[d == dimension for d, _ in steps]].T
+        closures = (share(flags > 0) for flags in (closed, closed_before))
+        rows.append(
+            [
+                dimension,
+                *closures,
+                seconds(ours.sum()),
+                seconds(theirs.sum()),
+                round(ours.sum() / theirs.sum(), 2),
+            ]
+        )
     return [
-        "## What a check costs",
-        table(["model", "cells", "certificate", "proving and writing", "checking"], rows),
+        """## Against the last release
+
+Both versions of our `optimize_acqf` took the LogEI models above in turn, at the default tolerance of 0.1%. At
+d = 6 they took every fourth model. The times are totals.""",
+        table(["d", "closed", "closed by the release", "time", "the release's time", "ratio"], rows),
+        f"Of the {len(rows)} rows, {sum(row[-1] > 1.1 for row in rows)} are more than 10% slower.",
     ]
 
 
@@ -158,57 +200,28 @@ fewer. A cell of the table says how many of those two models closed within a bud
     return [text, table(["kernel", *(f"d = {dimension}" for dimension in DIMENSIONS)], rows)]
 
 
-def final_results(store):
-    rows, reused = [], {run[:3]: number for number, run in enumerate(TIMED)}
-    for (name, dimension), steps in COMPARED.items():
-
-        def regret(seed, follows, objective=(name, dimension), steps=steps):
-            if follows == "botorch" and (*objective, seed) in reused:
-                return store.timed_run(reused[*objective, seed])["regrets"][steps - 1]
-            return store.measured(box_runs.run, *objective, seed, steps, follows, False)["regrets"][-1]
-
-        theirs, ours = (np.array([regret(seed, arm) for seed in SEEDS]) for arm in ("botorch", "proved"))
-        sizes = [f"{summary(arm):.3g}" for summary in (np.median, np.mean) for arm in (theirs, ours)]
-        chance = wilcoxon(ours, theirs).pvalue
-        better = "the proved maximiser" if np.median(ours - theirs) < 0 else "BoTorch's pick"
-        verdict = f"{better} is better" if chance < 0.05 else "no clear difference"
-        label = f"{name}, d = {dimension}, {steps} steps"
-        rows.append([label, *sizes, share(ours < theirs), f"{chance:.2g}", verdict])
-    text = f"""## Does the true maximiser give a better result?
-
-Each of {len(SEEDS)} seeds was run twice from the same initial points, once with BoTorch's picks and once
-with ours. The *regret* is how far the best value found is below the objective's true maximum, so less is
-better. The p-value is that of a two-sided Wilcoxon signed-rank test on the pairs. These runs are short,
-and say nothing about longer ones."""
-    header = [
-        "run",
-        "median regret, BoTorch",
-        "ours",
-        "mean regret, BoTorch",
-        "ours",
-        "ours is better",
-        "p",
-        "finding",
-    ]
-    return [text, table(header, rows)]
-
-
-def main(folder):
+def main(checkout, folder):
     warnings.simplefilter("ignore")
     store = Store(folder)
-    box_runs.run("Branin", 2, 0, 1, "botorch", True)  # so that no time includes an import
+    for kind in ("LogEI", "qLogNEI", "qLogNEHVI"):
+        box_runs.compared(kind, "Branin", 2, 0, 1, 1)  # so that no time includes an import
     introduction = f"""# The maximum over a box
 
-Made by `python reports/boxes.py`. Times are CPU seconds on one thread, and the tolerance is 0.1%. A run
-starts from 2d random points, and uses BoTorch's default `SingleTaskGP` with `LogExpectedImprovement`. Its
-hyperparameters are fitted again at every {box_runs.REFIT}th step. No run or seed was used to tune the
-search. The number of columns is d, and the number of observations is t."""
-    sections = [
-        part for section in (against_botorch, against_maingo, checking, reach) for part in section(store)
-    ]
-    write("boxes.md", [introduction, *sections, *final_results(store), machine("botorch", "maingopy")])
+Made by `python reports/boxes.py`. Times are CPU seconds on one thread, and d is the number of columns. A run
+starts from 2d random points, uses BoTorch's default `SingleTaskGP`, and follows BoTorch's picks. Except for
+LogEI up to d = 6 and at d = 10, a step adds several observations, between its pick and earlier points, so that
+few steps cover a long run. Hyperparameters are fitted again after at most {box_runs.REFIT} steps. No run here was used to
+tune the search.
+
+The objectives are the functions of Branin (d = 2), Hartmann (3 and 6), Ackley (4, 6 and 10) and Levy (the
+rest). Constrained EI models the distance from the centre as a second outcome. The rows *inequality* and *mixture*
+are LogEI with a mean coordinate of at most 0.35, and with coordinates that sum to 1. The second objective of
+qLogNEHVI is Levy's function. Other reports have [the cost of a check](checker.md#boxes), and
+[a global solver and the results of whole runs](box_peers.md)."""
+    sections = [*against_botorch(store), *against_release(store, checkout), *reach(store)]
+    write("boxes.md", [introduction, *sections, machine("botorch")])
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1] if sys.argv[1:] else scratch)
+        main(sys.argv[1], sys.argv[2] if sys.argv[2:] else scratch)

@@ -116,6 +116,38 @@ def test_constraints_in_botorch_s_own_form(dtype, position):
     assert value >= rule(torch.stack([first, 112.5 - 2 * first], dim=1)[:, None]).max() - 1e-3
 
 
+@pytest.mark.parametrize("kind", ["qLogNEI", "qUCB", "fixed column"])
+def test_rules_that_only_the_adapters_know(kind):
+    from botorch import acquisition as rules
+
+    from certified_gp.integrations.botorch import optimize_acqf
+
+    model, bounds, grid = example()
+    if kind == "fixed column":
+        rule = rules.FixedFeatureAcquisitionFunction(rules.qLogExpectedImprovement(model, 47), 2, [0], [1.0])
+        bounds, grid = bounds[:, 1:], grid[:46, :, 1:]
+    elif kind == "qUCB":
+        rule = rules.qUpperConfidenceBound(model, 2)
+    else:
+        rule = rules.qLogNoisyExpectedImprovement(model, model._original_train_inputs)
+    x, value = optimize_acqf(rule, bounds)
+    assert value == rule(x[None]) >= rule(grid).max() - 5e-3
+
+
+def test_a_batch_is_proved_point_by_point_but_not_jointly():
+    from botorch.acquisition import qLogNoisyExpectedImprovement
+
+    from certified_gp.integrations.botorch import GapWarning, optimize_acqf
+
+    model, bounds, _ = example()
+    rule = qLogNoisyExpectedImprovement(model, model._original_train_inputs)
+    x, values = optimize_acqf(rule, bounds, 2, sequential=True)
+    assert (x.shape, values.shape, rule.X_pending) == ((2, 2), (2,), None)
+    with pytest.warns(GapWarning, match="jointly"):
+        assert optimize_acqf(rule, bounds, 2, 2, 16)[0].shape == (2, 2)
+    assert values[0] > values[1]
+
+
 def test_what_it_cannot_do_is_refused():
     from botorch.acquisition import LogExpectedImprovement
 

@@ -271,3 +271,11 @@ def test_the_printed_point_is_the_one_that_scores():
     posterior = cgp.GP(cgp.kernels.RBF(), 0.1).condition([10**7 + 2], [1])
     found = cgp.maximize(posterior, UCB(0), cgp.Box(10**7, 10**7 + 4, integer=[0]))
     assert "The point (10000002.0) scores" in str(found)
+
+
+def test_a_hopeless_proof_is_begun_only_with_a_budget():
+    posterior, box = sampled(kernels.RBF(0.4), 30, 8), cgp.Box([0] * 8, 1)
+    skipped, tried = (cgp.maximize(posterior, EI(), box, **given) for given in ({}, {"budget": 50_000}))
+    assert (skipped.status, skipped.x) == ("acquisition-inconclusive", tried.x)
+    assert "forecast" in skipped.message
+    assert skipped.work < 1000 < tried.work

@@ -21,7 +21,7 @@ from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
 
 _AFTER_A_MISS = 1 / 32  # of the budget, which can then only tighten δ
-_LEAST_LOCAL_SEARCH, _SHORT_SEARCH = 300_000, 20_000
+_LEAST_LOCAL_SEARCH, _SHORT_SEARCH = 300_000, 10_000
 
 
 def approx_best_if_too_wide(question: BoxQuestion, effort: Effort) -> Point | None:
@@ -32,7 +32,7 @@ def approx_best_if_too_wide(question: BoxQuestion, effort: Effort) -> Point | No
     if len(long_axes(axes_of(scorer.box, scorer.read))) <= effort.most_axes:
         return None
     witnesses = Witnesses(scorer, question.model, question.tolerance or ZERO, _SHORT_SEARCH, reporter(False))
-    return witnesses.leading(*witnesses.explore(np.zeros((0, scorer.box.dimension))))[0]
+    return witnesses.leading(*witnesses.explore(np.zeros((0, scorer.box.dimension)), is_short=True))[0]
 
 
 def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:

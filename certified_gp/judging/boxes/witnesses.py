@@ -70,11 +70,14 @@ class Witnesses:
             self._progress(min(self._work, self._budget), self._budget, 1)
         return self._work <= self._budget
 
-    def explore(self, starts: Floats, hints: Floats | None = None) -> tuple[Floats, Floats]:
+    def explore(
+        self, starts: Floats, hints: Floats | None = None, is_short: bool = False
+    ) -> tuple[Floats, Floats]:
         """Local maxima and their rough heights. The first of them are those that `starts` lead to."""
         observed, dimension = self.observed, self._space.box.dimension
         # In a few columns the vertices of the proof will soon find whatever this search leaves out.
         count, samples = (6, 256) if dimension <= 3 else (24, 1024) if dimension <= 6 else (36, 2048)
+        count, samples = (9, 1024) if is_short else (count, samples)
         guesses = self._search.promising(count, samples, near=observed)
         if hints is not None:
             guesses = np.concatenate([guesses, self._search.best_of(hints, _BEST_OBSERVED)])
