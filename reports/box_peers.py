@@ -70,8 +70,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     introduction = f"""# A proved maximum against a global solver, and in whole runs
 
-Made by `python reports/box_peers.py`, with version {version("certified-gp")}. Times are CPU seconds on one thread, and the
-tolerance is 0.1%. A run starts from 2d random points, and uses BoTorch's default `SingleTaskGP` with
-`LogExpectedImprovement`. The number of columns is d, and the number of observations is t.
+Made by `python reports/box_peers.py`, with version {version("certified-gp")}. Times are CPU seconds on one
+thread, and the tolerance is 0.1%. A run starts from 2d random points, and uses BoTorch's default
+`SingleTaskGP` with `LogExpectedImprovement`. The number of columns is d, and that of observations is t.
 [The report on boxes](boxes.md) has the times against BoTorch's optimiser."""
     write("box_peers.md", [introduction, *against_maingo(), *final_results(), machine("botorch", "maingopy")])

@@ -148,7 +148,7 @@ def audits(dimension, seed, count):
 
 
 def last_step(name, dimension, seed, count, follows):
-    """The last rule and pick of a run of LogEI that `follows` the picks of "botorch", or the "proved" ones."""
+    """The last rule and pick of a run of LogEI that `follows` the picks of "botorch" or "proved" ones."""
     steps, pick = steps_of("LogEI", name, dimension, seed, count), None
     for _ in range(count):
         rule, bounds, _ = steps.send(pick)

@@ -75,7 +75,7 @@ def aim(kind, dimension, ratio, closed):
 
 def against_botorch(store):
     speeds, misses, unmet, worst = [], [], [], 0
-    for kind, dimension in ((kind, dimension) for kind in RUNS for dimension in RUNS[kind]):
+    for kind, dimension in ((name, d) for name in RUNS for d in RUNS[name]):
         steps = store.steps(kind, dimension)
         found = {key: np.array([step[key] for step in steps]) for key in steps[0] if key != "model"}
         ours, theirs = found["ours"], found["theirs"]
@@ -105,11 +105,12 @@ def against_botorch(store):
     return [
         """## Against BoTorch's optimiser
 
-On every step, both `optimize_acqf` functions were given the same rule and the same random state. BoTorch's
-used 10 restarts from 512 raw samples. Ours had a tolerance of 1% and its default budget. A step is *closed* if
-that tolerance was proved. Our time includes reading the model and, on a step that is not closed, a run of
-BoTorch's optimiser. The two times are medians, and a ratio is our time over BoTorch's. *Around the best* is
-BoTorch with `sample_around_best=True`, which it cannot use with an equality or with analytic constrained EI.""",
+On every step, both `optimize_acqf` functions were given the same rule and the same random state.
+BoTorch's used 10 restarts from 512 raw samples. Ours had a tolerance of 1% and its default budget. A
+step is *closed* if that tolerance was proved. Our time includes reading the model and, on a step that
+is not closed, a run of BoTorch's optimiser. The two times are medians, and a ratio is our time over
+BoTorch's. *Around the best* is BoTorch with `sample_around_best=True`, which it cannot use with an
+equality or with analytic constrained EI.""",
         table([*header, "ratio of totals, around the best", "aim", "met"], speeds),
         f"Of the {sum(bool(row[-1]) for row in speeds)} aims, {len(unmet)} are not met{': ' * bool(unmet)}"
         f"{'; '.join(unmet)}. With so few steps on a shared machine, a ratio can move by a fifth between runs.",
@@ -129,7 +130,7 @@ These are the same steps, with all points scored by BoTorch's own rule.
             ],
             quality,
         ),
-        f"BoTorch's default point was never above ours by more than {worst:.1e} in the logarithm of the score.",
+        f"BoTorch's default point never beat ours by more than {worst:.1e} in the logarithm of the score.",
     ]
 
 
@@ -207,17 +208,17 @@ def main(checkout, folder):
         box_runs.compared(kind, "Branin", 2, 0, 1, 1)  # so that no time includes an import
     introduction = f"""# The maximum over a box
 
-Made by `python reports/boxes.py`. Times are CPU seconds on one thread, and d is the number of columns. A run
-starts from 2d random points, uses BoTorch's default `SingleTaskGP`, and follows BoTorch's picks. Except for
-LogEI up to d = 6 and at d = 10, a step adds several observations, between its pick and earlier points, so that
-few steps cover a long run. Hyperparameters are fitted again after at most {box_runs.REFIT} steps. No run here was used to
-tune the search.
+Made by `python reports/boxes.py`. Times are CPU seconds on one thread, and d is the number of columns.
+A run starts from 2d random points, uses BoTorch's default `SingleTaskGP`, and follows BoTorch's picks.
+Except for LogEI up to d = 6 and at d = 10, a step adds several observations, between its pick and
+earlier points, so that few steps cover a long run. Hyperparameters are fitted again after at most
+{box_runs.REFIT} steps. No run here was used to tune the search.
 
-The objectives are the functions of Branin (d = 2), Hartmann (3 and 6), Ackley (4, 6 and 10) and Levy (the
-rest). Constrained EI models the distance from the centre as a second outcome. The rows *inequality* and *mixture*
-are LogEI with a mean coordinate of at most 0.35, and with coordinates that sum to 1. The second objective of
-qLogNEHVI is Levy's function. Other reports have [the cost of a check](checker.md#boxes), and
-[a global solver and the results of whole runs](box_peers.md)."""
+The objectives are the functions of Branin (d = 2), Hartmann (3 and 6), Ackley (4, 6 and 10) and Levy
+(the rest). Constrained EI models the distance from the centre as a second outcome. The rows
+*inequality* and *mixture* are LogEI with a mean coordinate of at most 0.35, and with coordinates that
+sum to 1. The second objective of qLogNEHVI is Levy's function. Other reports have [the cost of a
+check](checker.md#boxes), and [a global solver and the results of whole runs](box_peers.md)."""
     sections = [*against_botorch(store), *against_release(store, checkout), *reach(store)]
     write("boxes.md", [introduction, *sections, machine("botorch")])
 
