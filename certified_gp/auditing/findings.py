@@ -1,7 +1,7 @@
 """Findings: a cause and a remedy, each given only where there is evidence for it."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +12,10 @@ from certified_gp.auditing.adapters.remedies import remedy
 from certified_gp.auditing.approx_blame import Evidence
 from certified_gp.auditing.description import kernel_text, output_name
 from certified_gp.auditing.digits import Digits
+from certified_gp.auditing.fit_findings import of_fit
 from certified_gp.auditing.likelihood import LikelihoodAudit
 from certified_gp.auditing.questions import MAX_PRECISION
+from certified_gp.auditing.repeats import of_repeat
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.symptoms import of_lost_digits, reported, warned_of_jitter
 from certified_gp.auditing.verdicts import OBSERVED_RIVAL, Accuracy, Blame, Finding, StepAudit
@@ -21,8 +23,7 @@ from certified_gp.gp.moment_table import MomentTable
 from certified_gp.gp.posterior import Posterior
 from certified_gp.judging.judge import MAY_BE_FORBIDDEN
 from certified_gp.judging.judgement import Judgement
-from certified_gp.kernels.float_kernels import FloatKernel
-from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.kernels.approx import against
 from certified_gp.numbers.exact.scalars import brief, round_down
 from certified_gp.records import Stop
 from certified_gp.status import Reason
@@ -155,7 +156,7 @@ def of_likelihood(snapshot: Snapshot, found: LikelihoodAudit) -> Iterator[Findin
     yield Finding(code, cause, remedy(code, library, rows=rows))
 
 
-def completed(step: StepAudit, snapshot: Snapshot, posterior: Posterior) -> tuple[Finding, ...]:
+def completed(step: StepAudit, snapshot: Snapshot, posteriors: Sequence[Posterior]) -> tuple[Finding, ...]:
     """One finding of each kind. The vague ones about a miss stay only if nothing more is known."""
     found = list(step.findings)
     if any(
@@ -163,8 +164,10 @@ def completed(step: StepAudit, snapshot: Snapshot, posterior: Posterior) -> tupl
     ):
         found = [finding for finding in found if finding.code not in (_WRONG_SCORES, _UNEXPLAINED)]
     if step.question is not None or snapshot.predictions.arrays():
-        found += _collapsed(snapshot, posterior)
-    return _distinct(found)
+        found += _collapsed(snapshot, posteriors[0])
+    for position, (model, posterior) in enumerate(zip(snapshot.surrogates, posteriors, strict=True)):
+        found += (_of_output(snapshot, position, each) for each in of_fit(model, posterior, snapshot.library))
+    return _distinct([*found, *of_repeat(snapshot)])
 
 
 def _distinct(found: Iterable[Finding]) -> tuple[Finding, ...]:
@@ -227,21 +230,15 @@ def _collapsed(snapshot: Snapshot, posterior: Posterior) -> Iterator[Finding]:
                     f"The model is degenerate: under {kernel_text(leaf)}, {share:.0%} of the unobserved "
                     f"candidates have a correlation below {_UNCORRELATED:g} with every observation. That "
                     "length scale has collapsed, so they tie or nearly tie.",
-                    remedy("collapsed-length-scale", snapshot.library),
+                    remedy("collapsed-length-scale", snapshot.library, start=math.sqrt(sites.shape[1])),
                 )
 
 
+@np.errstate(all="ignore")
 def _isolated(leaf: kernels.Stationary, sites: np.ndarray, others: np.ndarray) -> float:
     """The share of `others` that are uncorrelated with each site that they do not coincide with."""
-    shape = leaf
-    if isinstance(leaf, kernels.Matern) and leaf.nu % 1 != 0.5:
-        # Floats cover half-integer orders only, and the lowest of those decays most slowly.
-        shape = kernels.Matern(0.5, leaf.lengthscale, variance=leaf.variance, dims=leaf.dims)
-    kernel = FloatKernel.build(shape, ExactArray(np.concatenate([sites, others])))
-    if kernel is None:
-        return 0
-    rows = np.arange(len(sites))
-    correlations = kernel.block(rows, len(sites) + np.arange(len(others))) / kernel.diagonal
+    shape = type(leaf)(**{name: getattr(leaf, name) for name in leaf.parameter_names}, dims=leaf.dims)
+    correlations = against(shape, others)(sites).cross
     apart = correlations < 1 - 1e-12
     isolated = apart.any(axis=0) & (np.where(apart, correlations, 0).max(axis=0) < _UNCORRELATED)
     return float(isolated.mean())

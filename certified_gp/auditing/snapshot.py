@@ -8,6 +8,7 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 
 from certified_gp.acquisitions.score import Score
+from certified_gp.auditing.fit import Fit
 from certified_gp.auditing.rule import Rule
 from certified_gp.domains.domain import Source
 from certified_gp.domains.parameters import Parameter, Range
@@ -45,6 +46,8 @@ class Surrogate:
     scale: Number = Fraction(1)
     description: str = ""
     space: tuple[Parameter, ...] | None = None
+    fit: Fit | None = None
+    """How the library chose the hyperparameters, where that is known."""
 
     def __post_init__(self) -> None:
         if len(self.candidates.shape) != 2 or 0 in self.candidates.shape:
@@ -58,6 +61,8 @@ class Surrogate:
         require_length("added_variance", self.added_variance.shape, size, "candidates")
         if self.slopes is not None:
             require_length("slopes", self.slopes.shape, width, "columns", single=False)
+        if self.fit is not None:
+            self.fit.require_parts(self.kernel)
         if self.scale <= 0:
             raise InputError("scale: it must be positive")
         if self.space is not None and sum(axis.width for axis in self.space) != width:

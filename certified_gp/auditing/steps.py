@@ -45,7 +45,14 @@ def _if_agreed(step: StepAudit, snapshot: Snapshot, effort: Effort) -> StepAudit
     if snapshot.rule is None or step.question is None or step.verdict is AuditVerdict.UNDECIDED:
         return step
     for rule in snapshot.rule.alternatives:
-        plain = replace(snapshot, rule=rule, chosen=step.chosen, predictions=Predictions(), likelihood=None)
+        plain = replace(
+            snapshot,
+            surrogate=replace(snapshot.surrogate, fit=None),
+            rule=rule,
+            chosen=step.chosen,
+            predictions=Predictions(),
+            likelihood=None,
+        )
         other = audit_step(plain, effort).verdict
         if other is AuditVerdict.UNDECIDED or other.is_fault != step.verdict.is_fault:
             found = findings.of_unknown_rule(snapshot, step, rule.score.short_title, other)
@@ -77,7 +84,7 @@ def _audited(step: StepAudit, snapshot: Snapshot, pick: int | None, effort: Effo
             likelihood_accuracy=found.accuracy,
             findings=(*step.findings, *findings.of_likelihood(snapshot, found)),
         )
-    return replace(step, findings=findings.completed(step, snapshot, model.listed[0]))
+    return replace(step, findings=findings.completed(step, snapshot, model.listed))
 
 
 def _with_judgement(

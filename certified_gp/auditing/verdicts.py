@@ -20,8 +20,9 @@ from certified_gp.status import Reason
 
 NOT_LOGGED = "pick-not-logged"
 OBSERVED_RIVAL = "better-observed-point"
-# The codes of the findings that keep a step from being healthy, though its pick is good.
-_UNHEALTHY = (OBSERVED_RIVAL,)
+BETTER_FIT, AT_BOUND, REPEATED = "better-fit", "length-scale-at-bound", "repeated-pick"
+ASTRAY = (BETTER_FIT, AT_BOUND, REPEATED)
+"""The findings which say that a search goes wrong, however good its picks are. Causes come before effects."""
 
 
 class AuditVerdict(StrEnum):
@@ -68,19 +69,37 @@ class Blame(StrEnum):
 
 
 @dataclass(frozen=True)
+class BetterFit:
+    """Hyperparameters, by the library's names, under which its own objective is proved higher by `gain`.
+
+    The objective is the log likelihood plus the log priors. `log_likelihood` is that of the fitted values.
+    """
+
+    values: dict[str, float] = field(hash=False)
+    log_likelihood: Enclosure
+    better_log_likelihood: Enclosure
+    gain: Enclosure
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: v.to_json() if isinstance(v, Enclosure) else dict(v) for name, v in vars(self).items()}
+
+
+@dataclass(frozen=True)
 class Finding:
-    """`code` is stable. `cause` gives the evidence."""
+    """`code` is stable. `cause` gives the evidence. A finding of a better fit has it as its `witness`."""
 
     code: str
     cause: str
     remedy: str
+    witness: BetterFit | None = None
 
     @property
     def message(self) -> str:
         return f"{self.cause} {self.remedy}"
 
-    def to_dict(self) -> dict[str, str]:
-        return {"code": self.code, "message": self.message, "cause": self.cause, "remedy": self.remedy}
+    def to_dict(self) -> dict[str, Any]:
+        texts = {"code": self.code, "message": self.message, "cause": self.cause, "remedy": self.remedy}
+        return texts if self.witness is None else {**texts, "witness": self.witness.to_dict()}
 
 
 @dataclass(frozen=True)
@@ -208,7 +227,9 @@ class StepAudit:
 
     @property
     def healthy(self) -> bool:
-        """Something was judged or measured, and all of it is proved right or accurate."""
+        """Something was judged or measured, and all of it is proved right or accurate, and the search is sound."""
+        if any(finding.code in ASTRAY for finding in self.findings):
+            return False
         if self.verdict is AuditVerdict.POSTERIOR_ONLY:
             return self.accuracy is Accuracy.ACCURATE
         return (
@@ -260,7 +281,12 @@ class StepAudit:
 
     @property
     def has_doubt(self) -> bool:
-        return any(finding.code in _UNHEALTHY for finding in self.findings)
+        return any(finding.code == OBSERVED_RIVAL for finding in self.findings)
+
+    @property
+    def better_fit(self) -> BetterFit | None:
+        """The witness of the finding `better-fit`."""
+        return next((finding.witness for finding in self.findings if finding.witness), None)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp.acquisitions.registry import score_of
+from certified_gp.auditing.fit import Fit, Hyperparameter
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import (
     FurtherOutput,
@@ -23,6 +24,7 @@ from certified_gp.formats.audit_log_schema import (
     LoggedAcquisition,
     LoggedAxis,
     LoggedCondition,
+    LoggedFit,
     LoggedLibrary,
     LoggedLikelihood,
     LoggedModel,
@@ -94,7 +96,19 @@ def _surrogate(model: LoggedModel, candidates: ExactArray, reading: Reading) -> 
     parts["x"] = _rows(model.x) if len(model.x) else candidates.take(np.s_[:0])
     with located("model.space"):
         parts["space"] = None if model.space is None else tuple(map(_axis, model.space))
+    parts["fit"] = model.fit and _fit(model.fit)
     return Surrogate(candidates=candidates, **parts)
+
+
+def _fit(logged: LoggedFit) -> Fit:
+    free = []
+    for each in logged.hyperparameters:
+        fields = {name: value for name, value in each if value is not None}
+        fields |= {"name": str(each.name), "columns": tuple(each.columns)}
+        if each.prior is not None:
+            fields["prior"] = tuple(each.prior.values())
+        free.append(Hyperparameter(**fields))
+    return Fit(tuple(free), logged.is_assumed)
 
 
 def _axis(logged: LoggedAxis) -> Parameter:
@@ -231,7 +245,20 @@ def _model_dict(model: Surrogate) -> dict[str, Any]:
         scale=_number(model.scale),
         description=model.description,
         space=model.space and [_axis_dict(axis) for axis in model.space],
+        fit=model.fit and _fit_dict(model.fit),
     )
+
+
+def _fit_dict(fit: Fit) -> dict[str, Any]:
+    free = [
+        {
+            **{name: _number(getattr(each, name)) for name in ("value", "low", "high", "power")},
+            **{"name": each.name, "role": each.role, "part": each.part},
+            **_present(columns=list(each.columns), prior=any(each.prior) and list(map(_number, each.prior))),
+        }
+        for each in fit.hyperparameters
+    ]
+    return _present(hyperparameters=free, is_assumed=fit.is_assumed)
 
 
 def _axis_dict(axis: Parameter) -> dict[str, Any]:

@@ -120,6 +120,29 @@ class LoggedCondition(Part):
     equals: Real | None = None
 
 
+class LoggedHyperparameter(Part):
+    """A positive number that the program's fit was free to move between low and high."""
+
+    name: str
+    role: Literal["noise", "variance", "lengthscale", "period", "alpha", "offset"]
+    value: Real
+    low: Real | None = None
+    high: Real | None = None
+    part: Whole = Field(default=0, description="The kernel's leaf that it belongs to, from left to right.")
+    columns: list[Whole] = Field(default=[], description="The columns that it is for. By default, all.")
+    power: Real | None = Field(default=None, description="The leaf's entries go with this power of it.")
+    prior: RealList | None = Field(
+        default=None, description="The log prior's coefficients of log v, log² v, v, v² and 1/v."
+    )
+
+
+class LoggedFit(Part):
+    """The program maximised the log likelihood plus the log priors over these hyperparameters."""
+
+    hyperparameters: list[LoggedHyperparameter]
+    is_assumed: bool = Field(default=False, description="The values may have been set by hand instead.")
+
+
 class LoggedModel(Part):
     """The prior and the data, in the program's own units. Users see offset + scale · value."""
 
@@ -138,6 +161,7 @@ class LoggedModel(Part):
     scale: DefaultedReal = None
     description: str = ""
     space: list[LoggedAxis] | None = Field(default=None, description="The box to judge the pick against.")
+    fit: LoggedFit | None = None
 
 
 class LoggedPredictions(Part):

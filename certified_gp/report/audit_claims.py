@@ -5,7 +5,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from certified_gp.auditing.verdicts import Accuracy, AuditOutcome, AuditVerdict, Blame, StepAudit
+from certified_gp.auditing.verdicts import (
+    ASTRAY,
+    AT_BOUND,
+    BETTER_FIT,
+    REPEATED,
+    Accuracy,
+    AuditOutcome,
+    AuditVerdict,
+    Blame,
+    StepAudit,
+)
 from certified_gp.judging import words
 from certified_gp.judging.words import BEST_SCORED, listed
 from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
@@ -26,6 +36,11 @@ _ACCURACIES = {
     Accuracy.INACCURATE: "inaccurate",
     Accuracy.UNUSABLE: "missing or not finite",
 }
+_ASTRAY = {
+    BETTER_FIT: "a far better fit exists",
+    AT_BOUND: "the length scale is stuck at its bound",
+    REPEATED: "the pick repeats an earlier experiment",
+}
 _OWNERS = {
     Blame.OPTIMISER: "the library's optimiser, which did not find the best point",
     Blame.ARITHMETIC: "the library's arithmetic, which made its scores wrong",
@@ -37,7 +52,11 @@ _OWNERS = {
 def headline(outcome: AuditOutcome) -> str:
     """What was proved, of which picks and against what. It begins with "Healthy" if every step is."""
     steps = outcome.steps
-    clauses = [*(_one_decision(steps[0]) if len(steps) == 1 else _decisions(steps)), *_accuracies(steps)]
+    clauses = [
+        *(_one_decision(steps[0]) if len(steps) == 1 else _decisions(steps)),
+        *_astray(steps),
+        *_accuracies(steps),
+    ]
     # That nothing was asked is no news, so it comes last.
     clauses.sort(key=lambda clause: clause.startswith(_NOT_ASKED))
     lead = "Healthy" if outcome.healthy else _LEADS[outcome.exit_code()]
@@ -99,6 +118,13 @@ def _tally(steps: Steps, real_pick: bool) -> Iterator[str]:
     if not real_pick:
         yield f"no pick was given there, so {BEST_SCORED} was judged in its place"
     yield f"good means {words.goodness(_asked(steps))}"
+
+
+def _astray(steps: Steps) -> Iterator[str]:
+    counts = Counter(finding.code for step in steps for finding in step.findings)
+    yield from (
+        f"{text} {where(counts[code], steps)}".strip() for code, text in _ASTRAY.items() if counts[code]
+    )
 
 
 def _accuracies(steps: Steps) -> Iterator[str]:
@@ -178,8 +204,10 @@ def _miss_size(step: StepAudit) -> tuple[str, bool]:
 
 
 def advice(steps: Steps, order: Sequence[int]) -> list[str]:
-    """The distinct remedies that lead the findings of the unhealthy steps, taken in `order`."""
-    unhealthy = [steps[number] for number in order if not steps[number].healthy and steps[number].findings]
-    first_of_kind = {step.findings[0].code: step.findings[0].remedy for step in reversed(unhealthy)}
-    codes = dict.fromkeys(step.findings[0].code for step in unhealthy)
-    return list(dict.fromkeys(first_of_kind[code] for code in codes if first_of_kind[code]))
+    """The distinct remedies of the unhealthy steps, taken in `order`. Those for a search astray come first."""
+    unhealthy = [steps[number].findings for number in order if not steps[number].healthy]
+    astray = [each for code in ASTRAY for found in unhealthy for each in found if each.code == code]
+    remedies: dict[str, str] = {}
+    for finding in (*astray, *(found[0] for found in unhealthy if found)):
+        remedies.setdefault(finding.code, finding.remedy)
+    return list(dict.fromkeys(filter(None, remedies.values())))

@@ -19,6 +19,7 @@ from certified_gp.auditing.adapters.common import (
     type_name,
     unsupported,
 )
+from certified_gp.auditing.adapters.fits import torch_fit
 from certified_gp.auditing.adapters.spaces import encoded
 from certified_gp.auditing.adapters.torch_calls import (
     BATCH,
@@ -144,6 +145,7 @@ def read_surrogate(
         noise_variance=noise.take(kept) if noise.shape else noise,
         prior_mean=mean,
         slopes=slopes,
+        fit=torch_fit(model, covar_module, ours.kernel, ours.columns.sources),
         description=", ".join(filter(None, notes)),
         space=encoded(space, encode, ours.columns.sources, PRECISIONS[inputs.dtype], warps),
     )

@@ -12,6 +12,8 @@ ANY = ""
 _TORCH = ("GPyTorch", "BoTorch", "Ax")
 _DROP_CACHE = "Call model.train() and then model.eval(), which drops the cached solution"
 _BETTER_POINT = "Measure the better point that the audit found (best_x) instead."
+_START_THERE = "Fit again, starting from these values, which the step has as better_fit.values"
+_BOUNDED = "Then start the length scale at 0.3, with bounds such as 0.03 and 30"
 _MORE_NOISE = "Raise the noise variance to at least {noise:g}, in the units that the model is fitted in"
 _SOUND_SOLVER = "Predict with a Cholesky solve in float64, with a noise variance that is not tiny"
 
@@ -90,7 +92,28 @@ REMEDIES: dict[str, dict[str, str]] = {
     "singular-covariance": {ANY: "Give the model some noise, or remove the repeated points."},
     "collapsed-length-scale": {
         ANY: "Standardise y, scale the inputs to the unit cube, and give the length scale a lower bound such "
-        "as 0.05."
+        "as 0.05. Start the fit at a length scale near the square root of the number of columns, {start:.2g}."
+    },
+    "repeated-pick": {
+        ANY: "Leave the observed points out of the candidates, or stop, since the model expects no more gain.",
+        "scikit-optimize": "Stop, since the model expects no more gain, or explore with a larger xi or kappa.",
+        "bayesian-optimization": "Stop, since the model expects no more gain, or probe() a point that is new.",
+        "Optuna": "Stop, since the model expects no more gain, or pass parameters that have not been tried to "
+        "study.enqueue_trial().",
+    },
+    "length-scale-at-bound": {
+        ANY: f"Standardise y, and scale the inputs to the unit cube. {_BOUNDED}.",
+        "scikit-learn": f"Give the regressor normalize_y=True, and scale the inputs to the unit cube. {_BOUNDED}.",
+    },
+    "narrow-bounds": {
+        ANY: "Widen the bounds of that length scale to hold {low:.2g} to {high:.2g}, and fit again."
+    },
+    "better-fit": {
+        ANY: f"{_START_THERE}.",
+        "scikit-learn": f"{_START_THERE}. More n_restarts_optimizer make poor fits rarer.",
+        "bayesian-optimization": "Call set_gp_params(n_restarts_optimizer=50), so that the fit tries more starts.",
+        "Optuna": "Give the study a new GPSampler, since each fit starts from the one before.",
+        "Ax": "Attach a few trials at new points, and the next trial will fit the model afresh.",
     },
 }
 

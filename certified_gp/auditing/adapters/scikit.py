@@ -25,6 +25,7 @@ from certified_gp.auditing.adapters.common import (
     type_name,
     unsupported,
 )
+from certified_gp.auditing.adapters.fits import scikit_fit
 from certified_gp.auditing.adapters.scikit_kernels import Translation, name_of, parts_of
 from certified_gp.auditing.adapters.spaces import encoded
 from certified_gp.auditing.snapshot import Library, Likelihood, Precision, Predictions, Solver, Surrogate
@@ -102,6 +103,7 @@ def read_regressor(model: Any, request: Request, candidates: ExactArray, space: 
             filter(None, [f"{'' if fitted else 'unfitted '}{type(model).__name__}", ours.columns.note])
         ),
         space=encoded(space, lambda points: ours.columns.encode(transform(points)), ours.columns.sources),
+        fit=scikit_fit(model, plain, ours.kernel, ours.columns.sources),
     )
     _check_kernel(theirs, ours.columns.probes(ours.kernel), precision)
     if fitted:
