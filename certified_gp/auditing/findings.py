@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.auditing.adapters.remedies import remedy
+from certified_gp.auditing.adapters.remedies import remedy, remedy_for_collapse
 from certified_gp.auditing.approx_blame import Evidence
 from certified_gp.auditing.description import kernel_text, output_name
 from certified_gp.auditing.digits import Digits
@@ -230,7 +230,7 @@ def _collapsed(snapshot: Snapshot, posterior: Posterior) -> Iterator[Finding]:
                     f"The model is degenerate: under {kernel_text(leaf)}, {share:.0%} of the unobserved "
                     f"candidates have a correlation below {_UNCORRELATED:g} with every observation. That "
                     "length scale has collapsed, so they tie or nearly tie.",
-                    remedy("collapsed-length-scale", snapshot.library, start=math.sqrt(sites.shape[1])),
+                    remedy_for_collapse(snapshot.library, sites.shape[1]),
                 )
 
 

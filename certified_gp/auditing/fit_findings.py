@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.auditing.adapters.remedies import remedy
+from certified_gp.auditing.adapters.remedies import remedy, remedy_for_collapse
 from certified_gp.auditing.approx_refit import Refit, roots_of
 from certified_gp.auditing.fit import Fit
 from certified_gp.auditing.questions import output_of
@@ -30,7 +30,8 @@ _FEW_ROWS = 10
 _LEAST_GAIN = 5
 # Predictions differ by enough to matter if one moves by this share of the observations' standard deviation.
 _LEAST_CHANGE = 0.1
-_AT_BOUND, _WIDER, _FLAT_REACH, _WEAK_CORRELATION = 0.01, 1000, 1e-3, 0.01
+_AT_BOUND, _NEAR_BOUND = 0.01, 3  # in natural logarithms
+_WIDER, _FLAT_REACH, _WEAK_CORRELATION = 1000, 1e-3, 0.01
 _INSIDE, _DIGITS, _SHOWN = 1e-9, 7, 12
 
 
@@ -119,8 +120,8 @@ def _better_fit(fit: Fit, better: BetterFit, library: Library) -> Finding:
     return Finding(
         BETTER_FIT,
         "The fit did not find the best hyperparameters. Within the library's own bounds, "
-        f"{', '.join(values[:_SHOWN])}{', ...' * (len(values) > _SHOWN)} give a log likelihood of {after}, and "
-        f"the fitted values {before}. {'With its priors, the' if has_priors else 'The'} library's objective is "
+        f"{', '.join(values[:_SHOWN])}{', ...' * (len(values) > _SHOWN)} give a log likelihood of {after}, "
+        f"and the fitted values give {before}. The library's objective{', priors included,' * has_priors} is "
         f"proved higher by {gain}.",
         remedy(BETTER_FIT, library),
         better,
@@ -130,39 +131,38 @@ def _better_fit(fit: Fit, better: BetterFit, library: Library) -> Finding:
 def _at_bound(refit: Refit, guess: Floats, library: Library) -> Iterator[Finding]:
     """One long length scale only says that its column matters little, so that alone is no finding."""
     is_length = refit.reaches > 0
-    lowest, highest = (is_length & (np.abs(end) < _AT_BOUND) for end in refit.bounds.T)
     # A weight is a length scale upside down.
-    shortest, longest = np.where(refit.powers > 0, [lowest, highest], [highest, lowest])
+    to_shortest, to_longest = np.abs(np.where(refit.powers > 0, refit.bounds.T, refit.bounds.T[::-1]))
+    # Where the model is flat, so is its likelihood, and a fit stops anywhere near the bound.
+    is_flat = refit.reaches.max() < _FLAT_REACH
+    shortest = is_length & (to_shortest < _AT_BOUND)
+    longest = is_length & (to_longest < (_NEAR_BOUND if is_flat else _AT_BOUND))
     shaped = {part for part, leaf in enumerate(refit.leaves) if not isinstance(leaf, kernels.Constant)}
     are_all_long = longest.any() and (longest == is_length).all() and shaped == set(refit.parts[longest])
     if not (are_all_long or shortest.any()):
         return
     stuck, has_data = longest if are_all_long else shortest, len(np.unique(refit.x, axis=0)) >= _FEW_ROWS
     advice = remedy(AT_BOUND, library)
-    if are_all_long and (refit.reaches.max() < _FLAT_REACH or (has_data and _is_level(refit))):
+    if are_all_long and (is_flat or (has_data and _is_level(refit))):
         harm = "The model sees an almost flat function, so its picks go to the edges and repeat."
     elif _matters(refit, beyond := _beyond(refit, stuck)) and refit.gain(beyond) > refit.gain(guess) + 1:
         wanted = (refit.values * np.exp(beyond))[stuck][0]
         harm = f"The data ask for about {wanted:.2g}, which fits far better and changes the predictions."
-        advice = remedy("narrow-bounds", library, low=wanted / 10, high=wanted * 10)
+        advice = (
+            f"Widen the bounds to hold {wanted / 10:.2g} to {wanted * 10:.2g}, and start at {wanted:.2g}."
+        )
     elif not are_all_long and has_data and _are_unrelated(refit):
         harm = "The model sees no relation between the observations, so it cannot guide the search."
+        advice = remedy_for_collapse(library, refit.x.shape[1])
     else:
         return
-    first = refit.fit.hyperparameters[index := int(stuck.argmax())]
-    which = (
-        "Every length scale"
-        if are_all_long and stuck.sum() > 1
-        else "A length scale"
-        if is_length.sum() > 1
-        else "The length scale"
+    first = refit.fit.hyperparameters[stuck.argmax()]
+    side, bound = ("upper", first.high) if are_all_long == (first.power > 0) else ("lower", first.low)
+    cause = (
+        f"The fit left {first.name} at {brief(first.value, 3)}, and its {side} bound is {brief(bound, 3)}."
     )
-    side, bound = ("upper", first.high) if highest[index] else ("lower", first.low)
-    yield Finding(
-        AT_BOUND,
-        f"{which} is at its bound: {first.name} is at the {side} one, {brief(bound)}. {harm}",
-        advice,
-    )
+    others = " The other length scales are at theirs too." * bool(are_all_long and stuck.sum() > 1)
+    yield Finding(AT_BOUND, f"{cause}{others} {harm}", advice)
 
 
 def _beyond(refit: Refit, stuck: Mask) -> Floats:

@@ -227,7 +227,7 @@ class StepAudit:
 
     @property
     def healthy(self) -> bool:
-        """Something was judged or measured, and all of it is proved right or accurate, and the search is sound."""
+        """Something was judged or measured, and all of it is proved right, and the search is not astray."""
         if any(finding.code in ASTRAY for finding in self.findings):
             return False
         if self.verdict is AuditVerdict.POSTERIOR_ONLY:

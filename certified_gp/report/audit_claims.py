@@ -204,7 +204,7 @@ def _miss_size(step: StepAudit) -> tuple[str, bool]:
 
 
 def advice(steps: Steps, order: Sequence[int]) -> list[str]:
-    """The distinct remedies of the unhealthy steps, taken in `order`. Those for a search astray come first."""
+    """The distinct remedies of the unhealthy steps, taken in `order`. A search astray comes first."""
     unhealthy = [steps[number].findings for number in order if not steps[number].healthy]
     astray = [each for code in ASTRAY for found in unhealthy for each in found if each.code == code]
     remedies: dict[str, str] = {}

@@ -90,7 +90,8 @@ def test_a_better_observed_point_is_named_when_the_pick_is_from_outside_the_pool
     assert re.match("Undecided.*among these 31 points", str(report).splitlines()[1])
     assert "The point of observation 7" in str(report)
     assert cgp.check(report.steps[0].certificate()).verdict == "proved"
-    assert cgp.audit(cgp.kernels.RBF(0.3), pool, chosen=x[7], **options).healthy
+    again = cgp.audit(cgp.kernels.RBF(0.3), pool, chosen=x[7], **options)
+    assert (again.exit_code(), [each.code for each in again.steps[0].findings]) == (0, ["repeated-pick"])
 
 
 def test_a_run_leads_with_its_counts_the_worst_miss_and_what_to_do():

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from audit_recipes import FROZEN, exact_gp, fitted, line, raw_branin, scaled_botorch, sine_fit
 from audit_support import Toy
+from fit_recipes import all_noise, codes, small_study, torch_wave, wave_fit
 from scipy.stats import multivariate_normal
 
 import certified_gp as cgp
@@ -23,6 +24,7 @@ from certified_gp.auditing.adapters.remedies import REMEDIES
 from certified_gp.auditing.capture import capture
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Library, Likelihood, Predictions
+from certified_gp.auditing.verdicts import ASTRAY
 from certified_gp.formats.audit_log import LogWriter
 from certified_gp.numbers.exact.arrays import ExactArray
 
@@ -323,6 +325,102 @@ def _():
     )
 
 
+@case("collapsed-length-scale", "scikit-learn, in 100 columns")
+def _():
+    from sklearn.gaussian_process import kernels
+
+    x, pool = np.split(np.random.default_rng(0).random((60, 100)), [40])
+    y, options = x.sum(axis=1), {"normalize_y": True, "optimizer": "fmin_l_bfgs_b", "alpha": 1e-4}
+    remedy = yield cgp.audit(fitted(kernels.RBF(0.2), x, y, **options), pool, kappa=2)
+    kernel = kernels.RBF(number(remedy, "number of columns,"), (number(remedy, "lower bound such as"), 1e5))
+    yield cgp.audit(fitted(kernel, x, y, **options), pool, kappa=2)
+
+
+@case("repeated-pick")
+def _():
+    options = {"X": [0.5, 0.2], "y": [9, 1], "noise_variance": 0, "kappa": 1, "chosen": 0}
+    says((yield cgp.audit(RBF(0.1), [0.5, 0.6, 0.9], **options)), "leave the observed points out")
+    yield cgp.audit(RBF(0.1), [0.6, 0.9], **options)
+
+
+@case("repeated-pick", "Optuna")
+def _():
+    study, objective = small_study("run.jsonl")
+    says((yield (report := cgp.audit_logs("run.jsonl"))), "study.enqueue_trial()")
+    earlier = [trial.params for trial in study.trials]
+    repeats = [params in earlier[:number] for number, params in enumerate(earlier)][10:]
+    flagged = ["repeated-pick" in codes(step) for step in report.steps]
+    assert sum(repeats) > 4
+    assert flagged == repeats
+    new = next({"n": n, "c": c} for n in range(8) for c in "abc" if {"n": n, "c": c} not in earlier)
+    study.enqueue_trial(new)
+    study.optimize(objective, 1)
+    assert study.trials[-1].params == new
+    yield None
+
+
+@case("length-scale-at-bound", "scikit-learn")
+@case("length-scale-at-bound", "scikit-optimize")
+def _(library):
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    if library == "scikit-optimize":
+        from skopt.learning import GaussianProcessRegressor
+        from skopt.learning.gaussian_process import kernels
+
+    x, y = line(8), 0.99 + 1e-3 * np.sin(6 * line(8)[:, 0])
+    remedy = yield cgp.audit(
+        GaussianProcessRegressor(kernels.Matern(), alpha=1e-4).fit(x, y), line(50), kappa=2
+    )
+    says(remedy, "normalize_y=True" if library == "scikit-learn" else "Standardise y")
+    kernel = kernels.Matern(
+        number(remedy, "length scale at"), (number(remedy, "bounds of"), number(remedy, "3 and"))
+    )
+    yield cgp.audit(
+        GaussianProcessRegressor(kernel, alpha=1e-4, normalize_y=True).fit(x, y), line(50), kappa=2
+    )
+
+
+@case("length-scale-at-bound", "scikit-learn, with narrow bounds")
+def _():
+    from sklearn.gaussian_process.kernels import RBF
+
+    remedy = yield cgp.audit(wave_fit(RBF(1, (1, 10)), alpha=1e-3), line(50), kappa=2)
+    kernel = RBF(
+        number(remedy, "start at"), (number(remedy, "to hold"), float(remedy.split(",")[0].split()[-1]))
+    )
+    yield cgp.audit(wave_fit(kernel, alpha=1e-3), line(50), kappa=2)
+
+
+@case("better-fit", "scikit-learn")
+def _():
+    model = all_noise()
+    says((yield (report := cgp.audit(model, line(50), kappa=2))), "better_fit.values")
+    yield cgp.audit(wave_fit(model.kernel.set_params(**report.steps[0].better_fit.values)), line(50), kappa=2)
+
+
+@case("better-fit", "BoTorch")
+def _():
+    model = torch_wave({"covar_module.base_kernel.lengthscale": 10, "likelihood.noise_covar.noise": 1})
+    says((yield (report := cgp.audit(model, line(50), kappa=2))), "better_fit.values")
+    yield cgp.audit(torch_wave(report.steps[0].better_fit.values), line(50), kappa=2)
+
+
+@case("better-fit", "bayesian-optimization")
+def _():
+    from bayes_opt import BayesianOptimization
+
+    optimizer = BayesianOptimization(None, {"x": (0, 1)}, random_state=0, verbose=0)
+    for x in np.linspace(0, 1, 20):
+        optimizer.register({"x": x}, np.sin(16 * x))
+    optimizer.set_gp_params(n_restarts_optimizer=0)
+    optimizer.suggest()
+    remedy = yield cgp.audit(optimizer, [{"x": x} for x in (0.1, 0.3)])
+    optimizer.set_gp_params(n_restarts_optimizer=int(number(remedy, "n_restarts_optimizer=")))
+    optimizer.suggest()
+    yield cgp.audit(optimizer, [{"x": x} for x in (0.1, 0.3)])
+
+
 @case("not-the-library-maximiser")
 def _():
     toy = Toy()
@@ -551,12 +649,15 @@ def _():
 @pytest.mark.parametrize(("code", "library", "steps"), CASES)
 def test_following_the_remedy_cures_the_fault(code, library, steps, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    story = steps()
+    story = steps(*[library][: steps.__code__.co_argcount])
     before = next(story)
     remedies = {finding.code: finding.remedy for step in before.steps for finding in step.findings}
     assert code in remedies, str(before)
+    assert not (before.healthy and code in ASTRAY)
     after = story.send(remedies[code])
     story.close()
+    if after is None:
+        return  # the remedy leaves the library no pick to make, and the case has checked its effect
     assert after.healthy, str(after)
     assert code not in {finding.code for step in after.steps for finding in step.findings}
 

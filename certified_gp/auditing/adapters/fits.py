@@ -108,11 +108,10 @@ def scikit_fit(model: Any, theirs: Any, kernel: kernels.Kernel, sources: Sequenc
                 continue
             leaf = type(leaf)(model.noise_, whites[0].noise_level_bounds)
         for each in leaf.hyperparameters:
-            if not each.fixed and (role := _SCIKIT_ROLES.get(each.name)):
-                if role == "noise" or role in reader.leaves[part].parameters():
-                    power = _POWERS.get((name_of(leaf), role), _ONE)
-                    values = getattr(leaf, each.name)
-                    reader.add(prefix + each.name, role, 0 if is_noise else part, values, each.bounds, power)
+            role = None if each.fixed else _SCIKIT_ROLES.get(each.name)
+            if role and (is_noise or role in reader.leaves[part].parameters()):
+                power, values = _POWERS.get((name_of(leaf), role), _ONE), getattr(leaf, each.name)
+                reader.add(prefix + each.name, role, 0 if is_noise else part, values, each.bounds, power)
         part += not is_noise
     return reader.fit(callable(model.optimizer))
 

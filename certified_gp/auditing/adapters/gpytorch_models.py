@@ -33,6 +33,7 @@ from certified_gp.auditing.adapters.torch_calls import (
     undisturbed,
 )
 from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise
+from certified_gp.auditing.fit import Fit
 from certified_gp.auditing.snapshot import Predictions, Surrogate
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.domains.parameters import Warp
@@ -103,6 +104,7 @@ class ReadPrior(NamedTuple):
     mean: ExactArray
     slopes: ExactArray | None
     noise: ExactArray
+    fit: Fit | None = None
 
 
 def _read_prior(model: Any, points: Any, options: Mapping[str, Any]) -> ReadPrior:
@@ -112,7 +114,8 @@ def _read_prior(model: Any, points: Any, options: Mapping[str, Any]) -> ReadPrio
     mean, slopes = read_mean(mean_module, ours.columns)
     _check_forward(model, points, mean_module, covar_module)
     _check_kernel(covar_module, torch.tensor(ours.columns.probes(ours.kernel)).to(points))
-    return ReadPrior(ours, mean, slopes, noise)
+    fit = torch_fit(model, covar_module, ours.kernel, ours.columns.sources)
+    return ReadPrior(ours, mean, slopes, noise, fit)
 
 
 def read_surrogate(
@@ -128,7 +131,7 @@ def read_surrogate(
     trained = bool(model.train_inputs) and model.train_targets is not None
     points = torch.cat([transform(inputs), *(model.train_inputs if trained else ())])
     y = doubles(model.train_targets) if trained else np.zeros(0)
-    ours, mean, slopes, noise = (read_prior or _read_prior)(model, points, options)
+    ours, mean, slopes, noise, fit = (read_prior or _read_prior)(model, points, options)
     if noise.shape not in ((), y.shape):
         raise UnsupportedModelError(f"the likelihood has {len(noise)} fixed noises for {len(y)} observations")
 
@@ -145,7 +148,7 @@ def read_surrogate(
         noise_variance=noise.take(kept) if noise.shape else noise,
         prior_mean=mean,
         slopes=slopes,
-        fit=torch_fit(model, covar_module, ours.kernel, ours.columns.sources),
+        fit=fit,
         description=", ".join(filter(None, notes)),
         space=encoded(space, encode, ours.columns.sources, PRECISIONS[inputs.dtype], warps),
     )

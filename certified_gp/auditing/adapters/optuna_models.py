@@ -14,6 +14,7 @@ from certified_gp.auditing.adapters.agreement import (
 )
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles
 from certified_gp.auditing.adapters.exact_forms import Columns, weighted
+from certified_gp.auditing.adapters.fits import optuna_fit
 from certified_gp.auditing.adapters.spaces import encoded
 from certified_gp.auditing.snapshot import Predictions, Surrogate
 from certified_gp.domains.coordinates import Parameters
@@ -77,6 +78,7 @@ class OptunaModel:
             added_variance=ExactArray.of(self.added),
             description=", ".join(filter(None, ["GPSampler, maximising standardised values", columns.note])),
             space=encoded(space, columns.encode, columns.sources),
+            fit=optuna_fit(self.regressor, self.kernel, columns.sources),
         )
         mean, variance = self.regressor.posterior(torch.from_numpy(pool))
         return surrogate, Predictions(doubles(mean), doubles(variance + self.added))

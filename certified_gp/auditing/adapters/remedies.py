@@ -12,8 +12,9 @@ ANY = ""
 _TORCH = ("GPyTorch", "BoTorch", "Ax")
 _DROP_CACHE = "Call model.train() and then model.eval(), which drops the cached solution"
 _BETTER_POINT = "Measure the better point that the audit found (best_x) instead."
-_START_THERE = "Fit again, starting from these values, which the step has as better_fit.values"
-_BOUNDED = "Then start the length scale at 0.3, with bounds such as 0.03 and 30"
+_START_THERE = "Fit again, starting from the better values, which the step has as better_fit.values."
+_STOP = "Stop, since the model expects no more gain"
+_RESCALE = "scale the inputs to the unit cube, and start the length scale at 0.3, with bounds of 0.03 and 30."
 _MORE_NOISE = "Raise the noise variance to at least {noise:g}, in the units that the model is fitted in"
 _SOUND_SOLVER = "Predict with a Cholesky solve in float64, with a noise variance that is not tiny"
 
@@ -92,28 +93,20 @@ REMEDIES: dict[str, dict[str, str]] = {
     "singular-covariance": {ANY: "Give the model some noise, or remove the repeated points."},
     "collapsed-length-scale": {
         ANY: "Standardise y, scale the inputs to the unit cube, and give the length scale a lower bound such "
-        "as 0.05. Start the fit at a length scale near the square root of the number of columns, {start:.2g}."
+        "as {low:.2g}. Start the fit near the square root of the number of columns, {start:.2g}."
     },
     "repeated-pick": {
-        ANY: "Leave the observed points out of the candidates, or stop, since the model expects no more gain.",
-        "scikit-optimize": "Stop, since the model expects no more gain, or explore with a larger xi or kappa.",
-        "bayesian-optimization": "Stop, since the model expects no more gain, or probe() a point that is new.",
-        "Optuna": "Stop, since the model expects no more gain, or pass parameters that have not been tried to "
-        "study.enqueue_trial().",
+        ANY: f"{_STOP}, or measure a point that is new. In a pool, leave the observed points out.",
+        "Optuna": f"{_STOP}, or pass parameters that have not been tried to study.enqueue_trial().",
     },
     "length-scale-at-bound": {
-        ANY: f"Standardise y, and scale the inputs to the unit cube. {_BOUNDED}.",
-        "scikit-learn": f"Give the regressor normalize_y=True, and scale the inputs to the unit cube. {_BOUNDED}.",
-    },
-    "narrow-bounds": {
-        ANY: "Widen the bounds of that length scale to hold {low:.2g} to {high:.2g}, and fit again."
+        ANY: f"Standardise y, {_RESCALE}",
+        "scikit-learn": f"Give the regressor normalize_y=True, {_RESCALE}",
     },
     "better-fit": {
-        ANY: f"{_START_THERE}.",
-        "scikit-learn": f"{_START_THERE}. More n_restarts_optimizer make poor fits rarer.",
-        "bayesian-optimization": "Call set_gp_params(n_restarts_optimizer=50), so that the fit tries more starts.",
-        "Optuna": "Give the study a new GPSampler, since each fit starts from the one before.",
-        "Ax": "Attach a few trials at new points, and the next trial will fit the model afresh.",
+        ANY: f"{_START_THERE} Where the library fits by itself, a few random experiments may free its fit.",
+        "scikit-learn": f"{_START_THERE} More n_restarts_optimizer make poor fits rarer.",
+        "bayesian-optimization": "Call set_gp_params(n_restarts_optimizer=50), to fit from more starts.",
     },
 }
 
@@ -122,6 +115,12 @@ def remedy(code: str, library: Library, **facts: object) -> str:
     """The advice for a finding. `facts` are the numbers that its text names."""
     texts = REMEDIES[code]
     return texts.get(library.name, texts[ANY]).format(**facts)
+
+
+def remedy_for_collapse(library: Library, columns: int) -> str:
+    """Random points of the unit cube are about 0.4·√d apart. Far below that, a fit finds no slope."""
+    start = float(np.sqrt(columns))
+    return remedy("collapsed-length-scale", library, low=0.05 if columns <= 10 else start / 5, start=start)
 
 
 @np.errstate(all="ignore")
