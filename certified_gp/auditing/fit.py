@@ -40,7 +40,7 @@ class Hyperparameter:
             raise InputError("fit: a value must be positive and finite, and 0 ≤ low < high")
         if abs(self.power) not in (0.5, 1, 2) or (self.role == "noise" and self.power != 1):
             raise InputError("fit: a power is ±1/2, ±1 or ±2, and 1 for noise")
-        if len(self.prior) != len(FLAT) or not all(abs(term) < 1e300 for term in self.prior):
+        if len(self.prior) != len(FLAT) or not all(-1e300 < term < 1e300 for term in self.prior):
             raise InputError(f"fit: a prior has {len(FLAT)} finite coefficients")
 
     def covers(self, leaf: kernels.Named, width: int) -> list[bool]:

@@ -154,7 +154,9 @@ def torch_fit(model: Any, module: Any, kernel: kernels.Kernel, sources: Sequence
         model.added_loss_terms()
     ):
         return None
-    noises = [getattr(model.likelihood, name, None) for name in ("noise_covar", "second_noise_covar")]
+    noises: list[Any] = [
+        getattr(model.likelihood, name, None) for name in ("noise_covar", "second_noise_covar")
+    ]
     priors, moved = list(model.named_priors()), []
     for part, holder in [*enumerate(holders), *((0, each) for each in noises if id(each) in names)]:
         for key, raw in holder.named_parameters(recurse=False):
