@@ -113,8 +113,7 @@ BoTorch's. *Around the best* is BoTorch with `sample_around_best=True`, which it
 equality or with analytic constrained EI.""",
         table([*header, "ratio of totals, around the best", "aim", "met"], speeds),
         f"Of the {sum(bool(row[-1]) for row in speeds)} aims, {len(unmet)} are not met{': ' * bool(unmet)}"
-        f"{'; '.join(unmet)}. With so few steps on a shared machine, a ratio can move by a fifth
-between runs.",
+        f"{'; '.join(unmet)}. The rows have few steps and the machine is shared, so the ratios are rough.",
         f"An audit of {AUDITED[2]} picks at d = {AUDITED[0]} took {seconds(default)} by default, and "
         f"{seconds(quick)} with `budget=0`.",
         """## How often BoTorch's optimiser misses
