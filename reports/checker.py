@@ -1,10 +1,11 @@
-"""Write reports/checker.md. It takes a few minutes."""
+"""Write reports/checker.md. It takes a few minutes. With `boxes`, only that part is measured again."""
 
 import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,10 +27,14 @@ from certified_gp.cli.app import app
 CHECK = """
 import sys, time
 from certified_gp.checker import check
-start = time.process_time()
-report = check(sys.argv[1])
-peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(time.process_time() - start, peak.split()[1], report.verdict, report.message)
+def finish(*verdict):
+    peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+    print(time.process_time() - start, peak.split()[1], *verdict)
+    sys.exit()
+start, limit = time.process_time(), float(sys.argv[2])
+watch = lambda *_: time.process_time() - start > limit and finish("stopped", "at the limit")
+report = check(sys.argv[1], progress=watch)
+finish(report.verdict, report.message)
 """
 INTRODUCTION = """# What a check costs
 
@@ -53,13 +58,23 @@ KERNELS = """## Other kernels
 Each row has 2,000 candidates in four dimensions and 50 observations, without repeats. The last column is
 the time for each candidate and observation."""
 
+BOXES = """## Boxes
 
-def checked(path):
-    """The CPU time, and the peak memory in MB."""
-    command = [sys.executable, "-S", "-c", CHECK, str(path)]
-    output = subprocess.run(command, cwd=HERE.parent, capture_output=True, text=True, check=True).stdout
-    time, peak, verdict, message = output.split(maxsplit=3)
-    if verdict != "proved":
+Each model is BoTorch's default, with the kernel of its row, fitted to the Styblinski–Tang function at 10d
+random points in d columns. The certificate is that of `maximize` for expected improvement, with its default
+tolerance and budget. No model here was used to tune the checker. The *forecast* is the time that the checker
+gives on standard error before it starts on the vertices, if that is 3 seconds or more. The target is a check
+within a minute and 500 MB. A check is stopped after a minute, and its peak memory is then that so far."""
+
+
+def checked(path, said=None, limit="inf"):
+    """The CPU time, and the peak memory in MB. Standard error is appended to the list `said`."""
+    command = [sys.executable, "-S", "-c", CHECK, str(path), str(limit)]
+    done = subprocess.run(command, cwd=HERE.parent, capture_output=True, text=True, check=True)
+    if said is not None:
+        said.append(done.stderr)
+    time, peak, verdict, message = done.stdout.split(maxsplit=3)
+    if verdict not in ("proved", "stopped"):
         raise AssertionError(message)
     return float(time), int(peak) / 1000
 
@@ -126,6 +141,44 @@ def refits(folder):
     return [REFITS, table(["table", "without refits", "with refits", "ratio"], rows)]
 
 
+def box_row(path, name, nu, dimension):
+    """The cells of the row, and whether it meets the target."""
+    import box_runs
+    import torch
+
+    torch.manual_seed(100 + dimension)
+    x = torch.rand(10 * dimension, dimension).double()
+    model = box_runs.fitted(x, box_runs.objective("StyblinskiTang", dimension)[0](x), nu=nu)
+    proving, found = box_runs.timed(box_runs.maximum, box_runs.as_data(model))
+    found.save_certificate(path)
+    cells = sum(len(layer["marks"]) for layer in json.loads(path.read_text())["evidence"]["layers"])
+    time, peak = checked(path, said := [], 60)
+    forecast = re.search(r"take about (.*) of", said[0])
+    row = [
+        name,
+        str(dimension),
+        "yes" if found.status == "complete" else "no",
+        f"{cells:,}",
+        seconds(proving),
+    ]
+    row += [forecast[1] if forecast else "", seconds(time) if time < 60 else "over 60 s", f"{peak:.0f} MB"]
+    print(*row, sep="; ", file=sys.stderr)
+    return row, time < 60 and peak < 500
+
+
+def boxes(path):
+    kinds = {"RBF": None, "Matérn 5/2": 2.5}
+    rows, met = zip(*(box_row(path, *kind, d) for kind in kinds.items() for d in range(2, 7)), strict=True)
+    header = ["kernel", "d", "closed", "cells", "proving", "forecast", "checking", "peak memory"]
+    return [BOXES, table(header, rows), f"{sum(met)} of these {len(met)} checks meet the target."]
+
+
+def only_boxes():
+    text, last = (HERE / "checker.md").read_text(encoding="utf-8").rstrip().rsplit("\n\n", 1)
+    with tempfile.TemporaryDirectory() as folder:
+        write("checker.md", [text.split("\n\n## Boxes")[0], *boxes(Path(folder) / "box.json"), last])
+
+
 def audit_step(path):
     workload = workloads.hartmann(5050)
     model = sklearn_model(workload).fit(workload.points[5000:], workload.values[5000:])
@@ -158,6 +211,7 @@ def main():
         kernel_rows = [kernel_row(path, *item) for item in others.items()]
         audit, refit_parts = audit_step(path), refits(Path(folder))
         rows = [run_row(path, *run) for run in runs]
+        box_parts = boxes(path)
     header = [
         "workload",
         "writing",
@@ -175,10 +229,11 @@ def main():
         *refit_parts,
         KERNELS,
         table(["kernel", "checking", "each"], kernel_rows),
+        *box_parts,
         machine("scikit-learn"),
     ]
     write("checker.md", parts)
 
 
 if __name__ == "__main__":
-    main()
+    (only_boxes if sys.argv[1:] == ["boxes"] else main)()
