@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.sampled.samples import total
+from certified_gp.acquisitions.sampled.samples import roots, squares, total
 from certified_gp.acquisitions.score import Channel
 from certified_gp.gp import state
 from certified_gp.gp.model import required
@@ -76,7 +76,7 @@ class Loadings:
 
     @np.errstate(all="ignore")
     def in_floats(self, points: Points, bits: int) -> Floats:
-        """Only the anchors' columns are known, and none if there are pending points or no such rung."""
+        """The mean is left open, and so is all else if there are pending points or no such rung."""
         found = np.empty((2, len(points[self._channel.lead]), *self.shape))
         found[0], found[1] = -np.inf, np.inf
         parts = [self._covariances(j, points[j], bits) for j in self._outputs if self.shape[0] == 1]
@@ -84,10 +84,15 @@ class Loadings:
             return found
         squared = [a * a for a in self._channel.weights.values()]
         low, high = (
-            total(zip(squared, (part[end] for part in parts if part), strict=True), side)
+            total(zip(squared, (part[end] for part in parts if part is not None), strict=True), side)
             for end, side in enumerate((-1, 1))
         )
-        inverse = self._anchored[1]
+        variances, low, high, inverse = (
+            (low[:, -1], high[:, -1]),
+            low[:, :-1],
+            high[:, :-1],
+            self._anchored[1],
+        )
         middle, sizes = (low + high) / 2, np.abs(inverse).max(axis=0)
         spread = inverse[1] - inverse[0] + (2 * self._count + 8) * U * sizes
         radius = ((high - low) @ sizes / 2 + (np.abs(middle) + UNDERFLOW) @ spread) * SLACK
@@ -95,24 +100,32 @@ class Loadings:
         centre, known = middle @ inverse[0], np.isfinite(radius)
         found[0, :, 0, 1:-1] = np.where(known, outward(centre - radius, -1), -np.inf)
         found[1, :, 0, 1:-1] = np.where(known, outward(centre + radius, 1), np.inf)
+        for end, side in enumerate((-1, 1) * (bits > FLOAT_BITS[0])):
+            rest = roots(outward(variances[end] - squares(found[:, :, 0, 1:-1], -side), side), side)
+            found[end, :, 0, -1] = np.fmin(rest, np.inf)
         return found
 
-    def _covariances(self, j: int, points: ExactArray, bits: int) -> tuple[Floats, Floats] | None:
+    def _covariances(self, j: int, points: ExactArray, bits: int) -> Floats | None:
+        """The ends of each point's covariances with the anchors, and then those of its variance.
+
+        The first rung leaves the variance open, since the moments have it already.
+        """
         output, both = self._outputs[j], ExactArray.joined([self._channel.fixed(j), points])
-        places = np.arange(self._count, len(both)), np.arange(self._count)
+        places, found = (np.arange(self._count, len(both)), np.arange(self._count)), []
         if bits == FLOAT_BITS[0] and len(output.x) and output.kernel.is_psd_by_theorem(points.shape[1]):
             first = required(output.level.observed).cheapest_float_rung()
             if isinstance(first, Float64Rung) and (rung := first.on(both)) is not None:
-                return rung.covariances(*places)
-        found = []
+                return np.dstack([rung.covariances(*places), np.full((2, len(points)), np.nan)])
 
         def in_floats(rung: FloatRung, pending: Indices) -> Pending:
             if rung.bits < bits:
                 return pending
-            found.append(rung.covariances(*places))
+            moments = rung.centred(pending)
+            found.append(np.dstack([rung.covariances(*places), [moments.variance(-1), moments.variance(1)]]))
             return []
 
-        required(output.level.on(both)).climb(places[0], in_floats, always_pairs=bits == FLOAT_BITS[-1])
+        posterior = required(output.level.on(both, added=output.added))
+        posterior.climb(places[0], in_floats, always_pairs=bits == FLOAT_BITS[-1])
         return found[0] if found else None
 
     # In balls.

@@ -111,3 +111,15 @@ def test_the_fat_softplus_rises_and_is_convex():
         slope, bend = (mp.diff(lambda t: mp.log1p(mp.exp(t)) + 1 / (10 + 10 * t * t), t, n) for n in (1, 2))
         assert slope > 0
         assert bend > 0
+
+
+@pytest.mark.slow
+def test_a_maximum_among_crowded_anchors_is_closed():
+    """Late in a search the anchors lie so close that plain doubles blur their loadings."""
+    random = np.random.default_rng(0)
+    x = np.vstack([random.random((8, 2)), 0.5 + random.normal(size=(16, 2)) / 100])
+    posterior = cgp.GP(cgp.kernels.RBF(0.4), 1e-4).condition(x, 1 - 8 * ((x - 0.5) ** 2).sum(axis=1))
+    score = cgp.acquisitions.Sampled(
+        draws=random.normal(size=(1, 256, 17)), anchors=[x[8:]], tau=1e-6, fat=True
+    )
+    assert cgp.maximize(posterior, score, cgp.Box([0, 0], 1), 0.01, budget=500_000).status == "complete"

@@ -25,6 +25,7 @@ from certified_gp.numbers.exact.arrays import Floats, Indices
 from certified_gp.numbers.exact.scalars import nearest_float
 
 _EXCESS = 0.8  # in units of τ, the most by which a smoothed gain exceeds the hinge
+_LIFT = 1000
 _GROUPS = 24
 _WORTH_SCREENING = 256
 
@@ -77,24 +78,26 @@ class Spread:
 
 
 def by_vertices(evaluation: Evaluation, vertices: Mapping[int, Vertices]) -> Floats:
-    """Lemma M7. A height that is on the same side of the target as a cheaper bound may be that bound."""
+    """Lemma M7. With a target, a height may be a looser bound that is on the same side of it."""
     raised, target = _Raised(evaluation, vertices), next(iter(vertices.values())).target
     score, heights = evaluation.score, np.full(len(raised.mean), -math.inf)
-    left = np.arange(len(heights))
+    left, crude = np.arange(len(heights)), None
     can_screen = score.utility == "improvement" and not score.anchors_compete and abs(target) < 600
     if can_screen and len(left) > _WORTH_SCREENING:
         most, least = raised.grouped(nearest_float(score.floors[0]))
-        heights = _hinge_heights(evaluation, most)
-        left = np.flatnonzero(~((heights <= target) | (least > math.exp(target))))
-    fallback, heights[left] = heights[left] if len(left) < len(heights) else None, -math.inf
+        crude, guesses = _hinge_heights(evaluation, most), np.log(least)
+        left = np.flatnonzero(~((crude <= target) | (guesses > target)))
+        heights = np.where(crude <= target, crude, guesses)
+        heights[left] = -math.inf
     for choice in product((1, 0), repeat=len(raised.spreads)):
         found = _vertex_heights(raised, left, choice, target if can_screen and score.tau else math.nan)
         heights[left] = np.maximum(heights[left], found)
-        if fallback is not None:
-            # One failure is enough, and the cheap bound holds for the other choices too.
-            failed = found > target
-            heights[left[failed]], left, fallback = fallback[failed], left[~failed], fallback[~failed]
-    return heights
+        left = left if crude is None else left[found <= target]
+    if crude is None:
+        return heights
+    # Of a vertex that fails, only the crude bound is proved. The search looks for better points among the
+    # highest, so they are lifted past that bound in the order of what was seen of them.
+    return np.where(heights <= target, heights, np.maximum(crude, np.fmin(heights + _LIFT, np.inf)))
 
 
 def _vertex_heights(raised: "_Raised", chosen: Indices, choice: tuple[int, ...], target: float) -> Floats:
@@ -154,7 +157,7 @@ class _Raised:
             own = _exactly(self._ends[c][end][chosen], spread.stretch[chosen])
             parts.append((own, np.array([weight * rows[c][-1], self._lengths[c]])))
             parts.append((spread.loadings[:, chosen, None, 1:-1], weight * rows[c][1:-1]))
-        return Linear(parts, side, thin=True)
+        return Linear(parts, side)
 
     def _common(self, chosen: Indices | slice, offsets: Floats) -> Part:
         mean = self.mean[chosen]

@@ -86,17 +86,10 @@ class Evaluation:
         bests: Floats = np.where(surely, values, np.where(possibly, either, otherwise)).max(axis=(0, 1, 2))
         return bests
 
-    def linear(
-        self,
-        loadings: Sequence[Floats],
-        number: int,
-        side: int,
-        more: Sequence[Part] = (),
-        thin: bool = False,
-    ) -> Linear:
-        """One of the forms, with `more` added to it."""
+    def linear(self, loadings: Sequence[Floats], number: int, side: int) -> Linear:
+        """One of the forms."""
         bests = [(_ONES, -self.bests[None])] if number == 0 else []
-        return Linear([*parts_of(self.score, loadings, self.forms[number]), *bests, *more], side, thin)
+        return Linear([*parts_of(self.score, loadings, self.forms[number]), *bests], side)
 
     def heights(self, loadings: Sequence[Floats], rough: bool = False) -> Floats:
         if not self.score.is_nonnegative:

@@ -22,20 +22,16 @@ _ENTRIES = 2**15  # of an array that should stay in the cache
 class Linear:
     """A bound on Σ loading · row for each point, position and draw. No sample of a point is above its `size`.
 
-    Each part has the two ends of some loadings, and their rows, which may have been rounded four times. With
-    `thin`, the ends are close, so one radius serves for all draws.
+    Each part has the two ends of some loadings, and their rows, which may have been rounded four times.
     """
 
-    def __init__(self, parts: Sequence[tuple[Floats, Floats]], side: int, thin: bool = False) -> None:
+    def __init__(self, parts: Sequence[tuple[Floats, Floats]], side: int) -> None:
         shape = np.broadcast_shapes(*(ends.shape[:-1] for ends, _ in parts))
         low, high = np.concatenate([np.broadcast_to(e, (*shape, e.shape[-1])) for e, _ in parts], axis=-1)
         rows = np.vstack([each for _, each in parts])
         middle, sizes = (low + high) / 2, np.abs(rows) + TINY
         radius = ((high - low) / 2 + (4 * len(rows) + 24) * U * np.abs(middle)) * SLACK + TINY
-        reach = radius @ sizes.max(axis=1)
-        self.size: Floats = (np.abs(middle) @ sizes.max(axis=1) + reach).max(axis=1) * SLACK
-        if thin:
-            radius, sizes = reach[..., None], np.ones((1, rows.shape[1]))
+        self.size: Floats = ((np.abs(middle) + radius) @ sizes.max(axis=1)).max(axis=1) * SLACK
         self._left = np.concatenate([middle, side * radius], axis=-1) if side else middle
         self._right = np.vstack([rows, sizes]) if side else rows
         self._left[~(self.size <= LARGEST)] = 0

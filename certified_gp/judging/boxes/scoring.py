@@ -168,7 +168,7 @@ class Scorer:
                 np.abs(high).max(axis=(1, 2)), np.exp(min(target, 600)) * self.score.is_nonnegative
             )
             blur = (high - low).sum(axis=(1, 2))
-            if len(left := left[~(blur < width * scale / 16)]):
+            if len(left := left[~(blur < width * scale / 2)]):
                 left = self._undecided(left, ends, width, target)
             if not len(left) or self.work > budget:
                 return
