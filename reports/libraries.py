@@ -36,7 +36,8 @@ SETUPS = dict(
     )
 )
 DEFAULTS = ["BoTorch, LogEI", "BoTorch, qLogNEI", *library_runs.DEFAULTS]
-PROBLEMS, LONG, SHORT = (BRANIN, HARTMANN), 15, 6
+PROBLEMS, LONG, SHORT = (BRANIN, HARTMANN), 15, 5
+FEWER = {"Ax, four objectives": 2}
 ALARMS = ("repeated-pick", "length-scale-at-bound", "better-fit")
 LEAST_DECIDED = 0.95
 VERSIONS = (
@@ -81,9 +82,7 @@ def measured(setup, problem, seed, picks):
         "good": sum(step.is_good for step in steps),
         "missed": len(missed),
         "halved": sum(bool((step.least_log_delta or 0) > np.log(2)) for _, step in missed),
-        "forbidden": sum(
-            step.best_x is not None and not allowed(number, step.best_x) for number, step in missed
-        ),
+        "forbidden": sum(not allowed(number, step.best_x) for number, step in missed),
         "accurate": sum(step.accuracy == "accurate" for step in steps),
         "run": round(run_time, 3),
         "audit": round(recording_time + audit_time, 3),
@@ -114,7 +113,7 @@ def measure(names, data):
             if (library := name.partition(",")[0]) not in loaded:
                 measured(SETUPS[next(each for each in DEFAULTS if each.startswith(library))], BRANIN, 0, 1)
                 loaded.add(library)
-            picks = LONG if name in DEFAULTS else SHORT
+            picks = LONG if name in DEFAULTS else FEWER.get(name, SHORT)
             data[name] = [
                 measured(SETUPS[name], problem, seed, picks) for seed, problem in enumerate(PROBLEMS)
             ]
@@ -177,7 +176,7 @@ def verdicts(rows):
 
 Each set-up is written out in `library_runs.py` or `botorch_setups.py`. It makes one run on
 {BRANIN.name} and one on {HARTMANN.name}, without noise. A default set-up makes {LONG} picks in each after its
-initial points, and any other about {SHORT}. These are small samples, and early picks. Each pick is judged
+initial points, and any other about {SHORT} or fewer. These are small samples, and early picks. Each pick is judged
 against its whole domain, at the default tolerance. On a box that is about 1% of the score, or 0.01 prior
 standard deviations for a confidence bound.
 

@@ -46,6 +46,8 @@ class Surrogate:
     scale: Number = Fraction(1)
     description: str = ""
     space: tuple[Parameter, ...] | None = None
+    names: tuple[Parameter, ...] | None = None
+    """For a pool that the user never saw, the parameters by which a result names its points."""
     fit: Fit | None = None
     """How the library chose the hyperparameters, where that is known."""
 
@@ -65,7 +67,7 @@ class Surrogate:
             self.fit.require_parts(self.kernel)
         if self.scale <= 0:
             raise InputError("scale: it must be positive")
-        if self.space is not None and sum(axis.width for axis in self.space) != width:
+        if any(sum(a.width for a in axes) != width for axes in (self.space, self.names) if axes is not None):
             raise InputError(f"the box must fill the {width} columns that the model reads")
         if self.space is not None and (self.prior_mean.shape or self.added_variance.shape):
             raise InputError("on a box, the prior mean and the added variance must each be one number")

@@ -11,6 +11,7 @@ from certified_gp.auditing.likelihood import audit_likelihood
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Predictions, Snapshot
 from certified_gp.auditing.verdicts import Accuracy, AuditVerdict, Blame, StepAudit
+from certified_gp.domains.domain import Space
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.judge import judge
 from certified_gp.judging.lists.heights import Heights
@@ -74,7 +75,7 @@ def _audited(step: StepAudit, snapshot: Snapshot, pick: int | None, effort: Effo
         )
     if snapshot.rule is not None and pick is not None:
         step = _with_judgement(step, snapshot, model, snapshot.rule, pick, effort)
-    step = _with_digits(step, snapshot, model)
+    step = _with_digits(_with_names(step, snapshot), snapshot, model)
     if snapshot.likelihood is not None:
         found = audit_likelihood(snapshot.likelihood, snapshot.surrogates, model.listed)
         step = replace(
@@ -129,6 +130,14 @@ def _better_observation(question: ListQuestion) -> int | None:
     if (wider := questions.with_observed_points(question)) is None or judge(wider).is_good is not False:
         return None
     return int(Heights(wider).bounds()[0, len(question.domain.points[0]) :].argmax())
+
+
+def _with_names(step: StepAudit, snapshot: Snapshot) -> StepAudit:
+    if (names := snapshot.surrogate.names) is None or step.chosen is None or step.best is None:
+        return step
+    space, points = Space.of([names]), snapshot.surrogate.candidates
+    chosen_x, best_x = (space.named(points.row(index)) for index in (step.chosen, step.best))
+    return replace(step, parameters=space.names, chosen_x=chosen_x, best_x=best_x)
 
 
 def _with_digits(step: StepAudit, snapshot: Snapshot, model: Model) -> StepAudit:

@@ -94,8 +94,9 @@ def _surrogate(model: LoggedModel, candidates: ExactArray, reading: Reading) -> 
     parts = {name: value for name, value in model if value is not None}
     parts["kernel"] = PartReader(None, reading).kernel(model.kernel, "model.kernel")
     parts["x"] = _rows(model.x) if len(model.x) else candidates.take(np.s_[:0])
-    with located("model.space"):
-        parts["space"] = None if model.space is None else tuple(map(_axis, model.space))
+    for key in parts.keys() & {"space", "names"}:
+        with located(f"model.{key}"):
+            parts[key] = tuple(map(_axis, parts[key]))
     parts["fit"] = model.fit and _fit(model.fit)
     return Surrogate(candidates=candidates, **parts)
 
@@ -245,6 +246,7 @@ def _model_dict(model: Surrogate) -> dict[str, Any]:
         scale=_number(model.scale),
         description=model.description,
         space=model.space and [_axis_dict(axis) for axis in model.space],
+        names=model.names and [_axis_dict(axis) for axis in model.names],
         fit=model.fit and _fit_dict(model.fit),
     )
 

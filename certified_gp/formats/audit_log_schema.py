@@ -161,6 +161,7 @@ class LoggedModel(Part):
     scale: DefaultedReal = None
     description: str = ""
     space: list[LoggedAxis] | None = Field(default=None, description="The box to judge the pick against.")
+    names: list[LoggedAxis] | None = Field(default=None, description="Parameters that name a pool's points.")
     fit: LoggedFit | None = None
 
 

@@ -131,18 +131,23 @@ def test_a_trial_is_judged_on_the_space_of_its_own_time():
     assert step.best_x[0] <= 0.2
 
 
-def test_no_point_that_was_tried_or_breaks_a_constraint_competes():
+def test_no_point_that_was_tried_or_breaks_a_constraint_competes(tmp_path):
     grid = [{"a": a, "b": b} for a in range(5) for b in range(5)]
     tried, noise = [p for p in grid if p["a"] + p["b"] <= 3], np.random.default_rng(0).normal
     parameters = [(name, (0, 4), "int") for name in "ab"]
     client = client_with(
         parameters, tried, lambda p: {"loss": p["a"] + p["b"] + 0.05 * noise()}, ["a + b <= 6"]
     )
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
     (trial,) = client.get_next_trials(1).values()
     assert max(own_scores(client, *tried)) > own_scores(client, trial)[0] + 1
     (step,) = cgp.audit(client, grid).steps
     assert (step.verdict, step.question.points, grid[step.best]) == ("optimal", 12, trial)
-    assert cgp.audit(client, fixed_parameters={}).steps[0].is_good
+    (logged,), (poor,) = recorder.audit().steps, (report := cgp.audit(client, chosen={"a": 3, "b": 3})).steps
+    assert (logged.verdict, logged.question.points, poor.verdict) == ("optimal", 12, "miss")
+    assert named(logged, logged.chosen_x) == named(poor, poor.best_x) == trial
+    assert f"a = {trial['a']}, b = {trial['b']}" in str(report)
+    report.save_report(tmp_path / "page.html")
 
 
 def test_a_pick_that_ax_simplified_is_its_own_choice():
@@ -260,3 +265,58 @@ def test_five_objectives_are_refused_by_name_and_their_predictions_are_audited(t
     assert recorder.audit().steps[0].is_missing
     report = cgp.audit(client, spread("a", 9))
     assert (len(report.steps), report.verdict, report.accuracy) == (5, "posterior-only", "accurate")
+
+
+def test_sampling_among_observations_and_a_mixture_of_models_are_refused_by_name(monkeypatch):
+    from botorch.generation.sampling import MaxPosteriorSampling
+
+    client = client_with(unit("a"), spread("a", 5))
+    node = client._generation_strategy.nodes_by_name["MBM"]
+    node.should_deduplicate = False
+    options = {"in_sample": True, "sampling_strategy_class": MaxPosteriorSampling}
+    node.generator_specs[0].generator_gen_kwargs["model_gen_options"] = options
+    client.get_next_trials(1)
+    with pytest.raises(cgp.InputError, match=r"Thompson sampling.*list of candidates"):
+        cgp.audit(client)
+    model = client._generation_strategy.adapter.generator._acquisition.acqf.model
+    monkeypatch.setattr(type(model), "_is_ensemble", True)
+    with pytest.raises(cgp.InputError, match=r'mixture of many GPs.*method="fast"'):
+        cgp.audit(client)
+
+
+def drawn_to_a_tried_corner(names, levels):
+    """Nothing is feasible, and the corner at 0 comes closest."""
+    tried = [
+        dict(zip(names, row, strict=False))
+        for row in [(0, 0, 0), (40, 9, 0), (9, 40, 20), (45, 45, 45), (20, 20, 40)]
+    ]
+    parameters = [(name, (0, levels - 1), "int") for name in names]
+    goal = {"objective": "-loss", "outcome_constraints": ["cost <= 0"]}
+    return client_with(
+        parameters, tried, lambda p: {"loss": p["a"], "cost": 0.01 + sum(p.values()) / 50}, goal=goal
+    ), tried
+
+
+def test_a_tried_point_of_a_grid_that_is_too_large_to_list_is_no_better_point():
+    client, tried = drawn_to_a_tried_corner("abc", 50)
+    client.get_next_trials(1)
+    (step,) = cgp.audit(client, fixed_parameters={}, chosen=dict.fromkeys("abc", 40)).steps
+    assert (step.verdict, step.question.among) == ("miss", "box")
+    assert set(step.snapshot.restrictions.excluded) == {tuple(point.values()) for point in tried}
+    assert named(step, step.best_x) not in tried
+
+
+def test_a_random_trial_in_place_of_a_repeat_is_counted(tmp_path, monkeypatch):
+    import torch
+    from ax.generators.torch.botorch_modular.acquisition import Acquisition
+
+    client = client_with(unit("a"), [{"a": a / 4} for a in range(5)])
+    monkeypatch.setattr(
+        Acquisition, "optimize", lambda *_, **__: (torch.zeros(1, 1), torch.zeros(1), torch.ones(1))
+    )
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    with pytest.warns(UserWarning, match="Trial 5 is missing.*drew one at random"):
+        client.get_next_trials(1)
+    assert [step.is_missing for step in recorder.audit().steps] == [True]
+    with pytest.raises(cgp.InputError, match="drew one at random"):
+        cgp.audit(client)

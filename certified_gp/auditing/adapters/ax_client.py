@@ -6,6 +6,7 @@ That function is private, so it must give the trial the score that Ax recorded f
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -66,7 +67,7 @@ class Ax(Adapter):
         if request.has_candidates:
             return [step]
         if (pool := domain.pool()) is not None:
-            return [replace(step, pool=pool)]
+            return [replace(step, pool=pool, read=partial(_read_named, step, domain.space))]
         return [replace(step, space=domain.space, restrictions=domain.restrictions())]
 
     @contextmanager
@@ -83,6 +84,14 @@ def _as_ax(step: LibraryStep, trial: AxTrial) -> LibraryStep:
         return replace(adapted, library=library, surrogate=replace(adapted.surrogate, description=text))
 
     return replace(step, read=read, label=", ".join(filter(None, [f"trial {trial.index}", step.label])))
+
+
+def _read_named(step: LibraryStep, space: Parameters, pool: ExactArray, _: Parameters | None) -> Adapted:
+    """The user never saw the pool, so its points are named by the space that they come from."""
+    adapted = step.read(pool, space)
+    outputs = tuple(replace(each, surrogate=replace(each.surrogate, space=None)) for each in adapted.outputs)
+    first = replace(adapted.surrogate, space=None, names=adapted.surrogate.space)
+    return replace(adapted, surrogate=first, outputs=outputs)
 
 
 def _refusal(trial: AxTrial) -> UnsupportedModelError | None:

@@ -14,6 +14,7 @@ from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError
 
 GONE = "the client no longer holds the rule of its latest trial; audit it straight after get_next_trials()"
+_FALLBACK = "Ax's model gave no new point, so Ax drew one at random in its place"
 # For each BoTorch rule that a watcher saw, the `TorchOptConfig` that Ax's optimiser was given with it.
 _CONFIGS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
@@ -94,6 +95,10 @@ def is_by_model(run: Any) -> bool:
     return run is not None and "expected_acquisition_value" in (run.gen_metadata or {})
 
 
+def _is_fallback(run: Any) -> bool:
+    return str(run._generator_key).startswith("Fallback")
+
+
 def trial_of(given: Any) -> AxTrial:
     """A client stands for its latest trial."""
     if isinstance(given, NoRule):
@@ -102,9 +107,9 @@ def trial_of(given: Any) -> AxTrial:
         return given
     strategy, experiment = given._maybe_generation_strategy, given._experiment
     if not is_by_model(run := strategy and strategy.last_generator_run):
+        cause = _FALLBACK if run and _is_fallback(run) else "the first few are spread over the space"
         raise InputError(
-            "no model made the client's latest trial, as the first few are spread over the space; audit it "
-            "after a later get_next_trials()"
+            f"no model made the client's latest trial, as {cause}; audit it after a later get_next_trials()"
         )
     indices = (index for index, trial in reversed(experiment.trials.items()) if run in trial.generator_runs)
     if strategy.adapter is None or strategy.adapter.generator._acquisition is None:
@@ -144,9 +149,8 @@ def kept_trials(client: Any) -> Iterator[Callable[[Sequence[int]], Iterator[tupl
                 yield index, AxTrial(strategy, index, *own[0])
             elif is_by_model(run):
                 yield index, NoRule(unlike_version("ax", "the generator's _acquisition"))
-            elif (run._generator_key or "").startswith("Fallback"):
-                reason = "Ax's model gave no new point, so Ax drew one at random in its place"
-                yield index, NoRule(InputError(reason))
+            elif _is_fallback(run):
+                yield index, NoRule(InputError(_FALLBACK))
 
     with ExitStack() as hooks:
         strategy = client._generation_strategy_or_choose()
