@@ -106,6 +106,21 @@ def test_maximize_takes_a_sampled_score():
     assert real(found.log_value.low) <= best <= real(found.log_value.high) <= best + 1e-3
 
 
+@pytest.mark.parametrize("kind", ["constrained", "qLogEHVI", "qLogNEHVI", "thin-tailed-volume"])
+def test_hinges_raise_the_ceiling_of_a_cell_and_are_tightened_near_the_target(kind):
+    case = Case(kind, width=2, draws=16)
+    scorer, lows = (
+        Scorer(case.model, case.score, case.on_box().domain),
+        case.random.integers(0, 64, (99, 2)) / 64,
+    )
+    *_, plain = ceilings(scorer, lows, 1 / 64)
+    target = float(np.quantile(plain, 0.9))
+    *_, screened = ceilings(scorer, lows, 1 / 64, target)
+    assert (screened >= plain - 1e-9).all()
+    assert (screened > plain + 1e-9).any()
+    assert ((screened <= target) == (plain <= target)).all()
+
+
 def test_the_fat_softplus_rises_and_is_convex():
     for t in np.linspace(-12, 12, 97):
         slope, bend = (mp.diff(lambda t: mp.log1p(mp.exp(t)) + 1 / (10 + 10 * t * t), t, n) for n in (1, 2))

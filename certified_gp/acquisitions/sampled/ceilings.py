@@ -19,12 +19,13 @@ from certified_gp.acquisitions.sampled.samples import (
     strips,
     total,
 )
+from certified_gp.acquisitions.sampled.smoothing import EXCESS
 from certified_gp.acquisitions.score import Channel, Marginal
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, U, above, outward
 from certified_gp.numbers.exact.arrays import Floats, Indices
 from certified_gp.numbers.exact.scalars import nearest_float
 
-_EXCESS = 0.8  # in units of τ, the most by which a smoothed gain exceeds the hinge
+_PROBES = 16
 _LIFT = 1000
 _GROUPS = 24
 _WORTH_SCREENING = 256
@@ -77,6 +78,28 @@ class Spread:
         return np.array(ends).transpose(0, 2, 1)[:, :, None]
 
 
+def by_draws(evaluation: Evaluation, vertices: Mapping[int, Vertices]) -> Floats:
+    """Lemma M8. With a target, the smooth functions are evaluated only where they seem to matter."""
+    score, target = evaluation.score, next(iter(vertices.values())).target
+    loadings = [Spread(channel, vertices).of_cells() for channel in score.channels]
+    evaluation.is_crude = bool(score.tau) and math.isfinite(target) and loadings[0].shape[1] > 2 * _PROBES
+    heights = evaluation.heights(loadings, rough=True)
+    if not evaluation.is_crude:
+        return heights
+    evaluation.is_crude, failed = False, np.flatnonzero(heights > target)
+
+    def tighten(cells: Indices) -> float:
+        crude = heights[cells]
+        heights[cells] = evaluation.heights([each[:, cells] for each in loadings], rough=True)
+        return float(np.fmax.reduce(crude - heights[cells], initial=0))
+
+    # The nearest failures show how much there is to gain.
+    nearest, others = np.split(failed[np.argsort(heights[failed], kind="stable")], [_PROBES])
+    if len(nearest) and len(others := others[heights[others] <= target + 1.5 * tighten(nearest)]):
+        tighten(others)
+    return heights
+
+
 def by_vertices(evaluation: Evaluation, vertices: Mapping[int, Vertices]) -> Floats:
     """Lemma M7. With a target, a height may be a looser bound that is on the same side of it."""
     raised, target = _Raised(evaluation, vertices), next(iter(vertices.values())).target
@@ -120,7 +143,7 @@ def _vertex_heights(raised: "_Raised", chosen: Indices, choice: tuple[int, ...],
 def _hinge_heights(evaluation: Evaluation, means: Floats) -> Floats:
     """From a bound on the mean of the gains' positive parts."""
     score = evaluation.score
-    values = means + (_EXCESS * nearest_float(score.tau) + TINY)
+    values = means + (EXCESS * nearest_float(score.tau) + TINY)
     return np.where(values < np.inf, logarithm_of(values, (4 * score.draw_count + 64) * U, 1), np.inf)
 
 

@@ -299,8 +299,7 @@ class Sampled(Score):
         evaluation = self._evaluation(vertices, 1)
         if mark == BY_VERTICES and mark in self.ceiling_marks(0):
             return Ceiling(ceilings.by_vertices(evaluation, vertices))
-        loadings = [ceilings.Spread(channel, vertices).of_cells() for channel in self.channels]
-        return Ceiling(evaluation.heights(loadings, rough=True), for_each_cell=True)
+        return Ceiling(ceilings.by_draws(evaluation, vertices), for_each_cell=True)
 
     # Guesses.
 

@@ -59,6 +59,8 @@ class Evaluation:
             Form(np.array(list(map(nearest_float, row[:-1]))), nearest_float(constant))
             for row, constant in zip(rows, constants, strict=True)
         ]
+        self.is_crude = False
+        """For upper bounds only: whether a plain hinge above P will do, and a hard minimum."""
         self.bests = np.zeros(score.draw_count)
         self._floors: Terms | None = None
         self._anchor_size = np.zeros(1)
@@ -127,7 +129,9 @@ class Evaluation:
         score, side, factors = self.score, self.side, []
         tau, tau_max = nearest_float(score.tau), nearest_float(score.tau_max)
         for number, (gains, floor) in enumerate(zip(values, score.floors, strict=False)):
-            if score.boxes is None:
+            if self.is_crude:
+                factors.append(self._crude_side(gains, number))
+            elif score.boxes is None:
                 factors.append(smoothing.positive_part(gains, tau, score.fat, nearest_float(floor)))
             else:
                 lower, lengths = score.boxes[:, number]
@@ -142,6 +146,14 @@ class Evaluation:
         for margins, eta, fat in zip(values[self.count :], score.eta, score.fat_limits, strict=False):
             factors.append(smoothing.chance(margins, nearest_float(eta), fat))
         return smoothing.moved(reduce(Terms.times, factors), 3 * len(self.forms), side)
+
+    def _crude_side(self, gains: Floats, number: int) -> Terms:
+        excess = smoothing.EXCESS * nearest_float(self.score.tau)
+        if self.score.boxes is None:
+            return Terms(np.maximum(gains + excess, excess))
+        lower, lengths = self.score.boxes[:, number]
+        sides = gains - (lower - 8 * U * np.abs(lower) - excess)
+        return Terms(np.minimum(np.maximum(sides, excess, out=sides), lengths, out=sides))
 
     def _of_draws(self, values: Sequence[Floats], lost: Floats, rough: bool) -> tuple[Floats, Floats]:
         """Each point's term for each draw over e^top, and top."""

@@ -13,6 +13,7 @@ from certified_gp.numbers.arithmetic.float_functions import EXP_LIMIT, decay, lo
 from certified_gp.numbers.arithmetic.float_rounding import U, outward
 from certified_gp.numbers.exact.arrays import Floats
 
+EXCESS = 0.8  # in units of τ, more than P ever exceeds the hinge
 _BEND = 64.0  # past this, log(1 + e^−|t|) is less than one rounding of the fat tail
 _DEEPEST = 680.0  # e^−680 is about 2^−981
 _BAND = 25.0  # in units of τ_max. Outside it, a smooth minimum is within 0.003·τ_max of the hard one.

@@ -274,8 +274,8 @@ class Scorer:
                 target=target,
             )
         found = self.score.ceiling(vertices, mark)
-        # Most vertices are screened, which costs far less than a height.
-        self.work += len(found.heights) * self.score.cost / (1 if found.for_each_cell else 8)
+        # Most cells and vertices get a crude bound, which costs less than a height.
+        self.work += len(found.heights) * self.score.cost / (2 if found.for_each_cell else 8)
         return found
 
 
