@@ -98,7 +98,7 @@ def optimize_acqf(
     for name in filter(refused.get, refused):
         raise InputError(f"{name}: this option is not supported; use BoTorch's own optimize_acqf for it")
     bounds = bounds if isinstance(bounds, torch.Tensor) else torch.tensor(bounds, dtype=torch.float64)
-    bounds = bounds if bounds.is_floating_point() else bounds.double()
+    bounds = bounds if bounds.dtype in PRECISIONS else bounds.double()
     box = box_of_call(bounds, fixed_features, inequality_constraints, equality_constraints, integer)
     library = partial(
         botorch.optim.optimize_acqf,
