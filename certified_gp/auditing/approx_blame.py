@@ -8,6 +8,8 @@ import numpy as np
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import Blame
+from certified_gp.domains.domain import Space
+from certified_gp.judging.boxes.faces import Faces
 from certified_gp.judging.judgement import Judgement
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import nearest_float
@@ -32,7 +34,10 @@ def weigh(snapshot: Snapshot, rule: Rule, pick: int, found: Judgement[Any], boun
         return Evidence(Blame.DELIBERATE)
     if (given := library_heights(snapshot)) is None:
         return Evidence(None)
-    if (eligible := snapshot.eligible) is not None:
+    eligible = snapshot.eligible
+    if found.question is not None and isinstance(space := found.question.domain, Space) and space.box.rows:
+        eligible = ~Faces(space.box).broken(snapshot.surrogate.candidates)
+    if eligible is not None:
         # The pick's own numbers take the place of those of the points that could not be picked.
         rows = np.where(eligible, range(len(eligible)), pick)
         given, bounds = given[rows], bounds[:, rows]

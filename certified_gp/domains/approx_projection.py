@@ -34,7 +34,7 @@ class Projection:
     def onto(self, points: Floats, movable: Mask) -> tuple[Floats, Mask]:
         """The nearest points that meet the constraints, and for which of them one was found."""
         given = (points - self._low) / self._units
-        moved, together = given.copy(), max(_ENTRIES // self._matrix.size // len(self._matrix), 1)
+        moved, together = given.copy(), max(_ENTRIES // self._matrix.size, 1)
         broken = np.flatnonzero(~self._meets(given) & movable.any())
         for top in range(0, len(broken), together):
             some = broken[top : top + together]
@@ -65,24 +65,34 @@ class Projection:
         self, start: Floats, bounds: Floats, low: Floats | float, high: Floats, movable: Mask
     ) -> tuple[Floats, Floats, Mask, Floats, Floats]:
         """An active set method. Rows come and go, but a column that is held at an end stays there."""
-        matrix, free = self._matrix, np.tile(movable, (len(start), 1))
-        active = self._is_equality | (np.clip(start, low, high) @ matrix.T > bounds + _ROOM)
+        matrix, free, each = self._matrix, np.tile(movable, (len(start), 1)), np.arange(len(start))[:, None]
+        bounds = np.broadcast_to(bounds, (len(start), len(matrix)))
+        active = self._is_equality | self._worst(np.clip(start, low, high), bounds)
         for _ in range(_TURNS):
-            faces = matrix * free[:, None] * active[:, :, None]
-            ridge = np.eye(len(matrix)) * np.where(active, 1e-13, 1)[:, None]
+            # Of many rows, only a few are active at one point, and the work is on those.
+            rows = np.argsort(~active, axis=1, kind="stable")[:, : max(active.sum(axis=1).max(), 1)]
+            is_used, multipliers = active[each, rows], np.zeros(active.shape)
+            faces = matrix[rows] * free[:, None] * is_used[:, :, None]
+            ridge = np.eye(rows.shape[1]) * np.where(is_used, 1e-13, 1)[:, None]
             inverse = np.linalg.inv(faces @ faces.transpose(0, 2, 1) + ridge)
-            multipliers = _times(inverse, (start @ matrix.T - bounds) * active)
-            found = start - _times(faces.transpose(0, 2, 1), multipliers)
+            multipliers[each, rows] = own = _times(inverse, (start @ matrix.T - bounds)[each, rows] * is_used)
+            found = start - _times(faces.transpose(0, 2, 1), own)
             back = (np.clip(found, low, high) - found) * free
             released = active & ~self._is_equality & (multipliers < 0)
             # A column is held only if mending the rows after the clipping would not bring it back inside.
-            mending = _times(faces.transpose(0, 2, 1) @ inverse, _times(faces, back))
+            mending = _times(faces.transpose(0, 2, 1), _times(inverse, _times(faces, back)))
             held = (np.abs(back) > 1e-15) & (mending * back >= -1e-30) & ~released.any(axis=1)[:, None]
-            added = ~active & ((found + back) @ matrix.T > bounds + _ROOM)
+            added = ~active & self._worst(found + back, bounds)
             if not (held.any() or released.any() or added.any()):
                 break
             start, free, active = np.where(held, found + back, start), free & ~held, active ^ released ^ added
         return found, multipliers, free, faces, inverse
+
+    def _worst(self, points: Floats, bounds: Floats) -> Mask:
+        """The rows that each point breaks most, of which there are at most half as many as columns."""
+        excess, count = points @ self._matrix.T - bounds, min(-(-points.shape[1] // 2), len(self._matrix))
+        worst: Mask = (excess > _ROOM) & (excess >= np.sort(excess, axis=1)[:, -count, None])
+        return worst
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
