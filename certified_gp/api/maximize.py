@@ -67,10 +67,11 @@ class Maximum:
         if self._found is None or self._found.question is None or self.value is None:
             return f"{self.status}: {self.message}"
         logarithm = "" if self.log_value is None else f", and its logarithm in {self.log_value}"
+        where = "among the allowed points" if self._found.question.subject.is_restricted else "in the box"
         # The point is printed in full, since a rounded one may score far less.
         return (
             f"{self.status}: {self.message}\n"
-            f"The largest {self._found.question.score.title} in the box lies in {self.value}{logarithm}.\n"
+            f"The largest {self._found.question.score.title} {where} lies in {self.value}{logarithm}.\n"
             f"The point ({', '.join(map(str, self.x or ()))}) scores at least the low end.\n"
             "This describes the surrogate model only, and not the function that was measured."
         )

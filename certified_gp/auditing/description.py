@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from certified_gp import kernels
 from certified_gp.auditing.snapshot import Snapshot, Surrogate
-from certified_gp.domains.parameters import Category, Parameter
+from certified_gp.domains.parameters import Category, Parameter, is_implied
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import Number, brief, counted
 
@@ -26,6 +26,7 @@ def describe(snapshot: Snapshot) -> dict[str, str]:
         "source": model.description,
         "data": f"{counted(t, 'observation')}, {f'{points}, ' * asked}{counted(width, 'column')}",
         "box": "" if model.space is None else _joined([_axis_text(axis) for axis in model.space], "; ", "{}"),
+        "constraints": _restrictions_text(snapshot),
         **_prior_lines(model),
         "acquisition": _acquisition(snapshot),
     }
@@ -34,6 +35,24 @@ def describe(snapshot: Snapshot) -> dict[str, str]:
         role = "" if snapshot.rule is None else f"{snapshot.rule.score.role(position)}; "
         lines[output_name(snapshot, position)] = role + parts
     return {name: text for name, text in lines.items() if text}
+
+
+def _restrictions_text(snapshot: Snapshot) -> str:
+    """Only the parameters that a user gives are counted, from 0."""
+    space, given = snapshot.surrogate.space or (), snapshot.restrictions
+    names = [axis.name or f"x{n}" for n, axis in enumerate(axis for axis in space if not is_implied(axis))]
+    texts = []
+    for condition in given.conditions:
+        terms = (
+            f"a term of {names[n]}" if isinstance(term, tuple) else f"{brief(term)}·{names[n]}"
+            for n, term in condition.terms.items()
+            if n < len(names)
+        )
+        texts.append(
+            f"{' + '.join(terms) or 0} {'=' if condition.is_equality else '≤'} {brief(condition.bound)}"
+        )
+    texts += [counted(len(given.excluded), "excluded point")] * bool(given.excluded)
+    return _joined(texts, "; ", "{}") if texts else ""
 
 
 def output_name(snapshot: Snapshot, position: int) -> str:

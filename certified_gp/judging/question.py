@@ -32,6 +32,8 @@ class Subject:
     among: Literal["pool", "box"]
     points: int | None
     unit: Unit
+    is_restricted: bool = False
+    """Whether constraints or excluded points left only a part of the box."""
 
     @property
     def on_log_scale(self) -> bool:
@@ -81,7 +83,9 @@ class Question(Generic[D, P]):
         if isinstance(self.domain, PointList) and self.domain.eligible is not None:
             points = int(self.domain.eligible.sum())
         title, minimize = self.score.short_title, self.score.minimize
-        return Subject(title, "", minimize, True, "box" if points is None else "pool", points, self.unit)
+        is_restricted = isinstance(self.domain, Space) and self.domain.box.is_restricted
+        among: Literal["pool", "box"] = "box" if points is None else "pool"
+        return Subject(title, "", minimize, True, among, points, self.unit, is_restricted)
 
     def as_data(self) -> "Question[D, P]":
         """Without the rungs, which are large and cannot be pickled. It is enough for a certificate."""

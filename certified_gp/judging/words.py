@@ -86,7 +86,8 @@ def listed(texts: Sequence[str], word: str = "and") -> str:
 def _field(subjects: Sequence[Subject]) -> str:
     """What the picks competed with. The questions must be of one kind."""
     if subjects[0].among == "box":
-        return "in the whole box"
+        is_part = any(subject.is_restricted for subject in subjects)
+        return "among the allowed points of the box" if is_part else "in the whole box"
     sizes = sorted({subject.points or 0 for subject in subjects})
     points = f"{sizes[0]:,} to " * (len(sizes) > 1) + counted(sizes[-1], "point")
     return f"among {'these ' * (len(subjects) == 1)}{points}"

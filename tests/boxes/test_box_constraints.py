@@ -166,7 +166,10 @@ def test_an_audit_and_its_log_keep_to_the_constraints(tmp_path):
     with cgp.Recorder(tmp_path / "log.jsonl") as recorder:
         for pick in picks:
             recorder.record(model, MIXTURE, chosen=pick, kappa=2)
-    good, poor = cgp.audit_logs(tmp_path / "log.jsonl").steps
+    report = cgp.audit_logs(tmp_path / "log.jsonl")
+    good, poor = report.steps
+    assert "among the allowed points of the box" in str(report)
+    assert good.model["constraints"] == "1·x0 + 1·x1 + 1·x2 = 1"
     assert (good.verdict, poor.verdict) == ("within-tolerance", "miss")
     assert good.chosen_x == tuple(picks[0])
     assert poor.best_x in MIXTURE
