@@ -15,6 +15,9 @@ from scipy.stats import wilcoxon
 SEEDS = range(1000, 1020)
 COMPARED = {("Hartmann", 3): 14, ("Hartmann", 6): 20}  # with the number of steps
 PEERS = [("Branin", 2, 1000, 8), ("Branin", 2, 1000, 16), ("Hartmann", 3, 1001, 4), ("Hartmann", 3, 1001, 10)]
+KERNELS = {"RBF": None, "Matérn 5/2": 2.5, "Matérn 3/2": 1.5, "Matérn 1/2": 0.5}
+DIMENSIONS = (2, 3, 4, 6, 8, 10, 12)
+SURFACES = ("Levy", "StyblinskiTang")
 LIMIT = 60
 
 
@@ -32,6 +35,25 @@ MAiNGO is a global solver that works in floats and gives no bounds on its roundi
 models with its own `covar_sqrexp` and `af_ei`, a relative tolerance of 0.1%, an absolute one of 10⁻⁹, and
 {LIMIT} s. Its values agree with our enclosures. The target is 100 times faster wherever it finishes."""
     return [text, table(["model", "`maximize`", "MAiNGO", "ratio"], rows)]
+
+
+def reach():
+    rows = []
+    for label, nu in KERNELS.items():
+        cells = []
+        for dimension in DIMENSIONS:
+            found = [box_runs.reach(name, dimension, nu) for name in SURFACES]
+            closed = [item["seconds"] for item in found if item["closed"]]
+            cells.append(f"{len(closed)}, in {max(closed):.2g} s" if closed else "0")
+            if not closed:
+                break
+        rows.append([label, *cells, *[""] * (len(DIMENSIONS) - len(cells))])
+    text = f"""## How far in d the proof reaches
+
+Each kernel was fitted to the Levy and the Styblinski–Tang function at 8d random points, or 30 if that is
+fewer. A cell of the table says how many of those two models closed within a budget of
+{box_runs.BUDGET:,}, and how long the slower one took. A row stops at the first d at which neither did."""
+    return [text, table(["kernel", *(f"d = {dimension}" for dimension in DIMENSIONS)], rows)]
 
 
 def final_results():
@@ -68,10 +90,13 @@ and say nothing about longer ones."""
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    introduction = f"""# A proved maximum against a global solver, and in whole runs
+    introduction = f"""# A proved maximum against a global solver, for other kernels, and in whole runs
 
 Made by `python reports/box_peers.py`, with version {version("certified-gp")}. Times are CPU seconds on one
 thread, and the tolerance is 0.1%. A run starts from 2d random points, and uses BoTorch's default
 `SingleTaskGP` with `LogExpectedImprovement`. The number of columns is d, and that of observations is t.
 [The report on boxes](boxes.md) has the times against BoTorch's optimiser."""
-    write("box_peers.md", [introduction, *against_maingo(), *final_results(), machine("botorch", "maingopy")])
+    write(
+        "box_peers.md",
+        [introduction, *against_maingo(), *reach(), *final_results(), machine("botorch", "maingopy")],
+    )

@@ -27,13 +27,10 @@ RUNS = {  # for each d, the number of steps of a run, and the observations that 
     "LogEI": {2: (20, 1), 3: (20, 1), 4: (16, 1), 6: (39, 1), 8: (4, 6), 10: (8, 1), 20: (4, 4), 50: (3, 4)},
     "constrained EI": {2: (10, 2), 3: (10, 2), 4: (8, 3), 6: (8, 4)} | WIDE,
     "qLogNEI": {2: (10, 2), 3: (10, 2), 4: (8, 3), 6: (8, 4)} | WIDE,
-    "inequality": {2: (3, 6), 3: (3, 6), 4: (3, 8), 6: (3, 12)},
-    "mixture": {3: (3, 6), 4: (3, 8), 6: (3, 12), 10: (2, 8)},
+    "inequality": {2: (2, 10), 3: (2, 10), 4: (2, 16), 6: (2, 24)},
+    "mixture": {3: (2, 10), 4: (2, 16), 6: (3, 12), 10: (2, 8)},
     "qLogNEHVI": {2: (6, 3), 3: (4, 5), 4: (2, 8)},
 }
-KERNELS = {"RBF": None, "Matérn 5/2": 2.5, "Matérn 3/2": 1.5, "Matérn 1/2": 0.5}
-DIMENSIONS = (2, 3, 4, 6, 8)
-SURFACES = ("Levy", "StyblinskiTang")
 AUDITED = 10, SEED, 10  # the dimension, the seed and the number of picks
 
 
@@ -182,25 +179,6 @@ d = 6 they took every fourth model. The times are totals.""",
     ]
 
 
-def reach(store):
-    rows = []
-    for label, nu in KERNELS.items():
-        cells = []
-        for dimension in DIMENSIONS:
-            found = [store.measured(box_runs.reach, name, dimension, nu) for name in SURFACES]
-            closed = [item["seconds"] for item in found if item["closed"]]
-            cells.append(f"{len(closed)}, in {max(closed):.2g} s" if closed else "0")
-            if not closed:
-                break
-        rows.append([label, *cells, *[""] * (len(DIMENSIONS) - len(cells))])
-    text = f"""## How far in d the proof reaches
-
-Each kernel was fitted to the Levy and the Styblinski–Tang function at 8d random points, or 30 if that is
-fewer. A cell of the table says how many of those two models closed within a budget of
-{box_runs.BUDGET:,}, and how long the slower one took. A row stops at the first d at which neither did."""
-    return [text, table(["kernel", *(f"d = {dimension}" for dimension in DIMENSIONS)], rows)]
-
-
 def main(checkout, folder):
     warnings.simplefilter("ignore")
     store = Store(folder)
@@ -218,8 +196,9 @@ The objectives are the functions of Branin (d = 2), Hartmann (3 and 6), Ackley (
 (the rest). Constrained EI models the distance from the centre as a second outcome. The rows
 *inequality* and *mixture* are LogEI with a mean coordinate of at most 0.35, and with coordinates that
 sum to 1. The second objective of qLogNEHVI is Levy's function. Other reports have [the cost of a
-check](checker.md#boxes), and [a global solver and the results of whole runs](box_peers.md)."""
-    sections = [*against_botorch(store), *against_release(store, checkout), *reach(store)]
+check](checker.md#boxes), and
+[a global solver, other kernels and whole runs](box_peers.md)."""
+    sections = [*against_botorch(store), *against_release(store, checkout)]
     write("boxes.md", [introduction, *sections, machine("botorch")])
 
 
