@@ -168,7 +168,8 @@ class Scorer:
                 np.abs(high).max(axis=(1, 2)), np.exp(min(target, 600)) * self.score.is_nonnegative
             )
             blur = (high - low).sum(axis=(1, 2))
-            if len(left := left[~(blur < width * scale / 2)]):
+            # The second rung costs less than the heights that could spare it.
+            if len(left := left[~(blur < width * scale / 2)]) and bits != FLOAT_BITS[1]:
                 left = self._undecided(left, ends, width, target)
             if not len(left) or self.work > budget:
                 return
@@ -179,7 +180,7 @@ class Scorer:
                     old, half = ends[rows, some], len(found) // 2
                     ends[rows, some] = [*np.maximum(old, found)[:half], *np.minimum(old, found)[half:]]
                     cost = 50 * source.shape[1] if bits is None else 1 if bits < 100 else 40
-                    self.work += len(some) * cost * self.point_cost
+                    self.work += len(some) * cost * sum(self.outputs[j].point_cost for j in channel.weights)
 
     @np.errstate(all="ignore")
     def _blurred(self, output: int, ends: Floats, width: float, target: float) -> Indices:
