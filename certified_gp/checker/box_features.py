@@ -1,5 +1,6 @@
 """What the kernel shows of all the points of a cell (proofs/boxes.md, lemmas X2 to X4)."""
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -22,16 +23,17 @@ class Remainder(NamedTuple):
 
 
 class Features:
-    """For a valid kernel that is PSD by theorem."""
+    """For a valid kernel that is PSD by theorem. The box has one value in each `fixed` column."""
 
-    def __init__(self, kernel: Kernel, width: int) -> None:
-        self._kernel, self._width = kernel, width
+    def __init__(self, kernel: Kernel, width: int, fixed: dict[int, Fraction]) -> None:
+        self._given, self._kernel, self._width = kernel, _on_box(kernel, width, fixed), width
         self.read = {column for leaf in kernel.leaves() if leaf.type != "constant" for column in leaf.dims}
         self._points = [[ZERO] * width]
-        self._entry = entries(kernel, self._points)
+        self._entry = entries(self._kernel, self._points)
 
-    def require_mixture(self) -> None:
-        mixed = all(leaf.type in MIXTURES for leaf in self._kernel.leaves())
+    def require_mixture(self, everywhere: bool = False) -> None:
+        """Between the points of the box, or `everywhere`, as the lemmas that involve the sites need."""
+        mixed = all(leaf.type in MIXTURES for leaf in (self._given if everywhere else self._kernel).leaves())
         require(mixed, "B4", "lemma X2 does not cover the kernel")
 
     def at_gap(self, gaps: dict[int, Fraction]) -> Interval:
@@ -69,6 +71,18 @@ class Features:
             require((one.times(3) - y.times(4)).low >= 0, "B4", "the cells are too wide for lemma X4")
             kept, total = kept * (one - y), total + y * y / (one - y).times(2)
         return Remainder(one / kept.sqrt() - one, (level * total).sqrt())
+
+
+def _on_box(kernel: Kernel, width: int, fixed: dict[int, Fraction]) -> Kernel:
+    """Between points of the box, a polynomial of fixed columns is a constant, as is a sum of those."""
+    folded = replace(kernel, parts=[_on_box(part, width, fixed) for part in kernel.parts])
+    is_sum = (
+        kernel.type == "sum" and folded != kernel and all(part.type == "constant" for part in folded.parts)
+    )
+    if not (is_sum or (kernel.type == "polynomial" and fixed.keys() >= {*kernel.dims})):
+        return folded
+    value = entries(kernel, [[fixed.get(column, ZERO) for column in range(width)]])(0, 0)
+    return Kernel("constant", numbers={"variance": value.get((), ZERO)})
 
 
 def _is_one_gaussian(kernel: Kernel) -> bool:

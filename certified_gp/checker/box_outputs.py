@@ -63,7 +63,8 @@ class Output:
         for leaf in data.kernel.leaves():
             valid = is_valid_by_theorem(leaf, box.width)
             require(valid, "B1", f"lemma K1 does not cover this {leaf.type} kernel")
-        self.features = Features(data.kernel, box.width)
+        fixed = {c: data.read(c, low) for c, low in enumerate(box.low) if low == box.high[c]}
+        self.features = Features(data.kernel, box.width, fixed)
         self._proofs: Proofs = {}
         self._first = {point_key(x): j for j, x in reversed(list(enumerate(self._fixed)))}
         corner = [max(abs(a), abs(b)) for a, b in zip(*self.read([box.low, box.high]), strict=True)]
@@ -107,7 +108,7 @@ class Output:
     @cached_property
     def inverse_size(self) -> Interval:
         """Λ, for lemmas X8 and X10. Both need a mixture."""
-        self.features.require_mixture()
+        self.features.require_mixture(everywhere=True)
         if self.view is None:
             raise Rejected("B4", "a reach or a depth needs observations")
         factor, count = self.view.factor, self._rows

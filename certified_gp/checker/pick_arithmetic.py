@@ -158,7 +158,7 @@ class Columns:
             largest = max(map(abs, doubles))
             if not largest < LARGEST:
                 raise Beyond("a draw or a sample is past the range of doubles")
-            power = max(frexp(largest)[1], -400)
+            power = frexp(max(largest, 2.0**-400))[1]
             lanes = self._lanes.pack(*(round(ldexp(x, 29 - power)) for x in doubles))
             self._packed.append((int.from_bytes(lanes, "little") ^ self._signs) - self._signs)
             self._scales.append(ldexp(bool(largest), power))
@@ -170,7 +170,7 @@ class Columns:
         total = sum(map(abs, scaled))
         if not total < LARGEST:
             raise Beyond("a draw or a sample is past the range of doubles")
-        power = max(frexp(total)[1], -400)
+        power = frexp(max(total, 2.0**-400))[1]
         lanes = self._ones * (2**63 + (16 + len(scaled) << 29))
         for weight, column in zip(scaled, self._packed, strict=True):
             if weight:

@@ -79,8 +79,10 @@ class Ceilings:
             self.target = down(below(height))
         self.vertex_cost, self._draws_cost = 5000 * len(score.outputs), 0
         if isinstance(inner, Sampled):
-            self.vertex_cost += 40 * inner.count
-            self._draws_cost = 1000 * inner.count * (1 + len(inner.limits) + sum(map(len, inner.lower[:1])))
+            self.vertex_cost += inner.count * (50 + 8 * len(inner.anchors))
+            self._draws_cost = inner.count * (
+                1000 * (2 + len(inner.limits)) + 200 * sum(map(len, inner.lower[:1]))
+            )
         self._log, self._log_cdf = Table(logarithm), Rising(lambda u: logarithm(cdf(u)))
         self._log_gain, self._gain = Table(lambda u: logarithm(_improvement(u))), Rising(_improvement, 1)
         self._log_rest = Rising(lambda d: logarithm(_one(d) - exponential(-d)))
@@ -121,10 +123,8 @@ class Ceilings:
 
     def is_by_vertices(self, mark: str) -> bool:
         """Whether each vertex may be taken as a cell of its own."""
-        inner = self.score.inner
-        return mark == "v" and not (
-            self.score.limits or inner.is_probability or isinstance(inner, Hypervolume)
-        )
+        is_convex = self.sampled.is_convex if self.sampled else isinstance(self.score.inner, Analytic)
+        return mark == "v" and is_convex and not (self.score.limits or self.score.is_probability)
 
     def _heights(self, cells: Cells, mark: str, ops: Doubles, target: float) -> list[float]:
         """A bound for each cell. One that is at most `target` need not be the lowest that could be shown."""

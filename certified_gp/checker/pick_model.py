@@ -5,7 +5,7 @@ A judgement holds no factors. The checker guesses its own, and verifies them lik
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from math import isqrt
 from operator import mul
 from typing import Any
@@ -28,7 +28,7 @@ from .formal import (
 )
 from .intervals import Interval
 from .kernels import is_valid_by_theorem, read_kernel
-from .limits import Beyond, Malformed, Rejected, require, size, spend, spend_dividing
+from .limits import Beyond, Malformed, Rejected, hold, require, size, spend, spend_dividing
 from .pick_arithmetic import Intervals
 from .posterior import Estimate, ExactView, History, Observation, Pool, Posterior, Row, Views
 from .reading import fields, items, keeping_doubles, rational, table, typed
@@ -65,6 +65,7 @@ class Output:
         self.x, self.y = table(value["x"], "x", rational), items(value["y"], "y", rational)
         self.slopes = _each(value.get("slopes", "0"), "slopes", width)
         t, size = len(self.y), len(listed)
+        hold(3 * size + width)
         self.listed = {key for key in ("mean", "added_variance") if type(value[key]) is list}
         if len(self.x) != t or (self.listed and not size):
             raise Malformed("an output needs a y for each x, and on a box one mean and one added variance")
@@ -85,6 +86,7 @@ class Output:
     def place(self, point: Point, mean: int = 0, added: int = 0) -> int:
         if len(point) != self.width:
             raise Malformed(f"a point has {len(point)} coordinates, where its output reads {self.width}")
+        spend(20 + 2 * self.width)
         trend = [slope * Fraction(x) for slope, x in zip(self.slopes, point, strict=True) if slope]
         self._points.append(point)
         self._means.append(exact_sum([self.means[mean], *trend]) if trend else self.means[mean])
@@ -96,7 +98,8 @@ class Output:
         for leaf in self.kernel.leaves():
             valid = is_valid_by_theorem(leaf, self.width)
             require(valid, "R1", f"lemma K1 does not cover this {leaf.type} kernel")
-        self.history = History(self.pool, [*map(Observation, range(len(self.y)), self.y, self.noises)])
+        self.observations = [*map(Observation, range(len(self.y)), self.y, self.noises)]
+        self.history = History(self.pool, self.observations)
         self.rows = self.history.merged(len(self.y))
 
     def are_twins(self, i: int, j: int) -> bool:
@@ -219,6 +222,14 @@ class Channel:
     def anchor_rows(self) -> list[Row]:
         """For a channel of one output, the anchors as further rows of its C."""
         return [Row(self.anchors[n][self._parts[0][0]], ZERO, self.jitter) for n in self.kept]
+
+    @cached_property
+    def joint(self) -> Posterior:
+        """For a channel of one output, its posterior after those rows too. Only its factor has a meaning."""
+        output = self._parts[0][1]
+        rows = [*output.observations, *map(Observation._make, self.anchor_rows())]
+        views = Views(History(output.pool, rows), [self.hint._replace(merged=len(output.y))])
+        return Posterior(views, len(rows), [0], None)
 
     def _is_fixed(self, spot: Spot, earlier: list[Spot]) -> bool:
         """Whether the data and one earlier point leave it no variance."""

@@ -15,8 +15,8 @@ from .limits import Beyond, Malformed, Plan, announce, hold, require
 from .pick_arithmetic import ACCURACIES
 from .pick_box import BoxProof, Layers
 from .pick_ceilings import Ceilings
-from .pick_cells import Cells, Raised, exact_loadings
-from .pick_model import Model, Point
+from .pick_cells import Cells, Loadings, Raised, exact_loadings, scaled_loadings
+from .pick_model import Channel, Model, Point, Spot
 from .pick_problem import Answer, Question
 from .pick_sampled import Sampled
 from .reading import fields, index, items
@@ -33,6 +33,13 @@ def _tie(value: Any, where: str) -> tuple[int, int, list[int]]:
         index(value["index"], where),
         items(value["permutation"], where, index),
     )
+
+
+def _loadings(sieve: Sieve, spots: list[Spot], exactly: bool, channel: Channel) -> Loadings:
+    [j, *others], found = channel.weights, None
+    if channel.kept and not (others or exactly):
+        found = sieve.of_anchors(channel.joint, len(channel.kept), [spot[j] for spot in spots])
+    return scaled_loadings(channel, *found, len(spots)) if found else exact_loadings(channel, spots)
 
 
 class JudgementCertificate:
@@ -225,9 +232,8 @@ class JudgementCertificate:
                 model = self._model(bits)
                 channels = inner.channels(model) if isinstance(inner, Sampled) else []
                 proofs, bar = model.proofs() + [own.factor for own in channels], self.bar(model, high)
-                if all(proof.slack[-1] < 1 << bits - 70 for proof in proofs) and (
-                    bar.high - bar.low
-                ) << 50 <= abs(bar.low):
+                is_narrow = (bar.high - bar.low) << 50 <= abs(bar.low)
+                if is_narrow and all(proof.slack[-1] < 1 << bits - 70 for proof in proofs):
                     return Ceilings(self.score, model, bar)
         return Ceilings(self.score, self._model(PRECISIONS[-1]), self.bar(self._model(PRECISIONS[-1]), high))
 
@@ -237,40 +243,27 @@ class JudgementCertificate:
         if isinstance(inner, Sampled) and inner.pending:
             yield [n for n in rivals if not ceilings.is_below(inner, question.spot(n))]
             return
-        ends = {}
-        for j in self.score.outputs:
-            indices = [question.spot(n)[j] for n in rivals]
-            ends[j] = dict(
-                zip(
-                    rivals,
-                    zip(*sieve.of_points(ceilings.model.posteriors[j], indices), strict=True),
-                    strict=True,
-                )
-            )
-        for accuracy in ACCURACIES if rivals else ():
-            outputs = {
-                j: Raised([*zip(*map(own.__getitem__, rivals), strict=True)], ZERO, ZERO)
-                for j, own in ends.items()
-            }
-            cells = Cells(
-                outputs, [range(len(rivals))], partial(exact_loadings, spots=[*map(question.spot, rivals)])
-            )
-            rivals = [rivals[n] for n in ceilings.left_open(cells, "v", accuracy)]
-            yield rivals
-            if not rivals:
+        spots, posteriors = [*map(question.spot, rivals)], ceilings.model.posteriors
+        ends = {j: sieve.of_points(posteriors[j], [spot[j] for spot in spots]) for j in self.score.outputs}
+        left = [*range(len(rivals))]
+        for accuracy in ACCURACIES:
+            if not left:
                 return
+            outputs = {
+                j: Raised([[end[n] for n in left] for end in own], ZERO, ZERO) for j, own in ends.items()
+            }
+            loadings = partial(_loadings, sieve, [spots[n] for n in left], accuracy == ACCURACIES[-1])
+            still = ceilings.left_open(Cells(outputs, [range(len(left))], loadings), "v", accuracy)
+            left = [left[n] for n in still]
+            yield [rivals[n] for n in left]
 
     def rule_r5_box(self, layers: Layers, high: Fraction, sieve: Sieve) -> None:
         question = self.question
 
         def exactly(point: Point) -> None:
             hold(40 * len(question.outputs))
-            self._climb(
-                partial(self._under, [question.spot(point)], high, ONE),
-                0,
-                "R5",
-                "each point is within the high end",
-            )
+            under = partial(self._under, [question.spot(point)], high, ONE)
+            self._climb(under, 0, "R5", "each point is within the high end")
 
         bar = self.bar(self._first, high)
         if not (self.score.is_probability and (bar - Interval(1, 1, 0, bar.bits)).low >= 0):

@@ -11,7 +11,18 @@ from .box_cells import rounded
 from .formal import ZERO, exact_sum
 from .intervals import Interval
 from .limits import Beyond, Malformed, spend
-from .pick_arithmetic import Columns, Doubles, Intervals, Table, exponential, larger, log_one_plus, logarithm
+from .pick_arithmetic import (
+    ACCURACIES,
+    Columns,
+    Doubles,
+    Intervals,
+    Table,
+    exponential,
+    larger,
+    log_one_plus,
+    logarithm,
+    up,
+)
 from .pick_model import Channel, Model, Output, Spot, read_points
 from .pick_scores import AROUND, Score, direction_of, read_length
 from .reading import choice, fields, index, items, rational, table, typed
@@ -90,6 +101,7 @@ class Sampled(Score):
             for tables in self.points
         )
         self._centre(outputs)
+        self.most_excess = self.tau * 4 / 5 or max(self.floors, default=ZERO)  # of P(g) over max(g, 0)
         leading = sorted(range(len(self.sums)), key=lambda c: not any(row[c] for row in self.objectives))
         self.outputs = [j for c in leading for j in self.sums[c]]
         self._excess_table, self._ratio_table = Table(self._excess, 1), Table(self._closeness, 1)
@@ -200,7 +212,31 @@ class Sampled(Score):
             )
         return found * (self.count // len(found))
 
+    def _rough_volumes(self, ops: Doubles, gains: list[list[float]]) -> list[float]:
+        """G4: without the smoothing, which only lowers a side. It is many times quicker."""
+        excess, volumes = max(ops.number(self.most_excess), 2.0**-100), []
+        spend(len(self.lower[0]) * self.count * 3)
+        for boxes, *own in zip(self._constants(ops), *gains, strict=True):
+            sides = [1.0] * len(boxes)
+            for gain, ends in zip(own, zip(*boxes, strict=True), strict=False):
+                gain = up(gain + excess)
+                sides = [
+                    side
+                    * (
+                        excess
+                        if (p := gain + corner) < excess
+                        else p
+                        if length is None or p < length
+                        else length + excess
+                    )
+                    for side, (corner, length) in zip(sides, ends, strict=True)
+                ]
+            volumes.append(sum(sides) * (1 + 2.0**-28))
+        return volumes
+
     def _volumes(self, ops: Intervals, gains: list[list[Any]]) -> list[Any]:
+        if isinstance(ops, Doubles) and ops.accuracy >= ACCURACIES[0] and len(gains) <= 8:
+            return self._rough_volumes(ops, gains)
         hinges, shrink = (
             [self._hinge(ops, i) for i in range(len(gains))],
             ops.rising(self._shrink_table, self._shrink),

@@ -98,6 +98,9 @@ class SampledCeiling:
     def __init__(self, score: Sampled, model: Model) -> None:
         self.score, self.model = score, model
         self._weights = {c: a for c, a in enumerate(score.gains[0].weights if score.gains else ()) if a}
+        self.is_convex = (
+            score.utility in ("improvement", "ucb", "value") and 0 < len(self._weights) <= MOST_CHANNELS
+        )
         self._columns: dict[bool, Columns] = {}  # for points, and for wider cells
         self._passed: dict[tuple[float, ...], list[float]] = {}
 
@@ -119,10 +122,7 @@ class SampledCeiling:
         """A bound on the score in each cell, less its level if it can be negative."""
         score = self.score
         require(not score.pending, "R5", "no lemma bounds a score with pending points over a cell")
-        is_convex = (
-            score.utility in ("improvement", "ucb", "value") and 0 < len(self._weights) <= MOST_CHANNELS
-        )
-        if mark == "v" and is_convex and not (cells.are_points and score.limits):
+        if mark == "v" and self.is_convex and not (cells.are_points and score.limits):
             return cells.largest(self._at_vertices(cells, ops, bar))
         spans = (
             self._spread(c, cells).spans([self._means(c, cells, side) for side in (-1, 1)])
@@ -167,12 +167,16 @@ class SampledCeiling:
             drifts = (grown(map(mul, own.errors, repeat(a * weight + TINY))) for a, own in spread.parts)
             rest = zip(*spread.columns, *drifts, strict=True)
             each.append(zip(spread.least(), spread.most, spread.length, spread.stretch, rest, strict=True))
-        # P(g) is at most the positive part of g, plus this much.
-        excess = size(score.tau * 4 / 5 or max(score.floors))
+        excess = size(score.most_excess)
         is_hinge = score.utility == "improvement" and not score.compete and bar > excess
         found = []
         for mean, *parts in zip(means, *each, strict=True):
             if is_hinge and len(parts) == 1 and self._is_screened(columns, mean, parts[0], excess, bar):
+                found.append(bar)
+                continue
+            # Each draw may take its own end of s. That bounds all the choices at once.
+            either = chain(*((low, up(high - low), stretch, *rest) for low, high, _, stretch, rest in parts))
+            if is_hinge and up(columns.mean_gain([mean, 1.0, *either]) + excess) <= bar:
                 found.append(bar)
                 continue
             choices = product(
@@ -199,13 +203,7 @@ class SampledCeiling:
         """Cauchy-Schwarz gives a bound that rises with each of a few numbers. Its answers are remembered."""
         _, most, length, stretch, rest = part
         count = len(rest) - len(self.score.anchors)
-        key = (
-            id(columns),
-            bar,
-            _step_above(most),
-            _step_above(up(length + stretch)),
-            *map(_step_above, rest[-count:]),
-        )
+        key = (id(columns), bar, *map(_step_above, (most, up(length + stretch), *rest[-count:])))
         known = self._passed.setdefault(key, [-inf, inf])
         if known[0] < mean < known[1]:
             weights = [mean, 1.0, 0.0, *key[2:4], *[0.0] * len(self.score.anchors), *key[4:]]

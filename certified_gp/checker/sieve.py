@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
-from .box_bounds import VertexBounds, ends
+from .box_bounds import Loadings, VertexBounds, ends
 from .box_ceiling import Batch, Ceiling
 from .box_grid import Grid
 from .box_outputs import Output
@@ -27,6 +27,10 @@ class Sieve:
     def of_points(self, posterior: Posterior, indices: Sequence[int]) -> Sequence[Sequence[float]]:
         """The low and high ends of the means, and then of the variances, in doubles."""
         return [*zip(*(ends(next(posterior.estimates(j))) for j in indices), strict=True)]
+
+    def of_anchors(self, joint: Posterior, count: int, indices: Sequence[int]) -> Loadings | None:
+        """The loadings of some points on the last `count` rows, if there is a quick way to them."""
+        return None
 
     def of_box(self, ceiling: Ceiling, count: int) -> tuple[int, Filter]:
         """For `count` vertices: roughly the work that each will take, and a filter."""

@@ -16,6 +16,7 @@ from certified_gp.domains.domain import Space
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.evidence.judgements import judgement_certificate
 from certified_gp.judging.judge import judge
+from certified_gp.judging.lists.heights import Heights
 from certified_gp.judging.model import Model
 from certified_gp.numbers.exact.arrays import ExactArray
 
@@ -25,9 +26,9 @@ ANALYTIC = {
     "pi": PI(0),
     "ucb": UCB(2, minimize=True),
     "constrained-ei": Constrained(EI(0), {1: (None, 0), 2: (-1, 0.5)}),
-    "constrained-pi": Constrained(PI(0.5, minimize=True), {1: (0.25, None)}),
+    "constrained-pi": Constrained(PI(-2, minimize=True), {1: (0.25, None)}),
     "feasible": Constrained(Certainty(), {1: (None, -1)}),
-    "feasible-band": Constrained(Certainty(), {2: (0.25, 0.5)}),
+    "feasible-band": Constrained(Certainty(), {1: (-0.5, 0.5), 2: (0, 1)}),
     "weighted-ucb": Weighted(UCB(1), WEIGHTS, Fraction(5)),
     "weighted-pi": Weighted(PI(-1), WEIGHTS),
     "weighted-constrained": Constrained(Weighted(EI(1, minimize=True), WEIGHTS), {2: (-1, None)}),
@@ -50,8 +51,6 @@ def certified(question, budget=200_000):
 
 def in_list(case, rank=0, count=5, **changes):
     """The pick has this rank among some points, by the prover's guess."""
-    from certified_gp.judging.lists.heights import Heights
-
     points = np.random.default_rng(7).random((count, case.width))
     order = np.argsort(-Heights(case.on_list(points)).bounds()[1], kind="stable")
     return certified(replace(case.on_list(points, int(order[rank])), **changes))
@@ -83,10 +82,11 @@ def changed(certificate, changes):
     """`changes` maps a dotted path to a new value, or to a function of the old one."""
     certificate = json.loads(json.dumps(certificate))
     for path, change in changes.items():
-        *steps, last = (int(step) if step.lstrip("-").isdigit() else step for step in path.split("."))
+        *steps, last = (int(step) if step.isdigit() else step for step in path.split("."))
         holder = certificate
         for step in steps:
-            holder = holder[step]
+            holder = holder[step if isinstance(holder, list) else str(step)]
+        last = last if isinstance(holder, list) else str(last)
         holder[last] = change(holder[last]) if callable(change) else change
     return certificate
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from math import nan
 
-from ..box_bounds import VertexBounds
+from ..box_bounds import Loadings, VertexBounds
 from ..box_ceiling import Ceiling
 from ..box_grid import Grid
 from ..box_outputs import Output
@@ -15,7 +15,7 @@ from .box_screen import BoxScreen
 from .moments import Bounds, Reader, bounds, scan
 from .rough import Rough
 from .screen import Screen, survivors
-from .vertices import FastBounds
+from .vertices import FastBounds, fine_loadings
 
 FEW_STEPS = 8  # with more steps on one model, a first pass with rough moments does not pay
 
@@ -50,6 +50,9 @@ class FastSieve(Sieve):
 
     def of_points(self, posterior: Posterior, indices: Sequence[int]) -> Sequence[Sequence[float]]:
         return bounds(posterior, indices)
+
+    def of_anchors(self, joint: Posterior, count: int, indices: Sequence[int]) -> Loadings | None:
+        return fine_loadings(joint, count, indices, max(joint.history.prior_variances(indices)))
 
     def of_box(self, ceiling: Ceiling, count: int) -> tuple[int, Filter]:
         found = self.of_vertices(ceiling.output, ceiling.grid, count)

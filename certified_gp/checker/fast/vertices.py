@@ -1,7 +1,7 @@
 """Bounds on one output's moments at many vertices of a box at once (N22)."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
@@ -165,19 +165,26 @@ class FastBounds(VertexBounds):
         return VertexMoments(*found, *self.loadings(points, self._fine_loadings))
 
     def _fine_loadings(self, joint: Posterior, indices: range) -> Loadings:
-        history, columns, error = joint.history, [list[float]() for _ in self.output.data.anchors], 0.0
-        with suppress(Unsuitable):
-            if doubles_are_standard() and (found := screening_view(joint)):
-                view, n = found
-                kernel = fast_kernel(
-                    history.pool.kernel, history.pool.points, n * len(indices) >= FEWEST_TABULATED
-                )
-                factor = Whitening(view, n, kernel.scale)
-                for part in blocks(history, indices):
-                    values = Packed(kernel, Block.of(history, part), factor.sites)
-                    error = max(error, sum(factor.row_errors(values.error)[-len(columns) :]))
-                    for column, row in zip(columns, factor.rows[-len(columns) :], strict=True):
-                        column += factor.whitened(row, values)
-                error = (error + 2.0**-50) * factor.unit + skew(view.factor, n, self.output.variance)
-                return columns, 1.01 * error
-        return self.exact_loadings(joint, indices)
+        found = fine_loadings(joint, len(self.output.data.anchors), indices, self.output.variance)
+        return found or self.exact_loadings(joint, indices)
+
+
+def fine_loadings(
+    joint: Posterior, count: int, indices: Sequence[int], variance: Fraction
+) -> Loadings | None:
+    """On the last `count` rows, which is at least one, for points of at most this prior variance."""
+    history, columns, error = joint.history, [list[float]() for _ in range(count)], 0.0
+    with suppress(Unsuitable):
+        if doubles_are_standard() and (found := screening_view(joint)):
+            view, n = found
+            kernel = fast_kernel(
+                history.pool.kernel, history.pool.points, n * len(indices) >= FEWEST_TABULATED
+            )
+            factor = Whitening(view, n, kernel.scale)
+            for part in blocks(history, indices):
+                values = Packed(kernel, Block.of(history, part), factor.sites)
+                error = max(error, sum(factor.row_errors(values.error)[-count:]))
+                for column, row in zip(columns, factor.rows[-count:], strict=True):
+                    column += factor.whitened(row, values)
+            return columns, 1.01 * ((error + 2.0**-50) * factor.unit + skew(view.factor, n, variance))
+    return None
