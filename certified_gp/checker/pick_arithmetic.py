@@ -52,6 +52,11 @@ def down(x: float) -> float:
     return nextafter(x, -inf)
 
 
+def in_range(size: float | Fraction) -> None:
+    if not size < LARGEST:
+        raise Beyond("a weight, a draw or a moment is past the range of doubles")
+
+
 def above(x: Interval) -> float:
     if x.top > 200 and not x.zero:
         raise Beyond("a bound is past the range of doubles")
@@ -110,9 +115,6 @@ class Intervals:
     def number(self, value: Fraction) -> Any:
         return Interval.of(value, self.bits)
 
-    def of(self, value: Interval) -> Any:
-        return value
-
     def is_zero(self, value: Any) -> bool:
         return bool(value.zero)
 
@@ -121,21 +123,21 @@ class Intervals:
 
 
 class Doubles(Intervals):
-    """The same formula is bounded from above, if it never falls as any of its inputs grows."""
+    """The same formula is bounded from above, if it never falls as any of its inputs grows.
+
+    With a `lean` of -1, samples err downward. That bounds nothing, and only shows what their errors explain.
+    """
 
     plus = staticmethod(lambda a, b: nextafter(a + b, inf))
     times = staticmethod(lambda a, b: nextafter(a * b, inf))
     over = staticmethod(lambda a, b: nextafter(a / b, inf))
     most, least, cost = staticmethod(max), staticmethod(min), 2
 
-    def __init__(self, accuracy: float) -> None:
-        self.accuracy, self.bits = accuracy, 0
+    def __init__(self, accuracy: float, lean: int = 1) -> None:
+        self.accuracy, self.lean, self.bits = accuracy, lean, 0
 
     def number(self, value: Fraction) -> float:
         return above(Interval.of(value, TABLE_BITS))
-
-    def of(self, value: Interval) -> float:
-        return above(value)
 
     def is_zero(self, value: float) -> bool:
         return not value
@@ -156,22 +158,20 @@ class Columns:
             spend(40 * self.size)
             doubles = [x if isinstance(x, float) else rounded(x, 1) for x in column]
             largest = max(map(abs, doubles))
-            if not largest < LARGEST:
-                raise Beyond("a draw or a sample is past the range of doubles")
+            in_range(largest)
             power = frexp(max(largest, 2.0**-400))[1]
             lanes = self._lanes.pack(*(round(ldexp(x, 29 - power)) for x in doubles))
             self._packed.append((int.from_bytes(lanes, "little") ^ self._signs) - self._signs)
             self._scales.append(ldexp(bool(largest), power))
 
-    def _lifted(self, weights: Sequence[float]) -> tuple[int, float]:
+    def _lifted(self, weights: Sequence[float], lean: int = 1) -> tuple[int, float]:
         """Lanes that are 2^63 more than upper bounds on the combination, and their unit."""
         spend(len(weights) * (self.size // 16 + 4) + self.size // 4)
         scaled = [*map(mul, weights, self._scales)]
         total = sum(map(abs, scaled))
-        if not total < LARGEST:
-            raise Beyond("a draw or a sample is past the range of doubles")
+        in_range(total)
         power = frexp(max(total, 2.0**-400))[1]
-        lanes = self._ones * (2**63 + (16 + len(scaled) << 29))
+        lanes = self._ones * (2**63 + lean * (16 + len(scaled) << 29))
         for weight, column in zip(scaled, self._packed, strict=True):
             if weight:
                 lanes += round(ldexp(weight, 30 - power)) * column
@@ -180,8 +180,8 @@ class Columns:
     def _unpacked(self, lanes: int) -> tuple[int, ...]:
         return self._lanes.unpack(lanes.to_bytes(8 * self.size, "little"))
 
-    def above(self, weights: Sequence[float]) -> list[float]:
-        lanes, unit = self._lifted(weights)
+    def above(self, weights: Sequence[float], lean: int = 1) -> list[float]:
+        lanes, unit = self._lifted(weights, lean)
         return [whole * unit for whole in self._unpacked(lanes ^ self._signs)]
 
     def mean_gain(self, weights: Sequence[float]) -> float:

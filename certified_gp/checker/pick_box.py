@@ -110,6 +110,13 @@ class OnBox:
         )
 
 
+def _part(chunk: Chunk, cells: list[int]) -> Chunk:
+    corners = [[*map(places.__getitem__, cells)] for places in chunk.corners]
+    places = {place: n for n, place in enumerate(set(chain(*corners)))}
+    vertices = [*map(chunk.vertices.__getitem__, places)]
+    return chunk._replace(vertices=vertices, corners=[[*map(places.__getitem__, own)] for own in corners])
+
+
 class BoxProof:
     """`exactly` applies the exact rules to one point."""
 
@@ -141,7 +148,7 @@ class BoxProof:
     def _require_anywhere(self, lifts: dict[int, Interval], fault: str) -> None:
         cells = Cells({j: own.anywhere(lifts[j], self.box) for j, own in self.outputs.items()}, [[0]], None)
         if self.ceilings.left_open(cells, "v", 0):
-            raise self.ceilings.failure(fault)
+            raise self.ceilings.failure(cells, "v", fault)
 
     def verify(self, sieve: Sieve) -> None:
         tree, outputs, ceilings = self.tree, self.outputs, self.ceilings
@@ -203,14 +210,12 @@ class BoxProof:
                 continue
             if not left:
                 return
-            corners = [[*map(places.__getitem__, left)] for places in chunk.corners]
-            places = {place: n for n, place in enumerate(set(chain(*corners)))}
-            vertices = [*map(chunk.vertices.__getitem__, places)]
-            chunk = chunk._replace(
-                vertices=vertices, corners=[[*map(places.__getitem__, own)] for own in corners]
-            )
+            if len(left) > 1 and accuracy == ACCURACIES[2]:  # a false claim is then refused at little cost
+                self._require_closed(_part(chunk, left[:1]))
+            chunk = _part(chunk, left)
         if chunk.widths:
-            raise fault or self.ceilings.failure("a closed cell is not shown to be low enough")
+            words = "a closed cell is not shown to be low enough"
+            raise fault or self.ceilings.failure(self._cells(chunk, stages), chunk.mark, words)
         for point in self.tree.grid.points(chunk.vertices):
             self.exactly(point)
 

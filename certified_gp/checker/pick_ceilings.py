@@ -71,7 +71,7 @@ class Ceilings:
         elif isinstance(inner, Analytic) and not inner.never_negative:
             means = (a * model.outputs[j].means[0] for j, a in inner.weights.items())
             self.offset = inner.acquisition.direction * sum(means, inner.shift)
-        self.target, self._excess = -inf, inf
+        self.target = -inf
         if not (score.never_negative and bar.zero):
             height = (
                 logarithm(bar.lower()) if score.never_negative else bar - Interval.of(self.offset, bar.bits)
@@ -100,16 +100,17 @@ class Ceilings:
         return next((channel for channel in channels if output in channel.weights), None)
 
     def left_open(self, cells: Cells, mark: str, accuracy: float) -> list[int]:
-        """The cells in which the score is not shown to be strictly below the bar."""
+        """The cells in which the score is not shown to be strictly below the bar, the highest first."""
         heights = self._heights(cells, mark, self._doubles(accuracy), self.target)
-        self._excess = max(heights) - self.target
-        return [n for n, height in enumerate(heights) if not height <= self.target]
+        left = [n for n, height in enumerate(heights) if not height <= self.target]
+        return sorted(left, key=heights.__getitem__, reverse=True)
 
-    def failure(self, fault: str) -> Exception:
-        """For the cells that were last left open. Where rounding may be to blame, nothing is refuted."""
+    def failure(self, cells: Cells, mark: str, fault: str) -> Exception:
+        """For cells of which some are left open. Where rounding may be to blame, nothing is refuted."""
         if self.sampled and self.score.never_negative and self.target < LEAST_SAMPLED:
             return Beyond("the pick's score is past the range of doubles")
-        if self._excess < 2.0**-20 * (abs(self.target) + self.score.never_negative) + 2.0**-300:
+        excess = max(self._heights(cells, mark, Doubles(0, -1), self.target)) - self.target
+        if excess < 2.0**-20 * (abs(self.target) + self.score.never_negative) + 2.0**-300:
             return Beyond(f"{fault}, if only by a rounding error")
         return Rejected("R5", fault)
 
@@ -198,10 +199,8 @@ class Ceilings:
         if len(ratios) == 1:
             return first
         gap = min(nextafter(first - self._log_cdf(-max(ratios), -side, self.accuracy), side * inf), 64)
-        if side < 0 and gap < 2.0**-60:
-            return -inf
         rest = self._log_rest(max(gap, 2.0**-60), side, self.accuracy) if gap < 64 or side < 0 else 0
-        return nextafter(first + rest, side * inf)
+        return -inf if side < 0 and gap < 2.0**-60 else nextafter(first + rest, side * inf)
 
     def _flat(self, highs: Floats, floors: Floats, *margins: Floats) -> float:
         """Lemma X15, in one cell."""
@@ -221,14 +220,13 @@ class Ceilings:
         found: list[Tangent] = [(self._flat(highs, floors, *margins), [0.0] * len(highs))]
         ratios = ([*map(truediv, margin, highs)] for margin in margins)
         points = [min(max((min(own) + max(own)) / 2, -1000), 1000) for own in ratios]
-        if not all(floors) or (lowest := self._log_chance(points, -1)) < -2 * 10**6:
+        lowest = self._log_chance(points, -1)
+        if not all(floors) or lowest + min(t * t for t in points) / 2 < -64:  # the slope would be of no use
             return found
         level, rise = self._log_chance(points, 1), found[0][1]
         for margin, t in zip(margins, points, strict=True):
             most = up(-down(down(t * t / 2) + LOG_ROOT_OF_TWO_PI[0]) - lowest)
             least = down(-up(up(t * t / 2) + LOG_ROOT_OF_TWO_PI[1]) - level)
-            if most > 64:
-                return found
             steep = up(self._exp(most, 1, self.accuracy) / min(floors))
             gentle = down(self._exp(least, -1, self.accuracy) / max(highs))
             leads = ups(map(add, margin, ups(map(mul, floors if t > 0 else highs, repeat(-t)))))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from .box_cells import rounded
 from .formal import ZERO, exact_sum
-from .limits import Beyond, spend
-from .pick_arithmetic import LARGEST, above, below
+from .limits import spend
+from .pick_arithmetic import LARGEST, above, below, in_range
 from .pick_model import Channel, Spot
 
 Floats = Sequence[float]
@@ -37,8 +37,7 @@ def roots_below(squares: Iterable[float]) -> list[float]:
 
 def size(value: Fraction) -> float:
     """A double that is at least |value|."""
-    if abs(value) > LARGEST:
-        raise Beyond("a weight is past the range of doubles")
+    in_range(abs(value))
     return rounded(abs(value), 1)
 
 
@@ -51,8 +50,7 @@ def exact_loadings(channel: Channel, spots: list[Spot]) -> Loadings:
 def scaled_loadings(channel: Channel, columns: Sequence[Floats], error: float, count: int) -> Loadings:
     """From those of a channel's one output, on the anchors that are kept."""
     sizes = [max(map(abs, column)) for column in columns]
-    if not error + sum(sizes) < LARGEST:
-        raise Beyond("the loadings are past the range of doubles")
+    in_range(error + sum(sizes))
     scale, found = size(channel.scale), list[Floats]([[0.0] * count] * len(channel.anchors))
     for n, column in zip(channel.kept, columns, strict=True):
         found[n] = column if scale == 1 else [*map(mul, column, repeat(scale))]
@@ -85,15 +83,9 @@ class Raised:
     ) -> None:
         spend(30 * len(ends[0]))
         means, variances = chain(*ends[:2], *trend or ()), chain(*ends[2:4], [rounded(total, 1)])
-        if not (sum(map(abs, means)) < LARGEST and sum(map(abs, variances)) < LARGEST**2):
-            raise Beyond("the moments are past the range of doubles")
-        self.ends, self.origin, self.total, self.trend, self.is_sharp = (
-            ends,
-            origin,
-            total,
-            trend,
-            not between,
-        )
+        in_range(sum(map(abs, means)) + sum(map(abs, variances)) / LARGEST)
+        self.ends, self.origin, self.total, self.trend = ends, origin, total, trend
+        self.is_sharp = between is None
         between = between or Between(0, [0.0] * len(ends[0]), 0, 0, 0)
         self.stretch, self.errors, self.norm, self.fit, self.diameter = between
 

@@ -17,6 +17,7 @@ from .pick_arithmetic import (
     Doubles,
     Intervals,
     Table,
+    above,
     exponential,
     larger,
     log_one_plus,
@@ -300,7 +301,7 @@ class Sampled(Score):
         """For each draw, -(b + xi) if the anchors give b, and their largest T if they compete."""
         if ops is not model.ops:
             lowered, rivals = self.of_anchors(model, model.ops)
-            return [*map(ops.of, lowered)], [[*map(ops.of, own)] for own in rivals]
+            return [*map(above, lowered)], [[*map(above, own)] for own in rivals]
         anchors = [
             partial(
                 self._enclosed,
@@ -400,7 +401,7 @@ class Sampled(Score):
             for weight, spans in zip(form.weights, loadings, strict=True):
                 half = rounded(weight / 2, 1)
                 weights += chain(*((half * (low + high), abs(half) * (high - low)) for low, high in spans))
-            return self._columns.above(weights)
+            return self._columns.above(weights, ops.lean)
 
         return self.mean(ops, model, [partial(samples, own) for own in points])  # type: ignore[no-any-return]
 

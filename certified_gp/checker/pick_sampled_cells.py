@@ -187,15 +187,15 @@ class SampledCeiling:
                 bounds.append(up(columns.mean_gain(weights) + excess) if is_hinge else inf)
                 if bounds[-1] > bar:
                     bounds[-1] = score.mean(
-                        ops, self.model, [partial(self._samples, columns, weights)], gated=False
+                        ops, self.model, [partial(self._samples, columns, weights, ops.lean)], gated=False
                     )
             found.append(max(bounds))
         return found
 
-    def _samples(self, columns: Columns, weights: list[float], form: Form) -> list[float]:
+    def _samples(self, columns: Columns, weights: list[float], lean: int, form: Form) -> list[float]:
         """The best anchor is left out here, since the score takes it off."""
         sign = 1 if form == self.score.gains[0] else -1
-        return columns.above([sign * weights[0], 0.0, *(sign * weight for weight in weights[2:])])
+        return columns.above([sign * weights[0], 0.0, *(sign * weight for weight in weights[2:])], lean)
 
     def _is_screened(
         self, columns: Columns, mean: float, part: tuple[Any, ...], excess: float, bar: float

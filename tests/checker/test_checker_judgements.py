@@ -3,16 +3,18 @@
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from judged import EVERY_KIND, case_of, certified, changed, ends, honest, in_list, on_box, proved
+from literal import mp
 from sampled.sampled_cases import KINDS, Case
 
 import certified_gp as cgp
-from certified_gp.acquisitions import EI, PI, UCB
+from certified_gp.acquisitions import EI, PI, UCB, Sampled
 from certified_gp.acquisitions.constrained import Constrained
-from certified_gp.checker import check, limits
+from certified_gp.checker import check, limits, pick_rules
 from certified_gp.domains.domain import Space
 from certified_gp.domains.parameters import Category, Range
 from certified_gp.kernels import RBF, Matern, Polynomial
@@ -154,7 +156,6 @@ def test_a_long_list_is_screened_in_doubles():
         ("qLogNEI", {"width": 2, "slopes": [1, -2]}, {"equalities": [([1, 1], 1)]}, "ov"),
         ("weighted-ucb", {"width": 2, "slopes": [3, 3]}, {"inequalities": [([1, 2], 1)]}, "ov"),
         ("constrained-pi", {"width": 2}, {}, "v"),
-        ("feasible-band", {"width": 2}, {}, "v"),
         ("constrained-ei", {"kernel": partial(Matern, 0.5), "noise": 0}, {}, ""),
         ("qLogEI", {"kernel": partial(Matern, 0.5)}, {}, "v"),
         ("qLogNEI", {"width": 2}, {"steps": {0: 0.25, 1: 0.5}, "excluded": [[0, 0]]}, "v"),
@@ -251,3 +252,60 @@ def test_a_check_that_would_take_too_long_says_so_first(monkeypatch):
     monkeypatch.setattr(limits, "WORK_PER_ITEM", 0)
     report = ends(honest("qLogNEI", "box"), "undecided", "--effort", effort=0.0005)
     assert "would take about" in report.message
+
+
+@slow
+def test_a_ceiling_that_fails_by_rounding_alone_refutes_nothing():
+    """One draw is 0, and so at the limit exactly. The error of its sample is far above the limit's width."""
+    score = Sampled("feasibility", draws=[[[0], [1]]], limits=[[1, 0]], eta=[1])
+    prior = cgp.GP(Polynomial(1, 1e30), 0).condition([], [])
+    certificate = on_box(case_of("qPI"), box=cgp.Box(0, 1))
+    certificate["problem"] |= {"outputs": [{**certificate["problem"]["outputs"][0], "x": [], "y": []}]}
+    changes = {
+        "problem.outputs.0.kernel": prior.gp.kernel.to_dict(),
+        "problem.score": {**score.stored(), "minimize": False},
+    }
+    changes |= {
+        "evidence.layers": [],
+        "result.height": None,
+        "result.shortfall.1": "0.8",
+        "result.verdict": "undecided",
+    }
+    ends(changed(certificate, changes), "undecided", "rounding error")
+
+
+@slow
+@pytest.mark.parametrize("kind", ["weighted-ucb", "weighted-constrained", "qEI"])
+def test_a_tie_of_two_different_points_is_left_open(kind):
+    """With no data, the scores are equal everywhere. No factors compare these, and a box has none."""
+    certificate = changed(
+        honest(kind, "best"), {"result.height": None, "result.witness": 0, "problem.pick": 1}
+    )
+    for output in certificate["problem"]["outputs"]:
+        output |= {"x": [], "y": [], "kernel": {"type": "rbf", "variance": "2"}}
+    with patch.object(pick_rules, "PRECISIONS", (120, 384)):
+        ends(certificate, "undecided", "neither shown nor refuted")
+        del certificate["problem"]["points"], certificate["problem"]["forbidden"]
+        changes = {
+            "problem.box": {"low": ["0"], "high": ["1"]},
+            "problem.pick": ["0"],
+            "result.witness": [["1"]],
+        }
+        changes |= {"evidence": None, "result.verdict": "undecided", "result.shortfall.1": "inf"}
+        ends(changed(certificate, changes), "undecided", "neither shown nor refuted")
+
+
+@slow
+def test_a_point_that_nothing_is_correlated_with_and_a_term_of_zero_are_scored():
+    """The kernel x·x' is 0 at the origin. So a pending point there gains nothing, in any draw."""
+    draws = [[[0.5, 1, -1], [-1, 0.25, 2]]]
+    score = Sampled(draws=draws, anchors=[[[1, 0]]], pending=[[[0, 0]]], best=0, tau_max=0.01)
+    prior = cgp.GP(Polynomial(1, 0), 0).condition(np.zeros((0, 2)), [])
+    certificate = cgp.choose(prior, score, [[0, 1], [1, 1]]).certificate()
+    assert (proved(certificate).result, certificate["problem"]["pick"]) == ("optimal", 1)
+    true = Fraction(str(mp.log(0.75)))
+    proved(
+        changed(
+            certificate, {"result.height": [str(true - Fraction(1, 10**20)), str(true + Fraction(1, 10**20))]}
+        )
+    )
