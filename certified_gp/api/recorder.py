@@ -173,6 +173,6 @@ class _Wrapped:
             for label, read in () if call is None else call.picks(result):
                 with recorder.guard(label):
                     rule, domain, pick = read()
-                    title = ", ".join(filter(None, [recorder._options.get("label"), label]))
+                    title = ", ".join(filter(None, [str(recorder._options.get("label") or ""), label]))
                     recorder.record(rule, domain, chosen=pick, label=title)
         return result

@@ -30,7 +30,7 @@ def multi_task(labels=(0, 1, 2), column=-1, target=1, fixed_noise=False):
         y,
         column,
         torch.full_like(y, 0.01) if fixed_noise else None,
-        output_tasks=[labels[target]],
+        output_tasks=None if target is None else [labels[target]],
         input_transform=Normalize(3, indices=[c for c in range(3) if c != column % 3]),
     )
     for name, parameter in model.named_parameters():
@@ -112,6 +112,7 @@ def rule_of(title):
         "tasks in a list": lambda: log_ei(
             ModelListGP(multi_task(column=1), multi_task((0, 1), 1)), 1.0, **scalarized(1, 1)
         ),
+        "a task by its weight": lambda: log_nei(multi_task(target=None), x, **scalarized(0, 0, 1)),
         "warp": lambda: log_nei(warped(), x),
         "warp of a part": lambda: rules.LogExpectedImprovement(warped(chained=True), 0.5),
         "fixed features": lambda: rules.FixedFeatureAcquisitionFunction(
@@ -139,7 +140,15 @@ RULES = [
     *("nothing feasible", "limits, qEI", "feasibility, pending", "qPI", "qUCB", "qSimpleRegret"),
     *("qEHVI", "qLogEHVI", "qNEHVI", "three objectives", "no front"),
 ]
-MODELS = ["tasks", "other labels", "tasks in a list", "warp", "warp of a part", "fixed features"]
+MODELS = [
+    "tasks",
+    "other labels",
+    "tasks in a list",
+    "a task by its weight",
+    "warp",
+    "warp of a part",
+    "fixed features",
+]
 
 
 @pytest.mark.parametrize("title", RULES + MODELS)
@@ -201,6 +210,8 @@ def test_points_may_name_their_tasks():
     [step] = cgp.audit(model, pool, kappa=2).steps
     assert step.best == (posterior.mean + 2 * posterior.variance.sqrt()).argmax()
     assert min(step.mean_digits, step.variance_digits) >= 7
+    each = cgp.audit(multi_task(target=None), points(9, seed=1)).steps
+    assert [min(step.mean_digits, step.variance_digits) >= 7 for step in each] == [True] * 3
 
 
 def test_the_numbers_of_linear_code_are_found_exactly():
@@ -235,12 +246,10 @@ def test_what_is_out_of_reach_is_refused_with_what_can_still_be_audited():
     from botorch.acquisition import qKnowledgeGradient, qLogExpectedImprovement, qMaxValueEntropy
     from botorch.acquisition.thompson_sampling import PathwiseThompsonSampling
     from botorch.generation import MaxPosteriorSampling
-    from botorch.models import MultiTaskGP
 
     model, pool = model_of(), points(4)
     ensemble = model_of()
     ensemble._is_ensemble = True
-    tasks = MultiTaskGP(tensor([[0.1, 0], [0.5, 1]]), tensor([[1], [2]]), -1)
     volume = rule_of("qEHVI")
     volume.set_X_pending(pool[:1])
     for rule, message in [
@@ -249,7 +258,7 @@ def test_what_is_out_of_reach_is_refused_with_what_can_still_be_audited():
         (qKnowledgeGradient(model, 4), r"knowledge gradient.*rule\.model"),
         (qMaxValueEntropy(model, pool, num_fantasies=2), r"entropy search.*rule\.model"),
         (qLogExpectedImprovement(ensemble, 0.0), "fully Bayesian.*can still be audited"),
-        (tasks, "output_tasks="),
+        (qLogExpectedImprovement(multi_task(target=None), 0.0, **scalarized(1, 1, 0)), "output_tasks="),
         (volume, "q = 1 only"),
     ]:
         with pytest.raises(cgp.InputError, match=message):

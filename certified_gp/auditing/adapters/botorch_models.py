@@ -1,5 +1,6 @@
 """BoTorch's models, each as a list of independent outputs, with their transforms."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -26,7 +27,8 @@ from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact, nearest_float
 
 _TRANSFORMS = (inputs.Normalize, inputs.InputStandardize, inputs.AffineInputTransform, inputs.Warp)
-_OWN = (SingleTaskGP, MixedSingleTaskGP, AdditiveMapSaasSingleTaskGP, MultiTaskGP)
+_BATCHED = (SingleTaskGP, MixedSingleTaskGP, AdditiveMapSaasSingleTaskGP)
+_OWN = (*_BATCHED, MultiTaskGP)
 _MODELS = (
     "the audit reads SingleTaskGP, MixedSingleTaskGP, AdditiveMapSaasSingleTaskGP, MultiTaskGP, an ExactGP "
     "that mixes in GPyTorchModel, and a ModelListGP of those"
@@ -43,12 +45,10 @@ def require_supported(model: Any) -> None:
     if type(model) is ModelListGP:
         for member in model.models:
             require_supported(member)
+            require_one_task(member)
         return
     if getattr(model, "_is_ensemble", False):
         raise unsupported("model", model, _ENSEMBLE)
-    if type(model) is MultiTaskGP and model.num_outputs > 1:
-        advice = "its output tasks are correlated. The audit reads one target task, as output_tasks=[task]"
-        raise unsupported("multi-output model", model, advice)
     own_bases = {base for base in type(model).__mro__ if base.__module__.startswith("botorch.")}
     mixed_in = own_bases <= set(GPyTorchModel.__mro__) and all(
         getattr(type(model), name, None) is getattr(GPyTorchModel, name)
@@ -58,7 +58,7 @@ def require_supported(model: Any) -> None:
         raise unsupported("model", model, _MODELS)
     if type(model) in _OWN and len(model.batch_shape):
         raise unsupported("batch model", model, "audit each model of the batch on its own")
-    if type(model) not in _OWN or model.num_outputs == 1:
+    if type(model) not in _BATCHED or model.num_outputs == 1:
         gpytorch_models.require_exact_gp(model)
     for transform in _input_transforms(getattr(model, "input_transform", None)):
         if type(transform) not in _TRANSFORMS:
@@ -67,6 +67,13 @@ def require_supported(model: Any) -> None:
     transform = getattr(model, "outcome_transform", None)
     if transform is not None and type(transform) is not outcomes.Standardize:
         raise unsupported("outcome transform", transform, "the audit reads Standardize")
+
+
+def require_one_task(model: Any) -> None:
+    """A score is of independent outputs, and the tasks of a MultiTaskGP are correlated."""
+    if type(model) is MultiTaskGP and model.num_outputs > 1:
+        advice = "its output tasks are correlated. The audit reads one target task, as output_tasks=[task]"
+        raise unsupported("multi-output model", model, advice)
 
 
 def _input_transforms(transform: Any) -> list[Any]:
@@ -79,7 +86,12 @@ def outputs_of(twin: Any) -> list[Any]:
     """One model for each output of a copy in evaluation mode."""
     if type(twin) is ModelListGP:
         return [output for member in twin.models for output in outputs_of(member)]
-    if type(twin) not in _OWN or twin.num_outputs == 1:
+    if type(twin) is MultiTaskGP:
+        views = [copy.copy(twin) for _ in twin._output_tasks]
+        for view, task in zip(views, twin._output_tasks, strict=True):
+            view._output_tasks = [task]
+        return views
+    if type(twin) not in _BATCHED or twin.num_outputs == 1:
         return [twin]
     # BoTorch lists the batched parameters of its default kernel only. Each has the outputs as its first axis.
     twin._subset_batch_dict = {
@@ -108,7 +120,9 @@ def _checked_output(twin: Any, index: int) -> Any:
 
 def inputs_of(model: Any, points: ExactArray) -> Any:
     """The points as the model's `posterior` takes them."""
-    return as_inputs(model, points, len(_target_task(model, points.shape[-1])))
+    if not (task := _target_task(model, points.shape[-1])):
+        require_one_task(model)
+    return as_inputs(model, points, len(task))
 
 
 def _target_task(model: Any, width: int) -> dict[int, float]:
@@ -166,7 +180,7 @@ def _noise_of_new_points(model: Any) -> ExactArray:
     noise = read_noise(model.likelihood)
     if not noise.shape:
         return noise
-    if type(model) not in _OWN or type(model) is MultiTaskGP:
+    if type(model) not in _BATCHED:
         raise InputError("observation_noise: a fixed-noise likelihood has no noise for new points")
     if model.likelihood.second_noise_covar is not None:
         raise InputError("observation_noise: fixed noises with learn_additional_noise are not supported")

@@ -119,6 +119,8 @@ def _read_rule(
         companions = inputs[:0] if request.companions is None else torch.tensor(request.companions).to(inputs)
         sampled = SampledRule(twin, inputs, companions) if botorch_rules.is_sampled(twin) else None
         weights, shift = botorch_rules.objective_of(twin, len(models))
+        if botorch_rules.transform_of(twin) is None or len(weights) > 1:
+            botorch_models.require_one_task(twin.model)
         predict = partial(_predict, twin, companions, library.variance_floor, next(iter(weights)))
         library, found = run_library(twin.model, library, inputs, predict)
         limits = botorch_rules.constraints_of(twin)
