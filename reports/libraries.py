@@ -176,9 +176,9 @@ def verdicts(rows):
 
 Each set-up is written out in `library_runs.py` or `botorch_setups.py`. It makes one run on
 {BRANIN.name} and one on {HARTMANN.name}, without noise. A default set-up makes {LONG} picks in each after its
-initial points, and any other about {SHORT} or fewer. These are small samples, and early picks. Each pick is judged
-against its whole domain, at the default tolerance. On a box that is about 1% of the score, or 0.01 prior
-standard deviations for a confidence bound.
+initial points, and any other about {SHORT} or fewer. These are small samples, and early picks. Each pick is
+judged against its whole domain, at the default tolerance. On a box that is about 1% of the score, or 0.01
+prior standard deviations for a confidence bound.
 
 - Of {total(every, "picks")} picks, {total(every, "good")} are proved good and {total(every, "missed")} are \
 proved to miss, so {decided(every):.1%} are decided. The library's predictions are proved accurate in \

@@ -68,8 +68,9 @@ def ax_client(problem, seed, objectives="f", limits=None, constraints=None, **st
 def ax(problem, seed, picks, log, count=1, objectives="f", limits=None, **options):
     client = ax_client(problem, seed, objectives, limits, **options)
     cgp.Recorder(log).watch(client)
-    for size in [1] * 5 + [count] * -(-picks // count):
-        for index, params in client.get_next_trials(max_trials=size).items():
+    index = 0
+    while index < 4 + picks:
+        for index, params in client.get_next_trials(max_trials=count).items():
             found = metrics(problem, params)
             client.complete_trial(index, {name: found[name] for name in objectives + "g" * bool(limits)})
 
