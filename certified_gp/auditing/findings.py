@@ -18,7 +18,7 @@ from certified_gp.auditing.questions import MAX_PRECISION
 from certified_gp.auditing.repeats import of_repeat
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.symptoms import of_lost_digits, reported, warned_of_jitter
-from certified_gp.auditing.verdicts import OBSERVED_RIVAL, Accuracy, Blame, Finding, StepAudit
+from certified_gp.auditing.verdicts import OBSERVED_RIVAL, SCORE_OFF, Accuracy, Blame, Finding, StepAudit
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.gp.posterior import Posterior
 from certified_gp.judging.judge import MAY_BE_FORBIDDEN
@@ -62,9 +62,14 @@ def of_open_pick(found: Judgement[Any]) -> Finding:
             "The pick's shortfall is so close to the tolerance that the audit cannot tell which is larger."
         )
         return Finding("undecided-pick", cause, "Give a slightly larger tolerance.")
+    points, climbs = found.searched
+    how = f" It scored {points:,} points, and climbed from {climbs:,} starts, the pick among them." * bool(
+        climbs
+    )
     return Finding(
         "undecided-pick",
-        f"A local search found no point that beats the pick by more than the tolerance. {found.why_open}",
+        f"A local search found no point that beats the pick by more than the tolerance.{how} That is no "
+        f"proof that there is none. {found.why_open}",
         "To have the pick proved best among finitely many points, pass those to audit() or record() in "
         "place of the box.",
     )
@@ -160,7 +165,8 @@ def completed(step: StepAudit, snapshot: Snapshot, posteriors: Sequence[Posterio
     """One finding of each kind. The vague ones about a miss stay only if nothing more is known."""
     found = list(step.findings)
     if any(
-        finding.code not in (_WRONG_SCORES, _UNEXPLAINED, "not-the-library-maximiser") for finding in found
+        finding.code not in (_WRONG_SCORES, _UNEXPLAINED, SCORE_OFF, "not-the-library-maximiser")
+        for finding in found
     ):
         found = [finding for finding in found if finding.code not in (_WRONG_SCORES, _UNEXPLAINED)]
     if step.question is not None or snapshot.predictions.arrays():

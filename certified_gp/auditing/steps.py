@@ -9,11 +9,13 @@ from certified_gp.auditing.description import describe
 from certified_gp.auditing.digits import Digits, measure, worst_of
 from certified_gp.auditing.likelihood import audit_likelihood
 from certified_gp.auditing.rule import Rule
+from certified_gp.auditing.score_findings import OF_BASELINE, of_score
 from certified_gp.auditing.snapshot import Predictions, Snapshot
-from certified_gp.auditing.verdicts import Accuracy, AuditVerdict, Blame, StepAudit
+from certified_gp.auditing.verdicts import SCORE_OFF, Accuracy, AuditVerdict, Blame, StepAudit
 from certified_gp.domains.domain import Space
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.judge import judge
+from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.heights import Heights
 from certified_gp.judging.model import Model
 from certified_gp.judging.question import ListQuestion, Question
@@ -113,10 +115,26 @@ def _with_judgement(
             chosen_x = (chosen_x, *(space.named(rest.row(index)) for index in range(len(rest))))
             best_x = tuple(map(space.named, found.best_batch)) or chosen_x
         step = replace(step, parameters=space.names, chosen_x=chosen_x, best_x=best_x)
+    step = _explained(step, snapshot, listed, question, rule, pick, found)
+    return replace(step, findings=(*step.findings, *of_score(snapshot, listed, pick, found)))
+
+
+def _explained(
+    step: StepAudit,
+    snapshot: Snapshot,
+    listed: ListQuestion,
+    question: Question[Any, Any],
+    rule: Rule,
+    pick: int,
+    found: Judgement[Any],
+) -> StepAudit:
+    """With the findings about its verdict, and whose any miss is."""
     if found.is_good is None:
         return replace(step, findings=(findings.of_open_pick(found),))
     if found.is_good:
-        row = _better_observation(question) if snapshot.off_pool and not on_box else None
+        row = (
+            _better_observation(question) if snapshot.off_pool and snapshot.surrogate.space is None else None
+        )
         return step if row is None else replace(step, findings=(findings.of_observed_rival(row),))
     if not question.domain.is_known:
         return replace(step, findings=(findings.of_assumed_domain(),))
@@ -144,6 +162,8 @@ def _with_digits(step: StepAudit, snapshot: Snapshot, model: Model) -> StepAudit
     """The fewest digits over all the outputs, and what is wrong with each one's predictions."""
     found, measured, size = list(step.findings), [], len(snapshot.surrogate.candidates)
     unexplained = step.verdict is AuditVerdict.MISS and step.blame in (Blame.ARITHMETIC, None)
+    codes = {finding.code for finding in found}
+    unexplained |= SCORE_OFF in codes and codes.isdisjoint(OF_BASELINE)
     for position, part in snapshot.by_output().items():
         failed = part.library.error is not None
         digits = (

@@ -20,9 +20,13 @@ from certified_gp.status import Reason
 
 NOT_LOGGED = "pick-not-logged"
 OBSERVED_RIVAL = "better-observed-point"
+SCORE_OFF, OPEN_PICK = "inaccurate-score", "undecided-pick"
 BETTER_FIT, AT_BOUND, REPEATED = "better-fit", "length-scale-at-bound", "repeated-pick"
 ASTRAY = (BETTER_FIT, AT_BOUND, REPEATED)
 """The findings which say that a search goes wrong, however good its picks are. Causes come before effects."""
+
+
+_TAKE_DICTIONARIES = ("Optuna", "Ax", "bayesian-optimization")
 
 
 class AuditVerdict(StrEnum):
@@ -183,6 +187,16 @@ class StepAudit:
         return best if self.judgement and isinstance(best := self.judgement.best, tuple) else None
 
     @property
+    def best_params(self) -> Any:
+        """`best_x` in the form that the library takes: a dictionary by name, or else a list."""
+        by_name = self.library.name in _TAKE_DICTIONARIES and all(self.parameters)
+
+        is_batch = self.judgement is not None and bool(self.judgement.best_batch)
+        points = [] if self.best_x is None else self.best_x if is_batch else [self.best_x]
+        forms = [dict(zip(self.parameters, x, strict=True)) if by_name else list(x) for x in points]
+        return forms if is_batch else next(iter(forms), None)
+
+    @property
     def rank_bounds(self) -> tuple[int, int] | None:
         return self.judgement.rank if self.judgement else None
 
@@ -228,7 +242,7 @@ class StepAudit:
     @property
     def healthy(self) -> bool:
         """Something was judged or measured, and all of it is proved right, and the search is not astray."""
-        if any(finding.code in ASTRAY for finding in self.findings):
+        if self.is_astray:
             return False
         if self.verdict is AuditVerdict.POSTERIOR_ONLY:
             return self.accuracy is Accuracy.ACCURATE
@@ -280,6 +294,16 @@ class StepAudit:
         return any(finding.code == NOT_LOGGED for finding in self.findings)
 
     @property
+    def is_astray(self) -> bool:
+        """A finding says that the search goes wrong, whatever the verdict on its pick."""
+        return any(finding.code in ASTRAY for finding in self.findings)
+
+    @property
+    def is_unbeaten(self) -> bool:
+        """No better point was found, though the pick is not proved good, and nothing else is wrong."""
+        return [finding.code for finding in self.findings] == [OPEN_PICK]
+
+    @property
     def has_doubt(self) -> bool:
         return any(finding.code == OBSERVED_RIVAL for finding in self.findings)
 
@@ -299,6 +323,7 @@ class StepAudit:
             "parameters": list(self.parameters),
             "chosen_x": self.chosen_x and _as_lists(self.chosen_x),
             "best_x": self.best_x and _as_lists(self.best_x),
+            "best_params": self.best_params,
             "rank": self.rank,
             "rank_bounds": self.rank_bounds and list(self.rank_bounds),
             "delta": _ends(self.delta),

@@ -40,6 +40,8 @@ class Judgement(Generic[P]):
     is_sharp: bool = True
     is_local_maximum: bool | None = None
     why_open: str = ""
+    searched: tuple[int, int] = (0, 0)
+    """How many points the local search scored, and from how many it climbed."""
     work: int = 0
     claim: Claim | None = field(default=None, repr=False, compare=False)
     question: Question[Any, P] | None = field(default=None, repr=False, compare=False)

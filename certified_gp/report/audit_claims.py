@@ -9,7 +9,9 @@ from certified_gp.auditing.verdicts import (
     ASTRAY,
     AT_BOUND,
     BETTER_FIT,
+    OPEN_PICK,
     REPEATED,
+    SCORE_OFF,
     Accuracy,
     AuditOutcome,
     AuditVerdict,
@@ -36,10 +38,11 @@ _ACCURACIES = {
     Accuracy.INACCURATE: "inaccurate",
     Accuracy.UNUSABLE: "missing or not finite",
 }
-_ASTRAY = {
+_TROUBLES = {
     BETTER_FIT: "a far better fit exists",
     AT_BOUND: "the length scale is stuck at its bound",
     REPEATED: "the pick repeats an earlier experiment",
+    SCORE_OFF: "the library's own score of its pick is off",
 }
 _OWNERS = {
     Blame.OPTIMISER: "the library's optimiser, which did not find the best point",
@@ -54,7 +57,7 @@ def headline(outcome: AuditOutcome) -> str:
     steps = outcome.steps
     clauses = [
         *(_one_decision(steps[0]) if len(steps) == 1 else _decisions(steps)),
-        *_astray(steps),
+        *_troubles(steps),
         *_accuracies(steps),
     ]
     # That nothing was asked is no news, so it comes last.
@@ -64,6 +67,53 @@ def headline(outcome: AuditOutcome) -> str:
         lead = "No wrong maximiser"
     first, *others = clauses or ["nothing could be measured"]
     return " ".join([f"{lead}: {first}.", *map(sentence, others)])
+
+
+def count_text(steps: Steps) -> str:
+    """The lead of a run's summary, such as "6 of 18 picks missed"."""
+    picks = [step for step in steps if step.question is not None or step.is_missing]
+    noun = "pick" if all(step.question is None or step.question.real_pick for step in picks) else "step"
+    total, good, missed = counted(len(picks), noun), sum(step.is_good for step in picks), len(misses(picks))
+    unbeaten = sum(any(finding.code == OPEN_PICK for finding in step.findings) for step in picks)
+    if missed:
+        lead = f"{missed:,} of {total} missed"
+    elif unbeaten and not good:
+        lead = f"no better point was found for {unbeaten:,} of {total}"
+    else:
+        lead = f"{good:,} of {total} proved good" if picks else f"no pick was judged in {len(steps):,} steps"
+    others = {
+        "could not be logged": sum(step.is_missing for step in steps),
+        "could not be read": sum(step.error is not None for step in steps),
+        "had no posterior": sum(step.verdict in _WITHOUT_POSTERIOR for step in steps),
+        "went astray": sum(step.is_astray for step in steps),
+    }
+    rest = [f"{counted(count, 'step')} {text}" for text, count in others.items() if count]
+    return sentence(lead + (f", {'and' if missed else 'but'} {listed(rest)}" if rest else "")).removesuffix(
+        "."
+    )
+
+
+def about_open_picks(steps: Steps) -> list[str]:
+    """What was done, and what is proved all the same, where no better point was found."""
+    unproved = [step for step in steps if _was_searched(step)]
+    if not (counts := [step.judgement.searched for step in unproved if step.judgement]):
+        return []
+    points, climbs = map(min, zip(*counts, strict=True))
+    place = f"In {counted(len(counts), 'undecided step')}, a" if len(steps) > 1 else "A"
+    least = "at least " * (len(set(counts)) > 1)
+    proved = ["the model has a posterior"]
+    if all(step.prediction_accuracy is Accuracy.ACCURATE for step in unproved):
+        proved.append("the library's means and standard deviations are accurate at the points compared")
+    return [
+        f"{place} local search that scored {least}{points:,} points and climbed from {least}{climbs:,} starts "
+        f"found no point better by more than the tolerance, which is no proof. It is proved there that "
+        f"{listed(proved)}."
+    ]
+
+
+def _was_searched(step: StepAudit) -> bool:
+    is_open = any(finding.code == OPEN_PICK for finding in step.findings)
+    return is_open and step.judgement is not None and all(step.judgement.searched)
 
 
 def sentence(clause: str) -> str:
@@ -120,10 +170,10 @@ def _tally(steps: Steps, real_pick: bool) -> Iterator[str]:
     yield f"good means {words.goodness(_asked(steps))}"
 
 
-def _astray(steps: Steps) -> Iterator[str]:
+def _troubles(steps: Steps) -> Iterator[str]:
     counts = Counter(finding.code for step in steps for finding in step.findings)
     yield from (
-        f"{text} {where(counts[code], steps)}".strip() for code, text in _ASTRAY.items() if counts[code]
+        f"{text} {where(counts[code], steps)}".strip() for code, text in _TROUBLES.items() if counts[code]
     )
 
 
@@ -210,4 +260,6 @@ def advice(steps: Steps, order: Sequence[int]) -> list[str]:
     remedies: dict[str, str] = {}
     for finding in (*astray, *(found[0] for found in unhealthy if found)):
         remedies.setdefault(finding.code, finding.remedy)
+    if len(remedies) > 1:
+        remedies.pop(OPEN_PICK, None)  # it is about the proof, and would hide what is about the search
     return list(dict.fromkeys(filter(None, remedies.values())))

@@ -13,7 +13,6 @@ from certified_gp.report.audit_pictures import draw
 from certified_gp.report.audit_summary import step_facts, worst_first
 from certified_gp.report.charts import spread
 from certified_gp.report.pages import Frame, Stepper
-from certified_gp.report.text import clipped
 
 _WORST_FRAMES, _SPREAD_FRAMES = 10, 20
 _CHANGED = "This step cannot be drawn, since its log has moved or changed."
@@ -75,7 +74,7 @@ def _frame(step: StepAudit, snapshot: Snapshot, title: str) -> tuple[Frame, str]
 
 def _title(steps: Sequence[StepAudit], number: int) -> str:
     step = steps[number]
-    label = f" ({clipped(step.label, 60)})" if step.label else ""
+    label = f" ({step.label})" if step.label else ""
     place = f"Step {number}, after" if len(steps) > 1 else "After"
     return f"{place} {counted(step.t or 0, 'observation')}{label}"
 
@@ -84,6 +83,10 @@ def _sentence(step: StepAudit) -> str:
     if step.question is None:
         return "No pick was judged."
     facts = step_facts(step)
-    names = [name for name in ("pick", "library's best", "true best", "better point") if name in facts]
+    names = [
+        name
+        for name in ("pick", "library's best", "true best", "better point", "better batch")
+        if name in facts
+    ]
     points = [f"The {name} is {facts[name]}." for name in names]
     return " ".join([sentence(decision_clause([step])), *about_misses([step]), *points])

@@ -16,7 +16,9 @@ from certified_gp.numbers.exact.scalars import finite
 from certified_gp.report.audit_claims import (
     Steps,
     about_misses,
+    about_open_picks,
     advice,
+    count_text,
     decision_clause,
     headline,
     miss_figure,
@@ -25,8 +27,11 @@ from certified_gp.report.audit_claims import (
     where,
 )
 from certified_gp.report.audit_frames import has_posterior, stepper
+from certified_gp.report.audit_pictures import better_up
+from certified_gp.report.audit_strip import MARKS, step_axis, strip_chart, text_strip
 from certified_gp.report.audit_summary import (
     OFF_POOL,
+    better_point,
     column_notes,
     digits_text,
     findings_by_kind,
@@ -36,7 +41,7 @@ from certified_gp.report.audit_summary import (
     step_to_describe,
     worst_first,
 )
-from certified_gp.report.charts import SMALL, STRIP, Axis, Chart, logarithmic
+from certified_gp.report.charts import SMALL, Axis, Chart, logarithmic
 from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, Tone, Toned, render
 from certified_gp.report.text import clipped
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
@@ -52,15 +57,6 @@ _OWNERS = {
     None: "of unknown origin",
 }
 _WORDS = ("verdict", "whose", "findings", "label")
-_COLOURS = {
-    AuditVerdict.POSTERIOR_ONLY: "none",
-    AuditVerdict.OPTIMAL: "good",
-    AuditVerdict.WITHIN_TOLERANCE: "calm",
-    AuditVerdict.UNDECIDED: "open",
-    AuditVerdict.MISS: "bad",
-    AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: "void",
-    AuditVerdict.INADMISSIBLE_MODEL: "void",
-}
 
 
 def audit_page(outcome: AuditOutcome, min_digits: float | None = None) -> str:
@@ -70,6 +66,8 @@ def audit_page(outcome: AuditOutcome, min_digits: float | None = None) -> str:
     return render(
         "audit.html",
         _overview(outcome, PAGE_ROWS, min_digits),
+        strip=strip_chart(steps) if len(steps) > 1 else None,
+        better=better_point(steps),
         stepper=stepper(steps),
         charts=list(_by_step(steps)) if len(steps) > 1 else [],
         settings=[(name[0].upper() + name[1:], clipped(text, 600)) for name, text in rows.items()],
@@ -79,11 +77,14 @@ def audit_page(outcome: AuditOutcome, min_digits: float | None = None) -> str:
 
 def audit_fragment(outcome: AuditOutcome) -> str:
     """It computes nothing, since a notebook asks for it whenever an audit is shown."""
-    return render("notebook.html", _overview(outcome, NOTEBOOK_ROWS, None))
+    strip = text_strip(outcome.steps) if len(outcome.steps) > 1 else []
+    overview = _overview(outcome, NOTEBOOK_ROWS, None)
+    return render("notebook.html", overview, strip=strip, better=better_point(outcome.steps))
 
 
 def _overview(outcome: AuditOutcome, rows: int, min_digits: float | None) -> Overview:
-    steps, message = outcome.steps, " ".join([headline(outcome), *about_misses(outcome.steps)])
+    steps = outcome.steps
+    message = " ".join([headline(outcome), *about_misses(steps), *about_open_picks(steps)])
     tone: Tone = "good" if outcome.healthy and not outcome.exit_code(min_digits) else "open"
     if min_digits is not None and (short := sum(step.lacks_digits(min_digits) for step in steps)):
         message += " " + _claim(f"fewer than the required {min_digits:g} digits are proved", short, steps)
@@ -91,7 +92,7 @@ def _overview(outcome: AuditOutcome, rows: int, min_digits: float | None) -> Ove
     sources.update(dict.fromkeys(step.log or step.label * (len(steps) == 1) for step in steps))
     return Overview(
         subject="Audit",
-        verdict=outcome.verdict,
+        verdict=count_text(steps) if len(steps) > 1 else outcome.verdict,
         tone="bad" if any(step.has_fault(min_digits) for step in steps) else tone,
         message=message,
         advice=advice(steps, worst_first(steps)),
@@ -209,7 +210,7 @@ def _not_proved(steps: Steps) -> Iterator[str]:
 
 
 def _table(steps: Steps, most: int) -> Table:
-    """Of a long audit it shows the worst steps, in their order."""
+    """Of a long audit it shows the worst steps, in their order, but the unbeaten picks last."""
     several_logs = len({step.log for step in steps}) > 1
 
     def cells(number: int) -> dict[str, str | Toned]:
@@ -220,10 +221,11 @@ def _table(steps: Steps, most: int) -> Table:
             **step_cells(steps, number),
             "verdict": Toned(step.verdict, tone),
             "findings": ", ".join(finding.code for finding in step.findings),
-            "label": clipped(source + step.label, 60),
+            "label": source + step.label,
         }
 
-    rows = [cells(number) for number in sorted(worst_first(steps)[:most])]
+    shown = sorted(worst_first(steps)[:most])
+    rows = [cells(number) for number in sorted(shown, key=lambda number: steps[number].is_unbeaten)]
     names, omitted = [name for name in rows[0] if any(row[name] for row in rows)], len(steps) - len(rows)
     return Table(
         names,
@@ -235,14 +237,7 @@ def _table(steps: Steps, most: int) -> Table:
 
 
 def _by_step(steps: Steps) -> Iterator[Chart]:
-    ticks = Axis.around([0, len(steps) - 1], whole=True, pad=0).ticks
-    numbers = Axis(-0.5, len(steps) - 0.5, ticks, "step")
-    # From best to worst, so that where steps crowd, the worst are drawn on top.
-    groups = {verdict: np.flatnonzero([s.verdict is verdict for s in steps]) for verdict in AuditVerdict}
-    chart = Chart("Verdict", STRIP, numbers, Axis(0, 1, []))
-    for verdict, group in groups.items():
-        chart.cells(f"cell {_COLOURS[verdict]}", group.astype(float), verdict.value)
-    yield chart
+    numbers = step_axis(steps)
     for unit in dict.fromkeys(step.question.unit for step in steps if step.question is not None):
         yield _shortfalls(steps, numbers, unit)
     if any((digits := _digits(steps)).values()):
@@ -266,17 +261,17 @@ def _shortfalls(steps: Steps, numbers: Axis, unit: str) -> Chart:
     limits = (
         [] if unit == "prior-deviation" else [steps[number].tolerance or Fraction(0) for number in judged]
     )
-    axis, heights = logarithmic([*judged.values(), *limits])
+    axis, heights = better_up(*logarithmic([*judged.values(), *limits]))
     measure = (
         "log δ is log(best score / pick's score)" if unit == "log" else "δ is the best score less the pick's"
     )
-    caption = f"{measure}. A good pick is short by at most its dot, and any other by at least its dot."
+    caption = f"Higher is better. {measure}. A good pick is short by at most its dot, and others by at least."
     chart = Chart("Shortfall, log δ" if unit == "log" else "Shortfall, δ", SMALL, numbers, axis, caption)
     places = np.array(list(judged), float)
     if limits:
         edges = np.add.outer(places, [-0.5, 0.5]).ravel()
         chart.line("limit", edges, heights[len(places) :].repeat(2), "tolerance")
-    for verdict, colour in _COLOURS.items():
+    for verdict, mark in MARKS.items():
         among = np.flatnonzero([steps[number].verdict is verdict for number in judged])
-        chart.dots(f"toned {colour}", places[among], heights[among])
+        chart.dots(f"toned {mark.colour}", places[among], heights[among])
     return chart

@@ -14,7 +14,7 @@ from certified_gp.auditing.verdicts import StepAudit
 from certified_gp.domains.box import Box
 from certified_gp.domains.coordinates import named, snapped
 from certified_gp.domains.domain import PointList, Space
-from certified_gp.domains.parameters import Parameter
+from certified_gp.domains.parameters import Category, Parameter
 from certified_gp.judging.boxes.approx_model import ApproxScore
 from certified_gp.judging.lists.heights import Heights
 from certified_gp.judging.model import Model
@@ -23,7 +23,6 @@ from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import nearest_float
 from certified_gp.report.charts import LOW, Axis, Chart, logarithmic, rough, spread
 from certified_gp.report.replay import Curves, curves
-from certified_gp.report.text import clipped
 from certified_gp.report.views import Picture, placed_view, ranked_view
 from certified_gp.search.certificates import as_problem
 
@@ -39,6 +38,8 @@ def draw(step: StepAudit, snapshot: Snapshot) -> Drawing | None:
     """None if the step has no posterior, or is of a batch, whose score is no function of one point."""
     if snapshot.rule is not None and snapshot.rule.score.rest_of_batch is not None:
         return None
+    if step.best_batch:
+        return [], "lines", "The score of a batch depends on all of its points, so it is not drawn."
     if snapshot.surrogate.space is not None and step.chosen is not None and step.best_point is not None:
         return _of_box(step, snapshot, step.chosen, np.array(list(map(nearest_float, step.best_point))))
     if (true := _on_points(snapshot, snapshot.candidates)) is None:
@@ -109,6 +110,9 @@ def _views(
     for chart in charts:
         if question is not None and chart.title.startswith("Acquisition"):
             chart.title = f"Acquisition: {question.rule}" + ", as a share of the best" * question.on_log_scale
+            chart.title += ", negated so that higher is better" * (
+                question.minimize and not question.on_log_scale
+            )
         chart.legend = [(style, _marker_names(step).get(style, name)) for style, name in chart.legend]
     return charts, view.layout, about + view.about
 
@@ -137,16 +141,22 @@ def _by_rank(step: StepAudit, heights: Floats, pick: int) -> Chart:
 def _shortfall_chart(
     step: StepAudit, axis: Axis, xs: Floats, shortfalls: Floats, pick: int, best: int, limit: float
 ) -> Chart:
-    """On a logarithmic axis, where a pick shows above the tolerance however small both are."""
+    """On a logarithmic axis, where a pick shows below the tolerance however small both are."""
     on_log_scale = step.question is not None and step.question.on_log_scale
     shortfalls[pick] = nearest_float((step.least_log_delta if on_log_scale else step.least_delta) or 0)
     # What is far inside the tolerance is drawn as 0, and so is the rounding of these approximate values.
     values = np.append(np.where(shortfalls < limit / 100, 0, shortfalls), limit)
     drawn, heights = np.isfinite(values), np.full(len(values), np.nan)
-    up, heights[drawn] = logarithmic(list(map(Fraction, values[drawn])), "log δ" if on_log_scale else "δ")
+    up, heights[drawn] = better_up(
+        *logarithmic(list(map(Fraction, values[drawn])), "log δ" if on_log_scale else "δ")
+    )
     measure = "log(best score / score)" if on_log_scale else "the best score less the score"
     chart = Chart(
-        "Shortfall", LOW, axis, up, f"The height is {measure}. A pick above the tolerance is a miss."
+        "Shortfall",
+        LOW,
+        axis,
+        up,
+        f"Higher is better: the depth is {measure}. A pick below the tolerance is a miss.",
     )
     if step.best_point is None:
         chart.dots("score small", xs, heights[:-1])
@@ -154,8 +164,14 @@ def _shortfall_chart(
         chart.line("score", xs, heights[:-1])
     chart.line("limit", [axis.low, axis.high], heights[[-1, -1]], "tolerance")
     for style, place in (("pick", pick), ("best", best)):
-        chart.spot(style, xs[place], np.nan_to_num(heights[place], nan=up.high), _marker_names(step)[style])
+        chart.spot(style, xs[place], np.nan_to_num(heights[place], nan=up.low), _marker_names(step)[style])
     return chart
+
+
+def better_up(axis: Axis, places: Floats) -> tuple[Axis, Floats]:
+    """An axis of shortfalls and the places on it, turned over so that the best score is at the top."""
+    ticks = [(-place, text) for place, text in reversed(axis.ticks)]
+    return replace(axis, low=-axis.high, high=-axis.low, ticks=ticks), -places
 
 
 def _of_box(step: StepAudit, snapshot: Snapshot, pick: int, best: Floats) -> Drawing:
@@ -166,11 +182,12 @@ def _of_box(step: StepAudit, snapshot: Snapshot, pick: int, best: Floats) -> Dra
         grid = np.stack(np.meshgrid(*_sides(box)), axis=-1).reshape(-1, box.dimension)
         if (found := _in_space(snapshot, space, np.vstack([x, best, grid]))) is not None:
             charts, layout, _ = _views(step, found, 0, 1, None)
-            drawing = charts, layout, "The posterior is drawn from a grid over the box."
             if len(own := space.readings[0]) == box.dimension:
                 for each in charts:
                     each.x = _in_users_terms(each.x, own[0], box, 0)
                     each.y = _in_users_terms(each.y, own[1], box, 1) if len(own) > 1 else each.y
+            keys = charts[0].x.key + charts[0].y.key
+            drawing = charts, layout, f"{keys}The posterior is drawn from a grid over the box."
     if (step.least_delta or step.least_log_delta) and (
         chart := _along_segment(step, snapshot, space, x, best)
     ):
@@ -180,14 +197,16 @@ def _of_box(step: StepAudit, snapshot: Snapshot, pick: int, best: Floats) -> Dra
 
 def _in_users_terms(axis: Axis, parameter: Parameter, box: Box, column: int) -> Axis:
     """The axis of a column, with ticks at the user's values of its parameter."""
+    short = f"x{column}"
+    if isinstance(parameter, Category):
+        own = Axis.of_labels(list(map(str, parameter.labels)), parameter.name or short)
+        ticks = sorted((float(parameter.reads.nearest[int(at), 0]), text) for at, text in own.ticks)
+        return replace(axis, ticks=ticks, label=own.label, key=own.key).fitted(short)
     low, high = box.low[column], box.high[column]
     places = {snapped((parameter,), (low + (high - low) * Fraction(part, 4),)) for part in range(5)}
     values = {nearest_float(place[0]): named((parameter,), place)[0] for place in sorted(places)}
-    ticks = [
-        (at, rough(value) if isinstance(value, float) else clipped(str(value), 9))
-        for at, value in values.items()
-    ]
-    return replace(axis, ticks=ticks, label=clipped(parameter.name, 36) or axis.label)
+    ticks = [(at, rough(value) if isinstance(value, float) else str(value)) for at, value in values.items()]
+    return replace(axis, ticks=ticks, label=parameter.name or axis.label).fitted(short)
 
 
 def _sides(box: Box) -> Iterator[Floats]:

@@ -7,15 +7,24 @@ from typing import Any
 from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import Reading, counted, round_down, round_up
-from certified_gp.report.audit_claims import Steps, about_misses, advice, headline, misses
-from certified_gp.report.text import at_least, at_most, clipped
+from certified_gp.report.audit_claims import (
+    Steps,
+    about_misses,
+    about_open_picks,
+    advice,
+    count_text,
+    headline,
+    misses,
+)
+from certified_gp.report.audit_strip import text_strip
+from certified_gp.report.text import at_least, at_most
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
 
 OFF_POOL = (
     "A pick from outside the pool was compared with finitely many points. To compare it with every point "
     "that the optimiser could reach, give a certified_gp.Box in place of the pool."
 )
-_SHOWN_STEPS, _SHOWN_PARAMETERS = 30, 12
+_SHOWN_STEPS, _FEW_STEPS, _SHOWN_PARAMETERS = 30, 3, 12
 _READINGS = {
     Reading.EXACT: "Numbers were read exactly as given.",
     Reading.BINARY64: "Decimals in the log were read as the nearest float64 numbers.",
@@ -34,7 +43,14 @@ def worst_first(steps: Steps) -> list[int]:
     def badness(number: int) -> tuple[object, ...]:
         step = steps[number]
         shortfall = step.least_log_delta or 0, step.least_delta or 0
-        return not step.healthy, step.verdict.severity, shortfall, -min(step.digits, default=0), number
+        return (
+            not step.healthy,
+            step.verdict.is_fault or step.is_astray,
+            step.verdict.severity,
+            shortfall,
+            -min(step.digits, default=0),
+            number,
+        )
 
     return sorted(range(len(steps)), key=badness, reverse=True)
 
@@ -47,13 +63,17 @@ def step_to_describe(steps: Steps) -> int | None:
 def audit_summary(outcome: AuditOutcome) -> str:
     steps, several = outcome.steps, len(outcome.steps) > 1
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in outcome.counts.items())
-    lines = [
+    claims = [
         f"Verdict: {outcome.verdict}" + f" ({counts})" * several,
         headline(outcome),
         *about_misses(steps),
     ]
+    claims += about_open_picks(steps)
     remedies = advice(steps, worst_first(steps))
-    lines += [f"What to do: {remedy}" for remedy in remedies]
+    to_do = [*(f"What to do: {remedy}" for remedy in remedies), *better_point(steps)]
+    lines = (
+        [f"{count_text(steps)}.", *text_strip(steps), *to_do, "", *claims] if several else [*claims, *to_do]
+    )
     lines += ["", *(_table(steps) if several else _aligned(step_facts(steps[0])))]
     if several and (missed := misses(steps)) and steps[missed[0]].best_x is not None:
         lines += ["", f"At step {missed[0]}:", *_aligned(_points(steps[missed[0]]))]
@@ -70,6 +90,14 @@ def audit_summary(outcome: AuditOutcome) -> str:
         lines.append(OFF_POOL)
     lines += dict.fromkeys(_READINGS[step.numbers] for step in steps if step.model)
     return "\n".join([*lines, f"Not claimed: {SURROGATE_ONLY}"])
+
+
+def better_point(steps: Steps) -> list[str]:
+    """That of the worst miss, with every digit, so that it can be pasted into the library's call."""
+    if not (missed := misses(steps)) or (step := steps[missed[0]]).best_params is None:
+        return []
+    place = f" at step {missed[0]}" * (len(steps) > 1)
+    return [f"The better {'batch' if step.best_batch else 'point'}{place} is {step.best_params!r}"]
 
 
 def rank_text(step: StepAudit) -> str:
@@ -96,7 +124,7 @@ def range_text(low: Fraction | float | None, bounds: Enclosure | None, digits: i
 def point_text(names: Sequence[str], point: Sequence[Any]) -> str:
     if isinstance(point[0], tuple):
         return "the batch " + "; ".join(point_text(names, each) for each in point)
-    values = [f"{v:.6g}" if isinstance(v, float) else clipped(repr(v), 40) for v in point[:_SHOWN_PARAMETERS]]
+    values = [f"{v:.6g}" if isinstance(v, float) else repr(v) for v in point[:_SHOWN_PARAMETERS]]
     more = f", ... ({len(point)} in all)" * (len(point) > _SHOWN_PARAMETERS)
     if all(names):
         return ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=False)) + more
@@ -105,12 +133,15 @@ def point_text(names: Sequence[str], point: Sequence[Any]) -> str:
 
 def _points(step: StepAudit) -> dict[str, str]:
     rows = {}
-    if step.chosen_x is not None:
-        rows["pick"] = point_text(step.parameters, step.chosen_x)
-    if step.best_x is not None and step.best_x != step.chosen_x:
-        name = "better point" if step.least_delta or step.least_log_delta else "best point found"
-        rows[name] = point_text(step.parameters, step.best_x)
-    return rows
+    chosen, best = step.chosen_batch or (step.chosen_x,), step.best_batch or (step.best_x,)
+    name = "better point" if step.least_delta or step.least_log_delta else "best point found"
+    for row, points in (
+        ("pick", chosen),
+        (name.replace("point", "batch") if step.best_batch else name, best),
+    ):
+        if row == "pick" or points != chosen:
+            rows[row] = "; ".join(point_text(step.parameters, x) for x in points if x is not None)
+    return {row: text for row, text in rows.items() if text}
 
 
 def step_facts(step: StepAudit) -> dict[str, str]:
@@ -195,8 +226,10 @@ def _one_line(text: str) -> str:
 
 
 def _table(steps: Steps) -> list[str]:
-    """Of a long run it shows the worst steps, in their order."""
-    shown = sorted(worst_first(steps)[:_SHOWN_STEPS])
+    """Of a long run it shows the worst steps, in their order. Many unbeaten picks would bury the rest."""
+    unbeaten = {number for number, step in enumerate(steps) if step.is_unbeaten}
+    left_out = unbeaten if _FEW_STEPS < len(unbeaten) < len(steps) else set()
+    shown = sorted([number for number in worst_first(steps) if number not in left_out][:_SHOWN_STEPS])
     rows, several = [step_cells(steps, number) for number in shown], len({step.log for step in steps}) > 1
     widths = {name: max(len(row[name]) for row in rows) for name in rows[0]}
     widths = {name: max(width, len(name)) for name, width in widths.items() if width}
@@ -204,7 +237,9 @@ def _table(steps: Steps) -> list[str]:
     for step, row in zip((steps[number] for number in shown), rows, strict=True):
         label = _one_line(f"{step.log}:{step.line} " * several + step.label)
         lines.append("  ".join([*(row[name].rjust(width) for name, width in widths.items()), label]).rstrip())
-    if hidden := len(steps) - len(shown):
+    if left_out:
+        lines.append(f"... and {len(left_out):,} undecided steps, in which no better point was found.")
+    if hidden := len(steps) - len(shown) - len(left_out):
         lines.append(f"... and {counted(hidden, 'step')} no worse than these; --json gives all.")
     return [*lines, " ".join(column_notes(list(widths)))]
 

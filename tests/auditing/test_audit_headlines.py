@@ -103,11 +103,13 @@ def test_a_run_leads_with_its_counts_the_worst_miss_and_what_to_do():
     ]
     steps.append(judged(line(model, POOL, predictions={"scores": scores}, **RULES["ei"])))
     lines = str(cgp.Audit(tuple(steps))).splitlines()
-    assert "of 4 picks, 1 is proved good and 3 are proved to miss" in lines[1]
-    assert "Of 1 step, 1 is proved good. No pick was given there" in lines[1]
-    assert f"at step {np.argmin(scores)}," in lines[2]
-    assert "The cause is the library's optimiser" in lines[3]
-    assert lines[4].startswith("What to do: Pick the candidate with the library's best score")
+    assert lines[0] == "3 of 5 steps missed."
+    assert lines[1].strip() == "".join("X."[score == max(scores)] for score in scores) + "."
+    assert "of 4 picks, 1 is proved good and 3 are proved to miss" in lines[6]
+    assert "Of 1 step, 1 is proved good. No pick was given there" in lines[6]
+    assert f"at step {np.argmin(scores)}," in lines[7]
+    assert "The cause is the library's optimiser" in lines[8]
+    assert lines[3].startswith("What to do: Pick the candidate with the library's best score")
 
 
 def test_a_proof_that_cannot_be_finished_is_a_verdict_and_not_an_error(monkeypatch):

@@ -440,8 +440,10 @@ def _():
 
 
 def better_point(report, remedy):
-    says(remedy, "better point")
-    return dict(zip(report.steps[0].parameters, report.steps[0].best_x, strict=True))
+    says(remedy, "best_params")
+    printed = re.search("The better point is (.*)", str(report))[1]
+    assert ast.literal_eval(printed) == report.steps[0].best_params
+    return report.steps[0].best_params
 
 
 @case("optimiser-miss", "scikit-learn")
@@ -476,8 +478,9 @@ def skopt_optimizer(space, **options):
 def _():
     crippled = {"acq_optimizer": "sampling", "acq_optimizer_kwargs": {"n_points": 1}}
     optimizer = skopt_optimizer([(0.0, 9.0)], **crippled)
-    says((yield (report := cgp.audit(optimizer))), "best_x")
-    yield cgp.audit(optimizer, chosen=report.steps[0].best_x)
+    point = better_point(report := cgp.audit(optimizer), (yield report))
+    optimizer.copy().tell(point, 0.0)
+    yield cgp.audit(optimizer, chosen=point)
 
 
 @case("deliberate-choice", "scikit-optimize")
@@ -606,6 +609,38 @@ def _():
 
     says((yield with_baseline(*TWINS)), "repeated points from the baseline")
     yield with_baseline(TWINS[0])
+
+
+@case("inaccurate-score")
+def _():
+    toy, rule = Toy(), Rule(cgp.acquisitions.UCB(2))
+    given = toy.predict()
+    scores = given["mean"] + 2 * np.sqrt(given["variance"])
+    changes = [{"predictions": Predictions(scores=scores + error), "rule": rule} for error in (0.1, 0)]
+    says((yield logged(".", toy, Library(), changes[0], kappa=2, chosen=scores.argmax())), "float64")
+    Path("run.jsonl").unlink(missing_ok=True)
+    yield logged(".", toy, Library(), changes[1], kappa=2, chosen=scores.argmax())
+
+
+@case("jitter", "BoTorch, in a baseline")
+def _():
+    import torch
+    from botorch.acquisition.logei import qLogNoisyExpectedImprovement
+    from botorch.models import SingleTaskGP
+    from botorch.sampling import SobolQMCNormalSampler
+
+    x = torch.tensor(line(6))
+    model, pool = SingleTaskGP(x, (5 * x).sin()).eval(), x[:5] + 0.1
+
+    def audited(baseline):
+        sampler = SobolQMCNormalSampler(torch.Size([16]), seed=0)
+        return cgp.audit(qLogNoisyExpectedImprovement(model, baseline, sampler, prune_baseline=False), pool)
+
+    report = audited(torch.cat([x, x + 1e-10]))
+    assert "inaccurate-score" in codes(report.steps[0])
+    says(str(report), "With 1e-08 added to the variance of the baseline's points")
+    says((yield report), "Remove the nearly repeated points from the baseline")
+    yield audited(x)
 
 
 @case("score-underflow")

@@ -98,7 +98,9 @@ def test_a_log_opens_at_its_worst_step_with_digits_by_step(show, tmp_path):
     samples.record(tmp_path / "run.jsonl")
     page = show(cgp.audit_logs(tmp_path / "run.jsonl"))
     assert page.each(".frame > p > b") == ["Step 3, after 4 observations (round 3)"]
-    assert page.each("#by-step svg.chart", "e.ariaLabel") == ["Shortfall, δ", "Digits", "Verdict"]
+    assert page.each("#by-step svg.chart", "e.ariaLabel") == ["Shortfall, δ", "Digits"]
+    assert page.each("h1")[0].endswith("picks missed")
+    assert page.boxes("header svg.strip")[0]["y"] < page.boxes("header .advice")[0]["y"]
 
 
 def test_users_text_stays_text(show, tmp_path):
@@ -117,7 +119,7 @@ def test_users_text_stays_text(show, tmp_path):
 
 @pytest.mark.parametrize("width", [390, 1200])
 @pytest.mark.parametrize("columns", [0, 1, 2, 4], ids="box of {} columns".format)
-def test_a_miss_of_any_size_shows_above_the_tolerance(show, columns, width):
+def test_a_miss_of_any_size_shows_below_the_tolerance(show, columns, width):
     if columns:
         x = np.random.default_rng(0).random((6, columns))
         options = {"X": x, "y": x.sum(axis=1), "noise_variance": 1e-4, "acquisition": cgp.acquisitions.EI()}
@@ -127,6 +129,6 @@ def test_a_miss_of_any_size_shows_above_the_tolerance(show, columns, width):
     page = show(audit, width=width)
     chart = ".frame:not([hidden]) svg[aria-label=Shortfall]"
     (pick,), (limit,), (best,) = (page.boxes(f"{chart} .{part}") for part in ("pick", "limit", "best"))
-    assert pick["y"] + pick["height"] < limit["y"] < best["y"] + best["height"] / 2
+    assert best["y"] + best["height"] / 2 < limit["y"] < pick["y"]
     assert page.each("header .advice")[0].startswith("What to do")
     assert fits_the_window(page)

@@ -12,6 +12,7 @@ ANY = ""
 _TORCH = ("GPyTorch", "BoTorch", "Ax")
 _DROP_CACHE = "Call model.train() and then model.eval(), which drops the cached solution"
 _BETTER_POINT = "Measure the better point that the audit found (best_x) instead."
+_BETTER_PARAMS = "Measure the better point that the audit found instead."
 _START_THERE = "Fit again, starting from the better values, which the step has as better_fit.values."
 _STOP = "Stop, since the model expects no more gain"
 _RESCALE = "scale the inputs to the unit cube, and start the length scale at 0.3, with bounds of 0.03 and 30."
@@ -23,10 +24,11 @@ REMEDIES: dict[str, dict[str, str]] = {
         ANY: f"{_BETTER_POINT} More restarts of the optimiser make such misses rarer.",
         "BoTorch": f"{_BETTER_POINT} For an analytic rule, certified_gp.integrations.botorch.optimize_acqf "
         "searches the whole box. Otherwise, more num_restarts and raw_samples make such misses rarer.",
-        "scikit-optimize": f"{_BETTER_POINT} More n_points and n_restarts_optimizer make such misses rarer.",
-        "bayesian-optimization": f"{_BETTER_POINT} Pass it to probe(), or register() its result.",
-        "Optuna": f"{_BETTER_POINT} Pass it to study.enqueue_trial().",
-        "Ax": f"{_BETTER_POINT} Pass it to client.attach_trial().",
+        "scikit-optimize": f"{_BETTER_PARAMS} The step's best_params is the list that tell() takes. More "
+        "n_points and n_restarts_optimizer make such misses rarer.",
+        "bayesian-optimization": f"{_BETTER_PARAMS} Pass the step's best_params to probe().",
+        "Optuna": f"{_BETTER_PARAMS} Pass the step's best_params to study.enqueue_trial().",
+        "Ax": f"{_BETTER_PARAMS} Pass the step's best_params to client.attach_trial().",
     },
     "deliberate-choice": {
         ANY: "Nothing is broken. If you would rather repeat an experiment, measure the better point instead.",
@@ -44,6 +46,10 @@ REMEDIES: dict[str, dict[str, str]] = {
     "undecided": {
         ANY: "Remove any nearly repeated points from the baseline of a Monte Carlo rule, bring y to about "
         "unit size, and give the model some noise."
+    },
+    "inaccurate-score": {
+        ANY: "The verdict rests on the true score. To mend the library's, follow the finding that names a "
+        "cause, or else compute in float64, with a noise variance that is not tiny."
     },
     "score-underflow": {
         ANY: "Rank the points by the logarithm of the score, computed without forming the score itself.",

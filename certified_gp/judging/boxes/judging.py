@@ -91,6 +91,7 @@ def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:
         best=best.x if best.low > own.high else own.x,
         is_local_maximum=float(rough[0]) - own.high <= allowed.high if question.score.has_slopes else None,
         why_open=advice * (shortfall.is_within(allowed) is None),
+        searched=(witnesses.points_scored, witnesses.climbs),
         work=math.ceil(scorer.work),
         claim=claim,
         question=question,

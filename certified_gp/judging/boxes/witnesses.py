@@ -45,7 +45,7 @@ class Witnesses:
         self.rates = np.max([space.approx_pulled_back(j, each) for j, each in own.items()], axis=0)
         self.maxima = np.zeros((0, space.box.dimension))
         """Those of the last climb, best first."""
-        self._roughly_best = -np.inf
+        self._roughly_best, self.points_scored, self.climbs = -np.inf, 0, 0
         first = model.outputs[0]
         order = np.argsort(first.y.nearest if score.minimize else -first.y.nearest, kind="stable")
         self.observed = first.x.nearest.reshape(len(order), space.box.dimension)[order[: 2 * _BEST_OBSERVED]]
@@ -64,6 +64,7 @@ class Witnesses:
         )
 
     def _spend(self, points: int, updates: int) -> bool:
+        self.points_scored += points
         columns, before = self._space.box.dimension, self._work
         self._work += points * self._scorer.point_cost * (1 + columns / 50) + updates * columns**2 / 150
         if self._work // _LONG_WORK > before // _LONG_WORK:
@@ -85,6 +86,7 @@ class Witnesses:
 
     def _climb(self, starts: Floats) -> tuple[Floats, Floats]:
         points, heights = self._search.climb(starts)
+        self.climbs += len(starts)
         # Climbs that end on one hill have about one height.
         order = np.argsort(-heights, kind="stable")
         with np.errstate(invalid="ignore"):

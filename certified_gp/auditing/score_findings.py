@@ -1,0 +1,110 @@
+"""Where the library's own score of its pick is off. Experiments on the same model name the cause."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from certified_gp.acquisitions.score import Score
+from certified_gp.auditing import questions
+from certified_gp.auditing.adapters.remedies import remedy
+from certified_gp.auditing.approx_blame import library_heights
+from certified_gp.auditing.snapshot import Snapshot
+from certified_gp.auditing.verdicts import SCORE_OFF, Finding
+from certified_gp.judging.judgement import Judgement
+from certified_gp.judging.lists.heights import Heights
+from certified_gp.judging.model import Model
+from certified_gp.judging.question import ListQuestion
+from certified_gp.numbers.exact.errors import LimitError, UndecidedError
+from certified_gp.numbers.exact.scalars import nearest_float
+
+# An error matters from about 1% of a score, or from 0.01 prior standard deviations. Far out in a tail, it
+# must also be a thousandth of the logarithm.
+_MATTERS, _OF_LOGARITHM = 0.01, 1e-3
+OF_BASELINE = _JITTER, _ILL_CONDITIONED = "jitter", "ill-conditioned"
+_CLEARLY = 10
+_JITTERS = [Fraction(1, 10**power) for power in range(8, 2, -1)]  # as linear_operator tries them
+_FEWER_TWINS = (
+    "Remove the nearly repeated points from the baseline, which holds the points that the rule samples."
+)
+
+
+def of_score(snapshot: Snapshot, listed: ListQuestion, pick: int, found: Judgement[Any]) -> list[Finding]:
+    given = None if snapshot.predictions.scores is None else library_heights(snapshot)
+    if given is None or not math.isfinite(theirs := float(given[pick])):
+        return []
+    if not listed.score.is_nonnegative:
+        heights = Heights(listed)
+        (low, high), room = heights.bounds()[:, pick], _MATTERS * questions.approx_prior_deviation(heights)
+    elif found.log_score is not None:
+        low, high = nearest_float(found.log_score.low), nearest_float(found.log_score.high)
+        room = max(_MATTERS, _OF_LOGARITHM * abs(high))
+    else:
+        return []
+    if not max(low - theirs, theirs - high) > room:
+        return []
+    true, what = (
+        (low + high) / 2,
+        "logarithm of its pick's score" if listed.score.is_nonnegative else "score of its pick",
+    )
+    cause = f"By the library, the {what} is {theirs:.6g}. The true one is {true:.6g}."
+    off = Finding(SCORE_OFF, cause, remedy(SCORE_OFF, snapshot.library))
+    try:
+        return [*_causes(snapshot, listed, pick, theirs, true), off]
+    except (LimitError, UndecidedError):
+        return [off]
+
+
+def _causes(
+    snapshot: Snapshot, listed: ListQuestion, pick: int, theirs: float, true: float
+) -> Iterator[Finding]:
+    """Those that lie in the joint samples. The causes of wrong moments are sought with their digits."""
+    score, error = listed.score, abs(theirs - true)
+    if not score.anchors:
+        return
+    alone = [points.take([pick]) for points in snapshot.candidates]
+
+    def height(of_anchors: Fraction, of_pick: Fraction) -> float:
+        outputs = (
+            replace(each, added=each.added.affine(Fraction(1), of_pick)) for each in listed.model.outputs
+        )
+        model = questions.listed_on(Model(tuple(outputs)), alone) if of_pick else plain
+        question = replace(listed, domain=replace(listed.domain, points=tuple(alone), eligible=None))
+        return _approx_height(question, model, score.replace(jitter=of_anchors) if of_anchors else score)
+
+    plain, zero = questions.listed_on(Model(listed.model.outputs), alone), Fraction(0)
+    for jitter in _JITTERS:
+        places = {
+            "the baseline's points": (jitter, zero),
+            "the pick": (zero, jitter),
+            "both": (jitter, jitter),
+        }
+        for place, amounts in places.items():
+            if _CLEARLY * abs((matched := height(*amounts)) - theirs) < error:
+                where = "the baseline's points and the pick" if place == "both" else place
+                cause = (
+                    f"The library adds jitter to sample its baseline. With {float(jitter):g} added to the "
+                    f"variance of {where}, the true {true:.6g} becomes {matched:.6g}, as the library has it."
+                )
+                yield Finding(_JITTER, cause, _FEWER_TWINS)
+                return
+    variance = max(float(table.prior_variance.max()) for table in listed.model.tables)
+    rounding = Fraction(float(np.finfo(snapshot.library.precision).eps) * variance)
+    if _CLEARLY * (moved := abs(height(rounding, zero) - true)) > error:
+        cause = (
+            "The covariance matrix of the baseline's points is so nearly singular that a change the size of "
+            f"one rounding moves the true {true:.6g} by {moved:.2g}."
+        )
+        yield Finding(_ILL_CONDITIONED, cause, _FEWER_TWINS)
+
+
+def _approx_height(question: ListQuestion, model: Any, score: Score) -> float:
+    """Of the one point in the list, or NaN if the model has no posterior."""
+    if not isinstance(model, Model):
+        return math.nan
+    heights = Heights(replace(question, model=model, score=score))
+    heights.sharpen(np.ones(1, dtype=bool))
+    return float(heights.bounds().mean())
