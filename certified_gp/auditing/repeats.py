@@ -29,7 +29,7 @@ def of_repeat(snapshot: Snapshot) -> list[Finding]:
         return []
     times = f", a point that has been measured {len(rows[0]):,} times" * (len(rows[0]) > 1)
     cause = (
-        f"The pick repeats observation {rows[0][0]}{times}. {reasons[0]}, so it will teach the model nothing."
+        f"The pick repeats observation {rows[0][0]}{times}. {reasons[0]}, so another adds next to nothing."
     )
     return [Finding(REPEATED, cause, remedy(REPEATED, snapshot.library))]
 

@@ -81,11 +81,13 @@ def count_text(steps: Steps) -> str:
         lead = f"no better point was found for {unbeaten:,} of {total}"
     else:
         lead = f"{good:,} of {total} proved good" if picks else f"no pick was judged in {len(steps):,} steps"
+    codes = [{finding.code for finding in step.findings} for step in steps]
     others = {
         "could not be logged": sum(step.is_missing for step in steps),
         "could not be read": sum(step.error is not None for step in steps),
         "had no posterior": sum(step.verdict in _WITHOUT_POSTERIOR for step in steps),
-        "went astray": sum(step.is_astray for step in steps),
+        "had a poor fit": sum(not {BETTER_FIT, AT_BOUND}.isdisjoint(found) for found in codes),
+        "repeated an experiment": sum(REPEATED in found for found in codes),
     }
     rest = [f"{counted(count, 'step')} {text}" for text, count in others.items() if count]
     return sentence(lead + (f", {'and' if missed else 'but'} {listed(rest)}" if rest else "")).removesuffix(
@@ -105,9 +107,9 @@ def about_open_picks(steps: Steps) -> list[str]:
     if all(step.prediction_accuracy is Accuracy.ACCURATE for step in unproved):
         proved.append("the library's means and standard deviations are accurate at the points compared")
     return [
-        f"{place} local search that scored {least}{points:,} points and climbed from {least}{climbs:,} starts "
-        f"found no point better by more than the tolerance, which is no proof. It is proved there that "
-        f"{listed(proved)}."
+        f"{place} local search that scored {least}{points:,} points and climbed from {least}{climbs:,} "
+        "starts found no point that is better by more than the tolerance. That is no proof. It is proved "
+        f"that {listed(proved)}."
     ]
 
 

@@ -83,10 +83,6 @@ def _sentence(step: StepAudit) -> str:
     if step.question is None:
         return "No pick was judged."
     facts = step_facts(step)
-    names = [
-        name
-        for name in ("pick", "library's best", "true best", "better point", "better batch")
-        if name in facts
-    ]
+    names = [name for name in ("pick", "library's best", "true best", "better point") if name in facts]
     points = [f"The {name} is {facts[name]}." for name in names]
     return " ".join([sentence(decision_clause([step])), *about_misses([step]), *points])

@@ -38,8 +38,6 @@ def draw(step: StepAudit, snapshot: Snapshot) -> Drawing | None:
     """None if the step has no posterior, or is of a batch, whose score is no function of one point."""
     if snapshot.rule is not None and snapshot.rule.score.rest_of_batch is not None:
         return None
-    if step.best_batch:
-        return [], "lines", "The score of a batch depends on all of its points, so it is not drawn."
     if snapshot.surrogate.space is not None and step.chosen is not None and step.best_point is not None:
         return _of_box(step, snapshot, step.chosen, np.array(list(map(nearest_float, step.best_point))))
     if (true := _on_points(snapshot, snapshot.candidates)) is None:

@@ -23,7 +23,7 @@ MARKS = {
     AuditVerdict.OPTIMAL: Mark(".", "good", "proved good"),
     AuditVerdict.WITHIN_TOLERANCE: Mark(".", "good", "proved good"),
     AuditVerdict.UNDECIDED: Mark("?", "open", "undecided"),
-    None: Mark("!", "astray", "astray: see the findings"),
+    None: Mark("!", "astray", "a repeat or a poor fit"),
     AuditVerdict.MISS: Mark("X", "bad", "missed"),
     AuditVerdict.POSTERIOR_SOLVE_UNAVAILABLE: Mark("#", "void", "no posterior"),
     AuditVerdict.INADMISSIBLE_MODEL: Mark("#", "void", "no posterior"),

@@ -97,7 +97,8 @@ def better_point(steps: Steps) -> list[str]:
     if not (missed := misses(steps)) or (step := steps[missed[0]]).best_params is None:
         return []
     place = f" at step {missed[0]}" * (len(steps) > 1)
-    return [f"The better {'batch' if step.best_batch else 'point'}{place} is {step.best_params!r}"]
+    noun = "batch" if step.judgement and step.judgement.best_batch else "point"
+    return [f"The better {noun}{place} is {step.best_params!r}"]
 
 
 def rank_text(step: StepAudit) -> str:
@@ -133,15 +134,12 @@ def point_text(names: Sequence[str], point: Sequence[Any]) -> str:
 
 def _points(step: StepAudit) -> dict[str, str]:
     rows = {}
-    chosen, best = step.chosen_batch or (step.chosen_x,), step.best_batch or (step.best_x,)
-    name = "better point" if step.least_delta or step.least_log_delta else "best point found"
-    for row, points in (
-        ("pick", chosen),
-        (name.replace("point", "batch") if step.best_batch else name, best),
-    ):
-        if row == "pick" or points != chosen:
-            rows[row] = "; ".join(point_text(step.parameters, x) for x in points if x is not None)
-    return {row: text for row, text in rows.items() if text}
+    if step.chosen_x is not None:
+        rows["pick"] = point_text(step.parameters, step.chosen_x)
+    if step.best_x is not None and step.best_x != step.chosen_x:
+        name = "better point" if step.least_delta or step.least_log_delta else "best point found"
+        rows[name] = point_text(step.parameters, step.best_x)
+    return rows
 
 
 def step_facts(step: StepAudit) -> dict[str, str]:

@@ -134,3 +134,18 @@ def test_a_step_in_which_nothing_was_judged_or_measured_is_not_healthy():
     audit = cgp.Audit((judged(line(Model(0, rows=3), POOL, predictions={"scores": [0, 0, 0, 1]})),))
     assert (audit.healthy, audit.exit_code()) == (False, 7)
     assert "Healthy" not in str(audit)
+
+
+def test_misses_are_not_buried_among_picks_that_cannot_be_proved():
+    x = np.random.default_rng(0).random((30, 8))
+    options = {"X": x, "y": np.sin(3 * x).sum(axis=1), "noise_variance": 1e-3, "kappa": 2, "budget": 0}
+    kernel, box = cgp.kernels.RBF(0.7), cgp.Box(0, [1] * 8)
+    [missed] = cgp.audit(kernel, box, chosen=x[0] / 2, **options).steps
+    [unbeaten] = cgp.audit(kernel, box, chosen=missed.best_params, **options).steps
+    text = str(cgp.Audit((unbeaten,) * 11 + (missed,)))
+    assert text.startswith("1 of 12 picks missed.\n  ?????????? ?X\n")
+    assert f"The better point at step 11 is {list(missed.best_x)}" in text
+    assert text.count("What to do") == 1
+    assert "... and 11 undecided steps, in which no better point was found." in text
+    assert int(re.search(r"search that scored ([\d,]+) points", text)[1].replace(",", "")) > 2048
+    assert str(cgp.Audit((unbeaten,) * 2)).startswith("No better point was found for 2 of 2 picks.")

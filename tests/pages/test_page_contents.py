@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import json
 import re
 from fractions import Fraction
 
@@ -93,7 +94,7 @@ def test_a_page_is_still_written_once_its_log_is_gone(tmp_path):
     samples.record(tmp_path / "run.jsonl")
     audit = cgp.audit_logs(tmp_path / "run.jsonl")
     (tmp_path / "run.jsonl").unlink()
-    assert "<h1>miss" in page_of(audit, tmp_path)
+    assert "<h1>1 of 6 steps missed</h1>" in page_of(audit, tmp_path)
 
 
 def test_a_fragment_escapes_users_text():
@@ -116,3 +117,16 @@ def test_no_label_becomes_a_formula(label):
     assert next(cell for cell in rows_of(run)[0].values() if label.strip() in cell).startswith("'")
     assert rows_of(run)[0]["y"] == "-1"
     assert rows_of(samples.audit(label=label))[0]["label"] == f"'{label}"
+
+
+def test_an_audit_gives_long_labels_whole(tmp_path):
+    labels, name = ["dimethyl sulfoxide, dried over molecular sieves", "water", "tetrahydrofuran"], "n" * 70
+    model = {"kernel": {"type": "rbf"}, "x": [0], "y": [1], "noise_variance": 0.1}
+    model["space"] = [{"name": "solvent", "labels": labels, "reads": [0, 1, 2]}]
+    step = {"format": "certified-gp/audit-log/1", "numbers": "exact", "model": model, "label": name}
+    (tmp_path / "run.jsonl").write_text(
+        json.dumps({**step, "candidates": [2], "chosen": 0, "kappa": 0}) + "\n"
+    )
+    page = page_of(cgp.audit_logs(tmp_path / "run.jsonl"), tmp_path)
+    assert f"For solvent, 1 is {labels[0]}, 2 is water, 3 is tetrahydrofuran." in page
+    assert f"({name})" in page

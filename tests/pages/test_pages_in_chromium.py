@@ -99,7 +99,7 @@ def test_a_log_opens_at_its_worst_step_with_digits_by_step(show, tmp_path):
     page = show(cgp.audit_logs(tmp_path / "run.jsonl"))
     assert page.each(".frame > p > b") == ["Step 3, after 4 observations (round 3)"]
     assert page.each("#by-step svg.chart", "e.ariaLabel") == ["Shortfall, δ", "Digits"]
-    assert page.each("h1")[0].endswith("picks missed")
+    assert page.each("h1") == ["1 of 6 steps missed"]
     assert page.boxes("header svg.strip")[0]["y"] < page.boxes("header .advice")[0]["y"]
 
 

@@ -54,17 +54,23 @@ class Witnesses:
 
     def search_of(self, guess: Callable[[Floats], Any], values: Callable[[Floats], Floats]) -> LocalSearch:
         return LocalSearch(
-            guess,
+            self._counted(guess),
             self._space.box,
             gradient=self._scorer.score.has_slopes,
-            values=values,
+            values=self._counted(values),
             rates=self.rates,
             precision=self.width / 16,
             spend=self._spend,
         )
 
+    def _counted(self, score: Callable[[Floats], Any]) -> Callable[[Floats], Any]:
+        def counted(points: Floats) -> Any:
+            self.points_scored += len(points)
+            return score(points)
+
+        return counted
+
     def _spend(self, points: int, updates: int) -> bool:
-        self.points_scored += points
         columns, before = self._space.box.dimension, self._work
         self._work += points * self._scorer.point_cost * (1 + columns / 50) + updates * columns**2 / 150
         if self._work // _LONG_WORK > before // _LONG_WORK:
