@@ -1,6 +1,7 @@
 """Where the library's own score of its pick is off. Experiments on the same model name the cause."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -12,7 +13,7 @@ from certified_gp.acquisitions.score import Score
 from certified_gp.auditing import questions
 from certified_gp.auditing.adapters.remedies import remedy
 from certified_gp.auditing.approx_blame import library_heights
-from certified_gp.auditing.snapshot import Snapshot
+from certified_gp.auditing.snapshot import Library, Snapshot
 from certified_gp.auditing.verdicts import SCORE_OFF, Finding
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.heights import Heights
@@ -26,7 +27,7 @@ from certified_gp.numbers.exact.scalars import nearest_float
 _MATTERS, _OF_LOGARITHM = 0.01, 1e-3
 OF_BASELINE = _JITTER, _ILL_CONDITIONED = "jitter", "ill-conditioned"
 _CLEARLY = 10
-_JITTERS = [Fraction(1, 10**power) for power in range(8, 2, -1)]  # as linear_operator tries them
+_FIRST_JITTER = {"float64": Fraction(1, 10**8), "float32": Fraction(1, 10**6)}  # linear_operator's
 _FEWER_TWINS = (
     "Remove the nearly repeated points from the baseline, which holds the points that the rule samples."
 )
@@ -76,21 +77,16 @@ def _causes(
         return _approx_height(question, model, score.replace(jitter=of_anchors) if of_anchors else score)
 
     plain, zero = questions.listed_on(Model(listed.model.outputs), alone), Fraction(0)
-    for jitter in _JITTERS:
-        places = {
-            "the baseline's points": (jitter, zero),
-            "the pick": (zero, jitter),
-            "both": (jitter, jitter),
-        }
-        for place, amounts in places.items():
-            if _CLEARLY * abs((matched := height(*amounts)) - theirs) < error:
-                where = "the baseline's points and the pick" if place == "both" else place
-                cause = (
-                    f"The library adds jitter to sample its baseline. With {float(jitter):g} added to the "
-                    f"variance of {where}, the true {true:.6g} becomes {matched:.6g}, as the library has it."
-                )
-                yield Finding(_JITTER, cause, _FEWER_TWINS)
-                return
+    for of_anchors, of_pick in _jitters(snapshot.library):
+        if _CLEARLY * abs((matched := height(of_anchors, of_pick)) - theirs) < error:
+            amounts = {"the baseline's points": of_anchors, "the pick": of_pick}
+            added = [f"{float(j):g} added to the variance of {place}" for place, j in amounts.items() if j]
+            cause = (
+                f"The library adds jitter to sample its baseline. With {' and '.join(added)}, the true "
+                f"{true:.6g} becomes {matched:.6g}, which explains the library's score."
+            )
+            yield Finding(_JITTER, cause, _FEWER_TWINS)
+            return
     variance = max(float(table.prior_variance.max()) for table in listed.model.tables)
     rounding = Fraction(float(np.finfo(snapshot.library.precision).eps) * variance)
     if _CLEARLY * (moved := abs(height(rounding, zero) - true)) > error:
@@ -101,10 +97,20 @@ def _causes(
         yield Finding(_ILL_CONDITIONED, cause, _FEWER_TWINS)
 
 
+def _jitters(library: Library) -> list[tuple[Fraction, Fraction]]:
+    """For the anchors and for the pick. Those of a cached factor were added before any warning was kept."""
+    first, zero = _FIRST_JITTER[library.precision], Fraction(0)
+    warned = re.findall(r"added jitter of (\d\.\de-\d\d)", " ".join(library.warnings))
+    last = max(map(Fraction, warned), default=zero)
+    tried = [(first, zero), *[(first, last), (last, last), (zero, last)] * bool(last), (10 * first, zero)]
+    return list(dict.fromkeys(tried))
+
+
+@np.errstate(all="ignore")
 def _approx_height(question: ListQuestion, model: Any, score: Score) -> float:
     """Of the one point in the list, or NaN if the model has no posterior."""
     if not isinstance(model, Model):
         return math.nan
     heights = Heights(replace(question, model=model, score=score))
-    heights.sharpen(np.ones(1, dtype=bool))
+    heights.sharpen(~(np.ptp(heights.bounds(), axis=0) < _MATTERS / _CLEARLY**2))
     return float(heights.bounds().mean())

@@ -110,7 +110,11 @@ def test_a_miss_says_whose_it_is(given, more, blame, code):
     step = judged(
         line(MODEL, GRID, UNIT, chosen=10, predictions={"scores": list(map(given, GRID))}, **EI, **more)
     )
-    assert (step.verdict, step.blame, codes(step)) == ("miss", blame, {code})
+    assert (step.verdict, step.blame, codes(step)) == (
+        "miss",
+        blame,
+        {code, *["inaccurate-score"] * (code == "wrong-scores")},
+    )
     assert judged(line(MODEL, [step.best_x], UNIT, chosen=0, **EI)).healthy
 
 
