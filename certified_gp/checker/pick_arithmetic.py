@@ -125,7 +125,8 @@ class Intervals:
 class Doubles(Intervals):
     """The same formula is bounded from above, if it never falls as any of its inputs grows.
 
-    With a `lean` of -1, samples err downward. That bounds nothing, and only shows what their errors explain.
+    Samples are moved by `lean` times their error. A negative one bounds nothing, and only shows what
+    rounding can explain.
     """
 
     plus = staticmethod(lambda a, b: nextafter(a + b, inf))

@@ -109,7 +109,7 @@ class Ceilings:
         """For cells of which some are left open. Where rounding may be to blame, nothing is refuted."""
         if self.sampled and self.score.never_negative and self.target < LEAST_SAMPLED:
             return Beyond("the pick's score is past the range of doubles")
-        excess = max(self._heights(cells, mark, Doubles(0, -1), self.target)) - self.target
+        excess = max(self._heights(cells, mark, Doubles(0, -(2**10)), self.target)) - self.target
         if excess < 2.0**-20 * (abs(self.target) + self.score.never_negative) + 2.0**-300:
             return Beyond(f"{fault}, if only by a rounding error")
         return Rejected("R5", fault)
@@ -260,7 +260,7 @@ class Ceilings:
         products = (
             reduce(lambda a, b: ups(map(mul, a, b)), map(sides.__getitem__, box)) for box in score.boxes
         )
-        return iter(grown(map(sum, zip(*products, strict=True))))
+        return iter(reduce(lambda a, b: ups(map(add, a, b)), products))
 
     def _expected(self, mean: float, start: float, deviation: float, side: int) -> float:
         gain = nextafter(mean + start, side * inf)

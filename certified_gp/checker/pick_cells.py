@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain, repeat
-from math import inf, nextafter, sqrt
+from math import fsum, inf, nextafter, sqrt
 from operator import add, mul, neg
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ Floats = Sequence[float]
 Loadings = tuple[
     list[Floats], float
 ]  # a column for each anchor, and a bound on the norm of the error of any row
-SLACK, TINY = 1 + 2.0**-38, 2.0**-500
+SLACK, TINY = 1 + 2.0**-47, 2.0**-500
 
 
 def ups(values: Iterable[float]) -> list[float]:
@@ -43,18 +43,18 @@ def size(value: Fraction) -> float:
 
 def exact_loadings(channel: Channel, spots: list[Spot]) -> Loadings:
     rows = [*map(channel.on_anchors, spots)]
-    error = max(sum(above(entry) - below(entry) for entry in row) for row in rows)
+    error = max(fsum(above(entry) - below(entry) for entry in row) for row in rows)
     return [[*map(above, column)] for column in zip(*rows, strict=True)], error * SLACK
 
 
 def scaled_loadings(channel: Channel, columns: Sequence[Floats], error: float, count: int) -> Loadings:
     """From those of a channel's one output, on the anchors that are kept."""
     sizes = [max(map(abs, column)) for column in columns]
-    in_range(error + sum(sizes))
+    in_range(error + fsum(sizes))
     scale, found = size(channel.scale), list[Floats]([[0.0] * count] * len(channel.anchors))
     for n, column in zip(channel.kept, columns, strict=True):
         found[n] = column if scale == 1 else [*map(mul, column, repeat(scale))]
-    return found, scale * (error + sum(sizes) * 2.0**-50 + TINY) * SLACK + TINY
+    return found, scale * (error + fsum(sizes) * 2.0**-50 + TINY) * SLACK + TINY
 
 
 class Between(NamedTuple):
@@ -111,7 +111,8 @@ class Raised:
     @cached_property
     def high(self) -> list[float]:
         """s' of lemma X6."""
-        return self._widened(self.deviation)
+        in_range(max(found := self._widened(self.deviation)))
+        return found
 
     @cached_property
     def floor(self) -> list[float]:
@@ -165,9 +166,9 @@ class Cells(NamedTuple):
     def highs(self, weights: dict[int, Fraction]) -> list[float]:
         """s' of lemma X14."""
         parts = [map(mul, self.outputs[j].high, repeat(size(weight))) for j, weight in weights.items()]
-        return grown(sqrt(sum(map(mul, own, own))) for own in zip(*parts, strict=True))
+        return grown(sqrt(fsum(map(mul, own, own))) for own in zip(*parts, strict=True))
 
     def floors(self, weights: dict[int, Fraction]) -> list[float]:
         """f of lemma X14."""
         parts = [map(mul, self.outputs[j].floor, repeat(rounded(abs(a), -1))) for j, a in weights.items()]
-        return roots_below(sum(map(mul, own, own)) * all(own) for own in zip(*parts, strict=True))
+        return roots_below(fsum(map(mul, own, own)) * all(own) for own in zip(*parts, strict=True))

@@ -319,7 +319,9 @@ class Sampled(Score):
                     for own in zip(*(self._terms(ops, at, []) for at in anchors), strict=True)
                 ]
             ] * bool(anchors)
-        fallback = [] if self.fallback is None else [ops.number(self.fallback - self.levels[0])]
+        fallback = (
+            [] if self.fallback is None else [ops.number(self.direction * self.fallback - self.levels[0])]
+        )
         lowered = []
         for draw in zip(
             *(zip(at(self.gains[0]), *map(at, self.margins), strict=True) for at in anchors), strict=True

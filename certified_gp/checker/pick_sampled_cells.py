@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 from itertools import chain, product, repeat
-from math import ceil, frexp, inf, ldexp, sqrt
+from math import ceil, frexp, fsum, inf, ldexp, sqrt
 from operator import add, mul, neg
 from typing import Any
 
@@ -43,7 +43,7 @@ class Spread:
         self.stretch = grown(map(add, own_stretch if len(parts) == 1 else stretched, repeat(error)))
         highs = zip(*(map(mul, own.deviation, repeat(a)) for a, own in parts), strict=True)
         high = (
-            sum(map(mul, row, row)) * SLACK - w * w / SLACK for row, w in zip(highs, shortest, strict=True)
+            fsum(map(mul, row, row)) * SLACK - w * w / SLACK for row, w in zip(highs, shortest, strict=True)
         )
         self.most = grown(
             sqrt(max(s, 0)) + a + b for s, a, b in zip(high, self.error, stretched, strict=True)
@@ -56,20 +56,20 @@ class Spread:
             strict=True,
         )
         self.low = roots_below(
-            sum(map(mul, row, row)) / SLACK - w * w * SLACK for row, w in zip(lows, self.length, strict=True)
+            fsum(map(mul, row, row)) / SLACK - w * w * SLACK for row, w in zip(lows, self.length, strict=True)
         )
 
     def least(self) -> Floats:
-        diameter = sum(a * own.diameter for a, own in self.parts) * SLACK + TINY
+        diameter = fsum(a * own.diameter for a, own in self.parts) * SLACK + TINY
         return [max(low - diameter, 0) / SLACK for low in self.low]
 
     def deviations(self) -> tuple[Floats, Floats]:
         """The ends of s in each cell."""
         roots = [sqrt(rounded(own.total, 1)) + TINY for _, own in self.parts]
         prior = (
-            sqrt(sum((a * root) * (a * root) for (a, _), root in zip(self.parts, roots, strict=True))) + TINY
+            sqrt(fsum((a * root) * (a * root) for (a, _), root in zip(self.parts, roots, strict=True))) + TINY
         )
-        more = sum(a * (own.stretch * root + TINY) for (a, own), root in zip(self.parts, roots, strict=True))
+        more = fsum(a * (own.stretch * root + TINY) for (a, own), root in zip(self.parts, roots, strict=True))
         losses = grown((error + more) * (2 * prior + error + more) for error in self.error)
         lows = roots_below(low * low / SLACK - loss for low, loss in zip(self.low, losses, strict=True))
         return [*map(min, self.cells.tables(lows))], self.cells.largest(self.most)
@@ -140,8 +140,7 @@ class SampledCeiling:
                 for column in zip(*score.draws[c], strict=True)
             )
             lengths = grown(
-                sqrt(sum(x * x for x in row[:-1]) + 0.0)
-                for row in ([*map(size, row)] for row in score.draws[c])
+                sqrt(fsum(x * x for x in row[:-1])) for row in ([*map(size, row)] for row in score.draws[c])
             )
             columns += [
                 own,

@@ -309,3 +309,14 @@ def test_a_point_that_nothing_is_correlated_with_and_a_term_of_zero_are_scored()
             certificate, {"result.height": [str(true - Fraction(1, 10**20)), str(true + Fraction(1, 10**20))]}
         )
     )
+
+
+@slow
+def test_the_fallback_changes_sign_with_the_objective():
+    case = case_of("constrained", minimize=True, fallback=3, limits=[[0, 1, 9]])
+    certificate, true = on_box(case, [0.5]), Fraction(str(case.height([0.5])))
+    proved(
+        changed(
+            certificate, {"result.height": [str(true - Fraction(1, 10**9)), str(true + Fraction(1, 10**9))]}
+        )
+    )

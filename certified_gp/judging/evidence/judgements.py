@@ -52,9 +52,12 @@ def judgement_certificate(found: Judgement[Any], question: Question[Any, Any]) -
     low, height = found.shortfall.low, found.log_score
     if isinstance(low, float):  # the pick's score is 0, and the verdict says all that there is to say
         low = found.allowed.high
+    high = found.shortfall.high
+    if 0 < high < _LEAST_ROOM:  # a bound that is this small may rest on ties that the checker cannot see
+        high = min(_LEAST_ROOM, found.allowed.low) if found.is_good else _LEAST_ROOM
     result = {
         "verdict": found.verdict,
-        "shortfall": [exact_text(low and round_down(low, 17)), exact_text(found.shortfall.high)],
+        "shortfall": [exact_text(low and round_down(low, 17)), exact_text(high)],
         "witness": None,
         "height": None if height is None else _with_room(height),
         "is_first": False,
@@ -129,17 +132,13 @@ def _about_box(
         result["witness"] = [list(map(exact_text, point)) for point in found.best_batch or [found.best or ()]]
     claim, high = found.claim, found.shortfall.high
     cells = sum(len(layer.marks) for layer in claim.proof.layers) if claim else 0
-    is_worth_stating = found.is_good or (found.is_good is None and cells <= _MOST_UNDECIDED_CELLS)
+    is_open = found.is_good is None and found.allowed.low
+    is_worth_stating = found.is_good or (is_open and cells <= _MOST_UNDECIDED_CELLS)
     if claim is None or isinstance(high, float) or not is_worth_stating:
         result["shortfall"][1] = "inf"
         return None
     # The checker rounds otherwise than the search did, so it is left some room.
-    high = round_up(
-        high
-        + max(high, found.allowed.low) * ROOM
-        + (_HEIGHT_ROOM * 1000 if question.unit == "log" else _LEAST_ROOM),
-        7,
-    )
+    high = round_up(high + max(high, found.allowed.low) * ROOM, 7)
     result["shortfall"][1] = exact_text(min(high, found.allowed.low) if found.is_good else high)
     return claim.cells() | {"depth": {str(j): depth for j, depth in claim.proof.depths}}
 
