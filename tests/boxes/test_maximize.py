@@ -229,7 +229,7 @@ def test_memory_stays_within_its_limit_and_long_work_shows_progress(capsys, monk
     monkeypatch.setattr("certified_gp.judging.effort._LONG_WORK", 20_000)
     posterior, box = sampled(kernels.Matern(1.5, 0.3), 10, 7), cgp.Box([0] * 7, 1)
     tracemalloc.start()
-    found = cgp.maximize(posterior, EI(), box, memory=150e6)
+    found = cgp.maximize(posterior, EI(), box, budget=10**7, memory=150e6)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert "memory=" in found.message
