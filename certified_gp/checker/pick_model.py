@@ -231,13 +231,15 @@ class Channel:
         views = Views(History(output.pool, rows), [self.hint._replace(merged=len(output.y))])
         return Posterior(views, len(rows), [0], None)
 
+    def _unknowns(self, spot: Spot) -> list[tuple[int, int]]:
+        """The outputs, with their sites, that no observation without noise gives at a point."""
+        sites = ((j, output.pool.site(spot[j]), output.history) for j, output, _ in self._parts)
+        return [(j, site) for j, site, history in sites if site not in history.noiseless]
+
     def _is_fixed(self, spot: Spot, earlier: list[Spot]) -> bool:
         """Whether the data and one earlier point leave it no variance."""
-        free = [
-            (j, o.pool.site) for j, o, _ in self._parts if o.pool.site(spot[j]) not in o.history.noiseless
-        ]
-        spend(20 * len(earlier))
-        return not free or any(all(site(spot[j]) == site(other[j]) for j, site in free) for other in earlier)
+        spend(20 * len(earlier) * len(self._parts))
+        return self._unknowns(spot) in [[], *map(self._unknowns, earlier)]
 
     def _prior(self, a: Spot, b: Spot) -> Formal:
         total: Formal = {}

@@ -191,7 +191,7 @@ class JudgementCertificate:
         ):
             yield 0, sign(margin)
         yield (self.bar(model, margin, square) - self.score.value(model, spots)).signs()
-        if not self.question.box:
+        if not self.question.box and (square == 1 or not margin):  # the factors know of no unit
             yield from self._by_factors(spots[0], margin, model)
 
     def rule_r4_witness(self) -> None:
@@ -259,6 +259,7 @@ class JudgementCertificate:
 
     def rule_r5_box(self, layers: Layers, high: Fraction, sieve: Sieve) -> None:
         question = self.question
+        require(self.score.batch == 1, "R5", "no lemma bounds the scores of all joint batches")
 
         def exactly(point: Point) -> None:
             hold(40 * len(question.outputs))
