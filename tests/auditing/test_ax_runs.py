@@ -150,6 +150,24 @@ def test_no_point_that_was_tried_or_breaks_a_constraint_competes(tmp_path):
     report.save_report(tmp_path / "page.html")
 
 
+def test_every_untried_level_of_a_logarithmic_integer_and_a_choice_competes():
+    from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
+
+    parameters = [
+        RangeParameterConfig("a", (1, 40), "int", scaling="log"),
+        ChoiceParameterConfig("kind", ["p", "q", "r"], "str", is_ordered=False),
+    ]
+    grid = [{"a": a, "kind": kind} for a in range(1, 41) for kind in "pqr"]
+    client = client_with(
+        parameters, tried := grid[::20], lambda p: {"loss": abs(p["a"] - 25) + (p["kind"] == "q")}
+    )
+    client.get_next_trials(1)
+    (step,) = cgp.audit(client, fixed_parameters={}).steps
+    others = [point for point in grid if point not in tried]
+    assert step.question.points == len(others)
+    assert named(step, step.best_x) == others[np.argmax(own_scores(client, *others))]
+
+
 def test_a_pick_that_ax_simplified_is_its_own_choice():
     def measure(point):
         return {"loss": bowl(point)["loss"] + 0.15 * point["c"] + 0.1 * point["d"]}

@@ -11,9 +11,9 @@ import numpy as np
 
 from certified_gp.auditing.adapters.ax_trials import AxTrial
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
-from certified_gp.auditing.adapters.spaces import approx_inputs, choice_axis, number_axis, with_implied
+from certified_gp.auditing.adapters.spaces import choice_axis, number_axis, with_implied
 from certified_gp.domains.coordinates import Parameters
-from certified_gp.domains.parameters import Category, Parameter, Range
+from certified_gp.domains.parameters import Category, Parameter, Range, placed
 from certified_gp.domains.restrictions import Condition, Restrictions, Term
 from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
@@ -144,10 +144,18 @@ class AxDomain:
         """Where the parameters have few enough combinations, those that Ax could pick."""
         if math.prod(map(_count, self.space)) > _MOST_LISTED:
             return None
-        levels = [approx_inputs(axis, (np.arange(n := _count(axis)) + 0.5) / n) for axis in self.space]
+        levels = [self._levels(axis, columns) for axis, columns in placed(self.space)]
         points = np.array([np.concatenate(row) for row in itertools.product(*levels)])
         points[is_pick := _close(points, self.trial.pick)] = self.trial.pick
         return points[self.allows(points) | is_pick]
+
+    def _levels(self, axis: Parameter, columns: slice) -> Floats:
+        if isinstance(axis, Category):
+            return axis.reads.nearest
+        values = range(int(axis.low), int(axis.high) + 1)
+        return self.trial.inputs([{**self.trial.parameters, axis.name: value} for value in values])[
+            :, columns
+        ]
 
 
 def _count(axis: Parameter) -> float:
