@@ -148,6 +148,20 @@ def test_each_point_of_a_batch_of_scikit_optimize_is_judged_by_its_own_model(tmp
             cgp.audit(plain, chosen=batch[2])
 
 
+@libraries
+def test_a_batch_that_is_told_point_by_point_is_not_held_against_the_models_in_between():
+    from skopt import Optimizer
+
+    options = {"acq_func": "LCB", "random_state": 2, "acq_optimizer_kwargs": {"n_points": 2000}}
+    optimizer = Optimizer([(-1.0, 1.0)] * 2, n_initial_points=8, **options)
+    optimizer.run(valley, 8)
+    for _ in range(2):
+        for point in optimizer.ask(3):
+            result = optimizer.tell(point, valley(point))
+    later = [step for number, step in enumerate(cgp.audit(result).steps) if number % 3]
+    assert [step.verdict for step in later] == ["posterior-only"] * 4
+
+
 def study_with(log, **options):
     import optuna
 

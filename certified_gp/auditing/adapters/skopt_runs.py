@@ -120,13 +120,19 @@ class _Run:
             yield self._step(self.models[-1], rules[0] if len(rules) == 1 else None, None)
         elif not made:
             raise InputError("no point of this result was picked by a model; give the next one as chosen=")
-        for model, t in made if pick is None else ():
-            step = self._inferred(model, self.x[t])
+        steps = [self._inferred(model, self.x[t]) for model, t in made if pick is None]
+        has_strangers = not all(step.is_judged for step in steps)
+        for step, (model, t) in zip(steps, made, strict=False):
+            # Some points came from elsewhere, as those of a batch that is told point by point do. So may any
+            # other, and a corner is a summit under too many models to show otherwise.
+            if has_strangers and t > sizes[0] and step.is_judged:
+                is_corner = np.isin(self.x[t].round(12), (0, 1)).all()
+                step = self._unjudged(model) if is_corner else replace(step, source="assumed")
             yield replace(step, label=f"x_iters[{t}]{_NOT_PICKED * (not step.is_judged)}")
             # `tell` fits no model between the points of a batch.
             for later in range(t + 1, min(size for size in (*sizes, len(self.x)) if size > t)):
                 label = f"x_iters[{later}], which was told in a batch and has no model of its own"
-                yield replace(self._step(model, None, None), is_judged=False, label=label)
+                yield replace(self._unjudged(model), label=label)
 
     def batch_steps(self) -> list[LibraryStep]:
         """The points of `ask(n_points)` that are yet to be told, or the given one of them."""
@@ -201,7 +207,7 @@ class _Run:
         if not self.is_closed and not is_stated and not any(replay.may_have_picked(r, pick) for r in rules):
             repeat = self._repeating(replay, rules)
             if repeat is None:
-                return replace(self._step(model, None, None), is_judged=False)
+                return self._unjudged(model)
             return self._step(model, repeat, pick, "avoid-duplicates")
         is_random = all(replay.is_outranked(rule, pick) for rule in rules)
         if is_random and (repeat := self._repeating(replay, rules)):
@@ -209,6 +215,9 @@ class _Run:
         rule = replay.likeliest(rules, pick, self.last_winner)
         self.last_winner = self.last_winner if rule.alternatives else rule.score.type
         return self._step(model, rule, pick)
+
+    def _unjudged(self, model: Any) -> LibraryStep:
+        return replace(self._step(model, None, None), is_judged=False)
 
     def _repeating(self, replay: Replay, rules: list[Rule]) -> Rule | None:
         """A rule that would have proposed an observed point, which `ask` then replaces by a random one."""
