@@ -10,8 +10,8 @@ import numpy as np
 from certified_gp.acquisitions.score import Score
 from certified_gp.auditing.fit import Fit
 from certified_gp.auditing.rule import Rule
-from certified_gp.domains.domain import Source
-from certified_gp.domains.parameters import Parameter, Range
+from certified_gp.domains.domain import UNMAPPED, Source
+from certified_gp.domains.parameters import Parameter, outline
 from certified_gp.domains.restrictions import UNRESTRICTED, Restrictions
 from certified_gp.kernels.definitions import Kernel
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
@@ -225,10 +225,8 @@ class Snapshot:
         for output in self.outputs:
             if len(output.surrogate.candidates) != size:
                 raise InputError(f"outputs: each needs the same {size} candidates")
-            if _outline(output.surrogate.space) != _outline(self.surrogate.space):
-                raise InputError(
-                    "outputs: each needs the same space and warps, though its kernel may scale it otherwise"
-                )
+            if outline(output.surrogate.space or ()) != outline(self.surrogate.space or ()):
+                raise InputError(f"outputs: {UNMAPPED}")
         if self.restrictions and self.surrogate.space is None:
             raise InputError("linear constraints and excluded points go with a model that has a space")
         if self.rule is not None:
@@ -302,13 +300,6 @@ def _require_predictions(surrogate: Surrogate, predictions: Predictions) -> None
     for name, values in predictions.arrays().items():
         size = len(surrogate.candidates)
         require_length(f"the predicted {name}", values.shape, size, "candidates", single=False)
-
-
-def _outline(space: tuple[Parameter, ...] | None) -> list[object] | None:
-    """What the user sees of a space."""
-    if space is None:
-        return None
-    return [(a.low, a.high, a.log, a.step, a.warp) if isinstance(a, Range) else a.labels for a in space]
 
 
 def require_length(name: str, shape: tuple[int, ...], count: int, of: str, single: bool = True) -> None:

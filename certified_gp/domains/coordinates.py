@@ -180,6 +180,15 @@ def knots(axis: Range) -> list[tuple[Fraction, Fraction]]:
     return [(_between(axis.low, axis.high, Fraction(n, count)), _level(axis, n)) for n in range(count + 1)]
 
 
+def sample_readings(axis: Parameter) -> list[Point]:
+    """What the kernel reads at some of the user's values. If any two are read alike, so are two of these."""
+    if isinstance(axis, Category):
+        return [axis.reads.row(index) for index in range(len(axis.labels))]
+    if axis.step and (count := int((axis.high - axis.low) / axis.step)) <= _MOST_LISTED:
+        return [(coordinate_of(axis, finite(axis.low + axis.step * n)),) for n in range(count + 1)]
+    return [(finite(end),) for end in axis.reads[: 1 + (axis.low < axis.high)]]
+
+
 def nearest_label(axis: Category, coordinates: Point) -> int:
     rows = [axis.reads.row(index) for index in range(len(axis.labels))]
     if coordinates in rows:

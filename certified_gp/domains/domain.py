@@ -11,12 +11,17 @@ import numpy as np
 from certified_gp.domains import coordinates
 from certified_gp.domains.box import Box
 from certified_gp.domains.coordinates import Parameters, Point
-from certified_gp.domains.parameters import Category, Label, Parameter, Range, is_implied, placed
+from certified_gp.domains.parameters import Category, Label, Parameter, Range, is_implied, outline, placed
 from certified_gp.domains.restrictions import UNRESTRICTED, Allowed, Restrictions
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
+from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import finite, nearest_float
 
 Source: TypeAlias = Literal["read", "stated", "assumed", "enclosing"]
+UNMAPPED = (
+    "each output needs the same space and warps, though its kernel may scale them otherwise, and the first "
+    "output must tell apart any two values that another one does"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +62,10 @@ class Space(Domain):
     box: Box
     readings: tuple[Parameters, ...] = ()
     allowed: Allowed | None = None
+
+    def __post_init__(self) -> None:
+        if not are_mapped(self.readings):
+            raise InputError(f"outputs: {UNMAPPED}")
 
     @classmethod
     def of(
@@ -176,6 +185,21 @@ class Space(Domain):
             return []
         both = zip(placed(self.readings[0]), placed(self.readings[output]), strict=True)
         return [(*own, *twin) for own, twin in both]
+
+
+def are_mapped(readings: Sequence[Parameters]) -> bool:
+    """Whether `Space.read_by` can tell what each output reads from what the first one does (lemma U9)."""
+
+    def settles(own: Parameter, twin: Parameter) -> bool:
+        if _alike(own, twin):
+            return True
+        first, second = map(coordinates.sample_readings, (own, twin))
+        return len(set(first)) == len(set(zip(first, second, strict=True)))
+
+    return all(
+        outline(other) == outline(readings[0]) and all(map(settles, readings[0], other))
+        for other in readings[1:]
+    )
 
 
 def _alike(own: Parameter, twin: Parameter) -> bool:

@@ -124,6 +124,11 @@ def is_implied(axis: Parameter) -> bool:
     return isinstance(axis, Category) and axis.is_implied
 
 
+def outline(space: Iterable[Parameter]) -> list[object]:
+    """All of a space but the coordinates that the kernel reads at its ends and labels."""
+    return [(a.low, a.high, a.log, a.step, a.warp) if isinstance(a, Range) else a.labels for a in space]
+
+
 def placed(space: Iterable[Parameter]) -> Iterator[tuple[Parameter, slice]]:
     """Each axis with the kernel's columns that it fills."""
     start = 0

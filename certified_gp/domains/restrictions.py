@@ -153,12 +153,8 @@ class Allowed:
 
     def _wholly_excluded(self) -> list[Point]:
         """If the kernel reads two of the user's points alike, the other one may still be allowed."""
-        alike = any(
-            len({axis.reads.row(index) for index in range(len(axis.labels))}) < len(axis.labels)
-            if isinstance(axis, Category)
-            else axis.reads[0] == axis.reads[1] and axis.low < axis.high
-            for axis in self._space
-        )
+        samples = map(coordinates.sample_readings, self._space if self.own.excluded else ())
+        alike = any(len(set(each)) < len(each) for each in samples)
         return [] if alike else list(map(self.read, self.own.excluded))
 
     def _label(self, position: int, axis: Category, index: int) -> list[Fraction]:

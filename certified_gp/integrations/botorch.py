@@ -21,7 +21,7 @@ from certified_gp.auditing.adapters.torch_calls import PRECISIONS
 from certified_gp.auditing.questions import output_of
 from certified_gp.domains.axes import approx_doubles
 from certified_gp.domains.box import Box
-from certified_gp.domains.domain import Space
+from certified_gp.domains.domain import UNMAPPED, Space, are_mapped
 from certified_gp.domains.restrictions import restrictions_of
 from certified_gp.judging.boxes.approx_search import local_maxima
 from certified_gp.judging.boxes.judging import approx_best_if_too_wide
@@ -150,11 +150,8 @@ class _Call:
         if getattr(getattr(self._rule, "acq_func", self._rule), "sampler", False) is not False:
             self._value(start)  # a Monte Carlo rule makes its draws when it is first called
         step = acquisition_step(self._rule, Request(predict=False, number_type=self._like.dtype))
-        if (question := self._question(step, start)) is None:
-            point, gap = (
-                self._allowed(local_maxima(self._approx, self._box, gradient=True)[0][0]),
-                _NO_POSTERIOR,
-            )
+        if isinstance(question := self._question(step, start), str):
+            point, gap = self._allowed(local_maxima(self._approx, self._box, gradient=True)[0][0]), question
         elif (guess := approx_best_if_too_wide(question, self._effort)) is not None:
             point, gap = self._allowed(question.domain.named(guess)), ADVICE[Ending.FORECAST]
         else:
@@ -200,14 +197,16 @@ class _Call:
             value: torch.Tensor = self._rule(points[None]).reshape(())
         return value
 
-    def _question(self, step: LibraryStep, start: torch.Tensor) -> BoxQuestion | None:
-        """None if the model has no posterior."""
+    def _question(self, step: LibraryStep, start: torch.Tensor) -> BoxQuestion | str:
+        """Or else the reason why none can be asked."""
         read = step.read(ExactArray.of(start), space_of(self._box))
         surrogates = [read.surrogate, *(output.surrogate for output in read.outputs)]
         model = Model(tuple(map(output_of, surrogates)))
         if step.rule is None or any(output.level.status != "complete" for output in model.outputs):
-            return None
-        space = Space.of([each.space or () for each in surrogates], restrictions=restrictions_of(self._box))
+            return _NO_POSTERIOR
+        if not are_mapped(readings := [each.space or () for each in surrogates]):
+            return f"For a proof, {UNMAPPED}."
+        space = Space.of(readings, restrictions=restrictions_of(self._box))
         return Question(model, step.rule.within(read.composites).score, space, None, self._tolerance)
 
     def _approx(self, points: Floats) -> tuple[Floats, Floats]:

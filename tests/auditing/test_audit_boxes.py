@@ -259,3 +259,27 @@ def test_the_tolerance_is_in_the_largest_prior_deviation_of_the_box(slope, verdi
     """The prior deviation is x and the mean is slope · x, so the pick at 0 is `slope` deviations short."""
     kernel, model = {"type": "polynomial", "degree": 1, "offset": 0}, {"slopes": [slope], "noise_variance": 1}
     assert logged_box(UNIT, [[0]], [0], [0], kernel, model=model, kappa=0).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("parameter", "merged", "apart"),
+    [
+        ({"low": 0, "high": 1}, [0, 0], [0, 1]),
+        ({"low": 0, "high": 4, "step": 1}, [1, 1 + 2**-52], [0, 1]),
+        ({"labels": ["a", "b"]}, [[0], [0]], [[0], [1]]),
+    ],
+)
+def test_a_value_that_only_a_further_output_tells_apart_is_not_overlooked(parameter, merged, apart):
+    """The objective is flat here, and only the far end is likely to be feasible."""
+    limit = Model(0, x=[[0], [1]])
+    limit.y = np.array([-1.0, 1.0])
+
+    def step(first, further):
+        outputs = [{"model": limit.logged(space=[parameter | {"reads": further}]), "low": 0}]
+        keys = {"acquisition": {"type": "ei", "best": BEST}, "outputs": outputs, "chosen": 0}
+        return judged(line(MODEL, [np.ravel(first)[:1]], [parameter | {"reads": first}], **keys))
+
+    with pytest.raises(cgp.InputError, match="must tell apart"):
+        step(merged, apart)
+    assert step(apart, apart).verdict == "miss"
+    assert step(merged, np.multiply(merged, 2).tolist()).verdict == "within-tolerance"

@@ -185,3 +185,33 @@ def test_a_point_that_rounding_spoils_is_not_passed_off_as_proved():
     model.covar_module.lengthscale = 0.15
     with pytest.warns(GapWarning, match="rounded"):
         optimize_acqf(UpperConfidenceBound(model.eval(), 4), x[[0, -1]])
+
+
+@pytest.mark.filterwarnings("ignore:Data .* is not")
+@pytest.mark.parametrize("bent", [0, 1])
+@pytest.mark.parametrize("kind", ["warp", "category"])
+def test_outputs_that_read_a_column_along_different_curves_get_no_proof(kind, bent):
+    import torch
+    from botorch.acquisition.analytic import LogConstrainedExpectedImprovement
+    from botorch.models import MixedSingleTaskGP, ModelListGP, SingleTaskGP
+    from botorch.models.transforms import Warp
+
+    from certified_gp.integrations.botorch import GapWarning, optimize_acqf
+
+    def points(count):
+        return torch.cartesian_prod(torch.linspace(0, 1, count), torch.arange(3.0)).double()
+
+    torch.manual_seed(0)
+    x, bounds = points(7), points(2)[[0, -1]]
+    ys, warp = [x[:, :1], x[:, :1] - 0.5], Warp(2, [0], bounds=bounds).double()
+    warp.concentration1.data.fill_(3)
+    models = [SingleTaskGP(x, y) for y in ys]
+    models[bent] = (
+        SingleTaskGP(x, ys[bent], input_transform=warp)
+        if kind == "warp"
+        else MixedSingleTaskGP(x, ys[bent], [1])
+    )
+    rule = LogConstrainedExpectedImprovement(ModelListGP(*models).eval(), 0.3, 0, {1: (None, 0)})
+    with pytest.warns(GapWarning, match="same space and warps"):
+        _, value = optimize_acqf(rule, bounds, num_restarts=2, raw_samples=16, integer=[1])
+    assert value >= rule(points(201)[:, None]).max() - 1e-3
