@@ -149,7 +149,8 @@ class _Call:
         start = self._allowed(self._box.low)
         if getattr(getattr(self._rule, "acq_func", self._rule), "sampler", False) is not False:
             self._value(start)  # a Monte Carlo rule makes its draws when it is first called
-        step = acquisition_step(self._rule, Request(predict=False, number_type=self._like.dtype))
+        request = Request(predict=False, number_type=self._like.dtype, confirms_once=True)
+        step = acquisition_step(self._rule, request)
         if isinstance(question := self._question(step, start), str):
             point, gap = self._allowed(local_maxima(self._approx, self._box, gradient=True)[0][0]), question
         elif (guess := approx_best_if_too_wide(question, self._effort)) is not None:

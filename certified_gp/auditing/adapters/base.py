@@ -39,6 +39,8 @@ class Request:
     has_candidates: bool = True
     predict: bool = True
     number_type: Any = None
+    confirms_once: bool = False
+    """Whether the reading with a space confirms the rule, so that one without it need not do so again."""
     options: Mapping[str, Any] = field(default_factory=dict)
     companions: Floats | None = None
 

@@ -122,7 +122,8 @@ def _read_rule(
         if botorch_rules.transform_of(twin) is None or len(weights) > 1:
             botorch_models.require_one_task(twin.model)
         predict = partial(_predict, twin, companions, library.variance_floor, next(iter(weights)))
-        library, found = run_library(twin.model, library, inputs, predict)
+        is_confirmed = request.confirms_once and space is None and sampled is None
+        library, found = (library, []) if is_confirmed else run_library(twin.model, library, inputs, predict)
         limits = botorch_rules.constraints_of(twin)
         order = [*rule.score.outputs] if len(rule.score.outputs) > 1 else [*weights]
         if sampled is not None:
