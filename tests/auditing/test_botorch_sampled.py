@@ -266,3 +266,21 @@ def test_what_is_out_of_reach_is_refused_with_what_can_still_be_audited():
     assert cgp.audit(model, pool).healthy
     with pytest.raises(cgp.InputError, match="objectives or constraints of its own"):
         cgp.audit(rule_of("limits"), pool, kappa=2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rounding_among_a_crowded_baseline_is_not_taken_for_a_misreading(seed, tmp_path):
+    """There the sign of a variance near 0 decides whether the library adds jitter."""
+    import torch
+    from botorch.acquisition import qLogNoisyExpectedImprovement
+    from botorch.models import SingleTaskGP
+
+    torch.manual_seed(seed)
+    spread, close = torch.rand(30, 2).double(), 0.3 + 2e-3 * torch.randn(5 + seed + 12, 2).double()
+    x = torch.cat([spread, close[12:]])
+    model = SingleTaskGP(x, -(x - 0.3).square().sum(dim=1, keepdim=True))
+    model.likelihood.noise, model.covar_module.lengthscale = 1.1e-4, 1.0
+    rule = qLogNoisyExpectedImprovement(model, close[12:], prune_baseline=False, **scalarized(1.5))
+    recorder = cgp.Recorder(tmp_path / "run.jsonl")
+    recorder.record(rule, close[:12])
+    assert recorder.audit().steps[0].log_score is not None

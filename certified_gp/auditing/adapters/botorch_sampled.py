@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from botorch.acquisition import qProbabilityOfImprovement
 from botorch.sampling import IIDNormalSampler, SobolQMCNormalSampler
+from botorch.utils.low_rank import extract_batch_covar
 from botorch.utils.objective import compute_feasibility_indicator
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from linear_operator.utils.errors import NotPSDError
@@ -181,11 +182,15 @@ class SampledRule:
         covariances = blocks.diagonal(dim1=1, dim2=3).permute(0, 3, 1, 2)
         lower = torch.zeros_like(covariances)
         if count and twin._cache_root:
-            lower[..., :count, :count] = root = twin._baseline_L.reshape(-1, count, count)
-            cross = torch.linalg.solve_triangular(root, covariances[..., :count, count:], upper=False).mT
+            lower[..., :count, :count] = twin._baseline_L.reshape(-1, count, count)
+            # These rows must be rounded as the library's are, since their last bits may decide on jitter.
+            whole = posterior.distribution
+            lazy = extract_batch_covar(whole) if means.shape[1] > 1 else whole.lazy_covariance_matrix
+            rows = lazy[..., count:, :].to_dense()
+            cross = torch.linalg.solve_triangular(twin._baseline_L, rows[..., :count].mT, upper=False).mT
             try:
-                rest = psd_safe_cholesky(covariances[..., count:, count:] - cross @ cross.mT)
-                lower[..., count:, :] = torch.cat([cross, rest], dim=-1)
+                rest = psd_safe_cholesky(rows[..., count:] - cross @ cross.mT)
+                lower[..., count:, :] = torch.cat([cross, rest], dim=-1).reshape_as(lower[..., count:, :])
             except NotPSDError:
                 lower[..., count:, :] = psd_safe_cholesky(covariances)[..., count:, :]
         else:
