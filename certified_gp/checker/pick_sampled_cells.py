@@ -36,7 +36,7 @@ class Spread:
         stretched = _summed(
             (a * SLACK + TINY, grown(map(mul, own.deviation, repeat(own.stretch)))) for a, own in parts
         )
-        squares = [sum(map(mul, row, row)) for row in zip(*self.columns, strict=True)] or [0.0] * count
+        squares = [fsum(map(mul, row, row)) for row in zip(*self.columns, strict=True)] or [0.0] * count
         self.length = grown(map(add, map(sqrt, squares), repeat(error)))
         shortest = [max(root - error, 0) for root in roots_below(squares)]
         own_stretch = grown(map(mul, self.length, repeat(parts[0][1].stretch)))
@@ -86,7 +86,7 @@ class Spread:
 
 
 def _summed(terms: Iterable[tuple[float, Floats]]) -> list[float]:
-    return grown(map(sum, zip(*(map(mul, values, repeat(a)) for a, values in terms), strict=True)))
+    return grown(map(fsum, zip(*(map(mul, values, repeat(a)) for a, values in terms), strict=True)))
 
 
 def _step_above(value: float) -> float:

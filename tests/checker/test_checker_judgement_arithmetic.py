@@ -11,6 +11,8 @@ from literal import mp
 
 from certified_gp.checker.limits import Beyond
 from certified_gp.checker.pick_arithmetic import Columns, Table, exactly, log_one_plus, logarithm
+from certified_gp.checker.pick_cells import Between, Cells, Raised
+from certified_gp.checker.pick_sampled_cells import Spread
 
 entries = st.floats(-1e6, 1e6) | st.floats(-1e-200, 1e-200)
 
@@ -56,3 +58,21 @@ def test_a_table_gives_nothing_outside_its_domain(x):
 def test_a_weight_past_the_range_of_doubles_gives_nothing():
     with budget(), pytest.raises(Beyond):
         Columns([[1.0]]).above([math.nan])
+
+
+def test_long_sums_keep_their_small_terms():
+    """Added one at a time to 1, each of the small terms would be rounded away."""
+    count, one = 1000, Fraction(1)
+    with budget():
+        outputs = {
+            j: Raised(
+                [[0.0], [0.0], [4.0], [4.0]], one, 4 * one, Between(0, [2.0**-54 if j else 1.0], 0, 0, 0)
+            )
+            for j in range(count + 1)
+        }
+        spread = Spread(
+            dict.fromkeys(outputs, one), Cells(outputs, [[0]], None), [[1.0]] + [[2.0**-27]] * count
+        )
+    true = 1 + Fraction(count, 2**54)
+    assert true <= Fraction(spread.error[0]) <= true + Fraction(1, 2**40)
+    assert true <= Fraction(spread.length[0]) ** 2 <= true + Fraction(1, 2**40)
