@@ -33,7 +33,7 @@ class BoxCertificate:
             ({"B2": "the point is in the box, and scores at least the low end"}, self.rule_b2_point),
             ({"B3": "the cells cover the allowed points of the box"}, self.rule_b3_cover),
             (
-                {"B4": "no point of the box scores more than the high end"},
+                {"B4": "no allowed point scores more than the high end"},
                 partial(self.rule_b4_ceiling, sieve),
             ),
         ]
@@ -103,7 +103,7 @@ class BoxCertificate:
         return [weight * features.at_gap({c: length}) for c, length in self.evidence.reach.items()]
 
     def _attained_variance(self) -> Fraction:
-        """k(x, x) at the point x* of lemma X11, which is in the box."""
+        """k(x, x) at the point x* of lemma X11 if that is allowed, and otherwise at the result's point."""
         box, start = self.problem.box, len(self.problem.x)
         if all(leaf.type != "polynomial" for leaf in self.problem.kernel.leaves()):
             return self.output.variance
@@ -111,16 +111,14 @@ class BoxCertificate:
         for group in box.groups:
             for column in group:
                 point[column] = box.high[column] if column == group[0] else box.low[column]
-        variance = self.output.variance
         for group in box.groups:
             spend(len(group) * box.width * 10)
             point[group[0]] = box.low[group[0]]
             options = [[*point[:hot], box.high[hot], *point[hot + 1 :]] for hot in group]
             history = self.output.at(options).history
             variances = [history.diagonal(start + j) for j in range(len(group))]
-            variance = max(variances)
-            point = options[variances.index(variance)]
-        return variance
+            point = options[variances.index(max(variances))]
+        return self.output.at([point if box.holds(point) else self.result.x]).history.diagonal(start)
 
     def rule_b5_tolerance(self) -> None:
         tolerance, never_negative = self.problem.tolerance, self.acquisition.never_negative

@@ -43,8 +43,13 @@ def _is_plain(found: Judgement[Any], question: Question[Any, Any]) -> bool:
         return domain.eligible is None and not found.contenders
     if found.is_good is False:
         return not domain.box.is_restricted
+    output = question.model.outputs[0]
+    if domain.box.is_restricted and not (
+        question.score.is_nonnegative or output.kernel.has_constant_diagonal
+    ):
+        return False  # the unit of the tolerance depends on an allowed point that a maximum does not state
     is_about_pick = claim is not None and claim.x == found.pick and (found.is_good or question.pick is None)
-    return bool(is_about_pick) and question.model.outputs[0].slopes is None
+    return bool(is_about_pick) and output.slopes is None
 
 
 def certificate_of(found: Judgement[Any]) -> dict[str, Any]:

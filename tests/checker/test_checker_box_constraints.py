@@ -114,3 +114,36 @@ def test_other_constraints_make_another_problem():
 def test_a_malformed_certificate_is_named(changes, words):
     report = check(forged("face", changes))
     assert (report.verdict, words in report.message) == ("malformed", True)
+
+
+def on_a_line(**options):
+    """With no data, UCB(1) and the prior deviation are both |x|."""
+    prior = cgp.GP(cgp.kernels.Polynomial(1, 0), 1).condition([], [])
+    return cgp.maximize(prior, UCB(1), cgp.Box(0, 1000, steps={0: 1}, **options), 0.01).certificate()
+
+
+@pytest.mark.parametrize(
+    "box",
+    [
+        {"high": ["1000"], "steps": {"0": "1"}, "inequalities": [[["1"], "1"]]},
+        {"high": ["1000"], "values": {"0": ["0", "1", "1000"]}, "excluded": [["1000"]]},
+        {"high": ["1999/1000"], "steps": {"0": "1"}},
+    ],
+)
+def test_the_unit_of_a_tolerance_is_taken_at_an_allowed_point(box):
+    """Only 0 and 1 are allowed, so the largest score and the largest prior deviation are 1."""
+    certificate = on_a_line()
+    certificate["problem"] |= {"box": {"low": ["0"], **box}, "tolerance": "1/100"}
+    splits = 9 if "inequalities" in box else 1
+    layers = [{"marks": "s" + "o" * bool(n), "split": 0} for n in range(splits)]
+    certificate["evidence"]["layers"] = [*layers, {"marks": "vo" if splits > 1 else "vv", "split": None}]
+    certificate["result"] |= {"x": ["1"], "value": ["1", "1.01"]}
+    report = check(certificate)
+    assert (report.verdict, report.problem["tolerance"]) == ("proved", "0.01 prior standard deviations")
+    certificate["result"]["value"][1] = "1.011"
+    assert [claim.rule for claim in check(certificate).refuted] == ["B5"]
+
+
+def test_a_maximum_whose_unit_depends_on_the_constraints_is_stated_in_scores():
+    report = check(on_a_line(inequalities=[([1], 2)]))
+    assert (report.verdict, report.problem["tolerance"]) == ("proved", "~0.02 in the score")

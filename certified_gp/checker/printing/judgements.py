@@ -9,13 +9,8 @@ from ..pick_rules import JudgementCertificate
 from ..pick_sampled import Sampled
 from ..pick_scores import Analytic, Hypervolume
 from .figures import brief, counted, show, spread
-from .problems import describe_box, describe_kernel
+from .problems import UNITS, describe_box, describe_kernel
 
-UNITS = {
-    "log": "in the logarithm of the score",
-    "score": "in the score",
-    "prior-deviation": "prior standard deviations",
-}
 UTILITIES = {
     "improvement": "improvement",
     "hypervolume": "hypervolume improvement",
@@ -77,7 +72,8 @@ def _sum(weights: dict[int, Any]) -> str:
 
 def _score(question: Question) -> str:
     inner = question.score.inner
-    lines = [_title(question) + ", minimised" * question.written_score["minimize"]]
+    is_minimised = question.written_score["minimize"] and bool(inner.weights)  # feasibility has no objective
+    lines = [_title(question) + ", where smaller values of the objective are better" * is_minimised]
     if isinstance(inner, Analytic):
         lines.append(", ".join(f"{name} {show(value)}" for name, value in inner.parameters.items()))
         lines += [f"the objective is {show(inner.shift)} + {_sum(inner.weights)}"] * (not inner.is_plain)

@@ -17,6 +17,11 @@ from ..reading import quote
 from ..rules import RunCertificate
 from .figures import brief, counted, show, spread
 
+UNITS = {
+    "log": "in the logarithm of the score",
+    "score": "in the score",
+    "prior-deviation": "prior standard deviations",
+}
 FLAGS = {
     "minimize": "Smaller values are better.",
     "no_repeats": "No point is picked twice.",
@@ -131,7 +136,7 @@ def describe_box(box: Box) -> str:
 
 
 def _box(problem: BoxProblem) -> dict[str, str]:
-    box = problem.box
+    box, unit = problem.box, "prior-deviation" if problem.rule == "ucb" else "log"
     parameters = ", ".join(f"{name} {show(value)}" for name, value in problem.parameters.items())
     return {
         "box": describe_box(box),
@@ -141,7 +146,7 @@ def _box(problem: BoxProblem) -> dict[str, str]:
         "y": f"{spread(problem.y)}, to be {'maximised' if problem.direction > 0 else 'minimised'}",
         "noise_variance": spread(problem.noises),
         "acquisition": f"{problem.rule} with {parameters}, and {show(problem.added)} added to each variance",
-        "tolerance": show(problem.tolerance),
+        "tolerance": f"{show(problem.tolerance)} {UNITS[unit]}",
     }
 
 
