@@ -88,6 +88,8 @@ def test_a_score_that_is_not_convex_is_never_bounded_by_its_vertices_alone(kind)
 @pytest.mark.parametrize(
     ("kind", "changes", "words"),
     [
+        ("constrained-ei", {"evidence.layers": closed_at(2, "t")}, "closed cell"),
+        ("EHVI", {"evidence.layers": []}, "X8"),
         ("ucb", {"evidence.layers": remarked("v", "t")}, "no tangents"),
         ("qEI", {"evidence.layers": remarked("v", "t")}, "no tangents"),
         ("qLogNEI", {"evidence.depth": {"0": 30}}, "X10 does not cover anchors"),
