@@ -13,7 +13,7 @@ import torch
 from botorch.acquisition import AcquisitionFunction
 from botorch.exceptions.errors import BotorchError
 
-from certified_gp.auditing.adapters.base import LibraryStep, Request
+from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
 from certified_gp.auditing.adapters.botorch_steps import acquisition_step
 from certified_gp.auditing.adapters.optimizer_boxes import box_of_call
 from certified_gp.auditing.adapters.spaces import space_of
@@ -158,10 +158,7 @@ class _Call:
         else:
             found = judge(question, self._effort)
             point, gap = self._allowed(question.domain.named(found.pick)), found.why_open
-            if (
-                not gap
-                and (x := step.read(ExactArray.of(point), None).surrogate.candidates.row(0)) != found.pick
-            ):
+            if not gap and (x := self._read(step, point).surrogate.candidates.row(0)) != found.pick:
                 is_good = _is_good(replace(question, pick=x), replace(self._effort, proved=found.claim))
                 gap = "" if is_good else _ROUNDED
         points = [point]
@@ -198,9 +195,13 @@ class _Call:
             value: torch.Tensor = self._rule(points[None]).reshape(())
         return value
 
+    def _read(self, step: LibraryStep, point: torch.Tensor) -> Adapted:
+        """Always with the space, since the columns that stand for a category depend on its labels."""
+        return step.read(ExactArray.of(point), space_of(self._box))
+
     def _question(self, step: LibraryStep, start: torch.Tensor) -> BoxQuestion | str:
         """Or else the reason why none can be asked."""
-        read = step.read(ExactArray.of(start), space_of(self._box))
+        read = self._read(step, start)
         surrogates = [read.surrogate, *(output.surrogate for output in read.outputs)]
         model = Model(tuple(map(output_of, surrogates)))
         if step.rule is None or any(output.level.status != "complete" for output in model.outputs):

@@ -215,3 +215,26 @@ def test_outputs_that_read_a_column_along_different_curves_get_no_proof(kind, be
     with pytest.warns(GapWarning, match="same space and warps"):
         _, value = optimize_acqf(rule, bounds, num_restarts=2, raw_samples=16, integer=[1])
     assert value >= rule(points(201)[:, None]).max() - 1e-3
+
+
+@pytest.mark.filterwarnings("ignore:Data .* is not")
+@pytest.mark.parametrize("tried", [1, 2, 3])
+def test_a_label_that_no_observation_has_is_as_far_from_each_as_any_other(tried):
+    import torch
+    from botorch.acquisition.analytic import UpperConfidenceBound
+    from botorch.models import MixedSingleTaskGP
+
+    from certified_gp.integrations.botorch import optimize_acqf
+
+    def points(count, labels):
+        return torch.cartesian_prod(torch.linspace(0, 1, count), torch.arange(float(labels))).double()
+
+    x, grid = points(4, tried), points(201, tried + 2)
+    model = MixedSingleTaskGP(x, (5 * x[:, :1]).sin() + x[:, 1:], [1]).eval()
+    rule, bounds = UpperConfidenceBound(model, 9), grid[[0, -1]]
+    point, value = optimize_acqf(rule, bounds, integer=[1])
+    assert point[0, 1] >= tried
+    assert value >= rule(grid[:, None]).max() - 5e-3
+    bounds[1, 1] = 1
+    with pytest.raises(cgp.InputError, match="column 1 as a category"):
+        optimize_acqf(rule, bounds)

@@ -9,7 +9,7 @@ import numpy as np
 from certified_gp import kernels
 from certified_gp.auditing.adapters.agreement import probe_points
 from certified_gp.auditing.adapters.common import UnsupportedModelError
-from certified_gp.auditing.adapters.spaces import MOST_LABELS
+from certified_gp.auditing.adapters.spaces import MOST_LABELS, undeclared_category
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import Number, exact
 
@@ -47,6 +47,7 @@ class Columns:
         self.points, self.width = points, points.shape[1]
         # Each of our columns is a column of the points, or says whether that has a label, or looks it up.
         self._layout: list[tuple[int, float | Table | None]] = [(c, None) for c in range(self.width)]
+        self._labels: dict[int, list[float]] = {}
 
     def looked_up(self, column: int, table: Table) -> int:
         """The position of the column that holds the table's value for the whole number in `column`."""
@@ -58,7 +59,7 @@ class Columns:
         """Columns and weights whose weighted squared differences add up to Σ weights[d] · [x_d ≠ x'_d]."""
         pairs: list[tuple[int, Number]] = []
         for column, weight in zip(columns, weights, strict=True):
-            labels = np.unique(self.points[:, column]).tolist()
+            labels = self._labels[column] = np.unique(self.points[:, column]).tolist()
             if labels == [0, 1]:
                 pairs.append((column, weight))
                 continue
@@ -109,6 +110,10 @@ class Columns:
         return any(label is not None for _, label in self._layout)
 
     def encode(self, points: Floats) -> Floats:
+        """The kernel is right only at the labels that it was built for, so any other is refused."""
+        for column, labels in self._labels.items():
+            if not (np.isin(points[:, column], labels) | np.isnan(points[:, column])).all():
+                raise undeclared_category(column)
         if not self._is_encoded:
             return points
         return np.column_stack([_encoded(points[:, c], label) for c, label in self._layout]).astype(float)

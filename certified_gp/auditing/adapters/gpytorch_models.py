@@ -20,7 +20,7 @@ from certified_gp.auditing.adapters.common import (
     unsupported,
 )
 from certified_gp.auditing.adapters.fits import torch_fit
-from certified_gp.auditing.adapters.spaces import encoded
+from certified_gp.auditing.adapters.spaces import approx_with_all_labels, encoded
 from certified_gp.auditing.adapters.torch_calls import (
     BATCH,
     COMPARED_POINTS,
@@ -32,7 +32,7 @@ from certified_gp.auditing.adapters.torch_calls import (
     run_library,
     undisturbed,
 )
-from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise
+from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise, reads_categories
 from certified_gp.auditing.fit import Fit
 from certified_gp.auditing.snapshot import Predictions, Surrogate
 from certified_gp.domains.coordinates import Parameters
@@ -130,6 +130,8 @@ def read_surrogate(
     """For a model in evaluation mode, whose `forward` receives what `transform` makes of the `inputs`."""
     trained = bool(model.train_inputs) and model.train_targets is not None
     points = torch.cat([transform(inputs), *(model.train_inputs if trained else ())])
+    if space and reads_categories(model):
+        points = torch.cat([points, transform(torch.tensor(approx_with_all_labels(space)).to(inputs))])
     y = doubles(model.train_targets) if trained else np.zeros(0)
     ours, mean, slopes, noise, fit = (read_prior or _read_prior)(model, points, options)
     if noise.shape not in ((), y.shape):
@@ -142,7 +144,7 @@ def read_surrogate(
     notes = [type(model).__name__, ours.columns.note, _noise_note(model.likelihood)]
     return Surrogate(
         candidates=ExactArray(ours.points[: len(inputs)]),
-        x=ExactArray(ours.points[len(inputs) :][kept]),
+        x=ExactArray(ours.points[len(inputs) : len(inputs) + len(y)][kept]),
         y=ExactArray(y[kept]),
         kernel=ours.kernel,
         noise_variance=noise.take(kept) if noise.shape else noise,

@@ -124,6 +124,19 @@ def approx_spread(space: Parameters, count: int) -> Floats:
     return np.hstack([approx_inputs(axis, each) for axis, each in zip(space, shares, strict=True)])
 
 
+def approx_with_all_labels(space: Parameters) -> Floats:
+    """Points among which each value of each parameter occurs, if it has few enough to be a category."""
+    return approx_spread(space, max(1, *map(_label_count, space)))
+
+
+def _label_count(axis: Parameter) -> int:
+    """0 if the values are too many."""
+    if isinstance(axis, Category):
+        return len(axis.labels)
+    count = 1 if axis.low == axis.high else int((axis.high - axis.low) / axis.step) + 1 if axis.step else 0
+    return count if count <= MOST_LABELS else 0
+
+
 def approx_probes(space: Parameters, pick: Floats | None) -> Floats:
     """Where the library is asked for predictions: all over the space, and at many distances from the pick."""
     labels = max((len(axis.labels) for axis in space if isinstance(axis, Category)), default=0)
@@ -232,11 +245,14 @@ def _follows(warp: Warp, inputs: Floats, reads: Floats, precision: str) -> bool:
     return bool(reads[0] <= reads[1] and gaps.max() <= np.finfo(precision).eps ** 0.5 * np.abs(reads).max())
 
 
+def undeclared_category(column: int) -> InputError:
+    return InputError(f"candidates: the model reads column {column} as a category, so declare it as one")
+
+
 def _as_choice(axis: Range, column: int) -> Category:
     """A column that a categorical kernel reads, or one with steps that is warped."""
-    count = 1 if axis.low == axis.high else axis.step and int((axis.high - axis.low) / axis.step) + 1
-    if not count or count > MOST_LABELS:
-        raise InputError(f"candidates: the model reads column {column} as a category, so declare it as one")
+    if not (count := _label_count(axis)):
+        raise undeclared_category(column)
     values: Iterable[Any] = (axis.low + index * (axis.step or 0) for index in range(count))
     labels = [int(value) if value % 1 == 0 else nearest_float(value) for value in values]
     return choice_axis(axis.name, labels, approx_inputs(axis, (np.arange(count) + 0.5) / count))

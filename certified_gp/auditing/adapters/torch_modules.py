@@ -24,6 +24,10 @@ _KERNELS = (
 )
 
 
+def reads_categories(model: Any) -> bool:
+    return any(type_name(module) == _CATEGORICAL for module in model.modules())
+
+
 def _name(module: Any, package: str) -> str:
     if len(getattr(module, "batch_shape", ())):
         raise unsupported("batch module", module, "audit each model of the batch on its own")
