@@ -42,6 +42,13 @@ def unit(names):
     return [(name, (0, 1), "float") for name in names]
 
 
+def with_unseen_rule(client):
+    """Its rule is another object, which no watcher has seen."""
+    held = client._generation_strategy.adapter.generator._acquisition
+    held.acqf = copy.copy(held.acqf)
+    return client
+
+
 def named(step, point):
     return dict(zip(step.parameters, point, strict=True))
 
@@ -86,7 +93,7 @@ def test_a_trial_on_a_mixed_space_is_judged_and_a_poor_one_is_a_miss_that_ax_con
     assert float(step.least_log_delta) == pytest.approx(better - own, rel=1e-2)
     client._generation_strategy.last_generator_run.gen_metadata["expected_acquisition_value"] = 7.0
     with pytest.raises(cgp.InputError, match="no longer holds"):
-        cgp.audit(client)
+        cgp.audit(with_unseen_rule(client))
 
 
 def with_integer(values):
@@ -118,6 +125,15 @@ def test_a_fixed_parameter_stays_fixed_and_nobody_is_blamed_if_that_is_not_known
     recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
     client.get_next_trials(max_trials=1, fixed_parameters={"n": 5})
     assert recorder.audit().steps[0].best_x[1] == cgp.audit(client).steps[0].best_x[1] == 5
+
+
+def test_a_score_that_depends_on_its_place_in_a_batch_is_still_the_recorded_one(monkeypatch):
+    client = client_with(unit("a"), spread("a", 5))
+    client.get_next_trials(1)
+    kind = type(client._generation_strategy.adapter.generator._acquisition.acqf)
+    forward = kind.forward
+    monkeypatch.setattr(kind, "forward", lambda rule, x: forward(rule, x) - 0.05 * (len(x) == 1))
+    assert cgp.audit(client).steps[0].is_good
 
 
 def test_a_trial_is_judged_on_the_space_of_its_own_time():

@@ -1,6 +1,6 @@
 """Ax's `Client`, through the BoTorch acquisition function that made a trial.
 
-That function is private, so it must give the trial the score that Ax recorded for it.
+That function is private. Unless a watcher saw it make the trial, it must give the score that Ax recorded.
 """
 
 from collections.abc import Iterable, Iterator
@@ -55,7 +55,8 @@ class Ax(Adapter):
         if refusal:
             raise refusal
         step, domain = botorch_steps.acquisition_step(rule, request), AxDomain(trial, fixed)
-        _require_recorded_score(trial)
+        if not trial.is_watched:
+            _require_recorded_score(trial)
         is_simplified = request.pick is None and any(trial.run.gen_metadata.get("num_pruned_dims") or ())
         step = replace(
             _as_ax(step, trial),
@@ -121,13 +122,16 @@ def _refusal(trial: AxTrial) -> UnsupportedModelError | None:
 
 
 def _require_recorded_score(trial: AxTrial) -> None:
+    """With a nearly singular baseline, a point's score depends on its place in a batch, so many are tried."""
     import torch
 
     from certified_gp.auditing.adapters.torch_calls import copy_of, undisturbed
 
     with undisturbed():
-        score = float(copy_of(trial.held.acqf)(torch.tensor(trial.pick)[None, None]))
+        rule, pick = copy_of(trial.held.acqf), torch.tensor(trial.pick)
+        scores = torch.cat([rule(pick.expand(count, 1, -1)) for count in (1, 21)]).tolist()
     recorded = float(np.ravel(trial.run.gen_metadata["expected_acquisition_value"])[0])
+    score = min(scores, key=lambda each: abs(each - recorded))
     if not abs(score - recorded) <= 1e-4 * (1 + abs(recorded)):
         raise UnsupportedModelError(
             f"Ax recorded the score {recorded:.6g}, and we get {score:.6g}, so {GONE}"
