@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install -q --no-compile
 # The release that the GPyTorch and BoTorch findings were measured with.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-all lint proofs requirements reports
+.PHONY: demo test test-all lint docs notebook proofs requirements reports
 
 demo: .venv/installed
 	$(BIN)/certified-gp run examples/forrester.toml --certificate .venv/forrester.certificate.json
@@ -17,7 +17,7 @@ test: .venv/installed-dev
 	$(PYTEST) -m "not slow and not libraries"
 
 # The rest of the tests. They need the audited libraries, and `chromium` and `coqc` on the PATH.
-test-all: test .venv/installed-libraries
+test-all: test .venv/installed-libraries .venv/installed-docs
 	$(PYTEST) -m "slow or libraries"
 	$(PYTEST) tests/checker --cov=certified_gp/checker --cov-branch --cov-fail-under=100
 
@@ -25,6 +25,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The manual, as build/site/index.html. A dead link or anchor is an error.
+docs: .venv/installed-docs
+	PATH="$(BIN):$$PATH" NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+# Run this after editing the tutorial, which is the notebook's source.
+notebook: .venv/installed-docs
+	$(BIN)/jupytext --to notebook --update docs/tutorials/statuses.md
 
 # The lowest versions that pyproject.toml allows, and each extra alone.
 requirements: .venv/installed-dev
@@ -36,6 +44,7 @@ proofs:
 
 reports: .venv/installed-libraries
 	$(INSTALL) -e ".[reports]"
+	$(BIN)/python docs/site/picture.py
 	for report in performance checker coq boxes campaigns libraries library_pools oracle pesc pesc_paper pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
 
 $(BIN)/python:
@@ -48,6 +57,10 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(INSTALL) -e ".[dev]"
 	touch .venv/installed $@
+
+.venv/installed-docs: .venv/installed-dev
+	$(INSTALL) -e ".[docs]"
+	touch $@
 
 .venv/installed-libraries: .venv/installed-dev
 	$(INSTALL) "$(TORCH)" -e ".[libraries]"

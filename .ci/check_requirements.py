@@ -24,7 +24,7 @@ from packaging.requirements import Requirement
 CHECKOUT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 # The Makefile installs these bundles for developers.
-BUNDLES = ("dev", "libraries", "reports")
+BUNDLES = ("dev", "docs", "libraries", "reports")
 EXTRAS = {name: needs for name, needs in PROJECT["optional-dependencies"].items() if name not in BUNDLES}
 NOT_FOR_TESTS = ("build", "mypy", "ruff", PROJECT["name"])
 TEST_TOOLS = [

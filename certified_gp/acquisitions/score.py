@@ -102,6 +102,17 @@ class Score(Frozen):
 
     A subclass must have `heights` and `approx_heights`. Each other method adds a capability, and a question
     that needs a missing one is left undecided or refused.
+
+    - With `heights` and `approx_heights`, which an `Acquisition` makes from `keys`, it gets a verdict on a
+      list, a miss on a box, and a page. Otherwise, it is no score.
+    - With `type` and `fields`, it gets a name, and a place in logs. Otherwise, a log refuses it.
+    - With `ball`, it gets near ties that doubles cannot settle. Otherwise, they may be `undecided`.
+    - With `factors`, it gets exact ties, and the first maximiser in `choose` and `run`. Otherwise, only a
+      given pick is judged.
+    - With `ceiling_outputs` and `ceiling`, or `is_convex`, it gets good picks on a box. Otherwise, they are
+      `undecided`, unless the prior alone bounds the score.
+    - With `is_checkable`, and its own copy in `checker/pick_scores.py` and `checker/pick_ceilings.py`, it
+      gets certificates. Otherwise, `certificate()` refuses.
     """
 
     type: ClassVar[str] = ""

@@ -64,18 +64,21 @@ def audit(
     docs/libraries.md), or one of `certified_gp.kernels`. A part that cannot be read exactly raises an
     `InputError` that names it. `candidates` is a pool of points or a `Box`. An optimiser brings its own.
 
-    kappa, beta: the score is μ + κs with κ = √β.
-    acquisition: one of `certified_gp.acquisitions`. Without a rule, here or in `model`, no pick is judged.
-    chosen: the pick, as an index or a point. Where neither you nor `model` give one, the candidate with the
-        library's best score is judged in its place.
-    minimize: smaller values of y are better. An optimiser or acquisition object knows its own direction.
-    tolerance: the largest shortfall that is not a miss. docs/auditing.md has its units and defaults.
-    budget: the work that a proof over a box may take. With 0, the audit only looks for a miss.
-    memory: the bytes that such a proof may take.
-    mean, and variance or std: predictions to audit in place of the model's own.
-    observation_noise, mean_module, covar_module, output, fixed_parameters: see docs/libraries.md.
-    X, y, noise_variance, prior_mean, added_variance: the rest of the model, when `model` is a kernel.
-    label: any text, which the result repeats.
+    - `kappa`, `beta`: the score is μ + κs with κ = √β, or μ − κs when minimising.
+    - `acquisition`: one of `certified_gp.acquisitions`, or "ei" or "pi". Without a rule, here or in `model`,
+      no pick is judged.
+    - `chosen`: the pick, as an index or a point. Where neither you nor `model` give one, the candidate with
+      the library's best score is judged in its place.
+    - `minimize`: smaller values of y are better. An optimiser or acquisition object knows its own direction.
+    - `tolerance`: the largest shortfall that is not a miss. docs/auditing.md has its units and defaults.
+    - `budget`: the work that a proof over a box may take. With 0, the audit only looks for a miss.
+    - `memory`: the bytes that such a proof may take.
+    - `mean`, and `variance` or `std`: predictions to audit in place of the model's own.
+    - `observation_noise`, `mean_module`, `covar_module`, `output`, `fixed_parameters`: see
+      docs/libraries.md.
+    - `X`, `y`, `noise_variance`, `prior_mean`, `added_variance`: the rest of the model, when `model` is a
+      kernel.
+    - `label`: any text, which the result repeats.
     """
     if isinstance(model, str | os.PathLike):
         raise InputError("audit takes a model; give the path of a log to audit_logs")

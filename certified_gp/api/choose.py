@@ -84,6 +84,9 @@ def choose(
     The posteriors are taken to be independent. With constraints, `best` defaults to the best observation that
     meets them all. If none does, the score is the probability of feasibility alone. A score of several
     outputs, such as a hypervolume, takes a list of posteriors.
+
+    If the constraints were observed at other points than the objective, give `best` yourself, as in
+    `EI(best=1.5)`.
     """
     with located("acquisition"):
         rule = acquisition if isinstance(acquisition, Score) else acquisition_of(acquisition)

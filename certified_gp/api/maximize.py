@@ -33,11 +33,19 @@ BUDGET = 10_000_000
 
 @dataclass(frozen=True, eq=False)
 class Maximum:
-    """`value` encloses the largest score in the box, and the point `x` scores at least its low end.
+    """What `maximize` found.
 
-    The status is `complete` if that enclosure is within the tolerance, and `acquisition-inconclusive` if not.
-    Any other status says that the model has no posterior on the box, and then `x` and `value` are None.
-    `log_value` encloses the logarithm of a positive EI or PI, which may be far too small to print.
+    - `status`: `complete` if `value` is within the tolerance, and `acquisition-inconclusive` if the search
+      stopped before that. Any other status means that the model has no posterior on the box.
+    - `value`: An interval that is proved to contain the largest score in the box, under either of those two
+      statuses.
+    - `x`: A point of the box that scores at least `value.low`. A coordinate is a float, or a `Fraction` if
+      no float equals it.
+    - `log_value`: For EI and PI, an interval around the logarithm of the largest score. It stays useful when
+      the score is too small to print.
+    - `message`: Why the search stopped, and how to get a tighter interval.
+    - `certificate()`, `save_certificate(path)`: The proof, which `certified-gp check` verifies with the
+      standard library alone.
     """
 
     status: Status
@@ -102,6 +110,13 @@ def maximize(
     and a proof that is forecast to need far more is not begun. `memory` is in bytes. `added_variance` is
     added to the s² of each posterior of the objective. Long work writes its progress to standard error, or
     calls `progress(work, budget, open_cells)` if that is a function.
+
+    The last round of cells may go somewhat past the budget.
+
+    A model's scale must be at most 10⁴⁰, or `maximize` raises a `LimitError`. That scale is the larger of
+    the prior standard deviation and √(rᵀC⁻¹r), for the observations' residuals r and their covariance C. A
+    `best` past 10⁹⁰, or a coefficient of UCB past 10⁴⁵, is refused too. Dividing y by its spread usually
+    mends that.
     """
     models = list(posterior) if isinstance(posterior, list | tuple) and posterior else [posterior]
     parts = [model for model in models if isinstance(model, ConditionedGP)]

@@ -75,6 +75,21 @@ def run(
     objective until it has `problem.opening` inputs. The scores are uncertified. Given `minimizers` serve the
     first step only. If a task has no noise, the run stops early once the minimiser is identified. `formulas`
     is for studying a misprint.
+
+    **Runs without noise.** With little or no noise, the model soon knows x*, and every score falls to 0.
+    Once no score is above 10⁻⁹, a run bounds the probability that its sampled x* is no minimiser. The bound
+    adds the probability that x* breaks a constraint and, for each other candidate, the probability that it
+    is feasible and lower.
+
+    - If some task has the noise variance 0 and that bound is at most 10⁻⁹, the run ends `complete` with the
+      reason `minimizer-identified`. This is computed in floating point, and it is a statement about the
+      model: a kernel that is too smooth can be sure and wrong.
+    - Otherwise the run observes the value that bears on the largest term of the bound. So a constraint
+      within rounding of 0 is measured rather than guessed. With noise in every task, a run takes all of its
+      steps.
+
+    A value that the model fixes exactly is never observed. Where observations are too close together for
+    doubles, the posterior is computed with more bits and then rounded. Nothing is added to the noise.
     """
     return Run(**vars(search.run(problem, on_step=on_step, formulas=formulas)))
 

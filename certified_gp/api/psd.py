@@ -29,6 +29,11 @@ class PsdResult:
     """A `verdict`, with a `witness` if it is a refutation. `positive-semidefinite` means singular too.
 
     A matrix that is `not-symmetric` also has an `asymmetry` and a `symmetric_part`.
+
+    Rounding can break symmetry, as it often does in `numpy.corrcoef`. The verdict is then `not-symmetric`.
+    The result also gives the `asymmetry`, which is the largest difference between two mirrored entries, and
+    a result of its own for the `symmetric_part` (A + Aᵀ)/2. That part is formed without rounding, and it has
+    the same quadratic form as A.
     """
 
     def __init__(self, table: kernels.Matrix, backend: Backend, numbers: Reading) -> None:

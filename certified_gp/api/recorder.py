@@ -74,6 +74,24 @@ class Recorder:
         The function takes and returns what the original does, and the domain is read from its arguments. A
         batch is one step if it was chosen jointly, and otherwise a step for each point. A function that is
         wrapped already is logged by this recorder instead, so a notebook's cell can be run again.
+
+        The call decides what is judged:
+
+        - `bounds`, `fixed_features`, `fixed_features_list`, linear constraints: The pick, against exactly
+          the points that these allow. So a trust region needs no further line.
+        - `choices`, `X_avoid`, `unique`: The pick, against the choices that were left. An index in the
+          result is a row of `choices`.
+        - q > 1 with `sequential=True`, or in the other two optimisers: Each point as a step of its own, with
+          the pending points and the draws that the rule had then.
+        - q > 1 otherwise, or a q × d tensor as `chosen=`: The whole batch as one step. Its score is
+          enclosed, and a better batch proves a miss. It is never proved good. `chosen_x` and `best_x` hold
+          all q points.
+        - `return_best_only=False`: The restart with the best score.
+        - nonlinear constraints, `post_processing_func`, your own `gen_candidates`, constraints between the
+          points of a batch, or fixed features whose columns vary along the list: These narrow the domain in
+          a way that the log cannot state. A pick that is good in the wider box is proved good, and any other
+          is `undecided`, since a better point may not be allowed. Columns that the post-processing was seen
+          to round count as integers.
         """
         from certified_gp.auditing.adapters.botorch_optimizers import require_optimizer
 

@@ -18,7 +18,25 @@ from certified_gp.search.problem.problem import Problem
 
 
 class Result(Outcome):
-    """A `status` with its `reason`, the `trace` and its `indices`, `deltas`, and the last valid `state`."""
+    """A `status` with its `reason`, the `trace` and its `indices`, `deltas`, and the last valid `state`.
+
+    - `status`, `reason`, `message`: a reason that ends in `-undecided` means that a budget ran out; every
+      other is a fact.
+    - `trace`, `indices`, `best`: the observations, initial data first.
+    - `deltas`, `steps`: one for each pick, recorded before its oracle call; a step also has a lower bound
+      `delta_floor` and the `rung` that settled it.
+    - `best_scores`: for each pick, the best `score` as an `Enclosure`, and its `log`. A refused pick or a
+      stop by `stop_below` adds one more.
+    - `state`: the last valid posterior: `t`, and an `Enclosure` of each candidate's `mean` and `variance`.
+    - `witness`: what refutes the kernel or shows C_t singular.
+    - `to_dict()`, `certificate()`, `save_certificate(path)`: the JSON result of proofs/certificate-format.md
+      and its certificate.
+
+    Enclosures are as wide as the cheapest proof left them. With `digits=D` (`--digits D`) each is at most
+    10⁻ᴰ of its value wide or, if it contains 0, at most 10⁻²ᴰ of the prior variance (for a mean, of its
+    root). That takes multiple precision for every candidate, so on a long list ask `posterior` for the few
+    that matter. An `Enclosure` has `low`, `high` and `in`, but no ordering.
+    """
 
     @classmethod
     def of(cls, outcome: Outcome) -> Self:

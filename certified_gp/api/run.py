@@ -30,6 +30,10 @@ def run(
 
     With a `journal` file, a run that was interrupted resumes without repeating a finished call. `start_from`
     is an earlier run's journal, whose observations follow the problem's initial data.
+
+    The oracle's `x` is a double or an array of doubles, unless the candidates were given as Fractions or
+    hold text. Returning `None`, returning something not finite, or raising ends the run as
+    `observation-unavailable` with the trace intact; an exception is kept as `result.error`.
     """
     check_digits(digits, len(problem.candidates) if isinstance(problem, Problem) else 1)
     if journal is None and start_from is None:

@@ -63,6 +63,35 @@ class Search:
     the problem's initial data. `on_step` is told the length of the trace as the search takes in each answer.
     A new journal notes the `problem_file`, if one is named, for the command `tell`. The problem's own
     oracle is not called.
+
+    **The horizon** counts observations, and picks that wait. A batch is cut short where it would pass the
+    horizon, or where no further pick can be made before the others are answered. An unplanned value is never
+    refused, even past the horizon.
+
+    **Batches.** A pick is made as if each waiting one had given a stand-in value. That is the model's
+    prediction, but it stays a tenth of the observed range short of the best observation. For a pick nearer
+    than 0.05 to an earlier one, with columns scaled to run from 0 to 1, it is no better than the mean of the
+    observations.
+
+    **Failures.** One failure is taken for an accident, and rules out only its own site. Once there are
+    several, a failure is taken for part of a *region that fails* if another failure is among the two nearest
+    sites that were tried, or if the model expects a value there in the worse half of those seen. A site that
+    also has a measurement never is. Distances are measured with each column scaled to run from 0 to 1. Until
+    two values differ, no place is more promising than another, so every failure counts.
+
+    Picks are then made as if those failures had given a poor *stand-in value*. It lies a quarter of the
+    observed range beyond the worst observation, or at the prior mean if that is worse, and has 1% of the
+    kernel's variance as extra noise. While the range is 0, it lies one standard deviation of the prior
+    beyond both. This is decided anew for each batch, from the latest 500 failures, so later successes nearby
+    can clear a failure. The journal records it, `ask` and the report show it, and the checker verifies each
+    pick with it. The fit, the predictions and the state use the measurements alone, and so do a replay and a
+    Python selector.
+
+    **Surprising values.** A value more than five standard deviations from its prediction is recorded, and
+    pointed out. The prediction is rounded, and is only a guide. A model that is refitted predicts nothing
+    until two values differ. An unplanned value can be compared only if the problem file is still where the
+    first `ask` found it, or if you name it with `--problem`. A journal from version 0.1.0 does not know its
+    problem file, so it asks for `--problem` when it cannot check an index.
     """
 
     def __init__(
@@ -149,6 +178,10 @@ class Search:
 
         A value far outside the model's prediction is recorded too. With a journal or with refits, a remark
         on it is logged and returned.
+
+        A failure is no observation, and rules out all candidates with those coordinates. It may be
+        `unplanned`. A pick whose value is taken back has failed. After None, the rest of a batch can still
+        be told.
         """
         if failed != (y is ...):
             raise InputError("give either a value or failed=True")
@@ -192,6 +225,24 @@ class Search:
         What has been told before is passed over. A value that differs from the recorded one replaces it with
         `correct`, and is a further measurement with `unplanned`. One bad row raises, and nothing is recorded.
         `target` names the column of results, if the problem does not, and `decimal` the decimal mark.
+
+        What happens depends on what a row holds:
+
+        - no result: Its pick goes on waiting.
+        - a value, or the word `failed`: That answers the pick with these inputs. If none waits, it is
+          recorded as an unplanned experiment.
+        - what has been told before: Nothing. So a sheet can be told again as it fills up, or after a crash.
+        - another value than the one that was told: It is refused. `--correct` replaces the old value, and
+          `--unplanned` keeps both as replicates.
+        - inputs of no candidate, or a result that is no number: The row is named, and nothing at all is
+          recorded.
+
+        Rows are matched by their inputs, under the columns' names. A number may have been rounded to the
+        digits that its column shows, and a label such as `007` may have become `7`, as long as one pick or
+        candidate fits. A whole number stands only for values within 5% of it, so a control with `0` is never
+        taken for `0.5`. The column `pick` may be left out. It settles which pick is meant where rounding
+        leaves a doubt, or where a setting has been picked before. Without it, a value that the setting
+        already has counts as told. For a replicate, copy the row and give the copy its own value.
         """
         with self._journal.locked():
             self._open()

@@ -55,7 +55,15 @@ class AuditVerdict(StrEnum):
 
 
 class Accuracy(StrEnum):
-    """On a step's predictions, from best to worst. docs/auditing.md gives the threshold."""
+    """On a step's predictions, from best to worst.
+
+    - `inaccurate`: A standard deviation is off by more than 0.1% of the largest one, or a mean by more than
+      0.1% of the largest mean or standard deviation. No standard deviation counts as less than 10⁻⁴ of the
+      prior's here. Or the log likelihood is off by more than 0.1% of both its size and the number of
+      observations.
+    - `accurate`: Nothing is off by that much.
+    - `unusable`: The library returned NaN or an infinity, or raised an error.
+    """
 
     NOT_MEASURED = "not-measured"
     ACCURATE = "accurate"
@@ -90,7 +98,58 @@ class BetterFit:
 
 @dataclass(frozen=True)
 class Finding:
-    """`code` is stable. `cause` gives the evidence. A finding of a better fit has it as its `witness`."""
+    """`code` is stable. `cause` gives the evidence. A finding of a better fit has it as its `witness`.
+
+    These are the codes, each with its evidence:
+
+    - `optimiser-miss`, `deliberate-choice`: a miss with that blame.
+    - `not-the-library-maximiser`: the library's own scores prefer another candidate of the pool.
+    - `better-observed-point`: the pick is from outside the pool, and an observed point that may not have
+      been allowed beats it.
+    - `domain-unknown`: a miss, where the library did not store which points it could pick.
+    - `score-underflow`: even the best score is too small for the library's floats.
+    - `wrong-scores`: the library's scores are off by enough to explain a miss, and no other finding says
+      why.
+    - `inaccurate-score`: the library's own score of its pick is proved off by about 1%, or by 0.01 prior
+      standard deviations for a score that can be negative.
+    - `unexplained-miss`: a miss, where the library's scores are not known.
+    - `variance-floor`, `variance-clipped`: variances sit at a floor or at 0, and the true ones are proved
+      smaller or larger.
+    - `jitter`: the library warned of it, or its predictions or its sampled score match those with a larger
+      diagonal.
+    - `iterative-solver`, `explicit-inverse`, `float32`: the library works that way, and a plain float64
+      Cholesky solve is clearly more accurate.
+    - `ill-conditioned`: that plain solve is no better, or one rounding in the covariances of a Monte Carlo
+      baseline moves the score by about the error.
+    - `likelihood-estimated`, `likelihood-inaccurate`: the log likelihood is inaccurate, with or without an
+      iterative solver.
+    - `kernel-not-psd`, `singular-covariance`: a witness.
+    - `collapsed-length-scale`: nearly all candidates are uncorrelated with every observation.
+    - `negative-variance`, `non-finite-output`, `prediction-failed`, `stale-cache`: the library's output.
+    - `pick-not-logged`, `rule-unknown`: the pick could not be read, or its rule could not be inferred.
+    - `undecided-pick`, `undecided`: no fault; the finding says why a proof was not finished.
+
+    Three more say that a search has gone astray:
+
+    - `repeated-pick`: The pick is an observed point, and measuring it again adds next to nothing. Either
+      every repeat so far gave the same value, or there is none yet and the noise variance is below 2·10⁻⁵ of
+      the observations' variance (10⁻³ if it was fitted). If any repeats differ, the data are noisy and there
+      is no finding.
+    - `length-scale-at-bound`: All length scales are at the upper bound, or one is at the lower, and it does
+      harm: the model is flat, or relates no observations, or a far better fit lies past the bound. One long
+      length scale among others only marks a column that matters little.
+    - `better-fit`: Other hyperparameters, within the library's bounds, are proved to raise its objective,
+      the log likelihood plus the log priors. The gain is at least 5 and at least the number of
+      hyperparameters, and some prediction moves by a tenth of the observations' standard deviation.
+      `step.better_fit` has the `values`, both log likelihoods and the `gain`.
+
+    The last two need to know how the model was fitted, which a log keeps under `model.fit`. They are sought
+    for 3 to 1,000 observations, by one short search, so a fit without a finding is not proved to be the
+    best. GPyTorch, BoTorch, Ax and Optuna keep no record of having fitted, so their values are questioned
+    only if they are at a local maximum. The prior mean keeps its value, and so does a hyperparameter whose
+    prior is not gamma, normal, log-normal or Optuna's. No fit is read for a multi-task model, or for a
+    scikit-learn kernel with a power or with a `WhiteKernel` inside a product.
+    """
 
     code: str
     cause: str
@@ -110,16 +169,34 @@ class Finding:
 class StepAudit:
     """The audit of one step. What was not asked, or could not be proved, is None.
 
-    `delta` encloses the best score less the pick's, and `log_delta` the logarithm of their ratio.
-    `least_delta` and `least_log_delta` are their low ends, which are known even where no high end is.
-    `log_score` encloses the logarithm of the pick's score.
+    - `delta`: An enclosure of δ, the best score less the pick's score.
+    - `log_delta`: For every rule but UCB, an enclosure of log δ, which stands for log(best score / pick's
+      score).
+    - `least_delta`, `least_log_delta`: Their low ends. These are there even when no high end is known, or
+      when the pick scores exactly 0.
+    - `best`, `rank`: On a pool, the first maximiser and the pick's place among the points.
+    - `chosen_x`, `best_x`, `parameters`: On a box, the pick and the best point found, in your own
+      coordinates, and the parameters' names.
+    - `best_params`: `best_x` in the form that the library takes: a dictionary for Optuna, Ax and
+      bayesian-optimization, and otherwise a list.
+    - `blame`: Whose a miss is: `arithmetic`, `optimiser` or `deliberate`.
+    - `log_score`: An enclosure of the logarithm of the pick's score.
+    - `rank_bounds`: They enclose one more than the number of points that beat the pick.
+    - `best_point`: `best_x` as the kernel reads it.
+    - `error`: Why a step of a log could not be audited.
 
-    In a pool, `best` is the maximiser of least index, and `rank_bounds` enclose one more than the number of
-    points that beat the pick. On a box, `chosen_x` and `best_x` are the pick and the best point found, with
-    the user's value for each of the `parameters`. `best_point` is the latter as the kernel reads it. For a
-    batch that was chosen jointly, `chosen_x` and `best_x` hold all its points, and `best_point` the first.
+    For a batch that was chosen jointly, `chosen_x` and `best_x` hold all its points, and `best_point` the
+    first.
 
-    Digits are proved lower bounds. `error` says why a step of a log could not be audited.
+    Digits are proved lower bounds on −log₁₀ of these errors:
+
+    - `mean_digits`: the largest error of a mean, over the largest true mean.
+    - `variance_digits`: the largest error of a variance, over that variance.
+    - `variance_digits_of_prior`: the largest error of a variance, over the prior variance.
+    - `log_likelihood_digits`: the error of the log marginal likelihood, over the larger of its size and 1.
+
+    `log_likelihood` encloses the true total for all observations, in the library's own units of y, without
+    its priors or any division by the number of observations.
     """
 
     verdict: AuditVerdict
@@ -264,7 +341,21 @@ class StepAudit:
         return any(digits < count for digits in self.digits)
 
     def certificate(self) -> dict[str, Any]:
-        """A certificate for the verdict, or for the status, which `certified_gp.check` verifies."""
+        """A certificate for the verdict, or for the status, which `certified_gp.check` verifies.
+
+        Its kind depends on the step:
+
+        - a good pick in a pool, by UCB, EI or PI of one output: A search that replays the pick and bounds
+          its δ. Nothing is observed, so it ends `observation-unavailable`.
+        - a miss by those: A replay that refuses the pick, names a better point and encloses δ. It ends
+          `acquisition-inconclusive`. On a box, its pool is those two points.
+        - a good pick in a box by those: A certificate for the maximum over the box.
+        - any other score or verdict, a pool with forbidden points, a miss under linear constraints: A
+          judgement, which states the verdict as it is.
+
+        A replay bounds δ itself and not log δ. For EI and PI, the tolerance in a miss's certificate is the
+        audit's, converted to the scale of the score.
+        """
         if self.snapshot is None:
             raise InputError("a step of a log keeps no model; pass certificates=FOLDER to audit_logs")
         if self.judgement is not None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def check(
-    certificate: Annotated[Path, typer.Argument(help="A certificate written by run or psd.")],
+    certificate: Annotated[Path, typer.Argument(help="A certificate, as a JSON file.")],
     problem: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The problem file that it must be about.")
     ] = None,

@@ -1,4 +1,21 @@
-"""Arrays in the files of NumPy and SciPy (.npy, .npz) and in Matrix Market files (.mtx, .mtx.gz)."""
+"""Arrays in the files of NumPy and SciPy (.npy, .npz) and in Matrix Market files (.mtx, .mtx.gz).
+
+`psd`, `check --matrix` and the `matrix` kernel choose the reader by the ending of the file's name. Wherever
+a problem file takes the key `npy`, it also takes the second and third of these.
+
+- `.npy` holds an array from `numpy.save`.
+- `.npz` holds an array from `numpy.savez`, or a matrix from `scipy.sparse.save_npz`. Choose among several
+  arrays with `data.npz#K`.
+- `.mtx`, `.mm` or `.mtx.gz` holds a real, integer or pattern matrix in the Matrix Market format, with each
+  entry given once.
+- `.json` holds a list of rows.
+- A workbook or any other file holds a table of numbers. They may be separated by spaces, and may have the
+  header row and index column that pandas and R write.
+
+In the first two a number means its exact binary value, and in the others the decimal as it is spelled.
+
+A sparse matrix is spread out in full when it is read, so it has the same limits as a dense one.
+"""
 
 import gzip
 import io

@@ -83,7 +83,10 @@ Label = Annotated[Any, read_by(_label, {"type": ["string", "number", "boolean", 
 
 
 class LoggedAxis(Part):
-    """One parameter of a box: a number from low to high, or one of several labels."""
+    """One parameter of a box: a number from low to high, or one of several labels.
+
+    Between the ends of a number, what the kernel reads is linear in it or, with `log`, in its logarithm.
+    """
 
     exactly_one_of = ("low", "labels")
 
@@ -151,13 +154,17 @@ class LoggedModel(Part):
     y: RealList
     noise_variance: RealOrList = Field(description="One number, or one for each observation.")
     prior_mean: DefaultedRealOrList = Field(
-        default=None, description="One number, or one for each candidate and then each observation."
+        default=None,
+        description="One number (default 0), or one for each candidate and then each observation.",
     )
     slopes: RealList | None = Field(default=None, description="slopes · x is added to the prior mean.")
     added_variance: DefaultedRealOrList = Field(
         default=None, description="What the predicted variance holds beyond the latent one."
     )
-    offset: DefaultedReal = None
+    offset: DefaultedReal = Field(
+        default=None,
+        description="For a program that standardises y. The rest of the line is in the user's units.",
+    )
     scale: DefaultedReal = None
     description: str = ""
     space: list[LoggedAxis] | None = Field(default=None, description="The box to judge the pick against.")
@@ -168,7 +175,9 @@ class LoggedModel(Part):
 class LoggedPredictions(Part):
     """What the program computed for each candidate, in the user's units. Give variance or std."""
 
-    mean: Predicted | None = None
+    mean: Predicted | None = Field(
+        default=None, description="Each list has a number for each candidate, with `null` for NaN."
+    )
     variance: Predicted | None = None
     std: Predicted | None = None
     scores: Predicted | None = Field(default=None, description="Larger is better, also when minimising.")
@@ -197,7 +206,9 @@ class LoggedSamples(Part):
     )
     tau: Real = Field(description="The width over which an improvement is smoothed, in the units of y.")
     fat: bool = True
-    baseline: Points | None = None
+    baseline: Points | None = Field(
+        default=None, description="The baseline points of a noisy expected improvement."
+    )
 
 
 class LoggedSampled(Part):
@@ -241,14 +252,27 @@ class LoggedAcquisition(Part):
     """The rule that scored the candidates. Without it, kappa or beta makes it an upper confidence bound."""
 
     type: str = Field(description="ucb, ei, pi, feasibility, sampled, ehvi, or a score of your own.")
-    name: str = ""
-    best: Real | None = Field(default=None, description="By default, the best observation.")
-    xi: DefaultedReal = None
+    name: str = Field(default="", description="What the program calls the rule.")
+    best: Real | None = Field(
+        default=None,
+        description="By default, the best observation. It must be given with constraints or weights.",
+    )
+    xi: DefaultedReal = Field(
+        default=None, description="The gain is μ − best − xi, or best − μ − xi when minimising."
+    )
     log_scores: bool = Field(default=False, description="The predicted scores are logarithms.")
     samples: LoggedSamples | None = None
     sampled: LoggedSampled | None = None
-    parameters: ScoreFields = Field(default={}, description="Any further fields of the score.")
-    alternatives: list[LoggedAlternative] = Field(default=[], max_length=8)
+    parameters: ScoreFields = Field(
+        default={},
+        description="Any further fields of the score, such as the keywords of `EHVI`. The `type` of your "
+        "own score must be defined when the log is read.",
+    )
+    alternatives: list[LoggedAlternative] = Field(
+        default=[],
+        max_length=8,
+        description="The verdict is `undecided` unless all of these agree on whether the pick is a miss.",
+    )
 
 
 class LoggedLikelihood(Part):
@@ -282,19 +306,21 @@ class LoggedStep(Part):
     numbers: Literal["exact", "binary64", "binary32"] = Field(description="What a decimal literal means.")
     label: str = ""
     model: LoggedModel
-    candidates: PointsOrSame = Field(description='"same" repeats the candidates of the line before.')
+    candidates: PointsOrSame = Field(
+        description='Rows of coordinates as the kernel reads them, or `"same"` for those of the line before.'
+    )
     acquisition: LoggedAcquisition | None = None
-    kappa: Real | None = None
-    beta: Real | None = None
-    minimize: bool = False
-    chosen: Whole | None = None
+    kappa: Real | None = Field(default=None, description="The score is μ + κs.")
+    beta: Real | None = Field(default=None, description="The score is μ + √β·s.")
+    minimize: bool = Field(default=False, description="Smaller values of y are better.")
+    chosen: Whole | None = Field(default=None, description="The pick's index among the candidates, from 0.")
     off_pool: bool = Field(default=False, description="The last candidate is a pick from outside the pool.")
     domain: Literal["read", "stated", "assumed", "enclosing"] = Field(
         default="stated",
         description="How the pool or the space is known. An assumed one blames nobody. An enclosing one may "
         "hold points that were not allowed, so it proves no miss.",
     )
-    linear_constraints: list[LoggedCondition] = Field(default=[])
+    linear_constraints: list[LoggedCondition] = Field(default=[], description="Constraints on the space.")
     excluded: list[list[Label]] = Field(
         default=[], description="Points that could not be picked, each with a value or a label for each axis."
     )
@@ -303,10 +329,12 @@ class LoggedStep(Part):
         default=None, description="Why the program set its own best point aside."
     )
     outputs: list[LoggedOutput] = Field(default=[])
-    weight: DefaultedReal = Field(default=None, description="The objective is shift + weight · model + ...")
+    weight: DefaultedReal = Field(
+        default=None, description="The objective is shift + weight · model + the weighted outputs."
+    )
     shift: DefaultedReal = None
     likelihood: LoggedLikelihood | None = None
-    tolerance: Real | None = None
+    tolerance: Real | None = Field(default=None, description="The largest shortfall that is not a miss.")
     predictions: LoggedPredictions | None = None
     library: LoggedLibrary | None = None
 

@@ -1,4 +1,28 @@
-"""The lines of a journal: a header, then one for each event (docs/campaigns.md)."""
+"""The lines of a journal: a header, then one for each event.
+
+A journal is JSON Lines, and only grows. Numbers are exact strings. A last line that a crash cut short is
+ignored; other damage is an error that names the line. The first line has these keys, of which `failed` and
+those after it are optional:
+
+- `format`, `numbers`: `"certified-gp/journal/1"`, and how the problem reads its numbers.
+- `fingerprint`: a digest of each part of the problem, apart from any Python oracle or selector.
+- `initial`, `carried`: the problem's observations, and those from earlier journals, each as `{"index", "x",
+  "y"}`.
+- `failed`: the candidates that the problem or earlier journals gave up, each as `{"index", "x"}`.
+- `candidates`, `problem`: the number of candidates, and the path of the problem file from the journal's
+  folder.
+- `columns`, `target`, `order`: the names of the coordinates and of y, and for a table, its rows as they come
+  when sorted by their inputs: the differences of their indices, as 32-bit little-endian integers, in zlib
+  and Base64.
+
+Each later line is one event, as in a certificate (proofs/campaigns.md), with some further keys:
+
+- `ask`: `t`, the number of observations and waiting picks before it; the coordinates `x`; and perhaps a
+  `prediction`, as a mean and a standard deviation.
+- `tell`: the `t` of its pick.
+- `stop`: the `t` of its pick, a `reason` and a `message`.
+- `unplanned`, `fail`: `x`, if it was known and the candidate was not waiting.
+"""
 
 import json
 from dataclasses import dataclass, field

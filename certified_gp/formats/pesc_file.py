@@ -43,11 +43,13 @@ class TaskSpec(Part):
     noise_variance: Real
     initial: list[schema.Observation] = Field(default=[])
     oracle: schema.OracleSpec | None = None
-    hyperparameter_samples: list[HyperparameterSample] = Field(default=[])
+    hyperparameter_samples: list[HyperparameterSample] = Field(
+        default=[], description="All such lists must have the same length."
+    )
 
 
 class PescLimits(schema.Limits):
-    """Budgets. max_precision is in bits, and max_sweeps is for each run of EP."""
+    """Budgets. max_precision is in bits (default 2,048), and max_sweeps is for each run of EP (1,000)."""
 
     max_sweeps: Whole | None = None
 
@@ -65,15 +67,37 @@ class PescFile(Part):
     one_hot: list[int | str] = Field(default=[], description="Text columns, by position or by name.")
     objective: TaskSpec
     constraints: list[TaskSpec] = Field(default=[])
-    minimizers: list[Whole] | None = None
-    samples: Whole | None = None
-    seed: Whole | None = None
-    sampler: Literal["auto", "exact", "features"] | None = None
-    features: Whole | None = None
-    steps: Whole | None = None
-    decoupled: bool | None = None
-    opening: Whole | None = None
-    confidence: Unrounded | None = None
+    minimizers: list[Whole] | None = Field(
+        default=None,
+        description="The indices of the candidates to use as x*, in place of sampled ones. A run uses "
+        "them for its first step only.",
+    )
+    samples: Whole | None = Field(
+        default=None, description="How many x* to draw for each hyperparameter sample. The default is 10."
+    )
+    seed: Whole | None = Field(default=None, description="The seed of the draws. The default is 0.")
+    sampler: Literal["auto", "exact", "features"] | None = Field(
+        default=None,
+        description="`exact` draws all candidates jointly, and `features` uses random Fourier features. "
+        "The default, `auto`, takes features for a stationary kernel on more than 1,000 "
+        "candidates.",
+    )
+    features: Whole | None = Field(
+        default=None, description="How many random features. The default is 1,000."
+    )
+    steps: Whole | None = Field(default=None, description="The picks of a run. The default is 20.")
+    decoupled: bool | None = Field(
+        default=None, description="A step of a run observes only one task. The default is false."
+    )
+    opening: Whole | None = Field(
+        default=None,
+        description="A decoupled run observes the objective until it has this many inputs. The default is 3.",
+    )
+    confidence: Unrounded | None = Field(
+        default=None,
+        description="The probability with which a recommendation meets each constraint. The default is "
+        "0.975.",
+    )
     limits: PescLimits | None = None
 
 

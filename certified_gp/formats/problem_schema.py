@@ -90,8 +90,10 @@ class Grid(Part):
 
 class NamedKernel(Part):
     type: str
-    variance: DefaultedReal = None
-    dims: list[Whole] | None = None
+    variance: DefaultedReal = Field(default=None, description="A factor. The default is 1.")
+    dims: list[Whole] | None = Field(
+        default=None, description="The columns that the kernel reads. By default, all."
+    )
 
 
 class PlainKernel(NamedKernel):
@@ -101,7 +103,10 @@ class PlainKernel(NamedKernel):
 
 
 class StationaryKernel(NamedKernel):
-    lengthscale: DefaultedRealOrList = None
+    lengthscale: DefaultedRealOrList = Field(
+        default=None,
+        description="ℓ, as one number (default 1) or one for each column read. r² = Σ ((x_d − x'_d)/ℓ_d)².",
+    )
 
 
 class RbfKernel(StationaryKernel):
@@ -114,36 +119,40 @@ class MaternKernel(StationaryKernel):
     """The Matérn function of √(2ν)·r."""
 
     type: Literal["matern"]
-    nu: DefaultedReal = None
+    nu: DefaultedReal = Field(
+        default=None,
+        description="The default is 2.5. Orders other than 1/2, 3/2, 5/2, ... are slow, and beyond the "
+        "checker.",
+    )
 
 
 class RationalQuadraticKernel(StationaryKernel):
     """(1 + r²/(2α))^−α."""
 
     type: Literal["rational_quadratic"]
-    alpha: DefaultedReal = None
+    alpha: DefaultedReal = Field(default=None, description="The default is 1.")
 
 
 class PeriodicKernel(StationaryKernel):
     """exp(−2 Σ sin²(π(x_d − x'_d)/p_d)/ℓ_d²)."""
 
     type: Literal["periodic"]
-    period: DefaultedRealOrList = None
+    period: DefaultedRealOrList = Field(default=None, description="The default is 1.")
 
 
 class ExpSineSquaredKernel(StationaryKernel):
-    """exp(−2 sin²(π‖x − x'‖/p)/ℓ²)."""
+    """exp(−2 sin²(π‖x − x'‖/p)/ℓ²), with one ℓ. It is often not PSD in two or more dimensions."""
 
     type: Literal["exp_sine_squared"]
-    period: DefaultedReal = None
+    period: DefaultedReal = Field(default=None, description="The default is 1.")
 
 
 class PolynomialKernel(NamedKernel):
     """(offset + x·x')^degree."""
 
     type: Literal["polynomial"]
-    degree: DefaultedReal = None
-    offset: DefaultedReal = None
+    degree: DefaultedReal = Field(default=None, description="The default is 1.")
+    offset: DefaultedReal = Field(default=None, description="The default is 0.")
 
 
 class MatrixKernel(Part):
@@ -328,19 +337,47 @@ class ProblemFile(Part):
     format: Literal["certified-gp/problem/1"]
     json_schema: str | None = Field(default=None, alias="$schema", description="For editors; never fetched.")
     description: str = ""
-    numbers: Literal["exact", "binary64", "binary32"] = "exact"
-    candidates: CandidatesSpec
+    numbers: Literal["exact", "binary64", "binary32"] = Field(
+        default="exact",
+        description="What a decimal means: what it spells, or the nearest float of this format.",
+    )
+    candidates: CandidatesSpec = Field(
+        description='A list of numbers or of coordinate lists; `{"csv", "columns"}`; `{"npy"}`; or '
+        '`{"grid": [axis, ...]}` with the last axis fastest, where an axis is a list or '
+        '`{"start", "stop", "count"}`.'
+    )
     columns: list[str] | None = Field(default=None, description="Names for the candidates' columns.")
     target: str = Field(default="", description="A name for the observed quantity.")
-    mean: MeanSpec = Field(default=0, validate_default=True)
+    mean: MeanSpec = Field(
+        default=0,
+        validate_default=True,
+        description='A number (default 0), one for each candidate, `{"csv", "column"}` or `{"npy"}`.',
+    )
     kernel: KernelSpec
-    noise_variance: Real
-    horizon: Unrounded
-    acquisition: AcquisitionSpec | None = None
-    coefficients: CoefficientsSpec = None
-    initial: list[Observation] = Field(default=[])
-    failed: list[Coordinates] = Field(default=[], description="Candidates whose experiments failed.")
-    oracle: OracleSpec | None = None
-    selector: SelectorSpec | None = None
+    noise_variance: Real = Field(description="σ², which may be 0.")
+    horizon: Unrounded = Field(description="N, the final number of observations, initial data included.")
+    acquisition: AcquisitionSpec | None = Field(default=None, description="The score. The default is `ucb`.")
+    coefficients: CoefficientsSpec = Field(
+        default=None,
+        description="For `ucb` only: its b, or a list of N in which entry t serves history length t and "
+        "unused ones may be `null`. `beta` takes the same forms.",
+    )
+    initial: list[Observation] = Field(
+        default=[],
+        description='A list of `{"index", "y"}` or `{"x", "y"}`, each with its own `noise_variance` if '
+        "that differs. Indices start at 0.",
+    )
+    failed: list[Coordinates] = Field(
+        default=[],
+        description="The coordinates of candidates whose experiments failed. They are never picked.",
+    )
+    oracle: OracleSpec | None = Field(
+        default=None,
+        description="Where observations come from. `null`, an empty cell or the end of a sequence means "
+        "unavailable.",
+    )
+    selector: SelectorSpec | None = Field(
+        default=None, description="The rule that picks. The default is `exact`."
+    )
     limits: Limits | None = None
     options: Options | None = None

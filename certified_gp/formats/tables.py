@@ -1,4 +1,39 @@
-"""Tables with a header row, as spreadsheets save them: in text files and in workbooks."""
+"""Tables with a header row, as spreadsheets save them: in text files and in workbooks.
+
+These forms give the same result as a clean file:
+
+- Cells may be separated by commas, semicolons, tabs or bars, with any line ending and with or without a
+  byte-order mark.
+- Numbers may have decimal commas, grouped thousands and the typographic minus sign.
+- Blank rows are skipped, and so are titles and comments above the header. Column names may differ in letter
+  case and spacing.
+- A target that has not been measured may be empty, or `NA`, `N/A`, `#N/A`, `null` or `none`. It may also be
+  `PENDING`, as EDBO+ writes it, or `TBD`, `failed` or a dash. A note then says how many such cells were read
+  as empty.
+- A column of durations, such as `1:30:00`, is read in seconds. With one colon they are hours and minutes,
+  but `1:10`, `1:20` are labels unless the column's name speaks of time.
+- The second header row that Summit writes, `TYPE,DATA,DATA,...`, is skipped with a note.
+
+Where a table could be read in two ways, the program stops with a message that names the row and the column:
+
+- a cell that is no number, or an empty input: Correct the cell.
+- a row with more cells than the header, or an open quotation mark: Name every column, and put quotes around
+  a cell that holds the separator.
+- `1,234` or `1.234`, where no other cell shows which mark is the decimal one: Set `decimal` to `"."` or
+  `","`, beside `csv`.
+- a column such as `3/1`, `3/2`, which could hold dates or fractions: Write a date as a count of days, and a
+  fraction with spaces, as `3 / 2`.
+- a row of totals or averages, or a row of units under the header: Remove the row.
+- labels that differ only in letter case or spacing: Spell them alike, or set `exact_labels`, beside `csv`.
+- two columns with one name: Rename one.
+- values in the first row: Add a header that names each column.
+- a label that heads a block of empty cells, which is how merged cells are saved as text: Give each row its
+  label.
+
+A column counts as possible dates when each cell could be one, and either its name suggests dates or some
+cell is not how a fraction is usually written: in lowest terms, below 1, and without leading zeros. So a
+column of dilutions `1/2`, `1/4`, `1/8` is read as fractions.
+"""
 
 import difflib
 import unicodedata

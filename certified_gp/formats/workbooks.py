@@ -1,4 +1,13 @@
-"""The sheets of Excel and OpenDocument workbooks, read by python-calamine, as rows of text."""
+"""The sheets of Excel and OpenDocument workbooks, read by python-calamine, as rows of text.
+
+The sheet that has the columns you ask for is used. If several have them, add the sheet to the file's name,
+as in `results.xlsx#May`. A number means the shortest decimal that gives the stored value, which is the
+decimal that was typed, however the cell displays it. A formula means the value that the spreadsheet last
+saved for it. In an `.xlsx` or `.xlsm` file that a program wrote, it may have none; then you are asked to
+open and save the file. Dates and errors such as `#DIV/0!` are not numbers. An input that is merged over
+several rows holds for each of them, except in an `.ods` file, where it reads as it does in text. A merged
+result is refused, since it would count several times.
+"""
 
 import datetime
 import zipfile

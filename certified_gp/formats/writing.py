@@ -1,8 +1,16 @@
 """The one way in which files are written, from Python and from the command line alike.
 
-An output is written whole or not at all. It never replaces a file that this process has read as an input,
-a problem file, a journal, an audit log, a sheet for results or a read-only file.
-Journals and logs only grow.
+Journals and logs only grow. Any other file is written whole or not at all, and one that is replaced keeps
+its permissions. These files are never replaced, and asking for that is an `InputError` (exit 2):
+
+- any file that the same process has read as an input, such as the table of a problem;
+- a journal, an audit log or a problem file, although `init --force` may replace a problem file;
+- a sheet for results, except by `ask --sheet`, once its results have been told;
+- a workbook, or a `.npy`, `.npz` or `.mtx` file;
+- a read-only file.
+
+A table that your own code reads, with pandas for example, is not known to be an input. If the program that
+reads a command's output closes the pipe, as `head` does, the command exits with the usual status 141.
 """
 
 import mmap

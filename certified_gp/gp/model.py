@@ -33,6 +33,15 @@ class GP(Frozen):
     `noise_variance` is one number, or one for each observation. `mean` is a number, or a function that is
     given one point as an array of doubles. With `slopes`, one for each column, the prior mean is `mean` +
     `slopes` · x. Unlike a function, that is exact, and can be bounded over a box.
+
+    In `condition`, `X` has a row for each observation, and a flat list means points on a line. The noise
+    variance may be 0. A `Matrix` kernel has values at its own candidates only, so it needs
+    `posterior(problem)` instead.
+
+    If `X` is a pandas or polars frame, the columns of a frame of points are matched to it by name. Other
+    columns are ignored, and a missing one is an error. The columns of a constraint are matched to the
+    objective's in the same way. An array, or a frame whose columns were never named, is taken in the order
+    of `X`.
     """
 
     def __init__(self, kernel: Kernel, noise_variance: Any, mean: Any = 0, *, slopes: Any = None) -> None:
@@ -70,6 +79,25 @@ class ConditionedGP(Frozen):
     10^-2·digits of the prior variance wide (for a mean, of the prior standard deviation).
 
     If X was a frame, `columns` holds its names, and the columns of a frame of points are matched to them.
+
+    - `predict(points, digits=15)`: the mean and the variance at each row of `points`. The variance is that
+      of the function itself, without noise.
+    - `covariance(points, others=None, digits=15)`: a table, whose entry `[i][j]` is the covariance of row i
+      of `points` with row j of `others`, or of `points` again.
+    - `log_likelihood(digits=15)`: the log marginal likelihood, −½ rᵀC⁻¹r − ½ log det C − (t/2) log 2π.
+
+    Here t is the number of observations, C is their covariance matrix with the noise included, and r holds
+    the observations less their prior means. A point that was observed several times counts every time.
+
+    An enclosure with `digits=D` is at most 10⁻ᴰ of its value wide. If it contains 0, it is at most 10⁻²ᴰ of
+    the prior variance wide, or for a mean, of the prior standard deviation. With `digits=None` you get the
+    cheapest proof, which is much faster for many points and is usually about 10⁻⁹ of the prior variance
+    wide.
+
+    A table of covariances makes an exact number only when you read it. Covariances are often tiny, and 15
+    digits of a tiny one need a slower arithmetic, which also waits until you read such an entry. So if you
+    will read all of a large table, ask for `digits=None` or for fewer digits. `midpoints()` turns a table,
+    or the means or the variances, into an array of approximate values.
     """
 
     def __init__(self, gp: GP, x: Any, y: Any, backend: Backend, max_precision: int | None) -> None:

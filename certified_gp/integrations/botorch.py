@@ -84,6 +84,14 @@ def optimize_acqf(
     arguments that steer a search, `timeout_sec` among them, go to that run alone.
     `tolerance`, `budget` and `memory` are as for `maximize`, but the budget is 3,000,000 by default.
     `integer` lists columns of whole numbers.
+
+    The proof is about the exact posterior of the fitted model, without the floor that BoTorch puts under
+    variances. The point is rounded to the type of `bounds`, and the tolerance is proved for that rounded
+    point. It meets the constraints exactly if such floats are found, as they are for inequalities and for a
+    mixture, and otherwise but for that rounding.
+
+    Python shows each warning once, unless a filter asks for more. Nothing is proved if the outputs have
+    different warps, or if only some of them read a column as a category.
     """
     if not isinstance(acq_function, AcquisitionFunction):
         raise InputError(f"give one of BoTorch's acquisition functions, not {shorten(acq_function)}")

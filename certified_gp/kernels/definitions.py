@@ -336,11 +336,15 @@ class Combination(Kernel):
 
 
 class Sum(Combination):
+    """The sum of kernels, which `+` makes."""
+
     type = "sum"
     symbol = " + "
 
 
 class Product(Combination):
+    """The product of kernels, which `*` makes."""
+
     type = "product"
     symbol = " * "
 

@@ -7,7 +7,30 @@ from certified_gp.status import Reason, Status
 
 
 class PescReason(StrEnum):
-    """Stable codes, used beside those of `Reason`."""
+    """Stable codes, used beside those of `Reason`.
+
+    - `scored` (`complete`): `score` has every score.
+    - `steps-taken` (`complete`): `run` made all of its picks.
+    - `minimizer-identified` (`complete`): `run` stopped early, since the model leaves no real doubt about
+      x*.
+    - `invalid-minimizers` (`inadmissible-model`): A given minimiser is not the index of a candidate, or the
+      list is empty.
+    - `floats-insufficient` (`posterior-solve-unavailable`): The posterior does not fit into doubles. Change
+      the units, or give `minimizers` to `score`.
+    - `no-feasible-candidate` (`acquisition-inconclusive`): Data without noise show that every candidate
+      breaks a constraint.
+    - `impossible-minimizer` (`acquisition-inconclusive`): Data without noise rule out a given x*.
+    - `ep-not-converged` (`acquisition-inconclusive`): The sites still moved after the last sweep allowed.
+    - `ep-not-finite` (`acquisition-inconclusive`): A site overflowed or became undefined.
+    - `improper-cavity` (`acquisition-inconclusive`): With one site taken out, what remained had no positive
+      variance, so that site could not be refitted.
+    - `improper-approximation` (`acquisition-inconclusive`): The sites together left no Gaussian with a
+      positive variance.
+    - `invalid-variance` (`acquisition-inconclusive`): In floating point, a candidate's variance came out
+      negative.
+    - `proof-undecided` (`acquisition-inconclusive`): EP seemed to settle, but that was not proved within the
+      bits allowed.
+    """
 
     SCORED = "scored"
     STEPS_TAKEN = "steps-taken"

@@ -50,9 +50,20 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class PescProblem:
-    """The tasks on their shared candidates, and the settings. docs/pesc.md describes each one.
+    """The tasks on their shared candidates, and the settings, which are the keys of a PESC file.
 
     `models[j][i]` is task i under hyperparameter sample j, as a `Problem` with no step to take.
+
+    These are the most that a problem may have:
+
+    - constraints: 100.
+    - steps: 10,000.
+    - minimisers, over all hyperparameter samples: 10,000.
+    - distinct observed inputs of a task: 2,000.
+    - candidates × observed inputs × GPs: 2·10⁸.
+    - for exact draws, candidates × the kernel's numerical rank: 2.5·10⁷.
+    - for certified scores, tasks × observed inputs of f: 1,500.
+    - for certified scores, candidates × rows of covariances: 2·10⁷.
     """
 
     _: KW_ONLY

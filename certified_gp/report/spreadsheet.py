@@ -1,4 +1,16 @@
-"""Steps as CSV. A number is a plain decimal, and no text can be taken for a formula."""
+"""Steps as CSV. A number is a plain decimal, and no text can be taken for a formula.
+
+These are the columns.
+
+- A run: `t`, `kind` (`initial`, `pick`, `unobserved` or `refused`, and in a campaign also `unplanned`,
+  `waiting` or `failed`), `index`, the coordinates, `y`, `best_y`, `delta`, `delta_floor`.
+- An audit: `step`, `t`, `verdict`, `accuracy`, `chosen`, `best`, `rank_low`, `rank_high`, `delta`,
+  `delta_floor`, `tolerance`, the three figures for digits, `findings`, `label`, `log`, `line`, `log_delta`,
+  `log_delta_floor`, `rule`, `among`, `real_pick`, `blame`, `chosen_x`, `best_x`, `log_likelihood_digits`.
+
+Numbers are plain decimals, with bounds rounded outward; `--json` has the exact ones. Text that a spreadsheet
+would take for a formula gets a leading apostrophe.
+"""
 
 import csv
 import io

@@ -39,13 +39,34 @@ def assert_backend(
 ) -> dict[str, int]:
     """Prove a back end right on `cases`, and return how many of each grade it passed.
 
-    `backend(case)` returns (mean, variance), (mean, variance, pick), or a dict with any of the keys mean,
-    variance, pick, covariance, log_likelihood, log_likelihood_gradient, mean_gradient, variance_gradient,
-    log_ei and log_pi. Every case is run, and the error lists those that fail, with their likely causes. To
-    find those, the back end may be called on simpler copies of a few failed cases.
+    `backend(case)` returns `(mean, variance)`, `(mean, variance, pick)`, or a dict with any of these keys.
+    Values may be lists, NumPy arrays or torch tensors.
 
-    Without `cases` it gets `default_cases(kernels, **choices)`, where a choice may be `dtype="float32"`.
-    Without `tolerance`, each case has its own.
+    - `mean`, `variance`: One number for each candidate.
+    - `pick`: The index of a candidate with the best score.
+    - `covariance`: The M × M posterior covariance of the latent function.
+    - `log_likelihood`: The log marginal likelihood of all observations together, with its constant −(t/2)
+      log 2π.
+    - `log_likelihood_gradient`: A dict of its derivatives, for any of the hyperparameters below.
+    - `mean_gradient`, `variance_gradient`: M × d arrays of derivatives in the candidate's coordinates.
+    - `log_ei`, `log_pi`: The natural logarithm of EI or PI at each candidate. A score of 0 has the logarithm
+      `-inf`.
+
+    Everything that it returns is judged, with one exception. A case with thousands of candidates has a
+    `sample` of 12, which are spread from the first to the last. The covariance, the gradients in x, log EI
+    and log PI are judged only there. Means, variances and picks are always judged in full.
+
+    The hyperparameters are `noise_variance`, `prior_mean`, and those of the kernel: `variance`,
+    `lengthscale`, `alpha`, `period` and `offset`. In a sum or product, `"1.lengthscale"` belongs to the
+    second part. A derivative has the shape of its hyperparameter. It is taken in the number itself, so
+    divide a derivative in log θ by θ.
+
+    A Matérn kernel with ν ≤ ½ has no derivative in x where a candidate lies on an observed point, and the
+    Tanimoto kernel has none where both are zero vectors. The gradients in x of such a candidate are not
+    judged.
+
+    Without `cases` it gets `default_cases(kernels, **choices)`. Without `tolerance`, each case has its own.
+    Every case is run, and the error lists those that fail, with their likely causes.
     """
     __tracebackhide__ = True
     if not callable(backend):

@@ -31,6 +31,10 @@ class Case:
 
     `sample` lists the candidates at which the covariance, the gradients in x, log EI and log PI are judged,
     since those are costly to prove. By default that is all. Means, variances and picks always take in all.
+
+    The arrays have the type `dtype`. There may be no observation, and a point may repeat. A kernel's
+    `lengthscale` is a number, or a list with one for each column. `prior_mean` is a number. `name` is the
+    case's name, and `condition`, `grade` and `tolerance` say how hard it is.
     """
 
     def __init__(

@@ -24,6 +24,39 @@ _DIGITS = {"float64": (14, 10), "float32": (6, 4)}
 
 
 class Grade(Keyword):
+    """How hard a case is, by the condition number of K + σ²I in the maximum norm.
+
+    - `easy` is up to 10³. The tolerance is 10⁻¹³ to 10⁻¹¹, and in float32 10⁻⁵ to 10⁻³.
+    - `moderate` is up to 10⁶. The tolerance is 10⁻¹⁰ to 10⁻⁸. In float32 it is 10⁻², and the bundled cases
+      stop at 10⁴.
+    - `hard` is up to 10¹⁰. The tolerance is 10⁻⁷ to 10⁻⁴.
+    - `severe` is up to 10¹⁵. The tolerance is 10⁻⁴, which sound code may miss.
+    - `beyond-float64` is above that. The tolerance is 10⁻⁴, which takes more precision.
+
+    The error that is allowed is the tolerance times a scale, so that the units of x and y do not matter.
+    Scales are taken to three digits. Below, *fit* is rᵀ(K + σ²I)⁻¹r, where r is y less the prior mean.
+
+    - mean: The largest magnitude among y and the prior and posterior means.
+    - variance: The candidate's prior variance.
+    - covariance: The product of the two candidates' prior standard deviations.
+    - log likelihood: t + fit + its own magnitude. For this scale, repeated points are merged before the fit
+      is taken.
+    - its derivative in a kernel's θ: Its own magnitude + (t + fit)/|θ|, with 1 in place of a θ of 0.
+    - its derivative in a noise variance: The sum of the two terms whose difference it is (lemma O4 of
+      proofs/oracle.md).
+    - its derivative in the prior mean: The root of (t + fit) × the sum of the entries of (K + σ²I)⁻¹.
+    - gradient of the mean: The largest such derivative among the candidates + the mean's scale per length
+      scale.
+    - gradient of the variance: Its own magnitude + the prior variance per length scale.
+
+    For a periodic kernel, "length scale" here means ℓ · period/6, and for a kernel without one it means 1.
+
+    Log EI, log PI and picks have no scale of their own. They may be off by as much as the allowed errors in
+    the mean and the variance can cause, and a logarithm by the tolerance more (lemmas O2 and O6). For EI and
+    PI, the mean's scale also covers `best` and `xi`. So a back end is not blamed for a far tail that
+    magnifies a harmless rounding error, but it is blamed for an underflow.
+    """
+
     EASY = "easy"
     MODERATE = "moderate"
     HARD = "hard"

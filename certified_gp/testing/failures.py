@@ -34,6 +34,10 @@ class OracleFailure(AssertionError):
     From `assert_backend`, `failures` holds one such error for each case that failed, with its name in `case`
     and what failed in `quantities`. The error that is raised has the fields of the first, and in `causes`
     what experiments suggest is behind them.
+
+    Only the first failure's file is written at once, and any other when you read its `path`. The files go in
+    `certified-gp-failures/`, or in the folder that `save_to=` or the environment variable
+    `CERTIFIED_GP_FAILURES` names.
     """
 
     candidate: int | None = None

@@ -1,4 +1,10 @@
-"""Hypothesis strategies for cases that are hard on floating point. They shrink towards small, round ones."""
+"""Hypothesis strategies for cases that are hard on floating point. They shrink towards small, round ones.
+
+`cases(kernels)` draws small cases with little or no noise, and a condition number up to
+`max_condition=1e10`. Each may have any of four hazards. `near_duplicates`, `ties`, `far_from_origin` and
+`unusual_units` each draw one of them every time. All five take `dtype`, `acquisition` and
+`noise_per_observation`, and the limits `max_observations`, `max_candidates` and `max_dimension`.
+"""
 
 import math
 from collections.abc import Iterable

@@ -54,7 +54,43 @@ def default_cases(
     max_observations: int | None = DEFAULT_OBSERVATIONS,
     **choices: Any,
 ) -> list[Case]:
-    """The cases that `assert_backend` runs: those that a sound back end passes. `choices` go to `cases`."""
+    """The cases that `assert_backend` runs: those that a sound back end passes. `choices` go to `cases`.
+
+    `assert_backend` takes the same choices:
+
+    - `kernels`: One or more of `rbf`, `matern12`, `matern32`, `matern52`, `matern_general`,
+      `rational_quadratic`, `periodic`, `polynomial`, `tanimoto`, `sum` and `product`. The name `matern`
+      means all four. The default is all.
+    - `dtype`: `"float32"` gives cases and tolerances that are made for that type. The default is
+      `"float64"`.
+    - `acquisition`: The score by which a pick is judged. The default is `"ucb"`.
+    - `noise_per_observation`: `True` adds cases whose `noise_variance` is an array. The default is `False`.
+    - `max_observations`: Leaves out longer histories. `None` adds those with 810 observations, whose
+      gradients are slow to prove. The default is 300.
+    - `max_candidates`: Leaves out cases with more candidates. Use it if your back end cannot hold 4,100 of
+      them. The default is `None`.
+
+    In the cases named `mixed`, every two values of these traits meet:
+
+    - observations: 1, 6, 18 or 132.
+    - candidates: 1, 6, 18, or from 1,030 to 4,100.
+    - columns: 1, 2, 5 or 20, with one length scale or one for each.
+    - points: repeated or not; sharing some coordinates or not; shuffled, rising or falling.
+    - coordinates: positive, negative or both; near 0 or near 1.7·10⁹, like timestamps; in units of 2⁻³⁰, 1
+      or 2²⁰.
+    - values: smooth, rounded so that some tie, or constant; in units of 10⁻⁹, 1 or 10⁹; with a prior mean
+      that is 0, positive or negative.
+    - noise: none, small or large, and one for each observation if you ask for that.
+    - score: a `coefficient` of 0, 0.7 or 2; an `xi` that is 0 or not.
+
+    Further cases have no observations, near ties, nearly singular matrices, extreme length scales, or a
+    `best` up to 10⁹ standard deviations above the mean, where plain EI underflows. Others have just over 256
+    and 800 observations, since back ends often change their method there.
+
+    The cases past 256 observations, and those with the farthest tails, exist for `rbf` and `matern52` only.
+    `matern_general` has at most 18 observations and 18 candidates. A kernel goes without a trait that means
+    nothing for it, as an offset does for `tanimoto`.
+    """
     return [case for case in cases(kernels, max_observations=max_observations, **choices) if _is_fair(case)]
 
 

@@ -1,4 +1,27 @@
-"""Test vectors for back ends in any language: the bundled cases with their proved answers."""
+"""Test vectors for back ends in any language: the bundled cases with their proved answers.
+
+The file is `{"format": "certified-gp/vectors/1", "about", "vectors": [...]}`. Each JSON number stands for
+the double nearest to it, so read it with a parser that rounds correctly and keeps subnormal numbers. Indices
+start at 0. The inputs and the `nearest` values are the same on every machine.
+
+- `name`, `grade`, `condition`: The name is `kernel/situation/draw`, followed by any `/float32`, `/ei` or
+  `/pi`. The condition number has two digits.
+- `case`: The arguments of a `Case`. `acquisition`, `best`, `xi` and `dtype` are left out at their defaults.
+  Past 40 candidates it has a `sample`, and the costly quantities below are for those candidates only.
+- `improvement`: The `best` and `xi` that log EI and log PI use.
+- `Q.nearest`, for each quantity Q that a back end can return: The true values, correctly rounded to doubles
+  (lemma O1). Zero has no sign. `null` is −∞ in a logarithm, and in a gradient it marks a derivative that is
+  not judged.
+- `mean.enclosure`, `variance.enclosure`: `[low, high]` around each true value, as decimal strings of 25
+  digits, in steps no finer than 10⁻³³⁰.
+- `picks.maximisers`, `picks.first_maximiser`: Every candidate whose score is exactly the best, and the first
+  of them.
+- `picks.acceptable`: Every pick that the default tolerance accepts. For UCB, those are within
+  `allowed.shortfall` of the best score.
+- `allowed.Q_error`: The absolute errors that the default tolerance allows, in the shape of Q. `mean_error`
+  is one number for all candidates.
+- `allowed.log_ei_range`, `allowed.log_pi_range`: `[low, high]` for each candidate, in place of an error.
+"""
 
 import json
 import math

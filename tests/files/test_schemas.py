@@ -64,7 +64,6 @@ def test_it_rejects_what_the_loader_rejects(validator, changes):
     assert not validator.is_valid(json.loads(text_of(**changes)))
 
 
-def test_the_manual_states_every_limit():
-    page = (ROOT / "docs/problem-file.md").read_text(encoding="utf-8")
-    stated = dict(re.findall(r"^\| `([A-Z_]+)` \| ([\d,]+) \|", page, re.MULTILINE))
-    assert stated == {name: f"{value:,}" for name, value in vars(limits).items() if name.isupper()}
+def test_every_limit_has_a_docstring_for_the_reference():
+    described = re.findall(r'^([A-Z_]+) = .*\n"""', Path(limits.__file__).read_text("utf-8"), re.MULTILINE)
+    assert described == [name for name in vars(limits) if name.isupper()]

@@ -1,6 +1,5 @@
 import json
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -20,12 +19,11 @@ def command(monkeypatch, capsys):
     return call
 
 
-def test_every_reason_has_a_lesson_and_a_row_in_the_manual(command):
-    manual = (Path(__file__).parents[2] / "docs" / "pesc.md").read_text(encoding="utf-8")
+def test_every_reason_has_a_lesson_and_a_line_in_the_reference(command):
     overview = command("explain")
     assert set(PESC_LESSONS) == set(PescReason)
     for reason in PescReason:
-        assert f"| `{reason}` | `{reason.status}` |" in manual
+        assert f"- `{reason}` (`{reason.status}`): " in PescReason.__doc__
         assert reason in overview
 
 

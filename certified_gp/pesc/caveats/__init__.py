@@ -1,6 +1,11 @@
 """Misprints in the PESC papers, each refuted at a witness, with its correction proved.
 
 They are printing errors, and no finding about the papers' experiments. See docs/caveats.md.
+
+An input holds at most 2,500 numbers, with numerators and a common denominator of at most 2,200 bits. A
+covariance must be exactly symmetric and positive semidefinite, and its rows times the bits of its longest
+entry at most 16,000. Values are compared at up to 32,768 bits, so a cavity more than about 200 standard
+deviations from 0 may be undecided.
 """
 
 from certified_gp.pesc.caveats.catalogue import CAVEATS, STEPS, equation, printed_function

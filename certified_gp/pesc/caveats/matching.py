@@ -100,7 +100,12 @@ def true_values(step: str, /, **inputs: Any) -> dict[str, Enclosure | None]:
 def check_values(
     step: str, inputs: Mapping[str, Any], results: Mapping[str, Any], *, tolerance: Any = TOLERANCE
 ) -> Diagnosis:
-    """Judge the numbers that an implementation gave at these inputs. The tolerance is relative."""
+    """Judge the numbers that an implementation gave at these inputs. The tolerance is relative.
+
+    A match means agreement at those inputs to a relative `tolerance`, by default 10⁻⁶ (absolute where the
+    value is 0, and waived where both values underflow a double). It proves nothing about other inputs.
+    Misprints that would give the same results are listed in `not_excluded` and in the message.
+    """
     allowed = _read_tolerance(tolerance)
     return _in_either_reading(
         catalogue.step(step),
@@ -121,6 +126,13 @@ def check_step(
     It gets the inputs by name, as floats and NumPy arrays. It returns a mapping from the names of any of
     the step's quantities, or else the step's usual results in order. The tolerance is relative.
     A function with a parameter `others` is also probed with further constraints.
+
+    With several constraints, a step also depends on `others`, the probability that all the other constraints
+    hold. If your function has a parameter of that name, it is tried with one constraint and with several. If
+    not, it is tried with one, and the message says so.
+
+    For `damping`, `new` and `old` may be the values of the two sites at some point, or one of their natural
+    parameters. Both readings are accepted, and the message says when it took the second.
     """
     chosen, allowed = catalogue.step(step), _read_tolerance(tolerance)
     asked = list(chosen.probes if inputs is None else [inputs] if isinstance(inputs, Mapping) else inputs)

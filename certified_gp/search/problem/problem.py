@@ -48,14 +48,42 @@ class InitialObservation:
 class Problem(Options):
     """The inputs of the search. Floats mean their exact binary value, and strings what they spell.
 
-    `mean` is a number, one for each candidate, or a function of a candidate. `initial` holds pairs
-    (index, y), or mappings as in a problem file. A function as `kernel` is tabulated on the candidates.
-    `acquisition` is one of `certified_gp.acquisitions`. The default is UCB, whose b comes from
-    `coefficients`. `one_hot` lists text columns. `failed` has the coordinates of candidates whose experiments
-    failed, which are never picked. `target` is a name for the observed quantity, and changes no number.
+    `Problem` takes these forms of input:
 
-    Further keywords are the options of docs/problem-file.md, such as `minimize=True` and `no_repeats=True`.
-    A problem cannot be changed once it is made; `replace` gives a changed copy.
+    - `candidates`: numbers, rows, a NumPy array, a pandas frame, a tensor, or `Candidates.grid(axis, ...)`.
+    - `kernel`: `Constant`, `RBF`, `Matern`, `RationalQuadratic`, `Periodic`, `ExpSineSquared`, `Polynomial`,
+      `Tanimoto` or `Matrix` from `certified_gp.kernels`, combined with `+`, `-`, `*` and numbers; or a
+      function of two candidates, which is tabulated.
+    - `mean`: a number, one for each candidate, or a function, which is tabulated.
+    - `horizon`: the final length of the trace, initial data included.
+    - `acquisition`: `UCB()`, `EI()` or `PI()` from `certified_gp.acquisitions`, or `"ucb"`, `"ei"` or
+      `"pi"`.
+    - `coefficients`: for UCB only: b, a list with one b for each history length, `{"beta": ...}`, or
+      `{"schedule": "gp-ucb", "delta": 0.1}`.
+    - `initial`: pairs `(index, y)`, such as an earlier `result.trace`, or `{"x": ..., "y": ...}`.
+    - `oracle`: a function `(index, x)`, one value for each candidate, or `{"type": "sequence", "values":
+      [...]}`.
+
+    `failed` has the coordinates of candidates whose experiments failed, which are never picked. `target`
+    names the observed quantity, and changes no number. These options are further keywords:
+
+    - `minimize`: seeks the least value instead of the largest.
+    - `refit`: fits the model again as data arrive; the fit is recorded, and is not certified.
+    - `no_repeats`: never picks coordinates that the trace already holds.
+    - `average_replicates`: a table oracle answers with the exact mean of all rows with the picked
+      coordinates.
+    - `one_hot = [columns]`: these columns, by name or position, hold labels. Each becomes one 0/1 column for
+      each label, in order of appearance; `dims` and `lengthscale` count the columns after that.
+    - `selectable = n`: only the first n candidates can be picked, so that the others can carry initial data.
+    - `added_variance`: a number, or one for each candidate, that is added to the posterior variance in the
+      scores and the state.
+    - `stop_below = τ`: with `ei` or `pi`, ends the run as `complete` once no candidate that may be picked
+      scores above τ. With `refit`, it waits for enough data.
+
+    Kernels and problems cannot be changed once they are made, because results and certificates refer to
+    them. `problem.replace(horizon=20)` gives a changed copy. If you replace the candidates, initial
+    observations stay at their coordinates, and a mean or kernel that you gave as a function is tabulated
+    again. A table of values belongs to the old candidates, so you must give it again.
     """
 
     def __init__(
