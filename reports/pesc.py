@@ -22,7 +22,7 @@ from sklearn.gaussian_process.kernels import RBF, Matern
 
 import certified_gp as cgp
 from certified_gp import pesc
-from certified_gp.pesc.scoring import float_score
+from certified_gp.pesc import scoring
 
 WORKED = cgp.load_pesc(HERE.parent / "examples" / "pesc-worked.json")
 STEPS = 37
@@ -143,7 +143,7 @@ task. The table gives each task's share of those steps.
 
 
 def misprints(seeds=8, steps=12):
-    toy, true = Toy(21), float_score(WORKED, NO_MISPRINT).values
+    toy, true = Toy(21), scoring.score(WORKED, certify=False, formulas=NO_MISPRINT).values
 
     def row(name, effect, runs, corrected):
         endings = Counter(run.reason for run in runs if run.reason != "steps-taken")
@@ -159,7 +159,7 @@ def misprints(seeds=8, steps=12):
     ]
     studies += [("corrected, decoupled", NO_MISPRINT, True), ("X7, decoupled", MISPRINTS["X7"], True)]
     for name, formulas, decoupled in studies:
-        worked = float_score(WORKED, formulas)
+        worked = scoring.score(WORKED, certify=False, formulas=formulas)
         effect = (
             f"`{worked.reason}`" if worked.values is None else f"{np.abs(worked.values - true).max():.3f}"
         )

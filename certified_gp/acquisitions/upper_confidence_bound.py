@@ -16,8 +16,8 @@ from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_
 from certified_gp.numbers.arithmetic.float_rounding import LARGEST_SCALE, U, above, below
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import brief, exact, exact_text, finite, nearest_float
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import brief, exact_text, nearest_float, nonnegative
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,8 @@ class UCB(Acquisition):
         super().__init__(minimize)
         if kappa is not None and beta is not None:
             raise InputError("give kappa or beta, not both: beta is kappa squared")
-        self.kappa = None if kappa is None else _coefficient("kappa", kappa)
-        self.beta: Beta | None = (
-            beta if isinstance(beta, ScheduledBeta | None) else _coefficient("beta", beta)
-        )
+        self.kappa = None if kappa is None else nonnegative("kappa", kappa)
+        self.beta: Beta | None = beta if isinstance(beta, ScheduledBeta | None) else nonnegative("beta", beta)
         self._square = self.beta if self.kappa is None else self.kappa * self.kappa
 
     @property
@@ -167,13 +165,6 @@ class UCB(Acquisition):
         if lead * (first[1] - second[1]) >= 0:
             return rationals.sign(lead) or rationals.sign(first[1] - second[1])
         return None
-
-
-def _coefficient(name: str, given: Any) -> Fraction:
-    with located(name):
-        if (value := finite(exact(given))) < 0:
-            raise InputError("it must not be negative")
-    return value
 
 
 def _root(beta: Beta) -> arb:

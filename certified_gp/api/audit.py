@@ -14,8 +14,8 @@ from certified_gp.auditing.verdicts import NOT_LOGGED, AuditOutcome, AuditVerdic
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.formats.writing import write_text
 from certified_gp.judging.effort import Effort
-from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import counted, exact, finite
+from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import counted, nonnegative
 from certified_gp.report.audit_claims import headline
 from certified_gp.report.audit_summary import audit_summary
 from certified_gp.report.spreadsheet import audit_rows, csv_text
@@ -49,10 +49,7 @@ class Audit(AuditOutcome):
 
     def to_csv(self, path: LogPath | None = None) -> str:
         """The steps as CSV text, which is also written to `path` if one is given."""
-        text = csv_text(audit_rows(self))
-        if path is not None:
-            write_text(Path(path), text)
-        return text
+        return csv_text(audit_rows(self), path)
 
 
 def audit(
@@ -144,10 +141,7 @@ def _parallel(jobs: int | None) -> Any:
 
 
 def _amount(name: str, given: Any) -> Fraction | None:
-    with located(name):
-        if (value := None if given is None else finite(exact(given))) is not None and value < 0:
-            raise InputError("it must not be negative")
-    return value
+    return None if given is None else nonnegative(name, given)
 
 
 def _folder(path: LogPath | None) -> Path | None:

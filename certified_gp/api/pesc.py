@@ -24,7 +24,7 @@ class Run(results.Run):
 
     def to_csv(self, path: str | Path | None = None) -> str:
         """The steps as CSV text, which is also written to `path` if one is given."""
-        return _written(csv_text(pesc_summary.run_rows(self)), path)
+        return csv_text(pesc_summary.run_rows(self), path)
 
     def _repr_html_(self) -> str:
         from certified_gp.report.pesc_page import run_page
@@ -49,7 +49,7 @@ class Scores(results.Scores):
 
     def to_csv(self, path: str | Path | None = None, tasks: Tasks = None) -> str:
         """Every candidate's scores as CSV text, which is also written to `path` if one is given."""
-        return _written(csv_text(pesc_summary.score_rows(self, tasks)), path)
+        return csv_text(pesc_summary.score_rows(self, tasks), path)
 
     def _repr_html_(self) -> str:
         from certified_gp.report.pesc_page import scores_page
@@ -103,9 +103,3 @@ def score(
     the mutual information that it approximates. `on_minimizer` is told how many minimisers are proved.
     """
     return Scores(**vars(scoring.score(problem, certify=certify, on_minimizer=on_minimizer)))
-
-
-def _written(text: str, path: str | Path | None) -> str:
-    if path is not None:
-        write_text(path, text)
-    return text

@@ -58,10 +58,7 @@ class Result(Outcome):
 
     def to_csv(self, path: str | Path | None = None) -> str:
         """The steps as CSV text, which is also written to `path` if one is given."""
-        text = csv_text(run_rows(self))
-        if path is not None:
-            write_text(path, text)
-        return text
+        return csv_text(run_rows(self), path)
 
     def continued(self, **changes: Any) -> Problem:
         """The problem of a new run whose initial data are this trace. `changes` are as for `Problem`.

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from certified_gp.cli.common import JsonOption, print_json, print_text, progress
+from certified_gp.cli.common import JsonOption, print_result, print_text, progress
 from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs, write_outputs
 from certified_gp.numbers.exact.errors import InputError
 
@@ -75,10 +75,7 @@ def audit(
     failed = write_outputs(
         [(csv, result.to_csv), (report, partial(result.save_report, min_digits=min_digits))]
     )
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print_text(str(result))
+    print_result(result, as_json)
     if min_digits is not None and (short := sum(step.lacks_digits(min_digits) for step in result.steps)):
         print_text(f"Steps with fewer than {min_digits:g} proved digits: {short:,}.", error=as_json)
     raise typer.Exit(2 if failed else result.exit_code(min_digits))

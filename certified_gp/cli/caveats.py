@@ -8,7 +8,7 @@ import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.report.terminal import text_width
+from certified_gp.report.terminal import aligned, text_width
 
 if TYPE_CHECKING:
     from certified_gp.pesc.caveats import Comparison, Finding
@@ -104,8 +104,7 @@ def _named(name: str, inputs: dict[str, str], results: dict[str, str], tolerance
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [f"  {line}" for line in aligned(rows, str.ljust)]
 
 
 def _wrapped(text: str) -> list[str]:

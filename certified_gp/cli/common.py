@@ -30,6 +30,14 @@ def print_text(text: str, *, error: bool = False) -> None:
     print(fitted("".join(shown), error=error), file=sys.stderr if error else sys.stdout)
 
 
+def print_result(result: Any, as_json: bool) -> None:
+    """Anything that has `to_dict` and a text."""
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print_text(str(result))
+
+
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yield a function that takes the count done so far. It shows a bar on a terminal, nothing in a pipe."""

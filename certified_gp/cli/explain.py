@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from certified_gp.cli.common import JsonOption, print_json, print_text
+from certified_gp.cli.common import JsonOption, print_json, print_result, print_text
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.status import Status
 
@@ -49,7 +49,4 @@ def explain(
         close = close or get_close_matches(topic, topics, 1)
         advice = f"Did you mean {' or '.join(close)}?" if close else f"The statuses are {', '.join(Status)}."
         raise InputError(f"{shorten(subject)} is not a status, a lesson or a problem file. {advice}")
-    if as_json:
-        print_json(explained.to_dict())
-    else:
-        print_text(str(explained))
+    print_result(explained, as_json)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certified_gp.cli.common import JsonOption, print_json, print_text, progress
+from certified_gp.cli.common import JsonOption, print_json, print_result, print_text, progress
 from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs, write_outputs
 
 if TYPE_CHECKING:
@@ -88,10 +88,7 @@ def run(
     with progress("steps", problem.steps) as advance:
         result = pesc.run(problem, on_step=lambda step: advance(next(done)))
     failed = write_outputs([(csv, result.to_csv), (report, result.save_report)])
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print_text(str(result))
+    print_result(result, as_json)
     raise typer.Exit(2 if failed else result.status.exit_code)
 
 

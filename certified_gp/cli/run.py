@@ -9,7 +9,7 @@ from certified_gp.cli.common import (
     BackendOption,
     CertificateOption,
     JsonOption,
-    print_json,
+    print_result,
     print_text,
     progress,
 )
@@ -69,8 +69,5 @@ def finish(
     try:
         failed = write_outputs(files)
     finally:  # Ctrl-C during a slow report must not cost the result
-        if as_json:
-            print_json(result.to_dict())
-        else:
-            print_text(str(result))
+        print_result(result, as_json)
     raise typer.Exit(2 if failed else result.status.exit_code)

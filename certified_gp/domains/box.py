@@ -217,32 +217,6 @@ class Box:
                 point[column] = self.high[column] if column == hot else self.low[column]
         return tuple(point)
 
-    def mapped(self, scale: Any, shift: Any = 0) -> "Box":
-        """The exact image of the box under x → scale · x + shift, column by column, with scale > 0."""
-        scales, shifts = (
-            _per_column(name, v, self.dimension) for name, v in (("scale", scale), ("shift", shift))
-        )
-        if min(scales) <= 0:
-            raise InputError("scale: every entry must be positive")
-        single = self._single_columns()
-        slopes = [tuple(a / s for a, s in zip(row.coefficients, scales, strict=True)) for row in self.rows]
-        rows = [
-            Row(a, Row(a, -row.bound).excess(shifts), row.is_equality)
-            for a, row in zip(slopes, self.rows, strict=True)
-        ]
-        excluded = [
-            tuple(a * x + b for a, x, b in zip(scales, p, shifts, strict=True)) for p in self.excluded
-        ]
-        return Box(
-            [a * x + b for a, x, b in zip(scales, self.low, shifts, strict=True)],
-            [a * x + b for a, x, b in zip(scales, self.high, shifts, strict=True)],
-            categorical=self.one_hot,
-            steps={c: v.step * scales[c] for c, v in single.items() if isinstance(v, Steps)},
-            values={
-                c: v.values.affine(scales[c], shifts[c]) for c, v in single.items() if isinstance(v, Listed)
-            },
-        ).restricted(rows, excluded)
-
     def _single_columns(self) -> dict[int, Levels]:
         grouped = {column for group in self.one_hot for column in group}
         return {column: levels for column, levels in sorted(self.levels.items()) if column not in grouped}

@@ -32,7 +32,6 @@ from certified_gp.formats.values import (
     read_number,
     read_whole_number,
     row_length,
-    side_by_side,
 )
 from certified_gp.formats.workbooks import is_workbook, refuse_decimal_comma
 from certified_gp.numbers.exact import limits
@@ -342,4 +341,4 @@ def _coded(columns: Sequence[ExactArray | list[str]]) -> tuple[ExactArray, dict[
         ranks: dict[str, int] = {}
         vectors.append(ExactArray(np.array([ranks.setdefault(label, len(ranks)) for label in column], float)))
         categories[position] = tuple(ranks)
-    return side_by_side(vectors), categories
+    return ExactArray.joined([vector.reshape(-1, 1) for vector in vectors], axis=1), categories

@@ -22,7 +22,7 @@ from certified_gp.formats.documents import at_key
 from certified_gp.formats.values import read_array, read_number, read_observations, read_whole_number
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
-from certified_gp.numbers.exact.errors import InputError, LimitError, located
+from certified_gp.numbers.exact.errors import InputError, LimitError
 from certified_gp.numbers.exact.scalars import Number, Reading, shorten
 
 NUMBER_SCHEMA = {"type": ["number", "string"]}
@@ -166,21 +166,11 @@ def _list(values: Any, reading: Reading) -> ExactArray:
     return _vector(values, reading)
 
 
-def _with_gaps(values: Any, reading: Reading) -> list[Number | None]:
-    if not isinstance(values, list):
-        raise InputError("give a list of numbers")
-    numbers: list[Number | None] = []
-    for position, value in enumerate(values):
-        with located(f"entry [{position}]"):
-            # TOML has no null, so an empty string stands for it.
-            numbers.append(None if value is None or value == "" else read_number(value, reading))
-    return numbers
-
-
 def _number_or_gaps(values: Any, reading: Reading) -> Number | list[Number | None] | None:
-    if isinstance(values, list):
-        return _with_gaps(values, reading)
-    return None if values is None else read_number(values, reading)
+    if not isinstance(values, list):
+        return None if values is None else read_number(values, reading)
+    numbers, gaps = read_observations(values, reading)
+    return [None if position in gaps else number for position, number in enumerate(numbers.values())]
 
 
 _ONE_OR_MORE = {"anyOf": [NUMBER_SCHEMA, list_of(NUMBER_SCHEMA)]}

@@ -75,8 +75,3 @@ def read_observations(values: Any, reading: Reading) -> tuple[ExactArray, frozen
     missing = frozenset(position for position, value in enumerate(values) if value is None or value == "")
     cells = ["0" if position in missing else value for position, value in enumerate(values)]
     return read_cells(cells, reading, "entry [{}]".format), missing
-
-
-def side_by_side(columns: Sequence[ExactArray]) -> ExactArray:
-    """The matrix with these vectors as its columns."""
-    return ExactArray.joined([column.reshape(-1, 1) for column in columns], axis=1)

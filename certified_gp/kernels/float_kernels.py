@@ -16,7 +16,6 @@ from certified_gp.kernels.float_distances import Chosen, Circular, Euclidean, Ra
 from certified_gp.numbers.arithmetic.float_pair_functions import FINE
 from certified_gp.numbers.arithmetic.float_pairs import Pair
 from certified_gp.numbers.arithmetic.float_rounding import (
-    SLACK,
     OutOfRangeError,
     U,
     machine_is_sound,
@@ -96,12 +95,6 @@ class FloatKernel:
                 whole[:end, top:end], whole[top:end, :end] = part.T, part
             top = end
         return Pair(high, low)
-
-    def radii(self, sites: Indices, candidates: Indices | None = None) -> Floats:
-        """Bounds on the errors of `block`, in an array that broadcasts against it."""
-        chosen = slice(None) if candidates is None else candidates
-        outer = of_each(self.scales, sites)[..., None] * of_each(self.scales, chosen)
-        return outer * (self.error * SLACK)
 
     def depths(self, sites: Indices, candidates: Indices) -> tuple[Floats, Floats]:
         """−log(k(x, x')/k(x, x)), which never underflows, and a bound on the errors in each column.

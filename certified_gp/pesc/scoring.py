@@ -16,16 +16,24 @@ from certified_gp.pesc.tasks import admitted
 
 
 def score(
-    problem: PescProblem, *, certify: bool = True, on_minimizer: Callable[[int], None] | None = None
+    problem: PescProblem,
+    *,
+    certify: bool = True,
+    on_minimizer: Callable[[int], None] | None = None,
+    formulas: Formulas = CORRECTED,
 ) -> Scores:
-    """See `certified_gp.pesc.score`."""
-    if not certify:
-        return float_score(problem)
+    """See `certified_gp.pesc.score`. `formulas` is for studying a misprint, and only floats follow it."""
     require_problem(problem)
-    result = partial(Scores, **about(problem), certified=True)
+    result = partial(Scores, **about(problem), certified=bool(certify))
     found: tuple[Minimizers, ...] = ()
     try:
         sets = admitted(problem)
+        if not certify:
+            models = FloatModels(problem, sets, formulas=formulas)
+            found = given_minimizers(problem) or models.sample()
+            values, _ = models.scores(found)
+            message = "The scores were computed in floating point, and are uncertified."
+            return result(reason=PescReason.SCORED, message=message, values=values, minimizers=found)
         require_certifiable(problem, sets)
         found = given_minimizers(problem) or FloatModels(problem, sets).sample()
         enclosures, bits = enclose_scores(problem, sets, found, on_minimizer or (lambda done: None))
@@ -41,19 +49,3 @@ def score(
         minimizers=found,
         bits=bits,
     )
-
-
-def float_score(problem: PescProblem, formulas: Formulas = CORRECTED) -> Scores:
-    require_problem(problem)
-    result = partial(Scores, **about(problem))
-    found: tuple[Minimizers, ...] = ()
-    try:
-        models = FloatModels(problem, admitted(problem), formulas=formulas)
-        found = given_minimizers(problem) or models.sample()
-        values, _ = models.scores(found)
-    except Failure as failure:
-        return result(
-            reason=failure.reason, message=failure.message, witness=failure.witness, minimizers=found
-        )
-    message = "The scores were computed in floating point, and are uncertified."
-    return result(reason=PescReason.SCORED, message=message, values=values, minimizers=found)

@@ -194,8 +194,8 @@ def logarithmic(values: Sequence[Fraction], label: str = "") -> tuple[Axis, Floa
     return Axis(floor - pad, high + pad, ticks, label), np.maximum(logs, floor)
 
 
-def rough(value: float) -> str:
-    return f"{value:.4g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+def rough(value: float, digits: int = 4) -> str:
+    return f"{value:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
 
 
 def _percent(share: Floats) -> float:
@@ -216,7 +216,7 @@ def _round_ticks(low: float, high: float, count: int, whole: bool) -> list[tuple
     if digits > 6 and len(values) > 1:
         # Such labels would be too long, so all but the first give their distance from it.
         return [(v, f"+{rough(step * n)}" if n else f"{v:.{digits}g}") for n, v in enumerate(values)]
-    return [(v, f"{v:.6g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")) for v in values]
+    return [(v, rough(v, 6)) for v in values]
 
 
 def _extremes(points: Indices, width: int = 1) -> Indices:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -14,7 +14,6 @@ from markupsafe import Markup
 from certified_gp.report.charts import Chart
 from certified_gp.report.text import visible
 
-T = TypeVar("T")
 Tone = Literal["good", "calm", "open", "bad"]
 PAGE_ROWS, NOTEBOOK_ROWS = 300, 20
 
@@ -78,13 +77,6 @@ class Overview:
     figures: Sequence[tuple[str, str, str]] = field(default_factory=list)
     findings: Sequence[Note] = field(default_factory=list)
     upcoming: Table | None = None
-
-
-def both_ends(items: Sequence[T], most: int) -> tuple[list[T | None], int]:
-    """The first and last items with None between them, if there are too many, and how many that hides."""
-    if len(items) <= most:
-        return list(items), 0
-    return [*items[: most // 2], None, *items[-(most // 2) :]], len(items) - most // 2 * 2
 
 
 def render(template: str, overview: Overview, **context: Any) -> str:

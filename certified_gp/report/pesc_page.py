@@ -9,8 +9,9 @@ from certified_gp.pesc.results import CERTIFIED_SCOPE, Run, Scores, task_positio
 from certified_gp.report import pesc_summary
 from certified_gp.report.charts import SMALL, Axis, Chart
 from certified_gp.report.names import point
-from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, both_ends, render
+from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, render
 from certified_gp.report.summary import READINGS
+from certified_gp.report.terminal import both_ends
 from certified_gp.report.text import clipped, column_names
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
 from certified_gp.status import Status

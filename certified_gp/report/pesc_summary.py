@@ -7,10 +7,12 @@ from typing import TypeAlias
 from certified_gp.numbers.exact.scalars import brief, counted
 from certified_gp.pesc.results import Run, Scores, task_positions
 from certified_gp.pesc.sampling import Minimizers
+from certified_gp.report import spreadsheet
 from certified_gp.report.names import point
 from certified_gp.report.spreadsheet import Cell, number
-from certified_gp.report.summary import READINGS, aligned
-from certified_gp.report.text import at_least, at_most, clipped, column_names, visible
+from certified_gp.report.summary import READINGS
+from certified_gp.report.terminal import aligned, both_ends
+from certified_gp.report.text import at_least, at_most, clipped, visible
 
 Tasks: TypeAlias = Iterable[int | str] | None
 Notes: TypeAlias = Iterator[tuple[str, str]]
@@ -23,9 +25,8 @@ _SHOWN_STEPS, _SHOWN_CANDIDATES = 20, 10
 
 def run_summary(run: Run) -> str:
     header, *rows = run_table(run)
-    if len(rows) > _SHOWN_STEPS:
-        rows[_SHOWN_STEPS // 2 : -_SHOWN_STEPS // 2] = [["...", *[""] * (len(header) - 1)]]
-    return _summary(run, run_notes(run), [header, *rows], RUN_LEGEND)
+    shown = (row or ["..."] for row in both_ends(rows, _SHOWN_STEPS)[0])
+    return _summary(run, run_notes(run), [header, *shown], RUN_LEGEND)
 
 
 def scores_summary(scores: Scores, tasks: Tasks) -> str:
@@ -110,35 +111,34 @@ def score_table(scores: Scores, tasks: Tasks, most: int) -> tuple[list[list[str]
 def run_rows(run: Run) -> Iterator[list[Cell]]:
     """A row for each step. A task that was not observed is left empty."""
     values = [f"y.{name}" for name in run.tasks]
-    yield _header(run, ["step", "index"], [*values, "score", "rule", "recommended"])
+    yield spreadsheet.header(run.candidates, ["step", "index"], [*values, "score", "rule", "recommended"])
     for place, step in enumerate(run.steps, 1):
         seen = dict(zip(step.tasks, step.y, strict=False))
         ys = [number(seen.get(task)) for task in range(len(values))]
         best = step.recommendation.index if step.recommendation else None
-        yield [place, step.index, *_coordinates(run, step.index), *ys, number(step.score), step.rule, best]
+        yield [
+            place,
+            step.index,
+            *spreadsheet.coordinates(run.candidates, step.index),
+            *ys,
+            number(step.score),
+            step.rule,
+            best,
+        ]
 
 
 def score_rows(scores: Scores, tasks: Tasks) -> Iterator[list[Cell]]:
     """A row for each candidate. The total's proved ends are rounded outward, and empty without a proof."""
     summed = task_positions(scores.tasks, tasks)
     names = [f"score.{name}" for name in scores.tasks]
-    yield _header(scores, ["index"], [*names, "total", "total_low", "total_high"])
+    yield spreadsheet.header(scores.candidates, ["index"], [*names, "total", "total_low", "total_high"])
     if scores.values is not None:
         proved = None if scores.enclosures is None else scores.enclosed_total(summed)
         for index, row in enumerate(zip(*scores.values.tolist(), scores.total(summed).tolist(), strict=True)):
             ends: list[Cell] = [None, None]
             if proved is not None:
                 ends = [Decimal(at_least(proved[index].low, 17)), Decimal(at_most(proved[index].high, 17))]
-            yield [index, *_coordinates(scores, index), *map(number, row), *ends]
-
-
-def _header(result: Run | Scores, before: list[str], after: list[str]) -> list[Cell]:
-    names = [f"x.{name}" if name in (*before, *after) else name for name in column_names(result.candidates)]
-    return [*before, *names, *after]
-
-
-def _coordinates(result: Run | Scores, index: int) -> list[Cell]:
-    return [value if isinstance(value, str) else number(value) for value in result.candidates.given(index)]
+            yield [index, *spreadsheet.coordinates(scores.candidates, index), *map(number, row), *ends]
 
 
 def _sampling_notes(found: Sequence[Minimizers]) -> Iterator[str]:

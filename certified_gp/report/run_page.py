@@ -26,10 +26,10 @@ from certified_gp.report.pages import (
     Stepper,
     Table,
     Tone,
-    both_ends,
     render,
 )
 from certified_gp.report.replay import curves, margin
+from certified_gp.report.terminal import both_ends
 from certified_gp.report.text import at_least, at_most, clipped, score_text
 from certified_gp.report.views import Picture, StandIns, View, placed_view, ranked_view
 from certified_gp.search.problem.outcome import Outcome, Outlook, Row

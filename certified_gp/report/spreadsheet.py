@@ -19,41 +19,56 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import accumulate
+from os import PathLike
+from pathlib import Path
 from typing import TypeAlias
 
 from certified_gp.auditing.verdicts import AuditOutcome
+from certified_gp.domains.candidates import Candidates
+from certified_gp.formats.writing import write_text
 from certified_gp.numbers.exact.scalars import Number
 from certified_gp.report.text import at_least, at_most, column_names, decimal, visible
 from certified_gp.search.problem.outcome import Outcome
 
 Cell: TypeAlias = str | int | Decimal | None
 _FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
-_BEFORE, _AFTER = ("t", "kind", "index"), ("y", "best_y", "delta", "delta_floor")
 
 
-def csv_text(rows: Iterable[Sequence[Cell]]) -> str:
+def csv_text(rows: Iterable[Sequence[Cell]], path: str | PathLike[str] | None = None) -> str:
+    """The text is also written to `path`, if one is given."""
     # All text is quoted, so that no other separator, such as a semicolon, can start a cell inside it.
     stream = io.StringIO()
     csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
-    return stream.getvalue()
+    text = stream.getvalue()
+    if path is not None:
+        write_text(Path(path), text)
+    return text
 
 
 def number(value: Number | None) -> Decimal | None:
     return None if value is None else Decimal(decimal(value))
 
 
+def header(candidates: Candidates, before: Sequence[str], after: Sequence[str]) -> list[Cell]:
+    """The candidates' columns between our own. One that has the name of one of ours gets a prefix."""
+    names = [f"x.{name}" if name in (*before, *after) else name for name in column_names(candidates)]
+    return [*before, *names, *after]
+
+
+def coordinates(candidates: Candidates, index: int) -> list[Cell]:
+    return [value if isinstance(value, str) else number(value) for value in candidates.given(index)]
+
+
 def run_rows(outcome: Outcome) -> Iterator[list[Cell]]:
     """A row for each observation, and one for each pick that has none."""
     candidates, steps = outcome.problem.candidates, outcome.judged_steps
-    names = [f"x.{name}" if name in (*_BEFORE, *_AFTER) else name for name in column_names(candidates)]
-    yield [*_BEFORE, *names, *_AFTER]
+    yield header(candidates, ["t", "kind", "index"], ["y", "best_y", "delta", "delta_floor"])
     bests = list(accumulate((y for _, y in outcome.trace), min if outcome.problem.minimize else max))
     for t, kind, index, y, turn in outcome.rows():
         step = None if turn is None else steps[turn]
-        x = [value if isinstance(value, str) else number(value) for value in candidates.given(index)]
         values = [number(y), None if y is None or t is None else number(bests[t])]
         values += [Decimal(at_most(step.delta)), Decimal(at_least(step.delta_floor))] if step else [None] * 2
-        yield [t, kind, index, *x, *values]
+        yield [t, kind, index, *coordinates(candidates, index), *values]
 
 
 def audit_rows(outcome: AuditOutcome) -> Iterator[list[Cell]]:

@@ -1,10 +1,11 @@
 """A result in a few lines of text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from certified_gp.numbers.exact.scalars import Reading, exact_text
 from certified_gp.report import campaign_text, names
 from certified_gp.report.claims import proved, score_definition
+from certified_gp.report.terminal import aligned, both_ends
 from certified_gp.report.text import score_text
 from certified_gp.search.problem.outcome import Outcome, Outlook
 
@@ -61,18 +62,6 @@ def _table(outcome: Outcome) -> list[str]:
             exact_text(step.delta),
         ]
 
-    steps, half = range(len(outcome.steps)), _SHOWN_STEPS // 2
-    rows = [["t", "pick", *names.headings(candidates), names.target(outcome.problem), "best score", "δ"]]
-    if len(steps) <= _SHOWN_STEPS:
-        rows += map(cells, steps)
-    else:
-        gap = ["...", *[""] * (len(rows[0]) - 1)]
-        rows += [*map(cells, steps[:half]), gap, *map(cells, steps[-half:])]
-    return aligned(rows)
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
-    ]
+    header = ["t", "pick", *names.headings(candidates), names.target(outcome.problem), "best score", "δ"]
+    shown, _ = both_ends(range(len(outcome.steps)), _SHOWN_STEPS)
+    return aligned([header, *(["..."] if number is None else cells(number) for number in shown)])

@@ -5,6 +5,11 @@ import re
 import shutil
 import sys
 import textwrap
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _WIDEST, _NARROWEST = 100, 40
 _WHOLE = re.compile(r"\S  +\S|^ *certified-gp ")
@@ -25,6 +30,19 @@ def fitted(text: str, *, error: bool = False) -> str:
     if not (sys.stderr.isatty() if error else sys.stdout.isatty() or "COLUMNS" in os.environ):
         return text
     return "\n".join(line if _WHOLE.search(line) else _wrapped(line) for line in text.split("\n"))
+
+
+def both_ends(items: Sequence[T], most: int) -> tuple[list[T | None], int]:
+    """The first and last items with None between them, if there are too many, and how many that hides."""
+    if len(items) <= most:
+        return list(items), 0
+    return [*items[: most // 2], None, *items[-(most // 2) :]], len(items) - most // 2 * 2
+
+
+def aligned(rows: Sequence[Sequence[str]], justify: Callable[[str, int], str] = str.rjust) -> list[str]:
+    """The lines of a table. A row may end early."""
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    return ["  ".join(map(justify, row, widths)).rstrip() for row in rows]
 
 
 def _wrapped(line: str) -> str:

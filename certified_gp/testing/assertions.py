@@ -7,11 +7,10 @@ from typing import Any
 
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import Number, shorten, whole_number
+from certified_gp.numbers.exact.scalars import Number, nonnegative, shorten, whole_number
 from certified_gp.search.problem.coefficients import Coefficients
 from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.case import Case
-from certified_gp.testing.conditioning import checked_tolerance
 from certified_gp.testing.failures import claim_record, saved_failure
 from certified_gp.testing.judging import PickClaim, judge_existence, judge_moments, judge_pick, moment_claims
 from certified_gp.testing.truth import Truth
@@ -44,7 +43,7 @@ def assert_posterior(
     problem = problem.conditioned_on(problem.initial)
     if tolerance is None:
         tolerance = model.tolerance if isinstance(model, Case) and model.dtype == "float32" else _TOLERANCE
-    allowed = checked_tolerance(tolerance)
+    allowed = nonnegative("tolerance", tolerance)
     if mean is None and variance is None:
         raise InputError("give a mean, a variance or both; there is nothing to assert")
     size = len(problem.candidates)
@@ -83,7 +82,7 @@ def assert_pick(
     problem = _one_step(_problem_of(model, observations))
     with located("pick"):
         index = whole_number(pick)
-    allowed = Fraction(0) if tolerance is None else checked_tolerance(tolerance)
+    allowed = Fraction(0) if tolerance is None else nonnegative("tolerance", tolerance)
     if least_index and allowed:
         raise InputError("least_index asks for an exact maximiser, so it takes no tolerance")
     truth = Truth(problem)

@@ -7,12 +7,12 @@ from fractions import Fraction
 from typing import Any
 
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import brief, counted, exact_text, shorten
+from certified_gp.numbers.exact.scalars import brief, counted, exact_text, nonnegative, shorten
 from certified_gp.testing import suite
 from certified_gp.testing.answers import Answer
 from certified_gp.testing.case import Case
 from certified_gp.testing.causes import Evidence, likely_causes
-from certified_gp.testing.conditioning import Grade, checked_tolerance
+from certified_gp.testing.conditioning import Grade
 from certified_gp.testing.failures import Folder, OracleFailure, failure, gathered, is_shrinking, saved
 from certified_gp.testing.judging import (
     Finding,
@@ -71,7 +71,7 @@ def assert_backend(
     __tracebackhide__ = True
     if not callable(backend):
         raise InputError(f"{shorten(backend)} is not a function from a Case to (mean, variance)")
-    allowed = None if tolerance is None else checked_tolerance(tolerance)
+    allowed = None if tolerance is None else nonnegative("tolerance", tolerance)
     chosen = _chosen_cases(cases, choices if kernels is None else {"kernels": kernels, **choices})
     failed: list[tuple[Case, Answer, OracleFailure]] = []
     for position, case in enumerate(chosen):
@@ -207,7 +207,7 @@ def _assert_values(case: Case, tolerance: Any, save_to: Folder, **values: Any) -
     given = {name: value for name, value in values.items() if value is not None}
     if not given:
         raise InputError("give at least one value; there is nothing to assert")
-    allowed = None if tolerance is None else checked_tolerance(tolerance)
+    allowed = None if tolerance is None else nonnegative("tolerance", tolerance)
     if error := _failure(case, Answer.of(given, case.truth), allowed, save_to):
         raise saved(error)
 

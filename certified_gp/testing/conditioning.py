@@ -12,9 +12,9 @@ from certified_gp.gp.rungs.refined import covariance_matrix
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.numbers.arithmetic.balls import arb, arb_mat, enclosure, working_precision
 from certified_gp.numbers.exact.arrays import Floats
-from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.keywords import Keyword
-from certified_gp.numbers.exact.scalars import brief, exact, finite, shorten
+from certified_gp.numbers.exact.scalars import brief, shorten
 
 # Up to this size the inverse is taken in balls, so that a grade is the same on every machine.
 _BALL_ROWS = 64
@@ -95,14 +95,6 @@ def tolerance_for(condition: float, dtype: str = "float64") -> Fraction:
 def largest_condition(dtype: str) -> float:
     """Up to here, a sound back end in this type is expected to meet the tolerance."""
     return float(10 ** _DIGITS[dtype][1])
-
-
-def checked_tolerance(given: Any, name: str = "tolerance") -> Fraction:
-    with located(name):
-        value = finite(exact(given))
-        if value < 0:
-            raise InputError("it must not be negative")
-    return value
 
 
 def condition_number(posterior: Posterior) -> float:

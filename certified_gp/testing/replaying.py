@@ -8,12 +8,11 @@ from typing import Any
 from certified_gp.formats.documents import load_document
 from certified_gp.formats.problem_file import problem_from_dict, require_format
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import exact, whole_number
+from certified_gp.numbers.exact.scalars import exact, nonnegative, whole_number
 from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.answers import Answer
 from certified_gp.testing.backends import BackEnd, call, judge_answer
 from certified_gp.testing.case import Case
-from certified_gp.testing.conditioning import checked_tolerance
 from certified_gp.testing.failures import FORMAT, failure, saved
 from certified_gp.testing.judging import MomentClaim, PickClaim, judge_existence, judge_moments, judge_pick
 from certified_gp.testing.truth import Truth
@@ -27,7 +26,7 @@ def replay(path: str | Path, backend: BackEnd | None = None) -> None:
         require_format(document, FORMAT)
         whole_case = document["kind"] == "backend"
         if whole_case:
-            case, tolerance = Case(**document["case"]), checked_tolerance(document["tolerance"])
+            case, tolerance = Case(**document["case"]), nonnegative("tolerance", document["tolerance"])
             answer = Answer.read(document["answer"], case.truth)
         elif backend is not None:
             raise InputError(
@@ -84,9 +83,9 @@ def _read_claim(
         if problem.horizon != len(problem.initial) + 1:
             raise InputError("problem.horizon: a pick needs one step after the initial data")
         return PickClaim(
-            index, checked_tolerance(fields["tolerance"]), bool(fields["least_index"])
+            index, nonnegative("tolerance", fields["tolerance"]), bool(fields["least_index"])
         ), numbering
     if fields["quantity"] not in ("mean", "variance"):
         raise InputError("claim.quantity: it must be mean or variance")
-    allowed = (checked_tolerance(fields[name], f"claim.{name}") for name in ("absolute", "relative"))
+    allowed = (nonnegative(f"claim.{name}", fields[name]) for name in ("absolute", "relative"))
     return MomentClaim(fields["quantity"], index, exact(fields["value"]), *allowed), numbering

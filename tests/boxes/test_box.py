@@ -34,11 +34,8 @@ def test_the_nearest_point_is_in_the_box():
     assert MIXED.nearest(np.array([[2, 1.6, 0.2, 0.1, 0.3, 0.41, 6.1]])) == (1, 2, 0, 0, 1, 0.5, 8)
 
 
-def test_a_box_survives_json_and_an_affine_map():
+def test_a_box_survives_json():
     assert cgp.Box(**json.loads(json.dumps(MIXED.to_dict()))) == MIXED
-    image = MIXED.mapped("1/3", 2)
-    assert [Fraction(x) / 3 + 2 for x in (0.3, -1, 0, 1, 0, "0.7", 4)] in image
-    assert image.mapped(3, -6) == MIXED
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,6 @@ def test_a_box_is_refused_just_if_it_is_empty(inequalities, equalities, whole, x
     assert all(0 <= value <= 3 and (value % 1 == 0 or not whole) for value in point)
     assert box.nearest(point) == point
     assert cgp.Box(**json.loads(json.dumps(box.to_dict()))) == box
-    assert [2 * value - 1 for value in point] in box.mapped(2, -1)
 
 
 def test_the_nearest_mixture_is_made_of_floats_that_sum_to_one():

@@ -10,6 +10,7 @@ from certified_gp import kernels
 from certified_gp.gp.prior.prior import Prior
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.numbers.arithmetic.balls import arb, ball, working_precision
+from certified_gp.numbers.arithmetic.float_rounding import SLACK
 from certified_gp.numbers.exact.arrays import ExactArray
 
 
@@ -17,8 +18,8 @@ def assert_encloses(kernel, points, width=1e-12):
     floats, prior = FloatKernel.build(kernel, points), Prior(points, kernel)
     everyone = np.arange(len(points))
     values = floats.block(everyone)
-    radii = np.broadcast_to(floats.radii(everyone), values.shape)
     scales, diagonal = (np.broadcast_to(array, len(points)) for array in (floats.scales, floats.diagonal))
+    radii = np.outer(scales, scales) * (floats.error * SLACK)
     assert floats.error < width
     with working_precision(BITS):
         for (i, j), value in np.ndenumerate(values):

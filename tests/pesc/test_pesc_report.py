@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pesc_literal import problem
 
-from certified_gp.pesc.scoring import float_score
+from certified_gp.pesc import scoring
 
 
 @pytest.fixture
@@ -19,10 +19,11 @@ def report_module(monkeypatch):
 @pytest.mark.slow
 def test_every_misprint_shows_on_the_worked_example_but_the_decoupled_one(report_module):
     worked = problem(minimizers=[4])
-    true = float_score(worked, report_module("pesc_misprints").NO_MISPRINT).values
-    np.testing.assert_allclose(true, float_score(worked).values, atol=1e-5)
+    true = scoring.score(worked, certify=False, formulas=report_module("pesc_misprints").NO_MISPRINT).values
+    np.testing.assert_allclose(true, scoring.score(worked, certify=False).values, atol=1e-5)
     found = {
-        id: float_score(worked, each).values for id, each in report_module("pesc_misprints").MISPRINTS.items()
+        id: scoring.score(worked, certify=False, formulas=each).values
+        for id, each in report_module("pesc_misprints").MISPRINTS.items()
     }
     assert [id for id, values in found.items() if values is not None and np.allclose(values, true)] == ["X7"]
     np.testing.assert_allclose(found["M16"], 2 * true, atol=1e-14)

@@ -250,12 +250,11 @@ class LocalSearch:
 
 
 def local_maxima(
-    score: Callable[[Floats], Any], box: Box, *, starts: Any = None, seed: int = 0, gradient: bool = False
+    score: Callable[[Floats], Any], box: Box, *, gradient: bool = False
 ) -> tuple[Floats, Floats]:
     """Local maxima of any score and their values, best first. `box.nearest` makes such a point exact."""
     search = LocalSearch(score, box, gradient=gradient)
-    given = np.array([] if starts is None else starts, dtype=np.float64).reshape(-1, box.dimension)
-    points, values = search.climb(np.concatenate([given, search.promising(12, 1024, seed, given)]))
+    points, values = search.climb(search.promising(12, 1024, 0, np.empty((0, box.dimension))))
     order = np.argsort(-values, kind="stable")
     return points[order], values[order]
 

@@ -9,7 +9,7 @@ from numbers import Integral, Rational
 from typing import Any, TypeAlias
 
 from certified_gp.numbers.exact import limits
-from certified_gp.numbers.exact.errors import InputError, LimitError
+from certified_gp.numbers.exact.errors import InputError, LimitError, located
 from certified_gp.numbers.exact.keywords import Keyword
 
 Number: TypeAlias = Fraction | float
@@ -150,6 +150,14 @@ def finite(value: Number) -> Fraction:
     """A value that has to be finite here."""
     if isinstance(value, float):
         raise InputError(f"{value} is not a finite number")
+    return value
+
+
+def nonnegative(name: str, given: Any) -> Fraction:
+    """A finite number, 0 or more. An error starts with `name`."""
+    with located(name):
+        if (value := finite(exact(given))) < 0:
+            raise InputError("it must not be negative")
     return value
 
 

@@ -1,12 +1,11 @@
 """The rules that choose the next candidate."""
 
 from collections.abc import Callable, Iterable, Mapping
-from fractions import Fraction
 from typing import Any, TypeAlias
 
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.frozen import Frozen
-from certified_gp.numbers.exact.scalars import Reading, exact, finite, stored_text, whole_number
+from certified_gp.numbers.exact.scalars import Reading, nonnegative, stored_text, whole_number
 
 
 class Exact(Frozen):
@@ -23,7 +22,7 @@ class Approximate(Frozen):
     """
 
     def __init__(self, tolerance: Any) -> None:
-        self.tolerance = _tolerance(tolerance)
+        self.tolerance = nonnegative("tolerance", tolerance)
 
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         return {"type": "approximate", "tolerance": stored_text(self.tolerance, reading)}
@@ -37,7 +36,7 @@ class Replay(Frozen):
             if not isinstance(indices, Iterable) or isinstance(indices, str):
                 raise InputError("give a list of candidate indices")
             self.indices = tuple(map(whole_number, indices))
-        self.tolerance = None if tolerance is None else _tolerance(tolerance)
+        self.tolerance = None if tolerance is None else nonnegative("tolerance", tolerance)
 
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         bound = {} if self.tolerance is None else {"tolerance": stored_text(self.tolerance, reading)}
@@ -49,7 +48,7 @@ class Custom(Frozen):
 
     def __init__(self, function: Callable[[Any], Any], tolerance: Any = None) -> None:
         self.function = function
-        self.tolerance = None if tolerance is None else _tolerance(tolerance)
+        self.tolerance = None if tolerance is None else nonnegative("tolerance", tolerance)
 
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         raise InputError("a Python selector cannot be stored in a file; replay its picks instead")
@@ -76,11 +75,3 @@ def selector_of(given: Any) -> Selector:
         'give {"type": "exact"}, {"type": "approximate", "tolerance": ...}, '
         '{"type": "replay", "indices": [...]} or a function'
     )
-
-
-def _tolerance(given: Any) -> Fraction:
-    with located("tolerance"):
-        value = finite(exact(given))
-        if value < 0:
-            raise InputError("it must not be negative")
-    return value
