@@ -46,6 +46,8 @@ class Acquisition(Score):
     parameter_names: ClassVar[tuple[str, ...]] = ()
     is_convex: ClassVar[bool] = False
     """Whether lemma X6 holds of it, as of a convex function that never falls as s or `sign` · μ grows."""
+    uses_coefficients: ClassVar[bool] = False
+    """Whether it is μ + b·s, so that a problem gives it a b for each step from its `coefficients`."""
     has_rough_keys: ClassVar[bool] = False
     has_balls = has_slopes = True
 
@@ -70,6 +72,14 @@ class Acquisition(Score):
     def formula(self) -> str:
         """The score in symbols, for a reader."""
         return self.title
+
+    def own_coefficients(self) -> Any:
+        """The b that it was made with, in the form of a problem's `coefficients`, or None."""
+        return None
+
+    def coefficient_bounds(self) -> Enclosure:
+        """b, for a score that `uses_coefficients`."""
+        raise NotImplementedError
 
     def factors(self) -> list[tuple[int, Any]]:
         return [(0, self)]
@@ -146,6 +156,10 @@ class Acquisition(Score):
 
     def exact_score(self, moments: ExactMoments) -> Fraction | None:
         return None
+
+    def exact_surd(self, moments: ExactMoments) -> tuple[Fraction, Fraction] | None:
+        """The score as offset + √square."""
+        return None if (score := self.exact_score(moments)) is None else (score, ZERO)
 
     def exact_gap(self, first: ExactMoments, second: ExactMoments) -> Fraction | None:
         a, b = self.exact_score(first), self.exact_score(second)

@@ -39,7 +39,7 @@ class UCB(Acquisition):
 
     type, title = "ucb", "upper confidence bound"
     extensions = ()
-    is_convex = is_checkable = True
+    is_convex = is_checkable = uses_coefficients = True
 
     def __init__(self, kappa: Any = None, *, beta: Any = None, minimize: bool = False) -> None:
         super().__init__(minimize)
@@ -55,6 +55,9 @@ class UCB(Acquisition):
         if self._square is None:
             raise InputError("UCB needs its coefficient here, as in UCB(kappa=2)")
         return self._square
+
+    def own_coefficients(self) -> Any:
+        return self.kappa if self.beta is None else {"beta": self.beta}
 
     def coefficient(self) -> arb:
         """b at the current precision."""
@@ -151,6 +154,11 @@ class UCB(Acquisition):
             return None if variance else self.sign * mean
         root = rationals.rational_sqrt(rationals.rational(beta * variance))
         return None if root is None else self.sign * mean + rationals.fraction(root)
+
+    def exact_surd(self, moments: ExactMoments) -> tuple[Fraction, Fraction] | None:
+        if isinstance(beta := self.square, Fraction):
+            return self.sign * moments[0], beta * moments[1]
+        return super().exact_surd(moments)
 
     def exact_gap(self, first: ExactMoments, second: ExactMoments) -> Fraction | None:
         if first[1] == second[1]:

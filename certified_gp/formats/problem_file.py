@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp import kernels
+from certified_gp.acquisitions.base import KINDS
 from certified_gp.domains.candidates import Candidates, evenly_spaced
 from certified_gp.formats import problem_schema as schema
 from certified_gp.formats.array_files import load_array
@@ -62,7 +63,8 @@ def problem_from_dict(
     require_format(document, FORMAT)
     parts = PartReader(None if base_folder is None else Path(base_folder), reading_of(document))
     spec = validated(schema.ProblemFile, document, parts.reading)
-    if "coefficients" not in document and (spec.acquisition is None or spec.acquisition.type == "ucb"):
+    needs_coefficients = spec.acquisition is None or KINDS[spec.acquisition.type].uses_coefficients
+    if needs_coefficients and "coefficients" not in document:
         raise InputError("the key 'coefficients' is missing; the default acquisition, ucb, needs it")
     options = dict(spec.options or schema.Options())
     candidates = parts.candidates(spec.candidates, options.pop("one_hot"))

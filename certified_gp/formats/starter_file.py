@@ -12,6 +12,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Array, Float, Item, Trivia
 
+from certified_gp.acquisitions import EI, PI, UCB, Acquisition
 from certified_gp.formats.documents import parse_toml
 from certified_gp.formats.problem_file import problem_from_dict
 from certified_gp.formats.starter import Survey
@@ -21,11 +22,7 @@ from certified_gp.numbers.exact.scalars import brief, counted, exact_text, floor
 from certified_gp.search.problem.problem import FORMAT
 
 DEFAULT_STEPS = 30
-_ACQUISITIONS = {
-    "ei": "expected improvement",
-    "pi": "probability of improvement",
-    "ucb": "upper confidence bound",
-}
+_ACQUISITIONS: dict[str, type[Acquisition]] = {kind.type: kind for kind in (EI, PI, UCB)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +88,7 @@ def choices(survey: Survey, wishes: Wishes) -> list[str]:
         lines.append("Every site has a value, so nothing is left to pick. Add rows, or allow --repeats.")
     elif length < (wishes.horizon or 0):
         lines.append("The horizon was lowered, since no site is picked twice. --repeats allows that.")
-    rule = f"Each pick has the highest {_ACQUISITIONS[wishes.acquisition]}"
+    rule = f"Each pick has the highest {_ACQUISITIONS[wishes.acquisition].title}"
     if wishes.refit:
         return [
             *lines,
@@ -149,7 +146,7 @@ def starter_text(survey: Survey, wishes: Wishes, table: str) -> str:
             format=FORMAT,
             target=survey.target,
             horizon=_noted(horizon(survey, wishes), "observations in all"),
-            coefficients=weight if wishes.acquisition == "ucb" else None,
+            coefficients=weight if _ACQUISITIONS[wishes.acquisition].uses_coefficients else None,
             mean=_mean(survey),
             noise_variance=_noise(survey, wishes, variance),
             initial=_initial(survey) if wishes.campaign else None,

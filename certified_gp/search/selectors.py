@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.acquisitions import UCB, Acquisition
+from certified_gp.acquisitions import Acquisition
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import state
 from certified_gp.judging import words
@@ -42,7 +42,7 @@ class SelectorView:
     def coefficient(self) -> float | None:
         """The b of UCB, and None for another acquisition."""
         rule = self.acquisition
-        return nearest_float(rule.coefficient_bounds().midpoint) if isinstance(rule, UCB) else None
+        return nearest_float(rule.coefficient_bounds().midpoint) if rule.uses_coefficients else None
 
     @cached_property
     def state(self) -> State:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.acquisitions import UCB
 from certified_gp.gp import state as enclose
 from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Posterior
@@ -57,12 +56,6 @@ class Truth:
     def is_eligible(self, index: int) -> bool:
         return self.selection.is_eligible(index)
 
-    @property
-    def _bound(self) -> UCB:
-        if not isinstance(rule := self.selection.acquisition, UCB):
-            raise TypeError("the acquisition is not UCB")
-        return rule
-
     @cached_property
     def mean_scale(self) -> Fraction:
         """The largest magnitude among the observations and the prior and posterior means, to three digits."""
@@ -75,7 +68,7 @@ class Truth:
     @cached_property
     def score_scale(self) -> Fraction:
         """For UCB, the larger of the scores' range and the largest prior deviation, to three digits."""
-        acquisition, prior = self._bound, self.posterior.prior
+        acquisition, prior = self.selection.acquisition, self.posterior.prior
         eligible = [index for index in range(prior.size) if self.is_eligible(index)]
         b = acquisition.coefficient_bounds().midpoint
         scores = [
@@ -95,7 +88,7 @@ class Truth:
             (error * error / max(error, low) for error, low in errors if error), default=Fraction(0)
         )
         deviation_error = square_root(squared).high
-        b = self._bound.coefficient_bounds().high
+        b = self.selection.acquisition.coefficient_bounds().high
         return round_up(2 * (tolerance * self.mean_scale + b * deviation_error), 1)
 
 

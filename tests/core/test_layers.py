@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from certified_gp.acquisitions import registry
+
 PACKAGE = Path(__file__).resolve().parents[2] / "certified_gp"
 LAYERS = [
     "numbers",
@@ -55,6 +57,33 @@ def test_a_layer_imports_only_those_below_it(layer):
             )
             assert name[0] != "flint" or path.parent.name == "arithmetic", f"{path.name} imports flint"
             assert name[0] != "mpmath", f"{path.name} imports mpmath, which proves nothing"
+
+
+def scores_asked_about(path):
+    """The scores whose class or name a file tests for."""
+    kinds = registry.SCORES.values()
+    names = {*registry.SCORES, *(kind.__name__ for kind in kinds), "Weighted", "Constrained"}
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        is_test = isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("isinstance", "issubclass")
+        if is_test or isinstance(node, ast.Compare | ast.MatchClass | ast.MatchValue):
+            for part in ast.walk(node):
+                if isinstance(part, ast.Constant) and part.value in names:
+                    yield part.value
+                elif not isinstance(node, ast.Compare):
+                    yield from names & {getattr(part, "id", None), getattr(part, "attr", None)}
+
+
+def test_only_scores_adapters_and_the_checker_ask_which_score_they_have():
+    asking = {
+        path.relative_to(PACKAGE).as_posix()
+        for path in MODULES
+        if not {"acquisitions", "adapters", "checker"} & {*path.relative_to(PACKAGE).parts}
+        and any(scores_asked_about(path))
+    }
+    # A case of the regression oracle names one of three rules, and lemmas O2 and O6 treat them apart.
+    assert asking == {
+        f"testing/{name}.py" for name in ("backends", "bands", "case", "strategies", "suite", "vectors")
+    }
 
 
 def test_every_folder_is_a_known_layer():

@@ -254,7 +254,7 @@ def local_maxima(
 ) -> tuple[Floats, Floats]:
     """Local maxima of any score and their values, best first. `box.nearest` makes such a point exact."""
     search = LocalSearch(score, box, gradient=gradient)
-    points, values = search.climb(search.promising(12, 1024, 0, np.empty((0, box.dimension))))
+    points, values = search.climb(search.promising(12, 1024))
     order = np.argsort(-values, kind="stable")
     return points[order], values[order]
 

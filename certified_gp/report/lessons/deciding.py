@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.acquisitions import UCB
 from certified_gp.gp.posterior import Pending
 from certified_gp.gp.rungs.base import FineRung
 from certified_gp.judging.lists.selection import Selection
@@ -57,16 +56,11 @@ class Contest:
 
     def _exact(self, index: int) -> tuple[Fraction, Fraction] | None:
         """The score as offset + √square, if both are fractions that can be read."""
-        (mean, variance), rule = self.moments[index], self.acquisition
-        if mean.width or variance.width:
-            return None
-        if isinstance(rule, UCB) and isinstance(rule.square, Fraction):
-            parts = rule.sign * mean.low, rule.square * variance.low
-        elif (score := rule.exact_score((mean.low, variance.low))) is not None:
-            parts = score, Fraction(0)
-        else:
-            return None
-        return parts if all(map(is_short, parts)) else None
+        mean, variance = self.moments[index]
+        parts = (
+            None if mean.width or variance.width else self.acquisition.exact_surd((mean.low, variance.low))
+        )
+        return parts if parts and all(map(is_short, parts)) else None
 
     def _against_runner_up(self, pick: int) -> list[str]:
         others = self.eligible & (np.arange(len(self.eligible)) != pick)

@@ -6,7 +6,6 @@ from fractions import Fraction
 from typing import Any
 
 from certified_gp import kernels
-from certified_gp.acquisitions import UCB
 from certified_gp.gp.definiteness.decision import prove_kernel
 from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Posterior
@@ -346,9 +345,9 @@ def _posterior_table(section: Section, loop: Loop, posterior: Posterior, contest
 
 def _parameters(contest: Contest) -> str:
     rule = contest.acquisition
-    if isinstance(rule, UCB):
-        exact = isinstance(beta := rule.square, Fraction) and surd(Fraction(0), beta)
-        given = [f"b = {exact or bounds(rule.coefficient_bounds())}"]
+    if rule.uses_coefficients:
+        exact = rule.exact_surd((Fraction(0), Fraction(1)))  # b is the score where μ = 0 and v = 1
+        given = [f"b = {surd(*exact) if exact else bounds(rule.coefficient_bounds())}"]
     else:
         given = [f"{name.replace('xi', 'ξ')} = {number(value)}" for name, value in rule.parameters().items()]
     return ", ".join(given) + " and s = √v"

@@ -111,12 +111,12 @@ class Problem(Options):
             rule = acquisition_of(UCB() if acquisition is None else acquisition)
             if rule.minimize and options.get("minimize") is False:
                 raise InputError("it minimises, but the problem has minimize=False")
-            if isinstance(rule, UCB) and (rule.kappa is not None or rule.beta is not None):
+            if (own := rule.own_coefficients()) is not None:
                 if coefficients is not None:
                     raise InputError("give b in one place only: as UCB(kappa), or as coefficients")
-                coefficients = rule.kappa if rule.beta is None else {"beta": rule.beta}
+                coefficients = own
         super().__init__({**options, "minimize": True} if rule.minimize else options)
-        self.acquisition: Acquisition = UCB() if isinstance(rule, UCB) else rule.replace(minimize=False)
+        self.acquisition: Acquisition = UCB() if rule.uses_coefficients else rule.replace(minimize=False)
         with located("candidates"):
             self.candidates = Candidates.of(candidates, one_hot)
         # They are kept so that they can be tabulated again on other candidates.
@@ -157,7 +157,10 @@ class Problem(Options):
             name: value for name, value in vars(self).items() if name[0] != "_" and name not in OPTIONS
         }
         arguments |= {"limits": {"max_precision": arguments.pop("max_precision")}, **self.options}
-        if isinstance(rule := changes.get("acquisition"), UCB) and rule != UCB(minimize=rule.minimize):
+        if (
+            isinstance(rule := changes.get("acquisition"), Acquisition)
+            and rule.own_coefficients() is not None
+        ):
             arguments["coefficients"] = None
         if "candidates" in changes:
             with located("candidates"):
@@ -170,7 +173,7 @@ class Problem(Options):
 
     @property
     def uses_coefficients(self) -> bool:
-        return isinstance(self.acquisition, UCB)
+        return self.acquisition.uses_coefficients
 
     @property
     def failed_indices(self) -> tuple[int, ...]:
