@@ -10,7 +10,7 @@ from pathlib import Path
 from certified_gp.api.sheet_events import FilledRow, News, news_in
 from certified_gp.api.telling import require_usable, surprise
 from certified_gp.formats.journal import Journal
-from certified_gp.formats.journal_records import Entry
+from certified_gp.formats.journal_records import EventLine
 from certified_gp.formats.sheets import Found, find_rows, own_columns
 from certified_gp.formats.source_table import TabledCandidates, results_in
 from certified_gp.formats.tables import Table, load_table, tidy_label
@@ -219,10 +219,10 @@ class Plates:
         )
         return None if pick is None else surprise(event.y, self.journal.contents.predictions.get(pick))
 
-    def _entry(self, event: Told | Failed | Corrected) -> Entry:
+    def _entry(self, event: Told | Failed | Corrected) -> EventLine:
         answers = event.index in self.journal.ledger.waiting and getattr(event, "planned", True)
         is_placed = isinstance(event, Corrected) or answers
-        return Entry(event, None if is_placed else tuple(self.problem.candidates.texts(event.index)))
+        return EventLine(event, None if is_placed else tuple(self.problem.candidates.texts(event.index)))
 
 
 def listed_rows(rows: Sequence[int]) -> str:

@@ -22,7 +22,7 @@ from certified_gp.api.result import Result
 from certified_gp.api.sorted_tables import RENUMBERED, as_started, recorded_order
 from certified_gp.api.telling import Telling, events_for, record, surprise
 from certified_gp.formats.journal import Journal, JournalFile
-from certified_gp.formats.journal_records import Entry, Header, Site
+from certified_gp.formats.journal_records import EventLine, Header, Site
 from certified_gp.gp.state import check_digits
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import exact, finite, is_masked, whole_number
@@ -327,7 +327,7 @@ class Search:
                     self._loop.tell(answer)
                     break
                 event = Stopped(index, answer) if isinstance(answer, Stop) else Told(index, answer)
-                self._journal.keep_answer([Entry(event)])
+                self._journal.keep_answer([EventLine(event)])
                 steps = self._steps(1)
             return self._result(source, digits)
 
@@ -423,11 +423,11 @@ class Search:
             self._journal, self.problem, [] if isinstance(event, Fitted | Assumed) else [event.index]
         )
 
-    def _entry(self, event: Event, predict: bool) -> Entry:
+    def _entry(self, event: Event, predict: bool) -> EventLine:
         if not isinstance(event, Picked):
-            return Entry(event)
+            return EventLine(event)
         prediction = self._loop.prediction(event.index) if predict and self._predicts else None
-        return Entry(event, self._coordinates(event.index), prediction)
+        return EventLine(event, self._coordinates(event.index), prediction)
 
     def _result(self, problem: Problem, digits: int | None) -> Result:
         outcome = replace(self._loop.outcome(digits), problem=problem)

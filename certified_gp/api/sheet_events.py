@@ -35,7 +35,7 @@ def news_in(
     rows: Sequence[FilledRow], ledger: Ledger, sites: Indices, correct: bool, unplanned: bool
 ) -> News:
     """With `unplanned`, a value that differs from the recorded one is a further measurement."""
-    news, by_site = News(), {row.site: _Site(row.site, ledger, correct, unplanned) for row in rows}
+    news, by_site = News(), {row.site: _SiteRows(row.site, ledger, correct, unplanned) for row in rows}
     for position, (index, _) in enumerate(ledger.trace):
         if site := by_site.get(sites[index]):
             site.held.append(position)
@@ -68,7 +68,7 @@ def news_in(
 
 
 @dataclass
-class _Site:
+class _SiteRows:
     """The rows of one site, with what the campaign has there: positions in the trace, and waiting picks."""
 
     index: int

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from certified_gp.formats.journal import Journal
-from certified_gp.formats.journal_records import Entry
+from certified_gp.formats.journal_records import EventLine
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import brief, exact_text
 from certified_gp.records import Stop
@@ -76,7 +76,7 @@ def record(
     x = None
     if isinstance(first, Told | Failed) and first.index not in ledger.waiting:
         x = coordinates(first.index) if coordinates else known.get(first.index)
-    journal.keep_answer([Entry(first, x), *map(Entry, events[1:])])
+    journal.keep_answer([EventLine(first, x), *map(EventLine, events[1:])])
     if not isinstance(first, Told | Corrected) or first.y is None:
         return None
     number = ledger.origins[first.position if isinstance(first, Corrected) else -1]

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Sequence
 
 from certified_gp.formats.cells import NO_VALUE, is_number
-from certified_gp.formats.rows import Row
+from certified_gp.formats.rows import CellRow
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import shorten
 
@@ -18,13 +18,13 @@ _TOTALS = re.compile(
 _STATISTICS = frozenset({"sum", "mean", "means", "average", "avg", "median", "mittelwert", "moyenne"})
 
 
-def is_type_row(row: Row) -> bool:
+def is_type_row(row: CellRow) -> bool:
     """Summit writes TYPE, DATA, DATA, METADATA, ... under the names."""
     first, *rest = map(str.upper, row.cells)
     return first == "TYPE" and bool(rest) and set(rest) <= {"DATA", "METADATA"}
 
 
-def refuse_units(body: list[Row], positions: Sequence[int]) -> None:
+def refuse_units(body: list[CellRow], positions: Sequence[int]) -> None:
     """A first row with no number, which has words where each of the next rows has a number."""
     if len(body) < 3 or any(map(is_number, body[0].cells)):
         return
@@ -38,7 +38,7 @@ def refuse_units(body: list[Row], positions: Sequence[int]) -> None:
             )
 
 
-def refuse_summaries(body: list[Row]) -> None:
+def refuse_summaries(body: list[CellRow]) -> None:
     last = max(len(body) - _LAST_ROWS, 0)
     worded = [index for index, row in enumerate(body[:last]) if not row.cells[0][-1:].isdigit()]
     for index in (*worded, *range(last, len(body))):
@@ -53,7 +53,7 @@ def refuse_summaries(body: list[Row]) -> None:
                 )
 
 
-def _is_summary(body: list[Row], index: int, position: int, word: str) -> bool:
+def _is_summary(body: list[CellRow], index: int, position: int, word: str) -> bool:
     """The word is new to its column, and it stands below a number, or means a total, or the figures agree."""
     if any(_cell(body[n], position) == body[index].cells[position] for n in range(index - 1, -1, -1)):
         return False
@@ -67,7 +67,7 @@ def _is_summary(body: list[Row], index: int, position: int, word: str) -> bool:
     return index > 1 and bool(figures) and all(_sums_up(cell, body[:index], n) for n, cell in figures)
 
 
-def _sums_up(cell: str, rows: list[Row], position: int) -> bool:
+def _sums_up(cell: str, rows: list[CellRow], position: int) -> bool:
     """Whether the cell is the sum, mean or median of the column above it, to the digits that it shows."""
     values = [value for row in rows if (value := _approx(_cell(row, position))) is not None]
     figure, places = _approx(cell), len(re.sub(r"^[^.,]*[.,]?", "", cell))
@@ -84,5 +84,5 @@ def _approx(cell: str) -> float | None:
         return None
 
 
-def _cell(row: Row, position: int) -> str:
+def _cell(row: CellRow, position: int) -> str:
     return row.cells[position] if position < len(row.cells) else ""

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from certified_gp.formats.documents import FILE_BYTES, file_errors
-from certified_gp.formats.journal_records import Contents, Entry, Header, decode, encode
+from certified_gp.formats.journal_records import Contents, EventLine, Header, decode, encode
 from certified_gp.formats.writing import append_durably, check_writable
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.errors import InputError, located
@@ -32,11 +32,11 @@ class Journal:
         """A new object whenever the journal has been read anew."""
         return self.contents.ledger
 
-    def record(self, entries: Sequence[Entry]) -> None:
+    def record(self, entries: Sequence[EventLine]) -> None:
         for entry in entries:
             self.contents.add(entry)
 
-    def keep_answer(self, entries: Sequence[Entry]) -> None:
+    def keep_answer(self, entries: Sequence[EventLine]) -> None:
         """Record what an experiment gave. It has been paid for, so Ctrl-C waits until it is written."""
         header, count, last = self.header, len(self.ledger.events), self.ledger.events[-1:]
         try:
@@ -49,7 +49,7 @@ class Journal:
                 self._record_answer(entries)
             raise
 
-    def _record_answer(self, entries: Sequence[Entry]) -> None:
+    def _record_answer(self, entries: Sequence[EventLine]) -> None:
         try:
             self.record(entries)
         except InputError as error:
@@ -114,7 +114,7 @@ class JournalFile(Journal):
             self.contents = decode(self.path.read_bytes() if stamp else b"")
         self._seen = stamp
 
-    def record(self, entries: Sequence[Entry]) -> None:
+    def record(self, entries: Sequence[EventLine]) -> None:
         """The header is written with the first event, so a problem that yields none can still be edited."""
         contents = self.contents
         with self.locked():

@@ -106,7 +106,7 @@ class Header:
         }
 
 
-class Entry(NamedTuple):
+class EventLine(NamedTuple):
     """An event, with what its line holds for the sake of readers who do not have the problem."""
 
     event: Event
@@ -136,7 +136,7 @@ class Contents:
         self.coordinates = {site.index: site.x for site in [*data, *header.failed]}
         self.header = header
 
-    def add(self, entry: Entry) -> dict[str, Any]:
+    def add(self, entry: EventLine) -> dict[str, Any]:
         """Take in the entry, and return its line."""
         event, ledger = entry.event, self.ledger
         line = event.to_dict()
@@ -181,7 +181,7 @@ class _Header(Part):
 class _Line(Part):
     event: str
 
-    def entry(self) -> Entry:
+    def entry(self) -> EventLine:
         raise NotImplementedError
 
 
@@ -191,9 +191,9 @@ class _Fit(_Line):
     noise_variance: Unrounded
     mean: Unrounded
 
-    def entry(self) -> Entry:
+    def entry(self) -> EventLine:
         values = map(finite, (self.variance, self.noise_variance, self.mean))
-        return Entry(Fitted(tuple(map(finite, self.lengthscale)), *values))
+        return EventLine(Fitted(tuple(map(finite, self.lengthscale)), *values))
 
 
 class _Ask(_Line):
@@ -203,11 +203,13 @@ class _Ask(_Line):
     assumed: list[Unrounded] | None = None
     prediction: list[Unrounded] | None = None
 
-    def entry(self) -> Entry:
+    def entry(self) -> EventLine:
         if self.prediction is not None and len(self.prediction) != 2:
             raise InputError("a prediction is a mean and a standard deviation")
         prediction = Prediction(*map(finite, self.prediction)) if self.prediction else None
-        return Entry(Picked(self.index, tuple(map(finite, self.assumed or ()))), tuple(self.x), prediction)
+        return EventLine(
+            Picked(self.index, tuple(map(finite, self.assumed or ()))), tuple(self.x), prediction
+        )
 
 
 class _Tell(_Line):
@@ -215,8 +217,8 @@ class _Tell(_Line):
     index: int
     y: Unrounded
 
-    def entry(self) -> Entry:
-        return Entry(Told(self.index, finite(self.y)))
+    def entry(self) -> EventLine:
+        return EventLine(Told(self.index, finite(self.y)))
 
 
 class _Stop(_Line):
@@ -225,8 +227,8 @@ class _Stop(_Line):
     reason: Literal["oracle-unavailable", "oracle-not-finite", "oracle-raised"]
     message: str
 
-    def entry(self) -> Entry:
-        return Entry(Stopped(self.index, Stop(Reason(self.reason), self.message)))
+    def entry(self) -> EventLine:
+        return EventLine(Stopped(self.index, Stop(Reason(self.reason), self.message)))
 
 
 class _Unplanned(_Line):
@@ -234,16 +236,16 @@ class _Unplanned(_Line):
     y: Unrounded
     x: list[str] | None = None
 
-    def entry(self) -> Entry:
-        return Entry(Told(self.index, finite(self.y), planned=False), tuple(self.x) if self.x else None)
+    def entry(self) -> EventLine:
+        return EventLine(Told(self.index, finite(self.y), planned=False), tuple(self.x) if self.x else None)
 
 
 class _Fail(_Line):
     index: int
     x: list[str] | None = None
 
-    def entry(self) -> Entry:
-        return Entry(Failed(self.index), tuple(self.x) if self.x else None)
+    def entry(self) -> EventLine:
+        return EventLine(Failed(self.index), tuple(self.x) if self.x else None)
 
 
 class _Assume(_Line):
@@ -251,8 +253,8 @@ class _Assume(_Line):
     y: Unrounded
     noise_variance: Unrounded
 
-    def entry(self) -> Entry:
-        return Entry(Assumed(tuple(self.indices), finite(self.y), finite(self.noise_variance)))
+    def entry(self) -> EventLine:
+        return EventLine(Assumed(tuple(self.indices), finite(self.y), finite(self.noise_variance)))
 
 
 class _Correct(_Line):
@@ -260,8 +262,8 @@ class _Correct(_Line):
     index: int
     y: Unrounded | None
 
-    def entry(self) -> Entry:
-        return Entry(Corrected(self.position, self.index, None if self.y is None else finite(self.y)))
+    def entry(self) -> EventLine:
+        return EventLine(Corrected(self.position, self.index, None if self.y is None else finite(self.y)))
 
 
 _LINES: dict[str, type[_Line]] = {

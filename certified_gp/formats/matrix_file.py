@@ -11,7 +11,7 @@ from certified_gp.formats.rows import (
     BLANK,
     HEADER_SEARCH_ROWS,
     SEPARATORS,
-    Row,
+    CellRow,
     first_rows,
     split_rows,
     table_lines,
@@ -52,7 +52,7 @@ def load_matrix(path: str | Path, reading: Reading = Reading.EXACT, decimal: str
     return matrix
 
 
-def _text(path: Path) -> tuple[Callable[[], Iterable[Row]], str]:
+def _text(path: Path) -> tuple[Callable[[], Iterable[CellRow]], str]:
     lines = table_lines(path)
     filled = [line for line in lines if line.strip(BLANK)]
     if len(filled) > limits.TABLE_SIZE + HEADER_SEARCH_ROWS:
@@ -61,27 +61,27 @@ def _text(path: Path) -> tuple[Callable[[], Iterable[Row]], str]:
     return lambda: split_rows(lines, separator), separator
 
 
-def _sheet(path: Path, decimal: str | None) -> tuple[Callable[[], Iterable[Row]], str]:
+def _sheet(path: Path, decimal: str | None) -> tuple[Callable[[], Iterable[CellRow]], str]:
     sheets = load_sheets(path, decimal)
     numeric = [name for name, rows in sheets.items() if any(is_number(c) for row in rows for c in row.cells)]
     rows = sheets[chosen_part(path, numeric or list(sheets), "sheet")]
     # A matrix need not start in column A.
     margin = min(next(n for n, cell in enumerate(row.cells) if cell) for row in rows if row.cells)
-    return lambda: (Row(row.number, row.cells[margin:]) for row in rows), ","
+    return lambda: (CellRow(row.number, row.cells[margin:]) for row in rows), ","
 
 
 def _from_table(
-    all_rows: Callable[[], Iterable[Row]], separator: str, reading: Reading, decimal: str | None
+    all_rows: Callable[[], Iterable[CellRow]], separator: str, reading: Reading, decimal: str | None
 ) -> ExactArray:
     """A table of numbers, less any title, header row and index column.
 
     The rows are gone through more than once, since all cells of a large matrix would not fit in memory.
     """
-    outline: list[Row] = []  # each row's count of cells, with the cells themselves where labels may stand
+    outline: list[CellRow] = []  # each row's count of cells, with the cells themselves where labels may stand
     for number, cells, *_ in all_rows():
         if cells:
             outline.append(
-                Row(number, cells if len(outline) <= HEADER_SEARCH_ROWS else cells[:1], len(cells))
+                CellRow(number, cells if len(outline) <= HEADER_SEARCH_ROWS else cells[:1], len(cells))
             )
     outline, start = _without_labels(outline)
     width = outline[0].width - start
@@ -114,7 +114,7 @@ def _separator(last_line: str) -> str:
     return ","
 
 
-def _without_labels(rows: list[Row]) -> tuple[list[Row], int]:
+def _without_labels(rows: list[CellRow]) -> tuple[list[CellRow], int]:
     """The rows that hold the numbers, and the position of the first column that does.
 
     Numbers count as labels only in the layouts of pandas and R, and only if the rest is square. A row that

@@ -26,7 +26,7 @@ from certified_gp.formats.source_table import (
     target_in_comment,
     with_typed_results,
 )
-from certified_gp.formats.tables import Header, Table, load_table, tidy_label
+from certified_gp.formats.tables import ColumnNames, Table, load_table, tidy_label
 from certified_gp.formats.values import (
     read_array,
     read_cells,
@@ -320,7 +320,7 @@ def _label(value: Any) -> str:
 
 
 def _text_columns(one_hot: Sequence[int | str], width: int, names: Sequence[str]) -> set[int]:
-    header = Header(names)
+    header = ColumnNames(names)
     with located("options.one_hot"):
         for chosen in one_hot:
             if isinstance(chosen, int) and not 0 <= chosen < width:

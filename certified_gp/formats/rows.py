@@ -17,25 +17,25 @@ BLANK = "".join(SEPARATORS) + ' "\n'  # all that a row with no content may hold
 HEADER_SEARCH_ROWS = 100
 
 
-class Row(NamedTuple):
+class CellRow(NamedTuple):
     number: int  # from 1, as a spreadsheet shows it
     cells: list[str]  # stripped, and without the empty ones at the end
     width: int = 0  # with those
     merged: tuple[int, ...] = ()  # the columns whose cell is part of a merged cell that starts further up
 
 
-def trimmed_row(number: int, record: list[str]) -> Row:
+def trimmed_row(number: int, record: list[str]) -> CellRow:
     cells = list(map(str.strip, record))
     while cells and not cells[-1]:
         cells.pop()
-    return Row(number, cells, len(record))
+    return CellRow(number, cells, len(record))
 
 
 def table_lines(path: Path) -> list[str]:
     return read_lines(path, 2 * limits.CANDIDATES + HEADER_SEARCH_ROWS)
 
 
-def split_rows(lines: list[str], separator: str) -> Iterator[Row]:
+def split_rows(lines: list[str], separator: str) -> Iterator[CellRow]:
     """Every row, the blank ones included."""
     if separator != " " and not any('"' in line for line in lines):
         # With nothing to unquote, this is several times faster.
@@ -43,7 +43,7 @@ def split_rows(lines: list[str], separator: str) -> Iterator[Row]:
     return _unquoted_rows(lines, separator)
 
 
-def _unquoted_rows(lines: list[str], separator: str) -> Iterator[Row]:
+def _unquoted_rows(lines: list[str], separator: str) -> Iterator[CellRow]:
     number = start = 0
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
@@ -58,9 +58,9 @@ def _unquoted_rows(lines: list[str], separator: str) -> Iterator[Row]:
         raise InputError(f"row {number + 1}: {error}; is a quotation mark left open?") from None
 
 
-def first_rows(lines: list[str], separator: str) -> list[Row]:
+def first_rows(lines: list[str], separator: str) -> list[CellRow]:
     """The first rows that are not blank, as far as this separator can read them."""
-    rows: list[Row] = []
+    rows: list[CellRow] = []
     with suppress(InputError):
         rows.extend(
             islice((row for row in _unquoted_rows(lines, separator) if row.cells), HEADER_SEARCH_ROWS)

@@ -19,7 +19,7 @@ from certified_gp.formats.bookkeeping import (
     row_numbers,
 )
 from certified_gp.formats.cells import NO_VALUE, holds_durations, is_number
-from certified_gp.formats.rows import Row
+from certified_gp.formats.rows import CellRow
 from certified_gp.formats.tables import Table, require_header
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
 from certified_gp.numbers.exact.errors import InputError, located
@@ -34,7 +34,7 @@ _WITH_UNIT = re.compile(
 
 
 @dataclass(frozen=True)
-class Input:
+class InputColumn:
     """A column of numbers with the width of its range, or a text column with its labels."""
 
     name: str
@@ -52,7 +52,7 @@ class Survey:
     """What a table says about its problem. A figure is None where the data cannot give it."""
 
     target: str
-    inputs: list[Input]
+    inputs: list[InputColumn]
     left_out: list[tuple[str, str]]  # each column's name, and why
     rows: int
     sites: int
@@ -105,7 +105,7 @@ def survey(
 def _choose_inputs(table: Table, excluded: set[int], text: set[int]) -> tuple[list[int], dict[int, str]]:
     names = table.header.names
     with located(str(table.path)):
-        require_header(Row(table.row_numbers.start - 1, list(names)), table.rows)
+        require_header(CellRow(table.row_numbers.start - 1, list(names)), table.rows)
     others = [position for position in range(len(names)) if position not in excluded]
     reasons = {p: reason for p, reason in exported_columns(names).items() if p in others and p not in text}
     judged = {p: table.cells(p) if names[p] else [] for p in others if p not in text and p not in reasons}
@@ -178,14 +178,14 @@ def _is_text(cells: list[str]) -> bool:
     return not counts or 2 * sum(count for cell, count in counts.items() if is_number(cell)) < counts.total()
 
 
-def _input(table: Table, position: int, as_text: bool, exact_labels: bool) -> Input:
+def _input(table: Table, position: int, as_text: bool, exact_labels: bool) -> InputColumn:
     name, cells = table.header.names[position], table.cells(position)
     if as_text or (
         _is_text(cells) and not (holds_durations(cells, name) or all(map(_WITH_UNIT.fullmatch, cells)))
     ):
         ranks: dict[str, int] = {}
         keys = [ranks.setdefault(label, len(ranks)) for label in table.labels(position, exact_labels)]
-        return Input(name, np.array(keys, dtype=np.intp), labels=tuple(ranks))
+        return InputColumn(name, np.array(keys, dtype=np.intp), labels=tuple(ranks))
     try:
         values = table.numbers(position, Reading.EXACT)
         _require_finite(table, position, values)
@@ -193,7 +193,7 @@ def _input(table: Table, position: int, as_text: bool, exact_labels: bool) -> In
         raise type(error)(f"{error} (or give this column to --ignore or --one-hot)") from None
     least, largest = values.extremes()
     _, ranked = np.unique(values.labels, return_inverse=True)
-    return Input(name, ranked, largest - least, values=values)
+    return InputColumn(name, ranked, largest - least, values=values)
 
 
 def _require_finite(table: Table, position: int, values: ExactArray) -> None:

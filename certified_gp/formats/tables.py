@@ -59,7 +59,7 @@ from certified_gp.formats.rows import (
     BLANK,
     HEADER_SEARCH_ROWS,
     SEPARATORS,
-    Row,
+    CellRow,
     first_rows,
     split_rows,
     table_lines,
@@ -73,7 +73,7 @@ from certified_gp.numbers.exact.memory import require_memory
 from certified_gp.numbers.exact.scalars import Reading, counted, shorten
 
 
-class Header:
+class ColumnNames:
     """Finds the column with exactly a given name, or else the one that differs only in case or spacing."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -101,8 +101,8 @@ class Table:
     """The rows below the header that are not blank. `notes` say what was done to read them."""
 
     path: Path
-    header: Header
-    rows: list[Row]
+    header: ColumnNames
+    rows: list[CellRow]
     row_numbers: range  # of all rows below the header
     separator: str
     decimal: str | None
@@ -174,7 +174,7 @@ class Table:
         filled = {row.number: row for row in self.rows}
         for numbers in (self.row_numbers, range(self.row_numbers.start, max(filled, default=0) + 1)):
             if len(numbers) == count:
-                return replace(self, rows=[filled.get(number, Row(number, [])) for number in numbers])
+                return replace(self, rows=[filled.get(number, CellRow(number, [])) for number in numbers])
         return self
 
     def place(self, index: int, position: int) -> str:
@@ -213,7 +213,7 @@ def load_table(path: Path, names: Sequence[str], decimal: str | None = None) -> 
     """The table whose header has the columns `names`. Whatever stands above that row is a title."""
     with located(str(path)):
         separator, header, rows = _sheet(path, names, decimal) if is_workbook(path) else _text(path, names)
-        columns = Header(header.cells)
+        columns = ColumnNames(header.cells)
         try:
             positions = [columns.position(name) for name in names]
         except InputError:
@@ -230,7 +230,7 @@ def load_table(path: Path, names: Sequence[str], decimal: str | None = None) -> 
     return Table(path, columns, body, range(top + 1, len(rows) + 1), separator, decimal, notes)
 
 
-def require_header(header: Row, body: list[Row]) -> None:
+def require_header(header: CellRow, body: list[CellRow]) -> None:
     """Refuse a first row that has numbers, and has them wherever the next row does."""
     pairs = [pair for pair in zip(header.cells, body[0].cells if body else (), strict=False) if all(pair)]
     kinds = [(is_number(name), is_number(cell)) for name, cell in pairs if name.lower() not in NO_VALUE]
@@ -243,7 +243,7 @@ def require_header(header: Row, body: list[Row]) -> None:
         )
 
 
-def _text(path: Path, names: Sequence[str]) -> tuple[str, Row, list[Row]]:
+def _text(path: Path, names: Sequence[str]) -> tuple[str, CellRow, list[CellRow]]:
     lines = table_lines(path)
     if not any(line.strip(BLANK) for line in lines):
         raise InputError("the table has no header row")
@@ -260,7 +260,7 @@ def _require_memory(rows: int, cells: int, characters: int) -> None:
     require_memory(needed, "reading this table", "save its numbers as .npy files instead")
 
 
-def _sheet(path: Path, names: Sequence[str], decimal: str | None) -> tuple[str, Row, list[Row]]:
+def _sheet(path: Path, names: Sequence[str], decimal: str | None) -> tuple[str, CellRow, list[CellRow]]:
     """The one sheet that has all the columns. If none has, the nearest is taken, to name what it lacks."""
     sheets = load_sheets(path, decimal)
     tops = {
@@ -276,7 +276,7 @@ def _sheet(path: Path, names: Sequence[str], decimal: str | None) -> tuple[str, 
     return ",", header, sheets[name]
 
 
-def _check_rows(rows: list[Row], header: Row, separator: str) -> None:
+def _check_rows(rows: list[CellRow], header: CellRow, separator: str) -> None:
     named = len(header.cells)
     for row in rows[: header.number - 1]:
         if len(row.cells) == named and all(map(is_number, row.cells)):
@@ -297,7 +297,7 @@ def tidy_label(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.translate(INVISIBLE)).split())
 
 
-def _find_header(tops: dict[str, list[Row]], names: Sequence[str]) -> tuple[str, Row]:
+def _find_header(tops: dict[str, list[CellRow]], names: Sequence[str]) -> tuple[str, CellRow]:
     """Of the first rows under each separator, or of each sheet, the one that gives the most of the names.
 
     A title may repeat a name. Then the header is the row with numbers under it, or else with more words.
@@ -312,7 +312,7 @@ def _find_header(tops: dict[str, list[Row]], names: Sequence[str]) -> tuple[str,
         raise InputError("the table has no header row")
     most = max(found for found, *_ in choices)
 
-    def merit(choice: tuple[int, str, Row, list[Row]]) -> tuple[bool, int]:
+    def merit(choice: tuple[int, str, CellRow, list[CellRow]]) -> tuple[bool, int]:
         *_, row, below = choice
         words = sum(bool(cell) and (most > 0 or not is_number(cell)) for cell in row.cells)
         return any(is_number(cell) for under in below for cell in under.cells), words

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import ParseError
 
 from certified_gp.formats.documents import chosen_part, file_and_part, opening
-from certified_gp.formats.rows import Row, trimmed_row
+from certified_gp.formats.rows import CellRow, trimmed_row
 from certified_gp.formats.sheet_xml import SheetXml
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.errors import InputError
@@ -40,7 +40,7 @@ def refuse_decimal_comma(decimal: str | None) -> None:
         raise InputError("a workbook stores its numbers without a decimal mark; leave out decimal")
 
 
-def load_sheets(path: Path, decimal: str | None) -> dict[str, list[Row]]:
+def load_sheets(path: Path, decimal: str | None) -> dict[str, list[CellRow]]:
     """The sheet that `path` names after a #, or else all visible sheets that are not empty."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -54,7 +54,7 @@ def load_sheets(path: Path, decimal: str | None) -> dict[str, list[Row]]:
             names = [sheet.name for sheet in listed if sheet.visible == SheetVisibleEnum.Visible]
             for name in names if part is None else [chosen_part(path, [s.name for s in listed], "sheet")]:
                 if filled := _filled_rows(book, file, name):
-                    sheets[name] = [filled.get(n) or Row(n, []) for n in range(1, max(filled) + 1)]
+                    sheets[name] = [filled.get(n) or CellRow(n, []) for n in range(1, max(filled) + 1)]
     except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError, KeyError) as error:
         raise InputError(f"the workbook cannot be read ({error}); save it again, or as CSV") from None
     if not sheets:
@@ -62,7 +62,7 @@ def load_sheets(path: Path, decimal: str | None) -> dict[str, list[Row]]:
     return sheets
 
 
-def _filled_rows(book: "CalamineWorkbook", file: Path, name: str) -> dict[int, Row]:
+def _filled_rows(book: "CalamineWorkbook", file: Path, name: str) -> dict[int, CellRow]:
     """The rows that are not blank, by number. A merged cell gives its value to each row that it spans."""
     from python_calamine import CalamineWorkbook
 
@@ -78,17 +78,17 @@ def _filled_rows(book: "CalamineWorkbook", file: Path, name: str) -> dict[int, R
     last_row, last_column = sheet.end or (0, 0)
     limits.require_at_most((last_row + 1) * (last_column + 1), limits.CELLS, "the number of cells")
     width = 1 + (last_column if packed is None else packed.columns[-1])
-    rows: dict[int, Row] = {}
+    rows: dict[int, CellRow] = {}
     grid: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for place, values in enumerate(grid):
         cells = trimmed_row(0, list(map(_text, values))).cells
         if cells:
             number = 1 + (place if packed is None else packed.rows[place])
-            rows[number] = row = Row(number, cells if packed is None else [], width)
+            rows[number] = row = CellRow(number, cells if packed is None else [], width)
             for column, cell in zip(packed.columns if packed else (), cells, strict=False):
                 _put(row, column, cell)
     for place, column in unsaved:
-        _put(rows.setdefault(place + 1, Row(place + 1, [], width)), column, UNSAVED)
+        _put(rows.setdefault(place + 1, CellRow(place + 1, [], width)), column, UNSAVED)
     numbers = sorted(rows)
     for (top, column), (bottom, _) in sheet.merged_cell_ranges if tells_merges else ():
         first = rows[top + 1].cells[column : column + 1] if top + 1 in rows else []
@@ -99,7 +99,7 @@ def _filled_rows(book: "CalamineWorkbook", file: Path, name: str) -> dict[int, R
     return rows
 
 
-def _put(row: Row, column: int, text: str) -> None:
+def _put(row: CellRow, column: int, text: str) -> None:
     row.cells.extend([""] * (column + 1 - len(row.cells)))
     row.cells[column] = text
 

@@ -38,7 +38,7 @@ class FloatKernel:
     `level` is the exact k(x, x) if that is constant and all values lie in (0, level], and else None.
     """
 
-    def __init__(self, root: parts.Part, size: int) -> None:
+    def __init__(self, root: parts.FloatPart, size: int) -> None:
         self._root, self.size = root, size
         self.scales, self.error, self.diagonal = root.scales, root.error, root.diagonal
         self.level, self.paired_error = root.level, root.error * (FINE / U)
@@ -105,10 +105,10 @@ class FloatKernel:
             return self._root.depths(sites, candidates)
 
 
-def _part(kernel: kernels.Kernel, points: ExactArray) -> parts.Part:
+def _part(kernel: kernels.Kernel, points: ExactArray) -> parts.FloatPart:
     match kernel:
         case kernels.Matrix():
-            return parts.Table(kernel.values)
+            return parts.Tabulated(kernel.values)
         case kernels.Sum():
             return parts.Sum([_part(part, points) for part in kernel.kernels])
         case kernels.Product():
@@ -129,7 +129,7 @@ def _exact(values: Sequence[Number]) -> list[Fraction]:
     return [finite(value) for value in values]
 
 
-def _named(kernel: kernels.Named, points: ExactArray) -> parts.Part:
+def _named(kernel: kernels.Named, points: ExactArray) -> parts.FloatPart:
     """The kernel before `variance`."""
     dimension = points.shape[1]
     columns = kernel.columns(dimension)
@@ -142,7 +142,7 @@ def _named(kernel: kernels.Named, points: ExactArray) -> parts.Part:
                 return parts.Tanimoto(read)
             if kernel.degree == 0:
                 return parts.Constant(Fraction(1))
-            return parts.Power(parts.Linear(read, finite(kernel.offset)), int(kernel.degree))
+            return parts.WholePower(parts.InnerProduct(read, finite(kernel.offset)), int(kernel.degree))
         case kernels.ExpSineSquared():
             return parts.Radial(
                 RadialSine(points, columns, finite(kernel.period), finite(kernel.lengthscale[0]))

@@ -37,7 +37,7 @@ _LARGEST_MATERN_ORDER = 30
 _ONE = np.array(1.0)
 
 
-class Part:
+class FloatPart:
     """A kernel or a piece of one, with the attributes of `FloatKernel`."""
 
     level: Fraction | None = None
@@ -60,7 +60,7 @@ class Part:
         raise NotImplementedError
 
 
-class Constant(Part):
+class Constant(FloatPart):
     def __init__(self, value: Fraction) -> None:
         nearest = np.array(nearest_float(value))
         super().__init__(np.sqrt(abs(nearest)) * (1 + 8 * U), U, nearest)
@@ -99,7 +99,7 @@ _DOUBLES = _Arithmetic(
 )
 
 
-class Radial(Part):
+class Radial(FloatPart):
     """A mixture of RBF kernels of a distance: exp(−q), with q = factor · r² unless a subclass says more."""
 
     level = Fraction(1)
@@ -208,7 +208,7 @@ class _Vectors:
         return reduce(Pair.__add__, terms, Pair.exactly(0.0))
 
 
-class Linear(Part):
+class InnerProduct(FloatPart):
     """offset + x·x'."""
 
     def __init__(self, points: ExactArray, offset: Fraction) -> None:
@@ -224,8 +224,8 @@ class Linear(Part):
         return self._vectors.paired(first, second) + self._offset.paired(first, second)
 
 
-class Power(Part):
-    def __init__(self, base: Part, degree: int) -> None:
+class WholePower(FloatPart):
+    def __init__(self, base: FloatPart, degree: int) -> None:
         self._base, self._degree = base, degree
         scales = self._raised(base.scales) * (1 + roundings(2 * degree + 2))
         super().__init__(scales, degree * (base.error + 2 * U), self._raised(base.diagonal))
@@ -240,7 +240,7 @@ class Power(Part):
         return reduce(Pair.__mul__, [self._base.paired(first, second)] * self._degree)
 
 
-class Tanimoto(Part):
+class Tanimoto(FloatPart):
     def __init__(self, points: ExactArray) -> None:
         self._vectors = _Vectors(points)
         vanishing = points.take(self._vectors.squares < SMALLEST_SCALE * SMALLEST_SCALE)
@@ -261,7 +261,7 @@ class Tanimoto(Part):
         return Pair.where(empty, pairs.ONE, shared) / Pair.where(empty, pairs.ONE, union)
 
 
-class Table(Part):
+class Tabulated(FloatPart):
     def __init__(self, table: ExactArray) -> None:
         self._exact, self._table = table, table.nearest
         sizes = np.abs(self._table)
@@ -280,13 +280,13 @@ class Table(Part):
         return Pair.of_array(self._exact.take((first, second)))
 
 
-class Product(Part):
-    def __init__(self, parts: Sequence[Part]) -> None:
+class Product(FloatPart):
+    def __init__(self, parts: Sequence[FloatPart]) -> None:
         self._parts = parts
         scales = parts[0].scales
         for part in parts[1:]:
             # Every partial product is a kernel of its own, and must stay in range.
-            scales = Part(scales * part.scales * (1 + 4 * U), 0, _ONE).scales
+            scales = FloatPart(scales * part.scales * (1 + 4 * U), 0, _ONE).scales
         error = sum(part.error for part in parts) + (len(parts) - 1) * 1.125 * U
         super().__init__(scales, error, reduce(np.multiply, [part.diagonal for part in parts]))
         levels = [part.level for part in parts if part.level is not None]
@@ -308,8 +308,8 @@ class Product(Part):
         return total, errors
 
 
-class Sum(Part):
-    def __init__(self, parts: Sequence[Part]) -> None:
+class Sum(FloatPart):
+    def __init__(self, parts: Sequence[FloatPart]) -> None:
         self._parts = parts
         rounding = roundings(len(parts) + 4)
         scales = np.sqrt(reduce(np.add, [part.scales * part.scales for part in parts])) * (1 + rounding)

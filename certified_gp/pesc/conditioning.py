@@ -10,7 +10,7 @@ from certified_gp.pesc import ep, equations
 from certified_gp.pesc.ep import Factors, Sites
 from certified_gp.pesc.equations import Number
 from certified_gp.pesc.formulas import CORRECTED, Formulas, Signs, Update
-from certified_gp.pesc.numerics import Arrays, Numerics
+from certified_gp.pesc.numerics import ArrayArithmetic, Numerics
 
 
 class TaskPosterior(Protocol):
@@ -36,7 +36,7 @@ class TaskPosterior(Protocol):
         """Every candidate's conditioned variance, as far as this arithmetic resolves it."""
 
 
-def factors_at(tasks: Sequence[TaskPosterior], points: Sequence[int], ops: Arrays) -> Factors:
+def factors_at(tasks: Sequence[TaskPosterior], points: Sequence[int], ops: ArrayArithmetic) -> Factors:
     """The Gaussians that EP starts from. The last of `points` is x*."""
     at = np.array(points)
     objective = tasks[0]
@@ -76,7 +76,7 @@ def _conditioned_variances(
     points: Sequence[int],
     absorbed: Sequence[Absorbed],
     settled: Sequence[int],
-    ops: Arrays,
+    ops: ArrayArithmetic,
     formulas: Formulas,
 ) -> list[Number]:
     """Each task's latent variance at every candidate, given that x* is the minimiser.
@@ -120,7 +120,7 @@ def entropy_drops(
     points: Sequence[int],
     absorbed: Sequence[Absorbed],
     settled: Sequence[int],
-    ops: Arrays,
+    ops: ArrayArithmetic,
     formulas: Formulas = CORRECTED,
 ) -> Number:
     """The scores [task, candidate] for one minimiser. Observing a value that is certain scores 0."""

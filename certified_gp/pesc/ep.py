@@ -16,7 +16,7 @@ from certified_gp.pesc import equations
 from certified_gp.pesc.equations import Number
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import CORRECTED, Formulas, Signs, optimality_derivatives
-from certified_gp.pesc.numerics import Arrays, Numerics
+from certified_gp.pesc.numerics import ArrayArithmetic, Numerics
 
 SMALLEST_STEP = 2.0**-20
 _DAMPINGS = (None, 1 / 2, 1 / 8)  # None adapts the step to the last two moves.
@@ -68,7 +68,7 @@ def factor_signs(signs: Signs) -> Signs:
     return np.column_stack([optimality_signs(signs[:, :-1]), signs[:, -1]])
 
 
-def neutral(mean: Number, variance: Number, signs: Signs, ops: Arrays) -> tuple[Number, Number]:
+def neutral(mean: Number, variance: Number, signs: Signs, ops: ArrayArithmetic) -> tuple[Number, Number]:
     """The moments with N(0, 1) standing in for certain variables, whose results go unused."""
     uncertain = signs == 0
     return np.where(uncertain, mean, ops.zero), np.where(uncertain, variance, ops.one)

@@ -6,14 +6,14 @@ from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.pesc.equations import Arithmetic, Number, Solving
 
 
-class Arrays(Arithmetic, Protocol):
+class ArrayArithmetic(Arithmetic, Protocol):
     """An `Arithmetic` whose arrays can be filled with constants."""
 
     zero: Number
     one: Number
 
 
-class Numerics(Arrays, Solving, Protocol):
+class Numerics(ArrayArithmetic, Solving, Protocol):
     """An `Arithmetic` that can also be iterated in."""
 
     def floats(self, x: Number) -> Floats:

@@ -42,7 +42,7 @@ from certified_gp.report.audit_summary import (
     worst_first,
 )
 from certified_gp.report.charts import SMALL, Axis, Chart, logarithmic
-from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, Tone, Toned, render
+from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, PageTable, Tone, Toned, render
 from certified_gp.report.text import clipped
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
 
@@ -99,7 +99,7 @@ def _overview(outcome: AuditOutcome, rows: int, min_digits: float | None) -> Ove
         description=clipped(" · ".join(filter(None, sources)), 400),
         figures=list(_figures(outcome)),
         findings=[*_findings(steps), *(Note("Note", note) for note in outcome.notes)],
-        steps=_table(steps, rows) if len(steps) > 1 else Table([], []),
+        steps=_table(steps, rows) if len(steps) > 1 else PageTable([], []),
         proved=list(_proved(outcome)) or ["Nothing."],
         not_proved=list(_not_proved(steps)),
     )
@@ -209,7 +209,7 @@ def _not_proved(steps: Steps) -> Iterator[str]:
     yield SURROGATE_ONLY
 
 
-def _table(steps: Steps, most: int) -> Table:
+def _table(steps: Steps, most: int) -> PageTable:
     """Of a long audit it shows the worst steps, in their order, but the unbeaten picks last."""
     several_logs = len({step.log for step in steps}) > 1
 
@@ -227,7 +227,7 @@ def _table(steps: Steps, most: int) -> Table:
     shown = sorted(worst_first(steps)[:most])
     rows = [cells(number) for number in sorted(shown, key=lambda number: steps[number].is_unbeaten)]
     names, omitted = [name for name in rows[0] if any(row[name] for row in rows)], len(steps) - len(rows)
-    return Table(
+    return PageTable(
         names,
         [*([row[name] for name in names] for row in rows), *[None] * bool(omitted)],
         omitted,

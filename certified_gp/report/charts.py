@@ -18,7 +18,7 @@ _MOST_LABELS = 12
 _LONGEST_TICK, _TICK_ROOM, _LONGEST_NAME = 7, 30, 32  # characters that fit a phone's chart
 
 
-class Box(NamedTuple):
+class Area(NamedTuple):
     """The plotting area in whole units, none much larger than a pixel. `name` is its CSS class."""
 
     name: str
@@ -26,8 +26,8 @@ class Box(NamedTuple):
     height: int
 
 
-WIDE, LOW, STRIP = Box("wide", 900, 720), Box("low", 900, 420), Box("strip", 900, 22)
-SMALL, SQUARE = Box("compact", 400, 190), Box("square", 250, 250)
+WIDE, LOW, STRIP = Area("wide", 900, 720), Area("low", 900, 420), Area("strip", 900, 22)
+SMALL, SQUARE = Area("compact", 400, 190), Area("square", 250, 250)
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Chart:
     """`marks` are pairs of a CSS class and a path. A `note` stands in for a chart with nothing to draw."""
 
     title: str
-    box: Box
+    box: Area
     x: Axis
     y: Axis
     caption: str = ""

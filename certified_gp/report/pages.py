@@ -47,7 +47,7 @@ class Stepper(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """A row of None stands for the `omitted` ones. The columns at `words` hold text, and the rest numbers."""
 
     columns: Sequence[str]
@@ -68,7 +68,7 @@ class Overview:
     verdict: str
     tone: Tone
     message: str
-    steps: Table
+    steps: PageTable
     proved: Sequence[str]
     not_proved: Sequence[str]
     reason: str = ""
@@ -76,7 +76,7 @@ class Overview:
     description: str = ""
     figures: Sequence[tuple[str, str, str]] = field(default_factory=list)
     findings: Sequence[Note] = field(default_factory=list)
-    upcoming: Table | None = None
+    upcoming: PageTable | None = None
 
 
 def render(template: str, overview: Overview, **context: Any) -> str:

@@ -9,7 +9,7 @@ from certified_gp.pesc.results import CERTIFIED_SCOPE, Run, Scores, task_positio
 from certified_gp.report import pesc_summary
 from certified_gp.report.charts import SMALL, Axis, Chart
 from certified_gp.report.names import point
-from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, Table, render
+from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, PageTable, render
 from certified_gp.report.summary import READINGS
 from certified_gp.report.terminal import both_ends
 from certified_gp.report.text import clipped, column_names
@@ -22,7 +22,7 @@ _MOST_TASKS = 7  # that get a chart
 def run_page(run: Run, in_notebook: bool = False) -> str:
     header, *rows = pesc_summary.run_table(run)
     shown, omitted = both_ends(rows, NOTEBOOK_ROWS if in_notebook else PAGE_ROWS)
-    table = Table(header, shown, omitted, note=pesc_summary.RUN_LEGEND)
+    table = PageTable(header, shown, omitted, note=pesc_summary.RUN_LEGEND)
     figures = [("Steps", f"{len(run.trace):,}", "one task at each" if run.decoupled else "all tasks at each")]
     if best := run.recommendation:
         figures.insert(
@@ -39,7 +39,7 @@ def scores_page(scores: Scores, tasks: pesc_summary.Tasks, in_notebook: bool = F
     )
     figures = [("Highest score", f"candidate {row[0]}", f"x = {row[1]}") for row in rows[:1]]
     charts = None if in_notebook else list(_score_charts(scores, summed))
-    table, notes = Table(header, rows, note=legend), pesc_summary.score_notes(scores)
+    table, notes = PageTable(header, rows, note=legend), pesc_summary.score_notes(scores)
     return _page(scores, figures, notes, table, charts, ("Scores", "Candidates"))
 
 
@@ -47,7 +47,7 @@ def _page(
     result: Run | Scores,
     figures: list[tuple[str, str, str]],
     notes: pesc_summary.Notes,
-    table: Table,
+    table: PageTable,
     charts: list[Chart] | None,
     headings: tuple[str, str],
 ) -> str:

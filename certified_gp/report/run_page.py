@@ -23,8 +23,8 @@ from certified_gp.report.pages import (
     Frame,
     Note,
     Overview,
+    PageTable,
     Stepper,
-    Table,
     Tone,
     render,
 )
@@ -32,7 +32,7 @@ from certified_gp.report.replay import curves, margin
 from certified_gp.report.terminal import both_ends
 from certified_gp.report.text import at_least, at_most, clipped, score_text
 from certified_gp.report.views import Picture, StandIns, View, placed_view, ranked_view
-from certified_gp.search.problem.outcome import Outcome, Outlook, Row
+from certified_gp.search.problem.outcome import Outcome, Outlook, TraceRow
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Approximate, Exact, Replay
 from certified_gp.search.stretches import Stage, stages, with_fit
@@ -91,7 +91,7 @@ def _in_progress(overview: Overview, outcome: Outcome, outlook: Outlook) -> Over
         headline = f"Best {target} so far: {brief(best.y)}"
         message = f"It was measured at {names.settings(candidates, best.index)} (candidate {best.index}). "
     predicts = any(outlook.waiting.values())
-    upcoming = Table(
+    upcoming = PageTable(
         ["candidate", *names.headings(candidates), *[f"predicted {target}"] * predicts],
         [
             [str(index), *names.cells(candidates, index), *[str(prediction or "")] * predicts]
@@ -172,10 +172,10 @@ def _not_proved(outcome: Outcome) -> Iterator[str]:
     yield outcome.scope
 
 
-def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
+def _steps(outcome: Outcome, most: int, margins: Margins | None) -> PageTable:
     rows, candidates = [row for row in outcome.rows() if row.kind != "refused"], outcome.problem.candidates
 
-    def cells(row: Row) -> list[str]:
+    def cells(row: TraceRow) -> list[str]:
         step = None if row.number is None else outcome.steps[row.number]
         value = brief(row.y) if row.y is not None else "none" if row.kind == "unobserved" else row.kind
         texts = [
@@ -198,7 +198,7 @@ def _steps(outcome: Outcome, most: int, margins: Margins | None) -> Table:
         + '"Settled by" names the arithmetic that proved the pick; ball-128 means intervals of 128 bits.'
     )
     body = [None if n is None else cells(rows[n]) for n in shown]
-    return Table(columns, body, omitted, [len(columns) - 1], note=note)
+    return PageTable(columns, body, omitted, [len(columns) - 1], note=note)
 
 
 def _margin_text(lead: Enclosure | None) -> str:

@@ -16,7 +16,7 @@ from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import finite
 from certified_gp.records import Observation, Step, Stop
 from certified_gp.search.conditioning import initial_trace, solver_for
-from certified_gp.search.fitting.fitter import Measured, Model, fittable, with_values
+from certified_gp.search.fitting.fitter import FitModel, Measured, fittable, with_values
 from certified_gp.search.problem.events import Assumed, Fitted, Ledger, Picked
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
@@ -24,16 +24,16 @@ from certified_gp.search.selectors import selection_for
 from certified_gp.status import Backend
 
 
-def given_model(problem: Problem) -> Model:
+def given_model(problem: Problem) -> FitModel:
     """The model of a valid problem that asks for refits."""
     if problem.mean.shape:
         raise InputError("refit fits a constant mean, so give one number as the mean")
-    return Model(fittable(problem.kernel), finite(problem.noise_variance), finite(problem.mean.at()))
+    return FitModel(fittable(problem.kernel), finite(problem.noise_variance), finite(problem.mean.at()))
 
 
-def fitted_model(problem: Problem, fitted: Fitted) -> Model:
+def fitted_model(problem: Problem, fitted: Fitted) -> FitModel:
     kernel = with_values(fittable(problem.kernel), fitted.lengthscale, fitted.variance)
-    return Model(kernel, fitted.noise_variance, fitted.mean)
+    return FitModel(kernel, fitted.noise_variance, fitted.mean)
 
 
 def with_fit(problem: Problem, fitted: Fitted | None) -> Problem:
@@ -50,7 +50,7 @@ class Stretches:
         self._stretch: tuple[Fitted | None, int] = (None, 0)
         self._observed: Posterior | Stop | None = None
         self._assumed: list[tuple[Datum, Posterior]] = []
-        self._model: tuple[Fitted, Model] | None = None
+        self._model: tuple[Fitted, FitModel] | None = None
         self.last_valid: Posterior | None = None
 
     @property
@@ -58,7 +58,7 @@ class Stretches:
         fitted = self._ledger.fitted
         return finite(self._problem.noise_variance) if fitted is None else fitted.noise_variance
 
-    def model(self, fitted: Fitted) -> Model:
+    def model(self, fitted: Fitted) -> FitModel:
         """The latest one is kept, since it is wanted again as the start of the next fit."""
         if self._model is None or self._model[0] is not fitted:
             self._model = fitted, fitted_model(self._problem, fitted)

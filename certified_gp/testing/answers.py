@@ -13,7 +13,7 @@ from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT, SAMPLED, TITLES
 Shapes = Mapping[str, tuple[int, ...]]
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     """The `values` of some quantities and perhaps a `pick` or, in `fault`, what the back end did instead."""
 
     values: dict[str, ExactArray]
@@ -21,7 +21,7 @@ class Answer(NamedTuple):
     fault: str = ""
 
     @classmethod
-    def of(cls, returned: Any, truth: CaseTruth) -> "Answer":
+    def of(cls, returned: Any, truth: CaseTruth) -> "Reply":
         """Only the numbers that are judged are kept."""
         answer = cls._shaped(returned, truth.shapes)
         for name in SAMPLED.keys() & answer.values.keys():
@@ -29,7 +29,7 @@ class Answer(NamedTuple):
         return answer
 
     @classmethod
-    def _shaped(cls, returned: Any, shapes: Shapes) -> "Answer":
+    def _shaped(cls, returned: Any, shapes: Shapes) -> "Reply":
         if isinstance(returned, tuple | list) and len(returned) in (2, 3):
             returned = dict(zip(("mean", "variance", "pick"), returned, strict=False))
         if not isinstance(returned, Mapping) or not returned:
@@ -46,7 +46,7 @@ class Answer(NamedTuple):
         return cls({name: shaped(name, given[name], shapes[name]) for name in shapes if name in given}, pick)
 
     @classmethod
-    def read(cls, fields: dict[str, Any], truth: CaseTruth) -> "Answer":
+    def read(cls, fields: dict[str, Any], truth: CaseTruth) -> "Reply":
         if "fault" in fields:
             return cls({}, None, str(fields["fault"]) or "The back end failed.")
         return cls._shaped(fields, truth.judged_shapes)

@@ -9,13 +9,13 @@ from typing import Any
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import brief, counted, exact_text, nonnegative, shorten
 from certified_gp.testing import suite
-from certified_gp.testing.answers import Answer
+from certified_gp.testing.answers import Reply
 from certified_gp.testing.case import Case
-from certified_gp.testing.causes import Evidence, likely_causes
+from certified_gp.testing.causes import WrongCase, likely_causes
 from certified_gp.testing.conditioning import Grade
 from certified_gp.testing.failures import Folder, OracleFailure, failure, gathered, is_shrinking, saved
 from certified_gp.testing.judging import (
-    Finding,
+    Objection,
     PickClaim,
     judge_existence,
     judge_pick,
@@ -73,7 +73,7 @@ def assert_backend(
         raise InputError(f"{shorten(backend)} is not a function from a Case to (mean, variance)")
     allowed = None if tolerance is None else nonnegative("tolerance", tolerance)
     chosen = _chosen_cases(cases, choices if kernels is None else {"kernels": kernels, **choices})
-    failed: list[tuple[Case, Answer, OracleFailure]] = []
+    failed: list[tuple[Case, Reply, OracleFailure]] = []
     for position, case in enumerate(chosen):
         answer, cause = call(backend, case)
         if error := _failure(case, answer, allowed, save_to):
@@ -120,21 +120,21 @@ def assert_log_improvement(
     _assert_values(case, tolerance, save_to, log_ei=ei, log_pi=pi)
 
 
-def call(backend: BackEnd, case: Case) -> tuple[Answer, Exception | None]:
+def call(backend: BackEnd, case: Case) -> tuple[Reply, Exception | None]:
     try:
         returned = backend(case.replace())  # a copy, since a back end may work in place
     except Exception as error:
-        return Answer({}, None, f"The back end raised {type(error).__name__}: {error}"), error
+        return Reply({}, None, f"The back end raised {type(error).__name__}: {error}"), error
     try:
-        return Answer.of(returned, case.truth), None
+        return Reply.of(returned, case.truth), None
     except InputError as error:
-        return Answer({}, None, f"The back end's answer cannot be read: {error}"), None
+        return Reply({}, None, f"The back end's answer cannot be read: {error}"), None
 
 
-def judge_answer(case: Case, answer: Answer, tolerance: Fraction) -> Finding | None:
+def judge_answer(case: Case, answer: Reply, tolerance: Fraction) -> Objection | None:
     """One finding that tells of every quantity which is not proved. Those proved wrong come first."""
     truth = case.truth
-    unusable = judge_existence(truth) or (Finding(answer.fault) if answer.fault else None)
+    unusable = judge_existence(truth) or (Objection(answer.fault) if answer.fault else None)
     findings = {"answer": unusable} if unusable else _findings(truth, answer, tolerance, case.acquisition)
     if not findings:
         return None
@@ -143,8 +143,8 @@ def judge_answer(case: Case, answer: Answer, tolerance: Fraction) -> Finding | N
     return replace(findings[names[0]], message=message, quantities=tuple(names))
 
 
-def _findings(truth: CaseTruth, answer: Answer, tolerance: Fraction, rule: str) -> dict[str, Finding]:
-    found: dict[str, Finding | None] = {}
+def _findings(truth: CaseTruth, answer: Reply, tolerance: Fraction, rule: str) -> dict[str, Objection]:
+    found: dict[str, Objection | None] = {}
     for name, array in answer.values.items():
         if name in ("mean", "variance"):
             found[name] = judge_all(truth, "mean" if name == "mean" else "variance", array, tolerance)
@@ -168,7 +168,7 @@ def _description(case: Case, tolerance: Fraction) -> str:
     )
 
 
-def _failure(case: Case, answer: Answer, tolerance: Fraction | None, save_to: Folder) -> OracleFailure | None:
+def _failure(case: Case, answer: Reply, tolerance: Fraction | None, save_to: Folder) -> OracleFailure | None:
     allowed = case.tolerance if tolerance is None else tolerance
     if (finding := judge_answer(case, answer, allowed)) is None:
         return None
@@ -177,14 +177,14 @@ def _failure(case: Case, answer: Answer, tolerance: Fraction | None, save_to: Fo
 
 
 def _causes(
-    backend: BackEnd, failed: list[tuple[Case, Answer, OracleFailure]], total: int, tolerance: Fraction | None
+    backend: BackEnd, failed: list[tuple[Case, Reply, OracleFailure]], total: int, tolerance: Fraction | None
 ) -> list[str]:
     def passes(case: Case, changed: Case) -> bool:
         allowed = case.tolerance if tolerance is None else tolerance
         return judge_answer(changed, call(backend, changed)[0], allowed) is None
 
     wrong = [(case, answer) for case, answer, error in failed if {"mean", "variance"} & {*error.quantities}]
-    found = likely_causes([Evidence(*both) for both in wrong])
+    found = likely_causes([WrongCase(*both) for both in wrong])
     lines = [
         f"Likely cause: {words} A model with this fault gives the same wrong numbers "
         f"in {counted(len(cases), 'case')}."
@@ -208,7 +208,7 @@ def _assert_values(case: Case, tolerance: Any, save_to: Folder, **values: Any) -
     if not given:
         raise InputError("give at least one value; there is nothing to assert")
     allowed = None if tolerance is None else nonnegative("tolerance", tolerance)
-    if error := _failure(case, Answer.of(given, case.truth), allowed, save_to):
+    if error := _failure(case, Reply.of(given, case.truth), allowed, save_to):
         raise saved(error)
 
 

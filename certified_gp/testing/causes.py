@@ -12,7 +12,7 @@ import numpy as np
 from certified_gp.auditing.control import Control
 from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.testing.answers import Answer
+from certified_gp.testing.answers import Reply
 from certified_gp.testing.case import Case
 from certified_gp.testing.conditioning import largest_condition
 from certified_gp.testing.screening import allowed_errors
@@ -23,11 +23,11 @@ _LEAST_VALUES = 4  # a fault whose size is fitted could match fewer by chance
 _ALIKE = 30  # two errors are of one size within this factor
 
 
-class Evidence:
+class WrongCase:
     """A failed case at its worst candidates. Arrays have a row of means and a row of variances."""
 
     @np.errstate(all="ignore")
-    def __init__(self, case: Case, answer: Answer) -> None:
+    def __init__(self, case: Case, answer: Reply) -> None:
         truth, missing = case.truth, np.full(len(case.candidates), np.nan)
         given = np.array(
             [answer.values[name].nearest if name in answer.values else missing for name in _MOMENTS]
@@ -72,11 +72,11 @@ class Evidence:
 
 class _Cause(NamedTuple):
     words: str
-    test: Callable[[Evidence], Mask | None]
+    test: Callable[[WrongCase], Mask | None]
 
 
 @np.errstate(all="ignore")
-def likely_causes(evidence: Sequence[Evidence]) -> list[tuple[str, list[Evidence]]]:
+def likely_causes(evidence: Sequence[WrongCase]) -> list[tuple[str, list[WrongCase]]]:
     """Each cause in words, with the cases that it explains. The one that explains most comes first."""
     left = {each: np.asarray(each.wrong.any(axis=1)) for each in evidence if each.wrong.any()}
     least_cases, found = min(len(left), 2), []
@@ -92,7 +92,7 @@ def likely_causes(evidence: Sequence[Evidence]) -> list[tuple[str, list[Evidence
     return found
 
 
-def _explained(cause: _Cause, left: dict[Evidence, Mask]) -> dict[Evidence, Mask]:
+def _explained(cause: _Cause, left: dict[WrongCase, Mask]) -> dict[WrongCase, Mask]:
     """Nothing, unless the cause fits most of the cases in which it would show."""
     found, misses = {}, 0
     for each, rows in left.items():
@@ -104,8 +104,8 @@ def _explained(cause: _Cause, left: dict[Evidence, Mask]) -> dict[Evidence, Mask
     return found if len(found) >= misses and telling >= _LEAST_VALUES else {}
 
 
-def _causes(evidence: list[Evidence]) -> Iterator[_Cause]:
-    def cause(words: str, moments: Callable[[Evidence], Floats | None]) -> _Cause:
+def _causes(evidence: list[WrongCase]) -> Iterator[_Cause]:
+    def cause(words: str, moments: Callable[[WrongCase], Floats | None]) -> _Cause:
         return _Cause(words, lambda each: each.match(moments(each)))
 
     for words, moments in _FAULTS.items():
@@ -115,7 +115,7 @@ def _causes(evidence: list[Evidence]) -> Iterator[_Cause]:
     jitters = [(each.case, jitter) for each in clearest if (jitter := _fitted_jitter(each))]
     for size in _roundings([jitter for _, jitter in jitters]):
         words = f"{size:g} is added to the noise variance, as jitter or as white noise."
-        yield cause(words, partial(Evidence.with_jitter, jitter=size))
+        yield cause(words, partial(WrongCase.with_jitter, jitter=size))
     for size in _roundings([jitter / case.kernel.get("variance", np.nan) for case, jitter in jitters]):
         words = f"{size:g} times the kernel's variance is added to the noise variance, as jitter."
         yield cause(words, partial(_with_relative_jitter, size))
@@ -126,29 +126,29 @@ def _causes(evidence: list[Evidence]) -> Iterator[_Cause]:
     yield _Cause('It computes in float32. If that is meant, pass dtype="float32".', _like_float32)
 
 
-def _with_relative_jitter(size: float, each: Evidence) -> Floats | None:
+def _with_relative_jitter(size: float, each: WrongCase) -> Floats | None:
     return each.with_jitter(size * each.case.kernel.get("variance", 0))
 
 
-def _with_least_noise(size: float, each: Evidence) -> Floats | None:
+def _with_least_noise(size: float, each: WrongCase) -> Floats | None:
     return each.with_jitter(np.maximum(size - each.case.noise_variance, 0))
 
 
-def _with_least_variance(size: float, each: Evidence) -> Floats:
+def _with_least_variance(size: float, each: WrongCase) -> Floats:
     return np.array([each.true[0], np.maximum(each.true[1], size)])
 
 
-def _with_kernel(name: str, change: Callable[[Any], Any], each: Evidence) -> Floats | None:
+def _with_kernel(name: str, change: Callable[[Any], Any], each: WrongCase) -> Floats | None:
     kernel = each.case.kernel
     return each.of_model(kernel={**kernel, name: change(np.array(kernel[name]))}) if name in kernel else None
 
 
-def _with_noise(change: Callable[[Any], Any], each: Evidence) -> Floats | None:
+def _with_noise(change: Callable[[Any], Any], each: WrongCase) -> Floats | None:
     return each.of_model(noise_variance=change(each.case.noise_variance))
 
 
 _LENGTH = partial(partial, _with_kernel, "lengthscale")
-_FAULTS: dict[str, Callable[[Evidence], Floats | None]] = {
+_FAULTS: dict[str, Callable[[WrongCase], Floats | None]] = {
     "The prior mean is ignored.": lambda each: each.of_model(prior_mean=0),
     "The prior mean is taken off y, but is not added back to the mean.": (
         lambda each: each.true - [[each.case.prior_mean], [0]]
@@ -187,7 +187,7 @@ _FAULTS: dict[str, Callable[[Evidence], Floats | None]] = {
 }
 
 
-def _like_float32(each: Evidence) -> Mask | None:
+def _like_float32(each: WrongCase) -> Mask | None:
     if (
         each.control is None
         or each.case.dtype == "float32"
@@ -200,7 +200,7 @@ def _like_float32(each: Evidence) -> Mask | None:
     return alike & each.wrong.any(axis=1) if np.isfinite(single).all() else None
 
 
-def _fitted_jitter(each: Evidence) -> float | None:
+def _fitted_jitter(each: WrongCase) -> float | None:
     """The addition to the noise variance that comes nearest to the answer."""
     from scipy.optimize import minimize_scalar
 

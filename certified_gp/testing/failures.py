@@ -19,7 +19,7 @@ from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, UndecidedError
 from certified_gp.numbers.exact.scalars import exact_text
 from certified_gp.search.problem.problem import Problem
-from certified_gp.testing.judging import Finding, MomentClaim, PickClaim
+from certified_gp.testing.judging import MomentClaim, Objection, PickClaim
 
 FORMAT = "certified-gp/failure/1"
 FOLDER_VARIABLE = "CERTIFIED_GP_FAILURES"
@@ -61,7 +61,7 @@ class Undecided(OracleFailure, UndecidedError):
     """The claim was neither proved nor refuted, which is no pass."""
 
 
-def failure(finding: Finding, record: dict[str, Any] | None = None, folder: Folder = None) -> OracleFailure:
+def failure(finding: Objection, record: dict[str, Any] | None = None, folder: Folder = None) -> OracleFailure:
     """With a `record`, the error can save a file that replays it."""
     error = (Undecided if finding.undecided else Mismatch)(finding.message)
     error.candidate = finding.index if finding.claim is None else finding.claim.index
@@ -83,7 +83,7 @@ def saved(error: OracleFailure) -> OracleFailure:
     return error
 
 
-def saved_failure(finding: Finding, record: dict[str, Any], folder: Folder) -> OracleFailure:
+def saved_failure(finding: Objection, record: dict[str, Any], folder: Folder) -> OracleFailure:
     return saved(failure(finding, record, folder))
 
 
@@ -124,7 +124,7 @@ def is_shrinking() -> bool:
     return not control.current_build_context().is_final
 
 
-def claim_record(problem: Problem, finding: Finding) -> dict[str, Any]:
+def claim_record(problem: Problem, finding: Objection) -> dict[str, Any]:
     """The claim with only the candidates that it rests on, and their indices in the whole problem."""
     problem, numbering = problem.replace(oracle=None, selector=None), None
     claim = finding.claim

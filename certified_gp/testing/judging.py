@@ -45,7 +45,7 @@ class PickClaim:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Objection:
     """Why a claim is not proved. It rests on the observations and on the `involved` candidates alone.
 
     Without a `claim`, `index` names the candidate at fault. `quantities` lists what failed in a whole case.
@@ -67,12 +67,14 @@ class _Excess(NamedTuple):
     truth: Enclosure
 
 
-def judge_existence(truth: Truth) -> Finding | None:
+def judge_existence(truth: Truth) -> Objection | None:
     if truth.exists:
         return None
     reason = truth.stop.reason
     opening = "No posterior could be proved to exist" if reason.undecided else "There is no posterior"
-    return Finding(f"{opening} ({reason.status}, {reason}). {truth.stop.message}", undecided=reason.undecided)
+    return Objection(
+        f"{opening} ({reason.status}, {reason}). {truth.stop.message}", undecided=reason.undecided
+    )
 
 
 def moment_claims(
@@ -91,7 +93,9 @@ def moment_claims(
     return [MomentClaim(quantity, index, value, *allowed(index)) for index, value in enumerate(values)]
 
 
-def judge_moments(truth: Truth, claims: Sequence[MomentClaim], numbering: Numbering = None) -> Finding | None:
+def judge_moments(
+    truth: Truth, claims: Sequence[MomentClaim], numbering: Numbering = None
+) -> Objection | None:
     """The worst false claim, or else one that stays open. Only enclosures that matter are sharpened."""
     known = {"mean": truth.state.mean, "variance": truth.state.variance}
     excesses = [_excess(claim, known[claim.quantity][claim.index]) for claim in claims]
@@ -111,14 +115,14 @@ def judge_moments(truth: Truth, claims: Sequence[MomentClaim], numbering: Number
         count = len({claims[position].index for position in false})
         others = f"\nIt is the worst of at least {count:,} candidates that fail." if count > 1 else ""
         message = f"{_subject(claim, numbering)} is wrong.\n{_figures(truth, claim)}{others}"
-        return Finding(message, claim, [claim.index])
+        return Objection(message, claim, [claim.index])
     for claim, excess in zip(claims, excesses, strict=True):
         if excess.high > 1:
             message = (
                 f"{_subject(claim, numbering)} is neither proved right nor wrong: {_REFINEMENTS[-1]} digits "
                 f"do not tell its error from the allowed one. Change the tolerance.\n{_figures(truth, claim)}"
             )
-            return Finding(message, claim, [claim.index], undecided=True)
+            return Objection(message, claim, [claim.index], undecided=True)
     return None
 
 
@@ -181,10 +185,10 @@ def _shortfall(found: Judgement[int]) -> str:
     return size + " in the natural logarithm of the score" * (found.in_logarithms is not None)
 
 
-def judge_pick(truth: Truth, claim: PickClaim, numbering: Numbering = None) -> Finding | None:
+def judge_pick(truth: Truth, claim: PickClaim, numbering: Numbering = None) -> Objection | None:
     pick, selection = claim.index, truth.selection
     if not truth.is_eligible(pick):
-        return Finding(f"The pick {pick} is not the index of a candidate that may be picked.", claim)
+        return Objection(f"The pick {pick} is not the index of a candidate that may be picked.", claim)
     found = judge(Question.carried(selection, pick, claim.tolerance))
     within = found.is_good
     if within and not claim.least_index:
@@ -201,11 +205,11 @@ def judge_pick(truth: Truth, claim: PickClaim, numbering: Numbering = None) -> F
         better = f"Candidate {best} has the best score"
         if len(leaders) > 1:
             better = f"The best score is among candidates {[_named(index, numbering) for index in leaders]}"
-        return Finding(f"The pick, candidate {name}, is wrong. {better}.\n{aligned(rows)}", claim, involved)
+        return Objection(f"The pick, candidate {name}, is wrong. {better}.\n{aligned(rows)}", claim, involved)
     if claim.least_index and pick not in leaders:
         message = f"The pick, candidate {name}, is not the maximiser of least index."
-        return Finding(message + (f" Candidate {best} is." if len(leaders) == 1 else ""), claim, involved)
-    return Finding(
+        return Objection(message + (f" Candidate {best} is." if len(leaders) == 1 else ""), claim, involved)
+    return Objection(
         f"The pick, candidate {name}, is neither proved right nor wrong: candidates "
         f"{sorted({_named(index, numbering) for index in involved})} could not be told apart within the "
         "precision budget. Allow a larger tolerance, or raise limits.max_precision.",

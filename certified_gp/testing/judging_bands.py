@@ -8,8 +8,8 @@ import numpy as np
 
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import Number, brief, nearest_float
-from certified_gp.testing.bands import Band, ErrorBand, Span, can_lead
-from certified_gp.testing.judging import Finding, aligned, shown, site
+from certified_gp.testing.bands import Band, ErrorBand, Extent, can_lead
+from certified_gp.testing.judging import Objection, aligned, shown, site
 from certified_gp.testing.quantities import DIGITS, LIKELIHOOD_GRADIENT, SAMPLED, TITLES, CaseTruth
 
 _STEPS = DIGITS[:3]
@@ -18,7 +18,7 @@ _OPEN = f"is neither proved right nor wrong: {_STEPS[-1]} digits do not settle i
 
 def judge_quantity(
     truth: CaseTruth, quantity: str, values: Sequence[Number], tolerance: Fraction
-) -> Finding | None:
+) -> Objection | None:
     """The worst of the numbers that are found false, or else one that stays open."""
     for digits in _STEPS:
         bands = {i: band for i, band in enumerate(truth.bands(quantity, tolerance, digits)) if band}
@@ -39,10 +39,10 @@ def judge_quantity(
     ]
     if len(false) > 1:
         lines.append(f"It is the worst of at least {len(false):,} values that fail.")
-    return Finding("\n".join(lines), undecided=not false, index=candidate)
+    return Objection("\n".join(lines), undecided=not false, index=candidate)
 
 
-def judge_improvement_pick(truth: CaseTruth, rule: str, pick: int, tolerance: Fraction) -> Finding | None:
+def judge_improvement_pick(truth: CaseTruth, rule: str, pick: int, tolerance: Fraction) -> Objection | None:
     """The pick passes if accepted values of log EI or log PI could make it a maximiser (lemma O6)."""
     indices = list(range(truth.count))
     if len(truth.sample) < truth.count:
@@ -64,7 +64,7 @@ def judge_improvement_pick(truth: CaseTruth, rule: str, pick: int, tolerance: Fr
     }
     said = f"is wrong. Candidate {rival} beats it by more than the allowed errors can explain."
     message = f"The pick, candidate {pick}, {_OPEN if verdict is None else said}\n{aligned(rows)}"
-    return Finding(message, undecided=verdict is None, index=pick)
+    return Objection(message, undecided=verdict is None, index=pick)
 
 
 def _excess(value: Number, band: Band) -> Number:
@@ -95,7 +95,7 @@ def _figures(value: Number, band: Band) -> dict[str, str]:
     return {**rows, "allowed": brief(band.allowed, 3)}
 
 
-def _true(span: Span, digits: int) -> str:
+def _true(span: Extent, digits: int) -> str:
     """To `digits` digits if it has them, and else as an interval."""
     low, high = span
     if isinstance(low, float) or isinstance(high, float):

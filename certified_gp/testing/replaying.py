@@ -10,7 +10,7 @@ from certified_gp.formats.problem_file import problem_from_dict, require_format
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import exact, nonnegative, whole_number
 from certified_gp.search.problem.problem import Problem
-from certified_gp.testing.answers import Answer
+from certified_gp.testing.answers import Reply
 from certified_gp.testing.backends import BackEnd, call, judge_answer
 from certified_gp.testing.case import Case
 from certified_gp.testing.failures import FORMAT, failure, saved
@@ -27,7 +27,7 @@ def replay(path: str | Path, backend: BackEnd | None = None) -> None:
         whole_case = document["kind"] == "backend"
         if whole_case:
             case, tolerance = Case(**document["case"]), nonnegative("tolerance", document["tolerance"])
-            answer = Answer.read(document["answer"], case.truth)
+            answer = Reply.read(document["answer"], case.truth)
         elif backend is not None:
             raise InputError(
                 "this file holds no whole case to run a back end on, as those of assert_backend do"

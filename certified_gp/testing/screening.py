@@ -7,7 +7,7 @@ import numpy as np
 
 from certified_gp.numbers.arithmetic.float_rounding import below
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
-from certified_gp.testing.judging import Finding, MomentClaim, judge_moments
+from certified_gp.testing.judging import MomentClaim, Objection, judge_moments
 from certified_gp.testing.quantities import CaseTruth
 
 _AT_ONCE = 64
@@ -15,7 +15,7 @@ _AT_ONCE = 64
 
 def judge_all(
     truth: CaseTruth, quantity: Literal["mean", "variance"], values: ExactArray, tolerance: Fraction
-) -> Finding | None:
+) -> Objection | None:
     """What doubles do not prove is judged in fractions, the worst first."""
     excess = _excess(truth, quantity, values, tolerance)
     if (excess > 0).any():

@@ -9,9 +9,9 @@ import certified_gp as cgp
 from certified_gp.kernels.approx import profile
 from certified_gp.search.fitting import fitter
 from certified_gp.search.fitting.approx_density import Density
-from certified_gp.search.fitting.fitter import Fitter, Model
+from certified_gp.search.fitting.fitter import FitModel, Fitter
 
-GIVEN = Model(cgp.kernels.Matern(), Fraction(1, 100), Fraction(0))
+GIVEN = FitModel(cgp.kernels.Matern(), Fraction(1, 100), Fraction(0))
 ROWS = [[Fraction(a, 7), Fraction(b, 4), label] for a in range(8) for b in range(5) for label in "pqr"]
 
 

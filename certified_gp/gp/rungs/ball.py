@@ -15,7 +15,7 @@ _FEW_SITES = 16
 _BATCH_ENTRIES = 2**16
 
 
-class _Sums(NamedTuple):
+class _BallSums(NamedTuple):
     """For one candidate and the first `rows` rows: k, |Wk|² and (Wk)·(Wr)."""
 
     rows: int
@@ -30,7 +30,7 @@ class BallRung(FineRung):
     def __init__(self, prior: Prior, bits: int) -> None:
         self.prior, self.rows = prior, ()
         self.name, self.bits, self.precision = f"ball-{bits}", bits, bits
-        self._sums: dict[int, _Sums] = {}
+        self._sums: dict[int, _BallSums] = {}
         with working_precision(bits):
             self.factor = BallFactor()
             self._whiten_residuals()
@@ -84,7 +84,7 @@ class BallRung(FineRung):
             block = self.prior.ball_block(sites[start : start + width], observed)
             yield from map(self.factor.column, block.tolist())
 
-    def _departure_from(self, sums: _Sums) -> tuple[arb, arb]:
+    def _departure_from(self, sums: _BallSums) -> tuple[arb, arb]:
         shift = self.factor.bilinear(sums.product, sums.squared, self._residuals_squared)
         return shift, self.factor.bilinear(sums.squared, sums.squared, sums.squared)
 
@@ -114,11 +114,11 @@ class BallRung(FineRung):
     def _column(self, index: int, keep: bool = True) -> arb_mat:
         return self.factor.column([self.prior.ball(row.site, index, keep) for row in self.rows])
 
-    def _fresh_sums(self, column: arb_mat) -> _Sums:
+    def _fresh_sums(self, column: arb_mat) -> _BallSums:
         whitened = self.factor.whiten(column)
-        return _Sums(len(self.rows), column, dot(whitened, whitened), dot(whitened, self._residuals))
+        return _BallSums(len(self.rows), column, dot(whitened, whitened), dot(whitened, self._residuals))
 
-    def _advanced(self, index: int, keep: bool) -> _Sums:
+    def _advanced(self, index: int, keep: bool) -> _BallSums:
         size, old = len(self.rows), self._sums.get(index)
         if old is not None and old.rows == size:
             return old
@@ -127,4 +127,6 @@ class BallRung(FineRung):
         column = old.column if old.column.nrows() == self.factor.capacity else self._column(index)
         column[size - 1, 0] = self.prior.ball(self.rows[-1].site, index)
         new = (self._last_row * column)[0, 0]
-        return _Sums(size, column, old.squared + new * new, old.product + new * self._residuals[size - 1, 0])
+        return _BallSums(
+            size, column, old.squared + new * new, old.product + new * self._residuals[size - 1, 0]
+        )

@@ -50,7 +50,7 @@ class _Moments(NamedTuple):
         return cls(Point(moments[0], arb(0), ball(moments[1]).sqrt()), moments[1], arb(0))
 
 
-class Scores:
+class ListScores:
     """The scores that one acquisition gives to the points of one posterior."""
 
     def __init__(self, posterior: Posterior, acquisition: Acquisition) -> None:

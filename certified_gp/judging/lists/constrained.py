@@ -16,7 +16,7 @@ from certified_gp.acquisitions.constrained import log_product
 from certified_gp.acquisitions.score import ZERO, exponentials, finite_range
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung
-from certified_gp.judging.lists.comparison import Scores
+from certified_gp.judging.lists.comparison import ListScores
 from certified_gp.kernels.float_distances import Chosen
 from certified_gp.numbers.arithmetic import rationals
 from certified_gp.numbers.arithmetic.balls import arb
@@ -26,14 +26,14 @@ from certified_gp.numbers.exact.enclosure import Enclosure
 Factor: TypeAlias = tuple[Posterior, Acquisition]
 
 
-class ConstrainedScores(Scores):
+class ConstrainedScores(ListScores):
     """All posteriors are on the same points. The climb is the first one's, and the others follow it."""
 
     has_rough_keys = False
 
     def __init__(self, factors: Sequence[Factor]) -> None:
         super().__init__(*factors[0])
-        self._factors = [Scores(*factor) for factor in factors]
+        self._factors = [ListScores(*factor) for factor in factors]
 
     def identity(self, index: int) -> tuple[object, ...]:
         return tuple(factor.identity(index) for factor in self._factors)
@@ -105,6 +105,6 @@ class ConstrainedScores(Scores):
             before *= factor.score(own, first)
         yield gap
 
-    def _on(self, rung: FineRung) -> list[tuple[Scores, FineRung]]:
+    def _on(self, rung: FineRung) -> list[tuple[ListScores, FineRung]]:
         others = [(factor, factor.posterior.fine_rung_like(rung)) for factor in self._factors[1:]]
         return [(self._factors[0], rung), *others]

@@ -11,7 +11,7 @@ import numpy as np
 from certified_gp.gp.posterior import Pending
 from certified_gp.gp.rungs.base import FloatRung
 from certified_gp.gp.rungs.float64 import batches
-from certified_gp.judging.lists.comparison import Scores
+from certified_gp.judging.lists.comparison import ListScores
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure
 
@@ -30,7 +30,7 @@ class BestKeys(NamedTuple):
 class Screening:
     """`rung` is the cheapest float rung of the posterior. At least one candidate is `eligible`."""
 
-    def __init__(self, scores: Scores, rung: FloatRung, eligible: Mask | None) -> None:
+    def __init__(self, scores: ListScores, rung: FloatRung, eligible: Mask | None) -> None:
         self._scores, self._posterior, self._rung, self._eligible = scores, scores.posterior, rung, eligible
         self._are_rough = scores.has_rough_keys or rung.has_rough_moments
         ceilings = self._ceilings = self._rough_keys()

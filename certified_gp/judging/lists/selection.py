@@ -13,7 +13,7 @@ from certified_gp.acquisitions.score import ZERO
 from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung, Rung
 from certified_gp.gp.rungs.float64 import Float64Rung
-from certified_gp.judging.lists.comparison import Scores, certain_sign
+from certified_gp.judging.lists.comparison import ListScores, certain_sign
 from certified_gp.judging.lists.constrained import ConstrainedScores, Factor
 from certified_gp.judging.lists.screening import BestKeys, Screening
 from certified_gp.judging.shortfall import LEAST, UNKNOWN, Shortfall
@@ -65,7 +65,7 @@ class Selection:
     ) -> None:
         self.posterior, self.prior, self.acquisition = posterior, posterior.prior, acquisition
         objective, self.eligible = (posterior, acquisition), eligible
-        self.scores = ConstrainedScores([objective, *constraints]) if constraints else Scores(*objective)
+        self.scores = ConstrainedScores([objective, *constraints]) if constraints else ListScores(*objective)
         self._narrowed: dict[str, list[int]] = {}
 
     def is_eligible(self, index: int) -> bool:

@@ -13,7 +13,7 @@ from certified_gp.pesc.caveats.controls import CONTROLS
 from certified_gp.pesc.caveats.inputs import require_known
 from certified_gp.pesc.caveats.misprints import FURTHER, RECORDED
 from certified_gp.pesc.caveats.records import Equation
-from certified_gp.pesc.caveats.step import Step
+from certified_gp.pesc.caveats.step import PescStep
 
 CAVEATS = RECORDED + FURTHER
 EQUATIONS = {each.id: each for each in CAVEATS + CONTROLS}
@@ -48,10 +48,10 @@ def equation(id: str | Equation) -> Equation:
     return found
 
 
-def step(name: str) -> Step:
+def step(name: str) -> PescStep:
     """The step with this name, or the one that the equation with this id belongs to."""
-    found: Step | Equation = _find(name, STEPS | EQUATIONS, "a step or the id of an equation")
-    return found if isinstance(found, Step) else found.step
+    found: PescStep | Equation = _find(name, STEPS | EQUATIONS, "a step or the id of an equation")
+    return found if isinstance(found, PescStep) else found.step
 
 
 class _NumPyCode(SciPyPrinter):  # type: ignore[misc]

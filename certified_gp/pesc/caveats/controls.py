@@ -15,7 +15,7 @@ from certified_gp.pesc.caveats.scalar_steps import (
     OPTIMALITY,
     SCORE,
 )
-from certified_gp.pesc.caveats.step import Step
+from certified_gp.pesc.caveats.step import PescStep
 from certified_gp.pesc.caveats.symbols import (
     SAMPLES,
     TASKS,
@@ -52,7 +52,7 @@ from certified_gp.pesc.caveats.symbols import (
 )
 
 
-def _control(id: str, page: int, equation: str, step: Step, **printed: Expression) -> Equation:
+def _control(id: str, page: int, equation: str, step: PescStep, **printed: Expression) -> Equation:
     return Equation(id, Group.CONTROL, (Place(id[0], page, equation),), step, printed, step.probes[1])
 
 

@@ -15,7 +15,7 @@ from certified_gp.numbers.exact.limits import require_at_most
 from certified_gp.numbers.exact.scalars import exact_text, finite, shorten
 from certified_gp.pesc.caveats.algebra import Expression
 from certified_gp.pesc.caveats.quadrature import fraction
-from certified_gp.pesc.caveats.step import Step, Values
+from certified_gp.pesc.caveats.step import PescStep, Values
 
 ENTRIES = 2500
 """The most numbers in one input: a covariance of 50 points, which is inverted exactly."""
@@ -27,7 +27,7 @@ INVERSE_BITS = 16_000
 _KINDS = ("one number", "a list of numbers, like 1,0.5", "a table of numbers, like 1,0.5;0.5,1")
 
 
-def read_inputs(step: Step, given: Mapping[str, Any]) -> Values:
+def read_inputs(step: PescStep, given: Mapping[str, Any]) -> Values:
     """The step's inputs as exact sympy values, checked, with all that follows from them."""
     require_known(given, step.inputs, f"an input of the {step.name} step")
     missing = [name for name, each in step.inputs.items() if not each.optional and name not in given]
@@ -66,7 +66,7 @@ def _split(text: str) -> Any:
     return cells[0][0] if [len(row) for row in cells] == [1] else cells
 
 
-def exact_inputs(step: Step, values: Values, given: Iterable[str]) -> dict[str, Any]:
+def exact_inputs(step: PescStep, values: Values, given: Iterable[str]) -> dict[str, Any]:
     """The given inputs as Fractions, or lists or nested lists of them."""
     shaped: dict[str, Any] = {}
     for name in (name for name in step.inputs if name in given):

@@ -20,7 +20,7 @@ from certified_gp.pesc.caveats.algebra import Expression, inlined
 from certified_gp.pesc.caveats.inputs import exact_inputs, read_inputs, require, require_known, spelled
 from certified_gp.pesc.caveats.quadrature import narrow_enclosure
 from certified_gp.pesc.caveats.records import Equation
-from certified_gp.pesc.caveats.step import Step, Values
+from certified_gp.pesc.caveats.step import PescStep, Values
 from certified_gp.pesc.caveats.verdicts import json_enclosure
 
 TOLERANCE = Fraction(1, 10**6)
@@ -140,7 +140,7 @@ def check_step(
     if inputs is None and "others" in chosen.inputs and _has_parameter(function, "others"):
         asked = [{**probe, "others": others} for others in (1, _OTHERS) for probe in asked]
 
-    def judge(reading: Step) -> Diagnosis:
+    def judge(reading: PescStep) -> Diagnosis:
         trials = [_trial(reading, function, given) for given in asked]
         diagnosis = _diagnose(reading, trials, allowed)
         if reading is chosen or inputs is not None or diagnosis.verdict is not Match.CORRECT:
@@ -152,7 +152,7 @@ def check_step(
 
 
 def _in_either_reading(
-    step: Step, inputs: Sequence[Mapping[str, Any]], judge: Callable[[Step], Diagnosis]
+    step: PescStep, inputs: Sequence[Mapping[str, Any]], judge: Callable[[PescStep], Diagnosis]
 ) -> Diagnosis:
     """The step's own diagnosis, unless only its other reading takes these inputs or explains the results."""
     if step.other_reading is None:
@@ -166,7 +166,7 @@ def _in_either_reading(
     return replace(other, message=f"{other.message} {step.other_reading.definition}")
 
 
-def _accepts(step: Step, given: Mapping[str, Any]) -> bool:
+def _accepts(step: PescStep, given: Mapping[str, Any]) -> bool:
     try:
         read_inputs(step, given)
     except InputError:
@@ -174,7 +174,7 @@ def _accepts(step: Step, given: Mapping[str, Any]) -> bool:
     return True
 
 
-def _trial(step: Step, function: Callable[..., Any], given: Mapping[str, Any]) -> _Trial:
+def _trial(step: PescStep, function: Callable[..., Any], given: Mapping[str, Any]) -> _Trial:
     # The truth is taken at the very doubles that the function gets.
     asked = exact_inputs(step, read_inputs(step, given), given)
     doubles = {name: _doubles(value) for name, value in asked.items()}
@@ -213,7 +213,7 @@ def _read_tolerance(tolerance: Any) -> Fraction:
     return allowed
 
 
-def _named(step: Step, returned: Any) -> Mapping[str, Any]:
+def _named(step: PescStep, returned: Any) -> Mapping[str, Any]:
     if isinstance(returned, Mapping):
         return returned
     several = isinstance(returned, tuple | list) or np.ndim(returned) > 0
@@ -224,12 +224,12 @@ def _named(step: Step, returned: Any) -> Mapping[str, Any]:
     return dict(zip(step.returns, items, strict=True))
 
 
-def _truths(step: Step, values: Values, quantities: Iterable[str]) -> dict[str, Enclosure | None]:
+def _truths(step: PescStep, values: Values, quantities: Iterable[str]) -> dict[str, Enclosure | None]:
     return {name: narrow_enclosure(step.true_value(name, values)) for name in quantities}
 
 
 def _sample(
-    step: Step, given: Mapping[str, Any], values: Values, results: Mapping[str, Any] | None
+    step: PescStep, given: Mapping[str, Any], values: Values, results: Mapping[str, Any] | None
 ) -> Sample:
     """`results` is None where the implementation divided by zero."""
     read: dict[str, Number] = dict.fromkeys(step.returns, math.nan) if results is None else {}
@@ -263,7 +263,7 @@ def _all(answers: Iterable[bool | None]) -> bool | None:
 
 
 def _follows(
-    step: Step,
+    step: PescStep,
     changed: Mapping[str, Expression],
     values: Values,
     sample: Sample,
@@ -287,7 +287,7 @@ _Twins = tuple[Equation, ...]
 """Misprints with the same formulas, which no results can tell apart."""
 
 
-def _variants(step: Step, results: set[str]) -> list[tuple[_Twins, ...]]:
+def _variants(step: PescStep, results: set[str]) -> list[tuple[_Twins, ...]]:
     """Every combination of the misprints that bear on these results, the simplest first."""
     twins: dict[Any, list[Equation]] = {}
     for each in catalogue.CAVEATS:
@@ -311,7 +311,7 @@ def _changes(variant: tuple[_Twins, ...]) -> dict[str, Expression]:
     return {name: formula for group in variant for name, formula in group[0].printed.items()}
 
 
-def _diagnose(step: Step, trials: Sequence[_Trial], tolerance: Fraction) -> Diagnosis:
+def _diagnose(step: PescStep, trials: Sequence[_Trial], tolerance: Fraction) -> Diagnosis:
     samples = tuple(_sample(step, *trial) for trial in trials)
     correct = _all(
         _close(result, sample.correct[name], tolerance)
@@ -345,7 +345,7 @@ def _diagnose(step: Step, trials: Sequence[_Trial], tolerance: Fraction) -> Diag
     return Diagnosis(step.name, verdict, _ids(misprints), _ids(not_excluded), message, tolerance, samples)
 
 
-def _depends_on_others(step: Step, samples: Sequence[Sample]) -> bool:
+def _depends_on_others(step: PescStep, samples: Sequence[Sample]) -> bool:
     formulas = (inlined(step.formulas[name], step.formulas) for sample in samples for name in sample.results)
     return any(symbol.name == "others" for formula in formulas for symbol in formula.free_symbols)
 

@@ -4,7 +4,7 @@ import sympy as sp
 
 from certified_gp.pesc.caveats.algebra import Expression
 from certified_gp.pesc.caveats.inputs import require, require_covariance, require_positive, require_shapes
-from certified_gp.pesc.caveats.step import Input, Step, Values
+from certified_gp.pesc.caveats.step import Input, PescStep, Values
 from certified_gp.pesc.caveats.symbols import covariance, variance
 
 points, shared, observed = sp.symbols("points shared observed", integer=True)
@@ -62,7 +62,7 @@ _THREE_POINTS = {"K": [[1, 0.25, -0.5], [0.25, 2, 0.75], [-0.5, 0.75, 3]], "k": 
 _TOTAL_VARIANCE = _residual_variance(k, K) + entry(k.T * K.I * W * K.I * k)
 _TOTAL_COVARIANCE = entry(k.T * K.I * W * last)
 
-PROPAGATION = Step(
+PROPAGATION = PescStep(
     name="propagation",
     definition="Given the represented values, f(x) keeps its prior conditional law. Those values follow "
     "q = N(m, W), so the law of total covariance gives the moments of f(x).",
@@ -105,7 +105,7 @@ def _complete_prediction(values: Values) -> Values:
 
 NOISY = K + noise * sp.Identity(points)
 
-PREDICTION = Step(
+PREDICTION = PescStep(
     name="prediction",
     definition="The variance is that of a new noisy observation at x, given the noisy data.",
     inputs={
@@ -147,7 +147,7 @@ def _complete_decoupled(values: Values) -> Values:
 
 _DATA_COVARIANCE = D * K * D.T + noise * sp.Identity(observed)
 
-DECOUPLED = Step(
+DECOUPLED = PescStep(
     name="decoupled",
     definition="With all sites at zero, q is the posterior, so the results are the mean and variance of "
     "c_k(x) given all of that constraint's data.",

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from certified_gp.pesc.caveats.algebra import Expression
-from certified_gp.pesc.caveats.step import Step
+from certified_gp.pesc.caveats.step import PescStep
 
 SOURCES = {"M": "2015 paper", "S": "2015 supplement", "J": "2016 paper"}
 
@@ -39,7 +39,7 @@ class Equation:
     id: str
     group: Group
     places: tuple[Place, ...]
-    step: Step = field(repr=False)
+    step: PescStep = field(repr=False)
     printed: Mapping[str, Expression]
     """The printed formula of each quantity. All other quantities of the step keep their corrected ones."""
     witness: Mapping[str, Any]

@@ -13,7 +13,7 @@ from certified_gp.pesc.caveats.algebra import (
     integral_below,
 )
 from certified_gp.pesc.caveats.inputs import require, require_positive
-from certified_gp.pesc.caveats.step import Input, Step, Values
+from certified_gp.pesc.caveats.step import Input, PescStep, Values
 from certified_gp.pesc.caveats.symbols import (
     SAMPLES,
     TASKS,
@@ -102,7 +102,7 @@ def _complete_cavity(values: Values) -> Values:
     return {}
 
 
-CAVITY = Step(
+CAVITY = PescStep(
     name="cavity",
     definition="The cavity is N(m, v) divided by the site, and alpha_k is its mean in standard deviations.",
     inputs={
@@ -132,7 +132,7 @@ def _complete_constraint(values: Values) -> Values:
     return {"others": probability}
 
 
-FEASIBILITY = Step(
+FEASIBILITY = PescStep(
     name="feasibility",
     definition="The site gives the cavity the mean and variance that it has once truncated to c ≥ 0.",
     inputs=_CONSTRAINT | _OTHERS,
@@ -162,7 +162,7 @@ def _optimality_truths(centre: Expression, spread: Expression) -> Values:
 _OPTIMALITY_MASS = {"P": others * Cdf(alpha_k), "Z": 1 - P * Cdf(-alpha)}
 _BETA_K = (Z - 1) * Pdf(alpha_k) / (Z * Cdf(alpha_k))
 
-OPTIMALITY = Step(
+OPTIMALITY = PescStep(
     name="optimality",
     definition="The site gives a constraint's cavity the mean and variance that it has under the "
     "optimality factor, which is 0 if x is feasible and f(x) < f(x*), and 1 otherwise.",
@@ -183,7 +183,7 @@ OPTIMALITY = Step(
     probes=({"mc": 2, "vc": 4.5, "alpha": 0.25}, {"mc": -0.75, "vc": 0.625, "alpha": -1.5}),
 )
 
-CANDIDATE = Step(
+CANDIDATE = PescStep(
     name="candidate",
     definition="The results are the mean and variance of c_k(x) ~ N(m, v) under the optimality factor, "
     "which is 0 if x is feasible and f(x) < f(x*), and 1 otherwise.",
@@ -234,7 +234,7 @@ def _complete_objective(values: Values) -> Values:
     return {}
 
 
-OBJECTIVE = Step(
+OBJECTIVE = PescStep(
     name="objective",
     definition="The results are the moments of (f(x), f(x*)) under the optimality factor. The site "
     "exp(-a g^2/2 + b g) on g = f(x) - f(x*) gives the pair those moments.",
@@ -282,7 +282,7 @@ def _complete_damping(values: Values) -> Values:
     return _complete_parameter_damping(values)
 
 
-_PARAMETER_DAMPING = Step(
+_PARAMETER_DAMPING = PescStep(
     name="damping",
     definition="Here new and old are read as a natural parameter (a or b) of the two sites, and not as "
     "the sites' values.",
@@ -298,7 +298,7 @@ _PARAMETER_DAMPING = Step(
     probes=({"new": -0.25, "old": 3, "eps": 0.75}, {"new": 0.5, "old": -5, "eps": 0.125}),
 )
 
-DAMPING = Step(
+DAMPING = PescStep(
     name="damping",
     definition="The site's logarithm, and so each natural parameter, moves the fraction eps of the way "
     "from old to new. In particular eps = 1 gives the new site, as both texts say.",
@@ -321,7 +321,7 @@ def _complete_improvement(values: Values) -> Values:
     return {}
 
 
-IMPROVEMENT = Step(
+IMPROVEMENT = PescStep(
     name="improvement",
     definition="The problem is to minimise, so the improvement is the mean of max(0, eta - f) for "
     "f ~ N(mu, v).",
@@ -351,7 +351,7 @@ def _complete_variances(values: Values) -> Values:
 
 _VARIANCES = {"v": Input("the predictive variance of each task, the objective first", rank=1)}
 
-ENTROPY = Step(
+ENTROPY = PescStep(
     name="entropy",
     definition="The entropy is the mean of -log p(y), where the tasks are independent Gaussians.",
     inputs=_VARIANCES,
@@ -362,7 +362,7 @@ ENTROPY = Step(
     probes=({"v": [4]}, {"v": [0.25, 3, 0.625]}),
 )
 
-SCORE = Step(
+SCORE = PescStep(
     name="score",
     definition="The score is the entropy of the independent Gaussian predictions, less its average "
     "once each sampled minimiser is known.",

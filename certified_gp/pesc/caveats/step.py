@@ -18,7 +18,7 @@ class Input:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class PescStep:
     name: str
     definition: str
     """What must hold, in words."""
@@ -33,7 +33,7 @@ class Step:
     """The quantities that an implementation returning a tuple or one number is taken to give."""
     probes: tuple[Mapping[str, Any], ...] = field(repr=False)
     """Inputs, all doubles, at which every misprint of the step differs from the truth and the others."""
-    other_reading: "Step | None" = field(default=None, repr=False)
+    other_reading: "PescStep | None" = field(default=None, repr=False)
     """The same step on other quantities of the same names. An implementation may follow either."""
 
     @property

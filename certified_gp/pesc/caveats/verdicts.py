@@ -21,7 +21,7 @@ from certified_gp.pesc.caveats.quadrature import (
     shared_digits,
 )
 from certified_gp.pesc.caveats.records import Equation
-from certified_gp.pesc.caveats.step import Step, Values
+from certified_gp.pesc.caveats.step import PescStep, Values
 from certified_gp.pesc.caveats.typesetting import plain
 
 
@@ -168,7 +168,7 @@ def verify_all(*, controls: bool = False) -> list[Finding]:
     return [verify(each) for each in (CONTROLS if controls else catalogue.CAVEATS)]
 
 
-def compare(step: Step, changed: Mapping[str, Expression], quantity: str, values: Values) -> Comparison:
+def compare(step: PescStep, changed: Mapping[str, Expression], quantity: str, values: Values) -> Comparison:
     """One quantity of a step, computed with the formulas `changed`, against its definition."""
     truth = step.true_value(quantity, values)
     correct = narrow_enclosure(truth)
@@ -202,7 +202,7 @@ def disjoint(first: Enclosure | None, second: Enclosure | None) -> bool:
     return first is not None and second is not None and not first.overlaps(second)
 
 
-def is_identity(step: Step, changed: Mapping[str, Expression], quantity: str, target: Expression) -> bool:
+def is_identity(step: PescStep, changed: Mapping[str, Expression], quantity: str, target: Expression) -> bool:
     """Whether the quantity, computed with the formulas `changed`, is proved to be `target` at all inputs."""
     formulas = {**step.formulas, **changed}
     return proved_equal(inlined(formulas[quantity], formulas), target)

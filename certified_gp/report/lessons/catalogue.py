@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from certified_gp.kernels.definitions import RBF, Matern, Matrix, Polynomial
-from certified_gp.report.lessons.changes import Change
+from certified_gp.report.lessons.changes import Variation
 from certified_gp.search.problem.oracles import SequenceOracle
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Approximate, Replay
@@ -17,7 +17,7 @@ class Lesson:
     reason: Reason
     idea: str
     problem: Problem
-    change: Change
+    change: Variation
 
 
 _BASE = {
@@ -31,12 +31,12 @@ _BASE = {
 _FEW_BITS, _MORE_BITS = {"max_precision": 16}, {"max_precision": 128}
 
 
-def _lesson(reason: Reason, idea: str, change: Change, name: str = "", **differences: Any) -> Lesson:
+def _lesson(reason: Reason, idea: str, change: Variation, name: str = "", **differences: Any) -> Lesson:
     return Lesson(name or reason.value, reason, idea, Problem(**{**_BASE, **differences}), change)
 
 
-def _change(description: str, **arguments: Any) -> Change:
-    return Change(description, arguments)
+def _change(description: str, **arguments: Any) -> Variation:
+    return Variation(description, arguments)
 
 
 def _jammed_sensor(index: int, x: Any) -> int:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from certified_gp.report.lessons.catalogue import LESSONS, Lesson
-from certified_gp.report.lessons.changes import Change, find_change
+from certified_gp.report.lessons.changes import Variation, find_change
 from certified_gp.report.lessons.notation import labelled, paragraph
 from certified_gp.report.lessons.promises import PROMISES
 from certified_gp.report.lessons.walkthrough import Section, trace_lines, walk_through
@@ -29,7 +29,7 @@ class WorkedProblem:
     idea: str
     sections: list[Section]
     outcome: Outcome
-    change: tuple[Change, Outcome] | None
+    change: tuple[Variation, Outcome] | None
 
     def lines(self, heading: str) -> list[str]:
         lines = ["", heading, "-" * len(heading), *paragraph(self.idea)]

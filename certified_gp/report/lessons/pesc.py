@@ -18,7 +18,7 @@ _TERMS = (
 
 
 @dataclass(frozen=True)
-class Example:
+class PescExample:
     """`problem` is a PESC file. `changed` replaces some of its keys, as `change` says in words."""
 
     text: str
@@ -63,7 +63,7 @@ class Example:
 class PescLesson:
     reason: PescReason
     idea: str
-    example: Example | None = None
+    example: PescExample | None = None
 
     def __str__(self) -> str:
         status = self.reason.status
@@ -82,7 +82,7 @@ class PescLesson:
 
 
 def _lesson(reason: PescReason, idea: str, *example: Any) -> PescLesson:
-    return PescLesson(reason, idea, Example(*example))
+    return PescLesson(reason, idea, PescExample(*example))
 
 
 def _task(

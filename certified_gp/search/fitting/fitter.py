@@ -27,7 +27,7 @@ Measured = tuple[int, Fraction, Fraction | None]
 """A candidate, its value, and its noise variance, which is None unless it is known."""
 
 
-class Model(NamedTuple):
+class FitModel(NamedTuple):
     kernel: kernels.Kernel
     noise_variance: Fraction
     mean: Fraction
@@ -53,7 +53,7 @@ class Fitter:
     column. All the labels of a text column share one.
     """
 
-    def __init__(self, candidates: Candidates, given: Model) -> None:
+    def __init__(self, candidates: Candidates, given: FitModel) -> None:
         self._points, self._sites = candidates.points, candidates.sites
         self._given, self._kernel = given, fittable(given.kernel)
         self._columns = self._kernel.columns(candidates.dimension)
@@ -66,7 +66,7 @@ class Fitter:
         ]
         self._rows: dict[int, list[float]] = {}
 
-    def fit(self, data: Sequence[Measured], start: Model | None = None) -> Model:
+    def fit(self, data: Sequence[Measured], start: FitModel | None = None) -> FitModel:
         """`start` is an earlier fit. Until two values differ there is no scale, so only the mean moves."""
         from certified_gp.search.fitting.approx_density import Density  # SciPy is slow to import
 
@@ -113,7 +113,7 @@ class Fitter:
         variance, noise = (unit**2 * _rounded(value * spread**2) for value in found[-2:])
         lengthscale = [lengths[n] * width for n, (_, width) in zip(self._owners, self._axes, strict=True)]
         kernel = with_values(self._kernel, lengthscale, variance)
-        return Model(kernel, noise, low + unit * Fraction(f"{centre + spread * mean:.3f}"))
+        return FitModel(kernel, noise, low + unit * Fraction(f"{centre + spread * mean:.3f}"))
 
     def _row(self, index: int) -> list[float]:
         if index not in self._rows:
@@ -121,7 +121,7 @@ class Fitter:
             self._rows[index] = [float((point[column] - low) / width) for column, (low, width) in axes]
         return self._rows[index]
 
-    def _standard(self, model: Model, unit: Fraction, spread: float) -> Floats:
+    def _standard(self, model: FitModel, unit: Fraction, spread: float) -> Floats:
         kernel = fittable(model.kernel)
         lengths = kernel.lengthscales(self._points.shape[1])
         variances = [nearest_float(v / unit**2) / spread**2 for v in (kernel.variance, model.noise_variance)]

@@ -54,7 +54,7 @@ class Option(Generic[Value]):
         return stored_text(value, reading) if isinstance(value, Fraction) else value
 
 
-class Options(Frozen):
+class ProblemOptions(Frozen):
     """Each option is an attribute, and `options` holds those that are set."""
 
     assume_true_model = Option[bool](

@@ -38,7 +38,7 @@ NOT_CERTIFIED = {
 }
 
 
-class Row(NamedTuple):
+class TraceRow(NamedTuple):
     """An observation at position `t` of the trace, or a pick that has none. `number` counts the picks."""
 
     t: int | None
@@ -153,12 +153,12 @@ class Outcome:
         ledger = self.ledger()
         return ledger.stopped.index if ledger.stopped else next(iter(ledger.waiting))
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[TraceRow]:
         """The trace, then each pick without a value, and then each other candidate that was given up."""
         ledger, rows = self.ledger(), []
         for t, (number, (index, y)) in enumerate(zip(ledger.origins, self.trace, strict=True)):
             kind = "initial" if t < ledger.initial else "unplanned" if number is None else "pick"
-            rows.append(Row(t, kind, index, y, number))
+            rows.append(TraceRow(t, kind, index, y, number))
         answered, place = set(ledger.origins), None if self.is_campaign else len(self.trace)
         unavailable = {event.index for event in self.events if isinstance(event, Stopped)}
         for number, step in enumerate(self.judged_steps):
@@ -166,11 +166,11 @@ class Outcome:
                 kind = "unobserved" if step.index in unavailable else "failed"
                 kind = "waiting" if ledger.waiting.get(step.index) == number else kind
                 rows.append(
-                    Row(place, kind if number < len(self.steps) else "refused", step.index, None, number)
+                    TraceRow(place, kind if number < len(self.steps) else "refused", step.index, None, number)
                 )
         listed = {row.index for row in rows if row.kind == "failed"}
         return rows + [
-            Row(None, "failed", i, None, None) for i in dict.fromkeys(ledger.failed) if i not in listed
+            TraceRow(None, "failed", i, None, None) for i in dict.fromkeys(ledger.failed) if i not in listed
         ]
 
     @property

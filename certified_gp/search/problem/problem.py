@@ -19,7 +19,7 @@ from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Number, Reading, exact, shorten, stored_text, whole_number
 from certified_gp.search.problem.coefficients import Coefficients
 from certified_gp.search.problem.moved_columns import kernel_for, order_of
-from certified_gp.search.problem.options import OPTIONS, Options
+from certified_gp.search.problem.options import OPTIONS, ProblemOptions
 from certified_gp.search.problem.oracles import StoredOracle, TableOracle, oracle_of
 from certified_gp.search.problem.selectors import selector_of
 
@@ -45,7 +45,7 @@ class InitialObservation:
         return document
 
 
-class Problem(Options):
+class Problem(ProblemOptions):
     """The inputs of the search. Floats mean their exact binary value, and strings what they spell.
 
     `Problem` takes these forms of input:
