@@ -81,9 +81,11 @@ def test_only_scores_adapters_and_the_checker_ask_which_score_they_have():
         and any(scores_asked_about(path))
     }
     # A case of the regression oracle names one of three rules, and lemmas O2 and O6 treat them apart.
-    assert asking == {
+    oracle = {
         f"testing/{name}.py" for name in ("backends", "bands", "case", "strategies", "suite", "vectors")
     }
+    # A log leaves out the rule that its format takes by default.
+    assert asking == {*oracle, "formats/audit_log_line.py"}
 
 
 def test_every_folder_is_a_known_layer():
