@@ -36,7 +36,7 @@ SETUPS = dict(
     )
 )
 DEFAULTS = ["BoTorch, LogEI", "BoTorch, qLogNEI", *library_runs.DEFAULTS]
-PROBLEMS, LONG, SHORT = (BRANIN, HARTMANN), 15, 5
+PROBLEMS, LONG, SHORT = (BRANIN, HARTMANN), 40, 5
 FEWER = {"Ax, four objectives": 2}
 ALARMS = ("repeated-pick", "length-scale-at-bound", "better-fit")
 LEAST_DECIDED = 0.95
@@ -160,6 +160,7 @@ def verdicts(rows):
         ]
 
     every = [run for runs in rows.values() for run in runs]
+    short = [run["picks"] for name, runs in rows.items() if name not in DEFAULTS for run in runs]
     open_rows = [
         f"{name}: {decided(runs):.0%}" for name, runs in rows.items() if decided(runs) < LEAST_DECIDED
     ]
@@ -176,9 +177,9 @@ def verdicts(rows):
 
 Each set-up is written out in `library_runs.py` or `botorch_setups.py`. It makes one run on
 {BRANIN.name} and one on {HARTMANN.name}, without noise. A default set-up makes {LONG} picks in each after its
-initial points, and any other about {SHORT} or fewer. These are small samples, and early picks. Each pick is
-judged against its whole domain, at the default tolerance. On a box that is about 1% of the score, or 0.01
-prior standard deviations for a confidence bound.
+initial points, and any other {min(short)} to {max(short)}. The latter are small samples of early picks. Each
+pick is judged against its whole domain, at the default tolerance. On a box that is about 1% of the score, or
+0.01 prior standard deviations for a confidence bound. A joint batch can be proved to miss, but never good.
 
 - Of {total(every, "picks")} picks, {total(every, "good")} are proved good and {total(every, "missed")} are \
 proved to miss, so {decided(every):.1%} are decided. The library's predictions are proved accurate in \
@@ -232,7 +233,7 @@ def alarms(rows):
 Three [findings](../docs/auditing.md) say that a search is going wrong although each pick maximises its score.
 These runs use default settings on smooth functions, so we count every one of those findings here as a false
 alarm, even where its facts are true. Of {total(every, "picks")} steps, the audit reports {counts}. \
-{alarmed} of the {len(every)} runs have one or more. Findings are counted by step.
+They occur in {alarmed} of the {len(every)} runs. Findings are counted by step.
 
 {table(header, [row(*each) for each in rows.items()])}"""
 
