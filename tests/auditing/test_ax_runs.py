@@ -354,3 +354,22 @@ def test_a_random_trial_in_place_of_a_repeat_is_counted(tmp_path, monkeypatch):
     assert [step.is_missing for step in recorder.audit().steps] == [True]
     with pytest.raises(cgp.InputError, match="drew one at random"):
         cgp.audit(client)
+
+
+@pytest.mark.parametrize("others", [[], unit("c")])
+def test_a_point_that_ax_filters_out_by_rounding_proves_no_miss(others, tmp_path):
+    from ax.api.configs import ChoiceParameterConfig
+
+    parameters = [ChoiceParameterConfig(name, [0.0, 0.1, 0.2], "float", is_ordered=True) for name in "ab"]
+    pairs = [(0, 0), (0.2, 0), (0, 0.2), (0.1, 0.1), (0.1, 0), (0, 0.1)][: 6 if others else 4]
+    points = [{"a": float(a), "b": float(b), **{name: 0.5 for name, *_ in others}} for a, b in pairs]
+    client = client_with(parameters + others, points, lambda p: {"loss": -p["a"] - p["b"]}, ["a + b <= 0.3"])
+    client.configure_generation_strategy(initialization_budget=2, initialize_with_center=False)
+    recorder = cgp.Recorder(tmp_path / "run.jsonl").watch(client)
+    [pick] = client.get_next_trials(1).values()
+    own, filtered = own_scores(client, pick, {**pick, "a": 0.1, "b": 0.2})
+    assert filtered > own + 0.1
+    [step] = recorder.audit().steps
+    assert (step.verdict, "domain-unknown" in codes(step)) == (
+        ("undecided", True) if others else ("optimal", False)
+    )

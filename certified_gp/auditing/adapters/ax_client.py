@@ -69,7 +69,8 @@ class Ax(Adapter):
             return [step]
         if (pool := domain.pool()) is not None:
             return [replace(step, pool=pool, read=partial(_read_named, step, domain.space))]
-        return [replace(step, space=domain.space, restrictions=domain.restrictions())]
+        source = "enclosing" if domain.is_only_enclosed else step.source
+        return [replace(step, space=domain.space, restrictions=domain.restrictions(), source=source)]
 
     @contextmanager
     def watching(self, model: Any) -> Iterator[Picks]:

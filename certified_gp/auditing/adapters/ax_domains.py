@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -119,13 +119,49 @@ class AxDomain:
                 if isinstance(axis, Category)
                 else factor
             )
-        return Condition(terms, Fraction(str(constraint.bound)), constraint.is_equality)
+        bound = Fraction(str(constraint.bound))
+        if self._hangs_on_rounding(constraint):
+            return Condition(terms, bound + Fraction(str(_SLACK)) * (1 + abs(bound)))
+        return Condition(terms, bound, constraint.is_equality)
+
+    @property
+    def is_only_enclosed(self) -> bool:
+        """Whether the restrictions may allow more than Ax did."""
+        return any(map(self._hangs_on_rounding, self.trial.search_space.parameter_constraints))
+
+    def _hangs_on_rounding(self, constraint: Any) -> bool:
+        """Ax tests discrete values in floats and with no slack, so that 0.1 + 0.2 ≤ 0.3 fails."""
+        axes = [axis for axis in self.parameters if axis.name in constraint.constraint_dict]
+        if not 1 < (count := math.prod(map(_count, axes))) < math.inf:
+            return False
+        weights = [constraint.constraint_dict[axis.name] for axis in axes]
+        labels = [label for axis in axes if isinstance(axis, Category) for label in axis.labels]
+        if all(Fraction(str(number)) == number for number in (*weights, *labels)):
+            return False
+        if count > _MOST_LISTED:
+            return True
+        terms = (weight * np.array(_values(axis), float) for weight, axis in zip(weights, axes, strict=True))
+        gaps = np.abs(reduce(np.add.outer, terms) - constraint.bound)
+        return bool(gaps.min() <= _SLACK * (1 + abs(constraint.bound)))
 
     def allows(self, points: Floats) -> Mask:
         fixed, tried = sorted(self.fixed), set(map(tuple, self.trial.inputs(self.tried).round(10).tolist()))
         is_new = np.array([tuple(row) not in tried for row in points.round(10).tolist()])
         allowed: Mask = self._is_inside(points) & _close(points[:, fixed], self.trial.pick[fixed]) & is_new
-        return allowed
+        return allowed & self._passes_filter(points)
+
+    def _passes_filter(self, points: Floats) -> Mask:
+        """A constraint on discrete values alone gets no slack. The sum is rounded as BoTorch's filter is."""
+        import torch
+
+        passes = np.ones(len(points), dtype=bool)
+        discrete = self.fixed.union(self.trial.held.search_space_digest.discrete_choices)
+        for row, bound in zip(*self.config.linear_constraints or ((), ()), strict=True):
+            columns = row.nonzero().ravel()
+            if discrete.issuperset(columns.tolist()) and not self.fixed.issuperset(columns.tolist()):
+                sums = (torch.tensor(points).to(row)[:, columns] * row[columns]).sum(dim=-1)
+                passes &= (sums <= bound).cpu().numpy()
+        return passes
 
     def _is_inside(self, points: Floats) -> Mask:
         low, high = np.array(self.trial.held.search_space_digest.bounds, dtype=float).T
@@ -152,10 +188,12 @@ class AxDomain:
     def _levels(self, axis: Parameter, columns: slice) -> Floats:
         if isinstance(axis, Category):
             return axis.reads.nearest
-        values = range(int(axis.low), int(axis.high) + 1)
-        return self.trial.inputs([{**self.trial.parameters, axis.name: value} for value in values])[
-            :, columns
-        ]
+        points = [{**self.trial.parameters, axis.name: value} for value in _values(axis)]
+        return self.trial.inputs(points)[:, columns]
+
+
+def _values(axis: Parameter) -> Sequence[Any]:
+    return axis.labels if isinstance(axis, Category) else range(int(axis.low), int(axis.high) + 1)
 
 
 def _count(axis: Parameter) -> float:
