@@ -218,7 +218,7 @@ def test_the_numbers_of_linear_code_are_found_exactly():
     from certified_gp.auditing.adapters.torch_linear import linear_rows
 
     weights = tensor([1e-9, 0, -0.1])
-    [row] = linear_rows(lambda y, x: y @ weights - 1e7 / 3, tensor([[1, 2, 3]]), points(1), "it")
+    [row] = linear_rows(lambda y, x: y @ weights.to(x) - 1e7 / 3, tensor([[1, 2, 3]]), points(1), "it")
     assert row == [*map(Fraction, [1e-9, 0, -0.1, -1e7 / 3])]
 
 
@@ -231,6 +231,8 @@ def test_the_numbers_of_linear_code_are_found_exactly():
         lambda y, x: y[..., 0] - y[..., 0].mean(dim=0),
         lambda y, x: y[..., 0] - (x[..., 0] - 100).relu(),
         lambda y, x: y[..., 0] * (x[..., 0] < 2),
+        lambda y, x: y[..., 0] - 100 * (x[..., 0] > 0.9999),
+        lambda y, x: y[..., 0].masked_fill(x.mT.mT.data.amin(dim=-1) > 0.9999, -100),
         lambda y, x: y[..., 0].where((y[..., 0] - 500).abs() > 0.01, 0),
         lambda y, x: y[..., 5],
     ],

@@ -15,6 +15,19 @@ _SCALES = 2.0 ** np.arange(-32, 48, 2)
 _EACH_SCALE = 8
 
 
+class _UnreadablePoints(torch.Tensor):  # type: ignore[misc]
+    """They show only their shape and type. No probes could find every region that code treats differently."""
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, call = function.__name__, super().__torch_function__
+        if name in ("to", "type_as") and type(args[0]) is not cls:
+            return call(function, types, args, kwargs).as_subclass(torch.Tensor)
+        if name not in ("__get__", "__len__", "size", "dim"):
+            raise TypeError("it reads the points")
+        return call(function, types, args, kwargs)
+
+
 def linear_rows(function: Callable[[Any, Any], Any], typical: Any, points: Any, name: str) -> list[list[Any]]:
     """A row for each value that `function(samples, points)` gives: a weight for each output, and a constant.
 
@@ -31,7 +44,8 @@ def linear_rows(function: Callable[[Any, Any], Any], typical: Any, points: Any, 
     def values(samples: Any, at: Any) -> Any:
         # The code expects samples × batches × q × outputs.
         shape = (*samples.shape[:3], -1)
-        found, error, _ = attempt(lambda: doubles(function(samples.clone(), at.clone()).reshape(shape)))
+        hidden = at.clone().as_subclass(_UnreadablePoints)
+        found, error, _ = attempt(lambda: doubles(function(samples.clone(), hidden).reshape(shape)))
         if found is None:
             raise UnsupportedModelError(f"{refusal} (trying it raised {error})")
         return found
@@ -46,8 +60,6 @@ def linear_rows(function: Callable[[Any, Any], Any], typical: Any, points: Any, 
     samples = typical[rows] + torch.tensor(noise).to(typical)
     given = doubles(samples)
     room = 64 * count * torch.finfo(typical.dtype).eps * (np.abs(given) @ np.abs(weights) + np.abs(constants))
-    # Points that are no numbers spoil any arithmetic that reads them.
-    for at in (points[rows], torch.full_like(points[rows], torch.nan)):
-        if not (np.abs(values(samples, at) - (given @ weights + constants)) <= room).all():
-            raise UnsupportedModelError(refusal)
+    if not (np.abs(values(samples, points[rows]) - (given @ weights + constants)) <= room).all():
+        raise UnsupportedModelError(refusal)
     return [list(map(Fraction, row)) for row in np.vstack([weights, constants]).T.tolist()]
