@@ -60,6 +60,8 @@ class GPSampler(optuna.samplers.GPSampler):  # type: ignore[misc]
         if (logged := self._proposals.pop((study.study_name, trial.number), None)) is not None:
             with _WRITING, self._recorder.guard(f"trial {trial.number}", withdraws=True):
                 _require_followed(trial, *logged)
+                if unused := ", ".join(name for name in logged[0] if name not in trial.params):
+                    raise InputError(f"Optuna's model proposed a value of {unused}, but the trial used none")
         super().after_trial(study, trial, *given, **named)
 
 

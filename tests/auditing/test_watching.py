@@ -200,6 +200,14 @@ def test_a_proposal_of_optunas_is_judged_only_if_its_trial_was_free_to_follow_it
 
 
 @libraries
+def test_a_proposal_of_optunas_is_not_judged_if_its_trial_takes_a_branch_without_one_parameter(tmp_path):
+    study = study_with(tmp_path / "run.jsonl")
+    with pytest.warns(UserWarning, match="a value of x, but the trial used none"):
+        study.optimize(lambda trial: trial.suggest_float("y", -1, 1), 1)
+    assert [step.is_missing for step in study.sampler.audit().steps] == [True]
+
+
+@libraries
 def test_a_version_of_optuna_without_a_private_part_is_named_and_the_study_goes_on(tmp_path, monkeypatch):
     from certified_gp.integrations.optuna import GPSampler
 
