@@ -90,8 +90,8 @@ class Recorder:
         - nonlinear constraints, `post_processing_func`, your own `gen_candidates`, constraints between the
           points of a batch, or fixed features whose columns vary along the list: These narrow the domain in
           a way that the log cannot state. A pick that is good in the wider box is proved good, and any other
-          is `undecided`, since a better point may not be allowed. Columns that the post-processing was seen
-          to round count as integers.
+          is `undecided`, since a better point may not be allowed. If the post-processing rounds some columns,
+          call `record` with a `Box` that states them as integers, in place of `wrap`.
         """
         from certified_gp.auditing.adapters.botorch_optimizers import require_optimizer
 

@@ -16,7 +16,8 @@ from certified_gp.numbers.exact.errors import InputError
 _USUAL = Effort()
 MAY_BE_FORBIDDEN = (
     "Another point scores more than the pick, but it may not have been allowed. The optimiser's call had a "
-    "limit that cannot be read as numbers, such as a nonlinear constraint or a post-processing function."
+    "limit that cannot be stated exactly, such as a nonlinear constraint, a post-processing function, or a "
+    "constraint that some values meet only up to rounding."
 )
 
 
@@ -29,11 +30,15 @@ def judge(question: Question[D, P], effort: Effort = _USUAL) -> Judgement[P]:
     if is_batch and not is_box:
         raise InputError("a batch that was chosen jointly is judged against a box, so give one")
     found: Judgement[Any] = (judge_batch if is_batch else judge_box if is_box else judge_list)(asked, effort)
-    return _without_witness(found) if asked.domain.source == "enclosing" and found.is_good is False else found
+    is_in_doubt = asked.domain.source == "enclosing" and found.shortfall.is_positive
+    return _without_witness(found) if is_in_doubt else found
 
 
 def _without_witness(found: Judgement[P]) -> Judgement[P]:
     """The better point may not be allowed, but what bounds all the points bounds the allowed ones too."""
     pick, shortfall = found.pick, Shortfall(high=found.shortfall.high)
     delta = found.delta and Shortfall(high=found.delta.high)
-    return Judgement(pick, shortfall, found.allowed, delta, found.log_score, pick, why_open=MAY_BE_FORBIDDEN)
+    bare = Judgement(pick, shortfall, found.allowed, delta, found.log_score, pick, work=found.work)
+    if bare.is_good:
+        return replace(bare, claim=found.claim, question=found.question)
+    return replace(bare, why_open=MAY_BE_FORBIDDEN)

@@ -197,20 +197,43 @@ def test_a_limit_that_is_code_leads_to_no_miss(kind, recorder):
     assert cgp.audit(rule, cgp.Box(0, [2, 2]), chosen=pick).verdict == "miss"
 
 
-def test_a_good_pick_is_proved_among_whole_numbers_and_the_rounding_is_never_called_for_the_log(recorder):
-    optimize, options = calls()["one"]
-    counts = []
+def test_post_processing_that_gave_whole_numbers_may_allow_others_and_is_never_called_for_the_log(recorder):
+    from botorch.acquisition import PosteriorMean
+    from botorch.models import SingleTaskGP
+    from botorch.optim import optimize_acqf
 
-    def rounded(points):
+    x, y = tensor([0, 0.2, 0.4, 0.6, 0.8, 0.97, 1]), tensor([0, 1, 3, 1, 0, 1.5, 1.4])
+    model, counts = SingleTaskGP(x[:, None], y[:, None]), []
+    model.covar_module.lengthscale, model.likelihood.noise = 0.1, 1e-3
+    rule, options = PosteriorMean(model), {"batch_initial_conditions": tensor([[[0.9]]])}
+
+    def to_tenths(points):
         counts[-1] += 1
-        points[..., 0] = points[..., 0].round()
-        return points
+        return points.round(decimals=1)
 
-    for each in (optimize, recorder.wrap(optimize)):
+    for each in (optimize_acqf, recorder.wrap(optimize_acqf)):
         counts.append(0)
-        each(rule_of(), **options | {"bounds": tensor([[0.6, 0], [1.4, 2]])}, post_processing_func=rounded)
-    [step] = recorder.audit().steps
-    assert (step.verdict, step.chosen_x[0], counts[0]) == ("within-tolerance", 1, counts[1])
+        pick, value = each(rule, tensor([[0], [1]]), 1, 1, post_processing_func=to_tenths, **options)
+    assert (pick.item(), counts[0]) == (1, counts[1])
+    assert rule(tensor([[0.4]])) > value + 1
+    assert [(step.verdict, codes(step)) for step in recorder.audit().steps] == [
+        ("undecided", {"domain-unknown"})
+    ]
+
+
+@pytest.mark.parametrize("name", ["LogExpectedImprovement", "qLogExpectedImprovement"])
+def test_a_good_pick_under_a_limit_that_is_code_is_not_said_to_be_beaten(name):
+    from botorch.optim import optimize_acqf
+
+    from certified_gp.auditing.adapters.spaces import Region
+
+    rule, box = rule_of(name), cgp.Box(0, [2, 2])
+    options = {"chosen": optimize_acqf(rule, bounds(), 1, **SEARCH)[0] - 0.05, "tolerance": 0.3}
+    assert cgp.audit(rule, box, **options).steps[0].judgement.shortfall.is_positive
+    [step] = cgp.audit(rule, Region.of(box, "enclosing"), **options).steps
+    assert (step.verdict, step.best_x) == ("within-tolerance", step.chosen_x)
+    assert not step.judgement.shortfall.is_positive
+    assert str(cgp.check(step.certificate())).startswith("PROVED")
 
 
 def test_a_pick_that_cannot_be_read_is_counted_and_the_run_goes_on(recorder):

@@ -34,7 +34,6 @@ class OptimizerCall:
     """`arguments` are the caller's, with defaults. Functions among them are never called for the log."""
 
     def __init__(self, bound: BoundArguments) -> None:
-        self._bound = bound
         self.arguments = {name: each.default for name, each in bound.signature.parameters.items()}
         self.arguments |= {**bound.arguments, **bound.kwargs}
         count, sequence = self.arguments["q"], self.arguments.get("acq_function_sequence")
@@ -42,13 +41,10 @@ class OptimizerCall:
         # The optimisers over discrete values have no such option, since they always go point by point.
         self._is_sequential = count > 1 and self.arguments.get("sequential", True)
         self._kept: list[tuple[Any, str | None]] = []
-        self._processed: list[tuple[Any, Any]] = []
 
     @contextmanager
     def watching(self) -> Iterator[Self]:
-        """It surrounds the call, whose arguments it may replace by stand-ins that act alike."""
-        if (process := self.arguments.get("post_processing_func")) is not None:
-            self._bound.arguments["post_processing_func"] = self._noting(process)
+        """It surrounds the call."""
         with ExitStack() as restoring:
             for rule in dict.fromkeys(self._rules if self._is_sequential else ()):
                 own = vars(rule).get("set_X_pending")
@@ -66,14 +62,6 @@ class OptimizerCall:
             set_pending(*given, **named)
 
         return keep_and_set
-
-    def _noting(self, process: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        def process_and_note(points: Any) -> Any:
-            before, after = points.detach().clone(), process(points)
-            self._processed.append((before, after.detach().clone()))
-            return after
-
-        return process_and_note
 
     def picks(self, result: Any) -> Iterator[tuple[str, Callable[[], tuple[Any, Any, Any]]]]:
         """Each step's label, and a function that gives its rule, its domain and its pick."""
@@ -95,23 +83,13 @@ class OptimizerCall:
         if "choices" in self.arguments:
             return rule, *_among_choices(self.arguments, points)
         is_joint = len(points) > number + 1
-        return rule, region_of_call(self.arguments, self._rounded_columns(), is_joint), points[number:]
+        return rule, region_of_call(self.arguments, is_joint), points[number:]
 
     def _best(self, restarts: Any, values: Any) -> Any:
         with undisturbed():
             values = copy_of(self._rules[0])(restarts) if values is None else values
             allowed = evaluate_feasibility(restarts, *(self.arguments.get(name) for name in _CONSTRAINTS))
             return restarts[values.reshape(-1).where(allowed, -torch.inf).argmax()]
-
-    def _rounded_columns(self) -> list[int]:
-        """Those that `post_processing_func` was seen to round to whole numbers."""
-        if not self._processed:
-            return []
-        before, after = (
-            torch.cat([each.flatten(0, -2) for each in side]) for side in zip(*self._processed, strict=True)
-        )
-        is_rounded = (after == before.round()).all(dim=0) & (after != before).any(dim=0)
-        return [int(column) for column in is_rounded.nonzero()]
 
 
 def _restore(rule: Any, own: Any) -> None:

@@ -1,6 +1,6 @@
 """The points that `optimize_acqf` or `optimize_acqf_mixed` could pick, from the arguments of its call."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -18,11 +18,11 @@ _PLAIN_SEARCHES = ("gen_candidates_scipy", "gen_candidates_torch")
 _MOST_CUTS, _MOST_FACES, _MOST_HULL_COLUMNS = 100, 40, 4
 
 
-def region_of_call(arguments: Mapping[str, Any], rounded: Sequence[int], is_joint: bool) -> Region:
+def region_of_call(arguments: Mapping[str, Any], is_joint: bool) -> Region:
     """Where the call has a limit that numbers cannot state, the region only encloses those points.
 
-    `rounded` are the columns that its post-processing was seen to round. A batch `is_joint` if the optimiser
-    moved all its points together.
+    Post-processing is such a limit even if it gave only whole numbers, since it may give others elsewhere. A
+    batch `is_joint` if the optimiser moved all its points together.
     """
     bounds = arguments["bounds"].detach().clone()
     given = arguments.get("fixed_features_list") or [arguments.get("fixed_features") or {}]
@@ -40,8 +40,7 @@ def region_of_call(arguments: Mapping[str, Any], rounded: Sequence[int], is_join
     linear = [arguments.get(name) or [] for name in ("inequality_constraints", "equality_constraints")]
     # Indices in pairs tie the points of a batch to one another.
     kept = [[row for row in rows if row[0].ndim == 1 or not is_joint] for rows in linear]
-    integer = [column for column in {*rounded, *arguments.get("integer", ())} if column not in shared]
-    bounds[:, rounded] = bounds[:, rounded].round()
+    integer = [column for column in arguments.get("integer", ()) if column not in shared]
     box = box_of_call(bounds, None, *kept)
     discrete = Box(box.low, box.high, integer=integer, values=levels).restricted(box.rows, ())
 
