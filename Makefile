@@ -32,7 +32,7 @@ docs: .venv/installed-docs
 
 # Run this after editing the tutorial, which is the notebook's source.
 notebook: .venv/installed-docs
-	$(BIN)/jupytext --to notebook --update docs/tutorials/statuses.md
+	$(BIN)/jupytext --to notebook --set-kernel python3 --update docs/tutorials/statuses.md
 
 # The lowest versions that pyproject.toml allows, and each extra alone.
 requirements: .venv/installed-dev

@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
-from importlib.metadata import version
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -95,6 +95,8 @@ def test_the_reference_has_every_public_name():
     assert (public | set(cgp.__all__)) - set(modules) <= listed
 
 
-def test_version_is_that_of_the_installed_package():
-    done = subprocess.run([sys.executable, "-m", "certified_gp", "--version"], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, f"certified-gp {version('certified-gp')}\n")
+def test_version_is_that_of_the_project():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    command = [sys.executable, "-m", "certified_gp", "--version"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, f"certified-gp {version}\n")

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from certified_gp import __version__
 from certified_gp.cli.audit import audit
 from certified_gp.cli.campaign import ask
 from certified_gp.cli.caveats import caveats
@@ -36,9 +37,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version  # Slow to import, and no other command needs it.
-
-        print(f"certified-gp {version('certified-gp')}")
+        print(f"certified-gp {__version__}")
         raise typer.Exit
 
 

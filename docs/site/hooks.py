@@ -4,6 +4,7 @@ The site has the repository's own layout, so that one relative link works in bot
 """
 
 import html
+import json
 import re
 from pathlib import Path
 
@@ -42,6 +43,7 @@ def on_files(files, config):
 def on_page_markdown(markdown, **_):
     markdown = re.sub(r"\$`(.*?)`\$", r"$\1$", markdown)  # GitHub's other spellings of a formula
     markdown = re.sub(r"```math\n(.*?)```", r"$$\n\1$$", markdown, flags=re.DOTALL)
+    markdown = re.sub(r".* fills this page from .*", "", markdown)  # for readers of the repository
     markdown = markdown.replace("<!-- commands -->", "\n\n".join(COMMANDS))
     return re.sub(r"<!-- schema (\S+) -->", lambda found: schema_text(found[1]), markdown)
 
@@ -94,21 +96,18 @@ def forms(schema):
     return ["number"] if {"number", "string"} == set(kinds) - {"null"} else [k for k in kinds if k != "null"]
 
 
+def key_text(value):
+    has_default = value.get("default") not in (None, "", [], {})
+    default = f"; default `{json.dumps(value['default'])}`" if has_default else ""
+    return f"{value.get('description', '')} <small>({', '.join(forms(value))}{default})</small>"
+
+
 def part_text(part):
     rows = [
-        (
-            f"`{key}`" + " (required)" * (key in part.get("required", ())),
-            ", ".join(forms(value)),
-            value.get("description", "")
-            + (
-                f" The default is `{value['default']}`."
-                if value.get("default") not in (None, "", [], {})
-                else ""
-            ),
-        )
+        (f"`{key}`" + " (required)" * (key in part.get("required", ())), key_text(value))
         for key, value in part.get("properties", {}).items()
     ]
-    body = table(("key", "value", "meaning"), rows) if rows else f"It is one of {', '.join(forms(part))}."
+    body = table(("key", "meaning and type"), rows) if rows else f"It is one of {', '.join(forms(part))}."
     return f"{part.get('description', '')}\n\n{body}"
 
 
