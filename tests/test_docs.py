@@ -38,7 +38,7 @@ def assert_printed(lines, output, source):
 
 
 def any_numbers(block):
-    return re.sub(r"(?m)^(?!\$).*", lambda line: re.sub(r"\d+|[.X]{10}", "...", line[0]), block)
+    return re.sub(r"(?m)^(?!\$).*", lambda line: re.sub(r"\d+(\.\d+)?|[.X]{10}", "...", line[0]), block)
 
 
 def run_console(block):
