@@ -18,6 +18,7 @@ from certified_gp.judging.judge import judge
 from certified_gp.judging.lists.selection import Selection
 from certified_gp.judging.model import Model
 from certified_gp.judging.question import Question
+from certified_gp.numbers.exact.arrays import ExactArray
 
 POINTS = [Fraction(n, 7) for n in range(8)]
 SITES = [1, 4, 6]
@@ -78,8 +79,9 @@ def test_constrained_improvement_is_the_product(noise, bounds, best, backend, pi
     logarithm = mp.log(max(truth))
     assert holds(choice.log_score, logarithm, 1e-3 * (1 + abs(logarithm)))
 
+    points = ExactArray.of([[x] for x in POINTS])
     both, score = Model((), (objective.on(POINTS), limited.on(POINTS))), Constrained(EI(best), {1: bounds})
-    found = judge(Question(both, score, PointList(()), pick, Fraction(1, 10**6))).shortfall
+    found = judge(Question(both, score, PointList((points, points)), pick, Fraction(1, 10**6))).shortfall
     assert found.is_within(Fraction(1, 10**6)) == (pick == choice.index)
     if truth[pick]:
         shortfall = mp.log(max(truth) / truth[pick])
@@ -108,6 +110,19 @@ def test_a_mirror_tie_and_a_near_tie_are_decided_in_every_factor():
     # An infeasible observation far to the right costs the right-hand point about e^−1200 of its score.
     tilted = cgp.Constraint(gp.condition([0, 50], [0, 5]), high=1)
     assert cgp.choose(objective, EI(1), [5, 1, -1], constraints=[tilted]).index == 2
+
+
+def test_a_rational_objective_leaves_a_constraint_all_its_bits():
+    points, values = [10**12 + n for n in range(5)], {4: "1", 0: "1", 2: "0"}
+    kernels = [{"type": "matern", "nu": "1.5", "lengthscale": "0.5"}, {"type": "polynomial", "degree": 4}]
+    document = {"candidates": points, "kernel": {"type": "product", "kernels": kernels}, "noise_variance": 1}
+    means, covariance = literal.posterior(document, list(values.items()))
+    chances = [mp.ncdf((real(means[x]) - real(Fraction("0.99"))) / mp.sqrt(covariance[x][x])) for x in (1, 3)]
+    kernel = cgp.kernels.Matern("1.5", "0.5") * cgp.kernels.Polynomial(4)
+    limited = cgp.GP(kernel, 1).condition([points[x] for x in values], list(values.values()))
+    flat = cgp.GP(cgp.kernels.Constant(), 1).condition([points[0]], [0])
+    choice = cgp.choose(flat, EI(0), points[1::2], constraints=[cgp.Constraint(limited, low="0.99")])
+    assert (choice.status, choice.index) == ("complete", chances.index(max(chances)))
 
 
 def test_a_log_of_minus_seven_thousand_is_ranked_in_floats():

@@ -1,6 +1,6 @@
 """The exact order of scores that are a product over independent posteriors, such as constrained EI.
 
-The first factor is the objective's acquisition, and each other is a probability of feasibility. No factor is
+One factor is the objective's acquisition, and each other is a probability of feasibility. No factor is
 negative. The key is the logarithm of the product. See proofs/improvement.md, lemma H10.
 """
 
@@ -32,6 +32,8 @@ class ConstrainedScores(ListScores):
     has_rough_keys = False
 
     def __init__(self, factors: Sequence[Factor]) -> None:
+        # A rational posterior's climb ends at exact numbers, which would leave the others with too few bits.
+        factors = sorted(factors, key=lambda factor: factor[0].prior.is_rational)
         super().__init__(*factors[0])
         self._factors = [ListScores(*factor) for factor in factors]
 

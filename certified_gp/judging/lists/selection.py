@@ -63,9 +63,9 @@ class Selection:
         eligible: Mask | None = None,
         constraints: Sequence[Factor] = (),
     ) -> None:
-        self.posterior, self.prior, self.acquisition = posterior, posterior.prior, acquisition
         objective, self.eligible = (posterior, acquisition), eligible
         self.scores = ConstrainedScores([objective, *constraints]) if constraints else ListScores(*objective)
+        self.posterior, self.prior, self.acquisition = self.scores.posterior, posterior.prior, acquisition
         self._narrowed: dict[str, list[int]] = {}
 
     def is_eligible(self, index: int) -> bool:
