@@ -128,7 +128,10 @@ def named(space: Parameters, point: Point) -> tuple[Label, ...]:
     values: list[Label] = []
     for axis, columns in placed(space):
         if isinstance(axis, Category):
-            values.append(axis.labels[nearest_label(axis, point[columns])])
+            index = nearest_label(axis, point[columns])
+            # A number between the listed ones is named where it is, since that is where it is scored.
+            is_between = axis.is_read_as_it_is and axis.reads.row(index) != point[columns]
+            values.append(nearest_float(point[columns.start]) if is_between else axis.labels[index])
         elif axis.is_read_as_it_is:
             # Nothing was rounded on the way to the kernel, so a point outside is named where it is.
             value, whole = point[columns.start], axis.step is not None and axis.step % 1 == axis.low % 1 == 0

@@ -116,6 +116,11 @@ class Category:
     def width(self) -> int:
         return self.reads.shape[1]
 
+    @property
+    def is_read_as_it_is(self) -> bool:
+        """Whether the labels are numbers, which the kernel reads as they are."""
+        return self.width == 1 and self.labels == tuple(self.reads.nearest[:, 0].tolist())
+
 
 Parameter: TypeAlias = Range | Category
 

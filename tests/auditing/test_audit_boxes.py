@@ -283,3 +283,12 @@ def test_a_value_that_only_a_further_output_tells_apart_is_not_overlooked(parame
         step(merged, apart)
     assert step(apart, apart).verdict == "miss"
     assert step(merged, np.multiply(merged, 2).tolist()).verdict == "within-tolerance"
+
+
+@pytest.mark.parametrize("values", [[10**12 + 2], [10**12, 10**12 + 2]])
+def test_a_pick_beside_a_listed_value_is_named_where_it_is(values):
+    pick, box = 10**12 + 1.998, cgp.Box(values[0], values[-1], values={0: values})
+    model = {"X": [[pick]], "y": [-1], "noise_variance": 1e-6}
+    step = cgp.audit(cgp.kernels.RBF(0.002), box, kappa=0, chosen=[pick], **model).steps[0]
+    assert (step.verdict, step.chosen_x) == ("miss", (pick,))
+    assert step.best_x[0] in values
