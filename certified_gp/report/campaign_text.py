@@ -34,7 +34,8 @@ def progress(problem: Problem, trace: Sequence[Observation], outlook: Outlook | 
     if trace:
         index, y = (min if problem.minimize else max)(trace, key=lambda observation: observation.y)
         where = f"candidate {index}, {names.settings(problem.candidates, index)}"
-        yield f"Best observation: {names.target(problem)} = {brief(y, 9)} at {where}"
+        name = "" if names.target(problem) == "y" else f" ({names.target(problem)})"
+        yield f"Best observation: y = {brief(y, 9)}{name} at {where}"
     if outlook and outlook.improvement:
         yield expectation(problem, trace, outlook.improvement)
 

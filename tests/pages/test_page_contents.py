@@ -44,7 +44,7 @@ def test_a_campaign_is_told_in_the_users_own_names_and_none_is_cut_short(tmp_pat
         assert f"each counts as {samples.TARGET} = 0.75" in text
         assert "too few for that to be a reason to stop" in text
         assert "…" not in text
-    assert str(result).startswith(f"Best observation: {samples.TARGET} = 57")
+    assert str(result).startswith(f"Best observation: y = 57 ({samples.TARGET})")
 
 
 @pytest.mark.parametrize("minimize", [False, True])
