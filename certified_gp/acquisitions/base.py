@@ -54,6 +54,7 @@ class Acquisition(Score):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.is_convex = vars(cls).get("is_convex", False)
+        cls.uses_coefficients = vars(cls).get("uses_coefficients", False)
         if cls.type:
             KINDS[cls.type] = cls
 
@@ -72,6 +73,10 @@ class Acquisition(Score):
     def formula(self) -> str:
         """The score in symbols, for a reader."""
         return self.title
+
+    def legend(self, has_data: bool) -> str:
+        """A sentence on the symbols of `formula` other than μ and s, in a search with or without data."""
+        return ""
 
     def own_coefficients(self) -> Any:
         """The b that it was made with, in the form of a problem's `coefficients`, or None."""

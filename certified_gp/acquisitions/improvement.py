@@ -73,6 +73,15 @@ class Improvement(Acquisition):
             raise InputError(f"{type(self).__name__} needs the value to improve on here, as in best=1.5")
         return self.sign * (mean - finite(self.best)) - finite(self.xi)
 
+    def legend(self, has_data: bool) -> str:
+        extreme = "least" if self.minimize else "largest"
+        default = f"the {extreme} value observed so far"
+        default += "" if has_data else f" (at first, the {extreme} prior mean)"
+        best = default if self.best is None else brief(self.best, 9)
+        return (
+            f"Φ and φ are the normal distribution and density, ξ is {brief(self.xi, 9)}, and best is {best}."
+        )
+
     def gain_formula(self) -> str:
         return "best − μ − ξ" if self.minimize else "μ − best − ξ"
 

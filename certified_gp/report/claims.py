@@ -21,13 +21,7 @@ def score_definition(problem: Problem) -> str:
     )
     if problem.uses_coefficients:
         return f"{text} The coefficient is {coefficients(problem)}."
-    given = rule.parameters()
-    extreme = "least" if problem.minimize else "largest"
-    best = brief(given["best"], 9) if "best" in given else f"the {extreme} value observed so far"
-    return (
-        f"{text} Φ and φ are the normal distribution and density, ξ is {brief(given['xi'], 9)}, and best is "
-        f"{best}{'' if 'best' in given or problem.initial else f' (at first, the {extreme} prior mean)'}."
-    )
+    return f"{text} {rule.legend(has_data=bool(problem.initial))}".rstrip()
 
 
 def coefficients(problem: Problem) -> str:

@@ -6,6 +6,7 @@ from certified_gp.gp.definiteness.decision import prove_kernel
 from certified_gp.gp.posterior import LONG_HISTORY
 from certified_gp.judging.evidence.matrices import kernel_evidence
 from certified_gp.judging.evidence.runs import SearchEvidence
+from certified_gp.numbers.exact.errors import InputError
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.stretches import stages
 from certified_gp.status import Status
@@ -14,6 +15,8 @@ FORMAT = "certified-gp/certificate/1"
 
 
 def certificate(outcome: Outcome) -> dict[str, Any]:
+    if not outcome.problem.acquisition.is_checkable:
+        raise InputError("the checker has no copy of a score of your own, so this search has no certificate")
     return {
         "format": FORMAT,
         "problem": outcome.stored_problem().to_dict(),

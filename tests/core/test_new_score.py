@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import certified_gp as cgp
-from certified_gp.acquisitions import EI, Acquisition
+from certified_gp.acquisitions import EI, UCB, Acquisition
 from certified_gp.acquisitions.base import KINDS, deviations
 from certified_gp.acquisitions.cells import Ceiling
 from certified_gp.acquisitions.score import SCORES
@@ -52,6 +52,24 @@ def test_on_a_list(deviation):
     choice, true = cgp.choose(posterior(), deviation(), POOL), textbook(POOL)
     assert (choice.status, choice.index) == ("complete", true.argmax())
     assert [float(choice.score.low), float(choice.score.high)] == pytest.approx([true.max()] * 2, rel=1e-9)
+
+
+def test_in_a_search(deviation, tmp_path):
+    class Exploring(UCB):
+        """A subclass must not be run as its parent, which would pick the highest mean."""
+
+        keys, score = deviation.keys, deviation.score
+        rough_keys, score_range, gaps = deviation.rough_keys, deviation.score_range, deviation.gaps
+
+    initial = [{"x": [x], "y": y} for x, y in zip(POOL[[0, 7, 20]], Y, strict=True)]
+    for score in (deviation(), Exploring(0)):
+        model = {"kernel": KERNEL, "noise_variance": 0.01, "initial": initial, "acquisition": score}
+        result = cgp.run(cgp.Problem(candidates=POOL, horizon=4, **model), oracle=lambda index, x: 0)
+        assert result.indices[-1] == textbook(POOL).argmax()
+        result.save_report(tmp_path / "page.html")
+        assert f"The score is the {score.title}" in str(result)
+        with pytest.raises(cgp.InputError, match="a score of your own"):
+            result.certificate()
 
 
 def test_on_a_box(deviation):

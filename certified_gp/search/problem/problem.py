@@ -111,7 +111,7 @@ class Problem(ProblemOptions):
             rule = acquisition_of(UCB() if acquisition is None else acquisition)
             if rule.minimize and options.get("minimize") is False:
                 raise InputError("it minimises, but the problem has minimize=False")
-            if (own := rule.own_coefficients()) is not None:
+            if rule.uses_coefficients and (own := rule.own_coefficients()) is not None:
                 if coefficients is not None:
                     raise InputError("give b in one place only: as UCB(kappa), or as coefficients")
                 coefficients = own
