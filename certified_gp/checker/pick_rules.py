@@ -92,8 +92,8 @@ class JudgementCertificate:
         at: int | None = None,
     ) -> None:
         """Require a sign of at least `least`. Only a sign that is proved lower refutes the claim."""
-        reason = f"that {claim} is neither shown nor refuted within {PRECISIONS[-1]} bits"
         for bits in PRECISIONS:
+            reason = f"that {claim} is neither shown nor refuted within {bits} bits"
             try:
                 for low, high in attempt(self._model(bits)):
                     require(high >= least, rule, f"that {claim} is false", None, at)

@@ -233,7 +233,7 @@ def test_no_value_in_any_place_stops_the_audit(log, value):
         report = cgp.audit_logs(write(log, FOREIGN, *lines, FOREIGN))
     assert (len(report.steps), report.steps[-1].verdict) == (len(lines) + 2, "optimal")
     assert json.dumps(report.to_dict(), allow_nan=False)
-    assert str(report).startswith("Verdict")
+    assert "\nVerdict: " in f"\n{report}"
 
 
 def rich_lines():
@@ -263,4 +263,4 @@ def test_no_value_in_a_box_a_rule_or_an_output_stops_the_audit(log, value):
     assert len(report.steps) == len(lines) + 4
     assert all(step.question is not None for step in report.steps[:4])
     assert json.dumps(report.to_dict(), allow_nan=False)
-    assert str(report).startswith("Verdict")
+    assert "\nVerdict: " in f"\n{report}"
