@@ -465,6 +465,21 @@ def _():
     yield cgp.audit(rule, box, chosen=optimize_acqf(rule, pool[[0, -1]])[0])
 
 
+@case("optimiser-miss", "BoTorch")
+def _():
+    from botorch.acquisition import qLogExpectedImprovement
+
+    from certified_gp.integrations.botorch import optimize_acqf
+
+    model, pool = scaled_botorch(1)
+    rule, box = qLogExpectedImprovement(model, 1.0), cgp.Box(0, 1)
+    rule(pool[:1])  # a rule makes its draws when it is first called
+    remedy = yield cgp.audit(rule, box, chosen=pool[0])
+    says(remedy, "certified_gp.integrations.botorch.optimize_acqf")
+    assert "analytic" not in remedy
+    yield cgp.audit(rule, box, chosen=optimize_acqf(rule, pool[[0, -1]])[0])
+
+
 def skopt_optimizer(space, **options):
     from skopt import Optimizer
 

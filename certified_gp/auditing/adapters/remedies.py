@@ -22,8 +22,8 @@ _SOUND_SOLVER = "Predict with a Cholesky solve in float64, with a noise variance
 REMEDIES: dict[str, dict[str, str]] = {
     "optimiser-miss": {
         ANY: f"{_BETTER_POINT} More restarts of the optimiser make such misses rarer.",
-        "BoTorch": f"{_BETTER_POINT} For an analytic rule, certified_gp.integrations.botorch.optimize_acqf "
-        "searches the whole box. Otherwise, more num_restarts and raw_samples make such misses rarer.",
+        "BoTorch": f"{_BETTER_POINT} More num_restarts and raw_samples make such misses rarer. In up to "
+        "about six columns, certified_gp.integrations.botorch.optimize_acqf searches the whole box.",
         "scikit-optimize": f"{_BETTER_PARAMS} The step's best_params is the list that tell() takes. More "
         "n_points and n_restarts_optimizer make such misses rarer.",
         "bayesian-optimization": f"{_BETTER_PARAMS} Pass the step's best_params to probe().",
