@@ -48,8 +48,10 @@ def on_page_markdown(markdown, **_):
     return re.sub(r"<!-- schema (\S+) -->", lambda found: schema_text(found[1]), markdown)
 
 
-def on_page_content(content, **_):
-    """Browsers draw MathML themselves, so formulas need no script from the network."""
+def on_page_content(content, page, **_):
+    if page.file.src_uri.startswith("docs/reference/"):  # a docstring names a page by its path
+        content = re.sub(r"\bdocs/([\w-]+)\.md\b", r'<a href="../\1.html">\g<0></a>', content)
+    # Browsers draw MathML themselves, so formulas need no script from the network.
     return re.sub(
         r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>',
         lambda found: convert(html.unescape(found[2]), display="block" if found[1] == "div" else "inline"),
