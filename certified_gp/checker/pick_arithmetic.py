@@ -1,4 +1,4 @@
-"""Two arithmetics for one formula: intervals around it, and doubles above it (proofs/judgements.md, G4)."""
+"""Two arithmetics for one formula: intervals around it, and doubles above it (proofs/judgements.md, G14)."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -148,7 +148,7 @@ class Doubles(Intervals):
 
 
 class Columns:
-    """G5: combinations of some columns of numbers, with each column in 64-bit lanes of one integer."""
+    """G15: combinations of some columns of numbers, with each column in 64-bit lanes of one integer."""
 
     def __init__(self, columns: Sequence[Sequence[Fraction | float]]) -> None:
         self.size, self._lanes = len(columns[0]), Struct(f"<{len(columns[0])}q")

@@ -1,4 +1,4 @@
-"""Bounds on a judgement's score over cells, by lemmas X6, X7 and X14 to X16 (proofs/judgements.md, G8)."""
+"""Bounds on a judgement's score over cells, by lemmas X6, X7 and X14 to X16 (proofs/judgements.md, G18)."""
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction

@@ -1,4 +1,4 @@
-"""What is known of each output at the vertices of some cells, in doubles (proofs/judgements.md, G7)."""
+"""What is known of each output at the vertices of some cells, in doubles (proofs/judgements.md, G17)."""
 
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction

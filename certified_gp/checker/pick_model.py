@@ -1,4 +1,4 @@
-"""The outputs of a judged model, conditioned at one precision (proofs/judgements.md, G1 and G2).
+"""The outputs of a judged model, conditioned at one precision (proofs/judgements.md, G11 and G12).
 
 A judgement holds no factors. The checker guesses its own, and verifies them like anyone else's.
 """
@@ -196,7 +196,7 @@ class Model:
 
 
 class Channel:
-    """G2: the Cholesky factor of the posterior of Σ weight · output, on anchors and then on other points.
+    """G12: the Cholesky factor of the posterior of Σ weight · output, on anchors and then on other points.
 
     Everything is computed for that sum over its first weight, and multiplied by `scale` at the end.
     """

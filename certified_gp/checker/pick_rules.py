@@ -163,7 +163,7 @@ class JudgementCertificate:
         return found
 
     def _by_factors(self, spot: list[int], margin: Fraction, model: Model) -> Iterator[Signs]:
-        """G6: what the factors of a product show of the sign of the bar less a point's score."""
+        """G16: what the factors of a product show of the sign of the bar less a point's score."""
         factors = self._factors(model)
         if len(factors) == 1 and (self.question.unit != "log" or not margin):
             [(j, scores, side)] = factors

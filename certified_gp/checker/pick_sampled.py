@@ -1,4 +1,4 @@
-"""The Monte Carlo scores, written a second time (proofs/judgements.md, G3)."""
+"""The Monte Carlo scores, written a second time (proofs/judgements.md, G13)."""
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -214,7 +214,7 @@ class Sampled(Score):
         return found * (self.count // len(found))
 
     def _rough_volumes(self, ops: Doubles, gains: list[list[float]]) -> list[float]:
-        """G4: without the smoothing, which only lowers a side. It is many times quicker."""
+        """G14: without the smoothing, which only lowers a side. It is many times quicker."""
         excess, volumes = max(ops.number(self.most_excess), 2.0**-100), []
         spend(len(self.lower[0]) * self.count * 3)
         for boxes, *own in zip(self._constants(ops), *gains, strict=True):

@@ -1,4 +1,4 @@
-"""Bounds on a Monte Carlo score over cells, by lemmas M6 to M8 (proofs/judgements.md, G9)."""
+"""Bounds on a Monte Carlo score over cells, by lemmas M6 to M8 (proofs/judgements.md, G19)."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction

@@ -1,4 +1,4 @@
-"""The rising functions from which a draw's term is made, in doubles (proofs/sampled.md, lemmas M1 and M4).
+"""The rising functions from which a draw's term is made, in doubles (proofs/sampled.md, lemmas M4 and M11).
 
 Each is only evaluated, with a small relative error. The caller gives it a bound as its argument, and pays for
 all the roundings at the end. A `side` of 0 asks for a plain guess.
