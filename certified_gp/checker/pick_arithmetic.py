@@ -163,7 +163,7 @@ class Columns:
             power = frexp(max(largest, 2.0**-400))[1]
             lanes = self._lanes.pack(*(round(ldexp(x, 29 - power)) for x in doubles))
             self._packed.append((int.from_bytes(lanes, "little") ^ self._signs) - self._signs)
-            self._scales.append(ldexp(bool(largest), power))
+            self._scales.append(ldexp(any(column), power))  # the doubles may be 0 where the column is not
 
     def _lifted(self, weights: Sequence[float], lean: int = 1) -> tuple[int, float]:
         """Lanes that are 2^63 more than upper bounds on the combination, and their unit."""

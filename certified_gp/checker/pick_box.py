@@ -53,7 +53,8 @@ class OnBox:
     def __init__(self, question: Question, j: int, ceilings: Ceilings, box: Box, depth: int | None) -> None:
         own, reads, channel = question.outputs[j], question.reads[j], ceilings.channel_of(j)
         maps = {c: part.line for part in reads for c in part.columns if part.line}
-        if reads and not [*chain(*(part.columns for part in reads))] == [*maps] == [*range(box.width)]:
+        columns = [*chain(*(part.columns for part in reads))]
+        if reads and not (all(part.line for part in reads) and columns == [*range(box.width)]):
             raise Beyond("the checker bounds an output over a box only if it reads each column along a line")
         require(not (depth and channel and channel.anchors), "R5", "lemma X10 does not cover anchors")
         self.channel = channel if channel and len(channel.weights) == 1 else None

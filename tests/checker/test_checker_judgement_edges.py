@@ -91,3 +91,24 @@ def test_a_batch_is_not_proved_best_by_moving_its_first_point_alone(deviation):
     cells = {"reach": {}, "depth": {}, "layers": [{"marks": "v", "split": None}]}
     good = {"verdict": "within-tolerance", "shortfall": ["0", "1/2"]}
     ends(judgement(problem, good, cells), "refuted", "joint batches")
+
+
+@pytest.mark.parametrize("draw", ["-1e-330", "1e-330"])
+def test_a_draw_below_all_doubles_still_counts_under_a_huge_weight(draw):
+    """The deviation at (a, 0) is a, so the score there is a · 10⁻³⁰. The pending point scores 0."""
+    prior = output({"type": "polynomial", "degree": "1", "offset": "0"})
+    score = {"type": "sampled", "minimize": False, "utility": "value", "sums": [["1"]]}
+    score |= {"objectives": [[draw.replace("-330", "300"), "0"]], "draws": [[[draw, "0"]]]}
+    score |= {"pending": [[["0", "1"]]]}
+    points, best = [["1", "0"], ["2", "0"]], {"verdict": "optimal", "shortfall": ["0", "0"]}
+    proved(in_list([prior], score, points, best, pick=1))
+    ends(in_list([prior], score, points, best), "refuted", "R5")
+
+
+@pytest.mark.parametrize("data", [(), ([["0", "1"]], ["1"])])
+def test_a_table_that_reads_no_column_is_still_a_table(data):
+    reads = [{"columns": [], "rows": [[]], "values": [["5"]]}, {"columns": [0], "scale": "1", "shift": "0"}]
+    problem = {"outputs": [output({"type": "rbf"}, *data, reads=reads)], "box": {"low": ["0"], "high": ["1"]}}
+    problem |= {"score": {"type": "ucb", "minimize": False, "beta": "1"}, "pick": ["0"]}
+    cells = {"reach": {}, "depth": {}, "layers": []}
+    ends(judgement(problem, {"shortfall": ["0", "9"]}, cells), "undecided", "along a line")
