@@ -23,7 +23,11 @@ Each campaign has the defaults of `init`, starts from no results, and goes on un
 grid has {SIDE} × {SIDE} points, and one to three hills at random places, which may lie in the region that
 fails. Its values run from about 0 to 100. *Regret* is the best value that can be measured less the best
 one found. Each row has {len(SEEDS)} seeds, and a figure after ± is a standard error. The rule for
-failures was chosen on such grids with other seeds, and changed once after a run on these."""
+failures was chosen on such grids with other seeds, and changed once after a run on these.
+
+*At the start* counts our failures before the first result. Until then, each pick is the site about which
+least is known, so on a grid the corners come first. Only a site that has failed can get a stand-in value,
+and so no stand-in can tell the model that the next corner will fail too."""
 
 
 def cases(tables):
@@ -47,15 +51,16 @@ def regions(tables, folder):
             drawn = np.mean([random.choice(possible, RESULTS, replace=False).max() for _ in range(500)])
             expected = RESULTS * failing.sum() / (len(possible) + 1)
             regrets = possible.max() - [each.gains[result.indices].max(), drawn]
-            runs.append([len(result.ledger().failed), expected, *regrets])
+            early = [step.index for step in result.steps].index(result.trace[0].index)
+            runs.append([len(result.ledger().failed), early, expected, *regrets])
         verdicts[str(cgp.check(result.certificate()).verdict)] += 1
-        failures, expected, regret, by_chance = np.transpose(runs)
+        failures, early, expected, regret, by_chance = np.transpose(runs)
         name += f", in batches of {batch}" * (batch > 1)
         groups[sign_of(failures - expected)].append(name)
-        counts = [mean(failures), f"{failures.max():.0f}", f"{expected.mean():.1f}"]
+        counts = [mean(failures), f"{early.mean():.1f}", f"{failures.max():.0f}", f"{expected.mean():.1f}"]
         rows.append([name, f"{failing.mean():.0%}", *counts, mean(regret), mean(by_chance)])
     words = {-1: "Fewer failures than", 0: "No clear difference in failures from", 1: "More failures than"}
-    header = ["what fails", "share of rows", "our failures", "our most", "random failures"]
+    header = ["what fails", "share of rows", "our failures", "at the start", "our most", "random failures"]
     return [
         "### Regions",
         table([*header, "our regret", "random regret"], rows),

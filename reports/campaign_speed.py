@@ -35,12 +35,14 @@ The table has {COLUMNS} columns, and {KNOWN:,} of its rows are measured. Ours is
 ask`, which reads the table, fits the model, proves a pick and writes the journal. The NumPy program reads
 the table and takes the largest expected improvement among the other rows, with SciPy's Cholesky factor,
 no fit and no proof. Each figure is the median of {REPEATS} whole processes on one thread, imports
-included."""
+included. They run in a row after one that is not counted, which compiles the Python files as an
+installation would."""
 
 
-def cost(*arguments):
+def cost(folder, *arguments):
     """The CPU time in seconds and the peak memory in MB."""
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     with subprocess.Popen(
         [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=environment
     ) as process:
@@ -57,11 +59,12 @@ def section(_tables, folder, _cache):
         y = (np.sin(3 * x).sum(axis=1) + x[:, 0] * x[:, 1] + random.normal(0, 0.05, size)).round(3)
         problem = started(Task(pd.DataFrame(x).add_prefix("x"), y, y, KNOWN, False), folder, KNOWN + 30)
         ask = ("-m", "certified_gp", "ask", problem, "--journal")
+        # In turns, the larger program alone would pay for memory that a virtual machine must first obtain.
         runs = [
-            [cost(*ask, folder / f"{size}-{n}.jsonl"), cost("-c", FLOOR, folder / "table.csv")]
-            for n in range(REPEATS)
+            [cost(folder, *ask, folder / f"{size}-{n}.jsonl") for n in range(1 + REPEATS)],
+            [cost(folder, "-c", FLOOR, folder / "table.csv") for _ in range(1 + REPEATS)],
         ]
-        ours, floor = np.median(runs, axis=0)
+        ours, floor = np.median(np.array(runs)[:, 1:], axis=1)
         ratios[size] = ours[0] / floor[0]
         times = [seconds(ours[0]), seconds(floor[0]), f"{ours[0] / floor[0]:.1f}"]
         rows.append([f"{size:,}", *times, f"{ours[1]:,.0f} MB", f"{floor[1]:,.0f} MB"])

@@ -25,10 +25,11 @@ from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI, UCB
 from certified_gp.domains.candidates import Candidates, evenly_spaced
 from certified_gp.gp.prior.prior import Prior
-from certified_gp.gp.rungs import float64
+from certified_gp.gp.rungs import float64, float_factor
 from certified_gp.gp.rungs.float64 import SecondOrderRung
 from certified_gp.gp.rungs.float_factor import FloatFactor
 from certified_gp.gp.rungs.history import Row, merge
+from certified_gp.judging.lists import screening
 from certified_gp.numbers.arithmetic.balls import arb, ball, working_precision
 from certified_gp.numbers.exact.arrays import ExactArray
 
@@ -173,6 +174,56 @@ def test_any_path_to_the_rows_gives_the_same_posterior(moves):
     # A rung goes on describing its own rows, whatever was made from it since.
     for rung, bounds in earlier:
         assert np.allclose(rung.bounds(), bounds, rtol=0, atol=1e-12)
+
+
+@pytest.fixture
+def as_if_long(monkeypatch):
+    """A few rows take the paths that are meant for thousands, with several strips and gatherings."""
+    for module in (float64, screening):
+        monkeypatch.setattr(module, "MANY_ROWS", 4)
+    monkeypatch.setattr(float64, "_GATHERED", 5)
+    monkeypatch.setattr(float64, "_STRIP", 4)
+    monkeypatch.setattr(float_factor, "_STRIP", 3)
+    monkeypatch.setattr(float_factor, "_LARGE_TRIANGLE", 4)
+
+
+@pytest.mark.usefixtures("as_if_long")
+@pytest.mark.parametrize("kernel", [kernels.Matern(2.5, "0.4"), kernels.Polynomial(degree=2)])
+@pytest.mark.parametrize("sites", [range(11), [9, 2, 2, 15, 7, 0, 9, 4], range(16)])
+@pytest.mark.parametrize("later", [[], [12], [12, 3, 13, 1, 5]])
+def test_observed_sites_are_enclosed_whenever_they_are_asked_for(kernel, sites, later):
+    prior = Prior(ExactArray.of(np.random.default_rng(2).random((16, 2))), kernel)
+    rows, others = rows_at(sites, "0.01"), np.setdiff1d(range(16), sites)
+    rung = conditioned(prior, rows)
+    for more in ([], rows_at(later, "0.02")):
+        rung, rows = rung.after(rows + more), rows + more
+        assert escapes(rung.bounds(others), prior, rows, others.tolist()) == (0, 0)
+    mean_low, mean_high, low, high = rung.bounds()
+    assert escapes(rung.bounds(), prior, rows) == (0, 0)
+    assert max((mean_high - mean_low).max(), (high - low).max()) < 1e-7
+
+
+@pytest.mark.usefixtures("as_if_long")
+@pytest.mark.parametrize("barred", [range(11), [0, 3, 20], []])
+def test_a_long_history_screens_the_eligible_candidates(barred):
+    prior = Prior(ExactArray.of(np.random.default_rng(3).random((30, 2))), kernels.Matern(2.5, "0.4"))
+    rows, allowed = rows_at(range(11), "0.01"), np.setdiff1d(range(30), barred).tolist()
+    means = [float(mean) for mean, _ in true_moments(prior, rows, allowed)]
+    found = selection(prior, rows, UCB(0), np.isin(range(30), allowed))
+    assert found.screened.indices == [allowed[np.argmax(means)]]
+
+
+@pytest.mark.usefixtures("as_if_long")
+def test_every_entry_of_a_long_factor_is_measured(monkeypatch):
+    prior = Prior(ExactArray.of(np.random.default_rng(2).random((8, 2))), kernels.Matern(1.5, "0.1"))
+    rows, honest = rows_at(range(8), "0.01"), float_factor.rough_inverse_factor
+    assert not np.triu(conditioned(prior, rows).inverse_factor(), 1).any()
+    assert float64_rung(prior, rows_at([0, 1, 2, 3, 3], 0)) is None
+    for place in zip(*np.tril_indices(8), strict=True):
+        error = np.zeros((8, 8))
+        error[place] = 3
+        monkeypatch.setattr(float_factor, "rough_inverse_factor", lambda c, error=error: honest(c) + error)
+        assert float64_rung(prior, rows) is None
 
 
 @pytest.mark.slow

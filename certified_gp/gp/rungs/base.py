@@ -86,7 +86,7 @@ class FloatRung(Rung):
     def centred(self, chosen: Chosen) -> Moments:
         """The moments with `prior.origin` taken off each mean, since it would only use up digits."""
 
-    def roughly(self, batch: slice) -> Moments:
+    def roughly(self, batch: Chosen) -> Moments:
         """As `centred`, but wider and cheaper if the rung `has_rough_moments`."""
         return self.centred(batch)
 

@@ -30,7 +30,7 @@ from certified_gp.numbers.arithmetic.float_rounding import (
     U,
     below,
 )
-from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask
 from certified_gp.numbers.exact.scalars import nearest_float
 
 T = TypeVar("T")
@@ -38,6 +38,8 @@ T = TypeVar("T")
 _BATCH_ENTRIES = 2**16  # of a temporary array, which should stay in cache
 _BATCH_WIDTH = 256  # the fewest points for which a matrix product runs at full speed
 _STRIP = 128  # rows of W in one product, so that little of its zero half is multiplied
+_GATHERED = 1024  # points whose kernel values are copied together
+MANY_ROWS = 500  # from here on, it pays to leave out the observed sites until someone asks for one
 _ZERO = np.array(0.0)
 
 
@@ -59,13 +61,22 @@ class _PriorEnds(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    """Over the first `rows` rows: z·Wr, |z|² and σ + ω·|z| for each point, and ω·|Wr|."""
+    """Over the first `rows` rows: z·Wr, |z|² and σ + ω·|z| for each point, and ω·|Wr|.
+
+    The entries of the points that are `postponed` mean nothing yet.
+    """
 
     rows: int
     shift: Floats
     drop: Floats
     size: Floats
     residual_size: float
+    postponed: Mask | None = None
+
+
+def _over_no_rows(count: int, scales: Floats) -> _Sums:
+    shift, drop = np.zeros((2, count))
+    return _Sums(0, shift, drop, drop + scales, 0.0)
 
 
 class _Ends(NamedTuple):
@@ -261,35 +272,53 @@ class Float64Rung(FloatRung):
 
     def _first_order(self, chosen: Chosen) -> tuple[Ball, Ball]:
         """The shift and the drop, by lemma F12."""
-        sums = self._sums()
+        sums = self._sums(chosen)
         size = sums.size[chosen]
         reach = size * (self.factor.form_error * SLACK)
         shift = Ball(sums.shift[chosen], reach * (sums.residual_size + self._residual_scale))
         reach *= size
         return shift, Ball(sums.drop[chosen], reach)
 
-    def _sums(self) -> _Sums:
-        if self._summed is None or self._summed.rows < len(self.rows):
-            # Taken out while they change, so that an interrupt cannot leave them half updated.
-            sums, self._summed = self._summed, None
-            if sums is None:
-                shift, drop = np.zeros((2, self.prior.size))
-                sums = _Sums(0, shift, drop, drop + self.kernel.scales, 0.0)
-            while sums.rows < len(self.rows):
-                sums = self._with_next_strip(sums)
-            self._summed = sums
-        return self._summed
+    def _sums(self, chosen: Chosen) -> _Sums:
+        """Over all rows. None of the `chosen` points is postponed."""
+        # Taken out while they change, so that an interrupt cannot leave them half updated.
+        sums, self._summed = self._summed, None
+        if sums is None:
+            sums = _over_no_rows(self.prior.size, self.kernel.scales)
+            if len(self._sites) >= MANY_ROWS:
+                observed = np.isin(np.arange(self.prior.size), self._sites)
+                sums = self._filled_in(sums, ~observed)._replace(postponed=observed)
+        while sums.rows < len(self.rows):
+            sums = self._with_next_strip(sums, self._columns.values)
+        if sums.postponed is not None and sums.postponed[chosen].any():
+            sums = self._filled_in(sums, sums.postponed)._replace(postponed=None)
+        self._summed = sums
+        return sums
+
+    def _filled_in(self, sums: _Sums, wanted: Mask) -> _Sums:
+        """With the `wanted` points summed afresh over all rows."""
+        points, residual_size = np.flatnonzero(wanted), sums.residual_size
+        for first in range(0, len(points), _GATHERED):
+            some = points[first : first + _GATHERED]
+            values = self._columns.values.take(some, axis=1)
+            part = _over_no_rows(len(some), of_each(self.kernel.scales, some))
+            while part.rows < len(self.rows):
+                part = self._with_next_strip(part, values)
+            sums.shift[some], sums.drop[some], sums.size[some] = part.shift, part.drop, part.size
+            # Wr may have been rounded differently for other points, and the larger size serves them all.
+            residual_size = max(residual_size, part.residual_size)
+        return sums._replace(rows=len(self.rows), residual_size=residual_size)
 
     @np.errstate(under="ignore")
-    def _with_next_strip(self, sums: _Sums) -> _Sums:
-        top, shift, drop, size, residual_size = sums
+    def _with_next_strip(self, sums: _Sums, values: Floats) -> _Sums:
+        """`values` has the kernel, with a row for each slot and a column for each point of `sums`."""
+        top, shift, drop, size, residual_size, postponed = sums
         end = min(top + _STRIP, len(self.rows))
         inverse, sizes = self.factor.inverse[top:end, :end], self.factor.row_sizes[top:end]
         whitened = inverse @ self._residuals[:end]
         weights = folded(inverse, self._slots[:end])
-        values = self._columns.values[: weights.shape[1]]
-        for batch in batches(self.prior.size, end - top):
-            image = weights @ values[:, batch]
+        for batch in batches(len(shift), end - top):
+            image = weights @ values[: weights.shape[1], batch]
             if end - top == 1:
                 entries = image[0]
                 shift[batch] += entries * whitened[0]
@@ -299,7 +328,7 @@ class Float64Rung(FloatRung):
                 shift[batch] += whitened @ image
                 drop[batch] += column_dots(image, image)
                 size[batch] += sizes @ np.abs(image, out=image)
-        return _Sums(end, shift, drop, size, residual_size + float(sizes @ np.abs(whitened)))
+        return _Sums(end, shift, drop, size, residual_size + float(sizes @ np.abs(whitened)), postponed)
 
     @np.errstate(under="ignore")
     def _solved_residuals(self) -> Solution:

@@ -35,8 +35,8 @@ class SiteColumns:
 
     def block(self, slots: Indices, points: Indices) -> Floats:
         """A row for each slot and a column for each point."""
-        if len(slots) == 1:
-            return self._store[slots[0] : slots[0] + 1].take(points, axis=1)
+        if len(slots) == 1 or (len(slots) and (np.diff(slots) == 1).all()):
+            return self._store[slots[0] : slots[-1] + 1].take(points, axis=1)
         return self.values.take(points, axis=1).take(slots, axis=0)
 
 

@@ -17,6 +17,7 @@ from certified_gp.numbers.exact.arrays import Floats
 
 _LARGEST_DEFECT = 0.5
 _SMALL_TRIANGLE = 48
+_LARGE_TRIANGLE = 2000  # from here on, LAPACK saves more time than SciPy takes to import
 _STRIP = 256
 
 
@@ -120,10 +121,11 @@ class FloatFactor:
         factor._entry_error = self._entry_error
         store = factor._store = self._store.with_room(start, end)
         covariance, new = store.covariance[:end, :end], slice(start, end)
-        covariance[new, :start] = rows[:, :start]
-        covariance[:start, new] = rows[:, :start].T
-        corner = rows[:, start:]
-        covariance[new, new] = corner if len(rows) == 1 else np.tril(corner) + np.tril(corner, -1).T
+        for top in range(start, end, _STRIP):  # in strips, so that no temporary array is as large as C
+            part, strip = rows[top - start :][:_STRIP], slice(top, top + _STRIP)
+            covariance[strip, :top], covariance[:top, strip] = part[:, :top], part[:, :top].T
+            corner = part[:, strip]
+            covariance[strip, strip] = corner if len(part) == 1 else np.tril(corner) + np.tril(corner, -1).T
         store.scales[new] = scales
         if len(rows) <= 2 + start // 32:
             for row in range(start, end):
@@ -143,7 +145,10 @@ class FloatFactor:
         inverse = self._store.inverse[:end, :end]
         rows = inverse[top:]
         self._store.sizes[top:end] = np.maximum(np.abs(rows) @ self._store.scales[:end] * SLACK, 1)
-        defects = rows @ self._store.covariance[:end, :end] @ inverse.T
+        images, defects = rows @ self._store.covariance[:end, :end], np.empty(rows.shape)
+        for left in range(0, end, _STRIP):  # W is triangular, so the terms left out are exact zeros
+            right = left + _STRIP
+            defects[:, left:right] = images[:, :right] @ inverse[left:right, :right].T
         defects.reshape(-1)[top :: end + 1] -= 1
         self._store.misses[top:end] = (np.abs(defects) / self._store.sizes[:end]).max(
             axis=1
@@ -195,8 +200,15 @@ def _next_row(inverse: Floats, covariance: Floats) -> Floats:
 
 
 def rough_inverse_factor(matrix: Floats) -> Floats:
-    """L⁻¹ with L Lᵀ ≈ `matrix`. It raises LinAlgError if there seems to be none."""
-    return _inverted_triangle(np.linalg.cholesky(matrix).astype(np.float64, copy=False))
+    """L⁻¹ with L Lᵀ ≈ the symmetric `matrix`. It raises LinAlgError if there seems to be none."""
+    if len(matrix) < _LARGE_TRIANGLE:
+        return _inverted_triangle(np.linalg.cholesky(matrix).astype(np.float64, copy=False))
+    from scipy.linalg import cholesky, lapack
+
+    # The transpose is the same matrix in LAPACK's order. Above its diagonal, `lower` has zeros, which stay.
+    lower = cholesky(matrix.T, lower=True, check_finite=False)
+    inverse: Floats = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+    return inverse
 
 
 def _inverted_triangle(lower: Floats) -> Floats:

@@ -194,7 +194,7 @@ class PairsRung(FloatRung):
         return _rounded(*self._moments(chosen, self.prior.means if self.prior.means.shape else NO_OFFSET))
 
     @np.errstate(under="ignore")
-    def roughly(self, batch: slice) -> Bounds:
+    def roughly(self, batch: Chosen) -> Bounds:
         chosen, (residuals, scale) = np.arange(self.prior.size)[batch], self._rough_residuals
         middles, radii = np.empty((2, 2, len(chosen)))
         for part in batches(len(chosen), len(self._sites)):

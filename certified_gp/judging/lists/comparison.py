@@ -105,7 +105,7 @@ class ListScores:
     def has_rough_keys(self) -> bool:
         return self.acquisition.has_rough_keys
 
-    def rough_keys(self, rung: FloatRung, batch: slice) -> Floats:
+    def rough_keys(self, rung: FloatRung, batch: Chosen) -> Floats:
         return self.acquisition.rough_keys(rung.roughly(batch), self.prior.origin)
 
     def keys(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:

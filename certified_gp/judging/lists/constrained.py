@@ -58,7 +58,7 @@ class ConstrainedScores(ListScores):
         rungs = [factor.cheapest_float_rung() for factor in self._factors]
         return None if None in rungs else rungs[0]
 
-    def rough_keys(self, rung: FloatRung, batch: slice) -> Floats:
+    def rough_keys(self, rung: FloatRung, batch: Chosen) -> Floats:
         return self.keys(rung, batch, [1])[0]
 
     def keys(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -10,8 +11,9 @@ import numpy as np
 
 from certified_gp.gp.posterior import Pending
 from certified_gp.gp.rungs.base import FloatRung
-from certified_gp.gp.rungs.float64 import batches
+from certified_gp.gp.rungs.float64 import MANY_ROWS, batches
 from certified_gp.judging.lists.comparison import ListScores
+from certified_gp.kernels.float_distances import Chosen
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure
 
@@ -69,8 +71,13 @@ class Screening:
 
     def _rough_keys(self) -> Floats:
         ceilings = np.empty(self._posterior.size)
-        for batch in batches(len(ceilings), 8):
-            ceilings[batch] = self._scores.rough_keys(self._rung, batch)
+        parts: Iterable[Chosen] = batches(len(ceilings), 8)
+        if self._eligible is not None and len(self._rung.rows) >= MANY_ROWS:
+            # Slices are quicker to read, but now each candidate that is left out saves more.
+            indices = np.flatnonzero(self._eligible)
+            parts = (indices[batch] for batch in batches(len(indices), 8))
+        for part in parts:
+            ceilings[part] = self._scores.rough_keys(self._rung, part)
         if self._eligible is not None:
             ceilings[~self._eligible] = -np.inf
         return ceilings
