@@ -163,10 +163,14 @@ class Float64Rung(FloatRung):
     def _extended_factor(self, start: int) -> FloatFactor | None:
         """The factor of a rung that is being made, with its rows from `start` on, if C stays definite."""
         noise = np.array([nearest_float(row.noise) for row in self.rows[start:]])
+        scales = np.sqrt(np.square(of_each(self.kernel.scales, self._sites[start:])) + noise) * (1 + 8 * U)
+        in_range = scales.max() <= LARGEST_SCALE
+        return self.factor.extended(self._rows_of_covariance(start, noise), scales) if in_range else None
+
+    def _rows_of_covariance(self, start: int, noise: Floats) -> Floats:
         covariance = self._columns.block(self._slots[start:], self._sites)
         covariance.reshape(-1)[start :: len(self.rows) + 1] += noise  # its diagonal
-        scales = np.sqrt(np.square(of_each(self.kernel.scales, self._sites[start:])) + noise) * (1 + 8 * U)
-        return self.factor.extended(covariance, scales) if scales.max() <= LARGEST_SCALE else None
+        return covariance
 
     def centred(self, chosen: Chosen) -> Moments:
         return _Ends(self._ends, chosen, *self._first_order(chosen))

@@ -121,13 +121,10 @@ class FloatFactor:
         factor._entry_error = self._entry_error
         store = factor._store = self._store.with_room(start, end)
         covariance, new = store.covariance[:end, :end], slice(start, end)
-        for top in range(start, end, _STRIP):  # in strips, so that no temporary array is as large as C
-            part, strip = rows[top - start :][:_STRIP], slice(top, top + _STRIP)
-            covariance[strip, :top], covariance[:top, strip] = part[:, :top], part[:, :top].T
-            corner = part[:, strip]
-            covariance[strip, strip] = corner if len(part) == 1 else np.tril(corner) + np.tril(corner, -1).T
+        _write_symmetrically(rows, covariance)
+        del rows  # so that its memory can serve for the factor
         store.scales[new] = scales
-        if len(rows) <= 2 + start // 32:
+        if end - start <= 2 + start // 32:
             for row in range(start, end):
                 store.inverse[row, : row + 1] = _next_row(store.inverse[:row, :row], covariance)
         else:
@@ -183,6 +180,16 @@ def column_dots(first: Floats, second: Floats) -> Floats:
     """The inner products of matching columns. Either matrix may have one column for all."""
     dots: Floats = np.einsum("ij,ij->j", first, second)
     return dots
+
+
+def _write_symmetrically(rows: Floats, covariance: Floats) -> None:
+    """They become its last rows and columns. In strips, no temporary array is as large as C."""
+    start = len(covariance) - len(rows)
+    for top in range(start, len(covariance), _STRIP):
+        part, strip = rows[top - start :][:_STRIP], slice(top, top + _STRIP)
+        covariance[strip, :top], covariance[:top, strip] = part[:, :top], part[:, :top].T
+        corner = part[:, strip]
+        covariance[strip, strip] = corner if len(part) == 1 else np.tril(corner) + np.tril(corner, -1).T
 
 
 def _next_row(inverse: Floats, covariance: Floats) -> Floats:
