@@ -129,7 +129,8 @@ def with_observed_points(question: ListQuestion) -> ListQuestion | None:
 
 def _scale_of(heights: Heights) -> Fraction:
     """The larger of the scores' range and the largest prior standard deviation, to about four digits."""
-    deviation = approx_prior_deviation(heights)
+    # The high end of a variance has a floor, which would be too generous for a model of a tiny scale.
+    deviation = approx_prior_deviation(heights, side=-1)
     while True:
         low, high = heights.bounds()
         least = max(float(low.max()) - float(high.min()), deviation)
@@ -142,7 +143,7 @@ def _scale_of(heights: Heights) -> Fraction:
 
 
 @np.errstate(all="ignore")
-def approx_prior_deviation(heights: Heights) -> float:
-    """The score's largest prior standard deviation in the list, to a few roundings."""
-    variances = {j: heights.model.tables[j].prior_variance[1] for j in heights.score.outputs}
+def approx_prior_deviation(heights: Heights, side: int = 1) -> float:
+    """The score's largest prior standard deviation in the list, from above (1) or from below (−1)."""
+    variances = {j: heights.model.tables[j].prior_variance[int(side > 0)] for j in heights.score.outputs}
     return float(np.sqrt(np.max(np.asarray(heights.score.prior_variance(variances), dtype=np.float64))))

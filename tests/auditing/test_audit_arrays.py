@@ -24,6 +24,15 @@ def test_a_sound_solver_is_called_healthy_in_any_units(noise, amplitude):
     assert str(report).splitlines()[1].startswith("Healthy")
 
 
+@pytest.mark.parametrize("pool", [[0.0], [0.0, 1e-70]])
+def test_the_default_tolerance_has_no_floor(pool):
+    model = {"X": [0.0], "y": [8], "noise_variance": 0.01}
+    step = cgp.audit(cgp.kernels.Polynomial(1), pool, kappa=1, chosen=0, **model).steps[0]
+    # The mean is 0 and the deviation is x, so the scores' range is the largest x.
+    assert step.tolerance <= pool[-1] * 1.001e-9
+    assert step.verdict == ("miss" if pool[-1] else "optimal")
+
+
 def test_silent_jitter_is_found_with_its_size():
     toy = Toy(noise=1e-10)
     step = toy.step(**toy.predict(jitter=1e-6))
