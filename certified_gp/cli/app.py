@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from certified_gp import __version__
+import certified_gp
 from certified_gp.cli.audit import audit
 from certified_gp.cli.campaign import ask
 from certified_gp.cli.caveats import caveats
@@ -37,7 +37,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"certified-gp {__version__}")
+        print(f"certified-gp {certified_gp.__version__}")
         raise typer.Exit
 
 
