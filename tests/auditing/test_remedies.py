@@ -501,7 +501,10 @@ def _():
 @case("deliberate-choice", "scikit-optimize")
 def _():
     says((yield cgp.audit(skopt_optimizer([(0, 9)]))), "avoid_duplicates=False")
-    yield cgp.audit(skopt_optimizer([(0, 9)], avoid_duplicates=False))
+    # The user asked for a repeat, so the pick is now good, and is named as one.
+    [step] = cgp.audit(skopt_optimizer([(0, 9)], avoid_duplicates=False)).steps
+    assert (step.verdict, [each.code for each in step.findings]) == ("within-tolerance", ["repeated-pick"])
+    yield None
 
 
 @case("optimiser-miss", "bayesian-optimization")
@@ -707,7 +710,7 @@ def test_following_the_remedy_cures_the_fault(code, library, steps, tmp_path, mo
     after = story.send(remedies[code])
     story.close()
     if after is None:
-        return  # the remedy leaves the library no pick to make, and the case has checked its effect
+        return  # no healthy pick can follow this remedy, and the case has checked its effect
     assert after.healthy, str(after)
     assert code not in {finding.code for step in after.steps for finding in step.findings}
 

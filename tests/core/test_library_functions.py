@@ -26,10 +26,20 @@ STEMS += ("cbrt", "gamma", "lgamma", "erf", "dist", "i0", "geomspace", "slogdet"
 EXACT = ("expand_dims", "logical_and", "logical_or", "logical_not", "logical_xor", "single")
 REASONS = {
     "report": "it draws and prints what was proved elsewhere",
+    "acquisitions.sampled.ceilings.by_vertices": "the guess only says which vertices keep the crude bound",
+    "acquisitions.sampled.ceilings._vertex_heights": "it chooses between two proved bounds",
+    "judging.boxes.scoring.Scorer._sharpen_loadings": "it chooses a rung",
+    "auditing.adapters.fits._Reader.agrees": "it compares our reading with the library's floats",
+    "auditing.adapters.spaces._follows": "it compares our reading with the library's floats",
+    "auditing.fit_findings._at_bound": "it words a suggestion",
+    "auditing.fit_findings._beyond": "it guesses a length scale",
+    "auditing.fit_findings._proved": "lemma U10 holds for any guess",
+    "checker.fast.forms.Forms.deviations": "Python promises hypot to one rounding, and lemma N19 needs less",
+    "testing.causes": "it suggests causes, by experiments that prove nothing",
     "auditing.causes.cause": "it words a suggestion",
     "checker.functions.log": "lemma N7 holds for any guess",
-    "exact.numbers.floor_log_of_ratio": "the guess is corrected in rationals",
-    "exact.numbers._decimal_text": "the guess is checked in integers",
+    "numbers.exact.scalars.floor_log_of_ratio": "the guess is corrected in rationals",
+    "numbers.exact.scalars._decimal_text": "the guess is checked in integers",
     "kernels.validation": "it estimates a size, for a limit",
 }
 

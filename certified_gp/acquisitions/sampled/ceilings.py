@@ -67,7 +67,7 @@ class Spread:
     def of_cells(self) -> Floats:
         """Loadings that hold at every point of each cell."""
         deviations = [(a, math.sqrt(above(v.prior_variance)), v) for a, v in self._sizes]
-        prior = math.hypot(*(a * deviation for a, deviation, _ in deviations))
+        prior = math.sqrt(sum((a * deviation) * (a * deviation) for a, deviation, _ in deviations) + TINY)
         reach = self._error + sum(a * v.stretch * deviation for a, deviation, v in deviations)
         low, high = np.ascontiguousarray(self.loadings.transpose(0, 2, 1))
         square = outward(low[-1] * low[-1] * (1 - 4 * U) - reach * (2 * prior + reach), -1)
