@@ -10,8 +10,6 @@ from box_reference import dense_heights, sampled
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF
 
 import certified_gp as cgp
 from certified_gp import kernels
@@ -157,7 +155,11 @@ def test_whole_numbers_are_summed_before_the_kernel_s_rounding():
     assert all(point / 10 in space.box for point in grid if tuple(point) != first)
 
 
+@pytest.mark.libraries
 def test_an_audit_and_its_log_keep_to_the_constraints(tmp_path):
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import RBF
+
     model = GaussianProcessRegressor(RBF(0.4), alpha=1e-3, optimizer=None).fit(CUBE.x.nearest, CUBE.y.nearest)
     posterior = cgp.GP(kernels.RBF(0.4), 1e-3).condition(CUBE.x, CUBE.y)
     best = np.array(cgp.maximize(posterior, UCB(2), MIXTURE).x)
