@@ -29,6 +29,7 @@ LOG_TOLERANCE = {"float64": Fraction(1, 10**6), "float32": Fraction(1, 10**3)}
 # How far a library's rounding may move a coordinate, relative to the largest in its column.
 _ROUNDING = {"float64": Fraction(1, 2**46), "float32": Fraction(1, 2**21)}
 _RANGE_ACCURACY = 1e-4
+_EXTREMES, _RANGE_DIGITS = 16, 40
 
 
 def output_of(model: Surrogate, name: str = "") -> Output:
@@ -138,8 +139,14 @@ def _scale_of(heights: Heights) -> Fraction:
         if not np.isfinite(most):
             raise LimitError("the scores are past the range of doubles, so give a tolerance")
         wanted = (high > float(low.max()) + slack / 2) | (low < float(high.min()) - slack / 2)
-        if most <= least + slack or not sum(table.sharpen(wanted, high - low) for table in heights.tables):
+        if most <= least + slack:
             return Fraction(least)
+        if not sum(table.sharpen(wanted, high - low) for table in heights.tables):
+            # Doubles blur scores that are far larger than their range, so the extremes are taken in balls.
+            order = np.argsort(low + high, kind="stable")
+            extremes = sorted({*order[:_EXTREMES].tolist(), *order[-_EXTREMES:].tolist()})
+            lows, highs = zip(*heights.finely(extremes, _RANGE_DIGITS).values(), strict=True)
+            return max(Fraction(least), finite(max(lows)) - finite(min(highs)))
 
 
 @np.errstate(all="ignore")

@@ -33,6 +33,13 @@ def test_the_default_tolerance_has_no_floor(pool):
     assert step.verdict == ("miss" if pool[-1] else "optimal")
 
 
+@pytest.mark.parametrize("mean", [0, 1e9, 1e15])
+def test_the_default_tolerance_is_the_same_at_any_offset(mean):
+    model = {"X": [0.0], "y": [mean], "noise_variance": 0.01, "prior_mean": mean}
+    step = cgp.audit(cgp.kernels.Polynomial(1), [0, 1e-4, 5e-5], kappa=3, chosen=1, **model).steps[0]
+    assert step.tolerance == pytest.approx(3e-13, rel=1e-3, abs=0)
+
+
 def test_silent_jitter_is_found_with_its_size():
     toy = Toy(noise=1e-10)
     step = toy.step(**toy.predict(jitter=1e-6))
