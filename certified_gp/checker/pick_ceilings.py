@@ -107,7 +107,8 @@ class Ceilings:
 
     def failure(self, cells: Cells, mark: str, fault: str) -> Exception:
         """For cells of which some are left open. Where rounding may be to blame, nothing is refuted."""
-        if self.sampled and self.score.never_negative and self.target < LEAST_SAMPLED:
+        is_summed = self.sampled or isinstance(self.score.inner, Hypervolume)  # and not as logarithms
+        if is_summed and self.score.never_negative and self.target < LEAST_SAMPLED:
             return Beyond("the pick's score is past the range of doubles")
         excess = max(self._heights(cells, mark, Doubles(0, -(2**10)), self.target)) - self.target
         if excess < 2.0**-20 * (abs(self.target) + self.score.never_negative) + 2.0**-300:
@@ -255,7 +256,8 @@ class Ceilings:
                 )
                 if upper is not None:
                     less = map(self._expected, means, repeat(rounded(origin - upper, -1)), lows, repeat(-1))
-                    side = [max(up(a - b), 0) for a, b in zip(side, less, strict=True)]
+                    length = rounded(upper - lower, 1)  # a side is the mean of a value that is cut off here
+                    side = [max(min(up(a - b), length), 0) for a, b in zip(side, less, strict=True)]
                 sides[j, lower, upper] = [*side]
         products = (
             reduce(lambda a, b: ups(map(mul, a, b)), map(sides.__getitem__, box)) for box in score.boxes

@@ -53,7 +53,9 @@ def stray_column(
     for axis, columns in placed(space):
         for column in range(columns.start, columns.stop):
             size, side = max(-box.low[column], box.high[column]), box.high[column] - box.low[column]
-            if isinstance(axis, Category):
+            if isinstance(axis, Category) and _names_its_columns(axis, columns):
+                room = Fraction(0)  # a point between the codes of a box's one-hot variable has no name
+            elif isinstance(axis, Category):
                 values = set(map(finite, axis.reads.take(np.s_[:, column - columns.start]).values()))
                 gaps = (abs(value - nearest[column]) for value in values - {nearest[column]})
                 room = _PART_OF_A_STEP * min(gaps, default=size / 1000)
@@ -255,3 +257,7 @@ def _share(axis: Range, coordinate: Fraction) -> Fraction:
 
 def _between(start: Fraction | float, end: Fraction | float, share: Fraction) -> Fraction:
     return finite(start + (end - start) * share)
+
+
+def _names_its_columns(axis: Category, columns: slice) -> bool:
+    return axis.width > 1 and axis.labels == tuple(range(columns.start, columns.stop))

@@ -292,3 +292,9 @@ def test_a_pick_beside_a_listed_value_is_named_where_it_is(values):
     step = cgp.audit(cgp.kernels.RBF(0.002), box, kappa=0, chosen=[pick], **model).steps[0]
     assert (step.verdict, step.chosen_x) == ("miss", (pick,))
     assert step.best_x[0] in values
+
+
+def test_a_pick_between_one_hot_codes_is_refused():
+    box, model = cgp.Box([0, 0], 1, categorical=[[0, 1]]), {"X": [[0, 1]], "y": [8], "noise_variance": 0.01}
+    with pytest.raises(cgp.InputError, match="outside the box"):
+        cgp.audit(cgp.kernels.RBF(0.002), box, kappa=0, chosen=[0.005, 1], **model)

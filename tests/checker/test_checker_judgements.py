@@ -12,7 +12,7 @@ from literal import mp
 from sampled.sampled_cases import KINDS, Case
 
 import certified_gp as cgp
-from certified_gp.acquisitions import EI, PI, UCB, Sampled
+from certified_gp.acquisitions import EHVI, EI, PI, UCB, Sampled
 from certified_gp.acquisitions.constrained import Constrained
 from certified_gp.checker import check, limits, pick_rules
 from certified_gp.domains.domain import Space
@@ -320,3 +320,17 @@ def test_the_fallback_changes_sign_with_the_objective():
             certificate, {"result.height": [str(true - Fraction(1, 10**9)), str(true + Fraction(1, 10**9))]}
         )
     )
+
+
+def test_a_hypervolume_is_at_most_the_volume_of_its_boxes():
+    # The mean at the observation is far above the box, and the prior deviation is far longer than a side.
+    posterior = cgp.GP(RBF(0.1, variance=10**4), 1e-6).condition([0.5], [1000])
+    found = cgp.maximize([posterior] * 2, EHVI([[0, 0]], [[1, 1]]), cgp.Box(0, 1), 0.01)
+    assert found.value.low <= 1 <= found.value.high <= 1.02
+    assert proved(found.certificate()).result == "within-tolerance"
+
+
+def test_a_hypervolume_below_all_doubles_is_left_open():
+    posterior = cgp.GP(RBF(1), 0.01, mean=-100).condition([0.5], [-99])
+    found = cgp.maximize([posterior] * 2, EHVI([[0, 0]], [[1, 1]]), cgp.Box(0, 1), 1, budget=10**5)
+    ends(found.certificate(), "undecided", "past the range of doubles")

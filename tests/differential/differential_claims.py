@@ -81,7 +81,8 @@ class Asking:
         if report.verdict != "proved":
             assert report.verdict == "undecided", f"the checker says {report.verdict}: {report.message}"
             is_open = str(certificate["result"].get("reason")).endswith("-undecided")
-            is_open = is_open or any(why in report.message for why in ("nor refuted", "a rounding error"))
+            documented = ("neither shown nor refuted", "a rounding error", "past the range of doubles")
+            is_open = is_open or any(reason in report.message for reason in documented)
             assert is_open or "budget" in report.message, f"the checker gives up: {report.message}"
         self.note("check", report.verdict == "proved")
 
