@@ -143,7 +143,7 @@ def _scale_of(heights: Heights) -> Fraction:
             return Fraction(least)
         if not sum(table.sharpen(wanted, high - low) for table in heights.tables):
             # Doubles blur scores that are far larger than their range, so the extremes are taken in balls.
-            order = np.argsort(low + high, kind="stable")
+            order = np.argsort(low, kind="stable")
             extremes = sorted({*order[:_EXTREMES].tolist(), *order[-_EXTREMES:].tolist()})
             lows, highs = zip(*heights.finely(extremes, _RANGE_DIGITS).values(), strict=True)
             return max(Fraction(least), finite(max(lows)) - finite(min(highs)))
