@@ -43,7 +43,10 @@ class Posterior:
     def kernel(self, x, z):
         pair = [list(map(Fraction, x)), list(map(Fraction, z))]
         value = number(literal.kernel_value(self.model.kernel, pair, 0, 1))
-        self.is_faint |= 0 < abs(value) < FAINT
+        # In a sum, a faint term may be all that tells two points apart.
+        terms = self.model.kernel["kernels"] if self.model.kernel["type"] == "sum" else []
+        values = [value, *(number(literal.kernel_value(term, pair, 0, 1)) for term in terms)]
+        self.is_faint |= any(0 < abs(each) < FAINT for each in values)
         return value
 
     def _solved(self, column):
