@@ -43,7 +43,7 @@ class Refit:
         self.parts = np.array([-1 if each.role == "noise" else each.part for each in free])
         self.priors = np.array([[nearest_float(term) for term in each.prior] for each in free]).T
         self.bounds = np.clip(np.log(np.array([self.low, self.high]) / self.values), -_FARTHEST, _FARTHEST).T
-        means = model.prior_mean.nearest
+        means = model.mean.nearest
         self.residuals = model.y.nearest - (means[-len(self.x) :] if means.shape else means)
         if model.slopes is not None:
             self.residuals = self.residuals - self.x @ model.slopes.nearest

@@ -167,10 +167,9 @@ class _Call:
                 [] if allowed is None else [i for i in np.flatnonzero(~allowed).tolist() if i != chosen]
             )
         adapted = step.read(points, space if rule is not None else None)
-        predictions, library = (
-            self.predictions if self.predictions.arrays() else adapted.predictions,
-            adapted.library,
-        )
+        (first, *others), library = adapted.surrogates, adapted.library
+        predictions = self.predictions if self.predictions.arrays() else first.predictions
+        first = replace(first, predictions=predictions if is_own else replace(predictions, scores=None))
         if any(
             str(getattr(self.given[n], "dtype", "")).endswith("float32") for n in self.predictions.arrays()
         ):
@@ -180,20 +179,18 @@ class _Call:
             left_out = {"score": not is_own, "constraints": not rule.score.is_nonnegative}
             rule = rule.within({name: v for name, v in adapted.composites.items() if not left_out.get(name)})
         return Snapshot(
-            adapted.surrogate,
-            predictions if is_own else replace(predictions, scores=None),
+            (first, *others),
             library,
             rule,
             chosen,
             off_pool=appended and space is None,
             deliberate=step.deliberate if is_own and pick is not None else None,
-            outputs=adapted.outputs,
             source=source,
             likelihood=adapted.likelihood,
             tolerance=_number(self.given, "tolerance"),
             label=", ".join(filter(None, [str(self.given.get("label", "")), step.label])),
             forbidden=tuple(forbidden),
-            restrictions=UNRESTRICTED if adapted.surrogate.space is None else restrictions,
+            restrictions=UNRESTRICTED if first.space is None else restrictions,
         )
 
     def _rule(self, step: LibraryStep) -> tuple[Rule | None, bool]:

@@ -30,8 +30,8 @@ def describe(snapshot: Snapshot) -> dict[str, str]:
         **_prior_lines(model),
         "acquisition": _acquisition(snapshot),
     }
-    for position, output in enumerate(snapshot.outputs, 1):
-        parts = ", ".join(f"{name} {text}" for name, text in _prior_lines(output.surrogate).items() if text)
+    for position, output in enumerate(snapshot.surrogates[1:], 1):
+        parts = ", ".join(f"{name} {text}" for name, text in _prior_lines(output).items() if text)
         role = "" if snapshot.rule is None else f"{snapshot.rule.score.role(position)}; "
         lines[output_name(snapshot, position)] = role + parts
     return {name: text for name, text in lines.items() if text}
@@ -56,18 +56,18 @@ def _restrictions_text(snapshot: Snapshot) -> str:
 
 
 def output_name(snapshot: Snapshot, position: int) -> str:
-    name = snapshot.outputs[position - 1].name
+    name = snapshot.surrogates[position].name
     return f"output {position}" + f" ({name})" * bool(name)
 
 
 def _prior_lines(model: Surrogate) -> dict[str, str]:
     slopes = "" if model.slopes is None else f" + {_listed(_values(model.slopes))} · x"
-    standardised, added = (model.offset, model.scale) != (0, 1), any(model.added_variance.distinct())
+    standardised, added = (model.offset, model.scale) != (0, 1), any(model.added.distinct())
     return {
         "kernel": kernel_text(model.kernel),
-        "prior mean": _range(model.prior_mean, "point") + slopes,
+        "prior mean": _range(model.mean, "point") + slopes,
         "noise variance": _range(model.noise_variance, "observation") if len(model.y) else "",
-        "predicted variance": f"latent + {_range(model.added_variance, 'candidate')}" if added else "latent",
+        "predicted variance": f"latent + {_range(model.added, 'candidate')}" if added else "latent",
         "units": f"y = {brief(model.offset)} + {brief(model.scale)} · the model's value"
         if standardised
         else "",

@@ -14,9 +14,8 @@ from certified_gp.auditing.description import kernel_text, output_name
 from certified_gp.auditing.digits import Digits
 from certified_gp.auditing.fit_findings import of_fit
 from certified_gp.auditing.likelihood import LikelihoodAudit
-from certified_gp.auditing.questions import MAX_PRECISION
 from certified_gp.auditing.repeats import of_repeat
-from certified_gp.auditing.snapshot import Snapshot
+from certified_gp.auditing.snapshot import MAX_PRECISION, Snapshot
 from certified_gp.auditing.symptoms import of_lost_digits, reported, warned_of_jitter
 from certified_gp.auditing.verdicts import OBSERVED_RIVAL, SCORE_OFF, Accuracy, Blame, Finding, StepAudit
 from certified_gp.gp.moment_table import MomentTable

@@ -10,7 +10,6 @@ from certified_gp import kernels
 from certified_gp.auditing.adapters.remedies import remedy, remedy_for_collapse
 from certified_gp.auditing.approx_refit import Refit, roots_of
 from certified_gp.auditing.fit import Fit
-from certified_gp.auditing.questions import output_of
 from certified_gp.auditing.snapshot import Library, Surrogate
 from certified_gp.auditing.verdicts import AT_BOUND, BETTER_FIT, BetterFit, Finding
 from certified_gp.gp.likelihood import log_likelihood
@@ -83,7 +82,7 @@ def _proved(refit: Refit, guess: Floats, posterior: Posterior) -> BetterFit | No
             noise_variance=model.noise_variance.affine(Fraction(1), fit.added_noise(roots)),
             fit=None,
         )
-        if isinstance(rival := output_of(other).on(model.candidates), Stop):
+        if isinstance(rival := other.in_users_units().on(model.candidates), Stop):
             return None
         found = [log_likelihood(each, _DIGITS) for each in (posterior, rival)]
     except (LimitError, UndecidedError):

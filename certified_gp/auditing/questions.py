@@ -6,13 +6,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp import kernels
 from certified_gp.acquisitions.score import Score
-from certified_gp.auditing.snapshot import Snapshot, Surrogate
+from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.domains.coordinates import as_seen, stray_column
 from certified_gp.domains.domain import PointList, Space
 from certified_gp.judging.lists.heights import Heights
-from certified_gp.judging.model import Model, Output
+from certified_gp.judging.model import Model
 from certified_gp.judging.question import BoxQuestion, ListQuestion, Question
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, LimitError
@@ -21,8 +20,6 @@ from certified_gp.records import Stop
 from certified_gp.search.certificates import as_problem
 from certified_gp.search.conditioning import posterior_of
 
-# A tie that is still open here is far inside any tolerance, and more bits would only cost time.
-MAX_PRECISION = 2048
 BOX_TOLERANCE = Fraction(1, 100)
 RELATIVE_TOLERANCE = {"float64": Fraction(1, 10**9), "float32": Fraction(1, 10**4)}
 LOG_TOLERANCE = {"float64": Fraction(1, 10**6), "float32": Fraction(1, 10**3)}
@@ -30,26 +27,6 @@ LOG_TOLERANCE = {"float64": Fraction(1, 10**6), "float32": Fraction(1, 10**3)}
 _ROUNDING = {"float64": Fraction(1, 2**46), "float32": Fraction(1, 2**21)}
 _RANGE_ACCURACY = 1e-4
 _EXTREMES, _RANGE_DIGITS = 16, 40
-
-
-def output_of(model: Surrogate, name: str = "") -> Output:
-    scale, square = model.scale, model.scale * model.scale
-    return Output(
-        model.kernel if scale == 1 else kernels.Constant(square) * model.kernel,
-        model.x,
-        model.y.affine(scale, model.offset),
-        model.noise_variance.affine(square),
-        model.prior_mean.affine(scale, model.offset),
-        None if model.slopes is None else model.slopes.affine(scale),
-        model.added_variance.affine(square),
-        MAX_PRECISION,
-        name,
-    )
-
-
-def model_of(snapshot: Snapshot) -> Model:
-    further = (output_of(output.surrogate, output.name) for output in snapshot.outputs)
-    return Model((output_of(snapshot.surrogate), *further))
 
 
 def listed_on(model: Model, points: Sequence[ExactArray]) -> Model | tuple[int, Stop]:

@@ -13,7 +13,8 @@ from certified_gp.auditing.rule import Rule
 from certified_gp.domains.domain import UNMAPPED, Source
 from certified_gp.domains.parameters import Parameter, outline
 from certified_gp.domains.restrictions import UNRESTRICTED, Restrictions
-from certified_gp.kernels.definitions import Kernel
+from certified_gp.judging.model import Model, Output
+from certified_gp.kernels.definitions import Constant
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import Number, Reading
@@ -22,55 +23,8 @@ Precision: TypeAlias = Literal["float64", "float32"]
 Solver: TypeAlias = Literal["cholesky", "explicit-inverse", "iterative"]
 Deliberate: TypeAlias = Literal["avoid-duplicates", "random", "simplified"]
 _PREDICTED = ("mean", "variance", "std", "scores")
-ZERO = ExactArray.of(0.0)
-
-
-@dataclass(frozen=True, eq=False)
-class Surrogate:
-    """The model that the library meant. `candidates` and `x` are what its kernel reads.
-
-    All else is in the library's own units, of which the user sees `offset` + `scale` · value. The prior
-    mean is `prior_mean` + `slopes` · x, where a list has the candidates' values and then the observations'.
-    `space` is the box that the pick was free to come from. Its axes fill the kernel's columns in order.
-    """
-
-    candidates: ExactArray
-    x: ExactArray
-    y: ExactArray
-    kernel: Kernel
-    noise_variance: ExactArray
-    prior_mean: ExactArray = ZERO
-    slopes: ExactArray | None = None
-    added_variance: ExactArray = ZERO
-    offset: Number = Fraction(0)
-    scale: Number = Fraction(1)
-    description: str = ""
-    space: tuple[Parameter, ...] | None = None
-    names: tuple[Parameter, ...] | None = None
-    """For a pool that the user never saw, the parameters by which a result names its points."""
-    fit: Fit | None = None
-    """How the library chose the hyperparameters, where that is known."""
-
-    def __post_init__(self) -> None:
-        if len(self.candidates.shape) != 2 or 0 in self.candidates.shape:
-            raise InputError("candidates: give at least one, as a row of coordinates")
-        (size, width), rows = self.candidates.shape, len(self.x)
-        if self.x.shape != (rows, width):
-            raise InputError(f"the observed points must have {width} coordinates each, like the candidates")
-        require_length("y", self.y.shape, rows, "observed points", single=False)
-        require_length("noise_variance", self.noise_variance.shape, rows, "observations")
-        require_length("prior_mean", self.prior_mean.shape, size + rows, "candidates and observations")
-        require_length("added_variance", self.added_variance.shape, size, "candidates")
-        if self.slopes is not None:
-            require_length("slopes", self.slopes.shape, width, "columns", single=False)
-        if self.fit is not None:
-            self.fit.require_parts(self.kernel)
-        if self.scale <= 0:
-            raise InputError("scale: it must be positive")
-        if any(sum(a.width for a in axes) != width for axes in (self.space, self.names) if axes is not None):
-            raise InputError(f"the box must fill the {width} columns that the model reads")
-        if self.space is not None and (self.prior_mean.shape or self.added_variance.shape):
-            raise InputError("on a box, the prior mean and the added variance must each be one number")
+# A tie that is still open here is far inside any tolerance, and more bits would only cost time.
+MAX_PRECISION = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +75,64 @@ class Predictions:
         return self.std if self.variance is None else np.sqrt(np.maximum(self.variance, 0))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Surrogate(Output):
+    """One output as the library meant it, in the library's own units.
+
+    The user sees `offset` + `scale` · value. `candidates` and `x` are what its kernel reads. `space` is the
+    box that the pick was free to come from, whose parameters fill the kernel's columns in order.
+    """
+
+    candidates: ExactArray
+    predictions: Predictions = field(default_factory=Predictions)
+    offset: Number = Fraction(0)
+    scale: Number = Fraction(1)
+    description: str = ""
+    space: tuple[Parameter, ...] | None = None
+    names: tuple[Parameter, ...] | None = None
+    """For a pool that the user never saw, the parameters by which a result names its points."""
+    fit: Fit | None = None
+    """How the library chose the hyperparameters, where that is known."""
+
+    def __post_init__(self) -> None:
+        if len(self.candidates.shape) != 2 or 0 in self.candidates.shape:
+            raise InputError("candidates: give at least one, as a row of coordinates")
+        (size, width), rows = self.candidates.shape, len(self.x)
+        if self.x.shape != (rows, width):
+            raise InputError(f"the observed points must have {width} coordinates each, like the candidates")
+        require_length("y", self.y.shape, rows, "observed points", single=False)
+        require_length("noise_variance", self.noise_variance.shape, rows, "observations")
+        require_length("prior_mean", self.mean.shape, size + rows, "candidates and observations")
+        require_length("added_variance", self.added.shape, size, "candidates")
+        for name, values in self.predictions.arrays().items():
+            require_length(f"the predicted {name}", values.shape, size, "candidates", single=False)
+        if self.slopes is not None:
+            require_length("slopes", self.slopes.shape, width, "columns", single=False)
+        if self.fit is not None:
+            self.fit.require_parts(self.kernel)
+        if self.scale <= 0:
+            raise InputError("scale: it must be positive")
+        if any(sum(a.width for a in axes) != width for axes in (self.space, self.names) if axes is not None):
+            raise InputError(f"the box must fill the {width} columns that the model reads")
+        if self.space is not None and (self.mean.shape or self.added.shape):
+            raise InputError("on a box, the prior mean and the added variance must each be one number")
+
+    def in_users_units(self) -> Output:
+        """The output that scores, predictions and tolerances refer to (proofs/audit.md, lemma U1)."""
+        scale, square = self.scale, self.scale * self.scale
+        return Output(
+            kernel=self.kernel if scale == 1 else Constant(square) * self.kernel,
+            x=self.x,
+            y=self.y.affine(scale, self.offset),
+            noise_variance=self.noise_variance.affine(square),
+            mean=self.mean.affine(scale, self.offset),
+            slopes=None if self.slopes is None else self.slopes.affine(scale),
+            added=self.added.affine(square),
+            max_precision=MAX_PRECISION,
+            name=self.name,
+        )
+
+
 @dataclass(frozen=True)
 class Library:
     """What is known of the program. It shapes the findings and the default tolerance, never a proof.
@@ -141,18 +153,6 @@ class Library:
     def __post_init__(self) -> None:
         if self.variance_floor is not None and not np.isfinite(self.variance_floor):
             raise InputError("library.variance_floor: give a finite number")
-
-
-@dataclass(frozen=True, eq=False)
-class FurtherOutput:
-    """A further model, independent of the others, with the same candidates in the same order."""
-
-    surrogate: Surrogate
-    predictions: Predictions = field(default_factory=Predictions)
-    name: str = ""
-
-    def __post_init__(self) -> None:
-        _require_predictions(self.surrogate, self.predictions)
 
 
 @dataclass(frozen=True)
@@ -179,6 +179,9 @@ class Likelihood:
 class Snapshot:
     """One step. Without a `rule`, only the predictions and the likelihood are audited.
 
+    The first of the `surrogates` is the objective. Any others are independent of it, and have the same
+    candidates in the same order.
+
     `chosen` is the index of the pick that was really made. Without it, the audit judges the candidate with
     the library's best score, and says so. `off_pool` says that the last candidate is a pick which an
     optimiser found outside the pool. If the surrogate has a `space`,
@@ -189,14 +192,12 @@ class Snapshot:
     be picked.
     """
 
-    surrogate: Surrogate
-    predictions: Predictions = field(default_factory=Predictions)
+    surrogates: tuple[Surrogate, ...]
     library: Library = Library()
     rule: Rule | None = None
     chosen: int | None = None
     off_pool: bool = False
     deliberate: Deliberate | None = None
-    outputs: tuple[FurtherOutput, ...] = ()
     source: Source = "stated"
     likelihood: Likelihood | None = None
     tolerance: Number | None = None
@@ -208,7 +209,6 @@ class Snapshot:
 
     def __post_init__(self) -> None:
         size = len(self.surrogate.candidates)
-        _require_predictions(self.surrogate, self.predictions)
         if self.tolerance is not None and (isinstance(self.tolerance, float) or self.tolerance < 0):
             raise InputError("tolerance: give a finite number, 0 or more")
         if self.chosen is not None and not 0 <= self.chosen < size:
@@ -222,10 +222,10 @@ class Snapshot:
         reported = self.predictions.arrays() or self.library.error is not None or self.likelihood is not None
         if self.chosen is None and not reported:
             raise InputError("there is nothing to audit: give the predicted mean and variance, or chosen")
-        for output in self.outputs:
-            if len(output.surrogate.candidates) != size:
+        for other in self.surrogates[1:]:
+            if len(other.candidates) != size:
                 raise InputError(f"outputs: each needs the same {size} candidates")
-            if outline(output.surrogate.space or ()) != outline(self.surrogate.space or ()):
+            if outline(other.space or ()) != outline(self.surrogate.space or ()):
                 raise InputError(f"outputs: {UNMAPPED}")
         if self.restrictions and self.surrogate.space is None:
             raise InputError("linear constraints and excluded points go with a model that has a space")
@@ -234,21 +234,29 @@ class Snapshot:
 
     def _require_fit(self, score: Score) -> None:
         score.require_usable()
-        if max(score.outputs) > len(self.outputs):
+        if max(score.outputs) >= len(self.surrogates):
             raise InputError(f"outputs: the {score.title} reads {max(score.outputs) + 1} models")
         for position, anchors in score.anchors.items():
             model = self.surrogates[position]
             if anchors.shape[1:] != model.x.shape[1:]:
                 raise InputError("baseline: its points must have as many coordinates as the candidates")
-            if model.prior_mean.shape or model.added_variance.shape:
+            if model.mean.shape or model.added.shape:
                 raise InputError("baseline: the prior mean and the added variance must each be one number")
         if self.surrogate.space is not None and self.chosen is None:
             raise InputError("chosen: give the pick that is to be judged against the box")
 
     @property
-    def surrogates(self) -> tuple[Surrogate, ...]:
-        """The objective's surrogate, and then that of each further output."""
-        return (self.surrogate, *(output.surrogate for output in self.outputs))
+    def surrogate(self) -> Surrogate:
+        """The objective's."""
+        return self.surrogates[0]
+
+    @property
+    def predictions(self) -> Predictions:
+        """The objective's, which hold the library's scores."""
+        return self.surrogate.predictions
+
+    def model(self) -> Model:
+        return Model(tuple(each.in_users_units() for each in self.surrogates))
 
     @property
     def candidates(self) -> tuple[ExactArray, ...]:
@@ -263,11 +271,9 @@ class Snapshot:
     def by_output(self) -> dict[int, "Snapshot"]:
         """Each of the `surrogates` that the library was asked about, by position, as a step of its own."""
         parts = {0: self} if self.predictions.arrays() or self.library.error is not None else {}
-        for position, output in enumerate(self.outputs, 1):
+        for position, output in enumerate(self.surrogates[1:], 1):
             if output.predictions.arrays():
-                parts[position] = Snapshot(
-                    output.surrogate, output.predictions, replace(self.library, error=None)
-                )
+                parts[position] = Snapshot((output,), replace(self.library, error=None))
         return parts
 
     @np.errstate(all="ignore")
@@ -282,7 +288,7 @@ class Snapshot:
         score, model = rule.score, self.surrogate
         if not score.is_complete:
             seen = model.y.affine(model.scale, model.offset).nearest if len(model.y) else mean
-            score = score.given(map(Fraction, np.nan_to_num(seen)), ZERO)
+            score = score.given(map(Fraction, np.nan_to_num(seen)), ExactArray.of(0.0))
         # A logarithm would lose nothing in the library's own precision that it does not lose in the moments.
         kind = "float64" if score.is_nonnegative else self.library.precision
         scores = score.approx_scores(mean.astype(kind), deviations.astype(kind))
@@ -294,12 +300,6 @@ class Snapshot:
             return self.chosen
         scores = self.library_scores()
         return None if scores is None else int(scores.argmax())
-
-
-def _require_predictions(surrogate: Surrogate, predictions: Predictions) -> None:
-    for name, values in predictions.arrays().items():
-        size = len(surrogate.candidates)
-        require_length(f"the predicted {name}", values.shape, size, "candidates", single=False)
 
 
 def require_length(name: str, shape: tuple[int, ...], count: int, of: str, single: bool = True) -> None:

@@ -50,10 +50,9 @@ def _if_agreed(step: StepAudit, snapshot: Snapshot, effort: Effort) -> StepAudit
     for rule in snapshot.rule.alternatives:
         plain = replace(
             snapshot,
-            surrogate=replace(snapshot.surrogate, fit=None),
+            surrogates=tuple(replace(s, fit=None, predictions=Predictions()) for s in snapshot.surrogates),
             rule=rule,
             chosen=step.chosen,
-            predictions=Predictions(),
             likelihood=None,
         )
         other = audit_step(plain, effort).verdict
@@ -65,7 +64,7 @@ def _if_agreed(step: StepAudit, snapshot: Snapshot, effort: Effort) -> StepAudit
 
 
 def _audited(step: StepAudit, snapshot: Snapshot, pick: int | None, effort: Effort) -> StepAudit:
-    if not isinstance(model := questions.listed_on(questions.model_of(snapshot), snapshot.candidates), Model):
+    if not isinstance(model := questions.listed_on(snapshot.model(), snapshot.candidates), Model):
         position, stop = model
         return replace(
             step,
@@ -188,7 +187,7 @@ def _extensions(snapshot: Snapshot) -> list[str]:
     """The features in use that go beyond the source algorithm."""
     model, score = snapshot.surrogate, None if snapshot.rule is None else snapshot.rule.score
     used = {
-        "added_variance": any(model.added_variance.distinct()),
+        "added_variance": any(model.added.distinct()),
         "box": model.space is not None,
         "minimize": score is not None and score.minimize,
         "noise_per_observation": len(model.noise_variance.distinct()) > 1,

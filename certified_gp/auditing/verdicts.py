@@ -6,7 +6,6 @@ from enum import StrEnum
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.auditing.questions import output_of
 from certified_gp.auditing.snapshot import Library, Snapshot
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.question import Subject
@@ -363,7 +362,7 @@ class StepAudit:
         if not self.has_certificate:
             raise InputError("this step has no certificate, since its proof was not finished")
         model = self.snapshot.surrogates[self.stopped_output]
-        return status_certificate(output_of(model), model.candidates)
+        return status_certificate(model.in_users_units(), model.candidates)
 
     @property
     def has_certificate(self) -> bool:

@@ -10,7 +10,6 @@ from certified_gp.acquisitions.registry import score_of
 from certified_gp.auditing.fit import Fit, Hyperparameter
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import (
-    FurtherOutput,
     Library,
     Likelihood,
     Predictions,
@@ -54,14 +53,12 @@ def snapshot_from_dict(document: Any, previous: ExactArray | None = None) -> Sna
         with located(f"outputs[{number}]"):
             outputs.append(_output(output, candidates, reading))
     return Snapshot(
-        _surrogate(step.model, candidates, reading),
-        _predictions(step.predictions),
+        (_surrogate(step.model, candidates, reading, predictions=_predictions(step.predictions)), *outputs),
         _library(step.library or LoggedLibrary(), reading),
         _rule(step),
         step.chosen,
         step.off_pool,
         step.deliberate,
-        tuple(outputs),
         step.domain,
         None if step.likelihood is None else _likelihood(step.likelihood),
         step.tolerance,
@@ -90,8 +87,9 @@ def _rows(points: ExactArray) -> ExactArray:
     return points.take(np.s_[:, None]) if len(points.shape) == 1 else points
 
 
-def _surrogate(model: LoggedModel, candidates: ExactArray, reading: Reading) -> Surrogate:
-    parts = {name: value for name, value in model if value is not None}
+def _surrogate(model: LoggedModel, candidates: ExactArray, reading: Reading, **more: Any) -> Surrogate:
+    renamed = {"prior_mean": "mean", "added_variance": "added"}
+    parts = {renamed.get(name, name): value for name, value in model if value is not None} | more
     parts["kernel"] = PartReader(None, reading).kernel(model.kernel, "model.kernel")
     parts["x"] = _rows(model.x) if len(model.x) else candidates.take(np.s_[:0])
     for key in parts.keys() & {"space", "names"}:
@@ -137,12 +135,10 @@ def _predictions(logged: LoggedPredictions | None) -> Predictions:
     return Predictions.of(arrays, logged.rounded)
 
 
-def _output(logged: LoggedOutput, candidates: ExactArray, reading: Reading) -> FurtherOutput:
+def _output(logged: LoggedOutput, candidates: ExactArray, reading: Reading) -> Surrogate:
     points = candidates if logged.candidates is None else _rows(logged.candidates)
-    return FurtherOutput(
-        _surrogate(logged.model, points, reading),
-        _predictions(logged.predictions),
-        str(logged.name),
+    return _surrogate(
+        logged.model, points, reading, predictions=_predictions(logged.predictions), name=str(logged.name)
     )
 
 
@@ -208,7 +204,7 @@ def snapshot_to_dict(snapshot: Snapshot, same_candidates: bool = False) -> dict[
         label=snapshot.label,
         model=_model_dict(snapshot.surrogate),
         candidates=SAME if same_candidates else _listed(candidates),
-        **_rule_keys(snapshot.rule, [_output_dict(output, candidates) for output in snapshot.outputs]),
+        **_rule_keys(snapshot.rule, [_output_dict(output, candidates) for output in snapshot.surrogates[1:]]),
         tolerance=_number(snapshot.tolerance),
         chosen=snapshot.chosen,
         off_pool=snapshot.off_pool,
@@ -239,9 +235,9 @@ def _restriction_keys(restrictions: Restrictions, space: tuple[Parameter, ...]) 
 def _model_dict(model: Surrogate) -> dict[str, Any]:
     required = {name: _listed(getattr(model, name)) for name in ("x", "y", "noise_variance")}
     return {"kernel": _kernel_dict(model.kernel.to_dict()), **required} | _present(
-        prior_mean=_listed(model.prior_mean),
+        prior_mean=_listed(model.mean),
         slopes=_listed(model.slopes),
-        added_variance=_listed(model.added_variance),
+        added_variance=_listed(model.added),
         offset=_number(model.offset),
         scale=_number(model.scale),
         description=model.description,
@@ -334,11 +330,11 @@ def _predictions_dict(predictions: Predictions) -> dict[str, Any]:
     return _present(**arrays, rounded=list(predictions.rounded))
 
 
-def _output_dict(output: FurtherOutput, candidates: ExactArray) -> dict[str, Any]:
-    own = output.surrogate.candidates
+def _output_dict(output: Surrogate, candidates: ExactArray) -> dict[str, Any]:
+    own = output.candidates
     return _present(
         name=output.name,
-        model=_model_dict(output.surrogate),
+        model=_model_dict(output),
         candidates=None if own.same_as(candidates) else _listed(own),
         predictions=_predictions_dict(output.predictions),
     )

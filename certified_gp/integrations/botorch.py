@@ -18,7 +18,6 @@ from certified_gp.auditing.adapters.botorch_steps import acquisition_step
 from certified_gp.auditing.adapters.optimizer_boxes import box_of_call
 from certified_gp.auditing.adapters.spaces import space_of
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS
-from certified_gp.auditing.questions import output_of
 from certified_gp.domains.axes import approx_doubles
 from certified_gp.domains.box import Box
 from certified_gp.domains.domain import UNMAPPED, Space, are_mapped
@@ -166,7 +165,7 @@ class _Call:
         else:
             found = judge(question, self._effort)
             point, gap = self._allowed(question.domain.named(found.pick)), found.why_open
-            if not gap and (x := self._read(step, point).surrogate.candidates.row(0)) != found.pick:
+            if not gap and (x := self._read(step, point).surrogates[0].candidates.row(0)) != found.pick:
                 is_good = _is_good(replace(question, pick=x), replace(self._effort, proved=found.claim))
                 gap = "" if is_good else _ROUNDED
         points = [point]
@@ -210,11 +209,10 @@ class _Call:
     def _question(self, step: LibraryStep, start: torch.Tensor) -> BoxQuestion | str:
         """Or else the reason why none can be asked."""
         read = self._read(step, start)
-        surrogates = [read.surrogate, *(output.surrogate for output in read.outputs)]
-        model = Model(tuple(map(output_of, surrogates)))
+        model = Model(tuple(each.in_users_units() for each in read.surrogates))
         if step.rule is None or any(output.level.status != "complete" for output in model.outputs):
             return _NO_POSTERIOR
-        if not are_mapped(readings := [each.space or () for each in surrogates]):
+        if not are_mapped(readings := [each.space or () for each in read.surrogates]):
             return f"For a proof, {UNMAPPED}."
         space = Space.of(readings, restrictions=restrictions_of(self._box))
         return Question(model, step.rule.within(read.composites).score, space, None, self._tolerance)

@@ -63,7 +63,7 @@ class _Truth(NamedTuple):
 
 def _on_points(snapshot: Snapshot, points: Sequence[ExactArray], space: Space | None = None) -> _Truth | None:
     """With the `space`, a score that would need balls at every point is guessed instead."""
-    if not isinstance(model := questions.listed_on(questions.model_of(snapshot), points), Model):
+    if not isinstance(model := questions.listed_on(snapshot.model(), points), Model):
         return None
     if snapshot.rule is None:
         return _Truth(model, points[0], np.full(len(points[0]), np.nan))

@@ -92,7 +92,9 @@ def logged(folder, toy, library, changes=(), **options):
     """A step of a library that we have no adapter for, as its author would write it."""
     (step,) = capture(toy.kernel, toy.candidates, toy.options(**options))
     path = Path(folder) / f"{len(list(Path(folder).iterdir()))}.jsonl"
-    LogWriter(path).append(replace(step, library=library, **dict(changes)))
+    changes = dict(changes)
+    surrogate = replace(step.surrogate, predictions=changes.pop("predictions", step.predictions))
+    LogWriter(path).append(replace(step, surrogates=(surrogate,), library=library, **changes))
     return cgp.audit_logs(path)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from certified_gp.acquisitions.score import ApproxMarginal
 from certified_gp.auditing.adapters.common import UnsupportedModelError
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import FurtherOutput, Predictions
+from certified_gp.auditing.snapshot import Predictions, Surrogate
 from certified_gp.numbers.exact.arrays import Floats
 
 _TOLERANCES = {"float64": 1e-5, "float32": 1e-2}
@@ -24,7 +24,7 @@ _LEAST_LOG, _LEAST_LOG_OF_PLAIN_SCORE = -300, -18
 def require_scores(
     rule: Rule,
     given: Predictions,
-    outputs: Sequence[FurtherOutput],
+    outputs: Sequence[Surrogate],
     constraints: Mapping[str, Any],
     precision: str,
 ) -> None:

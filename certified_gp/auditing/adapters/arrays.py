@@ -8,7 +8,7 @@ import numpy as np
 
 from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import point_rows
-from certified_gp.auditing.snapshot import Library, Predictions, Surrogate
+from certified_gp.auditing.snapshot import Library, Surrogate
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.kernels.definitions import Kernel
 from certified_gp.numbers.exact.arrays import ExactArray
@@ -45,8 +45,8 @@ def _read(kernel: Kernel, given: Mapping[str, Any], pool: ExactArray, space: Par
         y=y,
         kernel=kernel,
         noise_variance=column(given, "noise_variance"),
-        prior_mean=column(given, "prior_mean"),
-        added_variance=column(given, "added_variance"),
+        mean=column(given, "prior_mean"),
+        added=column(given, "added_variance"),
         space=space,
     )
-    return Adapted(surrogate, Library("plain arrays"), Predictions())
+    return Adapted((surrogate,), Library("plain arrays"))

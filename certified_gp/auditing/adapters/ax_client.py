@@ -82,8 +82,9 @@ def _as_ax(step: LibraryStep, trial: AxTrial) -> LibraryStep:
     def read(points: ExactArray, drawn_from: Parameters | None) -> Adapted:
         adapted = step.read(points, drawn_from)
         library = replace(adapted.library, name=Ax.name, version=version("ax-platform"))
-        text = f"{adapted.surrogate.description}, in the units of Ax's transforms"
-        return replace(adapted, library=library, surrogate=replace(adapted.surrogate, description=text))
+        first, *others = adapted.surrogates
+        first = replace(first, description=f"{first.description}, in the units of Ax's transforms")
+        return replace(adapted, library=library, surrogates=(first, *others))
 
     return replace(step, read=read, label=", ".join(filter(None, [f"trial {trial.index}", step.label])))
 
@@ -91,9 +92,8 @@ def _as_ax(step: LibraryStep, trial: AxTrial) -> LibraryStep:
 def _read_named(step: LibraryStep, space: Parameters, pool: ExactArray, _: Parameters | None) -> Adapted:
     """The user never saw the pool, so its points are named by the space that they come from."""
     adapted = step.read(pool, space)
-    outputs = tuple(replace(each, surrogate=replace(each.surrogate, space=None)) for each in adapted.outputs)
-    first = replace(adapted.surrogate, space=None, names=adapted.surrogate.space)
-    return replace(adapted, surrogate=first, outputs=outputs)
+    first, *others = (replace(each, space=None) for each in adapted.surrogates)
+    return replace(adapted, surrogates=(replace(first, names=adapted.surrogates[0].space), *others))
 
 
 def _refusal(trial: AxTrial) -> UnsupportedModelError | None:

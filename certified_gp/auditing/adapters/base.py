@@ -12,10 +12,8 @@ from typing import Any, ClassVar, TypeAlias
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import (
     Deliberate,
-    FurtherOutput,
     Library,
     Likelihood,
-    Predictions,
     Surrogate,
 )
 from certified_gp.domains.coordinates import Parameters
@@ -69,10 +67,8 @@ class Adapted:
     Under "score" it may hold the whole score, where only the reading can make that, as with stored draws.
     """
 
-    surrogate: Surrogate
+    surrogates: tuple[Surrogate, ...]
     library: Library
-    predictions: Predictions
-    outputs: tuple[FurtherOutput, ...] = ()
     composites: Mapping[str, Any] = field(default_factory=dict)
     likelihood: Likelihood | None = None
 

@@ -28,7 +28,6 @@ from certified_gp.auditing.adapters.common import (
 from certified_gp.auditing.adapters.scikit import read_regressor
 from certified_gp.auditing.adapters.spaces import approx_spread, choice_axis, number_axis
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import FurtherOutput
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.domains.domain import Source
 from certified_gp.domains.parameters import Parameter
@@ -225,13 +224,14 @@ def _read(
 ) -> Adapted:
     adapted = read_regressor(optimizer._gp, request, points, space)
     library = replace(adapted.library, name=BayesOpt.name, version=version(BayesOpt.name))
-    constraint, outputs, predictions = optimizer.space.constraint, [], adapted.predictions
+    [first] = adapted.surrogates
+    constraint, outputs, predictions = optimizer.space.constraint, [], first.predictions
     bounds = []
     for index, model in enumerate(() if constraint is None or rule is None else constraint.model):
-        part = read_regressor(model, request, points, space)
+        [part] = read_regressor(model, request, points, space).surrogates
         ends = constraint.lb[index], np.broadcast_to(constraint.ub, len(constraint.lb))[index]
         bounds.append((float(ends[0]), float(ends[1])))
-        outputs.append(FurtherOutput(part.surrogate, part.predictions, f"constraint {index}"))
+        outputs.append(replace(part, name=f"constraint {index}"))
     constraints = constraints_field(bounds)
     if rule is not None and score is not None and predictions.mean is not None:
         predictions = replace(predictions, scores=score(np.array(points.nearest)))
@@ -239,7 +239,6 @@ def _read(
     return replace(
         adapted,
         library=library,
-        predictions=predictions,
-        outputs=tuple(outputs),
+        surrogates=(replace(first, predictions=predictions), *outputs),
         composites={"constraints": constraints},
     )

@@ -150,7 +150,7 @@ def read_output(model: Any, points: Any, space: Parameters | None, options: Mapp
             surrogate, description=f"{surrogate.description}, inputs after {', '.join(names)}"
         )
     if options.get("observation_noise"):
-        surrogate = replace(surrogate, added_variance=_noise_of_new_points(model))
+        surrogate = replace(surrogate, added=_noise_of_new_points(model))
     if (standardize := getattr(model, "outcome_transform", None)) is None:
         return surrogate
     return replace(surrogate, offset=exact(standardize.means), scale=exact(standardize.stdvs))

@@ -20,7 +20,7 @@ from certified_gp.auditing.adapters.common import UnsupportedModelError, point_r
 from certified_gp.auditing.adapters.spaces import with_columns, with_implied
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS, copy_of, run_library, undisturbed
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import FurtherOutput, Predictions, Surrogate
+from certified_gp.auditing.snapshot import Predictions, Surrogate
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
@@ -64,7 +64,7 @@ def _read_model(
 
         library = botorch_library(twin, inputs.dtype)
         library, found = run_library(twin, library, inputs, predict) if request.predict else (library, [])
-    return Adapted(surrogate, library, Predictions(*found))
+    return Adapted((replace(surrogate, predictions=Predictions(*found)),), library)
 
 
 def acquisition_step(acquisition: Any, request: Request) -> LibraryStep:
@@ -145,7 +145,8 @@ def _read_rule(
         first, *others = (replace(s, candidates=s.candidates.take(np.s_[: len(inputs)])) for s in read)
         pairs = zip(order[1:], others, strict=True)
         outputs = tuple(
-            FurtherOutput(surrogate, moments(i), f"number {i} in the library") for i, surrogate in pairs
+            replace(surrogate, predictions=moments(i), name=f"number {i} in the library")
+            for i, surrogate in pairs
         )
         scores, own = found[2] if found else None, order[0]
         composites: dict[str, Any] = {"constraints": constraints_field(limits.values())}
@@ -163,7 +164,8 @@ def _read_rule(
                 tables, [*weights.values()] if len(weights) > 1 else None, shift
             )
             sampled.confirm(rule, composites["score"], found[2], shift)
-    return Adapted(first, library, replace(moments(own), scores=scores), outputs, composites)
+    first = replace(first, predictions=replace(moments(own), scores=scores))
+    return Adapted((first, *outputs), library, composites)
 
 
 def _predict(twin: Any, companions: Any, floor: float | None, main: int, batch: Any) -> list[Any]:
@@ -193,7 +195,7 @@ def _scaled(surrogate: Surrogate, weight: Number, shift: Number) -> Surrogate:
     return replace(
         surrogate,
         y=surrogate.y.affine(sign),
-        prior_mean=surrogate.prior_mean.affine(sign),
+        mean=surrogate.mean.affine(sign),
         slopes=None if surrogate.slopes is None else surrogate.slopes.affine(sign),
         offset=shift + weight * surrogate.offset,
         scale=sign * weight * surrogate.scale,

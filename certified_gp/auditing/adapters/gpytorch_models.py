@@ -60,7 +60,7 @@ def _read(model: Any, request: Request, candidates: ExactArray, space: Parameter
         if noisy:
             if surrogate.noise_variance.shape:
                 raise InputError("observation_noise: a fixed-noise likelihood has no noise for new points")
-            surrogate = replace(surrogate, added_variance=surrogate.noise_variance)
+            surrogate = replace(surrogate, added=surrogate.noise_variance)
 
         def predict(points: Any) -> list[Any]:
             posterior = twin.likelihood(twin(points)) if noisy else twin(points)
@@ -73,7 +73,7 @@ def _read(model: Any, request: Request, candidates: ExactArray, space: Parameter
             library = replace(library, settings=(f"{first} (as the model's cache shows)", *others))
         if request.predict:
             library, found = run_library(twin, library, inputs, predict)
-    return Adapted(surrogate, library, Predictions(*found))
+    return Adapted((replace(surrogate, predictions=Predictions(*found)),), library)
 
 
 def require_exact_gp(model: Any) -> None:
@@ -148,7 +148,7 @@ def read_surrogate(
         y=ExactArray(y[kept]),
         kernel=ours.kernel,
         noise_variance=noise.take(kept) if noise.shape else noise,
-        prior_mean=mean,
+        mean=mean,
         slopes=slopes,
         fit=fit,
         description=", ".join(filter(None, notes)),

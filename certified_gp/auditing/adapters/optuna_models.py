@@ -65,23 +65,23 @@ class OptunaModel:
     def encode(self, points: Floats) -> ExactArray:
         return ExactArray(self.columns.encode(points))
 
-    def read(self, pool: Floats, space: Parameters | None) -> tuple[Surrogate, Predictions]:
+    def read(self, pool: Floats, space: Parameters | None) -> Surrogate:
         import torch
 
         columns = self.columns
-        surrogate = Surrogate(
+        mean, variance = self.regressor.posterior(torch.from_numpy(pool))
+        return Surrogate(
             candidates=self.encode(pool),
             x=self.encode(self.x),
             y=ExactArray(self.y),
             kernel=self.kernel,
             noise_variance=ExactArray.of(self.noise),
-            added_variance=ExactArray.of(self.added),
+            added=ExactArray.of(self.added),
+            predictions=Predictions(doubles(mean), doubles(variance + self.added)),
             description=", ".join(filter(None, ["GPSampler, maximising standardised values", columns.note])),
             space=encoded(space, columns.encode, columns.sources),
             fit=optuna_fit(self.regressor, self.kernel, columns.sources),
         )
-        mean, variance = self.regressor.posterior(torch.from_numpy(pool))
-        return surrogate, Predictions(doubles(mean), doubles(variance + self.added))
 
     def approx_samples(self, anchors: Floats, points: Floats, draws: Floats) -> Floats:
         """Joint samples from the library's own moments, as points × (the anchors and the point) × draws."""

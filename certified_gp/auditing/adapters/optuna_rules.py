@@ -26,7 +26,7 @@ from certified_gp.auditing.adapters.common import doubles, point_rows, type_name
 from certified_gp.auditing.adapters.optuna_models import OptunaModel
 from certified_gp.auditing.adapters.spaces import choice_axis, number_axis
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import FurtherOutput, Library, Likelihood, Predictions
+from certified_gp.auditing.snapshot import Library, Likelihood, Predictions, Surrogate
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.domains.parameters import Parameter
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
@@ -154,20 +154,23 @@ class _Reading:
     def read(self, points: ExactArray, space: Parameters | None) -> Adapted:
         pool, first = np.array(point_rows(points, self.whole.search_space.dim).nearest), self.models[0]
         with _on_cpu():
-            (surrogate, predictions), *others = (model.read(pool, space) for model in self.models)
+            surrogate, *others = (model.read(pool, space) for model in self.models)
             scores = np.concatenate([self.whole.eval_acqf_no_grad(part) for part in _in_parts(pool)])
             likelihood = Likelihood(float(first.regressor.marginal_log_likelihood()), with_constant=False)
-            predictions = replace(predictions, scores=scores)
+            predictions = replace(surrogate.predictions, scores=scores)
             names = [f"objective {index}" for index in range(1, self.count)]
             names += [f"constraint {index}" for index in range(len(self.limits))]
-            outputs = tuple(FurtherOutput(*other, name) for other, name in zip(others, names, strict=True))
+            outputs = tuple(replace(other, name=name) for other, name in zip(others, names, strict=True))
             self._confirm(pool, predictions, outputs)
         library = Library(Optuna.name, version("optuna"), "float64", "cholesky", first.added)
         return Adapted(
-            surrogate, library, predictions, outputs, {"constraints": self.constraints}, likelihood
+            (replace(surrogate, predictions=predictions), *outputs),
+            library,
+            {"constraints": self.constraints},
+            likelihood,
         )
 
-    def _confirm(self, pool: Floats, given: Predictions, outputs: tuple[FurtherOutput, ...]) -> None:
+    def _confirm(self, pool: Floats, given: Predictions, outputs: tuple[Surrogate, ...]) -> None:
         """Our formula and our layout of the draws, on the library's own moments, must give its scores."""
         if not isinstance(score := self.rule.score, Sampled):
             return require_scores(self.rule, given, outputs, self.constraints, "float64")

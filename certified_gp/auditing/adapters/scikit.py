@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -96,7 +97,7 @@ def read_regressor(model: Any, request: Request, candidates: ExactArray, space: 
         y=ExactArray(targets),
         kernel=ours.kernel,
         noise_variance=_noise(model, white.take(np.s_[size:]) if white.shape else white, len(targets)),
-        added_variance=white.take(np.s_[:size]) if white.shape else white,
+        added=white.take(np.s_[:size]) if white.shape else white,
         offset=exact(model._y_train_mean if fitted else 0),
         scale=exact(model._y_train_std if fitted else 1),
         description=", ".join(
@@ -120,7 +121,9 @@ def read_regressor(model: Any, request: Request, candidates: ExactArray, space: 
     caught = tuple(warning for warning in caught if "valid feature names" not in warning)
     library = Library(name, sys.modules[package].__version__, precision, solver, error=error, warnings=caught)
     likelihood = Likelihood(float(model.log_marginal_likelihood_value_)) if fitted else None
-    return Adapted(surrogate, library, predictions or Predictions(), likelihood=likelihood)
+    return Adapted(
+        (replace(surrogate, predictions=predictions or Predictions()),), library, likelihood=likelihood
+    )
 
 
 def _targets(model: Any) -> Floats:

@@ -302,8 +302,9 @@ def _read(
     model: Any, request: Request, rule: Rule | None, points: ExactArray, space: Parameters | None
 ) -> Adapted:
     adapted = read_regressor(model, request, points, space)
-    if rule is None or adapted.predictions.mean is None:
+    [surrogate] = adapted.surrogates
+    if rule is None or surrogate.predictions.mean is None:
         return adapted
-    predictions = replace(adapted.predictions, scores=scores_of(model, rule, points.nearest))
+    predictions = replace(surrogate.predictions, scores=scores_of(model, rule, points.nearest))
     require_scores(rule, predictions, (), {}, adapted.library.precision)
-    return replace(adapted, predictions=predictions)
+    return replace(adapted, surrogates=(replace(surrogate, predictions=predictions),))

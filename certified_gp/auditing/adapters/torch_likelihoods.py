@@ -18,7 +18,7 @@ from certified_gp.auditing.adapters.common import (
     unsupported,
 )
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS, as_inputs, copy_of, library_of, undisturbed
-from certified_gp.auditing.snapshot import Library, Likelihood, Predictions, Surrogate
+from certified_gp.auditing.snapshot import Library, Likelihood, Surrogate
 from certified_gp.domains.coordinates import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
@@ -62,9 +62,7 @@ def _steps(likelihood: Any, request: Request) -> list[LibraryStep]:
         reported = (
             None if found is None else Likelihood(float(found[0, index]), float(found[1, index]), count)
         )
-        return Adapted(
-            surrogate, replace(library, error=error, warnings=caught), Predictions(), likelihood=reported
-        )
+        return Adapted((surrogate,), replace(library, error=error, warnings=caught), likelihood=reported)
 
     return [LibraryStep(partial(read, index), pool=pool) for index in range(inputs.shape[:-2].numel())]
 
