@@ -6,27 +6,25 @@ A point of the search holds, for each hyperparameter, the logarithm of its new v
 import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.optimize import fmin_l_bfgs_b
-from scipy.spatial.distance import cdist
 
 from certified_gp import kernels
 from certified_gp.auditing.fit import Fit
 from certified_gp.auditing.snapshot import Surrogate
+from certified_gp.gp.approx import cholesky_moments
+from certified_gp.gp.approx_objective import ApproxObjective, PulledMatrix, radial_matrix
 from certified_gp.kernels.approx import against, profile
+from certified_gp.kernels.ball_profiles import RADIAL
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.scalars import nearest_float
 
-Matrix: TypeAlias = tuple[Any, Callable[[Floats], Floats]]
-"""A kernel's matrix K, and the function from weights G to the gradient of Σ G_ij K_ij."""
-
-RADIAL = kernels.RBF | kernels.Matern | kernels.RationalQuadratic
 _REACHES = (1.0, 3.0, 10.0, 30.0)  # how many length scales span the observations, at each start
 _NOISE_SHARES = (1e-3, 1e-1)
-_EVALUATIONS, _FARTHEST, _STEP, _FAILED = 30, 40.0, 1e-5, 1e100
+_EVALUATIONS, _FARTHEST, _STEP = 30, 40.0, 1e-5
 _COMPARED_POINTS = 128
 
 
@@ -41,7 +39,6 @@ class Refit:
         ).T
         self.roles = np.array([each.role for each in free])
         self.parts = np.array([-1 if each.role == "noise" else each.part for each in free])
-        self.priors = np.array([[nearest_float(term) for term in each.prior] for each in free]).T
         self.bounds = np.clip(np.log(np.array([self.low, self.high]) / self.values), -_FARTHEST, _FARTHEST).T
         means = model.mean.nearest
         self.residuals = model.y.nearest - (means[-len(self.x) :] if means.shape else means)
@@ -50,52 +47,43 @@ class Refit:
         self.present = np.zeros(len(free))
         # For a length scale of a radial leaf, how many of it span the observations. Otherwise 0.
         self.reaches = np.zeros(len(free))
-        self._matrices = [self._leaf(part, leaf) for part, leaf in enumerate(self.leaves)]
+        matrices = [self._leaf(part, leaf) for part, leaf in enumerate(self.leaves)]
+        self.objective = ApproxObjective(
+            lambda logs: _combined(model.kernel, (leaf(logs) for leaf in matrices)),
+            self.residuals,
+            self.values,
+            priors=np.array([[nearest_float(term) for term in each.prior] for each in free]).T,
+            is_noise=self.parts < 0,
+            noise=model.noise_variance.nearest,
+            shares=np.ones(len(self.x)),
+        )
+        self.loss = self.objective.loss
 
-    def _leaf(self, part: int, leaf: Any) -> Callable[[Floats], Matrix]:
+    def _leaf(self, part: int, leaf: Any) -> Callable[[Floats], PulledMatrix]:
         own, width = self.parts == part, self.x.shape[1]
         scales = self.powers * (own & (self.roles == "variance"))
         shaping = np.flatnonzero(own & (self.roles != "variance"))
         if not len(shaping):
             fixed = against(leaf, self.x)(self.x).cross
 
-            def scaled(logs: Floats) -> Matrix:
+            def scaled(logs: Floats) -> PulledMatrix:
                 matrix = fixed * np.exp(scales @ logs)
                 return matrix, lambda weights: scales * np.vdot(weights, matrix)
 
             return scaled
         if not isinstance(leaf, RADIAL):
-            return lambda logs: self._by_differences(part, logs)
+            return partial(self._by_differences, part)
         lengths = np.array([nearest_float(length) for length in leaf.lengthscales(width)])
         points = (self.x - self.x[0])[:, list(leaf.columns(width))] / lengths
-        # The logarithms of the leaf's length scales change by logs @ spread.
-        spread, shape, variance = (
-            np.zeros((len(own), len(lengths))),
-            profile(leaf),
-            nearest_float(leaf.variance),
-        )
+        spread = np.zeros((len(own), len(lengths)))
         for index in np.flatnonzero(own & (self.roles == "lengthscale")):
             spread[index] = self.powers[index] * np.array(self.fit.hyperparameters[index].covers(leaf, width))
         self.reaches += np.sqrt((spread != 0) @ np.ptp(points, axis=0) ** 2)
         if (self.roles[shaping] != "lengthscale").any():
-            return lambda logs: self._by_differences(part, logs)
+            return partial(self._by_differences, part)
+        return partial(radial_matrix, profile(leaf), nearest_float(leaf.variance), points, spread, scales)
 
-        def radial(logs: Floats) -> Matrix:
-            moved, factor = points * np.exp(-logs @ spread), variance * np.exp(scales @ logs)
-            values, slopes = shape(cdist(moved, moved, "sqeuclidean"))
-
-            def pull(weights: Floats) -> Floats:
-                # For a symmetric w, Σ w_ij (u_i − u_j)² = 2 Σ_i u_i (u_i Σ_j w_ij − Σ_j w_ij u_j).
-                w = weights * slopes
-                by_entry = (moved * (moved * w.sum(axis=1)[:, None] - w @ moved)).sum(axis=0)
-                gradient: Floats = factor * (scales * np.vdot(weights, values) - 4 * spread @ by_entry)
-                return gradient
-
-            return factor * values, pull
-
-        return radial
-
-    def _by_differences(self, part: int, logs: Floats) -> Matrix:
+    def _by_differences(self, part: int, logs: Floats) -> PulledMatrix:
         def at(point: Floats) -> Floats:
             leaf = self.fit.changed_leaf(part, self.leaves[part], self.x.shape[1], roots_of(point))
             return against(leaf, self.x)(self.x).cross
@@ -109,43 +97,6 @@ class Refit:
 
         matrix = at(logs)
         return matrix, pull
-
-    def _matrix(self, kernel: kernels.Kernel, leaves: Iterator[Matrix]) -> Matrix:
-        if not isinstance(kernel, kernels.Combination):
-            return next(leaves)
-        matrices, pulls = zip(*(self._matrix(part, leaves) for part in kernel.kernels), strict=True)
-        if isinstance(kernel, kernels.Sum):
-            return sum(matrices), lambda weights: np.sum([pull(weights) for pull in pulls], axis=0)
-        return math.prod(matrices), lambda weights: np.sum(
-            [pull(math.prod(matrices[:i] + matrices[i + 1 :]) * weights) for i, pull in enumerate(pulls)],
-            axis=0,
-        )
-
-    def _factor(self, logs: Floats) -> tuple[Floats | None, Callable[[Floats], Floats]]:
-        matrix, pull = self._matrix(self.model.kernel, (leaf(logs) for leaf in self._matrices))
-        added = (self.values * np.expm1(logs))[self.parts < 0].sum()
-        covariance = matrix.copy()
-        covariance.flat[:: len(matrix) + 1] += self.model.noise_variance.nearest + added
-        root, failed = lapack.dpotrf(covariance, lower=True)
-        return None if failed else root, pull
-
-    def loss(self, logs: Floats, with_gradient: bool = True) -> tuple[float, Floats]:
-        """Minus the objective, and its gradient."""
-        root, pull = self._factor(logs)
-        if root is None:
-            return _FAILED, self.present
-        weights, v = lapack.dpotrs(root, self.residuals, lower=True)[0], self.values * np.exp(logs)
-        log, (a, b, c, d, e) = np.log(v), self.priors
-        loss = self.residuals @ weights / 2 + np.log(root.diagonal()).sum()
-        loss -= (log * (a + b * log) + v * (c + d * v) + e / v).sum()
-        gradient = self.present
-        if with_gradient:
-            half = lapack.dtrtri(root, lower=True)[0]
-            g = (half.T @ half - np.outer(weights, weights)) / 2
-            gradient = (
-                pull(g) + (self.parts < 0) * v * g.trace() - (a + 2 * b * log + v * (c + 2 * d * v) - e / v)
-            )
-        return (float(loss), gradient) if np.isfinite(loss + gradient.sum()) else (_FAILED, self.present)
 
     def gain(self, logs: Floats) -> float:
         return self.loss(self.present, False)[0] - self.loss(logs, False)[0]
@@ -168,7 +119,7 @@ class Refit:
         size, is_length = np.mean(self.residuals**2) or 1, self.reaches > 0
         counts = ((self.parts[:, None] == self.parts) & is_length).sum(axis=1)
         is_constant = np.array(
-            [isinstance(self.leaves[part], kernels.Constant | RADIAL) for part in self.parts]
+            [isinstance(self.leaves[part], (kernels.Constant, *RADIAL)) for part in self.parts]
         )
         common = np.where((self.roles == "variance") & is_constant, np.log(size / self.values), 0)
         starts = [
@@ -186,12 +137,22 @@ class Refit:
         sample = self.x[:: -(-len(self.x) // _COMPARED_POINTS)]
         points = np.vstack([sample, (sample + np.roll(sample, 1, axis=0)) / 2])
         kernel = self.fit.changed_kernel(self.model.kernel, self.x.shape[1], roots_of(logs))
-        (cross, own, _), (root, _) = against(kernel, self.x)(points), self._factor(logs)
-        if root is None:
+        cross, own, _ = against(kernel, self.x)(points)
+        found = cholesky_moments(self.objective.covariance(logs)[0], cross.T, own, self.residuals)
+        if found is None:
             return np.full((2, len(points)), np.nan)
-        solved = lapack.dtrtrs(root, np.column_stack([cross.T, self.residuals]), lower=True)[0]
-        variances = own - (solved[:, :-1] ** 2).sum(axis=0)
-        return np.array([solved[:, -1] @ solved[:, :-1], np.sqrt(np.maximum(variances, 0))])
+        return np.array([found[0], np.sqrt(np.maximum(found[1], 0))])
+
+
+def _combined(kernel: kernels.Kernel, leaves: Iterator[PulledMatrix]) -> PulledMatrix:
+    if not isinstance(kernel, kernels.Combination):
+        return next(leaves)
+    matrices, pulls = zip(*(_combined(part, leaves) for part in kernel.kernels), strict=True)
+    if isinstance(kernel, kernels.Sum):
+        return sum(matrices), lambda weights: np.sum([pull(weights) for pull in pulls], axis=0)
+    return math.prod(matrices), lambda weights: np.sum(
+        [pull(math.prod(matrices[:i] + matrices[i + 1 :]) * weights) for i, pull in enumerate(pulls)], axis=0
+    )
 
 
 def roots_of(logs: Floats) -> list[Fraction]:

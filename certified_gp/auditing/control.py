@@ -4,9 +4,10 @@ import math
 from typing import Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
+from certified_gp.gp.approx import cholesky_moments
 from certified_gp.gp.moment_table import MomentTable
+from certified_gp.gp.rungs.history import approx_covariance, sites_of
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
 from certified_gp.numbers.exact.arrays import Floats, Indices
 from certified_gp.numbers.exact.scalars import nearest_float
@@ -19,10 +20,9 @@ class Control:
 
     def __init__(self, table: MomentTable, kernel: FloatKernel, indices: Indices) -> None:
         prior, rows = table.prior, table.posterior.history.observations
-        sites = np.array([row.site for row in rows], dtype=np.intp)
-        self._matrix = kernel.block(sites, sites) + np.diag([nearest_float(row.noise) for row in rows])
-        residuals = [nearest_float(row.residual) for row in rows]
-        self._columns = np.column_stack([kernel.block(sites, indices), residuals])
+        self._matrix = approx_covariance(kernel, rows)
+        self._cross = kernel.block(sites_of(rows), indices)
+        self._residuals = np.array([nearest_float(row.residual) for row in rows])
         self._means = of_each(prior.means.nearest, indices)
         self._variances = table.prior_variance[:, indices].mean(axis=0)
         self.rows, self.scale = len(rows), float(self._matrix.diagonal().max())
@@ -36,14 +36,12 @@ class Control:
 
     def moments(self, precision: str = "float64", jitter: float = 0) -> Floats:
         """Infinite where the factorisation fails."""
-        try:
-            lower = np.linalg.cholesky((self._matrix + jitter * np.eye(self.rows)).astype(precision))
-        except np.linalg.LinAlgError:
+        given = self._matrix + jitter * np.eye(self.rows), self._cross, self._variances, self._residuals
+        found = cholesky_moments(*(each.astype(precision) for each in given))
+        if found is None:
             return np.full((2, len(self._variances)), math.inf)
-        solved = solve_triangular(lower, self._columns.astype(precision), lower=True, check_finite=False)
-        columns, residuals = solved[:, :-1], solved[:, -1]
-        means = np.asarray(self._means).astype(precision) + residuals @ columns
-        return np.array([means, self._variances.astype(precision) - (columns * columns).sum(axis=0)], float)
+        found[0] += np.asarray(self._means).astype(precision)
+        return found.astype(float)
 
     def condition_number(self) -> float:
         eigenvalues = np.linalg.eigvalsh(self._matrix)

@@ -112,7 +112,7 @@ def assert_objective(model, pool, objective):
     # The exact witness is built by other code than the search's matrices.
     roots = roots_of(logs)
     kernel = surrogate.fit.changed_kernel(surrogate.kernel, surrogate.x.shape[1], roots)
-    ours = refit._matrix(surrogate.kernel, (leaf(logs) for leaf in refit._matrices))[0]
+    ours = refit.objective.matrix(logs)[0]
     assert kernel_values(kernel, refit.x[:4]) == pytest.approx(ours[:4, :4])
     return names
 

@@ -11,7 +11,8 @@ import certified_gp as cgp
 from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI, UCB
 from certified_gp.domains.domain import Space
-from certified_gp.judging.boxes.approx_model import ApproxPosterior, ApproxScore
+from certified_gp.gp.approx import ApproxPosterior
+from certified_gp.judging.boxes.approx_model import ApproxScore
 from certified_gp.judging.boxes.approx_search import local_maxima
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.judge import judge

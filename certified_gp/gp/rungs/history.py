@@ -6,6 +6,12 @@ from fractions import Fraction
 from operator import itemgetter
 from typing import NamedTuple
 
+import numpy as np
+
+from certified_gp.kernels.float_kernels import FloatKernel
+from certified_gp.numbers.exact.arrays import Floats, Indices
+from certified_gp.numbers.exact.scalars import nearest_float
+
 _FEW_REPEATS = 8
 
 
@@ -15,6 +21,16 @@ class Row(NamedTuple):
     site: int
     residual: Fraction
     noise: Fraction
+
+
+def sites_of(rows: Iterable[Row]) -> Indices:
+    return np.array([row.site for row in rows], dtype=np.intp)
+
+
+def approx_covariance(kernel: FloatKernel, rows: Sequence[Row]) -> Floats:
+    """C in doubles."""
+    sites = sites_of(rows)
+    return kernel.block(sites, sites) + np.diag([nearest_float(row.noise) for row in rows])
 
 
 def merged_pair(old: Row, new: Row) -> Row:

@@ -1,65 +1,20 @@
-"""The posterior and the scores in plain floats, with gradients. They guide searches, and prove nothing."""
+"""The scores in plain floats, with gradients. They guide searches, and prove nothing."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from certified_gp.acquisitions.score import ApproxMarginal, Channel, Score
 from certified_gp.domains.domain import Space
-from certified_gp.gp.model import ConditionedGP
-from certified_gp.gp.rungs.float_factor import rough_inverse_factor
+from certified_gp.gp.approx import ApproxPosterior
 from certified_gp.judging.model import Model, Output
 from certified_gp.kernels import Kernel
 from certified_gp.kernels.approx import against, rates
 from certified_gp.numbers.exact.arrays import Floats
-from certified_gp.numbers.exact.scalars import finite, nearest_float
+from certified_gp.numbers.exact.scalars import nearest_float
 
 _DIFFERENCE = 1e-6
 _TOGETHER = 96  # points whose kernel matrix is made at once
-
-
-class ApproxMoments(NamedTuple):
-    """`shift` is the mean less the prior mean. `pull(a, b)` is the gradient of a · mean + b · variance."""
-
-    shift: Floats
-    variance: Floats
-    pull: Callable[[Floats, Floats], Floats]
-
-
-class ApproxPosterior:
-    """For a model with a constant prior mean. A matrix that doubles cannot factor gets a jitter."""
-
-    @np.errstate(all="ignore")
-    def __init__(self, conditioned: ConditionedGP, dimension: int) -> None:
-        gp, sites = conditioned.gp, conditioned.x.nearest.reshape(len(conditioned.x), dimension)
-        if callable(gp.mean):
-            raise TypeError("the prior mean must be a number")
-        self.origin, self._kernel = finite(gp.mean), against(gp.kernel, sites)
-        covariance = self._kernel(sites).cross + np.eye(len(sites)) * gp.noise_variance.nearest
-        self._inverse = np.zeros_like(covariance)
-        for jitter in (1e-14, 1e-11, 1e-8):
-            try:
-                self._inverse = rough_inverse_factor(covariance + np.diag(covariance.diagonal() * jitter))
-                break
-            except np.linalg.LinAlgError:
-                continue
-        self._weights = self._inverse @ (conditioned.y.nearest - nearest_float(gp.mean)) @ self._inverse
-
-    def moments(self, points: Floats) -> ApproxMoments:
-        cross, own, pull = self._kernel(points)
-        whitened = cross @ self._inverse.T
-        variance = np.maximum(own - np.einsum("ij,ij->i", whitened, whitened), own * 1e-16 + 1e-300)
-
-        def pulled(a: Floats, b: Floats) -> Floats:
-            return pull(a[:, None] * self._weights - 2 * b[:, None] * (whitened @ self._inverse), b)
-
-        return ApproxMoments(cross @ self._weights, variance, pulled)
-
-    def explained(self, points: Floats) -> tuple[Floats, Floats, Floats]:
-        """The shifts, the prior variances, and rows whose inner products are what the data explain."""
-        cross, own, _ = self._kernel(points)
-        return cross @ self._weights, own, cross @ self._inverse.T
 
 
 class ApproxScore:
