@@ -86,6 +86,10 @@ class Acquisition(Score):
         """b, for a score that `uses_coefficients`."""
         raise NotImplementedError
 
+    def largest_slopes(self) -> tuple[Fraction, Fraction] | None:
+        """Bounds on how fast the height changes with μ and with s, if any hold for all moments."""
+        return None
+
     def factors(self) -> list[tuple[int, Any]]:
         return [(0, self)]
 

@@ -13,10 +13,18 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangents, Vertices
 from certified_gp.gp.rungs.base import Moments
-from certified_gp.numbers.arithmetic.balls import arb, enclosure, working_precision
+from certified_gp.numbers.arithmetic.balls import (
+    arb,
+    ball,
+    enclosure,
+    hull,
+    nonnegative_sqrt,
+    working_precision,
+)
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.frozen import Frozen
+from certified_gp.numbers.exact.scalars import Number
 
 SCORES: dict[str, type["Score"]] = {}
 """Every score that has a `type` of its own, by which its data name it."""
@@ -77,6 +85,11 @@ class Point(NamedTuple):
     mean: Fraction
     shift: arb
     deviation: arb
+
+    @classmethod
+    def of(cls, mean: Enclosure, variance: Enclosure) -> "Point":
+        deviation = nonnegative_sqrt(hull(ball(variance.low), ball(variance.high)))
+        return cls(mean.low, hull(arb(0), ball(mean.width)), deviation)
 
 
 class ApproxMarginal(NamedTuple):
@@ -198,6 +211,16 @@ class Score(Frozen):
     def ball(self, points: Mapping[int, Point]) -> arb:
         """A finite ball around the score itself, at the current precision, if the score `has_balls`."""
         raise NotImplementedError
+
+    def height_ends(self, score: arb) -> tuple[Number, Number]:
+        """Bounds on the height of a score in this ball, with nothing taken off the means."""
+        if not self.is_nonnegative:
+            return enclosure(score).low, enclosure(score).high
+        low, high = score.lower(), score.upper()
+        return (
+            enclosure(low.log()).low if low > 0 else -math.inf,
+            enclosure(high.log()).high if high > 0 else -math.inf,
+        )
 
     def factors(self) -> list[tuple[int, Any]] | None:
         """The score as a product of `Acquisition`s of single outputs, whose ties can be proved."""

@@ -67,6 +67,9 @@ class UCB(Acquisition):
         with working_precision(64):
             return enclosure(self.coefficient())
 
+    def largest_slopes(self) -> tuple[Fraction, Fraction]:
+        return Fraction(1), self.coefficient_bounds().high
+
     @cached_property
     def uses_variance(self) -> bool:
         return bool(self.square)

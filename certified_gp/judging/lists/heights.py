@@ -13,15 +13,9 @@ from certified_gp.judging.loadings import FLOAT_BITS, Loadings
 from certified_gp.judging.question import ListQuestion
 from certified_gp.judging.shortfall import Ends, Shortfall
 from certified_gp.numbers.arithmetic.balls import (
-    arb,
-    ball,
-    enclosure,
-    hull,
-    nonnegative_sqrt,
     working_precision,
 )
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask
-from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import exact
 
 
@@ -75,16 +69,8 @@ class Heights:
             return {i: (exact(low), exact(high)) for i, low, high in zip(indices, lows, highs, strict=True)}
         found = {j: state.moments(self.model.listed[j], indices, digits) for j in self.score.outputs}
         with working_precision(4 * digits):
-            return {i: self._ends(self.score.ball({j: _point(*found[j][i]) for j in found})) for i in indices}
-
-    def _ends(self, score: arb) -> Ends:
-        if not self.score.is_nonnegative:
-            return enclosure(score).low, enclosure(score).high
-        low, high = score.lower(), score.upper()
-        return (
-            enclosure(low.log()).low if low > 0 else -math.inf,
-            enclosure(high.log()).high if high > 0 else -math.inf,
-        )
+            balls = {i: self.score.ball({j: Point.of(*found[j][i]) for j in found}) for i in indices}
+            return {i: self.score.height_ends(score) for i, score in balls.items()}
 
     def twins(self, index: int) -> Mask:
         """The points at which every output has the moments of point `index`, because it is the same point."""
@@ -145,8 +131,3 @@ class Standing:
     def rank(self) -> tuple[int, int]:
         (low, high), own = self._bounds[:, self._allowed & ~self._twins], self._bounds[:, self.pick]
         return 1 + int((low > own[1]).sum()), 1 + int((high > own[0]).sum())
-
-
-def _point(mean: Enclosure, variance: Enclosure) -> Point:
-    deviation = nonnegative_sqrt(hull(ball(variance.low), ball(variance.high)))
-    return Point(mean.low, hull(arb(0), ball(mean.width)), deviation)
