@@ -5,6 +5,7 @@ import mmap
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +52,7 @@ class LogReader:
         self.torn: int | None = None
         may_withdraw = False
         with located(str(path)), file_errors():
-            if self.path.exists() and not self.path.is_file():
-                raise InputError("a log must be a regular file")
+            _require_regular(self.path)
             for number, line in self._lines():
                 if not line.endswith(b"\n") and _is_torn(line):
                     self.torn = number
@@ -72,7 +72,7 @@ class LogReader:
     def _withdrawals(self) -> set[int]:
         latest: dict[str, int] = {}
         found = set()
-        for _, (number, line) in zip(range(self.count), self._lines(), strict=False):
+        for number, line in islice(self._lines(), self.count):
             with suppress(InputError):
                 if isinstance(document := _parsed(line), dict):
                     label = str(document.get("label", ""))
@@ -90,7 +90,7 @@ class LogReader:
 
     def __iter__(self) -> Iterator[Entry]:
         previous = None
-        for _, (number, line) in zip(range(self._length), self._lines(), strict=False):
+        for number, line in islice(self._lines(), self._length):
             content: Snapshot | Gap | InputError
             document = None
             try:
@@ -107,13 +107,18 @@ class LogReader:
                 yield Entry(str(self.path), number, content)
 
 
+def _require_regular(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        raise InputError("a log must be a regular file")
+
+
 def _is_gap(document: Any) -> bool:
     return isinstance(document, dict) and "not_logged" in document
 
 
 def _gap(document: Any) -> Gap:
     logged = validated(LoggedGap, document)
-    return Gap(str(logged.label), str(logged.not_logged), logged.withdraws)
+    return Gap(logged.label, logged.not_logged, logged.withdraws)
 
 
 def _parsed(line: bytes) -> Any:
@@ -158,9 +163,7 @@ class LogWriter:
 
     def append_gap(self, gap: Gap) -> None:
         self._prepare()
-        keys = {name: value for name, value in asdict(gap).items() if value}
-        line = json.dumps({"format": FORMAT, **keys}, separators=(",", ":"))
-        append_durably(self.path, line.encode() + b"\n")
+        self._append({"format": FORMAT, **{name: value for name, value in asdict(gap).items() if value}})
 
     def append(self, snapshot: Snapshot) -> None:
         candidates, same = snapshot.surrogate.candidates, False
@@ -168,14 +171,16 @@ class LogWriter:
             same = candidates.same_as(self._written[1])
         else:
             self._prepare()
-        line = json.dumps(snapshot_to_dict(snapshot, same), allow_nan=False, separators=(",", ":"))
-        self._written = (append_durably(self.path, line.encode() + b"\n"), candidates)
+        self._written = (self._append(snapshot_to_dict(snapshot, same)), candidates)
+
+    def _append(self, document: dict[str, Any]) -> int:
+        line = json.dumps(document, allow_nan=False, separators=(",", ":"))
+        return append_durably(self.path, line.encode() + b"\n")
 
     def _prepare(self) -> None:
         """Refuse a file that is not a log, and remove the unfinished line of a killed run."""
         with located(str(self.path)), file_errors():
-            if self.path.exists() and not self.path.is_file():
-                raise InputError("a log must be a regular file")
+            _require_regular(self.path)
             if not self.path.exists() or not self.path.stat().st_size:
                 return
             with (

@@ -3,8 +3,11 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import ConfigDict, Field, RootModel
+from pydantic import AfterValidator, ConfigDict, Field, RootModel
 
+from certified_gp.auditing.fit import Role
+from certified_gp.auditing.snapshot import Deliberate, Precision, Solver
+from certified_gp.domains.domain import Source
 from certified_gp.formats.documents import Numeral
 from certified_gp.formats.problem_schema import KernelSpec
 from certified_gp.formats.schemas import (
@@ -23,7 +26,7 @@ from certified_gp.formats.values import read_array
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import Reading
+from certified_gp.numbers.exact.scalars import Reading, nearest_float
 
 SAME = "same"
 _MOST_LABELS = 4096
@@ -42,8 +45,13 @@ def _array(values: Any, reading: Reading) -> ExactArray:
     return read_array(values, reading)
 
 
+def as_rows(points: ExactArray) -> ExactArray:
+    """A flat list holds points of one coordinate."""
+    return points.take(np.s_[:, None]) if len(points.shape) == 1 else points
+
+
 def _candidates(values: Any, reading: Reading) -> ExactArray | None:
-    return None if values == SAME else _array(values, reading)
+    return None if values == SAME else as_rows(_array(values, reading))
 
 
 def _predicted(values: Any, reading: Reading) -> ExactArray:
@@ -74,9 +82,11 @@ def _label(value: Any, _reading: Reading) -> Any:
 
 
 Points = Annotated[ExactArray, read_by(_array, {"anyOf": [_ROW, list_of(_ROW)]})]
-PointsOrSame = Annotated[
+Rows = Annotated[Points, AfterValidator(as_rows)]
+RowsOrSame = Annotated[
     ExactArray | None, read_by(_candidates, {"anyOf": [_ROW, list_of(_ROW), {"const": SAME}]})
 ]
+Double = Annotated[Real, AfterValidator(nearest_float)]
 Predicted = Annotated[ExactArray, read_by(_predicted, list_of({"type": ["number", "string", "null"]}))]
 ScoreFields = Annotated[dict[str, Any], read_by(_fields, {"type": "object"})]
 Label = Annotated[Any, read_by(_label, {"type": ["string", "number", "boolean", "null"]})]
@@ -106,8 +116,10 @@ class LoggedAxis(Part):
         description="[a, b, first, last, margin]: between its ends, what the kernel reads is linear in "
         "1 − (1 − u^a)^b, where u runs from first to last and is held margin away from 0 and 1.",
     )
-    implied: bool = Field(
-        default=False, description="The program fills in this one label itself, so it is no parameter."
+    is_implied: bool = Field(
+        default=False,
+        alias="implied",
+        description="The program fills in this one label itself, so it is no parameter.",
     )
 
 
@@ -127,7 +139,7 @@ class LoggedHyperparameter(Part):
     """A positive number that the program's fit was free to move between low and high."""
 
     name: str
-    role: Literal["noise", "variance", "lengthscale", "period", "alpha", "offset"]
+    role: Role
     value: Real
     low: Real | None = None
     high: Real | None = None
@@ -150,16 +162,19 @@ class LoggedModel(Part):
     """The prior and the data, in the program's own units. Users see offset + scale · value."""
 
     kernel: KernelSpec
-    x: Points = Field(description="The observed points, which need not be candidates.")
+    x: Rows = Field(description="The observed points, which need not be candidates.")
     y: RealList
     noise_variance: RealOrList = Field(description="One number, or one for each observation.")
-    prior_mean: DefaultedRealOrList = Field(
+    mean: DefaultedRealOrList = Field(
         default=None,
+        alias="prior_mean",
         description="One number (default 0), or one for each candidate and then each observation.",
     )
     slopes: RealList | None = Field(default=None, description="slopes · x is added to the prior mean.")
-    added_variance: DefaultedRealOrList = Field(
-        default=None, description="What the predicted variance holds beyond the latent one."
+    added: DefaultedRealOrList = Field(
+        default=None,
+        alias="added_variance",
+        description="What the predicted variance holds beyond the latent one.",
     )
     offset: DefaultedReal = Field(
         default=None,
@@ -191,7 +206,7 @@ class LoggedOutput(Part):
 
     name: str = ""
     model: LoggedModel
-    candidates: Points | None = Field(default=None, description="Needed if this kernel reads them otherwise.")
+    candidates: Rows | None = Field(default=None, description="Needed if this kernel reads a pool otherwise.")
     predictions: LoggedPredictions | None = None
     low: Real | None = None
     high: Real | None = None
@@ -201,12 +216,10 @@ class LoggedOutput(Part):
 class LoggedSamples(Part):
     """A short form of `sampled`, for a Monte Carlo expected improvement."""
 
-    draws: Points = Field(
-        description="A row for each sample: a number for each baseline point, and one more."
-    )
+    draws: Rows = Field(description="A row for each sample: a number for each baseline point, and one more.")
     tau: Real = Field(description="The width over which an improvement is smoothed, in the units of y.")
     fat: bool = True
-    baseline: Points | None = Field(
+    baseline: Rows | None = Field(
         default=None, description="The baseline points of a noisy expected improvement."
     )
 
@@ -278,8 +291,8 @@ class LoggedAcquisition(Part):
 class LoggedLikelihood(Part):
     """The program's log marginal likelihood L, given as value = (L + added) / divisor."""
 
-    value: Real
-    added: DefaultedReal = None
+    value: Double
+    added: Double = 0.0
     divisor: Whole = 1
     with_constant: bool = Field(default=True, description="L holds its term −(t/2)·log 2π.")
     all_outputs: bool = Field(default=False, description="L is summed over the further outputs too.")
@@ -290,9 +303,9 @@ class LoggedLibrary(Part):
 
     name: str = ""
     version: str = ""
-    precision: Literal["float64", "float32"] | None = None
-    solver: Literal["cholesky", "explicit-inverse", "iterative"] | None = None
-    variance_floor: Real | None = None
+    precision: Precision | None = None
+    solver: Solver | None = None
+    variance_floor: Double | None = None
     stale_cache: bool = False
     error: str | None = Field(default=None, description="What was raised instead of predictions.")
     warnings: list[str] = Field(default=[])
@@ -306,7 +319,7 @@ class LoggedStep(Part):
     numbers: Literal["exact", "binary64", "binary32"] = Field(description="What a decimal literal means.")
     label: str = ""
     model: LoggedModel
-    candidates: PointsOrSame = Field(
+    candidates: RowsOrSame = Field(
         description='Rows of coordinates as the kernel reads them, or `"same"` for those of the line before.'
     )
     acquisition: LoggedAcquisition | None = None
@@ -315,8 +328,9 @@ class LoggedStep(Part):
     minimize: bool = Field(default=False, description="Smaller values of y are better.")
     chosen: Whole | None = Field(default=None, description="The pick's index among the candidates, from 0.")
     off_pool: bool = Field(default=False, description="The last candidate is a pick from outside the pool.")
-    domain: Literal["read", "stated", "assumed", "enclosing"] = Field(
+    source: Source = Field(
         default="stated",
+        alias="domain",
         description="How the pool or the space is known. An assumed one blames nobody. An enclosing one may "
         "hold points that were not allowed, so it proves no miss.",
     )
@@ -325,7 +339,7 @@ class LoggedStep(Part):
         default=[], description="Points that could not be picked, each with a value or a label for each axis."
     )
     forbidden: list[Whole] = Field(default=[], description="The candidates that could not be picked.")
-    deliberate: Literal["avoid-duplicates", "random", "simplified"] | None = Field(
+    deliberate: Deliberate | None = Field(
         default=None, description="Why the program set its own best point aside."
     )
     outputs: list[LoggedOutput] = Field(default=[])

@@ -84,8 +84,7 @@ def test_only_scores_adapters_and_the_checker_ask_which_score_they_have():
     oracle = {
         f"testing/{name}.py" for name in ("backends", "bands", "case", "strategies", "suite", "vectors")
     }
-    # A log leaves out the rule that its format takes by default.
-    assert asking == {*oracle, "formats/audit_log_line.py"}
+    assert asking == {*oracle}
 
 
 def test_every_folder_is_a_known_layer():
