@@ -69,11 +69,11 @@ def backend_from(source):
 def fate(backend, cases, passed):
     """The case that catches it, and how. An answer that has passed before is not judged again."""
     for case in cases:
-        answer = call(backend, case)[0]
-        key = case.name, pickle.dumps(answer)
+        answer = call(backend, case)
+        key = case.name, pickle.dumps(answer._replace(exception=None))
         if key not in passed:
             if finding := judge_answer(case, answer, case.tolerance):
-                return case, "undecided" if finding.undecided else "raised" if answer.fault else "wrong"
+                return case, "undecided" if not finding.is_refuted else "raised" if answer.fault else "wrong"
             passed.add(key)
     return None, "survived"
 

@@ -79,6 +79,34 @@ def of_refusal(found: Judgement[int], tolerance: Fraction | None, bits: int) -> 
     )
 
 
+def of_failed_test(found: Judgement[int], pick: int, leaders: Sequence[int], is_late: bool) -> str:
+    """Why a pick fails an assertion. The `leaders` include the first maximiser.
+
+    With `is_late` the first maximiser was demanded, and the pick is none of them.
+    """
+    opening, is_known = f"The pick, candidate {pick}, is", len(leaders) == 1
+    if found.is_good is False and is_known:
+        return f"{opening} wrong. Candidate {leaders[0]} has the best score."
+    if found.is_good is False:
+        return f"{opening} wrong. The best score is among candidates {list(leaders)}."
+    if is_late:
+        return f"{opening} not the maximiser of least index." + f" Candidate {leaders[0]} is." * is_known
+    return (
+        f"{opening} neither proved right nor wrong: candidates {sorted({pick, *leaders})} could not be told "
+        "apart within the precision budget. Allow a larger tolerance, or raise limits.max_precision."
+    )
+
+
+def of_shortfall(found: Judgement[int], title: str) -> str:
+    """The size of a miss, in the score with this `title`."""
+    low, bounds = found.shortfall.low, found.shortfall.enclosure
+    if isinstance(low, float):
+        return "infinite, since the pick's score is 0 and the best is not"
+    is_sharp = bounds is not None and bounds.width * 1000 <= low
+    size = brief(low, 4) if is_sharp else f"at least {brief(round_down(low, 4), 4)}"
+    return size + f" in the natural logarithm of the {title}" * (found.in_logarithms is not None)
+
+
 def listed(texts: Sequence[str], word: str = "and") -> str:
     return f" {word} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
 

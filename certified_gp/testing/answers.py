@@ -8,7 +8,7 @@ import numpy as np
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import shorten, whole_number
-from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT, SAMPLED, TITLES, CaseTruth
+from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT, QUANTITIES, CaseTruth
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -19,13 +19,15 @@ class Reply(NamedTuple):
     values: dict[str, ExactArray]
     pick: int | None = None
     fault: str = ""
+    exception: Exception | None = None
 
     @classmethod
     def of(cls, returned: Any, truth: CaseTruth) -> "Reply":
         """Only the numbers that are judged are kept."""
         answer = cls._shaped(returned, truth.shapes)
-        for name in SAMPLED.keys() & answer.values.keys():
-            answer.values[name] = answer.values[name].take(np.ix_(*[truth.sample] * SAMPLED[name]))
+        for name, values in answer.values.items():
+            if tuple(map(len, truth.axes[name])) != values.shape:
+                answer.values[name] = values.take(np.ix_(*truth.axes[name]))
         return answer
 
     @classmethod
@@ -38,8 +40,8 @@ class Reply(NamedTuple):
             )
         given: dict[str, Any] = {}
         for name, value in returned.items():
-            if name not in (*TITLES, "pick"):
-                raise InputError(f"the key {shorten(name)} is not one of {', '.join(TITLES)} or pick")
+            if name not in (*QUANTITIES, "pick"):
+                raise InputError(f"the key {shorten(name)} is not one of {', '.join(QUANTITIES)} or pick")
             given |= _by_hyperparameter(value, shapes) if name == LIKELIHOOD_GRADIENT else {name: value}
         with located("pick"):
             pick = whole_number(given["pick"]) if "pick" in given else None
@@ -49,7 +51,7 @@ class Reply(NamedTuple):
     def read(cls, fields: dict[str, Any], truth: CaseTruth) -> "Reply":
         if "fault" in fields:
             return cls({}, None, str(fields["fault"]) or "The back end failed.")
-        return cls._shaped(fields, truth.judged_shapes)
+        return cls._shaped(fields, {name: tuple(map(len, axes)) for name, axes in truth.axes.items()})
 
     def to_dict(self) -> dict[str, Any]:
         if self.fault:
@@ -73,7 +75,7 @@ def shaped(name: str, given: Any, shape: tuple[int, ...]) -> ExactArray:
         array = ExactArray.of(given)
         if [size for size in array.shape if size != 1] != [size for size in shape if size != 1]:
             wanted = f"an array of the shape {shape}" if shape else "one number"
-            if name in ("mean", "variance", "log_ei", "log_pi"):
+            if name in QUANTITIES and len(shape) == 1:
                 wanted = f"one value for each of {shape[0]} candidates"
             raise InputError(f"its shape is {array.shape}; give {wanted}")
     return array.reshape(*shape)

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
+from certified_gp.judging.question import Question
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import Number, nonnegative, shorten, whole_number
+from certified_gp.numbers.exact.scalars import nonnegative, shorten, whole_number
 from certified_gp.search.problem.coefficients import Coefficients
 from certified_gp.search.problem.problem import Problem
+from certified_gp.testing.answers import shaped
 from certified_gp.testing.case import Case
-from certified_gp.testing.failures import claim_record, saved_failure
-from certified_gp.testing.judging import PickClaim, judge_existence, judge_moments, judge_pick, moment_claims
+from certified_gp.testing.failures import Folder, claim_record, refuted_first, saved, with_record
+from certified_gp.testing.judging import judge_existence, judge_moments
+from certified_gp.testing.picks import judge_pick
 from certified_gp.testing.truth import Truth
 
 _TOLERANCE = Fraction(1, 10**9)
-# The defaults for picks are those of audits. For UCB they are relative, and for EI and PI on the logarithm.
-_UCB_TOLERANCES = {"float64": _TOLERANCE, "float32": Fraction(1, 10**4)}
+# The defaults for picks are those of audits: on the logarithm of a score that has one, and else relative.
+_RELATIVE_TOLERANCES = {"float64": _TOLERANCE, "float32": Fraction(1, 10**4)}
 _LOG_TOLERANCES = {"float64": Fraction(1, 10**6), "float32": Fraction(1, 10**3)}
 
 
@@ -29,7 +31,7 @@ def assert_posterior(
     observations: Iterable[Any] | None = None,
     tolerance: Any = None,
     pointwise: bool = False,
-    save_to: str | Path | None = None,
+    save_to: Folder = None,
 ) -> None:
     """Prove that `mean` and the latent `variance`, one value a candidate, are within `tolerance`.
 
@@ -46,20 +48,14 @@ def assert_posterior(
     allowed = nonnegative("tolerance", tolerance)
     if mean is None and variance is None:
         raise InputError("give a mean, a variance or both; there is nothing to assert")
-    size = len(problem.candidates)
-    sizes = (problem.selectable or size, *([size] if isinstance(model, Problem) else []))
-    means = [] if mean is None else _values("mean", mean, sizes)
-    variances = [] if variance is None else _values("variance", variance, sizes)
     truth = Truth(problem)
-    finding = judge_existence(truth) or judge_moments(
-        truth,
-        [
-            *moment_claims(truth, "mean", means, allowed),
-            *moment_claims(truth, "variance", variances, allowed, pointwise),
-        ],
+    given = {"mean": mean, "variance": variance}
+    arrays = {name: _values(name, values, model) for name, values in given.items() if values is not None}
+    judged = (
+        judge_moments(truth, name, arrays[name], allowed, pointwise and name == "variance") for name in arrays
     )
-    if finding:
-        raise saved_failure(finding, claim_record(problem, finding), save_to)
+    for error in refuted_first([judge_existence(truth)] if truth.stop else judged):
+        raise saved(with_record(error, claim_record(problem, error), save_to))
 
 
 def assert_pick(
@@ -69,7 +65,7 @@ def assert_pick(
     observations: Iterable[Any] | None = None,
     tolerance: Any = None,
     least_index: bool = False,
-    save_to: str | Path | None = None,
+    save_to: Folder = None,
 ) -> None:
     """Prove that candidate `pick` scores within `tolerance` of the best.
 
@@ -86,12 +82,16 @@ def assert_pick(
     if least_index and allowed:
         raise InputError("least_index asks for an exact maximiser, so it takes no tolerance")
     truth = Truth(problem)
-    if tolerance is None and not least_index and truth.exists and truth.is_eligible(index):
-        dtype = model.dtype if isinstance(model, Case) else "float64"
-        is_ucb = problem.uses_coefficients
-        allowed = _UCB_TOLERANCES[dtype] * truth.score_scale if is_ucb else _LOG_TOLERANCES[dtype]
-    if finding := judge_existence(truth) or judge_pick(truth, PickClaim(index, allowed, bool(least_index))):
-        raise saved_failure(finding, claim_record(problem, finding), save_to)
+    if not (error := judge_existence(truth)):
+        if tolerance is None and not least_index and truth.selection.is_eligible(index):
+            dtype = model.dtype if isinstance(model, Case) else "float64"
+            in_logarithms = problem.acquisition.is_nonnegative
+            allowed = (
+                _LOG_TOLERANCES[dtype] if in_logarithms else _RELATIVE_TOLERANCES[dtype] * truth.score_scale
+            )
+        error = judge_pick(truth, index, Question.carried(truth.selection, index, allowed), bool(least_index))
+    if error:
+        raise saved(with_record(error, claim_record(problem, error), save_to))
 
 
 def _problem_of(model: Case | Problem, observations: Iterable[Any] | None) -> Problem:
@@ -114,10 +114,10 @@ def _one_step(problem: Problem) -> Problem:
     return problem.replace(horizon=t + 1, coefficients=Coefficients(given.kind, given.given_at(t)))
 
 
-def _values(name: str, given: Any, sizes: tuple[int, ...]) -> list[Number]:
+def _values(name: str, given: Any, model: Case | Problem) -> ExactArray:
+    """A problem may also be given values for the candidates that cannot be picked."""
     with located(name):
-        array = ExactArray.of(given)
-        count = array.nearest.size
-        if count not in sizes or count != max(array.shape, default=1):
-            raise InputError(f"its shape is {array.shape}; give one value for each of {sizes[0]} candidates")
-    return list(array.values())
+        array, size = ExactArray.of(given), len(model.candidates)
+    if isinstance(model, Problem) and array.nearest.size != size:
+        size = model.selectable or size
+    return shaped(name, array, (size,))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -13,17 +12,21 @@ from certified_gp.testing.answers import Reply
 from certified_gp.testing.case import Case
 from certified_gp.testing.causes import WrongCase, likely_causes
 from certified_gp.testing.conditioning import Grade
-from certified_gp.testing.failures import Folder, OracleFailure, failure, gathered, is_shrinking, saved
-from certified_gp.testing.judging import (
-    Objection,
-    PickClaim,
-    judge_existence,
-    judge_pick,
+from certified_gp.testing.failures import (
+    Folder,
+    Mismatch,
+    OracleFailure,
+    gathered,
+    is_shrinking,
+    refuted_first,
+    saved,
+    with_record,
 )
-from certified_gp.testing.judging_bands import judge_improvement_pick, judge_quantity
-from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT, CaseTruth
-from certified_gp.testing.screening import judge_all
+from certified_gp.testing.judging import judge_existence, judge_quantity
+from certified_gp.testing.picks import excusing, judge_pick
+from certified_gp.testing.quantities import LIKELIHOOD_GRADIENT
 from certified_gp.testing.triggers import cures
+from certified_gp.testing.truth import MOMENTS
 
 BackEnd = Callable[[Case], Any]
 
@@ -75,9 +78,9 @@ def assert_backend(
     chosen = _chosen_cases(cases, choices if kernels is None else {"kernels": kernels, **choices})
     failed: list[tuple[Case, Reply, OracleFailure]] = []
     for position, case in enumerate(chosen):
-        answer, cause = call(backend, case)
+        answer = call(backend, case)
         if error := _failure(case, answer, allowed, save_to):
-            error.__cause__, error.case = cause, case.name or f"number {position}"
+            error.case = case.name or f"number {position}"
             failed.append((case, answer, error))
     if failed:
         causes = [] if is_shrinking() else _causes(backend, failed, len(chosen), allowed)
@@ -120,43 +123,35 @@ def assert_log_improvement(
     _assert_values(case, tolerance, save_to, log_ei=ei, log_pi=pi)
 
 
-def call(backend: BackEnd, case: Case) -> tuple[Reply, Exception | None]:
+def call(backend: BackEnd, case: Case) -> Reply:
     try:
         returned = backend(case.replace())  # a copy, since a back end may work in place
     except Exception as error:
-        return Reply({}, None, f"The back end raised {type(error).__name__}: {error}"), error
+        return Reply({}, None, f"The back end raised {type(error).__name__}: {error}", error)
     try:
-        return Reply.of(returned, case.truth), None
+        return Reply.of(returned, case.truth)
     except InputError as error:
-        return Reply({}, None, f"The back end's answer cannot be read: {error}"), None
+        return Reply({}, None, f"The back end's answer cannot be read: {error}")
 
 
-def judge_answer(case: Case, answer: Reply, tolerance: Fraction) -> Objection | None:
-    """One finding that tells of every quantity which is not proved. Those proved wrong come first."""
+def judge_answer(case: Case, answer: Reply, tolerance: Fraction) -> OracleFailure | None:
+    """One failure that tells of every quantity which is not proved. Those proved wrong come first."""
     truth = case.truth
-    unusable = judge_existence(truth) or (Objection(answer.fault) if answer.fault else None)
-    findings = {"answer": unusable} if unusable else _findings(truth, answer, tolerance, case.acquisition)
-    if not findings:
+    if truth.stop or answer.fault:
+        found: dict[str, OracleFailure | None] = {"answer": judge_existence(truth) or Mismatch(answer.fault)}
+    else:
+        found = {
+            name: judge_quantity(truth, name, values, tolerance) for name, values in answer.values.items()
+        }
+        if answer.pick is not None:
+            found["pick"] = judge_pick(truth, answer.pick, excusing(truth, answer.pick, tolerance))
+    names = {error: name for name, error in found.items() if error}
+    if not (errors := refuted_first(names)):
         return None
-    names = sorted(findings, key=lambda name: findings[name].undecided)
-    message = "\n".join([*(findings[name].message for name in names), _description(case, tolerance)])
-    return replace(findings[names[0]], message=message, quantities=tuple(names))
-
-
-def _findings(truth: CaseTruth, answer: Reply, tolerance: Fraction, rule: str) -> dict[str, Objection]:
-    found: dict[str, Objection | None] = {}
-    for name, array in answer.values.items():
-        if name in ("mean", "variance"):
-            found[name] = judge_all(truth, "mean" if name == "mean" else "variance", array, tolerance)
-        else:
-            found[name] = judge_quantity(truth, name, array.values(), tolerance)
-    if answer.pick is not None:
-        if rule != "ucb" and tolerance and truth.is_eligible(answer.pick):
-            found["pick"] = judge_improvement_pick(truth, rule, answer.pick, tolerance)
-        else:
-            shortfall = truth.pick_tolerance(tolerance) if rule == "ucb" else Fraction(0)
-            found["pick"] = judge_pick(truth, PickClaim(answer.pick, shortfall))
-    return {name: finding for name, finding in found.items() if finding}
+    whole = type(errors[0])("\n".join([*map(str, errors), _description(case, tolerance)]))
+    whole.candidate, whole.quantities = errors[0].candidate, tuple(names[error] for error in errors)
+    whole.__cause__ = answer.exception
+    return whole
 
 
 def _description(case: Case, tolerance: Fraction) -> str:
@@ -170,10 +165,10 @@ def _description(case: Case, tolerance: Fraction) -> str:
 
 def _failure(case: Case, answer: Reply, tolerance: Fraction | None, save_to: Folder) -> OracleFailure | None:
     allowed = case.tolerance if tolerance is None else tolerance
-    if (finding := judge_answer(case, answer, allowed)) is None:
+    if (error := judge_answer(case, answer, allowed)) is None:
         return None
     record = {"kind": "backend", "case": case.to_dict(), "tolerance": exact_text(allowed)}
-    return failure(finding, {**record, "answer": answer.to_dict()}, save_to)
+    return with_record(error, {**record, "answer": answer.to_dict()}, save_to)
 
 
 def _causes(
@@ -181,9 +176,9 @@ def _causes(
 ) -> list[str]:
     def passes(case: Case, changed: Case) -> bool:
         allowed = case.tolerance if tolerance is None else tolerance
-        return judge_answer(changed, call(backend, changed)[0], allowed) is None
+        return judge_answer(changed, call(backend, changed), allowed) is None
 
-    wrong = [(case, answer) for case, answer, error in failed if {"mean", "variance"} & {*error.quantities}]
+    wrong = [(case, answer) for case, answer, error in failed if {*MOMENTS} & {*error.quantities}]
     found = likely_causes([WrongCase(*both) for both in wrong])
     lines = [
         f"Likely cause: {words} A model with this fault gives the same wrong numbers "
@@ -191,7 +186,7 @@ def _causes(
         for words, cases in found
     ]
     explained = {each.case for _, cases in found for each in cases}
-    left = [(case, error) for case, _, error in failed if case not in explained and case.truth.exists]
+    left = [(case, error) for case, _, error in failed if case not in explained and not case.truth.stop]
     if left and total > 1 and (changes := cures(left, passes)):
         lines.append(
             f"Likely trigger: some of the {'other ' * bool(found)}failed cases were run again, and "

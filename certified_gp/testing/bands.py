@@ -1,131 +1,138 @@
-"""The values that a tolerance accepts for one number, and those for log EI and log PI (lemma O6)."""
+"""The values that a tolerance accepts for one number. They form an interval around the true value."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, TypeAlias
 
-from certified_gp.numbers.arithmetic import gaussian
-from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions.score import Point
+from certified_gp.gp.state import MeanAndVariance
+from certified_gp.judging.shortfall import Ends, finite_ends
+from certified_gp.numbers.arithmetic.balls import arb, ball, nonnegative_sqrt, working_precision
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.scalars import Number
-
-_ZERO = Fraction(0)
-_Ends = tuple[Fraction, Fraction]
-
-
-class Extent(NamedTuple):
-    """Like an enclosure, but its ends may be infinite, and it is empty if they are in the wrong order."""
-
-    low: Number
-    high: Number
-
-    def holds(self, value: Number) -> bool:
-        return self.low <= value <= self.high
-
-
-class Band(Protocol):
-    """The accepted values form an interval around the truth, which contains `inner` and lies in `outer`."""
-
-    @property
-    def truth(self) -> Extent: ...
-
-    @property
-    def inner(self) -> Extent: ...
-
-    @property
-    def outer(self) -> Extent: ...
+from certified_gp.numbers.exact.scalars import Number, brief, nearest_float
 
 
 @dataclass(frozen=True)
 class ErrorBand:
-    """The values that are within `allowed` of the truth, which lies in `enclosure`."""
+    """|value − truth| ≤ `absolute` + `relative` · truth. Only a variance has a `relative` part."""
 
     enclosure: Enclosure
-    allowed: Fraction
+    absolute: Fraction
+    relative: Fraction = Fraction(0)
 
     @property
-    def truth(self) -> Extent:
-        return Extent(self.enclosure.low, self.enclosure.high)
+    def truth(self) -> Ends:
+        return self.enclosure.low, self.enclosure.high
+
+    def _allowed(self, truth: Fraction) -> Fraction:
+        return self.absolute + self.relative * max(truth, Fraction(0)) if self.relative else self.absolute
 
     @cached_property
-    def inner(self) -> Extent:
-        return Extent(self.enclosure.high - self.allowed, self.enclosure.low + self.allowed)
+    def _inner(self) -> Ends:
+        least = self._allowed(self.enclosure.low)
+        return self.enclosure.high - least, self.enclosure.low + least
 
-    @cached_property
-    def outer(self) -> Extent:
-        return Extent(self.enclosure.low - self.allowed, self.enclosure.high + self.allowed)
+    def accepts(self, value: Number) -> bool:
+        """Whether it is proved to be accepted."""
+        return self._inner[0] <= value <= self._inner[1]
+
+    def excess(self, value: Number) -> Number:
+        """How far it is proved to be outside the band, in allowed errors. It is 0 if that is not proved."""
+        if isinstance(value, float):
+            return math.inf
+        most = self._allowed(self.enclosure.high)
+        beyond = max(self.enclosure.low - value - most, value - self.enclosure.high - most, Fraction(0))
+        return beyond / most if most else beyond and math.inf
+
+    def figures(self, value: Number) -> dict[str, str]:
+        rows = {"true": _shown(self.truth, 17)}
+        if not isinstance(value, float):
+            rows["error"] = brief(abs(value - self.enclosure.midpoint), 3)
+        return {**rows, "allowed": brief(self._allowed(self.enclosure.midpoint), 3)}
+
+
+class Allowance(NamedTuple):
+    """The errors that are allowed in a mean and, for each unit of prior variance, in a variance."""
+
+    mean: Fraction
+    variance: Fraction
+
+    def extreme(self, score: Acquisition, point: Point, prior_variance: arb, side: int) -> arb:
+        """The largest (`side` 1) or least (−1) score that these errors can cause (lemma O6)."""
+        mean, error = point.mean + side * score.sign * self.mean, ball(self.variance) * prior_variance
+        variances = ((point.deviation * point.deviation + step).max(arb(0)) for step in (-error, error))
+        first, second = (score.score(Point(mean, point.shift, nonnegative_sqrt(v))) for v in variances)
+        return first.max(second) if side > 0 else first.min(second)
 
 
 @dataclass(frozen=True)
-class LogScoreBand:
-    """The logarithms of EI or PI that errors in the gain and the variance can cause, and `slack` more."""
+class HeightBand:
+    """The heights of a score that the `allowance` can cause, and `slack` more."""
 
-    rule: str
-    gain: Enclosure
-    variance: Enclosure
-    gain_error: Fraction
-    variance_error: Fraction
+    score: Acquisition
+    moments: MeanAndVariance
+    prior_variance: Fraction
+    allowance: Allowance
     slack: Fraction
     bits: int
 
     @cached_property
-    def truth(self) -> Extent:
-        return self._around(_ZERO, _ZERO, _ZERO)
-
-    @cached_property
-    def outer(self) -> Extent:
-        return self._around(self.gain_error, self.variance_error, self.slack)
-
-    @cached_property
-    def inner(self) -> Extent:
-        # These are within the errors of the true moments, wherever in its enclosure each of those lies.
-        gains = self.gain.high - self.gain_error, self.gain.low + self.gain_error
-        variances = self.variance.high - self.variance_error, self.variance.low + self.variance_error
-        if gains[0] > gains[1] or variances[0] > variances[1]:
-            return Extent(math.inf, -math.inf)
-        least, most = self._extremes(gains, variances)
-        return Extent(_moved(least.high, -self.slack), _moved(most.low, self.slack))
-
-    def _around(self, by_gain: Fraction, by_variance: Fraction, slack: Fraction) -> Extent:
-        least, most = self._extremes(
-            (self.gain.low - by_gain, self.gain.high + by_gain),
-            (self.variance.low - by_variance, self.variance.high + by_variance),
-        )
-        return Extent(_moved(least.low, -slack), _moved(most.high, slack))
-
-    def _extremes(self, gains: _Ends, variances: _Ends) -> tuple[Extent, Extent]:
-        """The least and the largest logarithm on a box of moments. Each is reached at a corner."""
-        # Both scores rise with the variance, except for PI where the gain is positive.
-        low, high = (self.rule == "pi" and gain > 0 for gain in gains)
+    def truth(self) -> Ends:
         with working_precision(self.bits):
-            return (
-                _log_score(self.rule, gains[0], max(variances[low], _ZERO)),
-                _log_score(self.rule, gains[1], max(variances[not high], _ZERO)),
+            return self.score.height_ends(self.score.score(Point.of(*self.moments)))
+
+    @cached_property
+    def ends(self) -> tuple[Ends, Ends]:
+        """Bounds on the least accepted value, and on the largest."""
+
+        def end(side: int) -> Ends:
+            found = self.allowance.extreme(
+                self.score, Point.of(*self.moments), ball(self.prior_variance), side
             )
+            return _moved(self.score.height_ends(found), side * self.slack)
+
+        with working_precision(self.bits):
+            return end(-1), end(1)
+
+    @cached_property
+    def _near(self) -> Ends:
+        return _moved(self.truth, -self.slack)[1], _moved(self.truth, self.slack)[0]
+
+    @property
+    def outer(self) -> Ends:
+        return self.ends[0][0], self.ends[1][1]
+
+    def accepts(self, value: Number) -> bool:
+        # Most values are within the slack of the truth, which takes a quarter of the work.
+        return self._near[0] <= value <= self._near[1] or self.ends[0][1] <= value <= self.ends[1][0]
+
+    def excess(self, value: Number) -> Number:
+        low, high = self.outer
+        if low <= value <= high:
+            return Fraction(0)
+        nearest = low if value < low else high
+        return math.inf if isinstance(value, float) or isinstance(nearest, float) else abs(value - nearest)
+
+    def figures(self, value: Number) -> dict[str, str]:
+        low, high = map(nearest_float, self.outer)
+        return {"true": _shown(self.truth, 15), "allowed": f"from {low!r} to {high!r}"}
 
 
-def can_lead(bands: Sequence[Band], index: int) -> bool | None:
-    """Whether accepted values exist under which `index` is a maximiser. None if that is open."""
-    if bands[index].inner.high >= max(band.inner.low for band in bands):
-        return True
-    return False if bands[index].outer.high < max(band.outer.low for band in bands) else None
+Band: TypeAlias = ErrorBand | HeightBand
 
 
-def _log_score(rule: str, gain: Fraction, variance: Fraction) -> Extent:
-    if variance == 0 and (gain <= 0 or rule == "pi"):
-        return Extent(-math.inf, -math.inf) if gain <= 0 else Extent(_ZERO, _ZERO)
-    g, s = ball(gain), ball(variance).sqrt()
-    if rule == "pi" and gain > 0:
-        # What Φ lacks of 1 keeps its digits.
-        found = enclosure((-gaussian.probability(-g, s)).log1p())
-        return Extent(found.low, found.high)
-    score = (gaussian.probability if rule == "pi" else gaussian.improvement)(g, s)
-    low = enclosure(score.lower().log()).low if score.lower() > 0 else -math.inf
-    return Extent(low, enclosure(score.upper().log()).high)
+def _moved(ends: Ends, step: Fraction) -> Ends:
+    low, high = (end if isinstance(end, float) else end + step for end in ends)
+    return low, high
 
 
-def _moved(end: Number, step: Fraction) -> Number:
-    return end if isinstance(end, float) else end + step
+def _shown(ends: Ends, digits: int) -> str:
+    """To `digits` digits if it has them, and else as an interval."""
+    if (value := finite_ends(*ends)) is None:
+        return "-inf" if ends[1] == -math.inf else f"at most {brief(ends[1], digits)}"
+    return (
+        brief(value.midpoint, digits) if value.width * 10 ** (digits - 1) <= value.magnitude else str(value)
+    )

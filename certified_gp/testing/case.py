@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp import kernels
+from certified_gp.acquisitions import EI, PI, UCB, Acquisition
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import shorten, whole_number
@@ -15,7 +16,10 @@ from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.conditioning import Grade, dtype_name, tolerance_for
 from certified_gp.testing.quantities import CaseTruth
 
-ACQUISITIONS = ("ucb", "ei", "pi")
+SCORES = {score.type: score for score in (UCB, EI, PI)}
+"""Those of which lemma O6 is proved."""
+DEFAULTS = {"acquisition": UCB.type, "best": None, "xi": 0, "dtype": "float64"}
+"""Of the arguments that a stored case and the name of a bundled one leave out at their defaults."""
 
 
 class Case:
@@ -87,6 +91,12 @@ class Case:
         return max(self.y.tolist(), default=self.prior_mean) if self._best is None else self._best
 
     @property
+    def score(self) -> Acquisition:
+        """What a pick maximises. A problem gives it the `coefficient`, if it takes one."""
+        kind = SCORES[self.acquisition]
+        return kind(**{name: getattr(self, name) for name in kind.parameter_names})
+
+    @property
     def problem(self) -> Problem:
         """The same step as a problem. The rows of `x` follow the candidates, and cannot be picked."""
         size = len(self.candidates)
@@ -94,7 +104,6 @@ class Case:
         if not self._shares_noise:
             noises = self.noise_variance.tolist()
             initial = [{**item, "noise_variance": noise} for item, noise in zip(initial, noises, strict=True)]
-        is_ucb = self.acquisition == "ucb"
         return Problem(
             candidates=np.vstack([self.candidates, self.x], dtype=np.float64),
             selectable=size,
@@ -103,8 +112,8 @@ class Case:
             noise_variance=self.noise_variance if self._shares_noise else 0,
             initial=initial,
             horizon=len(self.y) + 1,
-            coefficients=self.coefficient if is_ucb else None,
-            acquisition=None if is_ucb else {"type": self.acquisition, "best": self.best, "xi": self.xi},
+            coefficients=self.coefficient,
+            acquisition=self.score,
         )
 
     @property
@@ -136,7 +145,6 @@ class Case:
 
     def to_dict(self) -> dict[str, Any]:
         """The constructor's arguments as lists and floats. The rarer ones are left out at their defaults."""
-        rarer = {"acquisition": "ucb", "best": None, "xi": 0, "dtype": "float64"}
         given = {"acquisition": self.acquisition, "best": self._best, "xi": self.xi, "dtype": self.dtype}
         return {
             **({"name": self.name} if self.name else {}),
@@ -147,7 +155,7 @@ class Case:
             "noise_variance": np.asarray(self.noise_variance).tolist(),
             "prior_mean": self.prior_mean,
             "coefficient": self.coefficient,
-            **{name: value for name, value in given.items() if value != rarer[name]},
+            **{name: value for name, value in given.items() if value != DEFAULTS[name]},
             **({} if self.sample is None else {"sample": list(self.sample)}),
         }
 
@@ -176,8 +184,8 @@ class Case:
 
 def acquisition_name(given: Any) -> str:
     name = given.strip().lower() if isinstance(given, str) else ""
-    if name not in ACQUISITIONS:
-        raise InputError(f"acquisition: {shorten(given)} is not one of the names {', '.join(ACQUISITIONS)}")
+    if name not in SCORES:
+        raise InputError(f"acquisition: {shorten(given)} is not one of the names {', '.join(SCORES)}")
     return name
 
 

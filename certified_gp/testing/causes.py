@@ -15,9 +15,8 @@ from certified_gp.numbers.exact.errors import InputError
 from certified_gp.testing.answers import Reply
 from certified_gp.testing.case import Case
 from certified_gp.testing.conditioning import largest_condition
-from certified_gp.testing.screening import allowed_errors
+from certified_gp.testing.truth import MOMENTS
 
-_MOMENTS = ("mean", "variance")
 _WORST, _TRIED, _MOST_ROWS = 4, 6, 300
 _LEAST_VALUES = 4  # a fault whose size is fitted could match fewer by chance
 _ALIKE = 30  # two errors are of one size within this factor
@@ -30,10 +29,10 @@ class WrongCase:
     def __init__(self, case: Case, answer: Reply) -> None:
         truth, missing = case.truth, np.full(len(case.candidates), np.nan)
         given = np.array(
-            [answer.values[name].nearest if name in answer.values else missing for name in _MOMENTS]
+            [answer.values[name].nearest if name in answer.values else missing for name in MOMENTS]
         )
         true = _moments(case)
-        allowed = np.array([allowed_errors(truth, name, case.tolerance) for name in _MOMENTS])
+        allowed = np.array([truth.allowed_errors(name, case.tolerance)[: truth.count] for name in MOMENTS])
         excess = np.nan_to_num(np.abs(given - true) / allowed)
         self.case, self.excess = case, float(excess.max())
         self.indices = np.unique(np.argsort(-excess, kind="stable")[:, :_WORST])
@@ -51,7 +50,7 @@ class WrongCase:
             changed = self.case.replace(candidates=self.case.candidates[self.indices], **changes)
         except InputError:
             return None
-        return _moments(changed) if changed.truth.exists else None
+        return None if changed.truth.stop else _moments(changed)
 
     def with_jitter(self, jitter: Any) -> Floats | None:
         return None if self.control is None else self.control.moments(jitter=jitter)

@@ -8,6 +8,7 @@ import numpy as np
 
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.prior.precision import FIRST_BITS, doubling
+from certified_gp.gp.rungs.history import approx_covariance
 from certified_gp.gp.rungs.refined import covariance_matrix
 from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.numbers.arithmetic.balls import arb, arb_mat, enclosure, working_precision
@@ -116,8 +117,7 @@ def _approx_covariance(posterior: Posterior) -> Floats:
     """A multiple of C in doubles."""
     prior, rows = posterior.prior, posterior.history.observations
     if (kernel := FloatKernel.build(prior.kernel, prior.points)) is not None:
-        sites = np.array([row.site for row in rows])
-        return kernel.block(sites, sites) + np.diag([float(row.noise) for row in rows])
+        return approx_covariance(kernel, rows)
     with working_precision(FIRST_BITS):
         matrix = covariance_matrix(prior, rows)
         trace = sum((matrix[i, i] for i in range(posterior.t)), arb(0))

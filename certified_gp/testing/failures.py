@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +17,7 @@ from certified_gp import kernels
 from certified_gp.formats.writing import write_text
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, UndecidedError
-from certified_gp.numbers.exact.scalars import exact_text
 from certified_gp.search.problem.problem import Problem
-from certified_gp.testing.judging import MomentClaim, Objection, PickClaim
 
 FORMAT = "certified-gp/failure/1"
 FOLDER_VARIABLE = "CERTIFIED_GP_FAILURES"
@@ -45,6 +43,10 @@ class OracleFailure(AssertionError):
     quantities: tuple[str, ...] = ()
     failures: tuple["OracleFailure", ...] = ()
     causes: tuple[str, ...] = ()
+    is_refuted = False
+    # A single claim as a file stores it, and the candidates that it rests on, if those are not all.
+    claim: dict[str, Any] | None = None
+    involved: tuple[int, ...] = ()
     unsaved: tuple[dict[str, Any], Path] | None = None
 
     @cached_property
@@ -56,19 +58,29 @@ class OracleFailure(AssertionError):
 class Mismatch(OracleFailure):
     """The claim is proved false."""
 
+    is_refuted = True
+
 
 class Undecided(OracleFailure, UndecidedError):
     """The claim was neither proved nor refuted, which is no pass."""
 
 
-def failure(finding: Objection, record: dict[str, Any] | None = None, folder: Folder = None) -> OracleFailure:
-    """With a `record`, the error can save a file that replays it."""
-    error = (Undecided if finding.undecided else Mismatch)(finding.message)
-    error.candidate = finding.index if finding.claim is None else finding.claim.index
-    error.quantities = finding.quantities
-    if record is not None and not is_shrinking():
+def failure(
+    is_refuted: bool, claim: str, figures: Mapping[str, str] | None = None, end: str = ""
+) -> OracleFailure:
+    rows = (f"\n  {name:<10}{text}" for name, text in (figures or {}).items())
+    return (Mismatch if is_refuted else Undecided)(claim + "".join(rows) + end)
+
+
+def refuted_first(failures: Iterable[OracleFailure | None]) -> list[OracleFailure]:
+    return sorted(filter(None, failures), key=lambda error: not error.is_refuted)
+
+
+def with_record(error: OracleFailure, record: dict[str, Any], folder: Folder) -> OracleFailure:
+    """The same error, which can now save a file that replays it."""
+    if not is_shrinking():
         target = Path(folder or os.environ.get(FOLDER_VARIABLE) or DEFAULT_FOLDER).absolute()
-        error.unsaved = {"format": FORMAT, "message": finding.message, **record}, target
+        error.unsaved = {"format": FORMAT, "message": str(error), **record}, target
     return error
 
 
@@ -83,19 +95,15 @@ def saved(error: OracleFailure) -> OracleFailure:
     return error
 
 
-def saved_failure(finding: Objection, record: dict[str, Any], folder: Folder) -> OracleFailure:
-    return saved(failure(finding, record, folder))
-
-
 def gathered(failures: Sequence[OracleFailure], total: int, causes: Sequence[str]) -> OracleFailure:
     """One error for a run on `total` cases. It is a `Mismatch` if any claim is proved false."""
-    ordered = sorted(failures, key=lambda error: isinstance(error, Undecided))
+    ordered = refuted_first(failures)
     first = saved(ordered[0])
     lines, alike = [str(first)], defaultdict(list)
     if total > 1:
         lines.append(f"\n{len(ordered):,} of {total:,} cases did not pass. This is what failed in them:")
         for item in ordered:
-            what = ", ".join(item.quantities) + (" (undecided)" if isinstance(item, Undecided) else "")
+            what = ", ".join(item.quantities) + ("" if item.is_refuted else " (undecided)")
             alike[str(item).partition("\n")[0][:100] if what == "answer" else what].append(item.case)
         for what, names in list(alike.items())[:_LISTED]:
             more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
@@ -124,31 +132,18 @@ def is_shrinking() -> bool:
     return not control.current_build_context().is_final
 
 
-def claim_record(problem: Problem, finding: Objection) -> dict[str, Any]:
+def claim_record(problem: Problem, error: OracleFailure) -> dict[str, Any]:
     """The claim with only the candidates that it rests on, and their indices in the whole problem."""
-    problem, numbering = problem.replace(oracle=None, selector=None), None
-    claim = finding.claim
+    problem, claim, numbering = problem.replace(oracle=None, selector=None), error.claim, None
     # A schedule's coefficient depends on all candidates. So does the value to improve on, without any data.
-    needs_all = problem.coefficients.kind == "schedule" or not (problem.uses_coefficients or problem.initial)
-    if claim is not None and finding.involved is not None and not needs_all:
+    needs_all = problem.coefficients.kind == "schedule" or not (
+        problem.acquisition.is_complete or problem.initial
+    )
+    if claim is not None and error.involved and not needs_all:
         observed = (item.index for item in problem.initial if item.index is not None)
-        numbering = sorted({*finding.involved, *observed})
-        problem, claim = _restricted(problem, numbering), replace(claim, index=numbering.index(claim.index))
-    return {
-        "kind": "claim",
-        "claim": _claim_fields(claim),
-        "numbering": numbering,
-        "problem": problem.to_dict(),
-    }
-
-
-def _claim_fields(claim: MomentClaim | PickClaim | None) -> dict[str, Any] | None:
-    if claim is None:
-        return None
-    return {
-        name: value if isinstance(value, str | int) else exact_text(value)
-        for name, value in vars(claim).items()
-    }
+        numbering = sorted({*error.involved, *observed})
+        problem, claim = _restricted(problem, numbering), {**claim, "index": numbering.index(claim["index"])}
+    return {"kind": "claim", "claim": claim, "numbering": numbering, "problem": problem.to_dict()}
 
 
 def _restricted(problem: Problem, kept: Sequence[int]) -> Problem:

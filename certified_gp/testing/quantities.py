@@ -4,55 +4,75 @@ A scale only chooses the allowed error. It decides nothing, so it is taken from 
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cached_property
-from typing import TypeAlias
+from functools import cached_property, reduce
+from itertools import product
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from certified_gp import kernels
+from certified_gp.acquisitions import EI, PI
 from certified_gp.gp import likelihood, state
-from certified_gp.gp.moment_table import MomentTable
+from certified_gp.gp.model import required
 from certified_gp.gp.prior.precision import doubling
+from certified_gp.judging.model import Model
 from certified_gp.kernels.ball_slopes import kinks, parameters
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import LimitError
-from certified_gp.numbers.exact.scalars import brief, finite
+from certified_gp.numbers.exact.scalars import finite, round_up
+from certified_gp.search.conditioning import posterior_of
 from certified_gp.search.problem.problem import Problem
-from certified_gp.testing.bands import Band, ErrorBand, LogScoreBand
+from certified_gp.testing.bands import Allowance, Band, ErrorBand, HeightBand
 from certified_gp.testing.conditioning import condition_number
 from certified_gp.testing.gradients import Gradients
-from certified_gp.testing.truth import Truth, square_root
+from certified_gp.testing.truth import Truth, rounded, square_root
+
+
+class Quantity(NamedTuple):
+    """`subject` names one of its numbers. A logarithm has the `score` that it is of."""
+
+    subject: str
+    axes: tuple[str, ...] = ()
+    score: type[EI | PI] | None = None
+
 
 LIKELIHOOD_GRADIENT = "log_likelihood_gradient"
-TITLES = {
-    "mean": "mean",
-    "variance": "variance",
-    "covariance": "covariance",
-    "log_likelihood": "log marginal likelihood",
-    LIKELIHOOD_GRADIENT: "derivative of the log marginal likelihood",
-    "mean_gradient": "derivative of the mean",
-    "variance_gradient": "derivative of the variance",
-    "log_ei": "log EI",
-    "log_pi": "log PI",
+QUANTITIES = {
+    "mean": Quantity("mean of candidate {}", ("candidates",)),
+    "variance": Quantity("variance of candidate {}", ("candidates",)),
+    "covariance": Quantity("covariance of candidates {} and {}", ("sample", "sample")),
+    "log_likelihood": Quantity("log marginal likelihood"),
+    LIKELIHOOD_GRADIENT: Quantity("derivative of the log marginal likelihood"),
+    "mean_gradient": Quantity(
+        "derivative of the mean of candidate {} along column {}", ("sample", "columns")
+    ),
+    "variance_gradient": Quantity(
+        "derivative of the variance of candidate {} along column {}", ("sample", "columns")
+    ),
+    "log_ei": Quantity("log EI of candidate {}", ("sample",), EI),
+    "log_pi": Quantity("log PI of candidate {}", ("sample",), PI),
 }
-"""The keys of a back end's answer, apart from its pick."""
-SAMPLED = {"covariance": 2, "mean_gradient": 1, "variance_gradient": 1, "log_ei": 1, "log_pi": 1}
-"""The costly quantities, each with the number of its axes that run over the candidates."""
+"""The keys of a back end's answer, apart from its pick. The costly ones are judged at a sample."""
 DIGITS = (16, 40, 200, 1000)
 """The steps in which a truth is sharpened."""
+SPARE_DIGITS = 6
+"""The moments get so many more, since the tails of a score magnify their errors."""
 
-# One item for each number of a quantity, row by row. None stands for a derivative that may not exist.
-Scaled: TypeAlias = list[tuple[Enclosure, Fraction] | None]
-_BallsWithScales: TypeAlias = dict[str, list[tuple[arb, arb] | None]]
+Place: TypeAlias = tuple[int, ...]
+"""The indices of one number in a back end's array."""
+# Each has a value with its scale. A derivative that may not exist is left out.
+_Scaled: TypeAlias = dict[Place, tuple[Enclosure, Fraction]]
+_BallsWithScales: TypeAlias = dict[str, dict[Place, tuple[arb, arb]]]
 
 
 class CaseTruth(Truth):
     """The truth of a `Case.problem`. `threshold` holds the best value and ξ, which log EI and log PI need.
 
-    A quantity is a key of `TITLES`, or for a hyperparameter "log_likelihood_gradient/" and its name. Those in
-    `SAMPLED` are judged at the candidates of `sample`, and their bands are for those alone.
+    A quantity is a key of `QUANTITIES`, or for a hyperparameter "log_likelihood_gradient/" and its name.
     """
 
     def __init__(
@@ -63,73 +83,94 @@ class CaseTruth(Truth):
         self.sample = sample or list(range(self.count))
         self._threshold, self._shares_noise = [Fraction(part) for part in threshold], shares_noise
         self._gradients: dict[int, Gradients] = {}
-        self._scaled: dict[tuple[str, int], Scaled] = {}
-        self._bands: dict[tuple[str, Fraction, int], Sequence[Band | None]] = {}
+        self._scaled: dict[tuple[str, int], _Scaled] = {}
+        self._bands: dict[tuple[str, Fraction, int], dict[Place, Band]] = {}
+        self._shortfalls: dict[Fraction, Fraction] = {}
 
     @cached_property
     def condition(self) -> float:
-        return condition_number(self.posterior) if self.exists else math.inf
+        return math.inf if self.stop else condition_number(self.posterior)
 
     @cached_property
-    def table(self) -> MomentTable:
-        return MomentTable(self.posterior)
+    def axes(self) -> dict[str, list[Sequence[int]]]:
+        """For each quantity, the indices along each axis at which it is judged."""
+        return self._axes(self.sample)
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Those in which a back end returns the quantities."""
-        count, columns = self.count, self.problem.candidates.points.shape[1]
+        return {name: tuple(map(len, axes)) for name, axes in self._axes(range(self.count)).items()}
+
+    def _axes(self, sample: Sequence[int]) -> dict[str, list[Sequence[int]]]:
+        columns = range(self.problem.candidates.points.shape[1])
+        spans = {"candidates": range(self.count), "sample": sample, "columns": columns}
         sizes = {name: len(values) for name, values in parameters(self.problem.kernel).items()}
         sizes |= {"noise_variance": 1 if self._shares_noise else len(self.problem.initial), "prior_mean": 1}
-        return {
-            **dict.fromkeys(("mean", "variance"), (count,)),
-            "covariance": (count, count),
-            "log_likelihood": (),
-            **{f"{LIKELIHOOD_GRADIENT}/{name}": () if size == 1 else (size,) for name, size in sizes.items()},
-            **dict.fromkeys(("mean_gradient", "variance_gradient"), (count, columns)),
-            **dict.fromkeys(("log_ei", "log_pi"), (count,)),
-        }
+        found: dict[str, list[Sequence[int]]] = {}
+        for key, quantity in QUANTITIES.items():
+            if key == LIKELIHOOD_GRADIENT:
+                found |= {f"{key}/{name}": [] if size == 1 else [range(size)] for name, size in sizes.items()}
+            else:
+                found[key] = [spans[axis] for axis in quantity.axes]
+        return found
+
+    def places(self, quantity: str) -> list[Place]:
+        """Those that are judged, row by row."""
+        return list(product(*self.axes[quantity]))
+
+    def allowance(self, tolerance: Fraction) -> Allowance:
+        """For a score. The mean's error also covers the rounding of what is subtracted from it."""
+        return Allowance(tolerance * max(self.mean_scale, *map(abs, self._threshold)), tolerance)
 
     @cached_property
-    def judged_shapes(self) -> dict[str, tuple[int, ...]]:
-        sampled = {
-            name: (len(self.sample),) * axes + self.shapes[name][axes:] for name, axes in SAMPLED.items()
+    def twice(self) -> Model:
+        """The model of `Favoured`, on the problem's points and then on the candidates once more."""
+        problem, points = self.problem, self.problem.candidates.points.nearest
+        shared: dict[str, Any] = {
+            "candidates": np.vstack([points, points[: self.count]]),
+            "kernel": problem.kernel,
         }
-        return self.shapes | sampled
+        sides = np.repeat([1.0, -1.0], [len(points), self.count])
+        outputs = (
+            Problem(
+                **shared, mean=mean, noise_variance=problem.noise_variance, initial=data, horizon=len(data)
+            )
+            for mean, data in ((problem.mean, problem.initial), (sides, ()))
+        )
+        return Model((), tuple(required(posterior_of(output)) for output in outputs))
 
-    def bands(self, quantity: str, tolerance: Fraction, digits: int) -> Sequence[Band | None]:
-        """The accepted values for each number of `quantity` that is judged, row by row."""
-        key = quantity, tolerance, digits
-        if key in self._bands:
+    def largest_shortfall(self, tolerance: Fraction) -> Fraction | None:
+        """The most that a maximiser from moments within `tolerance` can fall short, if lemma O2 bounds it."""
+        if (slopes := self.selection.acquisition.largest_slopes()) is None:
+            return None if tolerance else Fraction(0)
+        if tolerance not in self._shortfalls:
+            errors = (
+                (tolerance * self.scale("variance", i), self.state.variance[i].low) for i in range(self.count)
+            )
+            squared = max(
+                (error * error / max(error, low) for error, low in errors if error), default=Fraction(0)
+            )
+            change = slopes[0] * tolerance * self.mean_scale + slopes[1] * square_root(squared).high
+            self._shortfalls[tolerance] = round_up(2 * change, 1)
+        return self._shortfalls[tolerance]
+
+    def bands(self, quantity: str, tolerance: Fraction, digits: int) -> dict[Place, Band]:
+        """The accepted values for each number that is judged, of a quantity other than the moments."""
+        if (key := (quantity, tolerance, digits)) in self._bands:
             return self._bands[key]
-        if quantity in ("log_ei", "log_pi"):
-            self._bands[key] = self.log_bands(quantity.removeprefix("log_"), tolerance, digits, self.sample)
+        if kind := QUANTITIES[quantity.partition("/")[0]].score:
+            score, allowance, bits = kind(*self._threshold), self.allowance(tolerance), 8 * digits + 64
+            self._bands[key] = {
+                (i,): HeightBand(score, moments, self.scale("variance", i), allowance, tolerance, bits)
+                for i, moments in self.moments(self.sample, digits + SPARE_DIGITS).items()
+            }
         else:
             # The scales are always those of the first step, so that sharpening does not change the claim.
-            found = zip(self._values(quantity, digits), self._values(quantity, DIGITS[0]), strict=True)
-            self._bands[key] = [
-                new and first and ErrorBand(new[0], tolerance * first[1]) for new, first in found
-            ]
+            first, found = self._values(quantity, DIGITS[0]), self._values(quantity, digits)
+            self._bands[key] = {at: ErrorBand(found[at][0], tolerance * first[at][1]) for at in first}
         return self._bands[key]
 
-    def log_bands(self, rule: str, tolerance: Fraction, digits: int, indices: Sequence[int]) -> list[Band]:
-        threshold, prior = sum(self._threshold), self.posterior.prior
-        gain_error = tolerance * max(self.mean_scale, *map(abs, self._threshold))
-        # The tails magnify errors, so the moments get more digits than are asked of the logarithms.
-        moments = self.moments(indices, digits + 6)
-        return [
-            LogScoreBand(
-                rule,
-                Enclosure(moments[index][0].low - threshold, moments[index][0].high - threshold),
-                moments[index][1],
-                gain_error,
-                tolerance * prior.variance(index),
-                tolerance,
-                8 * digits + 64,
-            )
-            for index in indices
-        ]
-
-    def _values(self, quantity: str, digits: int) -> Scaled:
+    def _values(self, quantity: str, digits: int) -> _Scaled:
         if (quantity, digits) not in self._scaled:
             if quantity == "covariance":
                 found = {quantity: self._covariances(digits)}
@@ -141,69 +182,61 @@ class CaseTruth(Truth):
             self._scaled |= {(name, digits): values for name, values in found.items()}
         return self._scaled[quantity, digits]
 
-    def _covariances(self, digits: int) -> Scaled:
+    def _covariances(self, digits: int) -> _Scaled:
         indices = self.sample
         limits.require_at_most(len(indices) ** 2, limits.COVARIANCES, "the number of covariances")
-        roots = [_rounded(square_root(self.posterior.prior.variance(index)).midpoint) for index in indices]
-        rows = state.covariances(self.posterior, indices, indices, digits)
-        return [(rows[i][j], a * b) for i, a in enumerate(roots) for j, b in enumerate(roots)]
+        roots = {i: rounded(square_root(self.scale("variance", i)).midpoint) for i in indices}
+        rows = zip(indices, state.covariances(self.posterior, indices, indices, digits), strict=True)
+        return {(i, j): (row[n], roots[i] * roots[j]) for i, row in rows for n, j in enumerate(indices)}
 
-    def _log_likelihood(self, digits: int) -> Scaled:
+    def _log_likelihood(self, digits: int) -> _Scaled:
         value, fit = likelihood.log_likelihood(self.posterior, digits), likelihood.data_fit(self.posterior, 6)
-        return [(value, _rounded(self.posterior.t + fit.midpoint + abs(value.midpoint)))]
+        return {(): (value, rounded(self.posterior.t + fit.midpoint + abs(value.midpoint)))}
 
-    def _sharp(self, compute: Callable[[Gradients], _BallsWithScales], digits: int) -> dict[str, Scaled]:
+    def _sharp(self, compute: Callable[[Gradients], _BallsWithScales], digits: int) -> dict[str, _Scaled]:
         """Raise the precision until each radius is at most 10^-digits of its scale."""
         for bits in doubling(limits.PRECISION, 4 * digits + 64):
             with working_precision(bits):
                 if bits not in self._gradients:
                     self._gradients[bits] = Gradients(self.posterior)
                 found = compute(self._gradients[bits])
-                if all(_is_sharp(*item, digits) for items in found.values() for item in items if item):
+                if all(_is_sharp(*item, digits) for items in found.values() for item in items.values()):
                     return {
-                        name: [
-                            item and (enclosure(item[0]), _rounded(enclosure(item[1]).midpoint))
-                            for item in items
-                        ]
+                        name: {
+                            at: (enclosure(a), rounded(enclosure(b).midpoint)) for at, (a, b) in items.items()
+                        }
                         for name, items in found.items()
                     }
         raise LimitError(f"{limits.PRECISION:,} bits do not give the gradients of this case")
 
     def _in_parameters(self, gradients: Gradients) -> _BallsWithScales:
-        size = self.posterior.t + abs(gradients.data_fit)
-        found: _BallsWithScales = {}
+        size, found = self.posterior.t + abs(gradients.data_fit), {}
         for name, values in parameters(self.problem.kernel).items():
             pairs = zip(gradients.by_kernel[name], values, strict=True)
-            found[name] = [
-                (slope, abs(slope) + size / ball(abs(finite(value or 1)))) for slope, value in pairs
-            ]
+            found[name] = [(slope, abs(slope) + size / ball(abs(finite(v or 1)))) for slope, v in pairs]
         terms = gradients.by_noise
         if self._shares_noise:
             terms = [(sum((a for a, _ in terms), arb(0)), sum((b for _, b in terms), arb(0)))]
         found["noise_variance"] = [(a - b, a + b) for a, b in terms]
         slope, total = gradients.by_mean
         found["prior_mean"] = [(slope, (total * size).abs_upper().sqrt())]
-        return {f"{LIKELIHOOD_GRADIENT}/{name}": items for name, items in found.items()}
+        named = {f"{LIKELIHOOD_GRADIENT}/{name}": items for name, items in found.items()}
+        return {name: dict(zip(self.places(name), items, strict=True)) for name, items in named.items()}
 
     def _in_points(self, gradients: Gradients) -> _BallsWithScales:
         prior = self.posterior.prior
         points = prior.points.nearest
         rough = kinks(prior.kernel, points[: self.count], points[self.count :])
         smooth = {index: gradients.in_point(index) for index in self.sample if not rough[index]}
-        rates = [ball(rate) for rate in _rates(prior.kernel, points.shape[1])]
-        steepest = [_largest(both[0][column] for both in smooth.values()) for column in range(len(rates))]
-        found: _BallsWithScales = {"mean_gradient": [], "variance_gradient": []}
-        for index in self.sample:
-            for column, rate in enumerate(rates):
-                of_mean = of_variance = None
-                if index in smooth:
-                    mean, variance = (slopes[column] for slopes in smooth[index])
-                    if prior.site(index) in self.posterior.noiseless:
-                        variance = arb(0)  # lemma O5. No ball would ever show that it rounds to 0.
-                    of_mean = mean, steepest[column] + ball(self.mean_scale) * rate
-                    of_variance = variance, abs(variance) + ball(prior.variance(index)) * rate
-                found["mean_gradient"].append(of_mean)
-                found["variance_gradient"].append(of_variance)
+        found: _BallsWithScales = {"mean_gradient": {}, "variance_gradient": {}}
+        of_means, of_variances = found.values()
+        for column, rate in enumerate(map(ball, _rates(prior.kernel, points.shape[1]))):
+            steepest = reduce(arb.max, (abs(means[column]) for means, _ in smooth.values()), arb(0))
+            for index, (means, variances) in smooth.items():
+                # By lemma O5, a noiseless site has the slope 0. No ball would ever show that it rounds to 0.
+                slope = arb(0) if prior.site(index) in self.posterior.noiseless else variances[column]
+                of_means[index, column] = means[column], steepest + ball(self.mean_scale) * rate
+                of_variances[index, column] = slope, abs(slope) + ball(prior.variance(index)) * rate
         return found
 
 
@@ -225,14 +258,3 @@ def _is_sharp(value: arb, scale: arb, digits: int) -> bool:
     return bool(
         value.is_finite() and scale.is_finite() and (scale.is_zero() or value.rad() * 10**digits <= scale)
     )
-
-
-def _largest(values: Iterable[arb]) -> arb:
-    largest = arb(0)
-    for value in values:
-        largest = largest.max(abs(value))
-    return largest
-
-
-def _rounded(scale: Fraction) -> Fraction:
-    return Fraction(brief(scale, 3))

@@ -22,7 +22,7 @@ except ModuleNotFoundError as error:
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import exact, whole_number
-from certified_gp.testing.case import Case, acquisition_name
+from certified_gp.testing.case import SCORES, Case, acquisition_name
 from certified_gp.testing.conditioning import dtype_name, largest_condition
 from certified_gp.testing.kernel_choices import KERNELS, NOT_STATIONARY, kernel_names
 
@@ -163,7 +163,7 @@ def _cases(
         # An observation and its mirror image share their noise, so that the tie stays.
         noise = np.tile(draw(st.lists(level, min_size=len(data), max_size=len(data))), copies)
     best, xi = None, 0.0
-    if acquisition != "ucb":
+    if "best" in SCORES[acquisition].parameter_names:
         best = draw(st.sampled_from([None, -10.0, 5.0, 40.0, 1e3, 1e6]))
         xi = draw(st.sampled_from([0.0, 0.01, 1.0, -0.5]))
     return Case(

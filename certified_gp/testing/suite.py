@@ -5,7 +5,7 @@ from typing import Any
 
 from certified_gp.numbers.exact.errors import located
 from certified_gp.numbers.exact.scalars import whole_number
-from certified_gp.testing.case import Case, acquisition_name
+from certified_gp.testing.case import DEFAULTS, Case, acquisition_name
 from certified_gp.testing.conditioning import Grade, dtype_name, largest_condition
 from certified_gp.testing.kernel_choices import KERNELS, NOT_STATIONARY, kernel_names
 from certified_gp.testing.situations import SMALL, Situation, arguments, for_float32, situations
@@ -106,7 +106,7 @@ def _limit(name: str, given: Any) -> float:
 def _cases_of(
     kernel: str, kept: list[Situation], dtype: str, acquisition: str, thinned: bool
 ) -> Iterator[Case]:
-    suffix = "".join(f"/{part}" for part in (dtype, acquisition) if part not in ("float64", "ucb"))
+    suffix = "".join(f"/{part}" for part in (dtype, acquisition) if part not in DEFAULTS.values())
     if thinned and kernel not in _COMMON:
         others = [name for name in KERNELS if name not in _COMMON]
         kept = kept[others.index(kernel) :: len(others)]

@@ -6,35 +6,50 @@ from functools import cached_property
 
 import numpy as np
 
+from certified_gp.acquisitions.score import Point
 from certified_gp.gp import state as enclose
 from certified_gp.gp.model import required
+from certified_gp.gp.moment_table import MomentTable
 from certified_gp.gp.posterior import Posterior
+from certified_gp.gp.state import MeanAndVariance
+from certified_gp.judging.judge import judge
+from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.selection import Selection
+from certified_gp.judging.question import Question
 from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.arithmetic.float_rounding import below
+from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.scalars import brief, finite, round_up
+from certified_gp.numbers.exact.scalars import brief, finite
 from certified_gp.records import State, Stop
 from certified_gp.search.conditioning import initial_trace, posterior_of
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.selectors import selection_for
 from certified_gp.status import Backend
 
+MOMENTS = ("mean", "variance")
 _FIRST_DIGITS = 4
 
 
 class Truth:
-    """The step that follows a problem's initial data. Unless it `exists`, `stop` says why there is none."""
+    """The step that follows a problem's initial data. If there is none, `stop` says why.
 
-    def __init__(self, problem: Problem, backend: Backend = Backend.AUTO) -> None:
-        self.problem, self._found = problem, posterior_of(problem, backend)
-        self._moments: dict[int, dict[int, tuple[Enclosure, Enclosure]]] = {}
-        self.exists = not isinstance(self._found, Stop)
+    Where the problem holds only some of the user's candidates, `numbering` has the user's index of each.
+    """
 
-    @property
-    def stop(self) -> Stop:
-        if not isinstance(self._found, Stop):
-            raise TypeError("there is a posterior")
-        return self._found
+    def __init__(
+        self, problem: Problem, backend: Backend = Backend.AUTO, numbering: Sequence[int] | None = None
+    ) -> None:
+        self.problem, self._found, self._numbering = problem, posterior_of(problem, backend), numbering
+        self.stop = self._found if isinstance(self._found, Stop) else None
+        self._moments: dict[int, dict[int, MeanAndVariance]] = {}
+
+    def named(self, index: int) -> int:
+        return index if self._numbering is None else self._numbering[index]
+
+    def site(self, index: int) -> str:
+        row = self.problem.candidates.points.nearest[index].tolist()
+        return f"x = ({', '.join(map(repr, row[:6]))}{', ...' if len(row) > 6 else ''})"
 
     @property
     def posterior(self) -> Posterior:
@@ -45,16 +60,21 @@ class Truth:
         return enclose.state(self.posterior, _FIRST_DIGITS)[0]
 
     @cached_property
+    def table(self) -> MomentTable:
+        return MomentTable(self.posterior)
+
+    @cached_property
     def selection(self) -> Selection:
         return selection_for(self.problem, self.posterior, initial_trace(self.problem))
 
-    def moments(self, indices: Sequence[int], digits: int) -> dict[int, tuple[Enclosure, Enclosure]]:
+    @cached_property
+    def first_maximiser(self) -> Judgement[int]:
+        return judge(Question.carried(self.selection))
+
+    def moments(self, indices: Sequence[int], digits: int) -> dict[int, MeanAndVariance]:
         known = self._moments.setdefault(digits, {})
         known |= enclose.moments(self.posterior, [index for index in indices if index not in known], digits)
         return {index: known[index] for index in indices}
-
-    def is_eligible(self, index: int) -> bool:
-        return self.selection.is_eligible(index)
 
     @cached_property
     def mean_scale(self) -> Fraction:
@@ -62,36 +82,38 @@ class Truth:
         given = [*(y for _, y in initial_trace(self.problem)), *map(finite, self.problem.mean.distinct())]
         rough = np.abs(self.state.mean.midpoints())
         largest = (self.state.mean[index].midpoint for index in np.flatnonzero(rough == rough.max()).tolist())
-        sizes = map(abs, [*given, *largest])
-        return Fraction(brief(max(sizes), 3))
+        return rounded(max(map(abs, [*given, *largest])))
 
     @cached_property
     def score_scale(self) -> Fraction:
-        """For UCB, the larger of the scores' range and the largest prior deviation, to three digits."""
-        acquisition, prior = self.selection.acquisition, self.posterior.prior
-        eligible = [index for index in range(prior.size) if self.is_eligible(index)]
-        b = acquisition.coefficient_bounds().midpoint
-        scores = [
-            acquisition.sign * self.state.mean[i].midpoint
-            + b * square_root(self.state.variance[i].midpoint).low
-            for i in eligible
-        ]
-        deviation = square_root(max(map(prior.total_variance, eligible))).midpoint
-        return Fraction(brief(max(max(scores) - min(scores), deviation), 3))
+        """The larger of the scores' range and the largest prior deviation, to three digits."""
+        score, eligible = self.selection.acquisition, self.selection.eligible_indices().tolist()
+        with working_precision(128):
+            scores = [
+                score.score(Point.of(self.state.mean[i], self.state.variance[i])).mid() for i in eligible
+            ]
+            extent = enclosure(max(scores) - min(scores)).midpoint
+        variance = max(map(self.posterior.prior.total_variance, eligible))
+        return rounded(max(extent, square_root(variance).midpoint))
 
-    def pick_tolerance(self, tolerance: Fraction) -> Fraction:
-        """The most that a maximiser of UCB from moments within `tolerance` can fall short (lemma O2)."""
-        prior, variances = self.posterior.prior, self.state.variance
-        eligible = list(filter(self.is_eligible, range(prior.size)))
-        errors = ((tolerance * prior.total_variance(index), variances[index].low) for index in eligible)
-        squared = max(
-            (error * error / max(error, low) for error, low in errors if error), default=Fraction(0)
-        )
-        deviation_error = square_root(squared).high
-        b = self.selection.acquisition.coefficient_bounds().high
-        return round_up(2 * (tolerance * self.mean_scale + b * deviation_error), 1)
+    def scale(self, quantity: str, index: int) -> Fraction:
+        """What the error of a mean or a variance is measured on."""
+        return self.mean_scale if quantity == "mean" else self.posterior.prior.total_variance(index)
+
+    @np.errstate(all="ignore")
+    def allowed_errors(self, quantity: str, tolerance: Fraction, pointwise: bool = False) -> Floats:
+        """Lower bounds on the tolerance times each `scale` or, if `pointwise`, times each true variance."""
+        if quantity == "mean":
+            return np.full(self.table.size, below(tolerance * self.mean_scale))
+        scales = self.table.variance if pointwise else self.table.prior_variance
+        allowed: Floats = np.nextafter(below(tolerance) * scales[0], 0)
+        return allowed.clip(min=0)
 
 
 def square_root(value: Fraction) -> Enclosure:
     with working_precision(64):
         return enclosure(ball(value).sqrt())
+
+
+def rounded(scale: Fraction) -> Fraction:
+    return Fraction(brief(scale, 3))

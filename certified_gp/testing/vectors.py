@@ -25,22 +25,25 @@ start at 0. The inputs and the `nearest` values are the same on every machine.
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from certified_gp.judging.judge import judge
+from certified_gp.judging.question import ListQuestion, Question
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import UndecidedError
 from certified_gp.numbers.exact.scalars import Number, floor_log, nearest_float
 from certified_gp.status import Backend
 from certified_gp.testing.answers import nested
-from certified_gp.testing.bands import Band, ErrorBand, can_lead
+from certified_gp.testing.bands import Band, ErrorBand, HeightBand
 from certified_gp.testing.case import Case
-from certified_gp.testing.quantities import DIGITS, CaseTruth
-from certified_gp.testing.truth import Truth
+from certified_gp.testing.picks import excusing
+from certified_gp.testing.quantities import DIGITS, CaseTruth, Place
+from certified_gp.testing.truth import MOMENTS, Truth
 
 FORMAT = "certified-gp/vectors/1"
 _PRINTED_DIGITS = 25
@@ -69,25 +72,23 @@ def document(vectors: Iterable[dict[str, Any]]) -> str:
 
 def vector(case: Case) -> dict[str, Any]:
     """A case with its answers. Anything that is not proved raises; nothing is guessed."""
-    is_small = len(case.y) <= _BALL_ROWS and case.sample is None
-    truth = Truth(case.truth.problem, Backend.BALL) if is_small else case.truth
-    if not truth.exists:
+    truth, indices, tolerance = case.truth, range(len(case.candidates)), case.tolerance
+    if truth.stop:
         raise UndecidedError(f"{case.name}: {truth.stop.message}")
-    indices = range(len(case.candidates))
-    means, variances = zip(*_roundable_moments(truth, indices), strict=True)
-    tolerance, maximisers = case.tolerance, _picks_within(truth, indices, Fraction(0))
+    is_small = len(case.y) <= _BALL_ROWS and case.sample is None
+    moments = _roundable_moments(Truth(truth.problem, Backend.BALL) if is_small else truth, indices)
+    means, variances = zip(*moments, strict=True)
+    acceptable = _good_picks(excusing(truth, index, tolerance) for index in indices)
+    maximisers = _good_picks(
+        Question.carried(truth.selection, i, Fraction(0), in_scores=True) for i in acceptable
+    )
     allowed: dict[str, Any] = {
-        "mean_error": float(tolerance * case.truth.mean_scale),
-        "variance_error": [float(tolerance * truth.posterior.prior.variance(index)) for index in indices],
+        "mean_error": float(tolerance * truth.mean_scale),
+        "variance_error": [float(tolerance * truth.scale("variance", index)) for index in indices],
     }
-    if case.acquisition == "ucb":
-        # Rounded first, so that the acceptable picks are those of the number that the file holds.
-        allowed["shortfall"] = float(case.truth.pick_tolerance(tolerance))
-        acceptable = _picks_within(truth, indices, Fraction(allowed["shortfall"]))
-    else:
-        bands = case.truth.log_bands(case.acquisition, tolerance, DIGITS[1], indices)
-        acceptable = _passing([can_lead(bands, index) for index in indices])
-    nearest, errors = _other_quantities(case.truth, tolerance)
+    if (shortfall := truth.largest_shortfall(tolerance)) is not None:
+        allowed["shortfall"] = float(shortfall)
+    nearest, errors = _other_quantities(truth, tolerance)
     inputs = case.to_dict()
     return {
         "name": inputs.pop("name", ""),
@@ -106,24 +107,27 @@ def vector(case: Case) -> dict[str, Any]:
 def _other_quantities(truth: CaseTruth, tolerance: Fraction) -> tuple[dict[str, Any], dict[str, Any]]:
     """Their nearest doubles, and what the tolerance allows for each."""
     nearest, errors, ranges = {}, {}, {}
-    for quantity, shape in truth.judged_shapes.items():
-        if quantity in ("mean", "variance"):
+    for quantity, axes in truth.axes.items():
+        if quantity in MOMENTS:
             continue
-        bands = _roundable_bands(truth, quantity, tolerance)
-        nearest[quantity] = _nested_list([band and _json_double(band.truth.low) for band in bands], shape)
-        if quantity in ("log_ei", "log_pi"):
-            ranges[f"{quantity}_range"] = [band and list(map(_json_double, band.outer)) for band in bands]
+        bands, shape = _roundable_bands(truth, quantity, tolerance), tuple(map(len, axes))
+        values, allowed = [], []
+        for band in map(bands.get, truth.places(quantity)):
+            values.append(band and _json_double(band.truth[0]))
+            allowed.append(_json_double(band.absolute) if isinstance(band, ErrorBand) else None)
+        nearest[quantity] = _nested_list(values, shape)
+        if outer := [band.outer for band in bands.values() if isinstance(band, HeightBand)]:
+            ranges[f"{quantity}_range"] = [list(map(_json_double, ends)) for ends in outer]
         else:
-            allowed = [_json_double(band.allowed) if isinstance(band, ErrorBand) else None for band in bands]
             errors[quantity] = _nested_list(allowed, shape)
     return nested(nearest), {f"{name}_error": values for name, values in nested(errors).items()} | ranges
 
 
-def _roundable_bands(truth: CaseTruth, quantity: str, tolerance: Fraction) -> Sequence[Band | None]:
+def _roundable_bands(truth: CaseTruth, quantity: str, tolerance: Fraction) -> dict[Place, Band]:
     """Bands whose truths have two ends that round to one double (lemma O1)."""
     for digits in DIGITS:
         bands = truth.bands(quantity, tolerance, digits)
-        if all(nearest_float(band.truth.low) == nearest_float(band.truth.high) for band in bands if band):
+        if all(nearest_float(band.truth[0]) == nearest_float(band.truth[1]) for band in bands.values()):
             return bands
     raise UndecidedError(f"a value of {quantity} lies too close to the midpoint of two doubles to round it")
 
@@ -158,14 +162,11 @@ def _roundable_moments(truth: Truth, indices: range) -> list[tuple[Enclosure, En
     raise UndecidedError("a value lies too close to the midpoint of two doubles to prove its rounding")
 
 
-def _picks_within(truth: Truth, indices: range, tolerance: Fraction) -> list[int]:
-    return _passing([truth.selection.compare(index, tolerance).is_within(tolerance) for index in indices])
-
-
-def _passing(verdicts: list[bool | None]) -> list[int]:
-    if None in verdicts:
-        raise UndecidedError(f"candidate {verdicts.index(None)} is neither proved acceptable nor refuted")
-    return [index for index, verdict in enumerate(verdicts) if verdict]
+def _good_picks(questions: Iterable[ListQuestion]) -> list[int]:
+    verdicts = {found.pick: found.is_good for found in map(judge, questions)}
+    for pick in (pick for pick, is_good in verdicts.items() if is_good is None):
+        raise UndecidedError(f"candidate {pick} is neither proved acceptable nor refuted")
+    return [pick for pick, is_good in verdicts.items() if is_good]
 
 
 def _answers(values: Iterable[Enclosure]) -> dict[str, Any]:

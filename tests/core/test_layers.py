@@ -80,11 +80,7 @@ def test_only_scores_adapters_and_the_checker_ask_which_score_they_have():
         if not {"acquisitions", "adapters", "checker"} & {*path.relative_to(PACKAGE).parts}
         and any(scores_asked_about(path))
     }
-    # A case of the regression oracle names one of three rules, and lemmas O2 and O6 treat them apart.
-    oracle = {
-        f"testing/{name}.py" for name in ("backends", "bands", "case", "strategies", "suite", "vectors")
-    }
-    assert asking == {*oracle}
+    assert not asking
 
 
 def test_every_folder_is_a_known_layer():

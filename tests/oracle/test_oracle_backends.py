@@ -1,5 +1,7 @@
 """Whole back ends: the further quantities, EI and PI, float32, and what a failing run tells."""
 
+import contextlib
+import itertools
 import json
 import math
 import pickle
@@ -9,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from oracle_references import EXAMPLE_SOURCE, backend_from, sound_backend
+from scipy.stats import norm
 
 import certified_gp as cgp
 from certified_gp import testing
@@ -211,3 +214,28 @@ def test_a_vector_of_the_first_release_only_gains_keys():
         new = vector(testing.Case(**old["case"], name=old["name"]))
         assert holds(new, old)
         assert new["case"] == old["case"]
+
+
+@pytest.mark.parametrize("rule", ["ei", "pi"])
+@pytest.mark.parametrize("best", [0, 2.5])
+def test_a_pick_passes_just_when_the_allowed_errors_could_make_it_the_best(rule, best):
+    """The reference tries every corner of the errors. The last candidate is a copy of the first."""
+    points = [[0.25, 0], [0.5, 1], [3, 0], [1, 0.5], [0.9, 0.4], [1.5, 0.5], [0.25, 0]]
+    case, verdicts = CASE.replace(candidates=points, acquisition=rule, best=best), set()
+    right = backend(case)
+    scale = float(f"{max(2, best, *right['mean']):.3g}")
+    for tolerance in (1e-9, 0.003, 0.03, 0.2):
+        corners = []
+        for by_mean, by_variance in itertools.product((-tolerance, tolerance), repeat=2):
+            gain = right["mean"] + by_mean * scale - best
+            s = np.sqrt(np.maximum(right["variance"] + by_variance, 1e-200))
+            score = norm.cdf(gain / s) if rule == "pi" else gain * norm.cdf(gain / s) + s * norm.pdf(gain / s)
+            corners.append(score)
+        for pick in range(len(points)):
+            passes = np.max(corners, axis=0)[pick] * math.exp(2 * tolerance) >= np.min(corners, axis=0).max()
+            verdicts.add((tolerance, bool(passes)))
+            with (
+                contextlib.nullcontext() if passes else pytest.raises(testing.Mismatch, match="pick's favour")
+            ):
+                testing.assert_backend(lambda _: {"pick": pick}, case, tolerance=tolerance)  # noqa: B023
+    assert {(1e-9, False), (1e-9, True), (0.03, False), (0.2, True)} <= verdicts

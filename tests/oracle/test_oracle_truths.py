@@ -17,7 +17,8 @@ from oracle_references import (
 )
 
 from certified_gp import Enclosure, kernels, testing
-from certified_gp.testing.bands import LogScoreBand
+from certified_gp.acquisitions import EI, PI
+from certified_gp.testing.bands import Allowance, HeightBand
 
 STEP = mpmath.mpf(2) ** -100
 QUICK = {
@@ -58,7 +59,7 @@ def small_case(kernel, noise=(0.1, 0.02, 0, 0.3)):
 
 def assert_encloses(case, quantity, expected):
     bands = case.truth.bands(quantity, Fraction(0), 16)
-    for band, value in zip(bands, expected, strict=True):
+    for band, value in zip(map(bands.get, case.truth.places(quantity)), expected, strict=True):
         if value is None:
             assert band is None
             continue
@@ -127,7 +128,7 @@ def test_tanimoto_has_no_gradient_only_between_two_zero_vectors():
     case = testing.Case(x=[[1, 0]], y=[3], candidates=[[0, 0]], kernel=kernels.Tanimoto(), noise_variance=0.5)
     # Near 0 the kernel is x₀ to first order, and the weight is 3/1.5.
     testing.assert_gradients(case, [[2, 0]], [[0, 0]])
-    assert case.replace(x=[[0, 0]]).truth.bands("mean_gradient", Fraction(0), 16) == [None, None]
+    assert case.replace(x=[[0, 0]]).truth.bands("mean_gradient", Fraction(0), 16) == {}
 
 
 def wide_log_score(rule, gain, variance):
@@ -144,11 +145,12 @@ def wide_log_score(rule, gain, variance):
 def test_the_band_of_a_log_score_is_its_range_over_the_allowed_errors(rule, gain):
     gain, error, slack = Fraction(gain), Fraction(1, 64), Fraction(1, 1000)
     for variance in (Fraction(2), Fraction(1, 100)):
-        band = LogScoreBand(rule, Enclosure.point(gain), Enclosure.point(variance), error, error, slack, 192)
+        moments, score = (Enclosure.point(gain), Enclosure.point(variance)), {"ei": EI, "pi": PI}[rule](0)
+        band = HeightBand(score, moments, Fraction(2), Allowance(error, error / 2), slack, 192)
         steps = [error * n / 2 for n in range(-2, 3)]
         values = [wide_log_score(rule, gain + a, variance + b) for a in steps for b in steps]
         ends = (min(values), -slack), (max(values), slack), (values[12], 0)
-        spans = (band.outer.low, band.inner.low), (band.inner.high, band.outer.high), band.truth
+        spans = *band.ends, band.truth
         for (value, step), (low, high) in zip(ends, spans, strict=True):
             if value == -mpmath.inf:
                 assert low == high == -math.inf
@@ -157,8 +159,14 @@ def test_the_band_of_a_log_score_is_its_range_over_the_allowed_errors(rule, gain
                 assert high - low < Fraction(1, 10**25)
 
 
-def test_a_wide_enclosure_of_the_moments_accepts_nothing():
-    wide = Enclosure(Fraction(1), Fraction(2))
-    band = LogScoreBand("ei", wide, wide, *[Fraction(1, 4)] * 3, 64)
-    assert band.inner.low > band.inner.high
-    assert band.outer.low < band.truth.low < band.truth.high < band.outer.high
+@pytest.mark.parametrize(("slack", "count"), [(Fraction(0), 0), (Fraction(1, 4), 19)])
+def test_a_wide_enclosure_of_the_moments_accepts_only_what_all_moments_in_it_do(slack, count):
+    wide, error = Enclosure(Fraction(1), Fraction(2)), Fraction(1, 4)
+    band = HeightBand(EI(0), (wide, wide), Fraction(1), Allowance(error, error), slack, 64)
+    least, most = (as_fraction(wide_log_score("ei", end, end)) for end in (2 - error, 1 + error))
+    values = [Fraction(n, 100) for n in range(-200, 200)]
+    accepted = [value for value in values if band.accepts(value)]
+    right = [value for value in values if least - slack <= value <= most + slack]
+    assert {*right[1:-1]} <= {*accepted} <= {*right}
+    assert len(right) == count
+    assert band.outer[0] < band.truth[0] < band.truth[1] < band.outer[1]
