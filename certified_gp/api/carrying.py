@@ -2,126 +2,117 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from fractions import Fraction
 
-from certified_gp.api.continuation import index_among
+from certified_gp.api.continuation import name_dropped_picks, new_indices, no_longer_listed
 from certified_gp.formats.documents import load_document
 from certified_gp.formats.journal import Journal, JournalFile
-from certified_gp.formats.journal_fingerprint import fingerprint
-from certified_gp.formats.journal_records import Measurement, Site
+from certified_gp.formats.journal_fingerprint import lists_the_same
+from certified_gp.formats.journal_records import Header, Measurement, Site
 from certified_gp.formats.problem_file import problem_from_dict
 from certified_gp.numbers.exact.column_names import column_order, folded
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import brief, exact_text, shorten
+from certified_gp.records import Observation
 from certified_gp.search.problem.events import Told
 from certified_gp.search.problem.problem import Problem
 
 
-def initial_measurements(problem: Problem) -> tuple[Measurement, ...]:
-    """The initial data with their coordinates. An invalid one is left for the search to report."""
-    candidates = problem.candidates
-    return tuple(
-        Measurement(item.index, tuple(candidates.texts(item.index)), item.y)
-        for item in problem.initial
-        if item.index is not None and 0 <= item.index < len(candidates) and isinstance(item.y, Fraction)
-    )
-
-
-def carried_over(journal: Journal, problem: Problem) -> tuple[tuple[Measurement, ...], tuple[Site, ...]]:
+def carried_over(journal: JournalFile, problem: Problem, warn: bool) -> tuple[list[Measurement], list[Site]]:
     """The journal's observations as corrected, and the sites that it gave up.
 
-    A value that has become initial data since is counted once. Shifted rows and a correction undone, which
-    would falsify the data unseen, are refused.
+    With `warn`, the user is told of picks that are dropped, and of columns that are matched by position.
     """
     if (header := journal.header) is None:
-        return (), ()
-    candidates, ledger, known = problem.candidates, journal.ledger, coordinates_for(journal, problem)
-    unplaced = {*(index for index, _ in ledger.trace), *ledger.failed} - known.keys()
-    if unplaced and not (_lists_the_same(journal, problem) and header.columns in (None, candidates.names)):
+        return [], []
+    ledger, known = journal.ledger, _coordinates(journal, header, problem, warn)
+    fresh, failed = _not_yet_initial(journal, header, problem, known), []
+    now = new_indices(problem.candidates, {i: known[i] for i in [*dict(fresh), *ledger.failed]})
+    for index in ledger.failed:
+        if (moved := now[index]) is not None:  # a site that is no longer listed cannot be picked anyway
+            failed.append(Site(index=moved, x=known[index]))
+    carried = []
+    for index, y in fresh:
+        if (moved := now[index]) is None:
+            raise no_longer_listed(known[index])
+        carried.append(Measurement(index=moved, x=known[index], y=y))
+    if warn:
+        name_dropped_picks({index: known[index] for index in ledger.waiting}, problem.candidates)
+    return carried, failed
+
+
+def _not_yet_initial(
+    journal: Journal, header: Header, problem: Problem, known: Mapping[int, tuple[str, ...]]
+) -> list[Observation]:
+    """A value that has become initial data since is counted once.
+
+    Shifted rows and a correction undone, which would falsify the data unseen, are refused.
+    """
+    ledger = journal.ledger
+    initial, later = ledger.trace[: len(header.initial)], ledger.trace[len(header.initial) :]
+    old = Counter((known[index], y) for index, y in initial)
+    new = Counter((tuple(problem.candidates.texts(index)), y) for index, y in problem.initial_trace())
+    gone, added = old - new, new - old
+    by_index = {(item.index, item.y) for item in problem.initial if item.x is None}
+    for first, (index, y) in zip(header.initial, initial, strict=True):
+        if first.y != y and added[known[index], first.y]:
+            raise InputError(
+                f"the initial y = {brief(first.y)} at index {index} was corrected to "
+                f"{exact_text(y)} in {journal.name}; correct it in the problem too"
+            )
+        if gone[known[index], y] and (index, y) in by_index:
+            raise InputError(
+                f"the initial observation with index {index} was at x = {shorten(list(known[index]))} in "
+                f"{journal.name}, but that index is now another site; correct it, or give the site as x"
+            )
+    fresh = []
+    for item in later:
+        added[known[item.index], item.y] -= 1
+        if added[known[item.index], item.y] < 0:
+            fresh.append(item)
+    replaced = {(known[e.index], e.y) for e in ledger.events if isinstance(e, Told) and e.index in known}
+    replaced -= {(known[index], y) for index, y in later}
+    for x, y in (item for item, count in added.items() if count > 0 and item in replaced):
+        raise InputError(
+            f"the initial y = {brief(y)} at x = {shorten(list(x))} was corrected in {journal.name}; "
+            "correct it in the problem too"
+        )
+    return fresh
+
+
+def _coordinates(
+    journal: JournalFile, header: Header, problem: Problem, warn: bool
+) -> dict[int, tuple[str, ...]]:
+    """Those of the candidates that the journal names, in the order of the problem's columns."""
+    known, is_same = journal.contents.coordinates, lists_the_same(problem, header.fingerprint)
+    old, new = header.columns or _names_in_problem_file(journal, header), problem.candidates.names
+    if old and new and not (is_same and set(map(folded, old)).isdisjoint(map(folded, new))):
+        with located(journal.name):
+            order = column_order(old, new)
+        known = {i: tuple(x[c] for c in order) if len(x) == len(old) else x for i, x in known.items()}
+    elif warn and new and len(new) > 1 and not (old or is_same):
+        logging.getLogger("certified_gp").warning(
+            f"{journal.name} does not name its columns, so they are matched by position. "
+            f"Check that they were {', '.join(map(shorten, new))}, in this order."
+        )
+    unplaced = {*(index for index, _ in journal.ledger.trace), *journal.ledger.failed} - known.keys()
+    if unplaced and not (is_same and header.columns in (None, new)):
         raise InputError(
             f"{journal.name} has no coordinates for candidate {min(unplaced)}, and the list has changed. "
             "Start a new journal from it with the old candidates, which records them, and go on from that one"
         )
     require_candidates(journal, problem, unplaced)
-    known = known | {index: tuple(candidates.texts(index)) for index in unplaced}
-    trace = [Measurement(index, known[index], y) for index, y in ledger.trace]
-    initial, carried = trace[: len(header.initial)], trace[len(header.initial) :]
-    old, new = _tally(initial), _tally(initial_measurements(problem))
-    gone, added = old - new, new - old
-    by_index = {(item.index, item.y) for item in problem.initial if item.x is None}
-    for first, item in zip(header.initial, initial, strict=True):
-        if first.y != item.y and added[item.x, first.y]:
-            raise InputError(
-                f"the initial y = {brief(first.y)} at index {item.index} was corrected to "
-                f"{exact_text(item.y)} in {journal.name}; correct it in the problem too"
-            )
-        if gone[item.x, item.y] and (item.index, item.y) in by_index:
-            raise InputError(
-                f"the initial observation with index {item.index} was at x = {shorten(list(item.x))} in "
-                f"{journal.name}, but that index is now another site; correct it, or give the site as x"
-            )
-    fresh = []
-    for item in carried:
-        added[item.x, item.y] -= 1
-        if added[item.x, item.y] < 0:
-            fresh.append(item)
-    replaced = {(known[e.index], e.y) for e in ledger.events if isinstance(e, Told) and e.index in known}
-    replaced -= {(item.x, item.y) for item in carried}
-    for (x, y), count in added.items():
-        if count > 0 and (x, y) in replaced:
-            raise InputError(
-                f"the initial y = {brief(y)} at x = {shorten(list(x))} was corrected in {journal.name}; "
-                "correct it in the problem too"
-            )
-    failed = []
-    for index in ledger.failed:
-        with suppress(InputError):  # a site that is no longer listed cannot be picked anyway
-            failed.append(Site(index_among(candidates, index, known[index]), known[index]))
-    moved = [replace(item, index=index_among(candidates, item.index, item.x)) for item in fresh]
-    return tuple(moved), tuple(failed)
+    return known | {index: tuple(problem.candidates.texts(index)) for index in unplaced}
 
 
-def coordinates_for(journal: Journal, problem: Problem) -> dict[int, tuple[str, ...]]:
-    """The coordinates that the journal has for its candidates, in the order of the problem's columns."""
-    known, new = journal.contents.coordinates, problem.candidates.names
-    if new is None or (old := _column_names(journal)) is None:
-        return known
-    is_renamed = set(map(folded, old)).isdisjoint(map(folded, new)) and _lists_the_same(journal, problem)
-    with located(journal.name):
-        order = range(len(new)) if is_renamed else column_order(old, new)
-    return {index: tuple(x[c] for c in order) if len(x) == len(old) else x for index, x in known.items()}
-
-
-def name_positional_columns(journal: Journal, problem: Problem) -> None:
-    names = problem.candidates.names or ()
-    if (
-        len(names) > 1
-        and journal.header
-        and not (_column_names(journal) or _lists_the_same(journal, problem))
-    ):
-        logging.getLogger("certified_gp").warning(
-            f"{journal.name} does not name its columns, so they are matched by position. "
-            f"Check that they were {', '.join(map(shorten, names))}, in this order."
-        )
-
-
-def _column_names(journal: Journal) -> tuple[str, ...] | None:
-    """Journals up to version 0.2.0 have none, but their problem file may still be as it was."""
-    header = journal.header
-    if header and header.columns is None and header.problem and isinstance(journal, JournalFile):
+def _names_in_problem_file(journal: JournalFile, header: Header) -> tuple[str, ...] | None:
+    """Journals up to version 0.2.0 name no columns, but their problem file may still be as it was."""
+    if path := journal.problem_file:
         with suppress(InputError):
-            path = journal.path.parent / header.problem
             problem = problem_from_dict(load_document(path), path.parent)
-            return problem.candidates.names if _lists_the_same(journal, problem) else None
-    return header.columns if header else None
-
-
-def _lists_the_same(journal: Journal, problem: Problem) -> bool:
-    header = journal.header
-    return header is not None and header.fingerprint.get("candidates") == fingerprint(problem)["candidates"]
+            return problem.candidates.names if lists_the_same(problem, header.fingerprint) else None
+    return None
 
 
 def require_candidates(journal: Journal, problem: Problem, indices: Iterable[int]) -> None:
@@ -131,7 +122,3 @@ def require_candidates(journal: Journal, problem: Problem, indices: Iterable[int
                 f"{journal.name} has a line for candidate {index}, but the candidates are counted from 0 to "
                 f"{len(problem.candidates) - 1}; correct that line or delete it"
             )
-
-
-def _tally(measurements: Iterable[Measurement]) -> Counter[tuple[tuple[str, ...], Fraction]]:
-    return Counter((item.x, item.y) for item in measurements)

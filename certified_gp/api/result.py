@@ -4,15 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from certified_gp.api.continuation import after, name_dropped_picks
+from certified_gp.api.continuation import after, name_dropped_picks, no_longer_listed
 from certified_gp.formats.certificate import require_room_for_certificate, write_certificate
 from certified_gp.formats.writing import write_text
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import shorten
+from certified_gp.numbers.exact.scalars import counted
 from certified_gp.report.spreadsheet import csv_text, run_rows
 from certified_gp.report.summary import summary
 from certified_gp.search.justification import certificate
-from certified_gp.search.problem.moved_columns import order_of
+from certified_gp.search.problem.matching import moved_columns
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
 
@@ -77,11 +77,10 @@ class Result(Outcome):
         changed = problem.replace(**changes)
         for old, new in zip(problem.initial, changed.initial, strict=True):
             if new.index is None and old.index is not None:
-                raise InputError(
-                    f"the earlier run observed x = {shorten(problem.candidates.texts(old.index))}, which is "
-                    "not among the candidates; keep every observed site in the list"
-                )
-        order = order_of(candidates, changed.candidates, required=False) or range(candidates.columns.shape[1])
+                raise no_longer_listed(candidates.texts(old.index))
+        order = moved_columns(candidates, changed.candidates, required=False) or range(
+            candidates.columns.shape[1]
+        )
         waiting = {index: [candidates.texts(index)[column] for column in order] for index in ledger.waiting}
         name_dropped_picks(waiting, changed.candidates)
         return changed
@@ -95,4 +94,4 @@ class Result(Outcome):
         return summary(self)
 
     def __repr__(self) -> str:
-        return f"Result({self.status}, {self.reason}, {len(self.trace)} observations)"
+        return f"Result({self.status}, {self.reason}, {counted(len(self.trace), 'observation')})"

@@ -38,11 +38,10 @@ def run(
     check_digits(digits, len(problem.candidates) if isinstance(problem, Problem) else 1)
     if journal is None and start_from is None:
         loop = Loop(_changed(problem, oracle=oracle, selector=selector), backend)
-        if getattr(problem.candidates, "typed", ()):  # results that were typed into the problem's table
-            from certified_gp.api.plates import Plates
-            from certified_gp.formats.journal import Journal
+        if getattr(problem.candidates, "results", ()):  # they were typed into the problem's table
+            from certified_gp.formats.source_table import name_untold_results
 
-            Plates(problem, Journal()).name_untold_results()
+            name_untold_results(problem, loop.ledger.events)
         loop.run(on_step)
         return Result.of(loop.outcome(digits))
 

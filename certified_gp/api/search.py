@@ -2,50 +2,31 @@
 
 import logging
 import math
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
-from certified_gp.api.carrying import (
-    carried_over,
-    coordinates_for,
-    initial_measurements,
-    name_positional_columns,
-    require_candidates,
-)
-from certified_gp.api.continuation import after, name_dropped_picks
+from certified_gp.api.binding import RENUMBERED, START_AFRESH, Binding
+from certified_gp.api.carrying import require_candidates
+from certified_gp.api.continuation import after
 from certified_gp.api.plates import Plates, SheetReceipt
 from certified_gp.api.result import Result
-from certified_gp.api.sorted_tables import RENUMBERED, as_started, recorded_order
-from certified_gp.api.telling import Telling, events_for, record, surprise
+from certified_gp.api.telling import Telling, ToldEvent, record, surprise
 from certified_gp.formats.journal import Journal, JournalFile
-from certified_gp.formats.journal_records import EventLine, Header, Site
+from certified_gp.formats.source_table import name_untold_results
 from certified_gp.gp.state import check_digits
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import exact, finite, is_masked, whole_number
+from certified_gp.numbers.exact.scalars import counted, exact, finite, is_masked, whole_number
 from certified_gp.records import Observation, Step, Stop
 from certified_gp.search.loop import Loop
-from certified_gp.search.oracles import call_oracle, observation
-from certified_gp.search.problem.events import (
-    Assumed,
-    Event,
-    Fitted,
-    Ledger,
-    Picked,
-    Prediction,
-    Stopped,
-    Told,
-    practices,
-)
-from certified_gp.search.problem.oracles import SequenceOracle
+from certified_gp.search.oracles import call_oracle
+from certified_gp.search.problem import events
+from certified_gp.search.problem.events import Event, Ledger, Picked, Prediction
 from certified_gp.search.problem.outcome import Outcome, Outlook
 from certified_gp.search.problem.problem import Problem
 from certified_gp.status import Backend, Reason
-
-_START_AFRESH = "start a new journal from this one's observations (--start-from, or start_from=)"
 
 
 class Pick(NamedTuple):
@@ -106,24 +87,10 @@ class Search:
     ) -> None:
         self._loop = Loop(problem, backend)
         self._journal = Journal() if journal is None else JournalFile(journal)
-        self._given, self._fingerprint = (
-            (problem, {}) if journal is None else as_started(problem, self._journal)
-        )
-        self._is_renumbered, self._has_read_table = self._given is not problem, False
-        problem, self._on_step = self._given, on_step
-        self._carried = None
-        if start_from is not None:
-            earlier = JournalFile.existing(start_from)
-            self._carried = carried_over(earlier, problem)
-            if self._journal.header is None:
-                name_positional_columns(earlier, problem)
-                known = coordinates_for(earlier, problem)
-                name_dropped_picks({i: known[i] for i in earlier.ledger.waiting}, problem.candidates)
+        self._binding = Binding(problem, self._journal, start_from, problem_file)
+        self._on_step, self._has_read_table = on_step, False
         # A program's own loop over a fixed model has no typing errors to catch, so it pays for no prediction.
         self._predicts = journal is not None or problem.refit
-        self._path = None
-        if journal is not None and problem_file is not None:
-            self._path = os.path.relpath(Path(problem_file).resolve(), Path(journal).resolve().parent)
         # The loop has taken in the first `_taken` events of the ledger `_followed`.
         self._followed: Ledger | None = None
         self._taken = 0
@@ -187,12 +154,10 @@ class Search:
             raise InputError("give either a value or failed=True")
         with located("index"):
             index = None if index is None else whole_number(index)
-        told = Telling(index, None, unplanned, correct, None if was is None else finite(exact(was)))
+        value = None if failed or y is None else exact(math.nan if is_masked(y) else y)
+        told = Telling(index, value, failed, unplanned, correct, None if was is None else finite(exact(was)))
         if index is not None:  # then the value cannot land on a pick that another writer made
             self._open()
-        if not failed:
-            named = next(iter(self._journal.ledger.waiting), 0) if index is None else index
-            told = replace(told, y=observation(math.nan if is_masked(y) else y, named))
         remark = self.record(told)[1]
         if remark:
             logging.getLogger("certified_gp").warning(remark)
@@ -206,10 +171,10 @@ class Search:
         """
         self._open()
         Plates(self.problem, self._journal).require_free(Path(path))
-        if self.ask(1 if count is None else count):
-            Plates(self.problem, self._journal).save(Path(path), self.prediction)
-            return self.waiting
-        return []
+        if not self.ask(1 if count is None else count):
+            return []
+        Plates(self.problem, self._journal).save(Path(path), self.prediction)
+        return self.waiting
 
     def tell_from(
         self,
@@ -246,41 +211,36 @@ class Search:
         """
         with self._journal.locked():
             self._open()
-            if not self._journal.contents.has_header and self._loop.fault is not None:
-                raise InputError(f"the problem cannot be searched: {self._loop.fault.message}")
-            ledger = self._journal.ledger
-            require_candidates(self._journal, self.problem, [i for i, _ in [*ledger.trace, *ledger.turns]])
-            receipt = Plates(self.problem, self._journal).tell(
-                Path(path), correct, unplanned, target, decimal
-            )
+            journal, ledger = self._journal, self._journal.ledger
+            if not journal.contents.has_header:
+                self._require_admissible()
+            require_candidates(journal, self.problem, [index for index, _ in [*ledger.trace, *ledger.turns]])
+            receipt = Plates(self.problem, journal).tell(Path(path), correct, unplanned, target, decimal)
         for remark in receipt.warnings:
             logging.getLogger("certified_gp").warning(remark)
         return receipt
 
-    def record(self, told: Telling) -> tuple[list[Event], str | None]:
+    def record(self, told: Telling) -> tuple[list[ToldEvent], str | None]:
         """`tell`, for arguments that have been read. It returns the new events, and any remark."""
-        journal = self._journal
+        journal, candidates = self._journal, self.problem.candidates
         if journal.ledger is not self._followed:
-            self._check_header()
-        if self._is_renumbered and told.unplanned and told.index not in journal.contents.coordinates:
+            self._binding.header()
+        if self._binding.is_renumbered and told.unplanned and told.index not in journal.contents.coordinates:
             raise InputError(f"{RENUMBERED}. Type the result into the table, and record it with tell --from")
-        events = events_for(journal, told, len(self.problem.candidates))
-        first = events[0]
-        if not (isinstance(first, Told) and not first.planned):
-            return events, record(journal, events, self._coordinates)
-        if self._loop.fault is not None:
-            raise InputError(f"the problem cannot be searched: {self._loop.fault.message}")
-        earlier = list(journal.ledger.events)
-        record(journal, events, self._coordinates)
+        new = told.events(journal, candidates)
+        if not isinstance(first := new[0], events.Unplanned):
+            return new, record(journal, new, candidates)[0]
+        self._require_admissible()
+        record(journal, new, candidates)
         # The prediction needs only the model and the data, so the earlier picks are not proved for it.
         loop = Loop(self.problem, self._loop.backend)
         with suppress(InputError):  # what is wrong with an earlier line is for `ask` to say
-            for event in earlier[len(loop.ledger.events) :]:
+            for event in journal.ledger.events[len(loop.ledger.events) : -1]:
                 self._require_candidate(event)
                 loop.add(event)
             loop.refit()
-            return events, surprise(first.y, loop.prediction(first.index))
-        return events, None
+            return new, surprise(first.y, loop.prediction(first.index))
+        return new, None
 
     def prediction(self, index: int) -> Prediction | None:
         """What the model expected of a pick that waits, roughly. None if it had no basis for that yet."""
@@ -308,14 +268,13 @@ class Search:
     def so_far(self, digits: int | None = None) -> Result:
         """The result up to now, with the pick that `ask` would give. The search stays open."""
         check_digits(digits)
-        outlook = self.outlook()
-        return replace(self._result(self.problem, digits), outlook=outlook)
+        return self._result(self.problem, digits, self.outlook())
 
     def run(self, oracle: Callable[[int, Any], Any] | None = None, digits: int | None = None) -> Result:
         """Answer every remaining pick from `oracle`, or else the problem's, with other writers kept out."""
         check_digits(digits)
-        if self._is_renumbered and (oracle is not None or callable(self.problem.oracle)):
-            raise InputError(f"{RENUMBERED}. Undo that, or {_START_AFRESH}")
+        if self._binding.is_renumbered and (oracle is not None or callable(self.problem.oracle)):
+            raise InputError(f"{RENUMBERED}. Undo that, or {START_AFRESH}")
         with self._journal.locked():
             steps = self._steps(1)
             source = self.problem if oracle is None else self.problem.replace(oracle=oracle)
@@ -326,53 +285,24 @@ class Search:
                     # No oracle was called, so the journal stays open for the observation to be told.
                     self._loop.tell(answer)
                     break
-                event = Stopped(index, answer) if isinstance(answer, Stop) else Told(index, answer)
-                self._journal.keep_answer([EventLine(event)])
+                self._journal.keep_answer([events.answer(index, answer)], None)
                 steps = self._steps(1)
             return self._result(source, digits)
 
     def _pick(self, index: int) -> Pick:
         return Pick(index, self.problem.candidates.for_oracle(index))
 
-    def _coordinates(self, index: int) -> tuple[str, ...]:
-        require_candidates(self._journal, self.problem, [index])
-        return tuple(self.problem.candidates.texts(index))
-
-    def _check_header(self) -> Header:
-        """The journal's header, which must fit the problem. A new journal gets one, in memory for now."""
-        header, name, problem = self._journal.header, self._journal.name, self._given
-        if header is None:
-            carried, failed = self._carried or ((), ())
-            own = (Site(i, tuple(problem.candidates.texts(i))) for i in problem.failed_indices)
-            failed = (*own, *(site for site in failed if site.index not in problem.failed_indices))
-            initial, count = initial_measurements(problem), len(problem.candidates)
-            header = Header(problem.numbers, self._fingerprint, initial, carried, failed, count, self._path)
-            if self._fingerprint:
-                header = replace(header, columns=problem.candidates.names, order=recorded_order(problem))
-                header = replace(header, target=problem.target or None)
-            self._journal.contents.begin(header)
-        edited = [part for part, d in header.fingerprint.items() if self._fingerprint.get(part) != d]
-        if tuple(site.index for site in header.failed[: len(problem.failed)]) != problem.failed_indices:
-            edited.append("failed")
-        old, new = header.columns or (), problem.candidates.names or ()
-        if "candidates" not in edited and any(a != b and b in old for a, b in zip(old, new, strict=False)):
-            edited.append("the order of the columns")
-        if edited:
-            raise InputError(
-                f"the problem has changed since {name} was started, in: {', '.join(edited)}. "
-                f"Undo the edit, or {_START_AFRESH}"
-            )
-        if self._carried is not None and header.carried != self._carried[0]:
-            raise InputError(f"{name} has already been started, from other observations; name a new journal")
-        return header
+    def _require_admissible(self) -> None:
+        if self._loop.fault is not None:
+            raise InputError(f"the problem cannot be searched: {self._loop.fault.message}")
 
     def _open(self) -> None:
         """Read what is new in the journal. A loop that no longer follows it is started again."""
         self._journal.refresh()
         if self._journal.ledger is self._followed and self._taken == len(self._loop.ledger.events):
             return
-        observations = [Observation(item.index, item.y) for item in self._check_header().carried]
-        self._loop = Loop(after(self._given, observations), self._loop.backend)
+        observations = [Observation(item.index, item.y) for item in self._binding.header().carried]
+        self._loop = Loop(after(self._binding.problem, observations), self._loop.backend)
         self._followed, self._taken = self._journal.ledger, len(self._loop.ledger.events)
 
     def _steps(self, count: int, predict: bool = False) -> list[Step]:
@@ -381,7 +311,7 @@ class Search:
             self._open()
             journal, loop = self._journal, self._loop
             if not self._has_read_table:
-                Plates(self.problem, journal).name_untold_results()
+                name_untold_results(self.problem, journal.ledger.events)
             self._has_read_table = True
             self._followed = None  # so that an interrupt at any line below leaves a loop to be started again
             for event in journal.ledger.events[self._taken :]:
@@ -390,7 +320,10 @@ class Search:
             new = loop.ledger.events[self._taken :]
             # A fit alone does not start a journal, so a problem that yields no pick can still be edited.
             if new and (loop.steps or journal.contents.has_header):
-                journal.record([self._entry(event, predict) for event in new])
+                picks = [e.index for e in new if isinstance(e, Picked)] if predict and self._predicts else []
+                journal.record(
+                    new, self.problem.candidates, {index: loop.prediction(index) for index in picks}
+                )
                 self._taken += len(new)
             self._followed = journal.ledger
             return steps
@@ -403,7 +336,7 @@ class Search:
         if not isinstance(event, Picked):
             with located(name):
                 loop.add(event)
-        elif isinstance(found := loop.prove(event), Stop) or found.index != event.index:
+        elif isinstance(found := loop.pick(event.assumed), Stop) or found.index != event.index:
             instead = (
                 f"ends as {found.reason.status}"
                 if isinstance(found, Stop)
@@ -412,50 +345,38 @@ class Search:
             raise InputError(
                 f"{name} has candidate {event.index} as the pick at t = {t}, but the search {instead}. "
                 "The journal was edited, or a Python selector did not repeat its picks. "
-                f"Restore it, or {_START_AFRESH}"
+                f"Restore it, or {START_AFRESH}"
             )
         self._taken += 1
-        if self._on_step is not None and isinstance(event, Told | Stopped):
+        if self._on_step is not None and isinstance(event, events.Told | events.Stopped):
             self._on_step(len(loop.trace))
 
     def _require_candidate(self, event: Event) -> None:
-        require_candidates(
-            self._journal, self.problem, [] if isinstance(event, Fitted | Assumed) else [event.index]
-        )
+        if not isinstance(event, events.Fitted | events.Assumed):
+            require_candidates(self._journal, self.problem, [event.index])
 
-    def _entry(self, event: Event, predict: bool) -> EventLine:
-        if not isinstance(event, Picked):
-            return EventLine(event)
-        prediction = self._loop.prediction(event.index) if predict and self._predicts else None
-        return EventLine(event, self._coordinates(event.index), prediction)
-
-    def _result(self, problem: Problem, digits: int | None) -> Result:
-        outcome = replace(self._loop.outcome(digits), problem=problem)
-        return Result.of(replace(outcome, problem=_as_observed(outcome)))
+    def _result(self, problem: Problem, digits: int | None, outlook: Outlook | None = None) -> Result:
+        outcome = self._loop.outcome(digits)
+        return Result.of(replace(outcome, problem=_as_observed(problem, outcome), outlook=outlook))
 
     def __repr__(self) -> str:
-        return f"Search({self.problem!r}, {len(self.trace)} observations)"
+        return f"Search({self.problem!r}, {counted(len(self.trace), 'observation')})"
 
 
-def _as_observed(outcome: Outcome) -> Problem:
+def _as_observed(problem: Problem, outcome: Outcome) -> Problem:
     """The problem with no oracle that contradicts the trace, as a certificate needs, whoever answered."""
-    problem = outcome.problem
     if callable(problem.oracle):
         return problem
-    if outcome.is_campaign:
-        ledger = outcome.ledger()
-        answers = [(n, *item) for n, item in zip(ledger.origins, ledger.trace, strict=True) if n is not None]
-        later = practices(outcome.events[len(problem.failed) :])
-        agrees = later <= {"batches", "failing_regions"} and not ledger.waiting
-        agrees = agrees and all(call_oracle(problem, index, n) == y for n, index, y in answers)
-        if (stopped := ledger.stopped) is not None:
-            own = call_oracle(problem, stopped.index, ledger.stopped_at)
-            agrees = agrees and isinstance(own, Stop) and own.reason is stopped.stop.reason
-        return problem if agrees else problem.replace(oracle=None)
-    values = [y for _, y in outcome.trace[len(problem.initial) :]]
-    told = [*values, *[outcome.reason] * (len(outcome.steps) - len(values))]
-    own_answers = (call_oracle(problem, step.index, call) for call, step in enumerate(outcome.steps))
-    if told == [answer.reason if isinstance(answer, Stop) else answer for answer in own_answers]:
-        return problem
-    not_finite = ["nan"] if outcome.reason is Reason.ORACLE_NOT_FINITE else []
-    return problem.replace(oracle=SequenceOracle([*values, *not_finite]))
+    ledger = outcome.ledger()
+    told: dict[int | None, object] = {n: y for n, (_, y) in zip(ledger.origins, ledger.trace, strict=True)}
+    if ledger.stopped:
+        told[ledger.stopped_at] = ledger.stopped.stop.reason
+    own = (call_oracle(problem, index, call) for call, (index, _) in enumerate(ledger.turns))
+    agrees = all(
+        told.get(call, Reason.ORACLE_UNAVAILABLE) == (y.reason if isinstance(y, Stop) else y)
+        for call, y in enumerate(own)
+    )
+    if not outcome.is_campaign:
+        return problem if agrees else problem.replace(oracle=outcome.answers())
+    is_plain = events.practices(outcome.events[len(problem.failed) :]) <= {"batches", "failing_regions"}
+    return problem if agrees and is_plain and not ledger.waiting else problem.replace(oracle=None)

@@ -1,17 +1,19 @@
 """What a person tells a campaign, turned into events. The command line and `Search` share these rules."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import TypeAlias
 
+from certified_gp.domains.candidates import Candidates
 from certified_gp.formats.journal import Journal
-from certified_gp.formats.journal_records import EventLine
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import brief, exact_text
-from certified_gp.records import Stop
-from certified_gp.search.problem.events import Corrected, Event, Failed, Prediction, Stopped, Told
-from certified_gp.status import Reason
+from certified_gp.numbers.exact.scalars import Number, brief, exact_text
+from certified_gp.search.oracles import observation
+from certified_gp.search.problem.events import Corrected, Failed, Prediction, Stopped, Told, Unplanned, answer
 
+ToldEvent: TypeAlias = Told | Failed | Corrected | Stopped
+ONE_OF_THE_TWO = "a value is either unplanned or a correction; give one of the two"
 # A normal value is this many standard deviations off less than once in a million times.
 SURPRISING = 5
 # A fitted variance is about the square of a difference of two values, and must stay within NUMBER_DIGITS.
@@ -20,70 +22,70 @@ VALUE_DIGITS = 900
 
 @dataclass(frozen=True)
 class Telling:
-    """`y` is None for a failed experiment, and a `Stop` for an observation that is unavailable.
+    """`y` is None if the experiment `failed`, or else if its observation is unavailable.
 
     `was` chooses the value to correct, where a candidate has several.
     """
 
     index: int | None
-    y: Fraction | Stop | None
-    unplanned: bool = False
-    correct: bool = False
-    was: Fraction | None = None
+    y: Number | None
+    failed: bool
+    unplanned: bool
+    correct: bool
+    was: Fraction | None
 
-
-def events_for(journal: Journal, told: Telling, candidates: int | None = None) -> list[Event]:
-    """The events to record. Whatever cannot be meant raises. `candidates` is their number, if it is known."""
-    index, y = told.index, told.y
-    require_usable(y)
-    if told.unplanned and told.correct:
-        raise InputError("a value is either unplanned or a correction; give one of the two")
-    if told.was is not None and not told.correct:
-        raise InputError("the old value is only needed for a correction")
-    if told.unplanned or told.correct:
+    def events(self, journal: Journal, candidates: Candidates | None) -> list[ToldEvent]:
+        """The events to record. Whatever cannot be meant raises."""
+        index, y = self.index, usable(self.y)
+        if self.unplanned and self.correct:
+            raise InputError(ONE_OF_THE_TWO)
+        if self.was is not None and not self.correct:
+            raise InputError("the old value is only needed for a correction")
+        if not (self.unplanned or self.correct):
+            index = _awaited(journal, index)
+            return [Failed(index) if self.failed else answer(index, observation(y, index))]
         if index is None:
             raise InputError("give the index of the candidate")
-        if isinstance(y, Stop):
+        if y is None and not self.failed:
             raise InputError("give a finite value, or say that the experiment failed")
-        _require_candidate(index, candidates or (journal.header.candidates if journal.header else None))
-        if told.correct:
-            return _correction(journal, index, y, told.was)
-    else:
-        index = awaited(journal, index)
-    if y is None:
-        return [Failed(index)]
-    return [Stopped(index, y) if isinstance(y, Stop) else Told(index, y, index in journal.ledger.waiting)]
+        _require_candidate(journal, index, candidates, self.unplanned)
+        if self.correct:
+            return _correction(journal, index, y, self.was)
+        if y is None:
+            return [Failed(index)]
+        return [Told(index, y) if index in journal.ledger.waiting else Unplanned(index, y)]
 
 
-def require_usable(y: Fraction | Stop | None) -> None:
-    if isinstance(y, Stop) and y.reason is Reason.ORACLE_NOT_FINITE:
+def usable(y: Number | None) -> Fraction | None:
+    if isinstance(y, float):
         raise InputError(
             "nothing was recorded; give a finite value. If the experiment gave none, tell it with --failed "
             "(failed=True in Python), and the campaign goes on"
         )
-    if isinstance(y, Fraction) and max(abs(y.numerator), y.denominator) >= 10**VALUE_DIGITS:
+    if y is not None and max(abs(y.numerator), y.denominator) >= 10**VALUE_DIGITS:
         raise InputError(
             f"nothing was recorded, since the value {brief(y)} takes more than {VALUE_DIGITS} digits to "
             "write out; check it for a typing error"
         )
+    return y
 
 
-def record(
-    journal: Journal, events: list[Event], coordinates: Callable[[int], tuple[str, ...]] | None = None
-) -> str | None:
-    """Write the events, and compare the value with the prediction that its pick's line holds."""
-    first, ledger, known = events[0], journal.ledger, journal.contents.coordinates
-    x = None
-    if isinstance(first, Told | Failed) and first.index not in ledger.waiting:
-        x = coordinates(first.index) if coordinates else known.get(first.index)
-    journal.keep_answer([EventLine(first, x), *map(EventLine, events[1:])])
-    if not isinstance(first, Told | Corrected) or first.y is None:
-        return None
-    number = ledger.origins[first.position if isinstance(first, Corrected) else -1]
-    return None if number is None else surprise(first.y, journal.contents.predictions.get(number))
+def record(journal: Journal, events: Sequence[ToldEvent], candidates: Candidates | None) -> list[str | None]:
+    """Write the events, and remark on each value that is far from the prediction on its pick's line."""
+    ledger, predictions = journal.ledger, journal.contents.predictions
+
+    def remark(event: ToldEvent) -> str | None:
+        if not isinstance(event, Told | Corrected) or event.y is None:
+            return None
+        pick = ledger.waiting.get(event.index) if isinstance(event, Told) else ledger.origins[event.position]
+        return None if pick is None else surprise(event.y, predictions.get(pick))
+
+    remarks = list(map(remark, events))
+    journal.keep_answer(events, candidates)
+    return remarks
 
 
-def awaited(journal: Journal, index: int | None) -> int:
+def _awaited(journal: Journal, index: int | None) -> int:
     """The pick that an answer is for. It need not be named if it is the only one that waits."""
     ledger, name = journal.ledger, journal.name
     waiting = list(ledger.waiting)
@@ -106,7 +108,7 @@ def awaited(journal: Journal, index: int | None) -> int:
         )
     last = ledger.events[-1] if ledger.events else None
     done = ""
-    if isinstance(last, Told) and last.planned:
+    if type(last) is Told:
         done = f": the last one, candidate {last.index}, already has y = {exact_text(last.y)}"
     raise InputError(f"{name} has no pick that awaits an observation{done}; ask first{advice}")
 
@@ -121,17 +123,25 @@ def surprise(y: Fraction, prediction: Prediction | None) -> str | None:
     )
 
 
-def _require_candidate(index: int, count: int | None) -> None:
+def _require_candidate(journal: Journal, index: int, candidates: Candidates | None, is_new: bool) -> None:
+    """An index past the end of the list would stop every later `ask`."""
+    count = len(candidates) if candidates else journal.header.candidates if journal.header else None
+    seen = [*journal.ledger.waiting, *(site for site, _ in journal.ledger.trace)]
+    if count is None and is_new and index > max(seen, default=0):
+        raise InputError(
+            f"{journal.name} does not say how many candidates there are, so the index {index} cannot be "
+            "checked. Name the problem file with --problem"
+        )
     if index < 0 or (count is not None and index >= count):
         last = "" if count is None else f" to {count - 1}"
         raise InputError(f"there is no candidate {index}; they are counted from 0{last}")
 
 
-def _correction(journal: Journal, index: int, y: Fraction | None, was: Fraction | None) -> list[Event]:
+def _correction(journal: Journal, index: int, y: Fraction | None, was: Fraction | None) -> list[ToldEvent]:
     ledger = journal.ledger
     held = [position for position, (site, _) in enumerate(ledger.trace) if site == index]
     if not held and y is not None and was is None and index in ledger.failed:
-        return [Told(index, y, planned=False)]  # the experiment had not failed after all
+        return [Unplanned(index, y)]  # the experiment had not failed after all
     if not held:
         advice = "tell it as an ordinary answer" if index in ledger.waiting else "check the index"
         raise InputError(f"candidate {index} has no value to correct; {advice}")

@@ -22,7 +22,6 @@ from certified_gp.numbers.exact.scalars import (
     exact_text,
     finite,
     is_masked,
-    nearest_float,
     shorten,
     whole_number,
 )
@@ -133,27 +132,6 @@ class Candidates:
             return values[0] if self.flat else values
         row = self.columns.compact[index].astype(np.float64)
         return float(row[0]) if self.flat else row
-
-    def find(self, coordinates: Sequence[Number | str]) -> int | None:
-        """The first candidate with exactly these coordinates."""
-        if len(coordinates) != self.columns.shape[1]:
-            return None
-        numbers = [self._number(column, value) for column, value in enumerate(coordinates)]
-        # Equal values have equal doubles, so few rows are left to compare exactly.
-        matches = np.arange(len(self))
-        for column, number in enumerate(numbers):
-            matches = matches[self.columns.compact[matches, column] == nearest_float(number)]
-        for row in matches.tolist():
-            if all(self.columns.at(row, column) == number for column, number in enumerate(numbers)):
-                return int(row)
-        return None
-
-    def _number(self, column: int, value: Number | str) -> Number:
-        """The entry of `columns` that stands for `value`. An unknown label gives NaN, which matches none."""
-        if column not in self.categories:
-            return exact(value)
-        labels = self.categories[column]
-        return Fraction(labels.index(value)) if value in labels else math.nan
 
     def to_json(self, reading: Reading = Reading.EXACT) -> Any:
         if self.axes is not None:

@@ -29,7 +29,7 @@ def refuse_units(body: list[CellRow], positions: Sequence[int]) -> None:
     if len(body) < 3 or any(map(is_number, body[0].cells)):
         return
     for position in positions:
-        unit, *below = (_cell(row, position) for row in body[:10])
+        unit, *below = (row.cell(position) for row in body[:10])
         measured = [cell for cell in below if cell.lower() not in NO_VALUE]
         if unit.lower() not in NO_VALUE and len(measured) >= 2 and all(map(is_number, measured)):
             raise InputError(
@@ -55,13 +55,13 @@ def refuse_summaries(body: list[CellRow]) -> None:
 
 def _is_summary(body: list[CellRow], index: int, position: int, word: str) -> bool:
     """The word is new to its column, and it stands below a number, or means a total, or the figures agree."""
-    if any(_cell(body[n], position) == body[index].cells[position] for n in range(index - 1, -1, -1)):
+    if any(body[n].cell(position) == body[index].cells[position] for n in range(index - 1, -1, -1)):
         return False
-    if is_number(_cell(body[index - 1], position)) or word.startswith(("sub", "grand")):
+    if is_number(body[index - 1].cell(position)) or word.startswith(("sub", "grand")):
         return True
     if _TOTALS.fullmatch(word) and index >= len(body) - _LAST_ROWS:
         label = body[index].cells[position]
-        if not any(_cell(row, position) == label for row in body[index + 1 :]):
+        if not any(row.cell(position) == label for row in body[index + 1 :]):
             return True
     figures = [(n, cell) for n, cell in enumerate(body[index].cells) if _approx(cell) is not None]
     return index > 1 and bool(figures) and all(_sums_up(cell, body[:index], n) for n, cell in figures)
@@ -69,7 +69,7 @@ def _is_summary(body: list[CellRow], index: int, position: int, word: str) -> bo
 
 def _sums_up(cell: str, rows: list[CellRow], position: int) -> bool:
     """Whether the cell is the sum, mean or median of the column above it, to the digits that it shows."""
-    values = [value for row in rows if (value := _approx(_cell(row, position))) is not None]
+    values = [value for row in rows if (value := _approx(row.cell(position))) is not None]
     figure, places = _approx(cell), len(re.sub(r"^[^.,]*[.,]?", "", cell))
     if not values or figure is None:
         return False
@@ -82,7 +82,3 @@ def _approx(cell: str) -> float | None:
         return float(cell.replace(",", "" if "." in cell else "."))
     except ValueError:
         return None
-
-
-def _cell(row: CellRow, position: int) -> str:
-    return row.cells[position] if position < len(row.cells) else ""

@@ -1,18 +1,30 @@
 """The record of a campaign's events, in memory or in a file that only ever grows."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from certified_gp.domains.candidates import Candidates
 from certified_gp.formats.documents import FILE_BYTES, file_errors
-from certified_gp.formats.journal_records import Contents, EventLine, Header, decode, encode
+from certified_gp.formats.journal_records import Contents, Header, decode
 from certified_gp.formats.writing import append_durably, check_writable
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import exact_text
-from certified_gp.search.problem.events import Corrected, Ledger, Told
+from certified_gp.search.problem.events import (
+    Corrected,
+    Event,
+    Failed,
+    Ledger,
+    Picked,
+    Prediction,
+    Told,
+    Unplanned,
+)
 
 
 class Journal:
@@ -32,29 +44,49 @@ class Journal:
         """A new object whenever the journal has been read anew."""
         return self.contents.ledger
 
-    def record(self, entries: Sequence[EventLine]) -> None:
-        for entry in entries:
-            self.contents.add(entry)
+    def record(
+        self,
+        events: Sequence[Event],
+        candidates: Candidates | None,
+        predictions: Mapping[int, Prediction | None],
+    ) -> list[dict[str, Any]]:
+        """Take in the events, and return their lines. `predictions` are for the picks, by candidate."""
+        contents, lines = self.contents, []
+        for event in events:
+            x = prediction = None
+            if isinstance(event, Picked):
+                prediction = predictions.get(event.index)
+            if isinstance(event, Picked | Unplanned) or (
+                isinstance(event, Failed) and event.index not in contents.ledger.waiting
+            ):
+                x = (
+                    tuple(candidates.texts(event.index))
+                    if candidates
+                    else contents.coordinates.get(event.index)
+                )
+            lines.append(contents.add(event, x, prediction))
+        return lines
 
-    def keep_answer(self, entries: Sequence[EventLine]) -> None:
+    def keep_answer(self, events: Sequence[Event], candidates: Candidates | None) -> None:
         """Record what an experiment gave. It has been paid for, so Ctrl-C waits until it is written."""
         header, count, last = self.header, len(self.ledger.events), self.ledger.events[-1:]
         try:
-            self._record_answer(entries)
+            self._record_answer(events, candidates)
         except KeyboardInterrupt:
             self.refresh()
             if self.header is None and header is not None:
                 self.contents.begin(header)
-            if self.header == header and self.ledger.events[count - len(last) :] == last:
-                self._record_answer(entries)
+            is_same = self.header and header and self.header.to_dict() == header.to_dict()
+            if is_same and self.ledger.events[count - len(last) :] == last:
+                self._record_answer(events, candidates)
             raise
 
-    def _record_answer(self, entries: Sequence[EventLine]) -> None:
+    def _record_answer(self, events: Sequence[Event], candidates: Candidates | None) -> None:
         try:
-            self.record(entries)
+            self.record(events, candidates, {})
         except InputError as error:
-            told = entries[0].event
-            if sum(isinstance(entry.event, Told | Corrected) for entry in entries) > 1:
+            told = events[0]
+            if sum(isinstance(event, Told | Corrected) for event in events) > 1:
                 raise InputError(f"{error}. No result is recorded; keep them, and tell them again") from None
             if not isinstance(told, Told | Corrected) or told.y is None:
                 raise
@@ -89,6 +121,11 @@ class JournalFile(Journal):
             raise InputError(f"there is no journal {path}; ask starts one")
         return cls(path)
 
+    @property
+    def problem_file(self) -> Path | None:
+        """Where the first `ask` found the problem. It may have been moved or edited since."""
+        return self.path.parent / self.header.problem if self.header and self.header.problem else None
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other writers out. The system drops the lock when its holder dies, so none goes stale."""
@@ -114,7 +151,12 @@ class JournalFile(Journal):
             self.contents = decode(self.path.read_bytes() if stamp else b"")
         self._seen = stamp
 
-    def record(self, entries: Sequence[EventLine]) -> None:
+    def record(
+        self,
+        events: Sequence[Event],
+        candidates: Candidates | None,
+        predictions: Mapping[int, Prediction | None],
+    ) -> list[dict[str, Any]]:
         """The header is written with the first event, so a problem that yields none can still be edited."""
         contents = self.contents
         with self.locked():
@@ -123,8 +165,8 @@ class JournalFile(Journal):
             # Until the lines are on disk, an error or an interrupt leaves the file to be read anew.
             self._seen = None
             header = [contents.header.to_dict()] if contents.header and not contents.has_header else []
-            lines = [*header, *map(contents.add, entries)]
-            data = b"\n" * contents.open_line + b"".join(map(encode, lines))
+            lines = [*header, *super().record(events, candidates, predictions)]
+            data = ("\n" * contents.open_line + "".join(f"{json.dumps(line)}\n" for line in lines)).encode()
             try:
                 contents.end = append_durably(self.path, data, after=contents.end)
             except InputError:
@@ -132,6 +174,7 @@ class JournalFile(Journal):
                 raise
             contents.open_line, contents.has_header = False, True
             self._seen = self._stamp()
+            return lines
 
     def _stamp(self) -> tuple[int, ...]:
         try:

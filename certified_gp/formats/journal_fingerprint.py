@@ -29,7 +29,7 @@ def fingerprint(problem: Problem) -> dict[str, str]:
     rule = {} if problem.uses_coefficients else {"acquisition": [acquisition.type, acquisition.parameters()]}
     parts = {
         "numbers": problem.numbers.value,
-        "candidates": [problem.candidates.columns, sorted(problem.candidates.categories.items())],
+        "candidates": _candidates(problem),
         "mean": problem.mean,
         "kernel": _kernel(problem.kernel),
         "noise_variance": problem.noise_variance,
@@ -43,10 +43,20 @@ def fingerprint(problem: Problem) -> dict[str, str]:
         "limits": problem.max_precision,
         "options": {**problem.options, **rule},
     }
-    return {
-        name: hashlib.sha256(json.dumps(part, default=_text, sort_keys=True).encode()).hexdigest()[:16]
-        for name, part in parts.items()
-    }
+    return {name: _digest(part) for name, part in parts.items()}
+
+
+def lists_the_same(problem: Problem, digests: dict[str, str]) -> bool:
+    """Whether the problem has the candidates of this fingerprint."""
+    return digests.get("candidates") == _digest(_candidates(problem))
+
+
+def _digest(part: Any) -> str:
+    return hashlib.sha256(json.dumps(part, default=_text, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _candidates(problem: Problem) -> list[Any]:
+    return [problem.candidates.columns, sorted(problem.candidates.categories.items())]
 
 
 def _kernel(kernel: kernels.Kernel) -> list[Any]:

@@ -25,93 +25,93 @@ Each later line is one event, as in a certificate (proofs/campaigns.md), with so
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import PlainSerializer, Strict, create_model
 
 from certified_gp.formats.documents import parse_json
-from certified_gp.formats.schemas import Part, Unrounded, validated
+from certified_gp.formats.schemas import NUMBER_SCHEMA, Part, read_by, validated
+from certified_gp.formats.values import read_number
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Reading, exact_text, finite, shorten
 from certified_gp.records import Observation, Stop
-from certified_gp.search.problem.events import (
-    Assumed,
-    Corrected,
-    Event,
-    Failed,
-    Fitted,
-    Ledger,
-    Picked,
-    Prediction,
-    Stopped,
-    Told,
-)
+from certified_gp.search.problem.events import Event, Failed, Ledger, Picked, Prediction, Stopped
 from certified_gp.status import Reason
 
 FAMILY = "certified-gp/journal/"
 FORMAT = FAMILY + "1"
 _OPENING = json.dumps({"format": FORMAT})[:-1].encode()
-_NOT_A_JOURNAL = "this file is not a journal, and was left as it is. Name a journal or a new file"
+
+_Item = TypeVar("_Item")
+_Tuple = Annotated[tuple[_Item, ...], Strict(False)]  # in the file it is a list
+_Exact = Annotated[
+    Fraction,
+    read_by(lambda value, reading: finite(read_number(value, reading)), NUMBER_SCHEMA),
+    PlainSerializer(exact_text),
+]
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Part):
     """A candidate that can be found in another problem, in which it may have another index."""
 
     index: int
-    x: tuple[str, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"index": self.index, "x": self.x}
+    x: _Tuple[str]
 
 
-@dataclass(frozen=True)
 class Measurement(Site):
-    y: Fraction
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "y": exact_text(self.y)}
+    y: _Exact
 
 
-@dataclass(frozen=True)
-class Header:
-    """`carried` and `failed` come from earlier runs, and follow the problem's own `initial` data.
+class Header(Part):
+    """The first line. It ends with a list, which is how a torn one is told from a whole one."""
 
-    `candidates` is their number. `problem` is the path of the problem file, from the journal's folder.
-    `columns` and `target` name x and y, and `order` lets a table that is sorted later be put back.
-    """
-
-    numbers: Reading
+    format: str
+    numbers: Annotated[Reading, Strict(False)]
     fingerprint: dict[str, str]
-    initial: tuple[Measurement, ...]
-    carried: tuple[Measurement, ...]
-    failed: tuple[Site, ...] = ()
-    candidates: int | None = None
     problem: str | None = None
-    columns: tuple[str, ...] | None = None
+    candidates: int | None = None
+    failed: _Tuple[Site] = ()
+    columns: _Tuple[str] | None = None
     order: str | None = None
     target: str | None = None
+    initial: _Tuple[Measurement]
+    carried: _Tuple[Measurement]
 
     def to_dict(self) -> dict[str, Any]:
-        failed = [site.to_dict() for site in self.failed]
-        optional: dict[str, Any] = {"problem": self.problem, "candidates": self.candidates, "failed": failed}
-        optional |= {"columns": list(self.columns or ()), "order": self.order, "target": self.target}
-        return {
-            "format": FORMAT,
-            "numbers": self.numbers.value,
-            "fingerprint": self.fingerprint,
-            **{key: value for key, value in optional.items() if value},
-            "initial": [item.to_dict() for item in self.initial],
-            "carried": [item.to_dict() for item in self.carried],
-        }
+        return self.model_dump(exclude_defaults=True)
 
 
-class EventLine(NamedTuple):
-    """An event, with what its line holds for the sake of readers who do not have the problem."""
+_EVENTS = {kind.name: kind for kind in get_args(Event)}
+# A line has the fields of its event, whose types are read in these forms, and then some further keys.
+_FORMS: dict[Any, Any] = {
+    int: int,
+    tuple[int, ...]: _Tuple[int],
+    Fraction: _Exact,
+    Fraction | None: _Exact | None,
+    tuple[Fraction, ...]: _Tuple[_Exact],
+}
+_FURTHER_KEYS: dict[str, dict[str, Any]] = {
+    "ask": {"t": int, "x": _Tuple[str], "prediction": (_Tuple[_Exact] | None, None)},
+    "tell": {"t": int},
+    "stop": {
+        "t": int,
+        "reason": Literal["oracle-unavailable", "oracle-not-finite", "oracle-raised"],
+        "message": str,
+    },
+    "unplanned": {"x": (_Tuple[str] | None, None)},
+    "fail": {"x": (_Tuple[str] | None, None)},
+}
 
-    event: Event
-    x: tuple[str, ...] | None = None
-    prediction: Prediction | None = None
+
+@cache
+def _line_schema(name: str) -> type[Part]:
+    stored = (key for key in fields(_EVENTS[name]) if key.type is not Stop)
+    own = {key.name: (_FORMS[key.type], ... if key.default is MISSING else key.default) for key in stored}
+    keys: dict[str, Any] = {"event": str, **own, **_FURTHER_KEYS.get(name, {})}
+    return create_model(name, __base__=Part, **keys)
 
 
 @dataclass
@@ -136,150 +136,35 @@ class Contents:
         self.coordinates = {site.index: site.x for site in [*data, *header.failed]}
         self.header = header
 
-    def add(self, entry: EventLine) -> dict[str, Any]:
-        """Take in the entry, and return its line."""
-        event, ledger = entry.event, self.ledger
-        line = event.to_dict()
+    def add(self, event: Event, x: tuple[str, ...] | None, prediction: Prediction | None) -> dict[str, Any]:
+        """Take in the event, and return its line. The rest is for readers who do not have the problem."""
+        ledger, line = self.ledger, event.to_dict()
         if isinstance(event, Picked):
-            line = {"event": "ask", "t": ledger.t, **line}
-        elif line["event"] in ("tell", "stop") and line["index"] in ledger.waiting:
-            line = {"event": line["event"], "t": ledger.turns[ledger.waiting[line["index"]]].t, **line}
+            line = {"event": event.name, "t": ledger.t, **line}
+        elif event.name in ("tell", "stop") and line["index"] in ledger.waiting:
+            line = {"event": event.name, "t": ledger.turns[ledger.waiting[line["index"]]].t, **line}
         ledger.add(event)
         if isinstance(event, Stopped):
             line |= {"reason": event.stop.reason, "message": event.stop.message}
-        if entry.x is not None:
-            line["x"] = self.coordinates[line["index"]] = entry.x
-        if entry.prediction is not None:
-            self.predictions[len(ledger.turns) - 1] = entry.prediction
-            line["prediction"] = [exact_text(value) for value in entry.prediction]
+        if x:
+            line["x"] = self.coordinates[line["index"]] = x
+        if prediction:
+            self.predictions[len(ledger.turns) - 1] = prediction
+            line["prediction"] = [exact_text(value) for value in prediction]
         return line
 
-
-class _Site(Part):
-    index: int
-    x: list[str]
-
-
-class _Measured(_Site):
-    y: Unrounded
-
-
-class _Header(Part):
-    format: str
-    numbers: str
-    fingerprint: dict[str, str]
-    initial: list[_Measured]
-    carried: list[_Measured]
-    failed: list[_Site] | None = None
-    candidates: int | None = None
-    problem: str | None = None
-    columns: list[str] | None = None
-    order: str | None = None
-    target: str | None = None
-
-
-class _Line(Part):
-    event: str
-
-    def entry(self) -> EventLine:
-        raise NotImplementedError
-
-
-class _Fit(_Line):
-    lengthscale: list[Unrounded]
-    variance: Unrounded
-    noise_variance: Unrounded
-    mean: Unrounded
-
-    def entry(self) -> EventLine:
-        values = map(finite, (self.variance, self.noise_variance, self.mean))
-        return EventLine(Fitted(tuple(map(finite, self.lengthscale)), *values))
-
-
-class _Ask(_Line):
-    t: int
-    index: int
-    x: list[str]
-    assumed: list[Unrounded] | None = None
-    prediction: list[Unrounded] | None = None
-
-    def entry(self) -> EventLine:
-        if self.prediction is not None and len(self.prediction) != 2:
+    def read(self, line: dict[str, Any]) -> None:
+        if not isinstance(name := line.get("event"), str) or name not in _EVENTS:
+            raise InputError(f"its event must be one of {', '.join(_EVENTS)}")
+        given = dict(validated(_line_schema(name), line))
+        if name == "stop":
+            given["stop"] = Stop(Reason(given["reason"]), given["message"])
+        if (predicted := given.get("prediction")) is not None and len(predicted) != 2:
             raise InputError("a prediction is a mean and a standard deviation")
-        prediction = Prediction(*map(finite, self.prediction)) if self.prediction else None
-        return EventLine(
-            Picked(self.index, tuple(map(finite, self.assumed or ()))), tuple(self.x), prediction
-        )
-
-
-class _Tell(_Line):
-    t: int
-    index: int
-    y: Unrounded
-
-    def entry(self) -> EventLine:
-        return EventLine(Told(self.index, finite(self.y)))
-
-
-class _Stop(_Line):
-    t: int
-    index: int
-    reason: Literal["oracle-unavailable", "oracle-not-finite", "oracle-raised"]
-    message: str
-
-    def entry(self) -> EventLine:
-        return EventLine(Stopped(self.index, Stop(Reason(self.reason), self.message)))
-
-
-class _Unplanned(_Line):
-    index: int
-    y: Unrounded
-    x: list[str] | None = None
-
-    def entry(self) -> EventLine:
-        return EventLine(Told(self.index, finite(self.y), planned=False), tuple(self.x) if self.x else None)
-
-
-class _Fail(_Line):
-    index: int
-    x: list[str] | None = None
-
-    def entry(self) -> EventLine:
-        return EventLine(Failed(self.index), tuple(self.x) if self.x else None)
-
-
-class _Assume(_Line):
-    indices: list[int]
-    y: Unrounded
-    noise_variance: Unrounded
-
-    def entry(self) -> EventLine:
-        return EventLine(Assumed(tuple(self.indices), finite(self.y), finite(self.noise_variance)))
-
-
-class _Correct(_Line):
-    position: int
-    index: int
-    y: Unrounded | None
-
-    def entry(self) -> EventLine:
-        return EventLine(Corrected(self.position, self.index, None if self.y is None else finite(self.y)))
-
-
-_LINES: dict[str, type[_Line]] = {
-    "ask": _Ask,
-    "tell": _Tell,
-    "stop": _Stop,
-    "fit": _Fit,
-    "unplanned": _Unplanned,
-    "fail": _Fail,
-    "assume": _Assume,
-    "correct": _Correct,
-}
-
-
-def encode(line: dict[str, Any]) -> bytes:
-    return json.dumps(line).encode() + b"\n"
+        event = _EVENTS[name](*(given[key.name] for key in fields(_EVENTS[name])))
+        if self.add(event, given.get("x"), predicted and Prediction(*predicted)).get("t") != given.get("t"):
+            fault = "follow from the lines before" if name == "ask" else "answer a pick that waits"
+            raise InputError(f"with this t, it does not {fault}")
 
 
 def is_journal(opening: bytes) -> bool:
@@ -299,7 +184,7 @@ def decode(data: bytes) -> Contents:
             contents.has_header = True
         elif line.strip():
             with located(f"line {number} is damaged; correct it or delete it"):
-                _add_event(contents, _parsed(line))
+                contents.read(_parsed(line))
         contents.end, contents.open_line = contents.end + len(line), unfinished
     return contents
 
@@ -331,28 +216,10 @@ def _parsed(line: bytes) -> dict[str, Any]:
 
 def _header(line: bytes) -> Header:
     if not is_journal(line):
-        raise InputError(_NOT_A_JOURNAL)
+        raise InputError("this file is not a journal, and was left as it is. Name a journal or a new file")
     with located("the first line is damaged"):
         record = _parsed(line)
     if record.get("format") != FORMAT:
         raise InputError(f"its format is {shorten(record.get('format'))}, and this release reads {FORMAT!r}")
     with located("the first line is damaged"):
-        given = validated(_Header, record)
-        initial, carried = (
-            tuple(Measurement(item.index, tuple(item.x), finite(item.y)) for item in items)
-            for items in (given.initial, given.carried)
-        )
-        failed = tuple(Site(site.index, tuple(site.x)) for site in given.failed or ())
-        reading = Reading.of(given.numbers)
-        table = given.candidates, given.problem, tuple(given.columns or ()) or None, given.order
-        return Header(reading, given.fingerprint, initial, carried, failed, *table, given.target)
-
-
-def _add_event(contents: Contents, record: dict[str, Any]) -> None:
-    kind = record.get("event")
-    if not isinstance(kind, str) or kind not in _LINES:
-        raise InputError(f"its event must be one of {', '.join(_LINES)}")
-    given = validated(_LINES[kind], record)
-    if contents.add(given.entry()).get("t") != getattr(given, "t", None):
-        fault = "follow from the lines before" if kind == "ask" else "answer a pick that waits"
-        raise InputError(f"with this t, it does not {fault}")
+        return validated(Header, record)

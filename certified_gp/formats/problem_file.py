@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,29 +17,17 @@ from certified_gp.formats import problem_schema as schema
 from certified_gp.formats.array_files import load_array
 from certified_gp.formats.documents import load_document, without_collection
 from certified_gp.formats.matrix_file import load_matrix
-from certified_gp.formats.row_order import find_all, rearranged, rows_in_order, sorted_rows
-from certified_gp.formats.schemas import reading_of, validated
-from certified_gp.formats.source_table import (
-    TabledCandidates,
-    refuse_moved_rows,
-    results_in,
-    target_in_comment,
-    with_typed_results,
-)
+from certified_gp.formats.schemas import Part, reading_of, validated
+from certified_gp.formats.source_table import TabledCandidates, compared, target_in_comment
 from certified_gp.formats.tables import ColumnNames, Table, load_table, tidy_label
-from certified_gp.formats.values import (
-    read_array,
-    read_cells,
-    read_number,
-    read_whole_number,
-    row_length,
-)
+from certified_gp.formats.values import read_array, read_cells, read_number, read_whole_number, row_length
 from certified_gp.formats.workbooks import is_workbook, refuse_decimal_comma
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Number, Reading, shorten
-from certified_gp.search.problem.oracles import SequenceOracle, TableOracle
+from certified_gp.search.problem.matching import Coordinates, are_same, rearranged, sorted_rows
+from certified_gp.search.problem.oracles import SequenceOracle, StoredOracle, TableOracle
 from certified_gp.search.problem.problem import FORMAT, InitialObservation, Problem
 
 
@@ -66,31 +54,25 @@ def problem_from_dict(
     needs_coefficients = spec.acquisition is None or KINDS[spec.acquisition.type].uses_coefficients
     if needs_coefficients and "coefficients" not in document:
         raise InputError("the key 'coefficients' is missing; the default acquisition, ucb, needs it")
-    options = dict(spec.options or schema.Options())
-    candidates = parts.candidates(spec.candidates, options.pop("one_hot"))
+    # Most parts are already in a form that `Problem` takes. The rest may refer to files, or to the columns.
+    given: dict[str, Any] = {key: part.given() if isinstance(part, Part) else part for key, part in spec}
+    options = given.pop("options") or {}
+    del given["format"], given["json_schema"], given["columns"]
+    candidates = parts.candidates(spec.candidates, options.pop("one_hot", ()))
     with located("failed"):
-        failed = [parts.coordinates(x, candidates) for x in spec.failed]
+        given["failed"] = [parts.coordinates(x, candidates) for x in spec.failed]
     initial, oracle = parts.initial(spec.initial, candidates), parts.oracle(spec.oracle, candidates)
-    if isinstance(candidates, TabledCandidates):
-        candidates = parts.compared(candidates, initial, str(spec.target), oracle)
-    problem = Problem(
-        candidates=candidates if spec.columns is None else candidates.named(spec.columns),
-        mean=parts.mean(spec.mean),
-        kernel=parts.kernel(spec.kernel),
-        noise_variance=spec.noise_variance,
-        horizon=spec.horizon,
-        coefficients=parts.coefficients(spec.coefficients),
-        acquisition=None if spec.acquisition is None else dict(spec.acquisition),
-        initial=initial,
-        failed=failed,
-        oracle=oracle,
-        selector=None if spec.selector is None else dict(spec.selector),
-        limits=dict(spec.limits or {}),
-        description=str(spec.description),
-        target=str(spec.target),
-        numbers=parts.reading,
-        **options,
-    )
+    if parts.source and isinstance(candidates, TabledCandidates):
+        results = oracle if isinstance(oracle, TableOracle) else spec.target
+        candidates = compared(candidates, parts.source[0], initial, results, parts.reading)
+    given["candidates"] = candidates if spec.columns is None else candidates.named(spec.columns)
+    given |= {
+        "initial": initial,
+        "oracle": oracle,
+        "mean": parts.mean(spec.mean),
+        "kernel": parts.kernel(spec.kernel),
+    }
+    problem = Problem(**given, **options)
     for note in parts.notes():
         say(note)
     return problem
@@ -114,16 +96,21 @@ class PartReader:
     base_folder: Path | None
     reading: Reading = Reading.EXACT
     _tables: dict[Path, list[Table]] = field(default_factory=dict)
-    _source: tuple[Table, schema.CsvColumns, Candidates] | None = None  # if the candidates are a table's rows
+    source: tuple[Table, schema.CsvColumns, Candidates] | None = None  # if the candidates are a table's rows
 
     def candidates(self, spec: schema.CandidatesSpec, one_hot: Sequence[int | str] = ()) -> Candidates:
         with located("candidates"):
             if isinstance(spec, schema.CsvColumns):
-                return self._tabled_candidates(spec, one_hot)
+                table = self._table(spec.csv, spec.columns, spec.decimal)
+                candidates = self._rows_of(
+                    table, spec, _text_columns(one_hot, len(spec.columns), spec.columns)
+                )
+                self.source = table, spec, candidates
+                return candidates
             if isinstance(spec, list):
                 return self._listed_candidates(spec, one_hot)
             if not isinstance(spec, schema.Grid | schema.NpyFile):
-                raise InputError("give a list, or an object with the key csv, npy or grid")
+                raise InputError(schema.CANDIDATE_FORMS)
             if one_hot:
                 raise InputError("options.one_hot needs candidates from a list or a csv file")
             if isinstance(spec, schema.NpyFile):
@@ -150,60 +137,23 @@ class PartReader:
                 return kernels.Sum(parts) if spec.type == "sum" else kernels.Product(parts)
         with located(place):
             if isinstance(spec, schema.NamedKernel):
-                given = {name: value for name, value in spec if value is not None and name != "type"}
-                return kernels.NAMED[spec.type](**given)
+                given = spec.given()
+                return kernels.NAMED[given.pop("type")](**given)
             if name := spec.csv or spec.npy:
                 return kernels.Matrix(load_matrix(self.path(name), self.reading, spec.decimal))
             return kernels.Matrix(spec.values)
 
-    def coefficients(self, spec: schema.CoefficientsSpec) -> Any:
-        if isinstance(spec, schema.Schedule) and spec.delta is None:
-            return {"schedule": spec.schedule}
-        return dict(spec) if isinstance(spec, schema.Beta | schema.Schedule) else spec
-
     def initial(
         self, specs: Sequence[schema.Observation], candidates: Candidates
     ) -> list[InitialObservation]:
-        sites: list[tuple[Number | str, ...] | None] = []
+        initial = []
         for position, spec in enumerate(specs):
             with located(f"initial[{position}].x"):
-                sites.append(None if spec.x is None else self.coordinates(spec.x, candidates))
-        found = iter(find_all(candidates, [x for x in sites if x is not None]))
-        return [
-            InitialObservation(spec.index if x is None else next(found), spec.y, x, spec.noise_variance)
-            for spec, x in zip(specs, sites, strict=True)
-        ]
+                x = None if spec.x is None else self.coordinates(spec.x, candidates)
+            initial.append(InitialObservation(spec.index, spec.y, x, spec.noise_variance))
+        return initial
 
-    def compared(
-        self,
-        candidates: TabledCandidates,
-        initial: Sequence[InitialObservation],
-        target: str,
-        oracle: TableOracle | SequenceOracle | None,
-    ) -> TabledCandidates:
-        """The candidates, with any results in their table that the problem does not have."""
-        assert self._source is not None
-        table = self._source[0]
-        numbered = [item for item in initial if item.x is None and 0 <= (item.index or 0) < len(table)]
-        results: Mapping[int, Number | None] = {}
-        if isinstance(oracle, TableOracle):
-            results = {item.index or 0: oracle.at(item.index or 0) for item in numbered}
-        elif target and table.has([target]):
-            try:
-                results = typed = results_in(table, table.position(target), self.reading)
-            except InputError as error:
-                candidates = replace(candidates, unreadable=str(error))
-            else:
-                refuse_moved_rows(table, typed, numbered)
-                candidates = with_typed_results(candidates, table, typed, initial)
-        if any(results.get(item.index or 0) != item.y for item in numbered):
-            table.notes.append(
-                "The initial data are tied to row numbers, so sorting this table would move them to other "
-                "experiments unseen. Give each one its inputs, as x in place of index."
-            )
-        return candidates
-
-    def coordinates(self, given: Any, candidates: Candidates) -> tuple[Number | str, ...]:
+    def coordinates(self, given: Any, candidates: Candidates) -> Coordinates:
         def read(column: int, value: Any) -> Number | str:
             if column not in candidates.categories:
                 return read_number(value, self.reading)
@@ -212,21 +162,21 @@ class PartReader:
 
         return tuple(read(*item) for item in enumerate(given if isinstance(given, list) else [given]))
 
-    def oracle(
-        self, spec: schema.OracleSpec | None, candidates: Candidates
-    ) -> TableOracle | SequenceOracle | None:
+    def oracle(self, spec: schema.OracleSpec | None, candidates: Candidates) -> StoredOracle | None:
         if spec is None:
             return None
         if isinstance(spec, schema.SequenceOracleSpec):
             return SequenceOracle(*spec.values)
         with located("oracle"):
-            if spec.csv is not None and spec.column is not None:
-                return self._tabled_oracle(
-                    self._table(spec.csv, [spec.column], spec.decimal), spec.column, candidates
-                )
-            if spec.csv is not None or spec.column is not None:
+            if spec.csv is None and spec.column is None:
+                return TableOracle(*spec.values) if spec.values else TableOracle(self._array(str(spec.npy)))
+            if spec.csv is None or spec.column is None:
                 raise InputError("the keys csv and column go together")
-            return TableOracle(*spec.values) if spec.values else TableOracle(self._array(str(spec.npy)))
+            table = self._table(spec.csv, [spec.column], spec.decimal)
+            if len(table) < len(candidates):
+                # In a file of its own, a value that is missing leaves a blank row.
+                table = table.with_blank_rows(len(candidates))
+            return TableOracle(*self._in_step(table).observations(table.position(spec.column), self.reading))
 
     def path(self, name: str) -> Path:
         if self.base_folder is None:
@@ -254,33 +204,20 @@ class PartReader:
             refuse_decimal_comma(decimal)
         return fitting[0] if decimal is None else replace(fitting[0], decimal=decimal)
 
-    def _tabled_oracle(self, table: Table, column: str, candidates: Candidates) -> TableOracle:
-        if len(table) < len(candidates):
-            # In a file of its own, a value that is missing leaves a blank row.
-            table = table.with_blank_rows(len(candidates))
-        return TableOracle(*self._in_step(table).observations(table.position(column), self.reading))
-
     def _in_step(self, table: Table) -> Table:
         """A table of values, in the order of the candidates if it has their columns too."""
-        if self._source is None:
+        if self.source is None:
             return table
-        source, spec, candidates = self._source
+        source, spec, candidates = self.source
         if table.rows is source.rows or not table.has(spec.columns) or len(table) != len(source):
             return table
         with suppress(InputError):
             own = self._rows_of(table, spec, set(candidates.categories))
-            rows = rows_in_order(sorted_rows(own), sorted_rows(candidates))
-            own = rearranged(own, rows)
-            if own.columns.same_as(candidates.columns) and own.categories == candidates.categories:
+            own, rows = rearranged(own, sorted_rows(own), sorted_rows(candidates))
+            if are_same(own, candidates):
                 return replace(table, rows=[table.rows[row] for row in rows.tolist()])
         table.notes.append("Its inputs are not those of the candidates, so its rows are taken by position.")
         return table
-
-    def _tabled_candidates(self, spec: schema.CsvColumns, one_hot: Sequence[int | str]) -> Candidates:
-        table = self._table(spec.csv, spec.columns, spec.decimal)
-        candidates = self._rows_of(table, spec, _text_columns(one_hot, len(spec.columns), spec.columns))
-        self._source = table, spec, candidates
-        return candidates
 
     def _rows_of(self, table: Table, spec: schema.CsvColumns, text: set[int]) -> Candidates:
         positions = [table.position(name) for name in spec.columns]
@@ -307,10 +244,8 @@ class PartReader:
 
 
 def _axis(spec: schema.Axis, position: int) -> ExactArray:
-    if not isinstance(spec, schema.Span):
-        return spec
     with located(f"grid[{position}]"):
-        return evenly_spaced(spec.start, spec.stop, spec.count)
+        return evenly_spaced(spec.start, spec.stop, spec.count) if isinstance(spec, schema.Span) else spec
 
 
 def _label(value: Any) -> str:

@@ -1,6 +1,6 @@
 """The keys of a problem file. Docstrings here become the descriptions in its JSON Schema."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Union
 
 from pydantic import ConfigDict, Field, create_model
 
@@ -21,7 +21,6 @@ from certified_gp.formats.schemas import (
     by_key,
     by_type,
     list_of,
-    one_of,
     read_by,
 )
 from certified_gp.formats.values import read_whole_number
@@ -76,10 +75,7 @@ class Span(Part):
     count: Whole
 
 
-if TYPE_CHECKING:
-    Axis: TypeAlias = RealList | Span
-else:
-    Axis = one_of({"list": RealList, "span": Span}, lambda v: "span" if isinstance(v, dict) else "list", "")
+Axis = Annotated[RealList | Span, by_key("give a list, or an object with the keys start, stop and count")]
 
 
 class Grid(Part):
@@ -245,88 +241,53 @@ class Limits(Part):
     max_precision: Whole | None = None
 
 
-class TextColumns(Part):
-    one_hot: list[Column] = Field(default=[], description="Text columns, by position or by name.")
-
-
-class NamedAcquisition(Part):
-    type: str
-
-
 _FORMS = {"flag": bool, "whole": Whole | None, "number": Real | None, "numbers": RealOrList | None}
-
-if TYPE_CHECKING:
-    Options = TextColumns
-    AcquisitionSpec = NamedAcquisition
-else:
-    Options = create_model(
-        "Options",
-        __base__=TextColumns,
-        __doc__="Features that go beyond the source algorithm. Results name the ones in use.",
-        **{
-            name: (
-                _FORMS[option.form],
-                Field(False if option.form == "flag" else None, description=f"With it, {option.meaning}."),
-            )
-            for name, option in OPTIONS.items()
-        },
+_OPTIONS: dict[str, Any] = {
+    name: (
+        _FORMS[option.form],
+        Field(False if option.form == "flag" else None, description=f"With it, {option.meaning}."),
     )
-    AcquisitionSpec = by_type(
-        {
-            name: create_model(
-                kind.__name__,
-                __base__=NamedAcquisition,
-                __doc__=f"The {kind.title}.",
-                type=Literal[name],
-                **dict.fromkeys(kind.parameter_names, (Real | None, None)),
-            )
-            for name, kind in KINDS.items()
-        }
-    )
+    for name, option in OPTIONS.items()
+}
+Options: Any = create_model(
+    "Options",
+    __base__=Part,
+    __doc__="Features that go beyond the source algorithm. Results name the ones in use.",
+    one_hot=(list[Column], Field(default=[], description="Text columns, by position or by name.")),
+    **_OPTIONS,
+)
 
 
-if TYPE_CHECKING:
-    CandidatesSpec: TypeAlias = list[Any] | CsvColumns | NpyFile | Grid
-    MeanSpec: TypeAlias = RealOrList | CsvColumn | NpyFile
-    KernelSpec: TypeAlias = NamedKernel | MatrixKernel | CombinedKernel
-    CoefficientsSpec: TypeAlias = RealOrGappedList | Beta | Schedule
-    OracleSpec: TypeAlias = TableOracleSpec | SequenceOracleSpec
-    SelectorSpec: TypeAlias = ExactSelector | ApproximateSelector | ReplaySelector
-else:
-    CandidatesSpec = by_key(
-        ListedCandidates,
-        {"csv": CsvColumns, "npy": NpyFile, "grid": Grid},
-        "give a list, or an object with the key csv, npy or grid",
-    )
-    MeanSpec = by_key(
-        RealOrList,
-        {"csv": CsvColumn, "npy": NpyFile},
-        "give a number, a list, or an object with the key csv or npy",
-    )
-    KernelSpec = by_type(
-        {
-            "rbf": RbfKernel,
-            "matern": MaternKernel,
-            "rational_quadratic": RationalQuadraticKernel,
-            "periodic": PeriodicKernel,
-            "exp_sine_squared": ExpSineSquaredKernel,
-            "polynomial": PolynomialKernel,
-            "constant": PlainKernel,
-            "tanimoto": PlainKernel,
-            "matrix": MatrixKernel,
-            "sum": CombinedKernel,
-            "product": CombinedKernel,
-        }
-    )
-    CoefficientsSpec = by_key(
-        RealOrGappedList,
-        {"beta": Beta, "schedule": Schedule},
-        "give a number, a list, or an object with the key beta or schedule",
-    )
-    OracleSpec = by_type({"table": TableOracleSpec, "sequence": SequenceOracleSpec})
-    SelectorSpec = by_type(
-        {"exact": ExactSelector, "approximate": ApproximateSelector, "replay": ReplaySelector}
-    )
+def _acquisition(name: str) -> type[Part]:
+    kind = KINDS[name]
+    keys: dict[str, Any] = {"type": Literal[name], **dict.fromkeys(kind.parameter_names, (Real | None, None))}
+    return create_model(kind.__name__, __base__=Part, __doc__=f"The {kind.title}.", **keys)
+
+
+AcquisitionSpec: Any = Annotated[Union[*map(_acquisition, KINDS)], by_type()]
+CANDIDATE_FORMS = "give a list, or an object with the key csv, npy or grid"
+CandidatesSpec = Annotated[ListedCandidates | CsvColumns | NpyFile | Grid, by_key(CANDIDATE_FORMS)]
+MeanSpec = Annotated[
+    RealOrList | CsvColumn | NpyFile, by_key("give a number, a list, or an object with the key csv or npy")
+]
+KernelSpec = Annotated[
+    RbfKernel
+    | MaternKernel
+    | RationalQuadraticKernel
+    | PeriodicKernel
+    | ExpSineSquaredKernel
+    | PolynomialKernel
+    | PlainKernel
+    | MatrixKernel
+    | CombinedKernel,
+    by_type(),
+]
+CoefficientsSpec = Annotated[
+    RealOrGappedList | Beta | Schedule,
+    by_key("give a number, a list, or an object with the key beta or schedule"),
+]
+OracleSpec = Annotated[TableOracleSpec | SequenceOracleSpec, by_type()]
+SelectorSpec = Annotated[ExactSelector | ApproximateSelector | ReplaySelector, by_type()]
 
 
 class ProblemFile(Part):

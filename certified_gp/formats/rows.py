@@ -1,7 +1,7 @@
 """Text as rows of cells. The csv module does the splitting and unquoting."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -10,11 +10,13 @@ from typing import NamedTuple
 from certified_gp.formats.documents import read_lines
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import counted
 
 # A comma comes late, since it also occurs inside the numbers of tables that use the others.
 SEPARATORS = (";", "\t", "|", ",")
 BLANK = "".join(SEPARATORS) + ' "\n'  # all that a row with no content may hold
 HEADER_SEARCH_ROWS = 100
+NAMED_ROWS = 12  # the most that a message lists
 
 
 class CellRow(NamedTuple):
@@ -22,6 +24,16 @@ class CellRow(NamedTuple):
     cells: list[str]  # stripped, and without the empty ones at the end
     width: int = 0  # with those
     merged: tuple[int, ...] = ()  # the columns whose cell is part of a merged cell that starts further up
+
+    def cell(self, position: int) -> str:
+        return self.cells[position] if position < len(self.cells) else ""
+
+
+def listed_rows(numbers: Sequence[int]) -> str:
+    shown = ", ".join(map(str, numbers[:NAMED_ROWS]))
+    if len(numbers) > NAMED_ROWS:
+        return f"{counted(len(numbers), 'row')} ({shown}, ...)"
+    return f"row{'s' * (len(numbers) > 1)} {shown}"
 
 
 def trimmed_row(number: int, record: list[str]) -> CellRow:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, TypeVar, Union
+from typing import Annotated, Any, ClassVar, TypeVar, Union, get_args
 
 from pydantic import (
     BaseModel,
@@ -29,6 +29,7 @@ NUMBER_SCHEMA = {"type": ["number", "string"]}
 _CAUSES = {
     "model_type": "give an object with keys",
     "list_type": "give a list",
+    "tuple_type": "give a list",
     "bool_type": "give true or false",
     "string_type": "give text in quotes",
     "string_pattern_mismatch": "this is not a file name",
@@ -67,6 +68,10 @@ class Part(BaseModel):
             raise InputError(f"give exactly one of the keys {', '.join(cls.exactly_one_of)}")
         return given
 
+    def given(self) -> dict[str, Any]:
+        """The keys that the file has, with their values."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
 
 P = TypeVar("P", bound=BaseModel)
 
@@ -98,7 +103,7 @@ def read_by(read: Callable[[Any, Reading], Any], json_schema: dict[str, Any]) ->
     return GetPydanticSchema(core, WithJsonSchema(json_schema).__get_pydantic_json_schema__)
 
 
-def one_of(forms: Mapping[str, Any], choose: Callable[[Any], Any], advice: str) -> Any:
+def _one_of(forms: Mapping[str, Any], choose: Callable[[Any], Any], advice: str) -> Any:
     """A union whose form `choose` names, so that an error speaks of that form alone."""
 
     def tag(value: Any) -> str | None:
@@ -110,8 +115,8 @@ def one_of(forms: Mapping[str, Any], choose: Callable[[Any], Any], advice: str) 
     return Annotated[Union[members], discriminator]  # noqa: UP007
 
 
-def by_type(forms: Mapping[str, Any]) -> Any:
-    """Objects told apart by their `type`, in any letter case."""
+def by_type() -> GetPydanticSchema:
+    """An annotation for a union of objects that are told apart by their `type`, in any letter case."""
 
     def named(value: Any) -> Any:
         return value.get("type") if isinstance(value, dict) else None
@@ -119,17 +124,29 @@ def by_type(forms: Mapping[str, Any]) -> Any:
     def in_lower_case(value: Any) -> Any:
         return {**value, "type": name.strip().lower()} if isinstance(name := named(value), str) else value
 
-    advice = f"give an object whose type is one of {', '.join(forms)}"
-    return Annotated[one_of(forms, named, advice), BeforeValidator(in_lower_case)]
+    def core(union: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        forms = {
+            name: form for form in get_args(union) for name in get_args(form.model_fields["type"].annotation)
+        }
+        chosen = _one_of(forms, named, f"give an object whose type is one of {', '.join(forms)}")
+        return handler.generate_schema(Annotated[chosen, BeforeValidator(in_lower_case)])
+
+    return GetPydanticSchema(core)
 
 
-def by_key(plain: Any, forms: Mapping[str, Any], advice: str) -> Any:
-    """A plain value, or objects told apart by a key that each alone has."""
+def by_key(advice: str) -> GetPydanticSchema:
+    """An annotation for a union of a plain value, and then objects that are told apart by their first key."""
 
-    def choose(value: Any) -> str | None:
-        return next((key for key in forms if key in value), None) if isinstance(value, dict) else "plain"
+    def core(union: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        plain, *objects = get_args(union)
+        forms = {next(iter(form.model_fields)): form for form in objects}
 
-    return one_of({"plain": plain, **forms}, choose, advice)
+        def choose(value: Any) -> str | None:
+            return next((key for key in forms if key in value), None) if isinstance(value, dict) else "plain"
+
+        return handler.generate_schema(_one_of({"plain": plain, **forms}, choose, advice))
+
+    return GetPydanticSchema(core)
 
 
 def list_of(items: dict[str, Any]) -> dict[str, Any]:

@@ -1,17 +1,17 @@
 """A sheet of results: which candidate each row is, after a spreadsheet has had its way with the cells."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from certified_gp.domains.candidates import Candidates
 from certified_gp.formats.cells import plain_decimals, seconds
-from certified_gp.formats.row_order import find_all
 from certified_gp.formats.tables import Table, tidy_label
 from certified_gp.numbers.exact.arrays import Floats, Indices
 from certified_gp.numbers.exact.errors import InputError
@@ -23,6 +23,7 @@ from certified_gp.numbers.exact.scalars import (
     round_to_format,
     shorten,
 )
+from certified_gp.search.problem.matching import find_all
 
 PICK, PREDICTED, DEVIATION = "pick", "predicted", "predicted sd"
 _KEPT = 1e-14  # the relative accuracy of a spreadsheet, which keeps 15 digits
@@ -36,8 +37,7 @@ def own_columns(inputs: Sequence[str], target: str) -> list[str]:
     return [f"{name} (certified-gp)" if name.casefold() in taken else name for name in names]
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """A row's site, as its first candidate. `pick` is the row's own number of a pick, if that is there."""
 
     site: int
@@ -70,21 +70,26 @@ def find_rows(
     names: Sequence[str],
     reading: Reading,
     picks: Sequence[int],
-    claimed: Mapping[int, int],
+    pick_column: str,
 ) -> dict[int, Found | str]:
     """For each of `rows`, its site, or why it has none.
 
-    `picks` has the candidate of each pick of the campaign, and `claimed` the pick that a row says it is.
-    Inputs decide. A pick's number only chooses among the candidates that the inputs allow.
+    `picks` has the candidate of each pick of the campaign. Inputs decide. A pick's number, in `pick_column`,
+    only chooses among the candidates that the inputs allow.
     """
     positions = [table.position(name) for name in names]
+    # Of a large table, only the rows in question are read, unless few enough to show how it is rounded.
+    read = replace(table, rows=[table.rows[row] for row in rows]) if len(table) > 10_000 else table
     columns = [
-        _labels(table.cells(p), candidates.categories[c])
+        _labels(read.cells(p), candidates.categories[c])
         if c in candidates.categories
-        else _numbers(table, p, reading)
+        else _numbers(read, p, reading)
         for c, p in enumerate(positions)
     ]
-    cells = {row: [column[row] for column in columns] for row in rows}
+    cells = {
+        row: [c[table.rows[row].cell(p)] for c, p in zip(columns, positions, strict=True)] for row in rows
+    }
+    claims = table.cells(table.position(pick_column)) if table.has([pick_column]) else [""] * len(table)
     exact = _exact_sites(cells, candidates)
     entries, sites, picked = candidates.columns.compact, candidates.sites, np.unique(np.array(picks, np.intp))
     is_rounded = any(exact.get(row) is None for row in rows)
@@ -108,7 +113,8 @@ def find_rows(
         return list(dict.fromkeys(sites[among].tolist()))
 
     def find(row: int) -> Found | str:
-        site, pick = exact.get(row), claimed.get(row)
+        site, claim = exact.get(row), claims[row].replace(",", ".").partition(".")[0]
+        pick = int(claim) - 1 if claim.isdecimal() and len(claim) < 9 else None
         if pick is not None and 0 <= pick < len(picks) and (own := near(row, np.array([picks[pick]]))):
             if not is_retyped(row, own[0]):
                 return Found(own[0], pick, site != own[0])
@@ -128,7 +134,7 @@ def find_rows(
             return f"its inputs could be those of candidate {fitting[0]} or {fitting[1]}; write them in full"
         for column, cell in enumerate(cells[row]):
             if not cell.admits(entries[:, column]).any():
-                text = "".join(table.rows[row].cells[positions[column] :][:1])
+                text = table.rows[row].cell(positions[column])
                 shown = shorten(text) if text else "an empty cell"
                 return f"no candidate has {shown} in column {shorten(names[column])}"
         return "no candidate has this combination of inputs"
@@ -142,7 +148,7 @@ def _exact_sites(cells: dict[int, list[_Cell]], candidates: Candidates) -> dict[
     left = [row for row, own in cells.items() if len(whole[row]) == len(own)]
     found: dict[int, int] = {}
     for reading in Reading:
-        sites = [[_read_as(reading, value) for value in whole[row]] for row in left]
+        sites = [tuple(_read_as(reading, value) for value in whole[row]) for row in left]
         found |= {
             r: site for r, site in zip(left, find_all(candidates, sites), strict=True) if site is not None
         }
@@ -155,7 +161,7 @@ def _read_as(reading: Reading, value: Number | str) -> Number | str:
     return round_to_format(Fraction(value), reading) if rounds else value
 
 
-def _labels(cells: list[str], labels: Sequence[str]) -> list[_Cell]:
+def _labels(cells: list[str], labels: Sequence[str]) -> dict[str, _Cell]:
     """A spreadsheet turns 007 into 7, and true into TRUE. An apostrophe keeps it from computing =A."""
     spelled = {tidy_label(label): label for label in labels} | {label: label for label in labels}
     alike: dict[object, list[int]] = {}
@@ -170,8 +176,7 @@ def _labels(cells: list[str], labels: Sequence[str]) -> list[_Cell]:
         fitting = [rank for key in keys for rank in alike.get(key, ())]
         return _Cell(exact, [(rank, rank) for rank in fitting + ([] if exact is None else [ranks[exact]])])
 
-    distinct = {cell: read(cell) for cell in set(cells)}
-    return [distinct[cell] for cell in cells]
+    return {cell: read(cell) for cell in set(cells)}
 
 
 def _loose(label: str) -> list[object]:
@@ -189,7 +194,7 @@ def _decimals(cell: str) -> list[Decimal]:
     return numbers
 
 
-def _numbers(table: Table, position: int, reading: Reading) -> list[_Cell]:
+def _numbers(table: Table, position: int, reading: Reading) -> dict[str, _Cell]:
     """A column is taken to be rounded to no fewer places, or digits, than its longest cell has."""
     cells = table.cells(position)
     try:
@@ -223,5 +228,4 @@ def _numbers(table: Table, position: int, reading: Reading) -> list[_Cell]:
         ranges, narrow = [around(*item) for item in values.items()], list(map(around, values))
         return _Cell(exact if isinstance(exact, Fraction) else None, ranges, narrow)
 
-    distinct = {cell: read(cell) for cell in shown}
-    return [distinct[cell] for cell in cells]
+    return {cell: read(cell) for cell in shown}

@@ -11,7 +11,7 @@ from certified_gp.search.problem.events import Assumed, Corrected
 from certified_gp.search.problem.outcome import Outcome, Outlook
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Exact
-from certified_gp.search.stopping import may_stop
+from certified_gp.search.selectors import may_stop
 from certified_gp.search.stretches import fitted_model
 from certified_gp.status import Reason
 

@@ -3,7 +3,7 @@
 from certified_gp.gp.posterior import Datum, Posterior, Solver, admit
 from certified_gp.numbers.exact.memory import require_memory
 from certified_gp.numbers.exact.scalars import finite
-from certified_gp.records import Observation, Stop
+from certified_gp.records import Stop
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.validation import first_fault
 from certified_gp.status import Backend
@@ -35,7 +35,3 @@ def initial_data(problem: Problem) -> list[Datum]:
         for item in problem.initial
         if item.index is not None
     ]
-
-
-def initial_trace(problem: Problem) -> list[Observation]:
-    return [Observation(index, y) for index, y, _ in initial_data(problem)]

@@ -24,14 +24,12 @@ from certified_gp.search.problem.events import (
     Ledger,
     Picked,
     Prediction,
-    Stopped,
-    Told,
+    answer,
 )
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Approximate, Exact
 from certified_gp.search.selectors import select, selection_for
-from certified_gp.search.stopping import may_stop
 from certified_gp.search.stretches import Stretches, given_model, with_fit
 from certified_gp.status import Backend, Reason, Status
 
@@ -49,11 +47,7 @@ class Loop:
         if not isinstance(problem, Problem):
             raise InputError(f"{shorten(problem)} is not a Problem; read a file with load_problem")
         self.problem, self.backend = problem, Backend.of(backend)
-        initial = [(item.index, item.y) for item in problem.initial]
-        self.ledger = Ledger.of(
-            (Observation(i, y) for i, y in initial if i is not None and isinstance(y, Fraction)),
-            map(Failed, problem.failed_indices),
-        )
+        self.ledger = Ledger.of(problem.initial_trace(), map(Failed, problem.failed_indices))
         self.steps: list[Step] = []
         self.halt: Stop | None = None  # why no pick can follow the events so far
         self._stand_ins: tuple[Posterior | None, dict[tuple[int, bool], Fraction]] = (None, {})
@@ -97,7 +91,7 @@ class Loop:
         """The oldest `count` picks that wait. As many are made as that takes, if they can be."""
         ledger = self.ledger
         while len(ledger.waiting) < count and not (self.halt or ledger.stopped):
-            found = self._select(None)
+            found = self.pick()
             self.halt = found if isinstance(found, Stop) else None
         return [] if ledger.stopped else [self.steps[n] for n in islice(ledger.waiting.values(), count)]
 
@@ -105,20 +99,16 @@ class Loop:
         """Answer the oldest pick that waits."""
         if not self.ledger.waiting:
             raise InputError("no pick awaits an observation; ask first")
-        index = next(iter(self.ledger.waiting))
-        self.add(Stopped(index, y) if isinstance(y, Stop) else Told(index, y))
+        self.add(answer(next(iter(self.ledger.waiting)), y))
 
     def add(self, event: Event) -> None:
         if isinstance(event, Fitted):
             self._check(event)
-        if isinstance(event, Assumed) and not self._is_worst(event.y):
+        sign = -1 if self.problem.minimize else 1
+        if isinstance(event, Assumed) and any(sign * event.y > sign * y for _, y in self.ledger.trace):
             raise InputError("it assumes a value for failures that is better than one that was measured")
         self.ledger.add(event)
         self.halt = None
-
-    def prove(self, pick: Picked) -> Step | Stop:
-        """Select under the latest model and the stand-ins of a recorded pick. The answer may differ."""
-        return self._select(pick.assumed)
 
     def prediction(self, index: int) -> Prediction | None:
         posterior = self._predictive()
@@ -137,12 +127,8 @@ class Loop:
         posterior = self._stretches.assuming(self._assumption(observed))
         if isinstance(posterior, Stop):
             return None
-        selection = selection_for(self._improving, posterior, trace, self.ledger.failed)
+        selection = selection_for(self.problem, posterior, trace, self.ledger.failed, EI())
         return selection.best(None)[0] if selection.eligible is None or selection.eligible.any() else None
-
-    @cached_property
-    def _improving(self) -> Problem:
-        return self.problem if self.problem.acquisition == EI() else self.problem.replace(acquisition=EI())
 
     def _predictive(self) -> Posterior | None:
         """None without a posterior, and while a fit has too few different values to have a scale."""
@@ -151,8 +137,11 @@ class Loop:
         unscaled = self.problem.refit and (ledger.fitted is None or is_flat)
         return None if isinstance(posterior, Stop) or unscaled else posterior
 
-    def _select(self, assumed: Sequence[Fraction] | None) -> Step | Stop:
-        """The next pick, which is recorded. Without `assumed`, a fit and all stand-ins are made as needed."""
+    def pick(self, assumed: Sequence[Fraction] | None = None) -> Step | Stop:
+        """The next pick, which is recorded. A fit and all stand-ins are made as needed.
+
+        To prove a recorded pick again, give the stand-ins that it `assumed`. Then nothing is guessed.
+        """
         problem, ledger = self.problem, self.ledger
         if self.fault:
             return self.fault
@@ -177,19 +166,10 @@ class Loop:
             posterior, history = self._stretches.assuming(ledger.assumption, stand_ins), history + stand_ins
             if isinstance(posterior, Stop):
                 return posterior
-        if problem.stop_below is not None and not may_stop(problem, ledger.trace):
-            problem = self._without_threshold
-        found = select(problem, posterior, history, len(self.steps), ledger.barred)
-        # The posterior may hold failures too, which use up none of the horizon.
-        if isinstance(found, Stop):
-            return replace(found, refused=found.refused and replace(found.refused, t=ledger.t))
-        self.steps.append(found if found.t == ledger.t else replace(found, t=ledger.t))
-        ledger.add(Picked(found.index, tuple(assumed or ())))
-        return self.steps[-1]
-
-    @cached_property
-    def _without_threshold(self) -> Problem:
-        return self.problem.replace(stop_below=None)
+        if isinstance(found := select(problem, posterior, ledger, history), Step):
+            self.steps.append(found)
+            ledger.add(Picked(found.index, tuple(assumed or ())))
+        return found
 
     def _assumption(self, observed: Posterior) -> Assumed | None:
         """What steers picks away from a region that fails. Picks from elsewhere face the data alone."""
@@ -225,16 +205,13 @@ class Loop:
         kernel = fittable(kernel)
         ledger.add(Fitted(tuple(map(finite, kernel.lengthscale)), finite(kernel.variance), noise, mean))
 
-    def _is_worst(self, value: Fraction) -> bool:
-        return all(y <= value if self.problem.minimize else y >= value for _, y in self.ledger.trace)
-
     def _check(self, fitted: Fitted) -> None:
         if not self.problem.refit:
             raise InputError("it holds a fit, but the problem does not have the option refit")
         width = len(fittable(self.problem.kernel).columns(self.problem.candidates.dimension))
         positive = all(length > 0 for length in fitted.lengthscale)
         if len(fitted.lengthscale) not in (1, width) or not positive:
-            raise InputError(f"a fit must have a positive length scale for each of the {width} columns")
+            raise InputError(f"a fit must have a positive length scale for each column, which makes {width}")
         if min(fitted.variance, fitted.noise_variance) < 0:
             raise InputError("a fit cannot have a negative variance")
 

@@ -1,6 +1,7 @@
 """The four selectors. Each gives a step with a proved δ, or the reason why there is none."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 
@@ -26,8 +27,9 @@ from certified_gp.numbers.exact.scalars import (
 )
 from certified_gp.records import BestScore, Observation, State, Step, Stop
 from certified_gp.search.eligibility import eligible_for
+from certified_gp.search.problem.events import Ledger
 from certified_gp.search.problem.problem import Problem
-from certified_gp.search.problem.selectors import Approximate, Custom, Exact, Replay
+from certified_gp.search.problem.selectors import Custom, Replay, Selector
 from certified_gp.status import Reason
 
 
@@ -64,35 +66,66 @@ class SelectorView:
         return scores if eligible is None else np.where(eligible, scores, -np.inf)
 
 
-def acquisition_for(problem: Problem, trace: Sequence[Observation]) -> Acquisition:
-    """The rule for the pick that follows `trace`, with all its parameters filled in."""
-    if problem.uses_coefficients:
-        return problem.coefficients.rule(len(trace), len(problem.candidates), problem.minimize)
-    return problem.acquisition.replace(minimize=problem.minimize).given((y for _, y in trace), problem.mean)
-
-
 def selection_for(
-    problem: Problem, posterior: Posterior, trace: Sequence[Observation], barred: Sequence[int] = ()
+    problem: Problem,
+    posterior: Posterior,
+    trace: Sequence[Observation],
+    barred: Sequence[int] = (),
+    rule: Acquisition | None = None,
 ) -> Selection:
-    return Selection(posterior, acquisition_for(problem, trace), eligible_for(problem, trace, barred))
+    """The contest for the pick that follows `trace`, by the problem's acquisition or else by `rule`."""
+    rule = rule or problem.acquisition
+    if rule.uses_coefficients:
+        rule = problem.coefficients.rule(len(trace), len(problem.candidates), problem.minimize)
+    else:
+        rule = rule.replace(minimize=problem.minimize).given((y for _, y in trace), problem.mean)
+    return Selection(posterior, rule, eligible_for(problem, trace, barred))
+
+
+def may_stop(problem: Problem, trace: Sequence[Observation]) -> bool:
+    """Whether `stop_below` is in force. A model that the user gave is trusted from the start.
+
+    A fit takes its scale from the values so far, and expects little while they are few or mostly on a floor,
+    such as a yield of 0. So only those that are better than the worst count. It needs three for each fitted
+    value: a length scale for each column, the mean and two variances.
+    """
+    if not problem.refit:
+        return True
+    worst = (max if problem.minimize else min)((y for _, y in trace), default=None)
+    return sum(y != worst for _, y in trace) >= 3 * (problem.candidates.columns.shape[1] + 3)
 
 
 def select(
-    problem: Problem, posterior: Posterior, trace: Sequence[Observation], number: int, barred: Sequence[int]
+    problem: Problem, posterior: Posterior, ledger: Ledger, history: Sequence[Observation]
 ) -> Step | Stop:
-    """Pick `number`, counted from 0, with its δ and the best score, or the reason why there is none."""
-    selection = selection_for(problem, posterior, trace, barred)
+    """The next pick with its δ and the best score, or why there is none. `history` includes stand-ins."""
+    selection = selection_for(problem, posterior, history, ledger.barred)
     if selection.eligible is not None and not selection.eligible.any():
-        message = (
+        used_up = (
             "Every candidate that may be picked has been observed, and no_repeats is set. Lower the horizon "
             "or allow repeats."
         )
         given_up = "Every candidate that could still be picked has been given up."
-        return Stop(Reason.NO_ELIGIBLE_CANDIDATE, given_up if barred else message)
-    best, is_above, _ = selection.best(problem.stop_below)
-    if problem.stop_below is not None and not is_above:
-        return _at_threshold(selection, problem.stop_below, best, is_above is None, len(trace))
-    return _proposed(problem, selection, trace, number, best)
+        return Stop(Reason.NO_ELIGIBLE_CANDIDATE, given_up if ledger.barred else used_up)
+    threshold, tolerance = problem.stop_below, problem.selector.tolerance
+    if threshold is not None and not may_stop(problem, ledger.trace):
+        threshold = None
+    best, is_above, _ = selection.best(threshold)
+    if threshold is not None and not is_above:
+        return _at_threshold(selection, threshold, best, is_above is None, ledger.t)
+    if isinstance(pick := _proposed(problem.selector, selection, history, len(ledger.turns)), Stop):
+        return pick
+    found = judge(Question.carried(selection, pick, tolerance, in_scores=True))
+    delta, floor = finite(found.shortfall.high), finite(found.shortfall.low)
+    # The posterior may hold failures too, which use up none of the horizon, so its own t will not do.
+    step = Step(ledger.t, found.pick, delta, floor, found.rival, found.rung, best)
+    is_good = tolerance is None or found.is_good
+    if is_good and not found.contenders and (pick is None or found.is_sharp):
+        return step
+    missed = is_good is False and not found.contenders
+    reason = Reason.TOLERANCE_EXCEEDED if missed else Reason.COMPARISON_UNDECIDED
+    message = words.of_refusal(found, tolerance, posterior.budget)
+    return Stop(reason, message, refused=step, contenders=found.contenders)
 
 
 def _at_threshold(selection: Selection, threshold: Fraction, best: BestScore, is_open: bool, t: int) -> Stop:
@@ -112,59 +145,29 @@ def _at_threshold(selection: Selection, threshold: Fraction, best: BestScore, is
 
 
 def _proposed(
-    problem: Problem, selection: Selection, trace: Sequence[Observation], number: int, best: BestScore
-) -> Step | Stop:
-    selector, posterior = problem.selector, selection.posterior
-    match selector:
-        case Exact():
-            return _judged(selection, best, None, None)
-        case Approximate():
-            return _judged(selection, best, None, selector.tolerance)
-        case Replay():
-            if number >= len(selector.indices):
-                message = (
-                    f"The replay has no pick for history length {posterior.t}. Add one, or lower the horizon."
-                )
-                return Stop(Reason.NO_USABLE_PICK, message)
-            return _given(selection, best, selector.indices[number], selector.tolerance)
-        case Custom():
-            try:
-                proposed = selector.function(SelectorView(selection, trace))
-            except Exception as error:
-                message = f"The selector raised {shorten(error)}. The exception is kept as result.error."
-                return Stop(Reason.NO_USABLE_PICK, message, error=error)
-            return _given(selection, best, proposed, selector.tolerance)
-
-
-def _given(
-    selection: Selection, best: BestScore, proposed: object, tolerance: Fraction | None
-) -> Step | Stop:
-    try:
-        pick = whole_number(proposed)
-    except InputError:
-        pick = -1
-    if not selection.is_eligible(pick):
-        return Stop(
-            Reason.NO_USABLE_PICK,
-            f"The pick {shorten(proposed)} is not the index of a candidate that may be picked. "
-            f"Indices run from 0 to {selection.posterior.size - 1}.",
-        )
-    return _judged(selection, best, pick, tolerance)
-
-
-def _judged(
-    selection: Selection, best: BestScore, pick: int | None, tolerance: Fraction | None
-) -> Step | Stop:
-    found, posterior = (
-        judge(Question.carried(selection, pick, tolerance, in_scores=True)),
-        selection.posterior,
+    selector: Selector, selection: Selection, history: Sequence[Observation], number: int
+) -> int | Stop | None:
+    """Pick `number`, counted from 0, of a selector that names its picks. None leaves it to the judge."""
+    if isinstance(selector, Replay):
+        if number >= len(selector.indices):
+            message = (
+                f"The replay has no pick for history length {len(history)}. Add one, or lower the horizon."
+            )
+            return Stop(Reason.NO_USABLE_PICK, message)
+        proposed = selector.indices[number]
+    elif isinstance(selector, Custom):
+        try:
+            proposed = selector.function(SelectorView(selection, history))
+        except Exception as error:
+            message = f"The selector raised {shorten(error)}. The exception is kept as result.error."
+            return Stop(Reason.NO_USABLE_PICK, message, error=error)
+    else:
+        return None
+    with suppress(InputError):
+        if selection.is_eligible(pick := whole_number(proposed)):
+            return pick
+    return Stop(
+        Reason.NO_USABLE_PICK,
+        f"The pick {shorten(proposed)} is not the index of a candidate that may be picked. "
+        f"Indices run from 0 to {selection.posterior.size - 1}.",
     )
-    delta, floor = finite(found.shortfall.high), finite(found.shortfall.low)
-    step = Step(posterior.t, found.pick, delta, floor, found.rival, found.rung, best)
-    is_good = tolerance is None or found.is_good
-    if is_good and not found.contenders and (pick is None or found.is_sharp):
-        return step
-    missed = is_good is False and not found.contenders
-    reason = Reason.TOLERANCE_EXCEEDED if missed else Reason.COMPARISON_UNDECIDED
-    message = words.of_refusal(found, tolerance, posterior.budget)
-    return Stop(reason, message, refused=step, contenders=found.contenders)

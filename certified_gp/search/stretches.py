@@ -15,7 +15,7 @@ from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import finite
 from certified_gp.records import Observation, Step, Stop
-from certified_gp.search.conditioning import initial_trace, solver_for
+from certified_gp.search.conditioning import solver_for
 from certified_gp.search.fitting.fitter import FitModel, Measured, fittable, with_values
 from certified_gp.search.problem.events import Assumed, Fitted, Ledger, Picked
 from certified_gp.search.problem.outcome import Outcome
@@ -138,7 +138,7 @@ class Stage(NamedTuple):
 def stages(outcome: Outcome) -> Iterator[Stage]:
     """One for each of `judged_steps` and for a stop at the threshold. Then the state, if it differs."""
     problem, steps = outcome.problem, iter(outcome.steps)
-    ledger = Ledger.of(initial_trace(problem))
+    ledger = Ledger.of(problem.initial_trace())
     stretches = Stretches(problem, outcome.backend, ledger)
     before: Posterior | None = None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from certified_gp.kernels.validation import kernel_faults, non_finite_places, require_short_entries
-from certified_gp.numbers.exact.scalars import Number, brief
+from certified_gp.numbers.exact.scalars import Number, brief, counted
 from certified_gp.records import Stop
 from certified_gp.search.problem.problem import Problem
 from certified_gp.status import Reason
@@ -28,8 +28,8 @@ def _faults(problem: Problem) -> Iterator[Stop]:
     if given > horizon:
         yield Stop(
             Reason.TOO_MUCH_INITIAL_DATA,
-            f"There are {given} initial observations, but the horizon, which counts them too, is {horizon}. "
-            f"Raise it to {given} or more.",
+            f"The problem has {counted(given, 'initial observation')}, but the horizon, which counts "
+            f"those too, is {horizon}. Raise it to {given} or more.",
         )
     for place in _non_finite_places(problem):
         yield Stop.not_finite(place)
@@ -42,10 +42,8 @@ def _faults(problem: Problem) -> Iterator[Stop]:
             )
     for name, values in (("mean", problem.mean), ("added_variance", problem.added_variance)):
         if values is not None and values.shape not in ((), (size,)):
-            message = (
-                f"{name} has {len(values)} values. Give one number, or one for each of the {size} candidates."
-            )
-            yield Stop(Reason.SIZE_MISMATCH, message)
+            advice = f"Give one number, or one for each candidate, which makes {size:,}."
+            yield Stop(Reason.SIZE_MISMATCH, f"{name} has {counted(len(values), 'value')}. {advice}")
     yield from kernel_faults(problem.kernel, size, problem.candidates.dimension)
     for place, noise in _noises(problem):
         if noise < 0:
@@ -86,9 +84,8 @@ def _coefficient_faults(problem: Problem) -> Iterator[str]:
             yield "The schedule's delta is a probability of failure. Give a number between 0 and 1."
     elif isinstance(given, tuple) and len(given) != horizon:
         yield (
-            f"There are {len(given)} coefficients for a horizon of {horizon}. Give one for each "
-            "history length "
-            "from 0 on (null for those that the initial data cover), or a single number."
+            f"The list has {counted(len(given), 'coefficient')} for a horizon of {horizon}. Give one for "
+            "each history length from 0 on (null for those that the initial data cover), or a single number."
         )
     else:
         for t in range(len(problem.initial), horizon):

@@ -22,7 +22,7 @@ from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import brief, finite
 from certified_gp.records import State, Stop
-from certified_gp.search.conditioning import initial_trace, posterior_of
+from certified_gp.search.conditioning import posterior_of
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.selectors import selection_for
 from certified_gp.status import Backend
@@ -65,7 +65,7 @@ class Truth:
 
     @cached_property
     def selection(self) -> Selection:
-        return selection_for(self.problem, self.posterior, initial_trace(self.problem))
+        return selection_for(self.problem, self.posterior, self.problem.initial_trace())
 
     @cached_property
     def first_maximiser(self) -> Judgement[int]:
@@ -79,7 +79,7 @@ class Truth:
     @cached_property
     def mean_scale(self) -> Fraction:
         """The largest magnitude among the observations and the prior and posterior means, to three digits."""
-        given = [*(y for _, y in initial_trace(self.problem)), *map(finite, self.problem.mean.distinct())]
+        given = [*(y for _, y in self.problem.initial_trace()), *map(finite, self.problem.mean.distinct())]
         rough = np.abs(self.state.mean.midpoints())
         largest = (self.state.mean[index].midpoint for index in np.flatnonzero(rough == rough.max()).tolist())
         return rounded(max(map(abs, [*given, *largest])))

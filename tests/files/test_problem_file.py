@@ -181,7 +181,7 @@ def test_a_broken_rule_loads_and_gets_a_status(changes):
         ({"candidates": '{"csv": "a.csv", "columns": ["x"]}'}, "has to be self-contained"),
         ({"initial": '[{"index": 0.5, "y": 1}]'}, "initial[0].index: '0.5' is not a whole number"),
         ({"initial": '[{"index": 0, "x": [0], "y": 1}]'}, "initial[0]: give exactly one of"),
-        ({"oracle": '{"type": "table", "values": [1]}'}, "oracle: the table has 1 values for 3 candidates"),
+        ({"oracle": '{"type": "table", "values": [1]}'}, "oracle: the table has 1 value for 3 candidates"),
         ({"oracle": '{"type": "table", "csv": "a.csv"}'}, "oracle: the keys csv and column go together"),
         ({"options": '{"minimize": "false"}'}, "options.minimize: give true or false"),
         ({"options": '{"one_hot": ["a"]}'}, "options.one_hot: listed candidates have no column names"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from certified_gp.domains.candidates import Candidates
 from certified_gp.numbers.exact.scalars import Reading, round_to_format
+from certified_gp.search.problem.matching import find_all
 
 FORMATS = [(Reading.BINARY32, np.float32, np.uint32), (Reading.BINARY64, np.float64, np.uint64)]
 
@@ -46,5 +47,5 @@ def test_overflow_begins_half_a_step_past_the_largest_number(reading, real, _bit
 def test_candidates_with_one_nearest_double_are_told_apart():
     values = [0.1, Fraction(1, 10), Fraction(10**400), Fraction(10**401)]
     candidates = Candidates.of(values)
-    assert [candidates.find([Fraction(value)]) for value in values] == [0, 1, 2, 3]
-    assert candidates.find([Fraction(1, 10) + Fraction(1, 10**40)]) is None
+    assert find_all(candidates, [(Fraction(value),) for value in values]) == [0, 1, 2, 3]
+    assert find_all(candidates, [(Fraction(1, 10) + Fraction(1, 10**40),)]) == [None]

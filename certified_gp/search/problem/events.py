@@ -3,103 +3,123 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import brief, exact_text
 from certified_gp.records import Observation, Stop
 
+PRACTICES = {
+    "batches": "some picks were made while others still waited for their observations",
+    "corrections": "some values were corrected afterwards",
+    "failing_regions": "some failures were taken for a region that fails, and counted with a poor value",
+    "failures": "some candidates were given up",
+    "unplanned": "some experiments had not been suggested",
+}
+
+
+class _Event:
+    """Certificates and journals store an event as its `name` and its fields."""
+
+    name: ClassVar[str]
+    practice: ClassVar[str | None] = None  # one of `PRACTICES`, if the source algorithm has no such event
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"event": self.name} | {key: _stored(v) for key, v in vars(self).items() if v != ()}
+
+
+def _stored(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_stored, value))
+    return exact_text(value) if isinstance(value, Fraction) else value
+
 
 @dataclass(frozen=True)
-class Fitted:
+class Fitted(_Event):
     """New values for the problem's kernel, noise and mean. They hold until the next fit."""
 
+    name = "fit"
     lengthscale: tuple[Fraction, ...]
     variance: Fraction
     noise_variance: Fraction
     mean: Fraction
 
-    def to_dict(self) -> dict[str, Any]:
-        values = {name: exact_text(getattr(self, name)) for name in ("variance", "noise_variance", "mean")}
-        return {"event": "fit", "lengthscale": [exact_text(value) for value in self.lengthscale], **values}
-
 
 @dataclass(frozen=True)
-class Picked:
+class Picked(_Event):
     """`assumed` has a stand-in value for each earlier pick that was still waiting, the oldest first."""
 
+    name = "ask"
     index: int
     assumed: tuple[Fraction, ...] = ()
 
-    def to_dict(self) -> dict[str, Any]:
-        assumed = {"assumed": [exact_text(y) for y in self.assumed]} if self.assumed else {}
-        return {"event": "ask", "index": self.index, **assumed}
-
 
 @dataclass(frozen=True)
-class Told:
-    """The observation for a pick that waits or, if it is not `planned`, for any other experiment."""
+class Told(_Event):
+    """The observation for a pick that waits."""
 
+    name = "tell"
     index: int
     y: Fraction
-    planned: bool = True
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "event": "tell" if self.planned else "unplanned",
-            "index": self.index,
-            "y": exact_text(self.y),
-        }
+
+class Unplanned(Told):
+    """The observation of any other experiment."""
+
+    name = practice = "unplanned"
 
 
 @dataclass(frozen=True)
-class Failed:
+class Failed(_Event):
     """The candidate's site is given up. If it was a pick that waited, it waits no longer."""
 
+    name, practice = "fail", "failures"
     index: int
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"event": "fail", "index": self.index}
 
 
 @dataclass(frozen=True)
-class Assumed:
+class Assumed(_Event):
     """The picks that follow at once are made as if these failed candidates had given `y`, with this noise."""
 
+    name, practice = "assume", "failing_regions"
     indices: tuple[int, ...]
     y: Fraction
     noise_variance: Fraction
 
-    def to_dict(self) -> dict[str, Any]:
-        values = {"y": exact_text(self.y), "noise_variance": exact_text(self.noise_variance)}
-        return {"event": "assume", "indices": list(self.indices), **values}
-
 
 @dataclass(frozen=True)
-class Corrected:
+class Corrected(_Event):
     """Entry `position` of the trace, which is at candidate `index`, becomes `y`. None takes it out."""
 
+    name, practice = "correct", "corrections"
     position: int
     index: int
     y: Fraction | None
 
-    def to_dict(self) -> dict[str, Any]:
-        y = None if self.y is None else exact_text(self.y)
-        return {"event": "correct", "position": self.position, "index": self.index, "y": y}
-
 
 @dataclass(frozen=True)
-class Stopped:
+class Stopped(_Event):
     """A pick's observation is unavailable, so no further pick is made."""
 
+    name = "stop"
     index: int
     stop: Stop
 
     def to_dict(self) -> dict[str, Any]:
-        return {"event": "stop", "index": self.index}
+        return {"event": self.name, "index": self.index}
 
 
-Event: TypeAlias = Fitted | Picked | Told | Failed | Assumed | Corrected | Stopped
+Event: TypeAlias = Fitted | Picked | Told | Unplanned | Failed | Assumed | Corrected | Stopped
+
+
+def answer(index: int, y: Fraction | Stop) -> Told | Stopped:
+    return Stopped(index, y) if isinstance(y, Stop) else Told(index, y)
+
+
+def practices(events: Iterable[Event]) -> set[str]:
+    """Which of `PRACTICES` are among the events."""
+    found = ("batches" if isinstance(event, Picked) and event.assumed else event.practice for event in events)
+    return set(filter(None, found))
 
 
 class Prediction(NamedTuple):
@@ -168,8 +188,8 @@ class Ledger:
     def add(self, event: Event) -> None:
         """Take in the event. One that cannot happen now raises, and changes nothing."""
         match event:
-            case Told(index, y, planned):
-                self.origins.append(self._answered(index) if planned else None)
+            case Told(index, y):
+                self.origins.append(None if isinstance(event, Unplanned) else self._answered(index))
                 self.trace.append(Observation(index, y))
             case Picked(index, assumed):
                 if self.stopped or index in self.waiting or len(assumed) != len(self.waiting):
@@ -211,30 +231,3 @@ class Ledger:
         else:
             self.trace[position] = Observation(event.index, event.y)
         self.corrections, self.fitted_on = self.corrections + 1, None
-
-
-PRACTICES = {
-    "batches": "some picks were made while others still waited for their observations",
-    "corrections": "some values were corrected afterwards",
-    "failing_regions": "some failures were taken for a region that fails, and counted with a poor value",
-    "failures": "some candidates were given up",
-    "unplanned": "some experiments had not been suggested",
-}
-
-
-def practices(events: Iterable[Event]) -> set[str]:
-    """Which of `PRACTICES`, none of which the source algorithm knows, are among the events."""
-    found = set()
-    for event in events:
-        match event:
-            case Picked(assumed=[_, *_]):
-                found.add("batches")
-            case Corrected():
-                found.add("corrections")
-            case Failed():
-                found.add("failures")
-            case Assumed():
-                found.add("failing_regions")
-            case Told(planned=False):
-                found.add("unplanned")
-    return found

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from certified_gp.numbers.exact.scalars import exact_text, finite
+from certified_gp.numbers.exact.scalars import exact_text
 from certified_gp.records import BestScore, Observation, State, Step, Stop, Witness
 from certified_gp.search.problem.events import (
     PRACTICES,
@@ -142,8 +142,7 @@ class Outcome:
         return dict(sorted((self.problem.extension_meanings() | own).items()))
 
     def ledger(self) -> Ledger:
-        given = [(item.index, item.y) for item in self.problem.initial] if self.trace else []
-        return Ledger.of((Observation(i, finite(y)) for i, y in given if i is not None), self.events)
+        return Ledger.of(self.problem.initial_trace() if self.trace else [], self.events)
 
     @property
     def unobserved(self) -> int | None:
@@ -183,15 +182,16 @@ class Outcome:
         """The best score at each of `judged_steps`, and then the one that was too low to go on for."""
         return [best for best in (*(step.best for step in self.judged_steps), self.stop.best) if best]
 
+    def answers(self) -> SequenceOracle:
+        """An oracle that repeats this search, if each pick was answered before the next was made."""
+        values = [y for _, y in self.trace[len(self.problem.initial) :]]
+        return SequenceOracle([*values, "nan"] if self.reason is Reason.ORACLE_NOT_FINITE else values)
+
     def stored_problem(self) -> Problem:
         """The problem, with what a Python oracle or selector returned in place of the function."""
         problem = self.problem
-        if callable(problem.oracle) and practices(self.events):
-            problem = problem.replace(oracle=None)  # the events hold what it returned
-        elif callable(problem.oracle):
-            values: list[Any] = [y for _, y in self.trace[len(problem.initial) :]]
-            values += ["nan"] if self.reason is Reason.ORACLE_NOT_FINITE else []
-            problem = problem.replace(oracle=SequenceOracle(values))
+        if callable(problem.oracle):  # where no sequence can say what it returned, the events do
+            problem = problem.replace(oracle=None if practices(self.events) else self.answers())
         if isinstance(problem.selector, Custom):
             picks = [step.index for step in self.judged_steps]
             problem = problem.replace(selector=Replay(picks, problem.selector.tolerance))

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
-
-import numpy as np
 
 from certified_gp.acquisitions import UCB
 from certified_gp.acquisitions.base import Acquisition, acquisition_of
@@ -16,9 +15,19 @@ from certified_gp.kernels.definitions import Kernel, Matrix
 from certified_gp.numbers.exact import limits as stated
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import Number, Reading, exact, shorten, stored_text, whole_number
+from certified_gp.numbers.exact.scalars import (
+    Number,
+    Reading,
+    counted,
+    exact,
+    shorten,
+    stored_text,
+    whole_number,
+)
+from certified_gp.records import Observation
+from certified_gp.search.problem import matching
 from certified_gp.search.problem.coefficients import Coefficients
-from certified_gp.search.problem.moved_columns import kernel_for, order_of
+from certified_gp.search.problem.matching import Coordinates
 from certified_gp.search.problem.options import OPTIONS, ProblemOptions
 from certified_gp.search.problem.oracles import StoredOracle, TableOracle, oracle_of
 from certified_gp.search.problem.selectors import selector_of
@@ -28,11 +37,11 @@ FORMAT = "certified-gp/problem/1"
 
 @dataclass(frozen=True)
 class InitialObservation:
-    """`index` is None when `x` matched no candidate. `noise_variance` overrides the problem's."""
+    """`index` is None until a candidate is found at `x`. `noise_variance` overrides the problem's."""
 
     index: int | None
     y: Number
-    x: tuple[Number | str, ...] | None = None
+    x: Coordinates | None = None
     noise_variance: Number | None = None
 
     def to_dict(self, reading: Reading) -> dict[str, Any]:
@@ -134,17 +143,17 @@ class Problem(ProblemOptions):
             self.horizon: int | Number = int(number) if whole else number
         with located("coefficients"):
             self.coefficients = Coefficients.of(coefficients)
-        self.initial = tuple(self._observation(position, item) for position, item in enumerate(initial))
+        self.initial = self._placed([self._observation(*item) for item in enumerate(initial)])
         with located("failed"):
-            self.failed = tuple(map(self._coordinates, failed))
-            self._failed_indices = tuple(map(self._listed, self.failed))
+            self.failed = tuple(matching.coordinates(self.candidates, x) for x in failed)
+            self._failed_indices = self._listed(self.failed)
         with located("oracle"):
             self.oracle = oracle_of(oracle)
         with located("selector"):
             self.selector = selector_of(selector)
         with located("limits"):
             self.max_precision = _max_precision(limits or {})
-        self.description, self.target, self.numbers = description, str(target), Reading.of(numbers)
+        self.description, self.target, self.numbers = str(description), str(target), Reading.of(numbers)
         self._check_parts()
 
     def replace(self, **changes: Any) -> "Problem":
@@ -179,6 +188,12 @@ class Problem(ProblemOptions):
     def failed_indices(self) -> tuple[int, ...]:
         """The first candidate at each of the coordinates in `failed`."""
         return self._failed_indices
+
+    def initial_trace(self) -> list[Observation]:
+        """The initial data. One that is invalid is left out, for the validation to report."""
+        size = len(self.candidates)
+        given = ((item.index, item.y) for item in self.initial if item.index is not None)
+        return [Observation(index, y) for index, y in given if 0 <= index < size and isinstance(y, Fraction)]
 
     def conditioned_on(self, observations: Iterable[Any]) -> "Problem":
         """The problem of computing the posterior for `observations`, with no step to take."""
@@ -238,7 +253,9 @@ class Problem(ProblemOptions):
         }
 
     def __repr__(self) -> str:
-        return f"Problem({len(self.candidates):,} candidates, {self.kernel!r}, horizon={self.horizon})"
+        return (
+            f"Problem({counted(len(self.candidates), 'candidate')}, {self.kernel!r}, horizon={self.horizon})"
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         # A local function cannot be pickled. Its table stays.
@@ -249,13 +266,13 @@ class Problem(ProblemOptions):
         new, arguments = changes["candidates"], dict[str, Any](self._functions)
         has_sites = any(getattr(self, name) and name not in changes for name in ("initial", "failed"))
         with located("candidates"):
-            order = order_of(self.candidates, new, required=has_sites)
+            order = matching.moved_columns(self.candidates, new, required=has_sites)
         if order is not None:
             for name in {*self._functions, *["oracle"] * callable(self.oracle)} - changes.keys():
                 raise InputError(f"{name}: it reads the columns in their old order, so give {name} again")
-            arguments["kernel"] = kernel_for(self.kernel, self.candidates, order)
+            arguments["kernel"] = matching.kernel_for(self.kernel, self.candidates, order)
 
-        def moved(x: Sequence[Number | str]) -> tuple[Number | str, ...]:
+        def moved(x: Sequence[Number | str]) -> Coordinates:
             return tuple(x[column] for column in order) if order and len(x) == len(order) else tuple(x)
 
         def placed(item: InitialObservation) -> InitialObservation:
@@ -264,13 +281,14 @@ class Problem(ProblemOptions):
             return item if x is None else replace(item, x=moved(x))
 
         # A site that is no longer listed cannot be picked anyway.
-        failed = [x for x in map(moved, self.failed) if _find(new, x) is not None]
+        failed = list(map(moved, self.failed))
+        failed = [x for x, at in zip(failed, matching.find_all(new, failed), strict=True) if at is not None]
         return {**arguments, "initial": map(placed, self.initial), "failed": failed}
 
     def _require_no_stale_table(self, changes: Mapping[str, Any]) -> None:
         """A table of another length is reported anyway, but one of the same length would pass unseen."""
         old, new = self.candidates, changes["candidates"]
-        if len(new) != len(old) or (new.columns.same_as(old.columns) and new.categories == old.categories):
+        if len(new) != len(old) or matching.are_same(new, old):
             return
         tables = {
             "mean": bool(self.mean.shape),
@@ -298,9 +316,9 @@ class Problem(ProblemOptions):
         return Matrix.from_function(given, self._arguments())
 
     def _observation(self, position: int, given: Any) -> InitialObservation:
+        if isinstance(given, InitialObservation):
+            return given
         with located(f"initial[{position}]"):
-            if isinstance(given, InitialObservation):
-                return given if given.x is None else replace(given, index=self._find(given.x, given.index))
             if isinstance(given, tuple | list) and len(given) == 2:
                 given = {"index": given[0], "y": given[1]}
             keys = set(given) - {"noise_variance"} if isinstance(given, Mapping) else None
@@ -310,24 +328,21 @@ class Problem(ProblemOptions):
             noise = None if noise is None else exact(noise)
             if "index" in given:
                 return InitialObservation(whole_number(given["index"]), y, None, noise)
-            x = self._coordinates(given["x"])
-            return InitialObservation(self.candidates.find(x), y, x, noise)
+            return InitialObservation(None, y, matching.coordinates(self.candidates, given["x"]), noise)
 
-    def _coordinates(self, given: Any) -> tuple[Number | str, ...]:
-        values = enumerate(given if isinstance(given, list | tuple) or np.ndim(given) > 0 else [given])
-        return tuple(str(v) if column in self.candidates.categories else exact(v) for column, v in values)
+    def _placed(self, initial: list[InitialObservation]) -> tuple[InitialObservation, ...]:
+        """Each one that has coordinates gets the index of a candidate there."""
+        sites = [item.x for item in initial if item.x is not None]
+        former = [item.index for item in initial if item.x is not None]
+        found = iter(matching.find_all(self.candidates, sites, former))
+        return tuple(item if item.x is None else replace(item, index=next(found)) for item in initial)
 
-    def _listed(self, x: Sequence[Number | str]) -> int:
-        if (index := self.candidates.find(x)) is None:
-            raise InputError(f"no candidate has the coordinates {shorten(_stored(x, Reading.EXACT))}")
-        return index
-
-    def _find(self, x: Sequence[Number | str], index: int | None) -> int | None:
-        """The candidate at `x`. Among equal ones, the one that keeps its `index` is preferred."""
-        candidates = self.candidates
-        if index is not None and 0 <= index < len(candidates) and candidates.given(index) == list(x):
-            return index
-        return _find(candidates, x)
+    def _listed(self, sites: Sequence[Coordinates]) -> tuple[int, ...]:
+        found = matching.find_all(self.candidates, sites)
+        if None in found:
+            shown = shorten(_stored(sites[found.index(None)], Reading.EXACT))
+            raise InputError(f"no candidate has the coordinates {shown}")
+        return tuple(index for index in found if index is not None)
 
     def _check_parts(self) -> None:
         count = len(self.candidates)
@@ -339,19 +354,15 @@ class Problem(ProblemOptions):
         stated.require_at_most(sites, stated.SITES, "horizon: the number of sites that the run can visit")
         stated.require_at_most(count * sites, stated.CROSS_ENTRIES, "horizon: candidates × sites")
         if isinstance(self.oracle, TableOracle) and count and len(self.oracle.values) != count:
-            raise InputError(f"oracle: the table has {len(self.oracle.values)} values for {count} candidates")
+            values = counted(len(self.oracle.values), "value")
+            raise InputError(f"oracle: the table has {values} for {counted(count, 'candidate')}")
         if self.selectable is not None and not 1 <= self.selectable <= count:
             raise InputError(f"selectable: it must be from 1 to the number of candidates, {count}")
         if self.stop_below is not None and (self.stop_below < 0 or not self.acquisition.is_nonnegative):
             raise InputError("stop_below: give a number, 0 or more, and the acquisition ei or pi")
 
 
-def _find(candidates: Candidates, x: Sequence[Number | str]) -> int | None:
-    texts = {column for column, value in enumerate(x) if isinstance(value, str)}
-    return candidates.find(x) if texts == set(candidates.categories) else None
-
-
-def _stored(x: Sequence[Number | str], reading: Reading) -> list[str]:
+def _stored(x: Coordinates, reading: Reading) -> list[str]:
     return [value if isinstance(value, str) else stored_text(value, reading) for value in x]
 
 

@@ -11,6 +11,8 @@ from certified_gp.numbers.exact.scalars import Reading, nonnegative, stored_text
 class Exact(Frozen):
     """The maximiser of least index, with δ = 0."""
 
+    tolerance = None
+
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         return {"type": "exact"}
 
