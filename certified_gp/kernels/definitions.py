@@ -90,24 +90,27 @@ class Named(Kernel):
     """A formula in the coordinates, times `variance`."""
 
     parameter_names: ClassVar[tuple[str, ...]] = ()
+    _formula_is_psd = False  # for all valid parameters, by lemma K1
 
     def __init__(self, *, variance: Any = 1, dims: Sequence[int] | None = None) -> None:
         self.variance = _scalar("variance", variance)
         with located("dims"):
             self.dims = None if dims is None else tuple(map(whole_number, _vector(dims)))
 
+    def is_psd_by_theorem(self, dimension: int) -> bool:
+        return self._formula_is_psd and self.variance >= 0
+
     def columns(self, dimension: int) -> tuple[int, ...]:
         return tuple(range(dimension)) if self.dims is None else self.dims
 
     def moved(self, places: Sequence[int]) -> Kernel:
         values = {name: getattr(self, name) for name in (*self.parameter_names, "variance")}
+        order = sorted(range(len(places)), key=places.__getitem__)
         if self.dims is not None:
             return type(self)(**values, dims=[places[d] if d in range(len(places)) else d for d in self.dims])
         for name, value in values.items():
             if isinstance(value, tuple) and len(value) == len(places):
-                values[name] = [
-                    value[column] for column in sorted(range(len(places)), key=places.__getitem__)
-                ]
+                values[name] = [value[column] for column in order]
         return type(self)(**values)
 
     def parameters(self) -> dict[str, tuple[Number, ...]]:
@@ -131,13 +134,10 @@ class Constant(Named):
     """The value `variance` everywhere."""
 
     type = "constant"
-    is_rational = has_constant_diagonal = True
+    is_rational = has_constant_diagonal = _formula_is_psd = True
 
     def __init__(self, variance: Any = 1, *, dims: Sequence[int] | None = None) -> None:
         super().__init__(variance=variance, dims=dims)
-
-    def is_psd_by_theorem(self, dimension: int) -> bool:
-        return self.variance >= 0
 
 
 class Stationary(Named):
@@ -159,16 +159,15 @@ class RBF(Stationary):
     """exp(−r²/2)."""
 
     type = "rbf"
+    _formula_is_psd = True
     parameter_names = ("lengthscale",)
-
-    def is_psd_by_theorem(self, dimension: int) -> bool:
-        return self.variance >= 0
 
 
 class Matern(Stationary):
     """2^(1−ν)/Γ(ν) · z^ν K_ν(z) with z = √(2ν)·r."""
 
     type = "matern"
+    _formula_is_psd = True
     parameter_names = ("nu", "lengthscale")
 
     def __init__(
@@ -177,14 +176,12 @@ class Matern(Stationary):
         super().__init__(lengthscale, variance=variance, dims=dims)
         self.nu = _scalar("nu", nu, limits.MATERN_ORDER)
 
-    def is_psd_by_theorem(self, dimension: int) -> bool:
-        return self.variance >= 0
-
 
 class RationalQuadratic(Stationary):
     """(1 + r²/(2α))^−α."""
 
     type = "rational_quadratic"
+    _formula_is_psd = True
     parameter_names = ("alpha", "lengthscale")
 
     def __init__(
@@ -192,9 +189,6 @@ class RationalQuadratic(Stationary):
     ) -> None:
         super().__init__(lengthscale, variance=variance, dims=dims)
         self.alpha = _scalar("alpha", alpha)
-
-    def is_psd_by_theorem(self, dimension: int) -> bool:
-        return self.variance >= 0
 
     @property
     def is_rational(self) -> bool:
@@ -205,6 +199,7 @@ class Periodic(Stationary):
     """exp(−2 Σ sin²(π(x_d − x'_d)/p_d)/ℓ_d²). `period` is a number, or one for each column."""
 
     type = "periodic"
+    _formula_is_psd = True
     parameter_names = ("lengthscale", "period")
 
     def __init__(
@@ -216,9 +211,6 @@ class Periodic(Stationary):
 
     def periods(self, dimension: int) -> tuple[Number, ...]:
         return per_column(self.period, len(self.columns(dimension)))
-
-    def is_psd_by_theorem(self, dimension: int) -> bool:
-        return self.variance >= 0
 
 
 class ExpSineSquared(Stationary):
@@ -259,10 +251,7 @@ class Tanimoto(Named):
     """x·x'/(‖x‖² + ‖x'‖² − x·x'), and 1 for two zero vectors."""
 
     type = "tanimoto"
-    is_rational = has_constant_diagonal = True
-
-    def is_psd_by_theorem(self, dimension: int) -> bool:
-        return self.variance >= 0
+    is_rational = has_constant_diagonal = _formula_is_psd = True
 
 
 class Matrix(Kernel):

@@ -4,13 +4,18 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import Protocol, TypeAlias
+from operator import add
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from certified_gp.kernels.floating import PAIRS, Floating
 from certified_gp.numbers.arithmetic import float_pair_functions as pairs
-from certified_gp.numbers.arithmetic.float_functions import SINE_ERROR, folded_sine
-from certified_gp.numbers.arithmetic.float_pairs import Pair
+from certified_gp.numbers.arithmetic.float_functions import (
+    SINE_ERROR,
+    folded_sine,
+)
+from certified_gp.numbers.arithmetic.float_pairs import Pair, exact_sum
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, OutOfRangeError, U, roundings
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask
 from certified_gp.numbers.exact.scalars import finite, floor_log
@@ -29,10 +34,7 @@ class Distance(Protocol):
     relative: float
     absolute: float
 
-    def squared(self, sites: Indices, candidates: Chosen) -> Floats: ...
-
-    def paired(self, first: Indices, second: Indices) -> Pair:
-        """The same squares in pairs of doubles, for two index arrays that broadcast."""
+    def squared(self, first: Indices, second: Any, floats: Floating) -> Any: ...
 
 
 class _Axes:
@@ -74,44 +76,44 @@ class _Axes:
     @cached_property
     def _known_pairs(self) -> tuple[Pair, Mask]:
         """The rows in pairs of doubles, filled in for the candidates that have been asked about."""
-        return Pair(np.zeros(self.rows.shape), np.zeros(self.rows.shape)), np.zeros(len(self._points), bool)
+        return Pair.empty(*self.rows.shape), np.zeros(len(self._points), bool)
 
-    def paired_differences(self, first: Indices, second: Indices) -> Iterator[Pair]:
+    def _paired_differences(self, first: Indices, second: Indices) -> Iterator[Pair]:
         if self._points.are_doubles:
-            return (Pair.exactly(row[first]) - Pair.exactly(row[second]) for row in self.rows)
+            return (exact_sum(row[first], -row[second]) for row in self.rows)
         rows, known = self._known_pairs
         new = np.union1d(first[~known[first]], second[~known[second]])
         for axis in range(len(self.rows)) if len(new) else ():
-            row = Pair.of_array(self._exact_row(axis, new))
-            rows.high[axis, new], rows.low[axis, new] = row.high, row.low
+            rows[axis, new] = Pair.of_array(self._exact_row(axis, new))
         known[new] = True
         return (rows[axis][first] - rows[axis][second] for axis in range(len(self.rows)))
 
-    def differences(self, axes: slice, sites: Indices, candidates: Chosen) -> Floats:
-        """Indexed by axis, site and candidate."""
-        rows = self.rows[axes]
-        chosen = rows[:, candidates] if isinstance(candidates, slice) else rows.take(candidates, axis=1)
-        differences: Floats = chosen[:, None, :] - rows.take(sites, axis=1)[:, :, None]
-        return differences
-
     def weighted_squares(
-        self, weights: Floats, sites: Indices, candidates: Chosen, turns: Floats | None = None
-    ) -> Floats:
+        self, first: Indices, second: Any, floats: Floating, weights: Pair, turns: Pair | None = None
+    ) -> Any:
         """Σ weights[d] · Δ_d², or with `turns`, Σ weights[d] · sin²(π · turns[d] · Δ_d)."""
-        count = len(range(self.rows.shape[1])[candidates] if isinstance(candidates, slice) else candidates)
-        step = max(_TEMPORARY_ENTRIES // max(len(sites) * count, 1), 1)
+        if floats is PAIRS:
+            gaps = self._paired_differences(first, second)
+            if turns is not None:
+                gaps = (pairs.folded_sine(gap * turns[axis]) for axis, gap in enumerate(gaps))
+            return reduce(add, (gap * gap * weights[axis] for axis, gap in enumerate(gaps)))
+        count = len(range(self.rows.shape[1])[second] if isinstance(second, slice) else second)
+        step = max(_TEMPORARY_ENTRIES // max(len(first) * count, 1), 1)
 
         def part(axes: slice) -> Floats:
-            terms = self.differences(axes, sites, candidates).reshape(len(weights[axes]), len(sites) * count)
+            rows = self.rows[axes]
+            chosen = rows[:, second] if isinstance(second, slice) else rows.take(second, axis=1)
+            terms: Floats = chosen[:, None, :] - rows.take(first, axis=1)[:, :, None]
+            terms = terms.reshape(len(rows), len(first) * count)
             if turns is not None:
-                terms = folded_sine(terms * turns[axes, None])
+                terms = folded_sine(terms * turns.high[axes, None])
             terms *= terms
-            return weights[axes] @ terms
+            return weights.high[axes] @ terms
 
         total = part(slice(0, step))
-        for start in range(step, len(weights), step):
+        for start in range(step, len(self.rows), step):
             total += part(slice(start, start + step))
-        return total.reshape(len(sites), count)
+        return total.reshape(len(first), count)
 
 
 def _rounds_well(nearest: Floats) -> bool:
@@ -130,10 +132,6 @@ def _sine_weights(lengths: Sequence[Fraction], turns: float) -> Pair:
     return Pair.of_all([4 / (length * length) for length in lengths])
 
 
-def _paired_squares(weights: Pair, terms: Iterator[Pair]) -> Pair:
-    return reduce(Pair.__add__, (term * term * weights[axis] for axis, term in enumerate(terms)))
-
-
 class Euclidean:
     """r² = Σ (Δ_d/ℓ_d)²."""
 
@@ -144,11 +142,8 @@ class Euclidean:
         self.absolute = 2 * _norm(self._axes.errors)
         self.diameter = _norm(self._axes.spans) + self.absolute
 
-    def squared(self, sites: Indices, candidates: Chosen) -> Floats:
-        return self._axes.weighted_squares(self._weights.high, sites, candidates)
-
-    def paired(self, first: Indices, second: Indices) -> Pair:
-        return _paired_squares(self._weights, self._axes.paired_differences(first, second))
+    def squared(self, first: Indices, second: Any, floats: Floating) -> Any:
+        return self._axes.weighted_squares(first, second, floats, self._weights)
 
 
 class Circular:
@@ -168,13 +163,8 @@ class Circular:
         self.relative = SINE_ERROR + roundings(len(columns) / 2 + 1)
         self.absolute = math.pi * _norm(turn_errors * np.sqrt(self._weights.high))
 
-    def squared(self, sites: Indices, candidates: Chosen) -> Floats:
-        return self._axes.weighted_squares(self._weights.high, sites, candidates, self._turns.high)
-
-    def paired(self, first: Indices, second: Indices) -> Pair:
-        differences = enumerate(self._axes.paired_differences(first, second))
-        sines = (pairs.folded_sine(difference * self._turns[axis]) for axis, difference in differences)
-        return _paired_squares(self._weights, sines)
+    def squared(self, first: Indices, second: Any, floats: Floating) -> Any:
+        return self._axes.weighted_squares(first, second, floats, self._weights, self._turns)
 
 
 class RadialSine:
@@ -189,10 +179,6 @@ class RadialSine:
         self.relative = SINE_ERROR + roundings(1.5)
         self.absolute = math.pi * math.sqrt(self._weight.high) * turn_error * SLACK + _UNDERFLOW
 
-    def squared(self, sites: Indices, candidates: Chosen) -> Floats:
-        sines = folded_sine(np.sqrt(self._turns.squared(sites, candidates)))
-        return sines * sines * self._weight.high
-
-    def paired(self, first: Indices, second: Indices) -> Pair:
-        sines = pairs.folded_sine(self._turns.paired(first, second).sqrt())
-        return sines * sines * self._weight
+    def squared(self, first: Indices, second: Any, floats: Floating) -> Any:
+        sines = floats.folded_sine(floats.sqrt(self._turns.squared(first, second, floats)))
+        return sines * sines * floats.constant(self._weight)

@@ -5,7 +5,6 @@ Each kernel has a scale σ(x) for every candidate and one error ρ, such that fo
     |k(x, x')| ≤ σ(x) σ(x')        and        |computed − k(x, x')| ≤ ρ σ(x) σ(x').
 """
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -13,15 +12,12 @@ import numpy as np
 from certified_gp import kernels
 from certified_gp.kernels import float_parts as parts
 from certified_gp.kernels.float_distances import Chosen, Circular, Euclidean, RadialSine
+from certified_gp.kernels.floating import DOUBLES, PAIRS
 from certified_gp.numbers.arithmetic.float_pair_functions import FINE
 from certified_gp.numbers.arithmetic.float_pairs import Pair
-from certified_gp.numbers.arithmetic.float_rounding import (
-    OutOfRangeError,
-    U,
-    machine_is_sound,
-)
+from certified_gp.numbers.arithmetic.float_rounding import OutOfRangeError, U, machine_is_sound
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
-from certified_gp.numbers.exact.scalars import Number, finite
+from certified_gp.numbers.exact.scalars import finite
 
 _TILE_ENTRIES = 2**13  # so that the temporaries of a tile stay in cache
 _TILE_WIDTH = 512
@@ -65,36 +61,33 @@ class FloatKernel:
                 columns = slice(left, left + width)
                 chosen = columns if candidates is None else candidates[columns]
                 for top in range(0, len(sites), height):
-                    values[top : top + height, columns] = self._root.values(sites[top : top + height], chosen)
+                    rows = slice(top, top + height)
+                    values[rows, columns] = self._root.values(sites[rows], chosen, DOUBLES)
         return values
 
     def paired(self, first: Indices, second: Indices) -> Pair:
         """Values in pairs of doubles, with the error `paired_error`, for index arrays that broadcast."""
         with np.errstate(under="ignore"):
-            values = self._root.paired(first, second)
+            values = self._root.values(first, second, PAIRS)
         shape = np.broadcast_shapes(first.shape, second.shape)
         return Pair(np.broadcast_to(values.high, shape), np.broadcast_to(values.low, shape))
 
     def paired_block(self, rows: Indices, columns: Indices) -> Pair:
         """`block` in pairs."""
-        values = Pair(*np.empty((2, len(rows), len(columns))))
-        height = max(_TILE_ENTRIES // len(columns), 1)
+        values, height = Pair.empty(len(rows), len(columns)), max(_TILE_ENTRIES // len(columns), 1)
         for top in range(0, len(rows), height):
-            tile = self.paired(rows[top : top + height, None], columns[None])
-            values.high[top : top + height], values.low[top : top + height] = tile.high, tile.low
+            values[top : top + height] = self.paired(rows[top : top + height, None], columns[None])
         return values
 
     def paired_square(self, indices: Indices) -> Pair:
         """The block of a symmetric kernel on `indices`, in pairs. Only its lower triangle is computed."""
-        size = len(indices)
-        high, low, top = np.empty((size, size)), np.empty((size, size)), 0
-        while top < size:
-            end = min(top + max(min(_TILE_ENTRIES // (top + 1), 64), 1), size)
+        values, top = Pair.empty(len(indices), len(indices)), 0
+        while top < len(indices):
+            end = min(top + max(min(_TILE_ENTRIES // (top + 1), 64), 1), len(indices))
             tile = self.paired(indices[top:end, None], indices[None, :end])
-            for whole, part in ((high, tile.high), (low, tile.low)):
-                whole[:end, top:end], whole[top:end, :end] = part.T, part
+            values[:end, top:end], values[top:end, :end] = tile.transposed(), tile
             top = end
-        return Pair(high, low)
+        return values
 
     def depths(self, sites: Indices, candidates: Indices) -> tuple[Floats, Floats]:
         """−log(k(x, x')/k(x, x)), which never underflows, and a bound on the errors in each column.
@@ -110,51 +103,43 @@ def _part(kernel: kernels.Kernel, points: ExactArray) -> parts.FloatPart:
         case kernels.Matrix():
             return parts.Tabulated(kernel.values)
         case kernels.Sum():
-            return parts.Sum([_part(part, points) for part in kernel.kernels])
+            return parts.FloatSum([_part(part, points) for part in kernel.kernels])
         case kernels.Product():
-            return parts.Product([_part(part, points) for part in kernel.kernels])
+            return parts.FloatProduct([_part(part, points) for part in kernel.kernels])
         case kernels.Constant():
-            return parts.Constant(finite(kernel.variance))
+            return parts.FloatConstant(finite(kernel.variance))
+        case kernels.Named() if kernel.variance == 1:
+            return _named(kernel, points)
         case kernels.Named():
-            shape = _named(kernel, points)
-            return (
-                shape
-                if kernel.variance == 1
-                else parts.Product([shape, parts.Constant(finite(kernel.variance))])
-            )
+            return parts.FloatProduct([_named(kernel, points), parts.FloatConstant(finite(kernel.variance))])
     raise OutOfRangeError
-
-
-def _exact(values: Sequence[Number]) -> list[Fraction]:
-    return [finite(value) for value in values]
 
 
 def _named(kernel: kernels.Named, points: ExactArray) -> parts.FloatPart:
     """The kernel before `variance`."""
-    dimension = points.shape[1]
-    columns = kernel.columns(dimension)
-    if not columns and isinstance(kernel, kernels.Stationary):
-        return parts.Constant(Fraction(1))
+    columns = kernel.columns(points.shape[1])
+    if isinstance(kernel, kernels.Polynomial | kernels.Tanimoto):
+        read = points if kernel.dims is None else points.take(np.s_[:, list(columns)])
+        if isinstance(kernel, kernels.Tanimoto):
+            return parts.FloatTanimoto(read)
+        if kernel.degree == 0:
+            return parts.FloatConstant(Fraction(1))
+        return parts.WholePower(parts.InnerProduct(read, finite(kernel.offset)), int(kernel.degree))
+    if not isinstance(kernel, kernels.Stationary):
+        raise OutOfRangeError
+    if not columns:
+        return parts.FloatConstant(Fraction(1))
+    lengths = list(map(finite, kernel.lengthscales(points.shape[1])))
     match kernel:
-        case kernels.Polynomial() | kernels.Tanimoto():
-            read = points if kernel.dims is None else points.take(np.s_[:, list(columns)])
-            if isinstance(kernel, kernels.Tanimoto):
-                return parts.Tanimoto(read)
-            if kernel.degree == 0:
-                return parts.Constant(Fraction(1))
-            return parts.WholePower(parts.InnerProduct(read, finite(kernel.offset)), int(kernel.degree))
+        case kernels.RBF():
+            return parts.Radial(Euclidean(points, columns, lengths))
+        case kernels.Matern():
+            return parts.FloatMatern(Euclidean(points, columns, lengths), finite(kernel.nu))
+        case kernels.RationalQuadratic():
+            return parts.FloatRationalQuadratic(Euclidean(points, columns, lengths), finite(kernel.alpha))
         case kernels.ExpSineSquared():
-            return parts.Radial(
-                RadialSine(points, columns, finite(kernel.period), finite(kernel.lengthscale[0]))
-            )
+            return parts.Radial(RadialSine(points, columns, finite(kernel.period), lengths[0]))
         case kernels.Periodic():
-            periods, lengths = _exact(kernel.periods(dimension)), _exact(kernel.lengthscales(dimension))
+            periods = list(map(finite, kernel.periods(points.shape[1])))
             return parts.Radial(Circular(points, columns, periods, lengths))
-        case kernels.RBF() | kernels.Matern() | kernels.RationalQuadratic():
-            distance = Euclidean(points, columns, _exact(kernel.lengthscales(dimension)))
-            if isinstance(kernel, kernels.Matern):
-                return parts.Matern(distance, finite(kernel.nu))
-            if isinstance(kernel, kernels.RationalQuadratic):
-                return parts.RationalQuadratic(distance, finite(kernel.alpha))
-            return parts.Radial(distance)
     raise OutOfRangeError

@@ -29,6 +29,10 @@ class Pair:
         return Pair(np.asarray(doubles), np.zeros_like(doubles))
 
     @staticmethod
+    def empty(*shape: int) -> "Pair":
+        return Pair(*np.empty((2, *shape)))
+
+    @staticmethod
     def of(value: Fraction) -> "Pair":
         return Pair.of_all([value])[0]
 
@@ -52,6 +56,9 @@ class Pair:
 
     def __getitem__(self, index: Any) -> "Pair":
         return Pair(self.high[index], self.low[index])
+
+    def __setitem__(self, index: Any, values: "Pair") -> None:
+        self.high[index], self.low[index] = values.high, values.low
 
     def transposed(self) -> "Pair":
         return Pair(self.high.T, self.low.T)
