@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
@@ -14,18 +14,19 @@ from certified_gp.gp.digits import (
     pairs_suffice,
     with_digits,
 )
-from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
+from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung
-from certified_gp.gp.rungs.pairs import PairBall, PairsRung
+from certified_gp.gp.rungs.pairs import PairsRung
+from certified_gp.numbers.arithmetic.pair_balls import PairBalls
 from certified_gp.numbers.exact.arrays import Floats, Indices
-from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures, LazyEnclosures
+from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures, LazyEnclosures, LazySequence
 
 # Balls for one entry of a long history need no factor of C. After this many reads, the rest are made at once.
 _SINGLE_READS = 8
 _TILE = 512  # rows or columns that are proved in balls together
 
 
-class Covariances(Sequence[Enclosures]):
+class Covariances(LazySequence[Enclosures]):
     """Posterior covariances of the latent function. `table[i][j]` encloses that of row i and column j.
 
     Around 0, widths are relative to the product of the two prior standard deviations. An entry whose digits
@@ -41,15 +42,14 @@ class Covariances(Sequence[Enclosures]):
         self._is_symmetric = np.array_equal(*self._points)
         # An entry is in doubles unless it is marked as finer. It is then in balls, in pairs, or pending.
         self._ends = np.zeros((2, *self.shape))
-        self._pairs: PairBall | None = None
+        self._pairs: PairBalls | None = None
         self._in_balls: dict[tuple[int, int], Enclosure] = {}
         # The covariance with a site that was observed without noise is exactly 0.
-        known = [index for site in posterior.noiseless for index in posterior.prior.equal_sites(site)]
+        known = posterior.noiseless_points()
         self._pending = np.outer(*(~np.isin(points, known) for points in self._points))
         self._finer = self._pending.copy()
         if (digits or 0) <= PAIR_DIGITS:
-            is_long = len(posterior.history.rows) >= LONG_HISTORY
-            posterior.climb(np.flatnonzero(self._pending), self._in_floats, always_pairs=is_long)
+            posterior.climb(np.flatnonzero(self._pending), self._in_floats, always_pairs=posterior.is_long)
 
     def _in_floats(self, rung: FloatRung, positions: Indices) -> Pending:
         digits = self._digits
@@ -61,7 +61,7 @@ class Covariances(Sequence[Enclosures]):
             self._finer &= ~sharp
             self._pending &= ~sharp
         elif isinstance(rung, PairsRung):
-            self._pairs = PairBall.of(*map(self._mirrored, rung.unrounded_covariances(*self._points)))
+            self._pairs = PairBalls.of_parts(*map(self._mirrored, rung.unrounded_covariances(*self._points)))
             self._pending &= ~pairs_suffice(self._pairs, digits)
         return np.flatnonzero(self._pending)
 
@@ -90,11 +90,8 @@ class Covariances(Sequence[Enclosures]):
 
     def _settle_tile(self, rows: Indices, columns: Indices) -> None:
         prior, places = self._posterior.prior, list(zip(rows.tolist(), columns.tolist(), strict=True))
-        sites = (
-            map(prior.site, points[at].tolist())
-            for points, at in zip(self._points, (rows, columns), strict=True)
-        )
-        pair_at = list(zip(*sites, strict=True))
+        first, second = self._points[0][rows].tolist(), self._points[1][columns].tolist()
+        pair_at = list(zip(map(prior.site, first), map(prior.site, second), strict=True))
         shared = prior.variance(0) ** 2 if prior.has_constant_diagonal else None
 
         def finely(rung: FineRung, left: list[int]) -> Pending:
@@ -116,14 +113,7 @@ class Covariances(Sequence[Enclosures]):
     def __len__(self) -> int:
         return self.shape[0]
 
-    @overload
-    def __getitem__(self, index: int) -> Enclosures: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Enclosures]: ...
-    def __getitem__(self, index: int | slice) -> Enclosures | list[Enclosures]:
-        if isinstance(index, slice):
-            return [self[row] for row in range(len(self))[index]]
-        row = range(len(self))[index]
+    def _item(self, row: int) -> Enclosures:
         finer = LazyEnclosures(self._finer[row], partial(self._finer_entry, row))
         return Enclosures(self._ends[0, row], self._ends[1, row], finer)
 
@@ -131,15 +121,12 @@ class Covariances(Sequence[Enclosures]):
         self._reads = _SINGLE_READS
         return map(self.__getitem__, range(len(self)))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
-
     def midpoints(self) -> Floats:
         """Approximate values as a matrix, for plots and heuristics."""
         self._settle()
         values: Floats = self._ends[0] / 2 + self._ends[1] / 2
         if self._pairs is not None:
-            np.copyto(values, self._pairs.middle.high, where=self._finer)
+            np.copyto(values, self._pairs.centre.high, where=self._finer)
         rounded = Enclosures.of(list(self._in_balls.values())).midpoints()
         for place, value in zip(self._in_balls, rounded.tolist(), strict=True):
             values[place] = value

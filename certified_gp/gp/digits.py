@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
+from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung, Rung
-from certified_gp.gp.rungs.pairs import PairBall
+from certified_gp.numbers.arithmetic.pair_balls import PairBalls
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure
@@ -26,17 +26,16 @@ def climb_for_digits(
     sites: int | None = None,
 ) -> Rung | None:
     """Climb until nothing is pending. Digits decide no claim, so the problem's budget does not bind them."""
-    budget = (
-        None if digits is None else 16 * digits + 1024 if posterior.prior.is_rational else limits.PRECISION
-    )
-    floats = in_floats if (digits or 0) <= PAIR_DIGITS else None
+    budget = None
+    if digits is not None:
+        budget = 16 * digits + 1024 if posterior.prior.is_rational else limits.PRECISION
     left, rung = posterior.climb(
         pending,
-        floats,
+        in_floats if (digits or 0) <= PAIR_DIGITS else None,
         finely,
         sites=sites,
         in_batches=True,
-        always_pairs=len(posterior.history.rows) >= LONG_HISTORY,
+        always_pairs=posterior.is_long,
         budget=budget,
         start=(digits or 0) * 10 // 3,
     )
@@ -68,10 +67,10 @@ def _too_small_to_print(top: int, bottom: int, digits: int) -> bool:
     return (bottom.bit_length() - top.bit_length()) * 0.30103 > limits.OUTPUT_EXPONENT - digits - 20
 
 
-def pairs_suffice(values: PairBall, digits: int) -> Mask:
+def pairs_suffice(values: PairBalls, digits: int) -> Mask:
     # Twice the width must be within the digits. The factor 5 also covers the rounding of this test.
     with np.errstate(over="ignore"):
-        suffice: Mask = values.radius * (5 * float(10 ** int(digits))) <= np.abs(values.middle.high)
+        suffice: Mask = values.radius * (5 * float(10 ** int(digits))) <= np.abs(values.centre.high)
     return suffice
 
 

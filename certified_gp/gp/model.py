@@ -75,9 +75,6 @@ class GP(Frozen):
 class ConditionedGP(Frozen):
     """The posterior of `gp`. Unless its `status` is `complete` there is none, and `message` says why.
 
-    An enclosure with `digits` digits is at most 10^-digits of its value wide. One that contains 0 is at most
-    10^-2·digits of the prior variance wide (for a mean, of the prior standard deviation).
-
     If X was a frame, `columns` holds its names, and the columns of a frame of points are matched to them.
 
     - `predict(points, digits=15)`: the mean and the variance at each row of `points`. The variance is that

@@ -34,8 +34,8 @@ class MomentTable:
             self.mean[:] = means[: self.size] if means.shape else means
         if not self._in_floats(everyone, one_rung=self.size * len(rows) > _SMALL):
             self._to_digits(everyone, _DIGITS)
-        known = [index for site in posterior.noiseless for index in self.prior.equal_sites(site)]
-        self._to_digits(np.array([index for index in known if index < self.size], np.intp), _FINEST_DIGITS)
+        known = np.array(posterior.noiseless_points(), dtype=np.intp)
+        self._to_digits(known[known < self.size], _FINEST_DIGITS)
 
     def bounds(self) -> Bounds:
         return Bounds(*self._bounds)

@@ -115,11 +115,8 @@ class Solver:
         return rung
 
     def pairs_rung(self, rows: Sequence[Row]) -> PairsRung | None:
-        return (
-            PairsRung.of(self.prior, self._latest_float.kernel, rows, self.memo)
-            if self._latest_float
-            else None
-        )
+        doubles = self._latest_float
+        return PairsRung.of(self.prior, doubles.kernel, rows, self.memo) if doubles else None
 
     def fine_rung(self, rows: Sequence[Row], bits: int | None) -> FineRung | None:
         _require_room_for_balls(len(rows), bits or FIRST_BITS)
@@ -205,6 +202,11 @@ class Posterior:
         if noise == 0 and (repeat := _noiseless_repeat([*self.history.observations, row])):
             return repeat
         return self.solver.prove(self.history.appended(row, self.prior.variance(index)), 1)
+
+    @property
+    def is_long(self) -> bool:
+        """Whether a factor in balls would cost far more than one in pairs of doubles."""
+        return len(self.history.rows) >= LONG_HISTORY
 
     @property
     def budget(self) -> int:
@@ -313,6 +315,10 @@ class Posterior:
     def noiseless(self) -> dict[int, Fraction]:
         """The residual at each site that was observed without noise."""
         return {row.site: row.residual for row in self.history.rows if row.noise == 0}
+
+    def noiseless_points(self) -> list[int]:
+        """All points of the prior that are one of those sites."""
+        return [index for site in self.noiseless for index in self.prior.equal_sites(site)]
 
     def exact_moments(self, index: int, rung: FineRung | None = None) -> tuple[Fraction, Fraction] | None:
         """The mean and variance, where lemma P4 or the rung gives them exactly."""

@@ -11,8 +11,9 @@ from certified_gp.gp.covariances import Covariances
 from certified_gp.gp.digits import FLOAT_DIGITS, climb_for_digits, floats_suffice, pairs_suffice, with_digits
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.rungs.base import Bounds, FineRung, FloatRung, Rung
-from certified_gp.gp.rungs.pairs import PairBall, PairsRung
+from certified_gp.gp.rungs.pairs import PairsRung
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, with_radius
+from certified_gp.numbers.arithmetic.pair_balls import PairBalls
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures, LazyEnclosures
@@ -65,13 +66,13 @@ def enclose(
     if posterior.t == 0 and (too_wide is None or len(indices) <= _EXACT_PRIOR_SIZE):
         known = np.ones(len(indices), dtype=bool)
     else:
-        known = np.isin(indices, [index for site in posterior.noiseless for index in prior.equal_sites(site)])
+        known = np.isin(indices, posterior.noiseless_points())
     found: dict[int, MeanAndVariance] = {}
-    # The high parts, low parts and radii of the means and of the variances, where pairs give the digits.
-    paired = np.zeros((2, 3, len(indices) if (digits or 0) > FLOAT_DIGITS else 0))
+    needs_pairs = (digits or 0) > FLOAT_DIGITS
+    paired = PairBalls.of_parts(*np.zeros((3, 2, len(indices) if needs_pairs else 0)))  # means, and variances
 
     def in_floats(rung: FloatRung, positions: Indices) -> Pending:
-        if digits is not None and digits > FLOAT_DIGITS:
+        if digits and needs_pairs:
             return in_pairs(rung, positions, digits) if isinstance(rung, PairsRung) else positions
         if too_wide is None:
             return positions
@@ -82,10 +83,8 @@ def enclose(
         return positions[too_wide(Bounds(*ends))[positions]]
 
     def in_pairs(rung: PairsRung, positions: Indices, digits: int) -> Pending:
-        means, variances = rung.unrounded(indices[positions])
-        sharp = pairs_suffice(means, digits) & pairs_suffice(variances, digits)
-        paired[..., positions] = [[b.middle.high, b.middle.low, b.radius] for b in (means, variances)]
-        return positions[~sharp]
+        paired[0, positions], paired[1, positions] = rung.unrounded(indices[positions])
+        return positions[~pairs_suffice(paired[:, positions], digits).all(axis=0)]
 
     def finely(rung: FineRung, positions: list[int]) -> Pending:
         sites = list(dict.fromkeys(map(prior.site, indices[positions].tolist())))
@@ -101,29 +100,25 @@ def enclose(
 
     for position in np.flatnonzero(known).tolist():
         found[position] = _mean_and_variance(posterior, None, int(indices[position]), {})
-    uses_floats = too_wide is not None or (digits or 0) > FLOAT_DIGITS
-    rung = climb_for_digits(
-        posterior, np.flatnonzero(~known), in_floats if uses_floats else None, finely, digits
-    )
+    floats = in_floats if too_wide is not None or needs_pairs else None
+    rung = climb_for_digits(posterior, np.flatnonzero(~known), floats, finely, digits)
     parts = ({place: both[part] for place, both in found.items()} for part in (0, 1))
-    if paired.any():
-        mean, variance = (
-            _from_pairs(PairBall.of(*three), finer) for three, finer in zip(paired, parts, strict=True)
-        )
+    if paired.radius.any():
+        mean, variance = map(_from_pairs, paired, parts)
     else:
         mean, variance = map(Enclosures, ends[::2], ends[1::2], parts)
     return mean, variance, rung
 
 
-def _from_pairs(values: PairBall, finer: dict[int, Enclosure]) -> Enclosures:
+def _from_pairs(values: PairBalls, finer: dict[int, Enclosure]) -> Enclosures:
     """Exact numbers are slow to make, so those from pairs wait until they are read."""
-    middles, unused = values.middle.high.copy(), np.zeros(len(values.radius))
+    middles, unused = values.centre.high.copy(), np.zeros(len(values.radius))
     middles[list(finer)] = Enclosures.of(list(finer.values())).midpoints()
     everyone = np.ones(len(middles), dtype=bool)
     return Enclosures(unused, unused, LazyEnclosures(everyone, partial(_entry, values, finer)), middles)
 
 
-def _entry(values: PairBall, finer: dict[int, Enclosure], position: int) -> Enclosure:
+def _entry(values: PairBalls, finer: dict[int, Enclosure], position: int) -> Enclosure:
     return finer[position] if position in finer else values.enclosure(position)
 
 

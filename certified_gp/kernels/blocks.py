@@ -21,6 +21,7 @@ from certified_gp.kernels.ball_profiles import RADIAL, bounded
 from certified_gp.numbers.arithmetic.balls import arb, ball
 from certified_gp.numbers.arithmetic.rationals import whole_product
 from certified_gp.numbers.exact.arrays import ExactArray, Indices
+from certified_gp.numbers.exact.multiples import over_one_denominator
 from certified_gp.numbers.exact.scalars import finite
 
 Wholes: TypeAlias = NDArray[Any]  # of machine integers where they fit, and else of Python's
@@ -52,9 +53,8 @@ class _Products:
         wholes, count = self.wholes.astype(object), self.count
         weighted = wholes * np.array(self.weights, dtype=object)
         dots = whole_product(weighted[:count].tolist(), wholes[count:].T.tolist())
-        return (weighted * wholes).sum(axis=1), np.array(dots, dtype=object).reshape(
-            count, len(wholes) - count
-        )
+        shape = count, len(wholes) - count
+        return (weighted * wholes).sum(axis=1), np.array(dots, dtype=object).reshape(shape)
 
     @property
     def dots(self) -> Wholes:
@@ -198,16 +198,11 @@ def _whole_coordinates(points: ExactArray) -> tuple[Wholes, list[int]] | None:
         return stored, [1] * stored.shape[1]
     if points.are_doubles and np.abs(stored).max(initial=0) < 2**53 and (stored == np.rint(stored)).all():
         return stored.astype(np.int64), [1] * stored.shape[1]
-    wholes, denominators = np.empty(stored.shape, dtype=object), []
+    wholes, denominators = np.empty(stored.shape, dtype=object), [1] * stored.shape[1]
     for column, (tops, bottoms) in enumerate(zip(*(part.T for part in points.ratios()), strict=True)):
-        common = 1
-        for bottom in set(bottoms.tolist()):
-            if (common := math.lcm(common, bottom)).bit_length() > _DENOMINATOR_BITS:
-                return None
-        values = tops * (common // bottoms)
-        divisor = math.gcd(common, *values.tolist())
-        wholes[:, column] = values // divisor
-        denominators.append(common // divisor)
+        if (found := over_one_denominator(tops, bottoms, _DENOMINATOR_BITS)) is None:
+            return None
+        wholes[:, column], denominators[column] = found
     return wholes, denominators
 
 

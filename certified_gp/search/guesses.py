@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
+from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.rungs.base import Bounds, FloatRung
 from certified_gp.gp.rungs.float64 import Float64Rung
 from certified_gp.gp.state import enclose
@@ -82,7 +82,7 @@ def approx_root(value: Fraction, digits: int) -> Fraction:
 
 def approx_moments(posterior: Posterior, indices: Sequence[int]) -> list[tuple[Fraction, Fraction]]:
     """The mean and variance of each candidate, from the cheapest rung that gives about six digits."""
-    if len(posterior.history.rows) >= LONG_HISTORY and posterior.cheapest_float_rung() is not None:
+    if posterior.is_long and posterior.cheapest_float_rung() is not None:
         return _in_doubles(posterior, indices)
     scales = [posterior.prior.total_variance(index) for index in indices]
     doubles = np.array([nearest_float(scale) for scale in scales])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import certified_gp as cgp
 from certified_gp.gp.definiteness.decision import decide, table_prior
-from certified_gp.gp.definiteness.pair_definiteness import proved_factor
+from certified_gp.gp.definiteness.float_definiteness import proved_factor
 from certified_gp.numbers.arithmetic import rational_null_space
 from certified_gp.numbers.arithmetic.rational_null_space import whole_null_space
 from certified_gp.numbers.exact import limits

@@ -8,10 +8,19 @@ from hypothesis import strategies as st
 
 from certified_gp import kernels
 from certified_gp.gp.definiteness import float_definiteness as floats
+from certified_gp.gp.definiteness.decision import table_prior
 from certified_gp.gp.prior.prior import Prior
 from certified_gp.numbers.arithmetic.balls import arb, ball, working_precision
 from certified_gp.numbers.arithmetic.float_forms import form_enclosures
 from certified_gp.numbers.exact.arrays import ExactArray
+
+
+def proves_definite(values):
+    return floats.proves_definite(table_prior(values))
+
+
+def refutation(values):
+    return floats.proved_witness(table_prior(values))
 
 
 def exact_form(values, witness):
@@ -55,7 +64,7 @@ def test_verdicts_near_singular_matrices_are_true(seed, size, digits, side, roun
     scales = np.array([Fraction(10) ** power for power in generator.integers(-120, 120, size).tolist()])
     matrix = matrix * np.outer(scales, scales)
     values = ExactArray.of(matrix.astype(float) if rounded else matrix)
-    proved, witness = floats.proves_definite(values), floats.refutation(values)
+    proved, witness = proves_definite(values), refutation(values)
     assert not proved or is_definite(values)
     assert witness is None or exact_form(values, witness) < 0
     if digits <= 12 and side:
@@ -64,23 +73,23 @@ def test_verdicts_near_singular_matrices_are_true(seed, size, digits, side, roun
 
 @pytest.mark.parametrize("scale", [5e-324, 1e-300, 1, 1e300])
 def test_scale_does_not_matter(scale):
-    assert floats.proves_definite(ExactArray.of(np.array([[2, 1], [1, 2]]) * scale))
-    assert not floats.proves_definite(ExactArray.of(np.ones((2, 2)) * scale))
-    assert floats.refutation(ExactArray.of(np.ones((2, 2)) * scale)) is None
-    assert floats.refutation(ExactArray.of(np.array([[1, 2], [2, 1]]) * scale)).vector == (1, -1)
+    assert proves_definite(ExactArray.of(np.array([[2, 1], [1, 2]]) * scale))
+    assert not proves_definite(ExactArray.of(np.ones((2, 2)) * scale))
+    assert refutation(ExactArray.of(np.ones((2, 2)) * scale)) is None
+    assert refutation(ExactArray.of(np.array([[1, 2], [2, 1]]) * scale)).vector == (1, -1)
 
 
 @pytest.mark.parametrize("jitter", [1e-6, 1e-11])
 def test_a_jittered_kernel_matrix_is_proved(jitter):
-    assert floats.proves_definite(ExactArray.of(rbf(450) + jitter * np.eye(450)))
+    assert proves_definite(ExactArray.of(rbf(450) + jitter * np.eye(450)))
 
 
 def test_lapack_is_not_trusted(monkeypatch):
     matrix = np.eye(400)
     matrix[399, 0] = matrix[0, 399] = 1
     monkeypatch.setattr(np.linalg, "cholesky", lambda given, upper: np.diag(np.sqrt(given.diagonal())))
-    assert floats.proves_definite(ExactArray.of(np.eye(400)))
-    assert not floats.proves_definite(ExactArray.of(matrix))
+    assert proves_definite(ExactArray.of(np.eye(400)))
+    assert not proves_definite(ExactArray.of(matrix))
 
 
 @pytest.mark.parametrize("count", [20, 100, 600])
@@ -92,7 +101,7 @@ def test_a_rounded_kernel_matrix_gets_a_short_witness(count, spelling):
         values = ExactArray.of_numbers([Fraction(spelling.format(v)) for v in distinct.tolist()]).take(codes)
     else:
         values = ExactArray.of(matrix)
-    witness = floats.refutation(values)
+    witness = refutation(values)
     assert len(witness.indices) <= 30
     assert exact_form(values, witness) < 0
 
@@ -108,26 +117,26 @@ def test_a_rounded_kernel_matrix_gets_a_short_witness(count, spelling):
 )
 def test_small_witnesses(matrix, length):
     values = ExactArray.of(matrix)
-    witness = floats.refutation(values)
+    witness = refutation(values)
     assert len(witness.indices) == length
     assert exact_form(values, witness) < 0
 
 
 def test_what_doubles_cannot_see_is_left_open():
     for matrix in ([[0, 0], [0, 0]], [["1e400", 1], [1, 1]], [["0.01", "0.07"], ["0.07", "0.49"]]):
-        assert not floats.proves_definite(ExactArray.of(matrix))
-        assert floats.refutation(ExactArray.of(matrix)) is None
+        assert not proves_definite(ExactArray.of(matrix))
+        assert refutation(ExactArray.of(matrix)) is None
 
 
 def test_kernels_without_a_theorem():
     points = ExactArray.of(np.random.default_rng(0).random((200, 2)))
     definite = Prior(points, kernels.Matern(0.5, "0.1") - kernels.Constant("0.001"))
-    assert floats.prior_proves_definite(definite)
-    assert floats.prior_refutation(definite) is None
-    assert floats.prior_refutation(Prior(points, kernels.RBF() - kernels.RBF(variance="0.9"))) is None
+    assert floats.proves_definite(definite)
+    assert floats.proved_witness(definite) is None
+    assert floats.proved_witness(Prior(points, kernels.RBF() - kernels.RBF(variance="0.9"))) is None
     indefinite = Prior(points, kernels.ExpSineSquared(1, "0.6"))
-    assert not floats.prior_proves_definite(indefinite)
-    witness = floats.prior_refutation(indefinite)
+    assert not floats.proves_definite(indefinite)
+    witness = floats.proved_witness(indefinite)
     terms = list(zip(witness.indices, witness.vector, strict=True))
     assert len(terms) < 10
     with working_precision(BITS):

@@ -27,6 +27,7 @@ from certified_gp.kernels.float_kernels import FloatKernel
 from certified_gp.numbers.arithmetic import float_pair_functions as functions
 from certified_gp.numbers.arithmetic.balls import arb, working_precision
 from certified_gp.numbers.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair, exact_sum
+from certified_gp.numbers.arithmetic.pair_balls import PairBalls
 from certified_gp.numbers.exact.arrays import ExactArray
 
 exact = np.vectorize(Fraction, otypes=[object])
@@ -191,7 +192,7 @@ def test_rough_bounds_hold_the_truth_and_still_tell_candidates_apart(count, nois
 
 def test_zeroed_error_terms_are_noticed(monkeypatch):
     prior, rows = crowded(9)
-    monkeypatch.setattr(float_paired, "_bounds", lambda values, _, full=float_paired._bounds: full(values, 0))
+    monkeypatch.setattr(float_paired, "PairBalls", lambda centre, _: PairBalls(centre, 0))
     rung = pairs_rung(prior, rows)
     assert rung is not None
     # At an observed site, a bound without its radius can fall below 0, which the rung itself notices.

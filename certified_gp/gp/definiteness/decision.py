@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import reduce
 from operator import or_
 
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.gp.definiteness import float_definiteness, pair_definiteness, refutation
-from certified_gp.gp.prior.null_space import NullSpace, null_space, repeated_rows
+from certified_gp.gp.definiteness import refutation
+from certified_gp.gp.definiteness.float_definiteness import proved_factor, proved_witness, proves_definite
+from certified_gp.gp.prior.null_space import null_space, repeated_rows
 from certified_gp.gp.prior.precision import FIRST_BITS, doubling, precision_budget
 from certified_gp.gp.prior.prior import Prior
 from certified_gp.kernels import entries
-from certified_gp.numbers.arithmetic.balls import enclosure, working_precision
+from certified_gp.numbers.arithmetic.balls import working_precision
+from certified_gp.numbers.arithmetic.rational_null_space import NullSpace
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.records import Witness
@@ -84,11 +85,11 @@ def decide(prior: Prior, backend: Backend = Backend.AUTO, max_precision: int | N
         backend is Backend.EXACT or (backend is Backend.AUTO and prior.size <= _SMALL)
     )
     floats = backend is Backend.AUTO and not exact_first and (max_precision or FIRST_BITS) >= FIRST_BITS
-    if floats and (decision := _by_floats(prior)):
-        return decision
+    if floats and (shown := proves_definite(prior) or proved_witness(prior)):
+        return _decision(prior, shown, _NO_NULLS, in_floats=True)
     repeats = repeated_rows(prior) if floats and prior.size <= limits.TABLE_SIZE else None
-    if repeats is not None and (decision := _definite_in_floats(prior, repeats)):
-        return decision
+    if repeats is not None and _is_definite_in_floats(prior, repeats):
+        return _decision(prior, True, repeats, in_floats=True)
     first_bits = min(FIRST_BITS, max_precision or FIRST_BITS)
     if not exact_first:
         # A witness often lies among the first few candidates, and then no large matrix is needed.
@@ -100,8 +101,8 @@ def decide(prior: Prior, backend: Backend = Backend.AUTO, max_precision: int | N
     nulls = null_space(prior, range(prior.size))
     basis = nulls.remaining(prior.size)
     is_new = repeats is not None and list(nulls.eliminated) != list(repeats.eliminated)
-    if is_new and (decision := _definite_in_floats(prior, nulls)):
-        return decision
+    if is_new and _is_definite_in_floats(prior, nulls):
+        return _decision(prior, True, nulls, in_floats=True)
     if len(basis) > MAX_ELIMINATION:
         return Decision(prior, Verdict.UNDECIDED)
     for bits in () if exact_first else doubling(precision_budget(prior, len(basis), max_precision)):
@@ -121,27 +122,12 @@ def _decision(
     return Decision(prior, verdict, None, nulls, bits, in_floats)
 
 
-def _by_floats(prior: Prior) -> Decision | None:
-    if isinstance(prior.kernel, kernels.Matrix):
-        values = prior.kernel.values
-        found = float_definiteness.proves_definite(values) or float_definiteness.refutation(values)
-    else:
-        found = float_definiteness.prior_proves_definite(prior) or float_definiteness.prior_refutation(prior)
-    return _decision(prior, found, _NO_NULLS, in_floats=True) if found else None
-
-
-def _definite_in_floats(prior: Prior, nulls: NullSpace) -> Decision | None:
-    """A PSD verdict, if doubles or pairs of them prove definite the block that `nulls` leaves."""
+def _is_definite_in_floats(prior: Prior, nulls: NullSpace) -> bool:
+    """Whether doubles or pairs prove definite the block that `nulls` leaves. Doubles failed on the whole."""
     basis = np.array(nulls.remaining(prior.size), dtype=np.intp)
-    proved = False
-    if nulls.eliminated and len(basis):
-        if isinstance(prior.kernel, kernels.Matrix):
-            proved = float_definiteness.proves_definite(prior.kernel.values.take(np.ix_(basis, basis)))
-        else:
-            proved = float_definiteness.prior_proves_definite(prior, basis)
-    if proved or (len(basis) > WORTH_PAIRS and pair_definiteness.proved_factor(prior, basis) is not None):
-        return _decision(prior, True, nulls, in_floats=True)
-    return None
+    if nulls.eliminated and len(basis) and proves_definite(prior, basis):
+        return True
+    return len(basis) > WORTH_PAIRS and proved_factor(prior, basis) is not None
 
 
 def _asymmetry(prior: Prior, max_precision: int | None) -> Decision | None:
@@ -160,12 +146,3 @@ def _asymmetry(prior: Prior, max_precision: int | None) -> Decision | None:
                 return Decision(prior, Verdict.NOT_SYMMETRIC, Witness(pair, ()))
             undecided = Decision(prior, Verdict.UNDECIDED)
     return undecided
-
-
-def least_eigenvalue_bound(decision: Decision) -> Fraction:
-    """uᵀKu/uᵀu rounded up: the least eigenvalue of an indefinite matrix is at most this."""
-    if decision.witness is None:
-        raise TypeError("only a refutation bounds the least eigenvalue")
-    with working_precision(max(2 * FIRST_BITS, 2 * (decision.bits or 0))):
-        form = enclosure(refutation.quadratic_form(decision.prior, decision.witness))
-    return min(form.high, Fraction(0)) / sum(value * value for value in decision.witness.vector)

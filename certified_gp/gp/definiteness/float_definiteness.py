@@ -1,20 +1,22 @@
-"""Deciding a symmetric matrix in float64 (proofs/float64.md, F16 and F17).
+"""Deciding a symmetric matrix in doubles (lemmas F16 and F17), or in pairs of them (lemma Y1).
 
 LAPACK only offers guesses: a factor is verified by multiplying it out, and a witness by exact arithmetic.
 A failure here proves nothing.
 """
 
 import math
-from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
+from certified_gp import kernels
 from certified_gp.gp.definiteness.float_witness import guesses
 from certified_gp.gp.prior.prior import Prior
+from certified_gp.gp.rungs.pair_factor import LARGEST_DEFECT, pair_factor
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
 from certified_gp.numbers.arithmetic.float_forms import form_enclosures
-from certified_gp.numbers.arithmetic.float_pairs import Pair
+from certified_gp.numbers.arithmetic.float_pairs import PAIR_ERROR, Pair
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, U, leading_part, machine_is_sound, roundings
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
@@ -24,26 +26,58 @@ _STRIP = 192
 _SPLIT_BITS = 25
 _UNDERFLOW = 2.0**-100
 _SMALLEST_DIAGONAL = 2.0**-900  # of a rounded table, whose subnormal entries have no relative accuracy
+_DIAGONAL_RANGE = 2.0**800
 
 
-def proves_definite(values: ExactArray) -> bool:
-    """Whether float64 proves a symmetric, finite table positive definite."""
-    if not len(values) or not machine_is_sound():
-        return False
-    if values.are_doubles:
-        return _definite(values.nearest, np.zeros(len(values)))
-    diagonal = values.nearest.diagonal()
-    # In a matrix that passes, no entry is much larger than the root of its two diagonal entries.
-    return bool(diagonal.min() >= _SMALLEST_DIAGONAL) and _definite(values.nearest, 2 * U * diagonal)
-
-
-def prior_proves_definite(prior: Prior, indices: Indices | None = None) -> bool:
+def proves_definite(prior: Prior, indices: Indices | None = None) -> bool:
     """Whether float64 proves a symmetric kernel positive definite on `indices`, or on all candidates."""
-    kernel = _float_kernel(prior)
-    if kernel is None:
-        return False
-    chosen = np.arange(prior.size) if indices is None else indices
-    return _definite(kernel.block(chosen, indices), kernel.error * np.square(of_each(kernel.scales, chosen)))
+    match _block(prior, indices):
+        case ExactArray() as table if table.are_doubles:
+            return _definite(table.nearest, np.zeros(len(table)))
+        case ExactArray() as table if table.nearest.diagonal().min() >= _SMALLEST_DIAGONAL:
+            # In a matrix that passes, no entry is much larger than the root of its two diagonal entries.
+            return _definite(table.nearest, 2 * U * table.nearest.diagonal())
+        case FloatKernel() as kernel:
+            chosen = np.arange(prior.size) if indices is None else indices
+            variances = kernel.error * np.square(of_each(kernel.scales, chosen))
+            return _definite(kernel.block(chosen, indices), variances)
+    return False
+
+
+@np.errstate(all="ignore")
+def proved_factor(prior: Prior, indices: Indices) -> tuple[Floats, Indices] | None:
+    """From pairs of doubles, a W that proves the symmetric kernel definite on `indices` (lemma Y1), or None.
+
+    Column j of W is column j of the first array, times 2 to the power that the second array has for j.
+    """
+    block = _block(prior, indices)
+    if isinstance(block, FloatKernel):
+        scales = np.broadcast_to(of_each(block.scales, indices), len(indices))
+        matrix, error = block.paired_square(indices), block.paired_error
+    elif block is not None and _suits_pairs(block.nearest):
+        matrix, error, scales = Pair.of_array(block), 0.0, np.sqrt(block.nearest.diagonal())
+    else:
+        return None
+    powers = -np.frexp(scales)[1].astype(np.intp)
+    shrink = np.ldexp(1.0, powers)
+    matrix = matrix.scaled(shrink * shrink[:, None])
+    if not np.abs(matrix.high).max() <= 1:
+        return None
+    factor = pair_factor(matrix, error + PAIR_ERROR, LARGEST_DEFECT)
+    return None if factor is None else (factor.inverse, powers)
+
+
+def _suits_pairs(table: Floats) -> bool:
+    return bool(table.diagonal().min() >= 1 / _DIAGONAL_RANGE and np.abs(table).max() <= _DIAGONAL_RANGE)
+
+
+def _block(prior: Prior, indices: Indices | None) -> ExactArray | FloatKernel | None:
+    """A table's own entries, which have a wider range and a smaller error than its `FloatKernel` has."""
+    if not 0 < prior.size <= limits.TABLE_SIZE or not machine_is_sound():
+        return None
+    if isinstance(prior.kernel, kernels.Matrix):
+        return prior.kernel.values if indices is None else prior.kernel.values.take(np.ix_(indices, indices))
+    return FloatKernel.build(prior.kernel, prior.points)
 
 
 @np.errstate(all="ignore")
@@ -96,53 +130,38 @@ def _residual_bound(matrix: Floats, lower: Floats, exactly: bool) -> float:
     return (math.sqrt(2 * squares) + roundings(size + 3) * products) * SLACK
 
 
-def refutation(values: ExactArray) -> Witness | None:
-    """A short vector u with uᵀAu < 0, for a symmetric, finite table."""
-    if not len(values) or not np.isfinite(values.nearest).all() or not machine_is_sound():
-        return None
-
-    def remainders(rows: Indices) -> Floats:
-        """The doubles nearest to what rounding took off the entries."""
-        return Pair.of_array(values.take(np.ix_(rows, rows))).low
-
-    def is_negative(rows: Indices, vector: list[int]) -> bool:
-        block = values.nearest[np.ix_(rows, rows)]
-        if values.are_doubles:
-            return _below(block, vector, Fraction(0))
-        if _below(block, vector, -_rounding_reach(block, vector)):
-            return True
-        rest = remainders(rows)
-        *_, correction = form_enclosures(rest, vector)
-        return _below(block, vector, -correction.high - _rounding_reach(rest, vector))
-
-    return _first_verified(guesses(values.nearest, remainders), is_negative)
-
-
-def prior_refutation(prior: Prior) -> Witness | None:
+def proved_witness(prior: Prior) -> Witness | None:
     """A short vector u with uᵀKu < 0, for a symmetric kernel."""
-    kernel = _float_kernel(prior)
-    if kernel is None:
+    block = _block(prior, None)
+    if isinstance(block, FloatKernel):
+        matrix = block.block(np.arange(prior.size))
+        offered, is_negative = guesses(matrix), partial(_kernel_is_negative, block, matrix)
+    elif block is not None and np.isfinite(block.nearest).all():
+        offered = guesses(block.nearest, lambda rows: block.take(np.ix_(rows, rows)).remainders())
+        is_negative = partial(_table_is_negative, block)
+    else:
         return None
-    matrix, scales = kernel.block(np.arange(prior.size)), np.broadcast_to(kernel.scales, prior.size)
-
-    def is_negative(rows: Indices, vector: list[int]) -> bool:
-        size = sum(Fraction(scale) * abs(value) for scale, value in zip(scales[rows], vector, strict=True))
-        return _below(matrix[np.ix_(rows, rows)], vector, -Fraction(kernel.error) * size * size)
-
-    return _first_verified(guesses(matrix), is_negative)
-
-
-def _float_kernel(prior: Prior) -> FloatKernel | None:
-    return FloatKernel.build(prior.kernel, prior.points) if prior.size <= limits.TABLE_SIZE else None
-
-
-def _first_verified(
-    candidates: Iterator[tuple[Indices, list[int]]], is_negative: Callable[[Indices, list[int]], bool]
-) -> Witness | None:
-    for rows, vector in candidates:
+    for rows, vector in offered:
         if is_negative(rows, vector):
             return Witness(tuple(rows.tolist()), tuple(map(Fraction, vector)))
     return None
+
+
+def _kernel_is_negative(kernel: FloatKernel, matrix: Floats, rows: Indices, vector: list[int]) -> bool:
+    scales = np.broadcast_to(kernel.scales, len(matrix))[rows]
+    size = sum(Fraction(scale) * abs(value) for scale, value in zip(scales, vector, strict=True))
+    return _below(matrix[np.ix_(rows, rows)], vector, -Fraction(kernel.error) * size * size)
+
+
+def _table_is_negative(table: ExactArray, rows: Indices, vector: list[int]) -> bool:
+    block = table.take(np.ix_(rows, rows))
+    if block.are_doubles:
+        return _below(block.nearest, vector, Fraction(0))
+    if _below(block.nearest, vector, -_rounding_reach(block.nearest, vector)):
+        return True
+    rest = block.remainders()
+    *_, correction = form_enclosures(rest, vector)
+    return _below(block.nearest, vector, -correction.high - _rounding_reach(rest, vector))
 
 
 def _below(matrix: Floats, vector: list[int], bar: Fraction) -> bool:

@@ -1,7 +1,12 @@
 """A decision on a matrix, in words."""
 
+from fractions import Fraction
+
 from certified_gp import kernels
-from certified_gp.gp.definiteness.decision import MAX_ELIMINATION, Decision, least_eigenvalue_bound
+from certified_gp.gp.definiteness.decision import MAX_ELIMINATION, Decision
+from certified_gp.gp.definiteness.refutation import quadratic_form
+from certified_gp.gp.prior.precision import FIRST_BITS
+from certified_gp.numbers.arithmetic.balls import enclosure, working_precision
 from certified_gp.numbers.exact.scalars import brief, exact_text, finite, round_up
 from certified_gp.records import Stop
 from certified_gp.status import Reason, Verdict
@@ -42,7 +47,10 @@ def describe(decision: Decision) -> str:
         return (
             f"The matrix is not symmetric: entries [{i}][{j}] and [{j}][{i}] differ{values}. Make them equal."
         )
-    bound = round_up(least_eigenvalue_bound(decision), 3)
+    with working_precision(2 * max(FIRST_BITS, decision.bits or 0)):
+        form = enclosure(quadratic_form(prior, witness))
+    # The least eigenvalue is at most uᵀKu/uᵀu.
+    bound = round_up(min(form.high, Fraction(0)) / sum(value * value for value in witness.vector), 3)
     size = f"at most {exact_text(bound)}" if bound else "negative"
     advice = (
         "If it is a rounded table of a kernel such as the RBF, name that kernel instead: rounding alone can "

@@ -3,9 +3,8 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,30 +12,14 @@ from certified_gp import kernels
 from certified_gp.gp.prior.prior import Prior
 from certified_gp.kernels import entries
 from certified_gp.numbers.arithmetic.float_rounding import machine_is_sound
-from certified_gp.numbers.arithmetic.rational_null_space import MOST_BITS, whole_null_space
+from certified_gp.numbers.arithmetic.rational_null_space import MOST_BITS, NullSpace, whole_null_space
 from certified_gp.numbers.arithmetic.rationals import fmpq, null_vectors
 from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.multiples import over_one_denominator
 
 _ATTEMPTS = 4
 # Up to this many rows, FLINT's own elimination ends in a moment.
 _SMALL_TABLE = 64
-
-
-class NullSpace(NamedTuple):
-    """For each index in `eliminated`, a sparse null vector that has it as its first key (lemma D3).
-
-    The vectors of a large matrix can take far more memory than the matrix, so they are made only on request.
-    """
-
-    eliminated: Sequence[int] = ()
-    vectors: Callable[[], Iterable[dict[int, fmpq]]] = tuple
-
-    @staticmethod
-    def of(vectors: list[dict[int, fmpq]]) -> "NullSpace":
-        return NullSpace([next(iter(vector)) for vector in vectors], lambda: vectors)
-
-    def remaining(self, size: int) -> list[int]:
-        return sorted(set(range(size)).difference(self.eliminated))
 
 
 def repeated_rows(prior: Prior) -> NullSpace:
@@ -88,18 +71,10 @@ def _is_never_singular(kernel: kernels.Kernel, dimension: int) -> bool:
 def _of_table(table: ExactArray) -> NullSpace | None:
     """None if the entries are too long once they are brought to one denominator."""
     distinct, codes = table.tabulated()
-    tops, bottoms = distinct.ratios()
-    common = 1
-    for denominator in set(bottoms.tolist()):
-        if (common := math.lcm(common, denominator)).bit_length() > MOST_BITS:
-            return None
-    wholes = (tops * (common // bottoms)).tolist()
-    divisor = math.gcd(*wholes) or 1
-    wholes = [value // divisor for value in wholes]
-    if max(map(abs, wholes)).bit_length() > MOST_BITS:
+    if (found := over_one_denominator(*distinct.ratios(), MOST_BITS)) is None:
         return None
-    found = whole_null_space(wholes, codes)
-    return NullSpace(found.eliminated, lambda: ({i: fmpq(w) for i, w in u.items()} for u in found.vectors()))
+    wholes = (found[0] // (math.gcd(*found[0]) or 1)).tolist()
+    return whole_null_space(wholes, codes) if max(map(abs, wholes)).bit_length() <= MOST_BITS else None
 
 
 def _cancelling_vectors(prior: Prior, indices: Sequence[int]) -> list[dict[int, fmpq]]:

@@ -73,9 +73,8 @@ class BallRung(FineRung):
 
     def each_departure(self, sites: Sequence[int]) -> Iterator[tuple[arb, arb]]:
         if not self.rows or len(sites) < _FEW_SITES:
-            yield from super().each_departure(sites)
-            return
-        yield from (self._departure_from(self._fresh_sums(column)) for column in self._each_column(sites))
+            return super().each_departure(sites)
+        return (self._departure_from(self._fresh_sums(column)) for column in self._each_column(sites))
 
     def _each_column(self, sites: Sequence[int]) -> Iterator[arb_mat]:
         observed = [row.site for row in self.rows]
@@ -87,9 +86,6 @@ class BallRung(FineRung):
     def _departure_from(self, sums: _BallSums) -> tuple[arb, arb]:
         shift = self.factor.bilinear(sums.product, sums.squared, self._residuals_squared)
         return shift, self.factor.bilinear(sums.squared, sums.squared, sums.squared)
-
-    def covariance(self, first: int, second: int) -> Enclosure:
-        return next(self.each_covariance([(first, second)]))
 
     def each_covariance(self, pairs: Sequence[tuple[int, int]]) -> Iterator[Enclosure]:
         new = sorted({site for pair in pairs for site in pair} - self._whitened.keys()) if self.rows else []

@@ -136,9 +136,8 @@ class FineRung(Rung):
         """The differences of two sites' shifts and of their drops, however small they are (lemma C3)."""
 
     @abstractmethod
-    def covariance(self, first: int, second: int) -> Enclosure:
-        """The posterior covariance of the latent function at two sites."""
-
     def each_covariance(self, pairs: Sequence[tuple[int, int]]) -> Iterator[Enclosure]:
-        """The same for many pairs of sites."""
-        return (self.covariance(*pair) for pair in pairs)
+        """The posterior covariance of the latent function at each pair of sites."""
+
+    def covariance(self, first: int, second: int) -> Enclosure:
+        return next(self.each_covariance([(first, second)]))

@@ -141,10 +141,9 @@ class Float64Rung(FloatRung):
         rung._slots = np.concatenate([self._slots[:start], self._columns.slots(sites)])
         if sites:
             make = partial(rung._extended_factor, start)
-            factor = (
-                memo.factor(self.bits, self.prior, self.kernel, rows, make) if memo and not start else make()
-            )
-            if factor is None:
+            if memo and not start:
+                make = partial(memo.factor, self.bits, self.prior, self.kernel, rows, make)
+            if (factor := make()) is None:
                 return None
             rung.factor = factor
         known = start if extends else 0
@@ -188,11 +187,10 @@ class Float64Rung(FloatRung):
         old, count = self.prior, len(points)
         if old.has_table or old.means.shape or old.added.shape or self.kernel.scales.ndim:
             return None
-        prior = Prior(
-            ExactArray.joined([points, old.points.take(self._sites)]), old.kernel, old.means, old.added
-        )
+        everywhere = ExactArray.joined([points, old.points.take(self._sites)])
+        prior = Prior(everywhere, old.kernel, old.means, old.added)
         kernel = kernel_in_range(prior)
-        if kernel is None or kernel.scales.ndim or kernel.scales != self.kernel.scales:
+        if kernel is None or not np.array_equal(kernel.scales, self.kernel.scales):
             return None
         if kernel.error > self.kernel.error:
             return None

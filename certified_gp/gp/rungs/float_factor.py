@@ -104,9 +104,8 @@ class FloatFactor:
         self.size = size
         sizes = self.row_sizes
         self.product_error = self._entry_error + roundings(size + 3)  # κ
-        defect = (
-            float(self._store.misses[:size].max(initial=0)) + self.product_error + roundings(size + 3)
-        )  # η
+        largest_miss = float(self._store.misses[:size].max(initial=0))
+        defect = largest_miss + self.product_error + roundings(size + 3)  # η
         squared = float(sizes @ sizes) * SLACK
         self.length = math.sqrt(squared)  # |ω|
         self.defect = defect * squared * SLACK  # ε
@@ -147,9 +146,8 @@ class FloatFactor:
             right = left + _STRIP
             defects[:, left:right] = images[:, :right] @ inverse[left:right, :right].T
         defects.reshape(-1)[top :: end + 1] -= 1
-        self._store.misses[top:end] = (np.abs(defects) / self._store.sizes[:end]).max(
-            axis=1
-        ) / self._store.sizes[top:end]
+        sizes = self._store.sizes[:end]
+        self._store.misses[top:end] = (np.abs(defects) / sizes).max(axis=1) / sizes[top:]
 
     def solve(self, columns: Floats, scales: Floats | float) -> Solution:
         """For columns a with |a_j| ≤ scale · d_j."""

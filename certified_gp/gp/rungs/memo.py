@@ -3,10 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
 from certified_gp.gp.prior.prior import Prior
-from certified_gp.gp.rungs.history import Row
+from certified_gp.gp.rungs.history import Row, sites_of
 from certified_gp.kernels.float_kernels import FloatKernel, of_each
 from certified_gp.numbers.exact.arrays import ExactArray
 
@@ -25,7 +23,7 @@ class FactorMemo:
         """What `make` gives, or gave for the same matrix on the rung with these `bits`."""
         if prior.has_table:
             return make()
-        sites = np.array([row.site for row in rows], dtype=np.intp)
+        sites = sites_of(rows)
         scales, points = of_each(kernel.scales, sites).tolist(), prior.points.take(sites)
         key, kept = (prior.kernel, kernel.error, scales, [row.noise for row in rows]), self._kept.get(bits)
         if kept is None or kept[0] != key or not kept[1].same_as(points):

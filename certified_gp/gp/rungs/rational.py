@@ -1,8 +1,9 @@
 """The rung of exact rationals, for kernels whose values are rational."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from fractions import Fraction
+from functools import cache
 from typing import Self
 
 from certified_gp.gp.prior.precision import FIRST_BITS
@@ -60,9 +61,11 @@ class RationalRung(FineRung):
         a, b = self.exact_departure(first), self.exact_departure(second)
         return ball(a[0] - b[0]), ball(a[1] - b[1])
 
-    def covariance(self, first: int, second: int) -> Enclosure:
-        a, b = (self.factor.whiten(self._column(site)) for site in (first, second))
-        return Enclosure.point(fraction(self.prior.rational_entry(first, second) - self.factor.inner(a, b)))
+    def each_covariance(self, pairs: Sequence[tuple[int, int]]) -> Iterator[Enclosure]:
+        whitened = cache(lambda site: self.factor.whiten(self._column(site)))
+        for first, second in pairs:
+            explained = self.factor.inner(whitened(first), whitened(second))
+            yield Enclosure.point(fraction(self.prior.rational_entry(first, second) - explained))
 
     def _column(self, site: int) -> list[fmpq]:
         return [self.prior.rational_entry(row.site, site) for row in self.rows]

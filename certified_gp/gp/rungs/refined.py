@@ -23,7 +23,7 @@ from certified_gp.numbers.exact.enclosure import Enclosure
 _BATCH_ENTRIES = 2**18
 
 
-class _Solution(NamedTuple):
+class _BallSolution(NamedTuple):
     """Columns a, points w near C⁻¹a, the residuals r = a − C w, and for each a bound N on √(rᵀC⁻¹r)."""
 
     columns: arb_mat
@@ -31,12 +31,12 @@ class _Solution(NamedTuple):
     residuals: arb_mat
     misses: Balls
 
-    def each(self) -> Iterator["_Solution"]:
+    def each(self) -> Iterator["_BallSolution"]:
         """One column at a time."""
         lists = (part.transpose().tolist() for part in (self.columns, self.weights, self.residuals))
         for *parts, miss in zip(*lists, self.misses, strict=True):
             column, weights, residual = (arb_mat(len(part), 1, part) for part in parts)
-            yield _Solution(column, weights, residual, _objects([miss]))
+            yield _BallSolution(column, weights, residual, _objects([miss]))
 
 
 class RefinedRung(FineRung):
@@ -50,7 +50,7 @@ class RefinedRung(FineRung):
         with np.errstate(under="ignore"):
             lengths = np.sqrt(column_dots(self._inverse, self._inverse)) * SLACK + 2.0**-500
         self._column_lengths = arb_mat([lengths.tolist()])
-        self._solutions: dict[int, _Solution] = {}
+        self._solutions: dict[int, _BallSolution] = {}
 
     def data_fit(self) -> arb:
         return _form(self._residuals, self._residuals)
@@ -74,9 +74,6 @@ class RefinedRung(FineRung):
         drop = _form(change, self._solved_site(first)) + _form(change, self._solved_site(second))
         return _form(change, self._residuals), drop
 
-    def covariance(self, first: int, second: int) -> Enclosure:
-        return next(self.each_covariance([(first, second)]))
-
     def each_covariance(self, pairs: Sequence[tuple[int, int]]) -> Iterator[Enclosure]:
         rows, columns = (sorted(set(sites)) for sites in zip(*pairs, strict=True))
         if 3 * len(both := sorted({*rows, *columns})) < 2 * (len(rows) + len(columns)):
@@ -94,22 +91,22 @@ class RefinedRung(FineRung):
         return covariance_matrix(self.prior, self.rows)
 
     @cached_property
-    def _residuals(self) -> _Solution:
+    def _residuals(self) -> _BallSolution:
         return self._solved(arb_mat([[ball(row.residual)] for row in self.rows]))
 
-    def _solved_site(self, site: int) -> _Solution:
+    def _solved_site(self, site: int) -> _BallSolution:
         if site not in self._solutions:
             self._solutions[site] = self._solved(arb_mat(self.prior.ball_block(self._sites, [site]).tolist()))
         return self._solutions[site]
 
-    def _solved_sites(self, sites: Sequence[int]) -> _Solution:
+    def _solved_sites(self, sites: Sequence[int]) -> _BallSolution:
         """All at once, since Arb multiplies two matrices far faster than a matrix and many columns."""
         if len(sites) == 1:
             return self._solved_site(sites[0])
         return self._solved(arb_mat(self.prior.ball_block(self._sites, sites).tolist()))
 
     @np.errstate(all="ignore")  # FLINT may leave the processor's flags set
-    def _solved(self, columns: arb_mat) -> _Solution:
+    def _solved(self, columns: arb_mat) -> _BallSolution:
         weights, residuals = arb_mat(columns.nrows(), columns.ncols()), columns
         entries, misses = self._measured(residuals)
         # The error of a form is the product of two misses, so each needs only half of the precision.
@@ -124,7 +121,7 @@ class RefinedRung(FineRung):
             residuals = columns - self._covariance * weights
             entries, misses = self._measured(residuals)
         # A miss of exactly 0 would make an enclosure a point, which a checker's rounding could not confirm.
-        return _Solution(columns, weights, residuals, misses + enough)
+        return _BallSolution(columns, weights, residuals, misses + enough)
 
     def _measured(self, residuals: arb_mat) -> tuple[Balls, Balls]:
         """The entries as an array, and N for each column."""
@@ -153,10 +150,10 @@ def _objects(values: Iterable[arb]) -> Balls:
     return np.fromiter(values, dtype=object)
 
 
-def _products(a: _Solution, b: _Solution) -> arb_mat:
+def _products(a: _BallSolution, b: _BallSolution) -> arb_mat:
     """aᵀC⁻¹b = w_a·b + r_a·w_b + r_aᵀC⁻¹r_b without its last term, for all pairs of columns."""
     return a.weights.transpose() * b.columns + a.residuals.transpose() * b.weights
 
 
-def _form(a: _Solution, b: _Solution) -> arb:
+def _form(a: _BallSolution, b: _BallSolution) -> arb:
     return with_radius(_products(a, b)[0, 0], a.misses[0] * b.misses[0])

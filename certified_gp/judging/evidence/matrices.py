@@ -6,7 +6,7 @@ import numpy as np
 
 from certified_gp.gp.definiteness import refutation
 from certified_gp.gp.definiteness.decision import WORTH_PAIRS, Decision, KernelProof
-from certified_gp.gp.definiteness.pair_definiteness import proved_factor
+from certified_gp.gp.definiteness.float_definiteness import proved_factor
 from certified_gp.gp.prior.precision import FIRST_BITS
 from certified_gp.judging.evidence.hints import GUARD_BITS, ball_hints, float_hints, whole_hints
 from certified_gp.numbers.arithmetic.balls import working_precision

@@ -9,28 +9,14 @@ from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
 
-from flint import acb, arb, arb_mat, ctx, fmpq
+from flint import acb as acb
+from flint import arb as arb
+from flint import arb_mat as arb_mat
+from flint import ctx, fmpq
 
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import UndecidedError
-
-__all__ = [
-    "acb",
-    "arb",
-    "arb_mat",
-    "ball",
-    "current_precision",
-    "dot",
-    "enclosure",
-    "hull",
-    "matern_bessel",
-    "nonnegative_sqrt",
-    "point_value",
-    "tightest",
-    "with_radius",
-    "working_precision",
-]
 
 _LOCK = threading.RLock()
 # 2^±34000 is past what can be printed. Converting an unbounded exponent would abort the process.

@@ -6,6 +6,7 @@ that holds 0, the entry is NaN, and so is everything computed from it. Use them 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from certified_gp.numbers.arithmetic.float_gaussian import DENSITY_AT_ZERO, mome
 from certified_gp.numbers.arithmetic.float_pairs import PAIR_ERROR, Multiplier, Pair, exact_sum
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, U
 from certified_gp.numbers.exact.arrays import Floats
+from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.scalars import require_subnormals
 
 _TINY = 2.0**-380  # It is added to every radius, and covers all underflow.
 _LEAST_DIVISOR = 2.0**-360
@@ -44,6 +47,10 @@ class PairBalls:
         return PairBalls(Pair.exactly(doubles), np.zeros(doubles.shape))
 
     @staticmethod
+    def of_parts(high: Floats, low: Floats, radius: Floats) -> "PairBalls":
+        return PairBalls(Pair(high, low), radius)
+
+    @staticmethod
     def around(centre: Pair, error: Floats | float) -> "PairBalls":
         """`error` may itself have been computed in doubles, from terms that are not negative."""
         return PairBalls(centre, np.broadcast_to(error * SLACK + _TINY, np.shape(centre.high)))
@@ -65,6 +72,9 @@ class PairBalls:
     def __getitem__(self, index: Any) -> "PairBalls":
         return PairBalls(self.centre[index], self.radius[index])
 
+    def __setitem__(self, index: Any, balls: "PairBalls") -> None:
+        self.centre[index], self.radius[index] = balls.centre, balls.radius
+
     def __len__(self) -> int:
         return len(self.radius)
 
@@ -78,6 +88,16 @@ class PairBalls:
         """The upper ends for `side` 1 and the lower ends for −1, as doubles."""
         reach = (np.abs(self.centre.low) + self.radius) * SLACK
         return np.nextafter(self.centre.high + side * reach, side * np.inf)
+
+    def enclosure(self, place: int | tuple[int, int]) -> Enclosure:
+        """The exact ends of one entry (lemma Y5)."""
+        require_subnormals()
+        parts = self.centre.high, self.centre.low, self.radius
+        # The denominators are powers of two, so the largest is a multiple of the others.
+        ratios = [part.item(place).as_integer_ratio() for part in parts]
+        common = max(bottom for _, bottom in ratios)
+        high, low, radius = (top * (common // bottom) for top, bottom in ratios)
+        return Enclosure(Fraction(high + low - radius, common), Fraction(high + low + radius, common))
 
     def __neg__(self) -> "PairBalls":
         return PairBalls(-self.centre, self.radius)
@@ -169,8 +189,7 @@ def _split(ball: arb) -> tuple[float, float, float]:
 
 def _joined(values: Sequence[Any], join: Callable[[list[Floats]], Floats]) -> PairBalls:
     parts = [(each.centre.high, each.centre.low, each.radius) for each in map(PairBalls.of, values)]
-    high, low, radius = (join(list(each)) for each in zip(*parts, strict=True))
-    return PairBalls(Pair(high, low), radius)
+    return PairBalls.of_parts(*(join(list(each)) for each in zip(*parts, strict=True)))
 
 
 def _between(low: Floats, high: Floats, known: Any) -> PairBalls:

@@ -7,12 +7,13 @@ What proves the null vectors is that the residual of the system ends as exactly 
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
-from flint import fmpz
+from flint import fmpq, fmpz
 from numpy.typing import NDArray
 
 from certified_gp.numbers.exact import limits
@@ -24,29 +25,24 @@ _LARGEST_SUM = 2**51
 MOST_BITS = 2500
 
 
-@dataclass(frozen=True)
-class WholeNullSpace:
-    """Each column in `eliminated`, times `denominator`, is a whole combination of the `basis` columns."""
+class NullSpace(NamedTuple):
+    """For each index in `eliminated`, a sparse null vector that has it as its first key (lemma D3).
 
-    eliminated: list[int]
-    _system: "_System | None" = None
-    _denominator: int = 1
+    The vectors of a large matrix can take far more memory than the matrix, so they are made only on request.
+    """
 
-    def vectors(self) -> Iterator[dict[int, int]]:
-        """For each eliminated column, a sparse null vector whose first key is that column."""
-        system = self._system
-        if system is None:
-            return
-        # The digits of all vectors together can fill gigabytes, so they are found again, a few at a time.
-        for start in range(0, len(self.eliminated), 64):
-            columns = self.eliminated[start : start + 64]
-            digits = list(system.digits(system.planes[:, :, columns], self._denominator))
-            for column, weights in zip(columns, _joined(digits, system.prime).T.tolist(), strict=True):
-                pairs = zip(system.basis, weights, strict=True)
-                yield {column: self._denominator, **{row: -weight for row, weight in pairs if weight}}
+    eliminated: Sequence[int] = ()
+    vectors: Callable[[], Iterable[dict[int, fmpq]]] = tuple
+
+    @staticmethod
+    def of(vectors: list[dict[int, fmpq]]) -> "NullSpace":
+        return NullSpace([next(iter(vector)) for vector in vectors], lambda: vectors)
+
+    def remaining(self, size: int) -> list[int]:
+        return sorted(set(range(size)).difference(self.eliminated))
 
 
-def whole_null_space(values: Sequence[int], codes: Indices) -> WholeNullSpace:
+def whole_null_space(values: Sequence[int], codes: Indices) -> NullSpace:
     """The null space of the symmetric matrix with the entries `values[codes]`, of up to `MOST_BITS` bits."""
     size, bits = len(codes), max(map(abs, values)).bit_length()
     for prime in _primes(size, bits):
@@ -54,7 +50,7 @@ def whole_null_space(values: Sequence[int], codes: Indices) -> WholeNullSpace:
         basis = sorted(_echelon(residues, prime)[1])
         eliminated = sorted(set(range(size)) - set(basis))
         if not eliminated:
-            return WholeNullSpace([])
+            return NullSpace()
         system = _System(_planes(values, codes, prime), basis, prime, bits)
         try:
             denominator = system.approx_denominator(eliminated)
@@ -62,7 +58,7 @@ def whole_null_space(values: Sequence[int], codes: Indices) -> WholeNullSpace:
                 pass
         except _UnluckyPrimeError:
             continue
-        return WholeNullSpace(eliminated, system, denominator)
+        return NullSpace(eliminated, partial(system.vectors, eliminated, denominator))
     raise ArithmeticError("no prime gave the rank of the matrix")
 
 
@@ -108,6 +104,15 @@ class _System:
             residual[0] += carry
             yield digit
         raise _UnluckyPrimeError
+
+    def vectors(self, eliminated: list[int], denominator: int) -> Iterator[dict[int, fmpq]]:
+        # The digits of all vectors together can fill gigabytes, so they are found again, a few at a time.
+        for start in range(0, len(eliminated), 64):
+            columns = eliminated[start : start + 64]
+            digits = list(self.digits(self.planes[:, :, columns], denominator))
+            for column, weights in zip(columns, _joined(digits, self.prime).T.tolist(), strict=True):
+                pairs = zip(self.basis, weights, strict=True)
+                yield {column: fmpq(denominator), **{row: fmpq(-weight) for row, weight in pairs if weight}}
 
     def approx_denominator(self, columns: list[int]) -> int:
         """Very likely the common denominator of X, found from a few random sums of its entries."""

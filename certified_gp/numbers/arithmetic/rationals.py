@@ -4,20 +4,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from math import gcd, lcm
 
-from flint import fmpq, fmpq_mat, fmpz_mat
-
-__all__ = [
-    "fmpq",
-    "fraction",
-    "null_vectors",
-    "rational",
-    "rational_form",
-    "rational_sqrt",
-    "sign",
-    "surd_sign",
-    "whole",
-    "whole_product",
-]
+from flint import fmpq as fmpq
+from flint import fmpq_mat, fmpz_mat
 
 
 def rational(value: Fraction | int) -> fmpq:

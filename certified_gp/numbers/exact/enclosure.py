@@ -1,10 +1,11 @@
 """Intervals that are proved to contain a value."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Self, overload
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from certified_gp.numbers.exact.scalars import (
     round_up,
     rounded_text,
 )
+
+T = TypeVar("T")
 
 _SHORT = 10**40
 
@@ -105,7 +108,25 @@ class LazyEnclosures(Mapping[int, Enclosure]):
         return int(self._marks.sum())
 
 
-class Enclosures(Sequence[Enclosure]):
+class LazySequence(Sequence[T]):
+    """A sequence whose items are made when they are read. It equals any other with the same items."""
+
+    @abstractmethod
+    def _item(self, position: int, /) -> T: ...
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[T]: ...
+    def __getitem__(self, index: int | slice) -> T | list[T]:
+        chosen = range(len(self))[index]
+        return self._item(chosen) if isinstance(chosen, int) else list(map(self._item, chosen))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+
+class Enclosures(LazySequence[Enclosure]):
     """One enclosure for each candidate: finite double bounds, overridden where finer ones were proved."""
 
     def __init__(
@@ -127,21 +148,11 @@ class Enclosures(Sequence[Enclosure]):
     def __len__(self) -> int:
         return len(self._low)
 
-    @overload
-    def __getitem__(self, index: int) -> Enclosure: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Enclosure]: ...
-    def __getitem__(self, index: int | slice) -> Enclosure | list[Enclosure]:
-        if isinstance(index, slice):
-            return [self[position] for position in range(len(self))[index]]
-        index = range(len(self))[index]
+    def _item(self, index: int) -> Enclosure:
         if (finer := self._finer.get(index)) is not None:
             return finer
         require_subnormals()
         return Enclosure(Fraction(float(self._low[index])), Fraction(float(self._high[index])))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
 
     def plus(self, other: "Enclosures") -> "Enclosures":
         """The sums, item by item. They are exact where either term is finer than doubles."""
@@ -161,12 +172,10 @@ class Enclosures(Sequence[Enclosure]):
 
     def to_json(self, digits: int | None = None) -> list[list[str]]:
         require_subnormals()
-        pairs = list(
-            map(list, zip(_outward(self._low, -math.inf), _outward(self._high, math.inf), strict=True))
-        )
-        points: dict[
-            float, list[str]
-        ] = {}  # many candidates may share one exact value, such as the prior mean
+        lows, highs = _outward(self._low, -math.inf), _outward(self._high, math.inf)
+        pairs = list(map(list, zip(lows, highs, strict=True)))
+        # Many candidates may share one exact value, such as the prior mean.
+        points: dict[float, list[str]] = {}
         for index in np.flatnonzero(self._low == self._high).tolist():
             if index not in self._finer:
                 if (value := self._low[index]) not in points:

@@ -131,6 +131,17 @@ def double_ratios(doubles: NDArray[np.float64]) -> tuple[Integers, Integers]:
     return whole.astype(object) * powers[np.maximum(shifts, 0)], powers[np.maximum(-shifts, 0)]
 
 
+def over_one_denominator(tops: Integers, bottoms: Integers, most_bits: int) -> tuple[Integers, int] | None:
+    """A vector's numerators over its least common denominator, and that. None if it might be too long."""
+    common = 1
+    for bottom in set(bottoms.tolist()):
+        if (common := math.lcm(common, bottom)).bit_length() > most_bits:
+            return None
+    wholes = tops * (common // bottoms)
+    divisor = math.gcd(common, *wholes.tolist())
+    return wholes // divisor, common // divisor
+
+
 def nearest_quotients(numerators: Integers, denominators: Any) -> NDArray[np.float64]:
     """Python divides integers with one rounding, to nearest. Overflow gives an infinity."""
     try:

@@ -16,7 +16,7 @@ from certified_gp.kernels.approx import profile
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.limits import NUMBER_DIGITS
-from certified_gp.numbers.exact.scalars import brief, finite, nearest_float
+from certified_gp.numbers.exact.scalars import brief, nearest_float
 
 MOST_SITES = 400  # a fit costs the cube of this, and a few hyperparameters need no more
 _ORDERS = (Fraction(1, 2), Fraction(3, 2), Fraction(5, 2))
@@ -130,10 +130,8 @@ class Fitter:
 
 def _axis(points: ExactArray, column: int) -> tuple[Fraction, Fraction]:
     """The column's least value and the width of its range, or 1 for a constant column."""
-    doubles = points.nearest[:, column]
-    ends = np.flatnonzero((doubles == doubles.min()) | (doubles == doubles.max()))
-    values = [finite(value) for value in points.take((ends, column)).distinct()]
-    return min(values), max(values) - min(values) or Fraction(1)
+    low, high = points.take(np.s_[:, column]).extremes()
+    return low, high - low or Fraction(1)
 
 
 def _sample(values: Floats) -> Indices:
