@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.question import Subject
-from certified_gp.numbers.exact.scalars import brief, counted, exact_text, round_down, shorten
+from certified_gp.numbers.exact.scalars import brief, counted, exact_text, round_down, round_up, shorten
+from certified_gp.records import Step
 
 Asked: TypeAlias = tuple[Subject, Fraction]
 """What a verdict is about, and its tolerance."""
@@ -77,6 +78,29 @@ def of_refusal(found: Judgement[int], tolerance: Fraction | None, bits: int) -> 
         f"Candidate {found.pick} is within δ = {exact_text(delta)} of the best, but its shortfall could not "
         "be pinned down within the precision budget. Raise limits.max_precision or the tolerance."
     )
+
+
+def of_steps(steps: Sequence[Step], are_first: bool, among: str, given: str = "") -> str:
+    """The picks of a search, which `are_first` maximisers or else within their δ, `given` some condition."""
+    each = f"{given}, each" if given else "Each"
+    if are_first:
+        return f"{each} pick has the best score among {among}. A tie went to the least index."
+    return (
+        f"{each} pick's score is at most its δ below the best score among {among}. The largest δ is "
+        f"{exact_text(max(step.delta for step in steps))}."
+    )
+
+
+def of_missed_step(step: Step, among: str) -> str:
+    return (
+        f"Candidate {step.index} was not taken. Its score is at least "
+        f"{brief(round_down(step.delta_floor, 7), 7)} below the best score among {among}."
+    )
+
+
+def of_step_bounds(step: Step) -> str:
+    low, high = brief(round_down(step.delta_floor, 7), 7), brief(round_up(step.delta, 7), 7)
+    return f"Candidate {step.index} falls short of the best score by between {low} and {high}."
 
 
 def of_failed_test(found: Judgement[int], pick: int, leaders: Sequence[int], is_late: bool) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from certified_gp.numbers.exact.scalars import brief, counted, exact_text
+from certified_gp.numbers.exact.scalars import brief
 from certified_gp.records import BestScore, Observation
 from certified_gp.report import names
 from certified_gp.report.text import score_text
@@ -10,10 +10,8 @@ from certified_gp.search.fitting.fitter import fittable
 from certified_gp.search.problem.events import Assumed, Corrected
 from certified_gp.search.problem.outcome import Outcome, Outlook
 from certified_gp.search.problem.problem import Problem
-from certified_gp.search.problem.selectors import Exact
 from certified_gp.search.selectors import may_stop
 from certified_gp.search.stretches import fitted_model
-from certified_gp.status import Reason
 
 
 def answers(outcome: Outcome) -> dict[int, str]:
@@ -87,44 +85,6 @@ def assumed(problem: Problem, assumption: Assumed) -> str:
         f"The failures at candidates {names.listed([*map(str, assumption.indices)])} look like a region that "
         f"fails. To keep picks away, each counts as {names.target(problem)} = {brief(assumption.y)}."
     )
-
-
-def proved(outcome: Outcome) -> list[str]:
-    """What a campaign proved, one claim a line. Each names the model and the data that it is about."""
-    used, size = outcome.extension_meanings(), len(outcome.problem.candidates)
-    kernel = (
-        f"The kernel of each of the {counted(len(outcome.fits), 'recorded fit')}"
-        if outcome.fits
-        else "The kernel"
-    )
-    claims = [f"{kernel} is symmetric and PSD on all {size:,} candidates."]
-    if outcome.steps:
-        model = "the model recorded for it" if outcome.fits else "the problem's model"
-        within = (
-            "is the candidate of least index with the best score, among those that could then be picked"
-            if isinstance(outcome.problem.selector, Exact)
-            else f"is within its δ, at most {exact_text(max(outcome.deltas))}, of the best score among the "
-            "candidates that could then be picked"
-        )
-        claims.append(f"Under {model} and the values known at its time, each pick {within}.")
-    if "batches" in used:
-        claims.append(
-            "A pick in a batch is proved as if each pick that was still waiting had given its recorded "
-            "stand-in value. It need not be the best pick for the values that they really gave."
-        )
-    if "failing_regions" in used:
-        claims.append(
-            "Where failures were taken for a region, a step is proved as if they had given their recorded "
-            "stand-in value. The state leaves those values out."
-        )
-    if "corrections" in used and outcome.steps:
-        claims.append("A pick made before a correction is proved for the value as it stood then.")
-    if outcome.state is not None:
-        model = "the last fit" if outcome.fits else "the problem's model"
-        claims.append(f"The state encloses the posterior of {model}, given the trace as it stands now.")
-    if outcome.reason is Reason.COVARIANCE_SINGULAR:
-        claims.append(f"C_{len(outcome.trace)} is singular.")
-    return claims
 
 
 def _listed(texts: Sequence[str]) -> str:

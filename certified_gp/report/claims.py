@@ -2,14 +2,26 @@
 
 from collections.abc import Iterator
 
+from certified_gp.judging import words
 from certified_gp.numbers.exact.scalars import brief, counted, exact_text
-from certified_gp.report import campaign_text
-from certified_gp.report.text import at_least
 from certified_gp.search.eligibility import eligible_in_words
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Exact
 from certified_gp.status import Reason, Status
+
+# The data that a campaign's steps are proved for, where those are not the measured ones.
+_AS_IF = {
+    "batches": (
+        "A pick in a batch is proved as if each pick that was still waiting had given its recorded "
+        "stand-in value. It need not be the best pick for the values that they really gave."
+    ),
+    "failing_regions": (
+        "Where failures were taken for a region, a step is proved as if they had given their recorded "
+        "stand-in value. The state leaves those values out."
+    ),
+    "corrections": "A pick made before a correction is proved for the value as it stood then.",
+}
 
 
 def score_definition(problem: Problem) -> str:
@@ -33,47 +45,48 @@ def coefficients(problem: Problem) -> str:
 
 
 def proved(outcome: Outcome) -> list[str]:
-    """One claim a line."""
-    if outcome.status is Status.INADMISSIBLE_MODEL:
-        return []
-    claims = campaign_text.proved(outcome) if outcome.is_campaign else list(_about_steps(outcome))
-    return [*claims, *_about_the_stop(outcome)]
+    """One claim a line. In a campaign, each also names the model and the data that it is about."""
+    return [] if outcome.status is Status.INADMISSIBLE_MODEL else list(_claims(outcome))
 
 
-def _about_steps(outcome: Outcome) -> Iterator[str]:
-    problem, state, among = outcome.problem, outcome.state, eligible_in_words(outcome.problem)
+def _claims(outcome: Outcome) -> Iterator[str]:
+    problem, state, steps = outcome.problem, outcome.state, outcome.steps
+    the = "For each recorded fit, the" if outcome.fits else "The"
     yield (
-        f"The kernel matrix on the {counted(len(problem.candidates), 'candidate')} is symmetric and positive "
-        "semidefinite (PSD)."
+        f"{the} kernel matrix on the {counted(len(problem.candidates), 'candidate')} is symmetric and "
+        "positive semidefinite (PSD)."
     )
-    first = max(len(problem.initial), 1)
-    if state is not None and state.t >= first:
-        span = f"t = {first}" + (f" to {state.t}" if state.t > first else "")
-        yield (
-            "C_t, the covariance matrix of the first t observations, is positive definite for "
-            f"{span}, so no posterior variance is negative."
-        )
-    if outcome.steps and isinstance(problem.selector, Exact):
-        yield f"Each pick has the best score among {among}. A tie went to the least index."
-    elif outcome.steps:
-        yield (
-            f"Each pick's score is at most its δ below the best score among {among}. The largest δ is "
-            f"{exact_text(max(outcome.deltas))}."
-        )
+    first, are_first = max(len(problem.initial), 1), isinstance(problem.selector, Exact)
+    if outcome.is_campaign:
+        yield from _of_campaign(outcome, are_first)
+    else:
+        if state is not None and state.t >= first:
+            span = f"t = {first}" + (f" to {state.t}" if state.t > first else "")
+            yield (
+                "C_t, the covariance matrix of the first t observations, is positive definite for "
+                f"{span}, so no posterior variance is negative."
+            )
+        if steps:
+            yield words.of_steps(steps, are_first, eligible_in_words(problem))
+    among = eligible_in_words(problem, bool(outcome.is_campaign and outcome.ledger().barred))
     if outcome.reason is Reason.COVARIANCE_SINGULAR:
         yield f"C_{len(outcome.trace)}, the covariance matrix of the whole trace, is singular."
-
-
-def _about_the_stop(outcome: Outcome) -> Iterator[str]:
-    problem, refused = outcome.problem, outcome.stop.refused
-    among = eligible_in_words(problem, bool(outcome.is_campaign and outcome.ledger().barred))
-    if refused is not None and outcome.reason is Reason.TOLERANCE_EXCEEDED:
-        yield (
-            f"Candidate {refused.index} was not taken. Its score is at least {at_least(refused.delta_floor)} "
-            f"below the best score among {among}."
-        )
+    if outcome.reason is Reason.TOLERANCE_EXCEEDED and outcome.stop.refused is not None:
+        yield words.of_missed_step(outcome.stop.refused, among)
     if outcome.reason is Reason.SCORE_BELOW_THRESHOLD and problem.stop_below is not None:
         yield (
             f"After {counted(len(outcome.trace), 'observation')}, the best score among {among} is at most "
             f"{exact_text(problem.stop_below)}."
         )
+
+
+def _of_campaign(outcome: Outcome, are_first: bool) -> Iterator[str]:
+    if outcome.steps:
+        model = "the model recorded for it" if outcome.fits else "the problem's model"
+        given = f"Under {model} and the values known at its time"
+        yield words.of_steps(outcome.steps, are_first, "the candidates that could then be picked", given)
+    if outcome.best_scores:
+        yield from (text for name, text in _AS_IF.items() if name in outcome.extension_meanings())
+    if outcome.state is not None:
+        model = "the last fit" if outcome.fits else "the problem's model"
+        yield f"The state encloses the posterior of {model}, given the trace as it stands now."

@@ -7,7 +7,9 @@ import numpy as np
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.rungs.base import Bounds, FineRung
 from certified_gp.gp.state import enclose
+from certified_gp.judging.judge import judge
 from certified_gp.judging.lists.selection import Selection
+from certified_gp.judging.question import Question
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.records import Step
@@ -68,7 +70,8 @@ def margin(selection: Selection, step: Step) -> Enclosure | None:
         posterior.climb(leaders, finely=narrow_once)
     pair = np.zeros(posterior.size, dtype=bool)
     pair[[step.index, leaders[0]]] = True
-    return Selection(posterior, acquisition, pair).shortfall(leaders[0])[0].shortfall
+    question = Question.carried(Selection(posterior, acquisition, pair), leaders[0], in_scores=True)
+    return judge(question).shortfall.enclosure
 
 
 def _blurred(bounds: Bounds) -> Mask:

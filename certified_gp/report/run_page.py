@@ -10,6 +10,7 @@ from itertools import accumulate
 import numpy as np
 
 from certified_gp import kernels
+from certified_gp.judging import words
 from certified_gp.numbers.exact.arrays import Floats, Indices
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import brief, counted, nearest_float
@@ -30,7 +31,7 @@ from certified_gp.report.pages import (
 )
 from certified_gp.report.replay import curves, margin
 from certified_gp.report.terminal import both_ends
-from certified_gp.report.text import at_least, at_most, clipped, score_text
+from certified_gp.report.text import at_most, clipped, score_text
 from certified_gp.report.views import Picture, StandIns, View, placed_view, ranked_view
 from certified_gp.search.problem.outcome import Outcome, Outlook, TraceRow
 from certified_gp.search.problem.problem import Problem
@@ -146,8 +147,7 @@ def _findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
         named = ", ".join(map(str, stop.contenders[:_LISTED])) + ", …" * (len(stop.contenders) > _LISTED)
         yield "Left unordered", f"The maximiser is one of the candidates {named}."
     if (refused := stop.refused) is not None:
-        bounds = f"between {at_least(refused.delta_floor)} and {at_most(refused.delta)}"
-        yield "Pick not taken", f"Candidate {refused.index} falls short of the best score by {bounds}."
+        yield "Pick not taken", words.of_step_bounds(refused)
     if (index := outcome.unobserved) is not None and not outcome.is_open:
         where = names.settings(outcome.problem.candidates, index)
         yield "Not observed", f"There is no value for candidate {index}, at {where}."

@@ -34,7 +34,7 @@ HAZARDS = ("near-duplicates", "ties", "far-from-origin", "unusual-units")
 def cases(
     kernels: str | Iterable[str] | None = None,
     *,
-    hazards: str | Iterable[str] = HAZARDS,
+    hazards: str | Iterable[str] | st.SearchStrategy[dict[str, bool]] = HAZARDS,
     max_condition: float = 1e10,
     max_observations: int = 8,
     max_candidates: int = 8,
@@ -45,51 +45,16 @@ def cases(
 ) -> st.SearchStrategy[Case]:
     """Cases with little or no noise, each of which may have any of the `hazards`.
 
+    In place of their names, `hazards` may be a strategy that draws for some of them whether they are present.
+
     Each has a proved posterior: the noise is raised until the condition number is at most `max_condition`,
     and in float32 at most 10⁴. With the `acquisition` "ei" or "pi", `best` may lie far above the data.
     """
-    allowed = [hazards] if isinstance(hazards, str) else list(hazards)
-    for hazard in set(allowed) - set(HAZARDS):
-        raise InputError(f"hazards: {hazard!r} is not one of {', '.join(HAZARDS)}")
-    present = st.fixed_dictionaries({hazard: st.booleans() for hazard in HAZARDS if hazard in allowed})
-    bounds = max_condition, max_observations, max_candidates, max_dimension
-    return _checked(kernels, present, *bounds, dtype, acquisition, noise_per_observation)
-
-
-def near_duplicates(kernels: str | Iterable[str] | None = None, **bounds: Any) -> st.SearchStrategy[Case]:
-    """The last site is close to the first, or equal to it. `bounds` are the other options of `cases`."""
-    return _checked(kernels, st.just({"near-duplicates": True}), **bounds)
-
-
-def ties(kernels: str | Iterable[str] | None = None, **bounds: Any) -> st.SearchStrategy[Case]:
-    """The data and the candidates are their own mirror image, so the best score is reached twice."""
-    return _checked(kernels, st.just({"ties": True}), **bounds)
-
-
-def far_from_origin(kernels: str | Iterable[str] | None = None, **bounds: Any) -> st.SearchStrategy[Case]:
-    """Coordinates like timestamps, for stationary kernels. Expanding a squared distance cancels there."""
-    names = [name for name in kernel_names(kernels) if name not in NOT_STATIONARY]
-    if not names:
-        raise InputError("kernels: far_from_origin needs a stationary kernel")
-    return _checked(names, st.just({"far-from-origin": True}), **bounds)
-
-
-def unusual_units(kernels: str | Iterable[str] | None = None, **bounds: Any) -> st.SearchStrategy[Case]:
-    """y in units from 10⁻¹² to 10¹², where an absolute jitter or variance floor shows."""
-    return _checked(kernels, st.just({"unusual-units": True}), **bounds)
-
-
-def _checked(
-    kernels: str | Iterable[str] | None,
-    hazards: st.SearchStrategy[dict[str, bool]],
-    max_condition: float = 1e10,
-    max_observations: int = 8,
-    max_candidates: int = 8,
-    max_dimension: int = 3,
-    dtype: Any = "float64",
-    acquisition: str = "ucb",
-    noise_per_observation: bool = False,
-) -> st.SearchStrategy[Case]:
+    if not isinstance(hazards, st.SearchStrategy):
+        allowed = [hazards] if isinstance(hazards, str) else list(hazards)
+        for hazard in set(allowed) - set(HAZARDS):
+            raise InputError(f"hazards: {hazard!r} is not one of {', '.join(HAZARDS)}")
+        hazards = st.fixed_dictionaries({hazard: st.booleans() for hazard in HAZARDS if hazard in allowed})
     sizes = {"observations": (max_observations, 2), "candidates": (max_candidates, 2)}
     for name, (value, least) in {**sizes, "dimension": (max_dimension, 1)}.items():
         with located(f"max_{name}"):
@@ -102,6 +67,29 @@ def _checked(
     limit = min(float(max_condition), largest_condition("float32") if kind[0] == "float32" else math.inf)
     drawn = _cases(st.sampled_from(kernel_names(kernels)), hazards, *shape, *kind)
     return drawn.map(lambda case: _with_enough_noise(case, limit))
+
+
+def near_duplicates(kernels: str | Iterable[str] | None = None, **bounds: Any) -> st.SearchStrategy[Case]:
+    """The last site is close to the first, or equal to it. `bounds` are the other options of `cases`."""
+    return cases(kernels, hazards=st.just({"near-duplicates": True}), **bounds)
+
+
+def ties(kernels: str | Iterable[str] | None = None, **bounds: Any) -> st.SearchStrategy[Case]:
+    """The data and the candidates are their own mirror image, so the best score is reached twice."""
+    return cases(kernels, hazards=st.just({"ties": True}), **bounds)
+
+
+def far_from_origin(kernels: str | Iterable[str] | None = None, **bounds: Any) -> st.SearchStrategy[Case]:
+    """Coordinates like timestamps, for stationary kernels. Expanding a squared distance cancels there."""
+    names = [name for name in kernel_names(kernels) if name not in NOT_STATIONARY]
+    if not names:
+        raise InputError("kernels: far_from_origin needs a stationary kernel")
+    return cases(names, hazards=st.just({"far-from-origin": True}), **bounds)
+
+
+def unusual_units(kernels: str | Iterable[str] | None = None, **bounds: Any) -> st.SearchStrategy[Case]:
+    """y in units from 10⁻¹² to 10¹², where an absolute jitter or variance floor shows."""
+    return cases(kernels, hazards=st.just({"unusual-units": True}), **bounds)
 
 
 def _numbers(bound: int) -> st.SearchStrategy[float]:

@@ -7,7 +7,7 @@ from certified_gp.acquisitions.base import Acquisition
 from certified_gp.acquisitions.score import Point
 from certified_gp.gp.prior.prior import Prior
 from certified_gp.kernels import entries
-from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, hull, working_precision
+from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.numbers.arithmetic.rationals import fraction
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.report.lessons.notation import factor, number, root
@@ -49,9 +49,7 @@ def times(rows: Rows, column: Sequence[Fraction]) -> list[Fraction]:
 
 def score_bounds(acquisition: Acquisition, mean: Enclosure, variance: Enclosure) -> Enclosure:
     with working_precision(_BITS):
-        shift = hull(arb(0), ball(mean.width))
-        deviation = hull(ball(variance.low).sqrt(), ball(variance.high).sqrt())
-        return enclosure(acquisition.score(Point(mean.low, shift, deviation)))
+        return enclosure(acquisition.score(Point.of(mean, variance)))
 
 
 def relation(first: Fraction, second: Fraction) -> str:
