@@ -86,8 +86,8 @@ def _each_candidate(function, size):
 
 
 def _propagation(id):
-    def propagate(task, update, ops):
-        mean, _, with_star = CORRECTED.propagate(task, update, ops)
+    def propagate(task, update):
+        mean, _, with_star = CORRECTED.propagate(task, update)
         k, w = _represented(task, update)
         star, diagonal, given = update.points[-1], task.prior.variance, {"K": k[:, update.points], "W": w}
         one, two = printed_function(id, "variance"), printed_function(id, "covariance")
@@ -102,8 +102,8 @@ def _propagation(id):
     return _with(propagate=propagate)
 
 
-def _x7(task, update, ops):
-    mean, variance, with_star = CORRECTED.propagate(task, update, ops)
+def _x7(task, update):
+    mean, variance, with_star = CORRECTED.propagate(task, update)
     if with_star is not None:
         return mean, variance, with_star
     k, w = _represented(task, update)
@@ -123,7 +123,7 @@ def _j10():
         if task not in last:
             if len(last) > 8:
                 last.clear()
-            k, printed = task.prior.kept_rows(task.sites), printed_function("J10", "variance")
+            k, printed = task.kernel_rows(task.sites), printed_function("J10", "variance")
             given = {"K": k[:, task.sites], "noise": task.noise}
             last[task] = _each_candidate(
                 lambda x: printed(kxx=task.prior.variance[x], k=k[:, x], **given), len(task.mean)

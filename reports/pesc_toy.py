@@ -10,7 +10,7 @@ from scipy.stats import qmc
 import certified_gp as cgp
 from certified_gp import pesc
 from certified_gp.pesc import equations
-from certified_gp.pesc.approx_numerics import FLOATS
+from certified_gp.pesc.approx_arithmetic import FLOATS
 from certified_gp.pesc.approx_scores import FloatModels
 from certified_gp.pesc.formulas import CORRECTED
 from certified_gp.pesc.tasks import admitted
@@ -79,8 +79,8 @@ class Toy:
         gaps, picks = [self.gap(models.recommend())], []
         for _ in range(steps):
             picks.append(pick(models))
-            for task, values in zip(models.sets[0].tasks, self.values, strict=True):
-                task.observe(picks[-1], Fraction(values[picks[-1]]))
+            for position, values in enumerate(self.values):
+                models.observe(position, picks[-1], Fraction(values[picks[-1]]))
             gaps.append(self.gap(models.recommend()))
         return Outcome(np.array(gaps), tuple(picks))
 

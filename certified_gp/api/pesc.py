@@ -13,7 +13,7 @@ from certified_gp.report.spreadsheet import csv_text
 Tasks = Iterable[int | str] | None
 
 
-class Run(results.Run):
+class Run(results.RunOutcome):
     """A whole search: its `status`, the `trace` of its steps, and the `recommendation`."""
 
     def save_report(self, path: str | Path) -> None:
@@ -38,7 +38,7 @@ class Run(results.Run):
         return f"Run({self.status}, {self.reason}, {len(self.trace)} steps)"
 
 
-class Scores(results.Scores):
+class Scores(results.ScoresOutcome):
     """Each task's score at each candidate: `values` as doubles, and `enclosures` if they are certified."""
 
     def save_report(self, path: str | Path, tasks: Tasks = None) -> None:
@@ -66,7 +66,7 @@ class Scores(results.Scores):
 def run(
     problem: PescProblem,
     *,
-    on_step: Callable[[results.Evaluation], None] | None = None,
+    on_step: Callable[[results.RunStep], None] | None = None,
     formulas: Formulas = CORRECTED,
 ) -> Run:
     """Take `problem.steps` steps, each at the highest score, and recommend a candidate.

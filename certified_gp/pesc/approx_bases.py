@@ -1,7 +1,8 @@
 """Finite bases for drawing from a centred prior: f = Σ_j w_j basis_j with independent standard normal w."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,63 +18,17 @@ SMALL_LIST = 1000
 _CHUNK_ENTRIES = 2**16
 
 
-class Basis:
+class Basis(NamedTuple):
+    """Function j is `amplitudes[j]` times row j of the `blocks`, each of which has some of the candidates."""
+
     kind: Sampler
+    amplitudes: Floats
+    blocks: Callable[[], Iterable[NDArray[Any]]]
 
     def draw(self, count: int, generator: np.random.Generator) -> Floats:
         """One function a row."""
-        raise NotImplementedError
-
-
-class ExactBasis(Basis):
-    """A pivoted Cholesky factor of the kernel matrix, taken until only rounding is left."""
-
-    kind = Sampler.EXACT
-
-    def __init__(self, prior: FloatPrior) -> None:
-        rows = pivoted_factor(prior.variance, prior.rows, RESOLUTION / 8 * prior.variance, MAX_BASIS_ENTRIES)
-        if rows is None:
-            raise LimitError(
-                f"exact draws need candidates × the kernel's rank to be at most {MAX_BASIS_ENTRIES:,}. "
-                "Use fewer candidates, a stationary kernel with random features, or given minimizers"
-            )
-        self._rows = rows
-
-    def draw(self, count: int, generator: np.random.Generator) -> Floats:
-        return generator.standard_normal((count, len(self._rows))) @ self._rows
-
-
-class FeatureBasis(Basis):
-    """Random Fourier features: a cosine and a sine at each frequency drawn from the kernel's spectrum."""
-
-    kind = Sampler.FEATURES
-
-    def __init__(self, prior: FloatPrior, features: int, generator: np.random.Generator) -> None:
-        points = prior.exact.points.nearest
-        self._points = points - points[0]
-        count = (features + 1) // 2
-        weights, frequencies = _spectrum(prior.exact.kernel, count, points.shape[1], generator)
-        self._cycles = frequencies / (2 * math.pi)
-        self._amplitudes = np.tile(np.sqrt(weights / count), 2)
-        self._kept = list(self._waves()) if 2 * count * prior.size <= MAX_BASIS_ENTRIES else None
-
-    def _waves(self) -> Iterator[NDArray[np.float32]]:
-        """The cosines, then the sines, for one block of candidates at a time.
-
-        Singles make them several times faster. Whole turns are removed in doubles first, so a wave is off by
-        about 10⁻⁷ whatever its phase, and the square of that is below `RESOLUTION`.
-        """
-        width = max(_CHUNK_ENTRIES // len(self._amplitudes), 1)
-        for start in range(0, len(self._points), width):
-            turns = self._cycles @ self._points[start : start + width].T
-            turns -= np.rint(turns)
-            turns *= 2 * math.pi
-            phases = turns.astype(np.float32)
-            yield np.concatenate([np.cos(phases), np.sin(phases)])
-
-    def draw(self, count: int, generator: np.random.Generator) -> Floats:
-        weights = generator.standard_normal((count, len(self._amplitudes))) * self._amplitudes
-        return np.hstack([weights @ waves.astype(np.float64) for waves in self._kept or self._waves()])
+        weights = generator.standard_normal((count, len(self.amplitudes))) * self.amplitudes
+        return np.hstack([weights @ np.asarray(block, np.float64) for block in self.blocks()])
 
 
 def basis_for(prior: FloatPrior, sampler: Sampler, features: int, generator: np.random.Generator) -> Basis:
@@ -82,8 +37,35 @@ def basis_for(prior: FloatPrior, sampler: Sampler, features: int, generator: np.
     if sampler is Sampler.FEATURES and not stationary:
         raise InputError("sampler: random features need a stationary kernel that is PSD by its form")
     if sampler is Sampler.FEATURES or (sampler is Sampler.AUTO and stationary and prior.size > SMALL_LIST):
-        return FeatureBasis(prior, features, generator)
-    return ExactBasis(prior)
+        return _features(prior, (features + 1) // 2, generator)
+    # A pivoted Cholesky factor of the kernel matrix, taken until only rounding is left.
+    rows = pivoted_factor(prior.variance, prior.rows, RESOLUTION / 8 * prior.variance, MAX_BASIS_ENTRIES)
+    if rows is None:
+        raise LimitError(
+            f"exact draws need candidates × the kernel's rank to be at most {MAX_BASIS_ENTRIES:,}. "
+            "Use fewer candidates, a stationary kernel with random features, or given minimizers"
+        )
+    return Basis(Sampler.EXACT, np.ones(len(rows)), lambda: [rows])
+
+
+def _features(prior: FloatPrior, count: int, generator: np.random.Generator) -> Basis:
+    """Random Fourier features: a cosine and a sine at each frequency drawn from the kernel's spectrum."""
+    points = prior.exact.points.nearest - prior.exact.points.nearest[0]
+    weights, frequencies = _spectrum(prior.exact.kernel, count, points.shape[1], generator)
+    cycles, width = frequencies / (2 * math.pi), max(_CHUNK_ENTRIES // (2 * count), 1)
+
+    def waves() -> Iterator[NDArray[np.float32]]:
+        # Singles make them several times faster. Whole turns are removed in doubles first, so a wave is off
+        # by about 10⁻⁷ whatever its phase, and the square of that is below `RESOLUTION`.
+        for start in range(0, len(points), width):
+            turns = cycles @ points[start : start + width].T
+            turns -= np.rint(turns)
+            turns *= 2 * math.pi
+            phases = turns.astype(np.float32)
+            yield np.concatenate([np.cos(phases), np.sin(phases)])
+
+    kept = list(waves()) if 2 * count * prior.size <= MAX_BASIS_ENTRIES else []
+    return Basis(Sampler.FEATURES, np.tile(np.sqrt(weights / count), 2), lambda: kept or waves())
 
 
 def _has_spectrum(leaf: kernels.Kernel, dimension: int) -> bool:
@@ -102,10 +84,8 @@ def _spectrum(
         if isinstance(kernel, kernels.Product):
             return weights.prod(axis=0), frequencies.sum(axis=0)
         # Equal shares, so that a large constant cannot crowd out the part that varies.
-        chosen = (
-            (generator.permutation(count) + generator.integers(len(parts))) % len(parts),
-            np.arange(count),
-        )
+        part = (generator.permutation(count) + generator.integers(len(parts))) % len(parts)
+        chosen = part, np.arange(count)
         return len(parts) * weights[chosen], frequencies[chosen]
     if not isinstance(kernel, kernels.Named):
         raise TypeError("a table has no spectrum")

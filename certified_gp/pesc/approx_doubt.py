@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certified_gp.numbers.exact.arrays import Floats
-from certified_gp.pesc.approx_numerics import log_cdf
+from certified_gp.pesc.approx_arithmetic import log_cdf
 from certified_gp.pesc.approx_posterior import RESOLUTION, FloatPosterior
 
 
@@ -49,7 +49,7 @@ def doubt_about(leader: int | None, tasks: Sequence[FloatPosterior]) -> Doubt:
     return Doubt(leader, share, events)
 
 
-def best_question(doubt: Doubt, tasks: Sequence[FloatPosterior]) -> tuple[int, int] | None:
+def best_query(doubt: Doubt, tasks: Sequence[FloatPosterior]) -> tuple[int, int] | None:
     """The task and the candidate whose value, not yet known, bears most on the largest share of the doubt."""
     objective, leader = tasks[0], doubt.leader
     unknown = ~np.array([task.known for task in tasks])

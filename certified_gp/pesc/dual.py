@@ -16,6 +16,10 @@ class Dual:
         """g(self), given g and g' at `self.value`."""
         return Dual(value, {key: derivative * each for key, each in self.partials.items()})
 
+    def sqrt(self) -> "Dual":
+        root = self.value.sqrt()
+        return self.chain(root, 1 / (2 * root))
+
     def __neg__(self) -> "Dual":
         return Dual(-self.value, {key: -each for key, each in self.partials.items()})
 

@@ -10,39 +10,43 @@ The tags name equations of Hernandez-Lobato et al.: M is the ICML 2015 paper, S 
 J the JMLR 2016 paper. `certified-gp caveats` shows where the printed forms differ from these.
 """
 
-from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
+
+from certified_gp.numbers.exact.arrays import Floats
 
 Number: TypeAlias = Any
 """A float, ball, dual number or symbol, or a NumPy array of them."""
 
 Weight: TypeAlias = Any
-"""A probability or density. Weights are only added, multiplied and passed to `ratio`, so that
-floats can hold them as logarithms and survive far tails. Elsewhere they are ordinary numbers."""
+"""A probability or density. Weights are only added and multiplied, and the quotient of two is a `Number`.
+So floats can hold them as logarithms, and survive far tails. Elsewhere they are ordinary numbers."""
 
 
-class Arithmetic(Protocol):
-    """What the equations need beyond the four operations."""
+@dataclass(frozen=True)
+class Arithmetic:
+    """What PESC needs of a kind of number, beyond the four operations."""
 
-    def sqrt(self, x: Number) -> Number: ...
-
-    def log(self, x: Number) -> Number: ...
-
-    def cdf(self, x: Number) -> Weight:
-        """The standard normal Phi."""
-
-    def pdf(self, x: Number) -> Weight:
-        """The standard normal phi."""
-
-    def ratio(self, numerator: Weight, denominator: Weight) -> Number: ...
-
-    def matmul(self, left: Number, right: Number) -> Number: ...
+    normal: Callable[[Number], tuple[Weight, Weight, Weight]]
+    """Phi(x), Phi(-x) and phi(x), of the standard normal distribution."""
+    sqrt: Callable[[Number], Number] = np.sqrt
+    log: Callable[[Number], Number] = np.log
+    matmul: Callable[[Number, Number], Number] = operator.matmul
+    solve: Callable[[Number, Number], Number] = np.linalg.solve
+    zero: Number = 0.0
+    one: Number = 1.0
+    point: Callable[[Number], Number] = np.asarray
+    """A nearby value without a radius."""
 
 
-class Solving(Arithmetic, Protocol):
-    def solve(self, matrix: Number, right: Number) -> Number: ...
+def doubles(x: Number) -> Floats:
+    """Nearby doubles, to steer an iteration. They prove nothing."""
+    return np.asarray(x, dtype=np.float64)
 
 
 def cavity(m: Number, v: Number, a: Number, b: Number) -> tuple[Number, Number]:
@@ -66,7 +70,8 @@ def difference_variance(v11: Number, v22: Number, v12: Number) -> Number:
 
 def feasibility_slope(alpha: Number, ops: Arithmetic) -> Number:
     """dlogZ/dalpha for the factor 1[c >= 0], whose Z is Phi(alpha) (S29, J54)."""
-    return ops.ratio(ops.pdf(alpha), ops.cdf(alpha))
+    z, _, density = ops.normal(alpha)
+    return density / z
 
 
 def optimality_slopes(
@@ -78,19 +83,14 @@ def optimality_slopes(
     Z = 1 - Phi(-alpha) prod_k Phi(alpha_k). Z is summed over which event is the first to fail,
     which leaves no cancellation, and no Phi is divided by, so any alpha may be infinite.
     """
-    holds = [ops.cdf(-alpha), *(ops.cdf(each) for each in constraint_alphas)]
-    z = ops.cdf(alpha)
-    all_so_far = holds[0]
-    for each, probability in zip(constraint_alphas, holds[1:], strict=True):
-        z = z + all_so_far * ops.cdf(-each)
+    z, all_so_far, density = ops.normal(alpha)
+    holds, densities = [all_so_far], [density]
+    for probability, fails, density in map(ops.normal, constraint_alphas):
+        z = z + all_so_far * fails
         all_so_far = all_so_far * probability
-
-    sizes = []
-    for position, each in enumerate([alpha, *constraint_alphas]):
-        density = ops.pdf(each)
-        for probability in holds[:position] + holds[position + 1 :]:
-            density = density * probability
-        sizes.append(ops.ratio(density, z))
+        holds.append(probability)
+        densities.append(density)
+    sizes = [math.prod(holds[:k] + holds[k + 1 :], start=each) / z for k, each in enumerate(densities)]
     return sizes[0], [-size for size in sizes[1:]]
 
 
@@ -131,7 +131,7 @@ def damp(new: Number, old: Number, step: Number) -> Number:
     return step * new + (1 - step) * old
 
 
-def absorb(mean: Number, covariance: Number, a: Number, b: Number, ops: Solving) -> tuple[Number, Number]:
+def absorb(mean: Number, covariance: Number, a: Number, b: Number, ops: Arithmetic) -> tuple[Number, Number]:
     """(pull, reduction) of N(mean, K) times one site on each coordinate. These are arrays.
 
     With A = diag(a), the product is N(m, W) where m = mean + K pull and W = K - K reduction K:
@@ -139,7 +139,7 @@ def absorb(mean: Number, covariance: Number, a: Number, b: Number, ops: Solving)
         pull = (I + A K)^-1 (b - A mean)        reduction = (I + A K)^-1 A
 
     For invertible K, reduction = K^-1 - K^-1 W K^-1. Neither K nor A has to be invertible.
-    In floats, this and the next two functions also take stacks of problems along leading axes.
+    This and the next two functions also take stacks of problems along leading axes.
     """
     identity, down = np.identity(a.shape[-1], dtype=int), a[..., None]
     right = np.concatenate([(b - a * mean)[..., None], identity * down], axis=-1)
@@ -175,6 +175,6 @@ def entropy_drop(before: Number, after: Number, ops: Arithmetic) -> Number:
 def expected_improvement(mean: Number, variance: Number, best: Number, ops: Arithmetic) -> Number:
     """E max(0, best - f) for f ~ N(mean, variance) (M2, J2)."""
     z = standardised(best - mean, variance, ops)
-    below = ops.cdf(z)
-    whole = below + ops.cdf(-z)  # The weight 1: a ratio to it turns a weight into a number.
-    return ops.sqrt(variance) * (z * ops.ratio(below, whole) + ops.ratio(ops.pdf(z), whole))
+    below, above, density = ops.normal(z)
+    whole = below + above  # The weight 1: dividing by it turns a weight into a number.
+    return ops.sqrt(variance) * (z * (below / whole) + density / whole)

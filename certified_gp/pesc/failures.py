@@ -82,3 +82,8 @@ class Failure(Exception):
 
     def at_minimizer(self, star: int) -> "Failure":
         return Failure(self.reason, f"With candidate {star} as the minimiser, {self.message}.")
+
+
+def require_proved(proved: object, obstacle: str) -> None:
+    if not proved:
+        raise Failure(PescReason.PROOF_FAILED, obstacle)

@@ -1,8 +1,6 @@
 """Where each equation is used, so that a study can replace one and leave the rest."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +12,14 @@ Signs: TypeAlias = NDArray[np.int8]
 """For each variable: 0 if it is uncertain, 1 if it is surely ≥ 0, −1 if it is surely < 0."""
 
 
-@dataclass(frozen=True)
-class Update:
+class Update(NamedTuple):
     """What one task's sites do to its posterior. Column x of `columns` is their covariance with x.
 
-    `with_star` is the posterior covariance of each candidate with x*, the last of `points`. Only the
-    objective needs it.
+    `points` are the places of the represented points. `with_star` is the posterior covariance of each
+    candidate with the last of them, x*. Only the objective needs it.
     """
 
-    points: Sequence[int]
+    points: list[int]
     columns: Number
     pull: Number
     reduction: Number
@@ -60,14 +57,15 @@ class Formulas:
         return equations.standardised(mc, vc, ops)
 
     @staticmethod
-    def propagate(task: Number, update: Update, ops: Arithmetic) -> tuple[Number, Number, Number]:
+    def propagate(task: Number, update: Update) -> tuple[Number, Number, Number]:
         """Each candidate's mean, variance and covariance with x* under q, for a `TaskPosterior`."""
-        columns, reduction, with_star = update.columns, update.reduction, update.with_star
-        mean = equations.propagate_mean(task.mean, columns, update.pull, ops)
-        variance = equations.propagate_covariance(task.variance, columns, reduction, columns, ops)
+        points, columns, pull, reduction, with_star = update
+        mean = equations.propagate_mean(task.mean, columns, pull, task.ops)
+        variance = equations.propagate_covariance(task.variance, columns, reduction, columns, task.ops)
         if with_star is not None:
-            star = columns[:, [update.points[-1]]]
-            with_star = equations.propagate_covariance(with_star, columns, reduction, star, ops)
+            with_star = equations.propagate_covariance(
+                with_star, columns, reduction, columns[:, points[-1:]], task.ops
+            )
         return mean, variance, with_star
 
     @staticmethod

@@ -94,7 +94,7 @@ def task_positions(names: Sequence[str], chosen: Iterable[int | str] | int | str
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Scores(_Result):
+class ScoresOutcome(_Result):
     """`values[task, candidate]` are doubles for plots and picks. `enclosures` are the certified scores.
 
     Both are None unless the status is `complete`. `minimizers` has one entry for each hyperparameter sample.
@@ -160,7 +160,7 @@ class Recommendation:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class RunStep:
     """One step: the pick, and what was observed there for the first of its `tasks`, normally all.
 
     `recommendation` is the one that held after it. `rule` is "score", or a key of `BEYOND_PAPER`.
@@ -189,7 +189,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Run(_Result):
+class RunOutcome(_Result):
     """A whole search. `unobserved` is a pick at which an oracle failed, with the values it did get.
 
     `recommendation` is from the last valid posterior, and None if no candidate is safe enough.
@@ -197,8 +197,8 @@ class Run(_Result):
 
     decoupled: bool
     confidence: float
-    trace: tuple[Evaluation, ...] = field(default=(), repr=False)
-    unobserved: Evaluation | None = None
+    trace: tuple[RunStep, ...] = field(default=(), repr=False)
+    unobserved: RunStep | None = None
     recommendation: Recommendation | None = None
     error: Exception | None = None
 
@@ -208,7 +208,7 @@ class Run(_Result):
         return [step.index for step in self.trace]
 
     @property
-    def steps(self) -> list[Evaluation]:
+    def steps(self) -> list[RunStep]:
         """The trace, and then any pick at which an oracle failed."""
         return [*self.trace, *([self.unobserved] if self.unobserved else [])]
 

@@ -10,7 +10,7 @@ from certified_gp.pesc.certified_scores import enclose_scores, require_certifiab
 from certified_gp.pesc.failures import Failure, PescReason
 from certified_gp.pesc.formulas import CORRECTED, Formulas
 from certified_gp.pesc.problem import PescProblem, require_problem
-from certified_gp.pesc.results import Scores, about
+from certified_gp.pesc.results import ScoresOutcome, about
 from certified_gp.pesc.sampling import Minimizers, given_minimizers
 from certified_gp.pesc.tasks import admitted
 
@@ -21,10 +21,10 @@ def score(
     certify: bool = True,
     on_minimizer: Callable[[int], None] | None = None,
     formulas: Formulas = CORRECTED,
-) -> Scores:
+) -> ScoresOutcome:
     """See `certified_gp.pesc.score`. `formulas` is for studying a misprint, and only floats follow it."""
     require_problem(problem)
-    result = partial(Scores, **about(problem), certified=bool(certify))
+    result = partial(ScoresOutcome, **about(problem), certified=bool(certify))
     found: tuple[Minimizers, ...] = ()
     try:
         sets = admitted(problem)

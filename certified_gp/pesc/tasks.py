@@ -44,6 +44,10 @@ class TaskModel:
         if self.noise == 0:
             self.known[index] = y
 
+    @property
+    def input_count(self) -> int:
+        return len({index for index, _, _ in self.data})
+
     def posterior(self) -> Posterior:
         """The posterior given all data so far. Each new observation costs one more row of the factor."""
         while self._latest is None or self._latest.t < len(self.data):

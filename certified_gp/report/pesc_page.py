@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from certified_gp.numbers.exact.scalars import counted, nearest_float
-from certified_gp.pesc.results import CERTIFIED_SCOPE, Run, Scores, task_positions
+from certified_gp.pesc.results import CERTIFIED_SCOPE, RunOutcome, ScoresOutcome, task_positions
 from certified_gp.report import pesc_summary
 from certified_gp.report.charts import SMALL, Axis, Chart
 from certified_gp.report.names import point
@@ -19,7 +19,7 @@ from certified_gp.status import Status
 _MOST_TASKS = 7  # that get a chart
 
 
-def run_page(run: Run, in_notebook: bool = False) -> str:
+def run_page(run: RunOutcome, in_notebook: bool = False) -> str:
     header, *rows = pesc_summary.run_table(run)
     shown, omitted = both_ends(rows, NOTEBOOK_ROWS if in_notebook else PAGE_ROWS)
     table = PageTable(header, shown, omitted, note=pesc_summary.RUN_LEGEND)
@@ -32,7 +32,7 @@ def run_page(run: Run, in_notebook: bool = False) -> str:
     return _page(run, figures, pesc_summary.run_notes(run), table, charts, ("Step by step", "Steps"))
 
 
-def scores_page(scores: Scores, tasks: pesc_summary.Tasks, in_notebook: bool = False) -> str:
+def scores_page(scores: ScoresOutcome, tasks: pesc_summary.Tasks, in_notebook: bool = False) -> str:
     summed = task_positions(scores.tasks, tasks)
     (header, *rows), legend = pesc_summary.score_table(
         scores, summed, NOTEBOOK_ROWS if in_notebook else PAGE_ROWS
@@ -44,7 +44,7 @@ def scores_page(scores: Scores, tasks: pesc_summary.Tasks, in_notebook: bool = F
 
 
 def _page(
-    result: Run | Scores,
+    result: RunOutcome | ScoresOutcome,
     figures: list[tuple[str, str, str]],
     notes: pesc_summary.Notes,
     table: PageTable,
@@ -80,7 +80,7 @@ def _page(
     return render("pesc.html", overview, stepper=None, charts=charts, settings=settings, headings=headings)
 
 
-def _run_charts(run: Run) -> Iterator[Chart]:
+def _run_charts(run: RunOutcome) -> Iterator[Chart]:
     if not run.trace:
         return
     places = range(1, len(run.trace) + 1)
@@ -102,7 +102,7 @@ def _run_charts(run: Run) -> Iterator[Chart]:
     yield chart
 
 
-def _score_charts(scores: Scores, summed: Sequence[int]) -> Iterator[Chart]:
+def _score_charts(scores: ScoresOutcome, summed: Sequence[int]) -> Iterator[Chart]:
     if scores.values is None:
         return
     candidates = scores.candidates

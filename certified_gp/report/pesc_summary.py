@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import TypeAlias
 
 from certified_gp.numbers.exact.scalars import brief, counted
-from certified_gp.pesc.results import Run, Scores, task_positions
+from certified_gp.pesc.results import RunOutcome, ScoresOutcome, task_positions
 from certified_gp.pesc.sampling import Minimizers
 from certified_gp.report import spreadsheet
 from certified_gp.report.names import point
@@ -23,17 +23,17 @@ RUN_LEGEND = (
 _SHOWN_STEPS, _SHOWN_CANDIDATES = 20, 10
 
 
-def run_summary(run: Run) -> str:
+def run_summary(run: RunOutcome) -> str:
     header, *rows = run_table(run)
     shown = (row or ["..."] for row in both_ends(rows, _SHOWN_STEPS)[0])
     return _summary(run, run_notes(run), [header, *shown], RUN_LEGEND)
 
 
-def scores_summary(scores: Scores, tasks: Tasks) -> str:
+def scores_summary(scores: ScoresOutcome, tasks: Tasks) -> str:
     return _summary(scores, score_notes(scores), *score_table(scores, tasks, _SHOWN_CANDIDATES))
 
 
-def _summary(result: Run | Scores, notes: Notes, table: list[list[str]], legend: str) -> str:
+def _summary(result: RunOutcome | ScoresOutcome, notes: Notes, table: list[list[str]], legend: str) -> str:
     lines = [f"Status: {result.status} ({result.reason})", result.message]
     lines += [f"{title}: {text}" for title, text in notes]
     if len(table) > 1:
@@ -44,7 +44,7 @@ def _summary(result: Run | Scores, notes: Notes, table: list[list[str]], legend:
     return "\n".join(map(visible, lines))
 
 
-def run_notes(run: Run) -> Notes:
+def run_notes(run: RunOutcome) -> Notes:
     """Each has a title and some sentences."""
     if best := run.recommendation:
         chances = "".join(
@@ -70,7 +70,7 @@ def run_notes(run: Run) -> Notes:
     yield from (("Sampling", text) for text in _sampling_notes([e for s in run.steps for e in s.minimizers]))
 
 
-def score_notes(scores: Scores) -> Notes:
+def score_notes(scores: ScoresOutcome) -> Notes:
     for place, each in enumerate(scores.minimizers[:_SHOWN_CANDIDATES], 1):
         many = "s" * (len(each.indices) > 1)
         under = f" under hyperparameter sample {place}" * (len(scores.minimizers) > 1)
@@ -79,7 +79,7 @@ def score_notes(scores: Scores) -> Notes:
     yield from (("Sampling", text) for text in _sampling_notes(scores.minimizers))
 
 
-def run_table(run: Run) -> list[list[str]]:
+def run_table(run: RunOutcome) -> list[list[str]]:
     """The header, and a row for each step."""
     rows = [["step", "pick", "x", *run.tasks, "score", "rule", "recommended"]]
     for place, step in enumerate(run.steps, 1):
@@ -91,7 +91,7 @@ def run_table(run: Run) -> list[list[str]]:
     return rows
 
 
-def score_table(scores: Scores, tasks: Tasks, most: int) -> tuple[list[list[str]], str]:
+def score_table(scores: ScoresOutcome, tasks: Tasks, most: int) -> tuple[list[list[str]], str]:
     """The header with a row for each of the best candidates, and a legend."""
     summed, size = task_positions(scores.tasks, tasks), len(scores.candidates)
     rows = [["candidate", "x", *(scores.tasks[position] for position in summed), "total"]]
@@ -108,7 +108,7 @@ def score_table(scores: Scores, tasks: Tasks, most: int) -> tuple[list[list[str]
     )
 
 
-def run_rows(run: Run) -> Iterator[list[Cell]]:
+def run_rows(run: RunOutcome) -> Iterator[list[Cell]]:
     """A row for each step. A task that was not observed is left empty."""
     values = [f"y.{name}" for name in run.tasks]
     yield spreadsheet.header(run.candidates, ["step", "index"], [*values, "score", "rule", "recommended"])
@@ -127,7 +127,7 @@ def run_rows(run: Run) -> Iterator[list[Cell]]:
         ]
 
 
-def score_rows(scores: Scores, tasks: Tasks) -> Iterator[list[Cell]]:
+def score_rows(scores: ScoresOutcome, tasks: Tasks) -> Iterator[list[Cell]]:
     """A row for each candidate. The total's proved ends are rounded outward, and empty without a proof."""
     summed = task_positions(scores.tasks, tasks)
     names = [f"score.{name}" for name in scores.tasks]

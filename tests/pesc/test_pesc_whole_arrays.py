@@ -16,7 +16,8 @@ from certified_gp.numbers.arithmetic.balls import arb, working_precision
 from certified_gp.numbers.arithmetic.float_pairs import exact_sum
 from certified_gp.numbers.arithmetic.pair_balls import PairBalls
 from certified_gp.pesc import approx_ep, certified_scores, ep
-from certified_gp.pesc.approx_numerics import FLOATS
+from certified_gp.pesc.approx_arithmetic import FLOATS
+from certified_gp.pesc.formulas import CORRECTED
 
 
 @pytest.fixture(autouse=True)
@@ -142,17 +143,18 @@ def test_the_fast_path_of_ep_finds_the_sites_of_the_plain_one(monkeypatch):
         mean, signs = generator.standard_normal((2, size)) / 2, np.zeros((2, size), np.int8)
         mean[0, ::3] += 12  # These factors all but surely hold.
         signs[0, -1] = 1
-        problems.append(ep.Factors(mean, roots @ roots.transpose(0, 2, 1), signs))
-    plain = [ep.approximate_fixed_point(factors, FLOATS, 1e-10, 1000) for factors in problems]
-    monkeypatch.delattr(ep, "approximate_fixed_point")
-    for sites, expected in zip(approx_ep.fixed_points(problems, 1e-8, 100), plain, strict=True):
-        np.testing.assert_allclose(sites, expected, atol=1e-6)
+        problems.append(ep.Gaussians(mean, roots @ roots.transpose(0, 2, 1), signs))
+    plain = [ep.approx_fixed_point(factors, FLOATS, 1e-10, 1000) for factors in problems]
+    monkeypatch.delattr(ep, "approx_fixed_point")
+    fast = approx_ep.FloatEp(dict(enumerate(problems)), 1e-8, 100, CORRECTED)
+    for star, expected in enumerate(plain):
+        np.testing.assert_allclose(fast.sites(star), expected, atol=1e-6)
 
 
 def test_the_fast_path_takes_back_a_point_that_turns_out_to_matter():
     # Making x* feasible drags the constraint at the other point from −8 standard deviations to about −1.
     covariance = np.array([[[1, 0], [0, 0]], [[1, 0.95], [0.95, 1]]])
-    factors = ep.Factors(np.array([[0, 0], [-8.0, -8]]), covariance, np.array([[0, 1], [0, 0]], np.int8))
-    (sites,) = approx_ep.fixed_points([factors], 1e-8, 1000)
-    assert abs(sites.b[0, 0]) > 0.01
-    np.testing.assert_allclose(sites, ep.approximate_fixed_point(factors, FLOATS, 1e-10, 1000), rtol=1e-5)
+    factors = ep.Gaussians(np.array([[0, 0], [-8.0, -8]]), covariance, np.array([[0, 1], [0, 0]], np.int8))
+    sites = approx_ep.FloatEp({0: factors}, 1e-8, 1000, CORRECTED).sites(0)
+    assert abs(sites[1, 0, 0]) > 0.01
+    np.testing.assert_allclose(sites, ep.approx_fixed_point(factors, FLOATS, 1e-10, 1000), rtol=1e-5)

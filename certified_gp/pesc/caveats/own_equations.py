@@ -14,57 +14,51 @@ import sympy as sp
 
 from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
 from certified_gp.pesc import equations as eq
-from certified_gp.pesc.ball_numerics import BALLS
+from certified_gp.pesc.ball_arithmetic import BALLS
 from certified_gp.pesc.caveats.algebra import Cdf, Expression, Pdf, Tail, bind
 from certified_gp.pesc.caveats.catalogue import STEPS
 from certified_gp.pesc.caveats.identities import proved_equal
 from certified_gp.pesc.caveats.quadrature import QUADRATURE_BITS, enclose, fraction, shared_digits
 from certified_gp.pesc.caveats.step import Values
 from certified_gp.pesc.caveats.verdicts import Comparison, Evidence, disjoint
-from certified_gp.pesc.equations import Number, Solving
+from certified_gp.pesc.equations import Arithmetic, Number
 
 _Results = dict[str, Number]
 
 
-class _Symbolic:
-    sqrt, log, cdf, pdf = staticmethod(sp.sqrt), sp.log, Cdf, Pdf
-
-    def ratio(self, numerator: Number, denominator: Number) -> Number:
-        return numerator / denominator
-
-    def matmul(self, left: Number, right: Number) -> Number:
-        return left @ right
-
-    def solve(self, matrix: Number, right: Number) -> Number:
-        square = sp.Matrix(matrix)
-        return np.array(square.adjugate() * sp.Matrix(right) / square.det())
+def _solve(matrix: Number, right: Number) -> Number:
+    square = sp.Matrix(matrix)
+    return np.array(square.adjugate() * sp.Matrix(right) / square.det())
 
 
-def _cavity(ops: Solving, m: Number, v: Number, a: Number, b: Number) -> _Results:
+_SYMBOLS = Arithmetic(lambda x: (Cdf(x), Cdf(-x), Pdf(x)), sp.sqrt, sp.log, solve=_solve)
+
+
+def _cavity(ops: Arithmetic, m: Number, v: Number, a: Number, b: Number) -> _Results:
     mc, vc = eq.cavity(m, v, a, b)
     return {"mc": mc, "vc": vc, "alpha_k": eq.standardised(mc, vc, ops)}
 
 
-def _update(ops: Solving, mc: Number, vc: Number, alpha: Number, beta: Number) -> _Results:
+def _update(ops: Arithmetic, mc: Number, vc: Number, alpha: Number, beta: Number) -> _Results:
     d1, d2 = eq.derivatives(alpha, beta, vc, ops)
     a, b = eq.site(mc, vc, d1, d2)
     mean, variance = eq.tilted_mean(mc, vc, d1), eq.tilted_variance(vc, vc, d2)
     return {"d1": d1, "d2": d2, "a": a, "b": b, "mean": mean, "variance": variance}
 
 
-def _feasibility(ops: Solving, mc: Number, vc: Number) -> _Results:
+def _feasibility(ops: Arithmetic, mc: Number, vc: Number) -> _Results:
     alpha = eq.standardised(mc, vc, ops)
     return _update(ops, mc, vc, alpha, eq.feasibility_slope(alpha, ops))
 
 
-def _optimality(ops: Solving, mc: Number, vc: Number, alpha: Number, other: Number) -> _Results:
+def _optimality(ops: Arithmetic, mc: Number, vc: Number, alpha: Number, other: Number) -> _Results:
     alpha_k = eq.standardised(mc, vc, ops)
     _, (_, beta_k) = eq.optimality_slopes(alpha, [other, alpha_k], ops)
     return _update(ops, mc, vc, alpha_k, beta_k)
 
 
 def _objective(
-    ops: Solving, mu1: Number, mu2: Number, V11: Number, V12: Number, V22: Number, other: Number
+    ops: Arithmetic, mu1: Number, mu2: Number, V11: Number, V12: Number, V22: Number, other: Number
 ) -> _Results:
     s = eq.difference_variance(V11, V22, V12)
     alpha = eq.standardised(mu1 - mu2, s, ops)
@@ -73,7 +67,7 @@ def _objective(
     return found | {"s": s, "mean": mean, "variance": eq.tilted_variance(V11, V11 - V12, found["d2"])}
 
 
-def _at_candidate(ops: Solving, n: Mapping[str, Number], a: list[Number], b: list[Number]) -> _Results:
+def _at_candidate(ops: Arithmetic, n: Mapping[str, Number], a: list[Number], b: list[Number]) -> _Results:
     """Two points with the sites (a, b) and the prior mean `n["prior"]` everywhere."""
     gram, k = np.array([[n["K11"], n["K12"]], [n["K12"], n["K22"]]]), np.array([[n["k1"]], [n["k2"]]])
     pull, reduction = eq.absorb(np.array([n["prior"]] * 2), gram, np.array(a), np.array(b), ops)
@@ -84,11 +78,11 @@ def _at_candidate(ops: Solving, n: Mapping[str, Number], a: list[Number], b: lis
     }
 
 
-def _propagation(ops: Solving, **n: Number) -> _Results:
+def _propagation(ops: Arithmetic, **n: Number) -> _Results:
     return _at_candidate(ops, n, [n["a1"], n["a2"]], [n["b1"], n["b2"]])
 
 
-def _prediction(ops: Solving, **n: Number) -> _Results:
+def _prediction(ops: Arithmetic, **n: Number) -> _Results:
     found = _at_candidate(ops, n, [1 / n["noise"]] * 2, [n["y1"] / n["noise"], n["y2"] / n["noise"]])
     return {"mean": found["mean"], "variance": eq.predictive_variance(found["variance"], n["noise"])}
 
@@ -172,7 +166,7 @@ def _verify(case: _Case) -> tuple[Comparison, ...]:
         computed = {name: enclosure(value) for name, value in balls.items()}
 
     comparisons = []
-    for quantity, formula in case.run(_Symbolic(), **symbols).items():
+    for quantity, formula in case.run(_SYMBOLS, **symbols).items():
         truth = step.true_value(quantity, inputs)
         if case.step == "damping":  # `damp` acts on natural parameters, and so on the site's logarithm.
             truth = sp.expand_log(sp.log(truth), force=True)

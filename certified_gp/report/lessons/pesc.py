@@ -27,7 +27,7 @@ class PescExample:
     change: str
     changed: Mapping[str, Any]
 
-    def results(self) -> list[results.Scores | results.Run]:
+    def results(self) -> list[results.ScoresOutcome | results.RunOutcome]:
         """The result of the problem, and that of the changed one."""
         problems = (pesc_from_dict({**self.problem, **changes}) for changes in ({}, self.changed))
         if self.command == "run":
