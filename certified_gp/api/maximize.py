@@ -12,8 +12,8 @@ from certified_gp.acquisitions.score import Score
 from certified_gp.acquisitions.weighted import Weighted
 from certified_gp.api.choose import Constraint, aligned, constrained_score
 from certified_gp.domains.box import Box
-from certified_gp.domains.coordinates import Point
 from certified_gp.domains.domain import Space
+from certified_gp.domains.linear import Point
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.gp.model import ConditionedGP, number_or_list
 from certified_gp.judging import words

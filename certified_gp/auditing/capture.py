@@ -12,12 +12,12 @@ from certified_gp.auditing.adapters.arrays import column
 from certified_gp.auditing.adapters.base import Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import column_names, point_rows, reading
 from certified_gp.auditing.adapters.registry import ADAPTERS, adapter_for
-from certified_gp.auditing.adapters.spaces import Region, approx_probes, require_inside
+from certified_gp.auditing.adapters.spaces import approx_probes, require_inside
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Predictions, Snapshot
 from certified_gp.domains.box import Box
 from certified_gp.domains.candidates import Candidates
-from certified_gp.domains.domain import PointList
+from certified_gp.domains.domain import PointList, Space
 from certified_gp.domains.restrictions import UNRESTRICTED
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError, located
@@ -70,7 +70,7 @@ def capture(model: Any, candidates: Any, options: Options) -> list[Snapshot]:
 class _Call:
     """The caller's arguments. `pool` and `pick` are in the model's inputs.
 
-    Besides a user's candidates, it takes the `Region` or the `PointList` that an optimiser's call gave.
+    Besides a user's candidates, it takes the `Space` or the `PointList` that an optimiser's call gave.
     """
 
     def __init__(self, model: Any, candidates: Any, given: dict[str, Any]) -> None:
@@ -79,8 +79,8 @@ class _Call:
         self.predictions = Predictions.of(
             {n: column(given, n) for n in ("mean", "variance", "std") if n in given}
         )
-        candidates = Region.of(candidates) if isinstance(candidates, Box) else candidates
-        self.region = candidates if isinstance(candidates, Region) else None
+        candidates = Space.in_parameters(candidates) if isinstance(candidates, Box) else candidates
+        self.region = candidates if isinstance(candidates, Space) else None
         self.choices = candidates if isinstance(candidates, PointList) else None
         if self.region is not None and self.adapter.has_space(model):
             raise InputError("candidates: an optimiser knows its own space, so leave the box out")
@@ -115,7 +115,7 @@ class _Call:
             self.pick = pool.take([self.index])
             return
         width = None if pool is None else pool.shape[1]
-        width = width if self.region is None else sum(axis.width for axis in self.region.space)
+        width = width if self.region is None else sum(axis.width for axis in self.region.parameters)
         table = _as_table(chosen, names, width)
         if pool is not None and not isinstance(chosen, Mapping | list | tuple):
             _require_no_index(table, len(pool))
@@ -125,7 +125,7 @@ class _Call:
                 raise _no_batch(len(self.pick))
             self.pick, self.companions = self.pick.take([0]), self.pick.nearest[1:]
             for point in self.companions:
-                require_inside(self.region.space, point)
+                require_inside(self.region.parameters, point)
         if pool is not None and not self.adapter.has_space(model) and _placed(pool, self.pick)[2]:
             _require_no_index(table, len(pool))
 
@@ -141,11 +141,9 @@ class _Call:
         pick = self.pick
         if pick is None and step.pick is not None and is_own and self.request.predict:
             pick = ExactArray(step.pick[None])
-        source = (
-            step.source if self.pool is None else "stated" if self.choices is None else self.choices.source
-        )
-        space, restrictions, source = self.region or (step.space, step.restrictions, source)
-        pool = self.pool if step.pool is None else ExactArray(step.pool)
+        domain = self.region or self.choices or step.domain
+        space = domain.parameters if isinstance(domain, Space) else None
+        pool = domain.points[0] if isinstance(domain, PointList) else self.pool
         if space is not None:
             if pick is None and rule is not None:
                 raise InputError("chosen: on a box, give the point that was picked")
@@ -185,12 +183,12 @@ class _Call:
             chosen,
             off_pool=appended and space is None,
             deliberate=step.deliberate if is_own and pick is not None else None,
-            source=source,
+            source=domain.source if domain else "stated",
             likelihood=adapted.likelihood,
             tolerance=_number(self.given, "tolerance"),
             label=", ".join(filter(None, [str(self.given.get("label", "")), step.label])),
             forbidden=tuple(forbidden),
-            restrictions=UNRESTRICTED if first.space is None else restrictions,
+            restrictions=domain.restrictions if isinstance(domain, Space) and first.space else UNRESTRICTED,
         )
 
     def _rule(self, step: LibraryStep) -> tuple[Rule | None, bool]:

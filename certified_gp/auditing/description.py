@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from certified_gp import kernels
 from certified_gp.auditing.snapshot import Snapshot, Surrogate
-from certified_gp.domains.parameters import Category, Parameter, is_implied
+from certified_gp.domains.parameters import Category, Parameter
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import Number, brief, counted
 
@@ -40,7 +40,7 @@ def describe(snapshot: Snapshot) -> dict[str, str]:
 def _restrictions_text(snapshot: Snapshot) -> str:
     """Only the parameters that a user gives are counted, from 0."""
     space, given = snapshot.surrogate.space or (), snapshot.restrictions
-    names = [axis.name or f"x{n}" for n, axis in enumerate(axis for axis in space if not is_implied(axis))]
+    names = [axis.name or f"x{n}" for n, axis in enumerate(axis for axis in space if not axis.is_implied)]
     texts = []
     for condition in given.conditions:
         terms = (

@@ -8,13 +8,12 @@ import numpy as np
 
 from certified_gp.acquisitions.score import Score
 from certified_gp.auditing.snapshot import Snapshot
-from certified_gp.domains.coordinates import as_seen, stray_column
 from certified_gp.domains.domain import PointList, Space
 from certified_gp.judging.lists.heights import Heights
 from certified_gp.judging.model import Model
 from certified_gp.judging.question import BoxQuestion, ListQuestion, Question
 from certified_gp.numbers.exact.arrays import ExactArray
-from certified_gp.numbers.exact.errors import InputError, LimitError
+from certified_gp.numbers.exact.errors import LimitError
 from certified_gp.numbers.exact.scalars import brief, finite
 from certified_gp.records import Stop
 from certified_gp.search.certificates import as_problem
@@ -60,23 +59,10 @@ def about_pool(snapshot: Snapshot, question: ListQuestion, pick: int) -> ListQue
 def about_box(snapshot: Snapshot, question: ListQuestion, pick: int) -> BoxQuestion:
     """A result names the pick by the nearest values of the space, so one that is far from it is refused."""
     first, rounding = snapshot.surrogate, _ROUNDING[snapshot.library.precision]
-    seen = as_seen(first.space or (), ExactArray.joined([first.x, first.candidates.take([pick])]), rounding)
-    space = Space.of(
-        [seen, *(other.space or () for other in snapshot.surrogates[1:])],
-        snapshot.source,
-        snapshot.restrictions,
-    )
-    if (stray := stray_column(seen, space.box, x := first.candidates.row(pick), rounding)) is not None:
-        column, nearest = stray
-        raise InputError(
-            f"chosen: the pick is outside the box. The kernel reads {brief(x[column], 12)} in column "
-            f"{column}, and the nearest value that the box allows there is {brief(nearest, 12)}"
-        )
-    if space.allowed and (excess := space.allowed.broken_by(x, rounding)):
-        raise InputError(
-            f"chosen: the pick breaks a linear constraint by {brief(excess, 4)}, which is more than an "
-            "optimiser's inaccuracy explains. Check the constraint's direction and its columns"
-        )
+    readings = [each.space or () for each in snapshot.surrogates]
+    space = Space.of(readings, snapshot.source, snapshot.restrictions)
+    space = space.as_seen(ExactArray.joined([first.x, first.candidates.take([pick])]), rounding)
+    x = space.admitted(first.candidates.row(pick), rounding)
     tolerance = BOX_TOLERANCE if snapshot.tolerance is None else finite(snapshot.tolerance)
     return Question(Model(question.model.outputs), question.score, space, x, tolerance)
 

@@ -1,21 +1,30 @@
 """The points that could be picked: a list of them, or a whole space."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from certified_gp.domains import coordinates
 from certified_gp.domains.box import Box
-from certified_gp.domains.coordinates import Parameters, Point
-from certified_gp.domains.parameters import Category, Label, Parameter, Range, is_implied, outline, placed
+from certified_gp.domains.linear import ZERO, Point
+from certified_gp.domains.parameters import (
+    Category,
+    Label,
+    Parameter,
+    Parameters,
+    Range,
+    box_around,
+    outline,
+    parameters_of,
+    placed,
+)
 from certified_gp.domains.restrictions import UNRESTRICTED, Allowed, Restrictions
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import finite, nearest_float
+from certified_gp.numbers.exact.scalars import brief, nearest_float
 
 Source: TypeAlias = Literal["read", "stated", "assumed", "enclosing"]
 UNMAPPED = (
@@ -54,14 +63,13 @@ class PointList(Domain):
 class Space(Domain):
     """A box, or a part of it. The box, a pick and every other point are as the first output reads them.
 
-    `readings` has the user's parameters as each output's kernel reads them. Without it, every kernel reads
-    the box's own coordinates, and those are the user's. With it, `allowed` has any linear constraints and
-    excluded points in the user's values, and those of the box may be a little wider.
+    It is either a `plain` box, whose coordinates are the user's and every kernel's, or else `readings`, which
+    has the user's parameters as each output reads them, with `restrictions` in the user's values.
     """
 
-    box: Box
+    plain: Box | None = None
     readings: tuple[Parameters, ...] = ()
-    allowed: Allowed | None = None
+    restrictions: Restrictions = UNRESTRICTED
 
     def __post_init__(self) -> None:
         if not are_mapped(self.readings):
@@ -74,13 +82,36 @@ class Space(Domain):
         source: Source = "stated",
         restrictions: Restrictions = UNRESTRICTED,
     ) -> Self:
-        allowed = Allowed(readings[0], restrictions) if restrictions else None
-        box = allowed.box if allowed else coordinates.box_around(readings[0])
-        return cls(box, tuple(readings), allowed, source=source)
+        return cls(None, tuple(readings), restrictions, source=source)
+
+    @classmethod
+    def in_parameters(cls, box: Box, source: Source = "stated") -> Self:
+        """The points of a box, in a form that can be taken through a model's transforms."""
+        parameters = parameters_of(box)
+        return cls.of([parameters], source, Restrictions.of(box, parameters))
+
+    @property
+    def parameters(self) -> Parameters:
+        """As the first output reads them. A plain box has none."""
+        return self.readings[0] if self.readings else ()
+
+    @cached_property
+    def allowed(self) -> Allowed | None:
+        return Allowed(self.parameters, self.restrictions) if self.restrictions else None
+
+    @cached_property
+    def box(self) -> Box:
+        """It holds all the allowed points. Its constraints may be a little wider than the `restrictions`."""
+        return self.plain or (self.allowed.box if self.allowed else box_around(self.parameters))
 
     @cached_property
     def fills_box(self) -> bool:
-        return not self.readings or coordinates.fills_box(self.readings[0], self.box)
+        """Whether each point of the box has a value of each parameter."""
+        return all(
+            columns.start in self.box.levels or self.box.low[columns] == self.box.high[columns]
+            for each, columns in placed(self.parameters)
+            if each.count < np.inf
+        )
 
     def nearest(self, x: object) -> Point:
         """An allowed point, which is the one that x rounds to if that is allowed."""
@@ -91,110 +122,154 @@ class Space(Domain):
     def rounded(self, x: object) -> Point:
         """The point that x rounds to, without regard to linear constraints and excluded points."""
         point = self.box.rounded(x)
-        return point if self.fills_box else coordinates.snapped(self.readings[0], point)
+        if self.fills_box:
+            return point
+        return tuple(v for each, columns in placed(self.parameters) for v in each.snapped(point[columns]))
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(
-            parameter.name for own in self.readings[:1] for parameter in own if not is_implied(parameter)
-        )
+        return tuple(each.name for each in self.parameters if not each.is_implied)
 
     def named(self, point: Point) -> tuple[Label, ...]:
-        """The user's value of each parameter."""
-        point = self.allowed.nameable(point) if self.allowed else point
-        if not self.readings:
+        """The user's value of each parameter. A number is rounded to a float or a whole number."""
+        if self.plain:
             return tuple(map(nearest_float, point))
-        values = zip(coordinates.named(self.readings[0], point), self.readings[0], strict=True)
-        return tuple(value for value, parameter in values if not is_implied(parameter))
+        point = self.allowed.nameable(point) if self.allowed else point
+        return tuple(each.named(point[c]) for each, c in placed(self.parameters) if not each.is_implied)
+
+    # A library's own points. Its `rounding` is relative to the largest coordinate of a parameter.
+
+    def as_seen(self, points: ExactArray, rounding: Fraction) -> Self:
+        """The space in which a value that some of the points have is read just as the first of them reads it.
+
+        Without noise, a score can jump at an observed point, so a value that we rounded otherwise than the
+        library did could score far more than any real one.
+        """
+        seen = (each.as_seen(points.take(np.s_[:, c]), rounding) for each, c in placed(self.parameters))
+        return replace(self, readings=(tuple(seen), *self.readings[1:]))
+
+    def admitted(self, pick: Point, rounding: Fraction) -> Point:
+        """The point to judge for a pick, which is refused if it is further outside than rounding explains.
+
+        A verdict must hold for the point that its result names. So a number stays where it is, and a code
+        becomes exactly that of its label.
+        """
+        point = list(pick)
+        for each, columns in placed(self.parameters):
+            x, near = pick[columns], each.snapped(pick[columns])
+            gap, c = max((abs(a - b), c) for c, (a, b) in enumerate(zip(x, near, strict=True)))
+            if gap and gap > max(each.room(x), rounding * each.magnitude):
+                raise InputError(
+                    f"chosen: the pick is outside the box. The kernel reads {brief(x[c], 12)} in column "
+                    f"{columns.start + c}, and the nearest value that the box allows there is "
+                    f"{brief(near[c], 12)}"
+                )
+            if isinstance(each, Category) and not each.is_read_as_it_is:
+                point[columns] = near
+        if self.allowed and (excess := self.allowed.broken_by(pick, rounding)):
+            raise InputError(
+                f"chosen: the pick breaks a linear constraint by {brief(excess, 4)}, which is more than an "
+                "optimiser's inaccuracy explains. Check the constraint's direction and its columns"
+            )
+        return tuple(point)
 
     # From the first output's coordinates to another's.
 
+    @cached_property
+    def _links(self) -> dict[int, list["_Link"]]:
+        """One for each parameter, for the outputs that read otherwise than the first."""
+        return {
+            output: list(map(_Link.of, placed(self.parameters), placed(reading)))
+            for output, reading in enumerate(self.readings)
+            if not all(map(_alike, self.parameters, reading))
+        }
+
     def box_of(self, output: int) -> Box:
-        return coordinates.box_around(self.readings[output]) if self._pairs(output) else self.box
+        return box_around(self.readings[output]) if output in self._links else self.box
 
     def read_by(self, output: int, points: ExactArray) -> ExactArray:
-        parts = []
-        for own, columns, twin, _ in self._pairs(output):
-            part = points.take(np.s_[:, columns])
-            if isinstance(own, Range) and isinstance(twin, Range):
-                part = part.affine(*_line(own, twin))
-            elif isinstance(own, Category) and isinstance(twin, Category) and not _alike(own, twin):
-                part = twin.reads.take(
-                    [coordinates.nearest_label(own, part.row(i)) for i in range(len(part))]
-                )
-            parts.append(part)
+        parts = [link.image(points.take(np.s_[:, link.columns])) for link in self._links.get(output, ())]
         return ExactArray.joined(parts, axis=1) if parts else points
 
     def reading_of(self, output: int) -> list[dict[str, Any]]:
         """The map of `read_by`, as a certificate states it. It is empty for one that changes nothing."""
-        parts: list[dict[str, Any]] = []
-        for own, columns, twin, _ in self._pairs(output):
-            part: dict[str, Any] = {"scale": Fraction(1), "shift": Fraction(0)}
-            if isinstance(own, Range) and isinstance(twin, Range):
-                part["scale"], part["shift"] = _line(own, twin)
-            elif isinstance(own, Category) and isinstance(twin, Category) and not _alike(own, twin):
-                part = {"rows": own.reads, "values": twin.reads}
-            parts.append({"columns": list(range(columns.start, columns.stop)), **part})
-        return parts
+        return [{"columns": list(link.columns), **link.stated()} for link in self._links.get(output, ())]
 
     def approx_read_by(self, output: int, points: Floats) -> Floats:
-        parts = []
-        for own, columns, twin, _ in self._pairs(output):
-            if isinstance(own, Category) and isinstance(twin, Category):
-                distances = np.abs(points[:, None, columns] - own.reads.nearest).sum(axis=2)
-                parts.append(twin.reads.nearest[distances.argmin(axis=1)])
-            elif isinstance(own, Range) and isinstance(twin, Range):
-                scale, shift = map(nearest_float, _line(own, twin))
-                parts.append(points[:, columns] * scale + shift)
+        parts = [link.approx_image(points[:, link.columns]) for link in self._links.get(output, ())]
         return np.hstack(parts) if parts else points
 
     def approx_pulled_back(self, output: int, slopes: Floats) -> Floats:
         """From rates of change along an output's columns, in the last axis, to those along the box's."""
         parts = []
-        for own, _, twin, columns in self._pairs(output):
-            part = slopes[..., columns]
-            if isinstance(own, Range) and isinstance(twin, Range):
-                part = part * nearest_float(_line(own, twin)[0])
-            elif not _alike(own, twin):
-                part = np.repeat(part.max(axis=-1, keepdims=True), own.width, axis=-1)
-            parts.append(part)
+        for link in self._links.get(output, ()):
+            part = slopes[..., link.others] * nearest_float(link.scale)
+            parts.append(part.max(-1, keepdims=True).repeat(len(link.columns), -1) if link.table else part)
         return np.concatenate(parts, axis=-1) if parts else slopes
 
     def columns_behind(self, output: int, read: set[int]) -> set[int]:
         """The columns of the box on which some columns of an output may depend."""
-        pairs = self._pairs(output)
-        behind = (own for _, own, _, twin in pairs if read.intersection(range(twin.start, twin.stop)))
-        return {column for own in behind for column in range(own.start, own.stop)} if pairs else read
+        links = self._links.get(output, ())
+        return (
+            {c for link in links if read.intersection(link.others) for c in link.columns} if links else read
+        )
 
     def widths_for(self, output: int, widths: dict[int, Fraction]) -> dict[int, Fraction] | None:
         """A cell's widths in an output's columns, or None if the output does not read it linearly."""
-        pairs, found = self._pairs(output), {}
-        for own, columns, twin, others in pairs:
-            for column in widths.keys() & range(columns.start, columns.stop):
-                if isinstance(own, Range) and isinstance(twin, Range):
-                    found[others.start] = widths[column] * _line(own, twin)[0]
-                elif _alike(own, twin):
-                    found[others.start + column - columns.start] = widths[column]
-                else:
+        links, found = self._links.get(output, ()), {}
+        for link in links:
+            for column in widths.keys() & link.columns:
+                if link.table:
                     return None
-        return found if pairs else widths
+                found[link.others[column - link.columns.start]] = widths[column] * link.scale
+        return found if links else widths
 
-    def _pairs(self, output: int) -> list[tuple[Parameter, slice, Parameter, slice]]:
-        """Each parameter and its columns, for both outputs. It is empty if they read alike."""
-        if not output or not self.readings or all(map(_alike, self.readings[0], self.readings[output])):
-            return []
-        both = zip(placed(self.readings[0]), placed(self.readings[output]), strict=True)
-        return [(*own, *twin) for own, twin in both]
+
+class _Link(NamedTuple):
+    """How one parameter's `columns` give a further output's `others`: by a line, or else by a `table`."""
+
+    columns: range
+    others: range
+    scale: Fraction = Fraction(1)
+    shift: Fraction = ZERO
+    table: tuple[Category, Category] | None = None
+
+    @staticmethod
+    def of(source: tuple[Parameter, slice], target: tuple[Parameter, slice]) -> "_Link":
+        (own, columns), (twin, others) = source, target
+        link = _Link(range(columns.start, columns.stop), range(others.start, others.stop))
+        if isinstance(own, Range) and isinstance(twin, Range):
+            (start, end), (first, last) = own.reads, twin.reads
+            scale = (last - first) / (end - start) if start < end else ZERO
+            return link._replace(scale=scale, shift=first - scale * start)
+        if isinstance(own, Category) and isinstance(twin, Category) and not _alike(own, twin):
+            return link._replace(table=(own, twin))
+        return link
+
+    def image(self, part: ExactArray) -> ExactArray:
+        if self.table is None:
+            return part.affine(self.scale, self.shift)
+        own, twin = self.table
+        return twin.reads.take([int(own.value_at(part.row(index))) for index in range(len(part))])
+
+    def approx_image(self, part: Floats) -> Floats:
+        if self.table is None:
+            return part * nearest_float(self.scale) + nearest_float(self.shift)
+        own, twin = (each.reads.nearest for each in self.table)
+        rows: Floats = twin[np.abs(part[:, None] - own).sum(axis=2).argmin(axis=1)]
+        return rows
+
+    def stated(self) -> dict[str, Any]:
+        if self.table is None:
+            return {"scale": self.scale, "shift": self.shift}
+        return {"rows": self.table[0].reads, "values": self.table[1].reads}
 
 
 def are_mapped(readings: Sequence[Parameters]) -> bool:
     """Whether `Space.read_by` can tell what each output reads from what the first one does (lemma U9)."""
 
     def settles(own: Parameter, twin: Parameter) -> bool:
-        if _alike(own, twin):
-            return True
-        first, second = map(coordinates.sample_readings, (own, twin))
-        return len(set(first)) == len(set(zip(first, second, strict=True)))
+        return _alike(own, twin) or len(set(own.rows)) == len(set(zip(own.rows, twin.rows, strict=True)))
 
     return all(
         outline(other) == outline(readings[0]) and all(map(settles, readings[0], other))
@@ -205,11 +280,4 @@ def are_mapped(readings: Sequence[Parameters]) -> bool:
 def _alike(own: Parameter, twin: Parameter) -> bool:
     if isinstance(own, Category) and isinstance(twin, Category):
         return own.reads.same_as(twin.reads)
-    return isinstance(own, Range) and isinstance(twin, Range) and own.reads == twin.reads
-
-
-def _line(own: Range, twin: Range) -> tuple[Fraction, Fraction]:
-    """The scale and the shift that take what one kernel reads to what the other does."""
-    (start, end), (first, last) = (map(finite, each.reads) for each in (own, twin))
-    scale = (last - first) / (end - start) if start < end else Fraction(0)
-    return scale, first - scale * start
+    return own.reads == twin.reads

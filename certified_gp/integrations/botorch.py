@@ -14,14 +14,11 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.exceptions.errors import BotorchError
 
 from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
+from certified_gp.auditing.adapters.botorch_domains import space_of_call
 from certified_gp.auditing.adapters.botorch_steps import acquisition_step
-from certified_gp.auditing.adapters.optimizer_boxes import box_of_call
-from certified_gp.auditing.adapters.spaces import space_of
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS
 from certified_gp.domains.axes import approx_doubles
-from certified_gp.domains.box import Box
 from certified_gp.domains.domain import UNMAPPED, Space, are_mapped
-from certified_gp.domains.restrictions import restrictions_of
 from certified_gp.judging.boxes.approx_search import local_maxima
 from certified_gp.judging.boxes.judging import approx_best_if_too_wide
 from certified_gp.judging.effort import ADVICE, Effort, Ending, positive_tolerance
@@ -106,17 +103,21 @@ def optimize_acqf(
         raise InputError(f"{name}: this option is not supported; use BoTorch's own optimize_acqf for it")
     bounds = bounds if isinstance(bounds, torch.Tensor) else torch.tensor(bounds, dtype=torch.float64)
     bounds = bounds if bounds.dtype in PRECISIONS else bounds.double()
-    box = box_of_call(bounds, fixed_features, inequality_constraints, equality_constraints, integer)
+    limits = {
+        "bounds": bounds,
+        "inequality_constraints": inequality_constraints or None,
+        "equality_constraints": equality_constraints or None,
+        "fixed_features": fixed_features,
+    }
+    if not (space := space_of_call({**limits, "integer": integer})).is_known:
+        raise InputError("fixed_features: give one number for each column that is fixed")
     library = partial(
         botorch.optim.optimize_acqf,
         acq_function,
-        bounds,
+        **limits,
         num_restarts=num_restarts or _RESTARTS,
         raw_samples=raw_samples or (_RAW_SAMPLES if batch_initial_conditions is None else None),
         options=options,
-        inequality_constraints=inequality_constraints or None,
-        equality_constraints=equality_constraints or None,
-        fixed_features=fixed_features,
         batch_initial_conditions=batch_initial_conditions,
         gen_candidates=gen_candidates,
         ic_generator=ic_generator,
@@ -125,7 +126,7 @@ def optimize_acqf(
         **ic_gen_kwargs,
     )
     effort = Effort.of(budget, memory, usual=BUDGET, progress=True)
-    call = _Call(acq_function, box, bounds, library, positive_tolerance(tolerance), effort)
+    call = _Call(acq_function, space, bounds, library, positive_tolerance(tolerance), effort)
     if q == 1:
         points, values, gap = call.one_point()
     elif q > 1 and hasattr(acq_function, "X_pending"):
@@ -143,20 +144,20 @@ class _Call:
     def __init__(
         self,
         rule: Any,
-        box: Box,
+        space: Space,
         like: torch.Tensor,
         library: Callable[..., Any],
         tolerance: Fraction,
         effort: Effort,
     ) -> None:
-        self._rule, self._box, self._like, self._library = rule, box, like, library
-        self._tolerance, self._effort = tolerance, effort
+        self._rule, self._space, self._box, self._like = rule, space, space.box, like
+        self._library, self._tolerance, self._effort = library, tolerance, effort
 
     def one_point(self) -> tuple[torch.Tensor, torch.Tensor, str]:
         start = self._allowed(self._box.low)
         if getattr(getattr(self._rule, "acq_func", self._rule), "sampler", False) is not False:
             self._value(start)  # a Monte Carlo rule makes its draws when it is first called
-        request = Request(predict=False, number_type=self._like.dtype, confirms_once=True)
+        request = Request(predict=False, number_type=self._like.dtype)
         step = acquisition_step(self._rule, request)
         if isinstance(question := self._question(step, start), str):
             point, gap = self._allowed(local_maxima(self._approx, self._box, gradient=True)[0][0]), question
@@ -204,7 +205,7 @@ class _Call:
 
     def _read(self, step: LibraryStep, point: torch.Tensor) -> Adapted:
         """Always with the space, since the columns that stand for a category depend on its labels."""
-        return step.read(ExactArray.of(point), space_of(self._box))
+        return step.read(ExactArray.of(point), self._space.parameters)
 
     def _question(self, step: LibraryStep, start: torch.Tensor) -> BoxQuestion | str:
         """Or else the reason why none can be asked."""
@@ -214,7 +215,7 @@ class _Call:
             return _NO_POSTERIOR
         if not are_mapped(readings := [each.space or () for each in read.surrogates]):
             return f"For a proof, {UNMAPPED}."
-        space = Space.of(readings, restrictions=restrictions_of(self._box))
+        space = Space.of(readings, restrictions=self._space.restrictions)
         return Question(model, step.rule.within(read.composites).score, space, None, self._tolerance)
 
     def _approx(self, points: Floats) -> tuple[Floats, Floats]:

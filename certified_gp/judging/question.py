@@ -5,8 +5,8 @@ from fractions import Fraction
 from typing import Generic, Literal, TypeAlias, TypeVar
 
 from certified_gp.acquisitions.score import Score
-from certified_gp.domains.coordinates import Point
 from certified_gp.domains.domain import PointList, Space
+from certified_gp.domains.linear import Point
 from certified_gp.judging.lists.selection import Selection
 from certified_gp.judging.model import Model
 

@@ -12,7 +12,6 @@ from certified_gp.auditing.approx_blame import library_heights
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import StepAudit
 from certified_gp.domains.box import Box
-from certified_gp.domains.coordinates import named, snapped
 from certified_gp.domains.domain import PointList, Space
 from certified_gp.domains.parameters import Category, Parameter
 from certified_gp.judging.boxes.approx_model import ApproxScore
@@ -201,8 +200,8 @@ def _in_users_terms(axis: Axis, parameter: Parameter, box: Box, column: int) -> 
         ticks = sorted((float(parameter.reads.nearest[int(at), 0]), text) for at, text in own.ticks)
         return replace(axis, ticks=ticks, label=own.label, key=own.key).fitted(short)
     low, high = box.low[column], box.high[column]
-    places = {snapped((parameter,), (low + (high - low) * Fraction(part, 4),)) for part in range(5)}
-    values = {nearest_float(place[0]): named((parameter,), place)[0] for place in sorted(places)}
+    places = {parameter.snapped((low + (high - low) * Fraction(part, 4),)) for part in range(5)}
+    values = {nearest_float(place[0]): parameter.named(place) for place in sorted(places)}
     ticks = [(at, rough(value) if isinstance(value, float) else str(value)) for at, value in values.items()]
     return replace(axis, ticks=ticks, label=parameter.name or axis.label).fitted(short)
 

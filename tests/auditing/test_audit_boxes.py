@@ -15,7 +15,6 @@ from typer.testing import CliRunner
 
 import certified_gp as cgp
 from certified_gp.cli.app import app
-from certified_gp.domains.coordinates import box_around, named, snapped
 from certified_gp.domains.domain import Space
 from certified_gp.domains.parameters import Category, Range
 from certified_gp.numbers.exact.arrays import ExactArray
@@ -198,11 +197,11 @@ def space_of(shift):
 @given(st.lists(st.floats(0, 1), min_size=11, max_size=11))
 def test_a_point_of_a_space_has_one_name_however_a_kernel_reads_it(coordinates):
     space, other = space_of(0), space_of(2)
-    box = box_around(space)
-    point = snapped(space, box.nearest(coordinates))
-    assert point in box
-    assert snapped(space, point) == point
-    real_value, stepped, logarithmic, many, fixed, *labels = named(space, point)
+    both = Space.of([space, other])
+    point = both.rounded(coordinates)
+    assert point in both.box
+    assert both.rounded(point) == point
+    real_value, stepped, logarithmic, many, fixed, *labels = both.named(point)
     assert (real_value, stepped, many, fixed) == (
         float(-5 + 15 * point[0]),
         round(2 + 18 * point[1]),
@@ -211,9 +210,8 @@ def test_a_point_of_a_space_has_one_name_however_a_kernel_reads_it(coordinates):
     )
     assert logarithmic == pytest.approx(64 ** float(point[2]))
     assert labels == ["abc"[point[5:8].index(1)], 8 if point[8] else None, not point[9]]
-    both = Space.of([space, other])
     moved = both.read_by(1, ExactArray.of([point])).row(0)
-    assert (moved, named(other, moved)) == (tuple(x + 2 for x in point), named(space, point))
+    assert (moved, Space.of([other]).named(moved)) == (tuple(x + 2 for x in point), both.named(point))
     assert both.approx_read_by(1, np.array([point], float))[0] == pytest.approx(list(map(float, moved)))
 
 
@@ -298,3 +296,19 @@ def test_a_pick_between_one_hot_codes_is_refused():
     box, model = cgp.Box([0, 0], 1, categorical=[[0, 1]]), {"X": [[0, 1]], "y": [8], "noise_variance": 0.01}
     with pytest.raises(cgp.InputError, match="outside the box"):
         cgp.audit(cgp.kernels.RBF(0.002), box, kappa=0, chosen=[0.005, 1], **model)
+
+
+@pytest.mark.parametrize("labels", [["a", "b"], [0, 1]])
+@pytest.mark.parametrize("codes", [np.eye(2), np.array([[0.0], [2.0]])])
+def test_a_verdict_holds_for_the_label_that_names_the_pick(labels, codes):
+    """The mean is 8 at the first code, and 0 a few length scales away from it."""
+
+    def step(offset, gap):
+        space, pick = [{"labels": labels, "reads": (codes + offset).tolist()}], codes[0] + offset + gap
+        kernel = {"type": "rbf", "lengthscale": gap / 9}
+        return logged_box(space, [(codes[0] + offset).tolist()], [8], pick.tolist(), kernel, kappa=0)
+
+    with pytest.raises(cgp.InputError, match="outside the box"):
+        step(0, 0.005)
+    for rounded in (step(0, 1e-7), step(10**12, 0.005)):
+        assert (rounded.verdict, rounded.chosen_x) == ("within-tolerance", (labels[0],))

@@ -225,12 +225,12 @@ def test_post_processing_that_gave_whole_numbers_may_allow_others_and_is_never_c
 def test_a_good_pick_under_a_limit_that_is_code_is_not_said_to_be_beaten(name):
     from botorch.optim import optimize_acqf
 
-    from certified_gp.auditing.adapters.spaces import Region
+    from certified_gp.domains.domain import Space
 
     rule, box = rule_of(name), cgp.Box(0, [2, 2])
     options = {"chosen": optimize_acqf(rule, bounds(), 1, **SEARCH)[0] - 0.05, "tolerance": 0.3}
     assert cgp.audit(rule, box, **options).steps[0].judgement.shortfall.is_positive
-    [step] = cgp.audit(rule, Region.of(box, "enclosing"), **options).steps
+    [step] = cgp.audit(rule, Space.in_parameters(box, "enclosing"), **options).steps
     assert (step.verdict, step.best_x) == ("within-tolerance", step.chosen_x)
     assert not step.judgement.shortfall.is_positive
     assert str(cgp.check(step.certificate())).startswith("PROVED")

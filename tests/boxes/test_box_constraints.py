@@ -14,10 +14,9 @@ from scipy.optimize import linprog
 import certified_gp as cgp
 from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI, UCB
-from certified_gp.auditing.adapters.spaces import space_of
 from certified_gp.domains.domain import Space
 from certified_gp.domains.parameters import Range
-from certified_gp.domains.restrictions import Condition, Restrictions, restrictions_of
+from certified_gp.domains.restrictions import Condition, Restrictions
 from certified_gp.judging.judge import judge
 from certified_gp.judging.model import Model, Output
 from certified_gp.judging.question import Question
@@ -138,7 +137,7 @@ def test_a_category_that_limits_a_column_which_the_kernel_does_not_read():
     assert found.status == "complete"
     assert found.x in box
     assert found.value.low <= np.exp(-0.81 / 8) / 1.001 <= found.value.high
-    assert Space.of([space_of(box)], restrictions=restrictions_of(box)).nearest(found.x) == found.x
+    assert Space.in_parameters(box).nearest(found.x) == found.x
 
 
 def test_whole_numbers_are_summed_before_the_kernel_s_rounding():

@@ -9,7 +9,7 @@ import numpy as np
 from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import point_rows
 from certified_gp.auditing.snapshot import Library, Surrogate
-from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Parameters
 from certified_gp.kernels.definitions import Kernel
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located

@@ -16,7 +16,7 @@ from certified_gp.auditing.adapters.ax_domains import AxDomain
 from certified_gp.auditing.adapters.ax_trials import GONE, AxTrial, NoRule, kept_trials, trial_of
 from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request
 from certified_gp.auditing.adapters.common import UnsupportedModelError, column_names, type_name
-from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
 
@@ -62,15 +62,13 @@ class Ax(Adapter):
             _as_ax(step, trial),
             pick=trial.pick,
             deliberate="simplified" if is_simplified else None,
-            source="read" if domain.is_known else "assumed",
             allows=domain.allows,
         )
         if request.has_candidates:
             return [step]
-        if (pool := domain.pool()) is not None:
-            return [replace(step, pool=pool, read=partial(_read_named, step, domain.space))]
-        source = "enclosing" if domain.is_only_enclosed else step.source
-        return [replace(step, space=domain.space, restrictions=domain.restrictions(), source=source)]
+        if (pool := domain.pool()) is None:
+            return [replace(step, domain=domain.space())]
+        return [replace(step, domain=pool, read=partial(_read_named, step, domain.inputs))]
 
     @contextmanager
     def watching(self, model: Any) -> Iterator[Picks]:

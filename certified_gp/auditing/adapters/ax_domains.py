@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import Any
@@ -11,11 +11,11 @@ import numpy as np
 
 from certified_gp.auditing.adapters.ax_trials import AxTrial
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
-from certified_gp.auditing.adapters.spaces import choice_axis, number_axis, with_implied
-from certified_gp.domains.coordinates import Parameters
-from certified_gp.domains.parameters import Category, Parameter, Range, placed
+from certified_gp.auditing.adapters.spaces import category_of, range_of, with_implied
+from certified_gp.domains.domain import PointList, Source, Space
+from certified_gp.domains.parameters import Category, Parameter, Parameters, Range, labels_of, placed
 from certified_gp.domains.restrictions import Condition, Restrictions, Term
-from certified_gp.numbers.exact.arrays import Floats, Mask
+from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
 
 _MOST_LISTED = 100_000
@@ -28,7 +28,8 @@ class AxDomain:
     """`stated` are the caller's `fixed_parameters`. Ax does not store them, though a watcher sees them."""
 
     def __init__(self, trial: AxTrial, stated: Mapping[str, Any] | None) -> None:
-        self.trial, self.is_known = trial, stated is not None or trial.is_watched
+        self.trial = trial
+        self.source: Source = "read" if stated is not None or trial.is_watched else "assumed"
         for name, value in (stated or {}).items():
             if name not in trial.parameters or not _is_same(trial.parameters[name], value):
                 raise InputError(f"fixed_parameters: the latest trial does not have {name} = {value}")
@@ -50,9 +51,9 @@ class AxDomain:
             rows = trial.inputs([{**pick, name: value} for value in values])
             columns = np.flatnonzero(np.ptp(rows, axis=0))
             if self.fixed.issuperset(columns):
-                axes[columns[0]] = choice_axis(name, [pick[name]], trial.pick[columns])
+                axes[columns[0]] = category_of(name, [pick[name]], trial.pick[columns])
                 continue
-            if not self.is_known and (_is_round(parameter, pick[name]) or self._has_filtered(columns)):
+            if self.source == "assumed" and (_is_round(parameter, pick[name]) or self._has_filtered(columns)):
                 raise InputError(
                     f"{name} = {pick[name]} looks fixed, and Ax does not store what was fixed. Give the "
                     "audit the same fixed_parameters as get_next_trials(), or {} if there were none"
@@ -60,12 +61,12 @@ class AxDomain:
             axes[columns[0]] = (
                 _range_axis(name, parameter, rows[:, columns])
                 if is_range
-                else choice_axis(name, values, rows[:, columns])
+                else category_of(name, values, rows[:, columns])
             )
         return tuple(axis for _, axis in sorted(axes.items()))
 
     @cached_property
-    def space(self) -> Parameters:
+    def inputs(self) -> Parameters:
         """If trials end after different numbers of steps, Ax adds that input, and holds it at its largest."""
         names, pick = self.trial.adapter.parameters, self.trial.pick
         added = {column: pick[column] for column in self.fixed if names[column] == _STEP}
@@ -96,7 +97,7 @@ class AxDomain:
             if arm.parameters != trial.parameters and trial.search_space.check_membership(arm.parameters)
         ]
 
-    def restrictions(self) -> Restrictions:
+    def space(self) -> Space:
         """A search over a continuous parameter comes back to a tried point only at its bounds."""
         ends = {a.name: (a.low, a.high) for a in self.parameters if isinstance(a, Range) and a.step is None}
         excluded = tuple(
@@ -104,8 +105,10 @@ class AxDomain:
             for point in self.tried
             if all(point[name] in both for name, both in ends.items())
         )
-        return Restrictions(
-            tuple(map(self._condition, self.trial.search_space.parameter_constraints)), excluded
+        constraints = self.trial.search_space.parameter_constraints
+        source = "enclosing" if any(map(self._hangs_on_rounding, constraints)) else self.source
+        return Space.of(
+            [self.inputs], source, Restrictions(tuple(map(self._condition, constraints)), excluded)
         )
 
     def _condition(self, constraint: Any) -> Condition:
@@ -124,15 +127,10 @@ class AxDomain:
             return Condition(terms, bound + Fraction(str(_SLACK)) * (1 + abs(bound)))
         return Condition(terms, bound, constraint.is_equality)
 
-    @property
-    def is_only_enclosed(self) -> bool:
-        """Whether the restrictions may allow more than Ax did."""
-        return any(map(self._hangs_on_rounding, self.trial.search_space.parameter_constraints))
-
     def _hangs_on_rounding(self, constraint: Any) -> bool:
         """Ax tests discrete values in floats and with no slack, so that 0.1 + 0.2 ≤ 0.3 fails."""
         axes = [axis for axis in self.parameters if axis.name in constraint.constraint_dict]
-        if not 1 < (count := math.prod(map(_count, axes))) < math.inf:
+        if not 1 < (count := math.prod(axis.count for axis in axes)) < math.inf:
             return False
         weights = [constraint.constraint_dict[axis.name] for axis in axes]
         labels = [label for axis in axes if isinstance(axis, Category) for label in axis.labels]
@@ -140,7 +138,9 @@ class AxDomain:
             return False
         if count > _MOST_LISTED:
             return True
-        terms = (weight * np.array(_values(axis), float) for weight, axis in zip(weights, axes, strict=True))
+        terms = (
+            weight * np.array(labels_of(axis), float) for weight, axis in zip(weights, axes, strict=True)
+        )
         gaps = np.abs(reduce(np.add.outer, terms) - constraint.bound)
         return bool(gaps.min() <= _SLACK * (1 + abs(constraint.bound)))
 
@@ -176,30 +176,20 @@ class AxDomain:
         inside: Mask = np.hstack(excess).max(axis=1) <= 0
         return inside
 
-    def pool(self) -> Floats | None:
+    def pool(self) -> PointList | None:
         """Where the parameters have few enough combinations, those that Ax could pick."""
-        if math.prod(map(_count, self.space)) > _MOST_LISTED:
+        if math.prod(axis.count for axis in self.inputs) > _MOST_LISTED:
             return None
-        levels = [self._levels(axis, columns) for axis, columns in placed(self.space)]
+        levels = [self._levels(axis, columns) for axis, columns in placed(self.inputs)]
         points = np.array([np.concatenate(row) for row in itertools.product(*levels)])
         points[is_pick := _close(points, self.trial.pick)] = self.trial.pick
-        return points[self.allows(points) | is_pick]
+        return PointList((ExactArray(points[self.allows(points) | is_pick]),), source=self.source)
 
     def _levels(self, axis: Parameter, columns: slice) -> Floats:
         if isinstance(axis, Category):
             return axis.reads.nearest
-        points = [{**self.trial.parameters, axis.name: value} for value in _values(axis)]
+        points = [{**self.trial.parameters, axis.name: value} for value in labels_of(axis)]
         return self.trial.inputs(points)[:, columns]
-
-
-def _values(axis: Parameter) -> Sequence[Any]:
-    return axis.labels if isinstance(axis, Category) else range(int(axis.low), int(axis.high) + 1)
-
-
-def _count(axis: Parameter) -> float:
-    if isinstance(axis, Category):
-        return len(axis.labels)
-    return math.inf if axis.step is None else int((axis.high - axis.low) / axis.step) + 1
 
 
 def _close(points: Floats, point: Floats) -> Mask:
@@ -216,7 +206,7 @@ def _range_axis(name: str, parameter: Any, reads: Floats) -> Parameter:
         advice = f"{name} has a logit scale or rounds its digits, so give a list of candidates"
         raise unsupported("parameter", parameter, advice)
     step = 1 if parameter.python_type is int else None
-    return number_axis(name, (parameter.lower, parameter.upper), reads, parameter.log_scale, step)
+    return range_of(name, (parameter.lower, parameter.upper), reads, parameter.log_scale, step)
 
 
 def _is_round(parameter: Any, value: Any) -> bool:

@@ -10,15 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import (
-    Deliberate,
-    Library,
-    Likelihood,
-    Surrogate,
-)
-from certified_gp.domains.coordinates import Parameters
-from certified_gp.domains.domain import Source
-from certified_gp.domains.restrictions import UNRESTRICTED, Restrictions
+from certified_gp.auditing.snapshot import Deliberate, Library, Likelihood, Surrogate
+from certified_gp.domains.domain import PointList, Space
+from certified_gp.domains.parameters import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 
 
@@ -37,8 +31,6 @@ class Request:
     has_candidates: bool = True
     predict: bool = True
     number_type: Any = None
-    confirms_once: bool = False
-    """Whether the reading with a space confirms the rule, so that one without it need not do so again."""
     options: Mapping[str, Any] = field(default_factory=dict)
     companions: Floats | None = None
 
@@ -78,26 +70,21 @@ class LibraryStep:
     """One step as a library's object knows it. Its points and its space are in the model's inputs.
 
     `read` takes the points, and the space that they were drawn from if there is one. `minimize` is the
-    direction of an object that has no `rule`. Its own `space`, or else its own `pool`, stands in where the
-    caller gave no candidates. `pick` is the one that it really made. `is_judged` is false if the point that
-    followed was not this model's pick, so that only the predictions are audited. `source` is "assumed" if the
-    object did not keep all that limited its pick, and then no miss is blamed on it. `allows` says which
-    points of a pool it could have picked.
+    direction of an object that has no `rule`. Its own `domain` stands in where the caller gave no candidates.
+    `pick` is the one that it really made. `is_judged` is false if the point that followed was not this
+    model's pick, so that only the predictions are audited. `allows` says which points of a pool it could have
+    picked.
     """
 
     read: Callable[[ExactArray, Parameters | None], Adapted]
     rule: Rule | None = None
     minimize: bool = False
-    space: Parameters | None = None
-    pool: Floats | None = None
+    domain: Space | PointList | None = None
     pick: Floats | None = None
     deliberate: Deliberate | None = None
     is_judged: bool = True
-    source: Source = "read"
     label: str = ""
     allows: Callable[[Floats], Mask] | None = None
-    restrictions: Restrictions = UNRESTRICTED
-    """The linear constraints and the excluded points of its `space`, in the user's values."""
     takes_batches: bool = False
     """Whether `read` scores each point together with the request's `companions`."""
     takes_other_rules: bool = True

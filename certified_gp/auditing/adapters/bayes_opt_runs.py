@@ -26,11 +26,10 @@ from certified_gp.auditing.adapters.common import (
     unsupported,
 )
 from certified_gp.auditing.adapters.scikit import read_regressor
-from certified_gp.auditing.adapters.spaces import approx_spread, choice_axis, number_axis
+from certified_gp.auditing.adapters.spaces import approx_spread, category_of, range_of
 from certified_gp.auditing.rule import Rule
-from certified_gp.domains.coordinates import Parameters
-from certified_gp.domains.domain import Source
-from certified_gp.domains.parameters import Parameter
+from certified_gp.domains.domain import Space
+from certified_gp.domains.parameters import Parameter, Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
@@ -82,10 +81,8 @@ class BayesOpt(Adapter):
         score = None if rule is None else _scorer(model, acquisition, rule)
         space = None if request.has_candidates else _space(model)
         if space is not None and score is not None and request.pick is not None:
-            _require_unseen(model, score, space, request.pick)
-        # `set_bounds` leaves no trace, so only a watcher knows that these were the bounds of the pick.
-        source: Source = "read" if _LATEST.get(model) is model.space.bounds else "assumed"
-        return [LibraryStep(partial(_read, model, request, rule, score), rule, space=space, source=source)]
+            _require_unseen(model, score, space.parameters, request.pick)
+        return [LibraryStep(partial(_read, model, request, rule, score), rule, domain=space)]
 
     @contextmanager
     def watching(self, model: Any) -> Iterator[Picks]:
@@ -181,23 +178,25 @@ def _scorer(optimizer: Any, acquisition: Any, rule: Rule) -> Callable[[Floats], 
     return score
 
 
-def _space(optimizer: Any) -> Parameters:
+def _space(optimizer: Any) -> Space:
     if optimizer._bounds_transformer and len(optimizer.space) > len(optimizer._gp.X_train_):
         raise InputError(
             "the bounds_transformer may have moved the bounds since the pick; audit it straight after "
             "suggest(), or call Recorder(path).watch(optimizer) before maximize()"
         )
-    return tuple(_axis(name, optimizer.space.params_config[name]) for name in optimizer.space.keys)
+    parameters = tuple(_axis(name, optimizer.space.params_config[name]) for name in optimizer.space.keys)
+    # `set_bounds` leaves no trace, so only a watcher knows that these were the bounds of the pick.
+    return Space.of([parameters], "read" if _LATEST.get(optimizer) is optimizer.space.bounds else "assumed")
 
 
 def _axis(name: str, parameter: Any) -> Parameter:
     match type_name(parameter).removeprefix("bayes_opt.parameter."):
         case "FloatParameter":
-            return number_axis(name, map(float, parameter.bounds), parameter.bounds)
+            return range_of(name, map(float, parameter.bounds), parameter.bounds)
         case "IntParameter":
-            return number_axis(name, map(int, parameter.bounds), parameter.bounds, step=1)
+            return range_of(name, map(int, parameter.bounds), parameter.bounds, step=1)
         case "CategoricalParameter":
-            return choice_axis(name, list(parameter.categories), np.eye(parameter.dim))
+            return category_of(name, list(parameter.categories), np.eye(parameter.dim))
     raise unsupported("parameter", parameter, "its bounds form no box, so give a list of candidates")
 
 

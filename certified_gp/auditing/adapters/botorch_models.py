@@ -20,8 +20,7 @@ from certified_gp.auditing.adapters.spaces import with_columns, with_implied
 from certified_gp.auditing.adapters.torch_calls import as_inputs, library_of
 from certified_gp.auditing.adapters.torch_modules import read_noise
 from certified_gp.auditing.snapshot import Library, Surrogate
-from certified_gp.domains.coordinates import Parameters
-from certified_gp.domains.parameters import Range, Warp, placed
+from certified_gp.domains.parameters import Parameters, Range, Warp, placed
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact, nearest_float

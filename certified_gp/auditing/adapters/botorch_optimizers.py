@@ -1,20 +1,18 @@
 """A call of one of BoTorch's optimisers: the rule as it was at each pick, and the points it could pick."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from inspect import BoundArguments
 from typing import Any, Self
 
-import numpy as np
 import torch
 from botorch.optim.parameter_constraints import evaluate_feasibility
 
-from certified_gp.auditing.adapters.common import UnsupportedModelError, attempt, doubles
-from certified_gp.auditing.adapters.optimizer_regions import region_of_call
-from certified_gp.auditing.adapters.spaces import Region
+from certified_gp.auditing.adapters.botorch_domains import choices_of_call, space_of_call
+from certified_gp.auditing.adapters.common import UnsupportedModelError, attempt, surrounded
 from certified_gp.auditing.adapters.torch_calls import copy_of, undisturbed
-from certified_gp.domains.domain import PointList
-from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.domains.domain import Domain
 from certified_gp.numbers.exact.errors import InputError
 
 _OPTIMIZERS = ("optimize_acqf", "optimize_acqf_mixed", "optimize_acqf_discrete")
@@ -45,23 +43,18 @@ class OptimizerCall:
     @contextmanager
     def watching(self) -> Iterator[Self]:
         """It surrounds the call."""
-        with ExitStack() as restoring:
-            for rule in dict.fromkeys(self._rules if self._is_sequential else ()):
-                own = vars(rule).get("set_X_pending")
-                rule.set_X_pending = self._keeping(rule.set_X_pending)
-                restoring.callback(_restore, rule, own)
-            yield self
 
-    def _keeping(self, set_pending: Callable[..., None]) -> Callable[..., None]:
-        """After each pick the optimiser changes the pending points, which may prune and draw anew."""
-
-        def keep_and_set(*given: Any, **named: Any) -> None:
+        def keep_and_set(set_pending: Callable[..., None], *given: Any, **named: Any) -> None:
+            """After each pick the optimiser changes the pending points, which may prune and draw anew."""
             if len(self._kept) < len(self._rules):
                 with undisturbed():
                     self._kept.append(attempt(lambda: copy_of(self._rules[len(self._kept)]))[:2])
             set_pending(*given, **named)
 
-        return keep_and_set
+        with ExitStack() as hooks:
+            for rule in dict.fromkeys(self._rules if self._is_sequential else ()):
+                hooks.enter_context(surrounded(rule, "set_X_pending", keep_and_set))
+            yield self
 
     def picks(self, result: Any) -> Iterator[tuple[str, Callable[[], tuple[Any, Any, Any]]]]:
         """Each step's label, and a function that gives its rule, its domain and its pick."""
@@ -73,45 +66,19 @@ class OptimizerCall:
         else:
             for number in range(len(points)):
                 label = f"point {number + 1} of {len(points)}"
-                yield label, lambda number=number: self._step(number, points[: number + 1])  # type: ignore[misc]
+                yield label, partial(self._step, number, points[: number + 1])
 
-    def _step(self, number: int, points: Any) -> tuple[Any, Region | PointList, Any]:
+    def _step(self, number: int, points: Any) -> tuple[Any, Domain, Any]:
         """The first `number` of the points were picked earlier in this call."""
         rule, error = self._kept[number] if self._kept else (self._rules[number], None)
         if rule is None:
             raise UnsupportedModelError(f"the acquisition function could not be copied: {error}")
         if "choices" in self.arguments:
-            return rule, *_among_choices(self.arguments, points)
-        is_joint = len(points) > number + 1
-        return rule, region_of_call(self.arguments, is_joint), points[number:]
+            return rule, *choices_of_call(self.arguments, points)
+        return rule, space_of_call(self.arguments, is_joint=len(points) > number + 1), points[number:]
 
     def _best(self, restarts: Any, values: Any) -> Any:
         with undisturbed():
             values = copy_of(self._rules[0])(restarts) if values is None else values
             allowed = evaluate_feasibility(restarts, *(self.arguments.get(name) for name in _CONSTRAINTS))
             return restarts[values.reshape(-1).where(allowed, -torch.inf).argmax()]
-
-
-def _restore(rule: Any, own: Any) -> None:
-    del rule.set_X_pending
-    if own is not None:
-        rule.set_X_pending = own
-
-
-def _among_choices(arguments: Mapping[str, Any], points: Any) -> tuple[PointList, int]:
-    """The choices, of which some were ruled out as the optimiser does it, and the row of the last point."""
-    choices, avoided = arguments["choices"].detach(), arguments.get("X_avoid")
-    allowed = np.ones(len(choices), dtype=bool)
-
-    def rows_of(point: Any) -> Any:
-        return np.flatnonzero(allowed & (choices == point).all(dim=-1).cpu().numpy())
-
-    for indices, weights, bound in arguments.get("inequality_constraints") or ():
-        allowed &= ((choices[..., indices] * weights).sum(dim=-1) >= bound).cpu().numpy()
-    if arguments["unique"]:
-        for point in () if avoided is None else avoided:
-            allowed[rows_of(point)] = False
-        for point in points[:-1]:
-            # A point that is listed twice can be picked twice.
-            allowed[rows_of(point)[0]] = False
-    return PointList((ExactArray(doubles(choices)),), allowed, source="read"), int(rows_of(points[-1])[0])

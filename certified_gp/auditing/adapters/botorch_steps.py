@@ -21,7 +21,7 @@ from certified_gp.auditing.adapters.spaces import with_columns, with_implied
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS, copy_of, run_library, undisturbed
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Predictions, Surrogate
-from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Number, brief, whole_number
@@ -122,8 +122,7 @@ def _read_rule(
         if botorch_rules.transform_of(twin) is None or len(weights) > 1:
             botorch_models.require_one_task(twin.model)
         predict = partial(_predict, twin, companions, library.variance_floor, next(iter(weights)))
-        is_confirmed = request.confirms_once and space is None and sampled is None
-        library, found = (library, []) if is_confirmed else run_library(twin.model, library, inputs, predict)
+        library, found = run_library(twin.model, library, inputs, predict)
         limits = botorch_rules.constraints_of(twin)
         order = [*rule.score.outputs] if len(rule.score.outputs) > 1 else [*weights]
         if sampled is not None:

@@ -35,8 +35,7 @@ from certified_gp.auditing.adapters.torch_calls import (
 from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise, reads_categories
 from certified_gp.auditing.fit import Fit
 from certified_gp.auditing.snapshot import Predictions, Surrogate
-from certified_gp.domains.coordinates import Parameters
-from certified_gp.domains.parameters import Warp
+from certified_gp.domains.parameters import Parameters, Warp
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 
@@ -152,7 +151,7 @@ def read_surrogate(
         slopes=slopes,
         fit=fit,
         description=", ".join(filter(None, notes)),
-        space=encoded(space, encode, ours.columns.sources, PRECISIONS[inputs.dtype], warps),
+        space=space and encoded(space, encode, ours.columns.sources, PRECISIONS[inputs.dtype], warps or {}),
     )
 
 

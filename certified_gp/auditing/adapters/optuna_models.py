@@ -17,7 +17,7 @@ from certified_gp.auditing.adapters.exact_forms import Columns, weighted
 from certified_gp.auditing.adapters.fits import optuna_fit
 from certified_gp.auditing.adapters.spaces import encoded
 from certified_gp.auditing.snapshot import Predictions, Surrogate
-from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import exact
 
@@ -79,7 +79,7 @@ class OptunaModel:
             added=ExactArray.of(self.added),
             predictions=Predictions(doubles(mean), doubles(variance + self.added)),
             description=", ".join(filter(None, ["GPSampler, maximising standardised values", columns.note])),
-            space=encoded(space, columns.encode, columns.sources),
+            space=space and encoded(space, columns.encode, columns.sources, "float64", {}),
             fit=optuna_fit(self.regressor, self.kernel, columns.sources),
         )
 

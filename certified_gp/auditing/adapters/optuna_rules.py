@@ -24,11 +24,11 @@ from certified_gp.auditing.adapters.approx_scores import (
 from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import doubles, point_rows, type_name, unsupported
 from certified_gp.auditing.adapters.optuna_models import OptunaModel
-from certified_gp.auditing.adapters.spaces import choice_axis, number_axis
+from certified_gp.auditing.adapters.spaces import category_of, range_of
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Library, Likelihood, Predictions, Surrogate
-from certified_gp.domains.coordinates import Parameters
-from certified_gp.domains.parameters import Parameter
+from certified_gp.domains.domain import Space
+from certified_gp.domains.parameters import Parameter, Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import exact
 
@@ -55,8 +55,8 @@ class Optuna(Adapter):
             raise unsupported("rule", model, f"the audit reads those of GPSampler: {', '.join(_NAMES)}")
         with _on_cpu():
             reading = _Reading(model)
-        space = None if request.has_candidates else tuple(self._axes(model))
-        return [LibraryStep(reading.read, reading.rule, space=space)]
+        space = None if request.has_candidates else Space.of([tuple(self._axes(model))], "read")
+        return [LibraryStep(reading.read, reading.rule, domain=space)]
 
     def _axes(self, model: Any) -> Iterable[Parameter]:
         laws: Mapping[str, Any] = model.search_space._optuna_search_space
@@ -65,9 +65,9 @@ class Optuna(Adapter):
         for column, (name, law) in enumerate(laws.items()):
             reads = self.inputs(model, [{**base, name: value} for value in values[name]], name)[:, column]
             if hasattr(law, "choices"):
-                yield choice_axis(name, law.choices, reads)
+                yield category_of(name, law.choices, reads)
             else:
-                yield number_axis(name, values[name], reads, law.log, law.step)
+                yield range_of(name, values[name], reads, law.log, law.step)
 
 
 @contextmanager

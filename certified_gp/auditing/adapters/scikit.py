@@ -30,7 +30,7 @@ from certified_gp.auditing.adapters.fits import scikit_fit
 from certified_gp.auditing.adapters.scikit_kernels import Translation, name_of, parts_of
 from certified_gp.auditing.adapters.spaces import encoded
 from certified_gp.auditing.snapshot import Library, Likelihood, Precision, Predictions, Solver, Surrogate
-from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.parameters import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
@@ -103,7 +103,10 @@ def read_regressor(model: Any, request: Request, candidates: ExactArray, space: 
         description=", ".join(
             filter(None, [f"{'' if fitted else 'unfitted '}{type(model).__name__}", ours.columns.note])
         ),
-        space=encoded(space, lambda points: ours.columns.encode(transform(points)), ours.columns.sources),
+        space=space
+        and encoded(
+            space, lambda points: ours.columns.encode(transform(points)), ours.columns.sources, "float64", {}
+        ),
         fit=scikit_fit(model, plain, ours.kernel, ours.columns.sources),
     )
     _check_kernel(theirs, ours.columns.probes(ours.kernel), precision)

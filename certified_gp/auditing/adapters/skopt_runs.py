@@ -21,11 +21,11 @@ from certified_gp.auditing.adapters.common import (
 from certified_gp.auditing.adapters.scikit import read_regressor, require_regressor
 from certified_gp.auditing.adapters.skopt_approx_picks import Replay, scores_of
 from certified_gp.auditing.adapters.skopt_batches import asked_batch, kept_picks, state_of
-from certified_gp.auditing.adapters.spaces import choice_axis, number_axis
+from certified_gp.auditing.adapters.spaces import category_of, range_of
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Deliberate
-from certified_gp.domains.coordinates import Parameters
-from certified_gp.domains.parameters import Parameter
+from certified_gp.domains.domain import Space
+from certified_gp.domains.parameters import Parameter, Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
@@ -127,7 +127,8 @@ class _Run:
             # other, and a corner is a summit under too many models to show otherwise.
             if has_strangers and t > sizes[0] and step.is_judged:
                 is_corner = np.isin(self.x[t].round(12), (0, 1)).all()
-                step = self._unjudged(model) if is_corner else replace(step, source="assumed")
+                assumed = self.space and replace(self.space, source="assumed")
+                step = self._unjudged(model) if is_corner else replace(step, domain=assumed)
             yield replace(step, label=f"x_iters[{t}]{_NOT_PICKED * (not step.is_judged)}")
             # `tell` fits no model between the points of a batch.
             for later in range(t + 1, min(size for size in (*sizes, len(self.x)) if size > t)):
@@ -250,7 +251,7 @@ class _Run:
         self, model: Any, rule: Rule | None, pick: Floats | None, deliberate: Deliberate | None = None
     ) -> LibraryStep:
         read = partial(_read, model, self.request, rule)
-        step = LibraryStep(read, rule, minimize=True, space=self.space, pick=pick, deliberate=deliberate)
+        step = LibraryStep(read, rule, minimize=True, domain=self.space, pick=pick, deliberate=deliberate)
         return step if self.source.space.constraint is None else replace(step, allows=self._allows)
 
     def _allows(self, points: Floats) -> Mask:
@@ -273,14 +274,14 @@ class _Run:
         return rivals
 
     @cached_property
-    def space(self) -> Parameters | None:
+    def space(self) -> Space | None:
         if self.request.has_candidates:
             return None
         if self.source.space.constraint is not None:
             raise UnsupportedModelError(
                 "a space_constraint is not supported on a box; give a list of candidates"
             )
-        return tuple(map(_axis, self.source.space.dimensions))
+        return Space.of([tuple(map(_axis, self.source.space.dimensions))], "read")
 
 
 def _same(first: Floats, second: Floats) -> bool:
@@ -291,11 +292,11 @@ def _same(first: Floats, second: Floats) -> bool:
 def _axis(dimension: Any) -> Parameter:
     kind = type_name(dimension).removeprefix("skopt.space.space.")
     if kind == "Categorical":
-        return choice_axis(dimension.name, dimension.categories, dimension.transform(dimension.categories))
+        return category_of(dimension.name, dimension.categories, dimension.transform(dimension.categories))
     if kind not in ("Real", "Integer"):
         raise unsupported("dimension", dimension, "its bounds form no box, so give a list of candidates")
     ends, log = [dimension.low, dimension.high], dimension.prior == "log-uniform"
-    return number_axis(dimension.name, ends, dimension.transform(ends), log, 1 if kind == "Integer" else None)
+    return range_of(dimension.name, ends, dimension.transform(ends), log, 1 if kind == "Integer" else None)
 
 
 def _read(

@@ -19,7 +19,8 @@ from certified_gp.auditing.adapters.common import (
 )
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS, as_inputs, copy_of, library_of, undisturbed
 from certified_gp.auditing.snapshot import Library, Likelihood, Surrogate
-from certified_gp.domains.coordinates import Parameters
+from certified_gp.domains.domain import PointList
+from certified_gp.domains.parameters import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 
@@ -54,7 +55,7 @@ def _steps(likelihood: Any, request: Request) -> list[LibraryStep]:
         if found is not None and not _adds_up(found, count, PRECISIONS[inputs.dtype]):
             raise unsupported("likelihood", likelihood, "its value is not (L + log priors) / t")
         twin.eval()
-    pool = doubles(inputs.reshape(-1, *inputs.shape[-2:])[0])
+    pool = PointList((ExactArray(doubles(inputs.reshape(-1, *inputs.shape[-2:])[0])),), source="read")
 
     def read(index: int, points: ExactArray, space: Parameters | None) -> Adapted:
         with undisturbed():
@@ -64,7 +65,7 @@ def _steps(likelihood: Any, request: Request) -> list[LibraryStep]:
         )
         return Adapted((surrogate,), replace(library, error=error, warnings=caught), likelihood=reported)
 
-    return [LibraryStep(partial(read, index), pool=pool) for index in range(inputs.shape[:-2].numel())]
+    return [LibraryStep(partial(read, index), domain=pool) for index in range(inputs.shape[:-2].numel())]
 
 
 def _evaluate(twin: Any) -> Floats:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from certified_gp.domains.axes import approx_doubles
-from certified_gp.domains.coordinates import Point
+from certified_gp.domains.linear import Point
 from certified_gp.judging.boxes.approx_model import ApproxScore
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.witnesses import Witnesses

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.domains.axes import approx_doubles, axes_of
-from certified_gp.domains.coordinates import Point
+from certified_gp.domains.linear import Point
 from certified_gp.judging.boxes.claim import ROOM, Claim
 from certified_gp.judging.boxes.forecast import Goal, long_axes
 from certified_gp.judging.boxes.scoring import Scored, Scorer

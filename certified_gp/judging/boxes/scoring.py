@@ -10,8 +10,8 @@ import numpy as np
 from certified_gp.acquisitions.cells import Ceiling, Links, Vertices
 from certified_gp.acquisitions.sampled.samples import loadings_of
 from certified_gp.acquisitions.score import Channel, Marginal, Score
-from certified_gp.domains.coordinates import Point
 from certified_gp.domains.domain import Space
+from certified_gp.domains.linear import Point
 from certified_gp.gp.posterior import Pending
 from certified_gp.gp.rungs.base import Bounds, FineRung, FloatRung
 from certified_gp.judging.boxes.interpolation import Remainder

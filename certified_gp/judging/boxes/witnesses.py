@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp.acquisitions.cells import BY_VERTICES
-from certified_gp.domains.coordinates import Point
+from certified_gp.domains.linear import Point
 from certified_gp.judging.boxes.approx_model import ApproxScore
 from certified_gp.judging.boxes.approx_search import LocalSearch
 from certified_gp.judging.boxes.interpolation import NO_REMAINDER
