@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from certified_gp.auditing.capture import Options, capture
+from certified_gp.auditing.findings.finding import NOT_LOGGED, Finding
+from certified_gp.auditing.outcome import AuditOutcome
 from certified_gp.auditing.steps import audit_step
-from certified_gp.auditing.verdicts import NOT_LOGGED, AuditOutcome, AuditVerdict, Finding, StepAudit
+from certified_gp.auditing.verdicts import AuditVerdict, StepAudit
 from certified_gp.formats.certificate import write_certificate
 from certified_gp.formats.writing import write_text
 from certified_gp.judging.effort import Effort

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from certified_gp import kernels
 from certified_gp.auditing.snapshot import Snapshot, Surrogate
 from certified_gp.domains.parameters import Category, Parameter
+from certified_gp.judging.words import first_few
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.scalars import Number, brief, counted
-
-_SHOWN = 8
 
 
 def describe(snapshot: Snapshot) -> dict[str, str]:
@@ -25,7 +24,7 @@ def describe(snapshot: Snapshot) -> dict[str, str]:
         "settings": ", ".join(library.settings),
         "source": model.description,
         "data": f"{counted(t, 'observation')}, {f'{points}, ' * asked}{counted(width, 'column')}",
-        "box": "" if model.space is None else _joined([_axis_text(axis) for axis in model.space], "; ", "{}"),
+        "box": first_few(map(_axis_text, model.space or ()), separator="; "),
         "constraints": _restrictions_text(snapshot),
         **_prior_lines(model),
         "acquisition": _acquisition(snapshot),
@@ -35,6 +34,19 @@ def describe(snapshot: Snapshot) -> dict[str, str]:
         role = "" if snapshot.rule is None else f"{snapshot.rule.score.role(position)}; "
         lines[output_name(snapshot, position)] = role + parts
     return {name: text for name, text in lines.items() if text}
+
+
+def extensions(snapshot: Snapshot) -> tuple[str, ...]:
+    """The features in use that go beyond the source algorithm."""
+    model, score = snapshot.surrogate, None if snapshot.rule is None else snapshot.rule.score
+    used = {
+        "added_variance": any(model.added.distinct()),
+        "box": model.space is not None,
+        "minimize": score is not None and score.minimize,
+        "noise_per_observation": len(model.noise_variance.distinct()) > 1,
+        "pick_off_pool": snapshot.off_pool and model.space is None,
+    }
+    return tuple(sorted([*filter(used.get, used), *(score.extensions if score else ())]))
 
 
 def _restrictions_text(snapshot: Snapshot) -> str:
@@ -52,7 +64,7 @@ def _restrictions_text(snapshot: Snapshot) -> str:
             f"{' + '.join(terms) or 0} {'=' if condition.is_equality else '≤'} {brief(condition.bound)}"
         )
     texts += [counted(len(given.excluded), "excluded point")] * bool(given.excluded)
-    return _joined(texts, "; ", "{}") if texts else ""
+    return first_few(texts, separator="; ")
 
 
 def output_name(snapshot: Snapshot, position: int) -> str:
@@ -61,7 +73,7 @@ def output_name(snapshot: Snapshot, position: int) -> str:
 
 
 def _prior_lines(model: Surrogate) -> dict[str, str]:
-    slopes = "" if model.slopes is None else f" + {_listed(_values(model.slopes))} · x"
+    slopes = "" if model.slopes is None else f" + {_listed(model.slopes.values())} · x"
     standardised, added = (model.offset, model.scale) != (0, 1), any(model.added.distinct())
     return {
         "kernel": kernel_text(model.kernel),
@@ -77,7 +89,7 @@ def _prior_lines(model: Surrogate) -> dict[str, str]:
 def _axis_text(axis: Parameter) -> str:
     name = f"{axis.name} " * bool(axis.name)
     if isinstance(axis, Category):
-        return f"{name}one of {_joined([repr(label) for label in axis.labels[: _SHOWN + 1]])}"
+        return f"{name}one of [{first_few(map(repr, axis.labels))}]"
     step = "" if axis.step is None else f" in steps of {brief(axis.step)}"
     return f"{name}from {brief(axis.low)} to {brief(axis.high)}{step}{' on a log scale' * axis.log}"
 
@@ -97,7 +109,7 @@ def kernel_text(kernel: kernels.Kernel) -> str:
     shown = {name: v for name, v in kernel.parameters().items() if (name, v) != ("variance", (1,))}
     arguments = [f"{name}={_listed(values)}" for name, values in shown.items()]
     if kernel.dims is not None:
-        arguments.append(f"dims={_joined([str(column) for column in kernel.dims])}")
+        arguments.append(f"dims=[{first_few(map(str, kernel.dims))}]")
     return f"{type(kernel).__name__}({', '.join(arguments)})"
 
 
@@ -123,16 +135,8 @@ def _acquisition(snapshot: Snapshot) -> str:
     )
 
 
-def _values(array: ExactArray) -> list[Number]:
-    return [array.at(index) for index in range(len(array))]
-
-
 def _listed(values: Sequence[Number]) -> str:
-    return brief(values[0]) if len(values) == 1 else _joined([brief(value) for value in values[: _SHOWN + 1]])
-
-
-def _joined(texts: Sequence[str], separator: str = ", ", frame: str = "[{}]") -> str:
-    return frame.format(separator.join([*texts[:_SHOWN], *["..."] * (len(texts) > _SHOWN)]))
+    return brief(values[0]) if len(values) == 1 else f"[{first_few(map(brief, values))}]"
 
 
 def _range(array: ExactArray, each: str) -> str:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from certified_gp.auditing.snapshot import Predictions
-from certified_gp.auditing.verdicts import Accuracy
 from certified_gp.gp.moment_table import TINY, MomentTable
 from certified_gp.numbers.arithmetic.float_rounding import U, above, below
 from certified_gp.numbers.exact.arrays import Floats, Mask
@@ -25,6 +25,28 @@ _SEVEN_DIGITS, _SPREAD = 0.95e-7, 5
 _ROUNDINGS = 1 + 2.0**-40
 _WITNESSES = 8
 _ROOT_OF_TINY = 2.0**-535
+
+
+class Accuracy(StrEnum):
+    """On a step's predictions, from best to worst.
+
+    - `inaccurate`: A standard deviation is off by more than 0.1% of the largest one, or a mean by more than
+      0.1% of the largest mean or standard deviation. No standard deviation counts as less than 10⁻⁴ of the
+      prior's here. Or the log likelihood is off by more than 0.1% of both its size and the number of
+      observations.
+    - `accurate`: Nothing is off by that much.
+    - `unusable`: The library returned NaN or an infinity, or raised an error.
+    """
+
+    NOT_MEASURED = "not-measured"
+    ACCURATE = "accurate"
+    UNDECIDED = "undecided"
+    INACCURATE = "inaccurate"
+    UNUSABLE = "unusable"
+
+    @staticmethod
+    def worst(found: Iterable["Accuracy"]) -> "Accuracy":
+        return max(found, key=list(Accuracy).index, default=Accuracy.NOT_MEASURED)
 
 
 class Errors(NamedTuple):
@@ -56,7 +78,7 @@ def worst_of(outputs: Sequence[Digits]) -> Digits:
         return None if None in given else min((count for count in given if count is not None), default=None)
 
     return Digits(
-        max((each.accuracy for each in outputs), key=list(Accuracy).index, default=Accuracy.NOT_MEASURED),
+        Accuracy.worst(each.accuracy for each in outputs),
         fewest(each.mean for each in outputs),
         fewest(each.variance for each in outputs),
         fewest(each.variance_of_prior for each in outputs),
@@ -72,10 +94,10 @@ def proved_digits(error: Fraction) -> float:
     )
 
 
+@np.errstate(all="ignore")
 def measure(table: MomentTable, predictions: Predictions, size: int) -> Digits:
     """The digits of the predictions for the first `size` candidates of the table."""
-    with np.errstate(all="ignore"):
-        return _Comparison(table, predictions, size).digits()
+    return _Comparison(table, predictions, size).digits()
 
 
 class _Comparison:
@@ -89,9 +111,7 @@ class _Comparison:
     def digits(self) -> Digits:
         given = self.predictions
         mean = variance = of_prior = None
-        verdicts = [Accuracy.NOT_MEASURED]
-        if not given.are_finite():
-            verdicts.append(Accuracy.UNUSABLE)
+        verdicts = [] if given.are_finite() else [Accuracy.UNUSABLE]
         if (variances := given.variances()) is not None and np.isfinite(variances).all():
             rounding = self._doubt_of_variances(variances)
             variance = self._figure(lambda: self._pointwise(variances, rounding))
@@ -105,7 +125,7 @@ class _Comparison:
         if (means := given.mean) is not None and np.isfinite(means).all():
             mean = 0.0 if self._underflowed(means) else self._figure(lambda: self._of_means(means))
             verdicts.append(self._verdict(lambda: self._of_means_and_deviations(means)))
-        return Digits(max(verdicts, key=list(Accuracy).index), mean, variance, of_prior)
+        return Digits(Accuracy.worst(verdicts), mean, variance, of_prior)
 
     def _doubt_of_variances(self, values: Floats) -> Floats | int:
         """How far `values` may be from what the library gave, or from the squares of what it gave."""

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from certified_gp.auditing.digits import THRESHOLD, proved_digits
+from certified_gp.auditing.digits import THRESHOLD, Accuracy, proved_digits
 from certified_gp.auditing.snapshot import Likelihood, Surrogate
-from certified_gp.auditing.verdicts import Accuracy
 from certified_gp.gp.likelihood import log_likelihood
 from certified_gp.gp.posterior import Posterior
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, hull, working_precision
@@ -28,18 +27,17 @@ class LikelihoodAudit(NamedTuple):
 
 
 def audit_likelihood(
-    given: Likelihood, models: Sequence[Surrogate], posteriors: Sequence[Posterior]
+    given: Likelihood | None, models: Sequence[Surrogate], posteriors: Sequence[Posterior]
 ) -> LikelihoodAudit:
     """The total is of the observations in the library's own units, without its priors or its divisor."""
+    if given is None:
+        return LikelihoodAudit()
     parts = list(zip(models, posteriors, strict=True))[: None if given.all_outputs else 1]
     count = sum(len(model.y) for model, _ in parts)
     floor = Fraction(max(count, 1))
     for digits in _DIGITS:
-        found = [log_likelihood(posterior, digits) for _, posterior in parts]
         with working_precision(256):
-            value = sum((hull(ball(part.low), ball(part.high)) for part in found), arb(0))
-            # The posteriors are in the user's units, where each y has a density smaller by the scale.
-            value += sum((len(model.y) * ball(finite(model.scale)).log() for model, _ in parts), arb(0))
+            value = sum((own_likelihood(*part, digits) for part in parts), arb(0))
             total = enclosure(value)
             if not math.isfinite(given.value):
                 return LikelihoodAudit(total, None, Accuracy.UNUSABLE)
@@ -53,6 +51,12 @@ def audit_likelihood(
             break
     accuracy = Accuracy.ACCURATE if accurate else Accuracy.INACCURATE if inaccurate else Accuracy.UNDECIDED
     return LikelihoodAudit(total, proved_digits(error.magnitude / max(size, Fraction(1))), accuracy, least)
+
+
+def own_likelihood(model: Surrogate, posterior: Posterior, digits: int) -> arb:
+    """The posterior is in the user's units, where each y has a density that is smaller by the scale."""
+    found = log_likelihood(posterior, digits)
+    return hull(ball(found.low), ball(found.high)) + len(model.y) * ball(finite(model.scale)).log()
 
 
 def _least_size(value: Enclosure) -> Fraction:

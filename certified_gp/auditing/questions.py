@@ -6,7 +6,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.acquisitions.score import Score
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.domains.domain import PointList, Space
 from certified_gp.judging.lists.heights import Heights
@@ -37,12 +36,6 @@ def listed_on(model: Model, points: Sequence[ExactArray]) -> Model | tuple[int, 
             return position, found
         posteriors.append(found)
     return Model(model.outputs, tuple(posteriors))
-
-
-def about_candidates(snapshot: Snapshot, model: Model, score: Score) -> ListQuestion:
-    """With no pick and no tolerance yet. The model must be listed on the snapshot's candidates."""
-    domain = PointList(snapshot.candidates, snapshot.eligible, source=snapshot.source)
-    return Question(model, model.completed(score), domain)
 
 
 def about_pool(snapshot: Snapshot, question: ListQuestion, pick: int) -> ListQuestion:

@@ -1,7 +1,7 @@
 """One step of someone else's run, as plain data. Adapters and logs both produce it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, Self, TypeAlias
 
@@ -268,14 +268,6 @@ class Snapshot:
         """Which candidates could be picked, or None if all could."""
         return ~np.isin(range(len(self.surrogate.candidates)), self.forbidden) if self.forbidden else None
 
-    def by_output(self) -> dict[int, "Snapshot"]:
-        """Each of the `surrogates` that the library was asked about, by position, as a step of its own."""
-        parts = {0: self} if self.predictions.arrays() or self.library.error is not None else {}
-        for position, output in enumerate(self.surrogates[1:], 1):
-            if output.predictions.arrays():
-                parts[position] = Snapshot((output,), replace(self.library, error=None))
-        return parts
-
     @np.errstate(all="ignore")
     def library_scores(self) -> Floats | None:
         """The library's own scores, or else those that its predictions give, in its precision.
@@ -293,6 +285,14 @@ class Snapshot:
         kind = "float64" if score.is_nonnegative else self.library.precision
         scores = score.approx_scores(mean.astype(kind), deviations.astype(kind))
         return None if scores is None else scores.astype(np.float64)
+
+    @np.errstate(all="ignore")
+    def library_heights(self) -> Floats | None:
+        """Those scores on the scale of the tolerance: their logarithms, if they are never negative."""
+        scores, rule = self.predictions.scores, self.rule
+        if scores is not None and rule is not None and rule.score.is_nonnegative and not rule.log_scores:
+            return np.asarray(np.log(np.maximum(scores, 0)))
+        return self.library_scores()
 
     def pick(self) -> int | None:
         """`chosen`, or the library's first maximiser. Like `argmax` in NumPy and torch, it stops at a NaN."""

@@ -1,29 +1,28 @@
-"""What an audit returns, as data that can be pickled."""
+"""The verdict on one step, with all that was measured there, as data that can be pickled."""
 
-from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from fractions import Fraction
 from typing import Any
 
+from certified_gp.auditing.digits import Accuracy
+from certified_gp.auditing.findings.finding import (
+    ASTRAY,
+    NOT_LOGGED,
+    OBSERVED_RIVAL,
+    OPEN_PICK,
+    BetterFit,
+    Finding,
+)
 from certified_gp.auditing.snapshot import Library, Snapshot
-from certified_gp.judging.judgement import Judgement
+from certified_gp.judging.judgement import Judgement, exactly
 from certified_gp.judging.question import Subject
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError, UndecidedError
 from certified_gp.numbers.exact.scalars import Number, Reading, exact_text, finite
 from certified_gp.records import Witness
 from certified_gp.search.certificates import certificate_of, has_certificate, status_certificate
-from certified_gp.search.problem.outcome import SURROGATE_ONLY
 from certified_gp.status import Reason
-
-NOT_LOGGED = "pick-not-logged"
-OBSERVED_RIVAL = "better-observed-point"
-SCORE_OFF, OPEN_PICK = "inaccurate-score", "undecided-pick"
-BETTER_FIT, AT_BOUND, REPEATED = "better-fit", "length-scale-at-bound", "repeated-pick"
-ASTRAY = (BETTER_FIT, AT_BOUND, REPEATED)
-"""The findings which say that a search goes wrong, however good its picks are. Causes come before effects."""
-
 
 _TAKE_DICTIONARIES = ("Optuna", "Ax", "bayesian-optimization")
 
@@ -53,115 +52,12 @@ class AuditVerdict(StrEnum):
         return not self.is_fault
 
 
-class Accuracy(StrEnum):
-    """On a step's predictions, from best to worst.
-
-    - `inaccurate`: A standard deviation is off by more than 0.1% of the largest one, or a mean by more than
-      0.1% of the largest mean or standard deviation. No standard deviation counts as less than 10⁻⁴ of the
-      prior's here. Or the log likelihood is off by more than 0.1% of both its size and the number of
-      observations.
-    - `accurate`: Nothing is off by that much.
-    - `unusable`: The library returned NaN or an infinity, or raised an error.
-    """
-
-    NOT_MEASURED = "not-measured"
-    ACCURATE = "accurate"
-    UNDECIDED = "undecided"
-    INACCURATE = "inaccurate"
-    UNUSABLE = "unusable"
-
-
 class Blame(StrEnum):
     """Whose a miss is. It is a diagnosis from the library's own scores, and is not proved."""
 
     ARITHMETIC = "arithmetic"
     OPTIMISER = "optimiser"
     DELIBERATE = "deliberate"
-
-
-@dataclass(frozen=True)
-class BetterFit:
-    """Hyperparameters, by the library's names, under which its own objective is proved higher by `gain`.
-
-    The objective is the log likelihood plus the log priors. `log_likelihood` is that of the fitted values.
-    """
-
-    values: dict[str, float] = field(hash=False)
-    log_likelihood: Enclosure
-    better_log_likelihood: Enclosure
-    gain: Enclosure
-
-    def to_dict(self) -> dict[str, Any]:
-        return {name: v.to_json() if isinstance(v, Enclosure) else dict(v) for name, v in vars(self).items()}
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`code` is stable. `cause` gives the evidence. A finding of a better fit has it as its `witness`.
-
-    These are the codes, each with its evidence:
-
-    - `optimiser-miss`, `deliberate-choice`: a miss with that blame.
-    - `not-the-library-maximiser`: the library's own scores prefer another candidate of the pool.
-    - `better-observed-point`: the pick is from outside the pool, and an observed point that may not have
-      been allowed beats it.
-    - `domain-unknown`: a miss, where the library did not store which points it could pick.
-    - `score-underflow`: even the best score is too small for the library's floats.
-    - `wrong-scores`: the library's scores are off by enough to explain a miss, and no other finding says
-      why.
-    - `inaccurate-score`: the library's own score of its pick is proved off by about 1%, or by 0.01 prior
-      standard deviations for a score that can be negative.
-    - `unexplained-miss`: a miss, where the library's scores are not known.
-    - `variance-floor`, `variance-clipped`: variances sit at a floor or at 0, and the true ones are proved
-      smaller or larger.
-    - `jitter`: the library warned of it, or its predictions or its sampled score match those with a larger
-      diagonal.
-    - `iterative-solver`, `explicit-inverse`, `float32`: the library works that way, and a plain float64
-      Cholesky solve is clearly more accurate.
-    - `ill-conditioned`: that plain solve is no better, or one rounding in the covariances of a Monte Carlo
-      baseline moves the score by about the error.
-    - `likelihood-estimated`, `likelihood-inaccurate`: the log likelihood is inaccurate, with or without an
-      iterative solver.
-    - `kernel-not-psd`, `singular-covariance`: a witness.
-    - `collapsed-length-scale`: nearly all candidates are uncorrelated with every observation.
-    - `negative-variance`, `non-finite-output`, `prediction-failed`, `stale-cache`: the library's output.
-    - `pick-not-logged`, `rule-unknown`: the pick could not be read, or its rule could not be inferred.
-    - `undecided-pick`, `undecided`: no fault; the finding says why a proof was not finished.
-
-    Three more say that a search has gone astray:
-
-    - `repeated-pick`: The pick is an observed point, and measuring it again adds next to nothing. Either
-      every repeat so far gave the same value, or there is none yet and the noise variance is below 2·10⁻⁵ of
-      the observations' variance (10⁻³ if it was fitted). If any repeats differ, the data are noisy and there
-      is no finding.
-    - `length-scale-at-bound`: All length scales are at the upper bound, or one is at the lower, and it does
-      harm: the model is flat, or relates no observations, or a far better fit lies past the bound. One long
-      length scale among others only marks a column that matters little.
-    - `better-fit`: Other hyperparameters, within the library's bounds, are proved to raise its objective,
-      the log likelihood plus the log priors. The gain is at least 5 and at least the number of
-      hyperparameters, and some prediction moves by a tenth of the observations' standard deviation.
-      `step.better_fit` has the `values`, both log likelihoods and the `gain`.
-
-    The last two need to know how the model was fitted, which a log keeps under `model.fit`. They are sought
-    for 3 to 1,000 observations, by one short search, so a fit without a finding is not proved to be the
-    best. GPyTorch, BoTorch, Ax and Optuna keep no record of having fitted, so their values are questioned
-    only if they are at a local maximum. The prior mean keeps its value, and so does a hyperparameter whose
-    prior is not gamma, normal, log-normal or Optuna's. No fit is read for a multi-task model, or for a
-    scikit-learn kernel with a power or with a `WhiteKernel` inside a product.
-    """
-
-    code: str
-    cause: str
-    remedy: str
-    witness: BetterFit | None = None
-
-    @property
-    def message(self) -> str:
-        return f"{self.cause} {self.remedy}"
-
-    def to_dict(self) -> dict[str, Any]:
-        texts = {"code": self.code, "message": self.message, "cause": self.cause, "remedy": self.remedy}
-        return texts if self.witness is None else {**texts, "witness": self.witness.to_dict()}
 
 
 @dataclass(frozen=True)
@@ -233,26 +129,25 @@ class StepAudit:
 
     def __post_init__(self) -> None:
         """A verdict may say less than the judgement, as when another rule may have made the pick."""
-        found, verdict = AuditVerdict(self.judgement.verdict) if self.judgement else None, self.verdict
-        about_pick = self.is_good or verdict is AuditVerdict.MISS
-        weaker = (found, verdict) == (AuditVerdict.OPTIMAL, AuditVerdict.WITHIN_TOLERANCE)
-        if (
-            (about_pick or found is not None)
-            and verdict not in (found, AuditVerdict.UNDECIDED)
-            and not weaker
-        ):
-            raise ValueError(f"the verdict {verdict} is not what was proved")
-        if (found is None) != (self.question is None) or not self._has_its_tolerance():
+        found, subject = self.judgement, self.question
+        if found is None:
+            is_proved = not (self.is_good or self.verdict is AuditVerdict.MISS)
+        else:
+            is_weaker = self.verdict is AuditVerdict.WITHIN_TOLERANCE and bool(found.is_good)
+            is_proved = is_weaker or self.verdict in (found.verdict, AuditVerdict.UNDECIDED)
+        if not is_proved:
+            raise ValueError(f"the verdict {self.verdict} is not what was proved")
+        if not (found is None) == (subject is None) == (self.tolerance is None):
             raise ValueError("a judgement goes with its question and its tolerance")
-        if self.blame is not None and verdict is not AuditVerdict.MISS:
+        if (
+            found
+            and subject
+            and subject.unit != "prior-deviation"
+            and found.allowed != exactly(self.tolerance)
+        ):
+            raise ValueError("the judgement is for another tolerance")
+        if self.blame is not None and self.verdict is not AuditVerdict.MISS:
             raise ValueError("only a miss has someone to blame")
-
-    def _has_its_tolerance(self) -> bool:
-        if self.judgement is None or self.question is None or self.tolerance is None:
-            return self.judgement is None and self.tolerance is None
-        return self.question.unit == "prior-deviation" or self.judgement.allowed == Enclosure.point(
-            self.tolerance
-        )
 
     @property
     def best(self) -> int | None:
@@ -266,7 +161,6 @@ class StepAudit:
     def best_params(self) -> Any:
         """`best_x` in the form that the library takes: a dictionary by name, or else a list."""
         by_name = self.library.name in _TAKE_DICTIONARIES and all(self.parameters)
-
         is_batch = self.judgement is not None and bool(self.judgement.best_batch)
         points = [] if self.best_x is None else self.best_x if is_batch else [self.best_x]
         forms = [dict(zip(self.parameters, x, strict=True)) if by_name else list(x) for x in points]
@@ -303,7 +197,7 @@ class StepAudit:
 
     @property
     def accuracy(self) -> Accuracy:
-        return max(self.prediction_accuracy, self.likelihood_accuracy, key=list(Accuracy).index)
+        return Accuracy.worst([self.prediction_accuracy, self.likelihood_accuracy])
 
     @property
     def digits(self) -> list[float]:
@@ -322,11 +216,8 @@ class StepAudit:
             return False
         if self.verdict is AuditVerdict.POSTERIOR_ONLY:
             return self.accuracy is Accuracy.ACCURATE
-        return (
-            self.is_good
-            and not self.has_doubt
-            and self.accuracy in (Accuracy.ACCURATE, Accuracy.NOT_MEASURED)
-        )
+        is_accurate = self.accuracy in (Accuracy.ACCURATE, Accuracy.NOT_MEASURED)
+        return self.is_good and is_accurate and OBSERVED_RIVAL not in self.codes
 
     def has_fault(self, min_digits: float | None = None) -> bool:
         """Inaccuracy alone is a fault where no pick was judged, or where `min_digits` asks for accuracy."""
@@ -379,23 +270,24 @@ class StepAudit:
         )
 
     @property
+    def codes(self) -> set[str]:
+        """Those of the findings."""
+        return {finding.code for finding in self.findings}
+
+    @property
     def is_missing(self) -> bool:
         """A pick was made, and its log says why it holds no model for it."""
-        return any(finding.code == NOT_LOGGED for finding in self.findings)
+        return NOT_LOGGED in self.codes
 
     @property
     def is_astray(self) -> bool:
         """A finding says that the search goes wrong, whatever the verdict on its pick."""
-        return any(finding.code in ASTRAY for finding in self.findings)
+        return not self.codes.isdisjoint(ASTRAY)
 
     @property
     def is_unbeaten(self) -> bool:
         """No better point was found, though the pick is not proved good, and nothing else is wrong."""
-        return [finding.code for finding in self.findings] == [OPEN_PICK]
-
-    @property
-    def has_doubt(self) -> bool:
-        return any(finding.code == OBSERVED_RIVAL for finding in self.findings)
+        return self.codes == {OPEN_PICK}
 
     @property
     def better_fit(self) -> BetterFit | None:
@@ -454,57 +346,3 @@ def _text(value: Number | None) -> str | None:
 
 def _ends(bounds: Enclosure | None) -> list[str] | None:
     return None if bounds is None else [exact_text(bounds.low), exact_text(bounds.high)]
-
-
-@dataclass(frozen=True, repr=False)
-class AuditOutcome:
-    """One or more audited steps. `notes` are about the logs, not about any step."""
-
-    steps: tuple[StepAudit, ...]
-    notes: tuple[str, ...] = ()
-
-    @property
-    def verdict(self) -> AuditVerdict:
-        return max((step.verdict for step in self.steps), key=lambda verdict: verdict.severity)
-
-    @property
-    def accuracy(self) -> Accuracy:
-        return max((step.accuracy for step in self.steps), key=list(Accuracy).index)
-
-    @property
-    def healthy(self) -> bool:
-        return all(step.healthy for step in self.steps)
-
-    @property
-    def counts(self) -> dict[AuditVerdict, int]:
-        found = Counter(step.verdict for step in self.steps)
-        return {verdict: found[verdict] for verdict in AuditVerdict if verdict in found}
-
-    def exit_code(self, min_digits: float | None = None) -> int:
-        """2 if a step could not be read, else 1 for a fault, 7 if something stayed open, and 0."""
-        if any(step.error is not None for step in self.steps):
-            return 2
-        if any(step.has_fault(min_digits) for step in self.steps):
-            return 1
-        return 7 if any(_is_open(step, min_digits) for step in self.steps) else 0
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `certified-gp audit --json` prints."""
-        return {
-            "verdict": self.verdict.value,
-            "accuracy": self.accuracy.value,
-            "healthy": self.healthy,
-            "steps": [step.to_dict() for step in self.steps],
-            "notes": list(self.notes),
-            "scope": SURROGATE_ONLY,
-        }
-
-
-def _is_open(step: StepAudit, min_digits: float | None) -> bool:
-    likelihood_only = (
-        step.log_likelihood_digits is not None and step.prediction_accuracy is Accuracy.NOT_MEASURED
-    )
-    if min_digits is not None and None in (step.mean_digits, step.variance_digits) and not likelihood_only:
-        return True
-    unjudged = step.verdict is AuditVerdict.POSTERIOR_ONLY and step.accuracy is not Accuracy.ACCURATE
-    return step.verdict is AuditVerdict.UNDECIDED or step.has_doubt or (unjudged and min_digits is None)

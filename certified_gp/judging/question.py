@@ -34,6 +34,8 @@ class Subject:
     unit: Unit
     is_restricted: bool = False
     """Whether constraints or excluded points left only a part of the box."""
+    is_assumed: bool = False
+    """Whether the optimiser kept no record of the allowed points, so that they had to be assumed."""
 
     @property
     def on_log_scale(self) -> bool:
@@ -85,7 +87,8 @@ class Question(Generic[D, P]):
         title, minimize = self.score.short_title, self.score.minimize
         is_restricted = isinstance(self.domain, Space) and self.domain.box.is_restricted
         among: Literal["pool", "box"] = "box" if points is None else "pool"
-        return Subject(title, "", minimize, True, among, points, self.unit, is_restricted)
+        is_assumed = self.domain.source == "assumed"
+        return Subject(title, "", minimize, True, among, points, self.unit, is_restricted, is_assumed)
 
     def as_data(self) -> "Question[D, P]":
         """Without the rungs, which are large and cannot be pickled. It is enough for a certificate."""

@@ -1,39 +1,110 @@
 """Claims about picks, in words. Each names what was judged, and against what."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from itertools import islice
 from typing import Any, TypeAlias
 
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.question import Subject
-from certified_gp.numbers.exact.scalars import brief, counted, exact_text, round_down, round_up, shorten
+from certified_gp.judging.shortfall import Shortfall
+from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
+from certified_gp.numbers.exact.scalars import (
+    brief,
+    counted,
+    exact_text,
+    finite,
+    round_down,
+    rounded_text,
+    shorten,
+)
 from certified_gp.records import Step
 
 Asked: TypeAlias = tuple[Subject, Fraction]
 """What a verdict is about, and its tolerance."""
 
 BEST_SCORED = "the candidate with the library's best score in the pool"
+_LOG_OF_A_FACTOR = Fraction(7, 10)  # from about 2 on, a miss is given as a factor
 _UNITS = {"log": " in the logarithm", "prior-deviation": " prior standard deviations", "score": ""}
 
 
 def claim(verdict: str, asked: Sequence[Asked]) -> str:
     """One verdict on one or more questions, which may differ only in their size and their tolerance."""
     subjects = [subject for subject, _ in asked]
-    who, among = (
-        "the pick" if subjects[0].real_pick else BEST_SCORED,
-        f"{_rules(subjects)} {_field(subjects)}",
-    )
+    who = "the pick" if subjects[0].real_pick else BEST_SCORED
+    among = f"{_rules(subjects)} {_field(subjects)}"
     if verdict == "optimal":
         role = "minimiser" if subjects[0].minimize and not subjects[0].on_log_scale else "maximiser"
         return f"{who} is a proved {role} of {among}"
     if verdict == "within-tolerance":
-        return f"{who} is proved {goodness(asked)}"
+        return f"{who} is proved {_goodness(asked)}"
     if verdict == "miss":
         return f"{who} is proved to miss the best {among} by more than {_tolerance(asked)}"
-    return f"no miss was found, but {who} is not proved {goodness(asked)}"
+    return f"no miss was found, but {who} is not proved {_goodness(asked)}"
 
 
-def goodness(asked: Sequence[Asked]) -> str:
+def tally(verdicts: Sequence[str], asked: Sequence[Asked]) -> list[str]:
+    """Clauses that count the verdicts on questions of any kinds. Either all are of real picks, or none."""
+    is_real, good = asked[0][0].real_pick, verdicts.count("optimal") + verdicts.count("within-tolerance")
+    counts = {
+        "proved good": good,
+        "proved to miss": verdicts.count("miss"),
+        "undecided, with no miss found": verdicts.count("undecided"),
+    }
+    told = [f"{count:,} {'is' if count == 1 else 'are'} {text}" for text, count in counts.items() if count]
+    total = counted(len(verdicts), "pick" if is_real else "step")
+    clauses = [f"all {total} are proved good" if 1 < good == len(verdicts) else f"of {total}, {listed(told)}"]
+    if not is_real:
+        clauses.append(f"no pick was given there, so {BEST_SCORED} was judged in its place")
+    return [*clauses, f"good means {_goodness(asked)}"]
+
+
+def falling_short(found: Judgement[Any]) -> str:
+    """How far a pick is proved short, as the rest of a sentence about it."""
+    if found.shortfall.low == math.inf:
+        return "scores exactly 0, though another point scores more"
+    size, is_factor = size_of_miss(found)
+    return f"falls short of the best score by {'a factor of ' * is_factor}at least {size}"
+
+
+def size_of_miss(found: Judgement[Any]) -> tuple[str, bool]:
+    """A lower bound, and whether it is a factor. If not, it is a difference or a percentage of the best."""
+    if isinstance(least := found.shortfall.low, float):
+        return "∞", True
+    if found.in_logarithms is None:
+        return rounded_text(least, 3, -1), False
+    if least > 1000:
+        return f"exp({rounded_text(least, 4, -1)})", True
+    with working_precision(64):
+        if least < _LOG_OF_A_FACTOR:
+            return f"{rounded_text(100 * enclosure(-(-ball(least)).expm1()).low, 2, -1)}%", False
+        return rounded_text(enclosure(ball(least).exp()).low, 2, -1), True
+
+
+def bounds(shortfall: Shortfall, digits: int = 3) -> str:
+    """What is proved of a shortfall, rounded outward."""
+    if isinstance(low := shortfall.low, float):
+        return "infinite"
+    least = rounded_text(low, digits, -1)
+    if shortfall.high == math.inf:
+        return f"at least {least}" if low else "not bounded"
+    most = rounded_text(finite(shortfall.high), digits, 1)
+    return most if least == most else f"{least} to {most}" if low else f"at most {most}"
+
+
+def local_search(found: Sequence[Judgement[Any]]) -> str:
+    """What was tried on picks that stayed undecided in a box, as the rest of a sentence after "a"."""
+    efforts = {each.searched for each in found}
+    (points, climbs), least = map(min, zip(*efforts, strict=True)), "at least " * (len(efforts) > 1)
+    work = f" that scored {least}{points:,} points and climbed from {least}{climbs:,} starts" * bool(climbs)
+    return (
+        f"local search{work} found no point that beats the pick by more than the tolerance. That is no proof "
+        "that there is none."
+    )
+
+
+def _goodness(asked: Sequence[Asked]) -> str:
     """What a good pick is, for questions of any kinds."""
     subjects = [subject for subject, _ in asked]
     kinds = dict.fromkeys(subject.among for subject in subjects)
@@ -63,7 +134,7 @@ def of_refusal(found: Judgement[int], tolerance: Fraction | None, bits: int) -> 
     """Why a search does not take a pick. `bits` is its budget of precision."""
     delta = found.in_scores.high
     if found.contenders:
-        named = ", ".join(map(str, found.contenders[:8])) + ", ..." * (len(found.contenders) > 8)
+        named = first_few(map(str, found.contenders))
         return (
             f"Candidates {named} could be neither ordered nor proved to tie within {bits:,} bits. Candidate "
             f"{found.pick} is within δ = {exact_text(delta)} of the best. Use the approximate selector with "
@@ -94,12 +165,12 @@ def of_steps(steps: Sequence[Step], are_first: bool, among: str, given: str = ""
 def of_missed_step(step: Step, among: str) -> str:
     return (
         f"Candidate {step.index} was not taken. Its score is at least "
-        f"{brief(round_down(step.delta_floor, 7), 7)} below the best score among {among}."
+        f"{rounded_text(step.delta_floor, 7, -1)} below the best score among {among}."
     )
 
 
 def of_step_bounds(step: Step) -> str:
-    low, high = brief(round_down(step.delta_floor, 7), 7), brief(round_up(step.delta, 7), 7)
+    low, high = rounded_text(step.delta_floor, 7, -1), rounded_text(step.delta, 7, 1)
     return f"Candidate {step.index} falls short of the best score by between {low} and {high}."
 
 
@@ -135,14 +206,22 @@ def listed(texts: Sequence[str], word: str = "and") -> str:
     return f" {word} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
 
 
+def first_few(texts: Iterable[str], most: int = 8, separator: str = ", ") -> str:
+    """Dots stand for any others."""
+    shown = list(islice(texts, most + 1))
+    return separator.join(shown if len(shown) <= most else [*shown[:most], "..."])
+
+
 def _field(subjects: Sequence[Subject]) -> str:
     """What the picks competed with. The questions must be of one kind."""
+    kinds = {subject.is_assumed for subject in subjects}
+    assumed = f" ({'in some steps ' * (False in kinds)}assumed to be allowed)" * (True in kinds)
     if subjects[0].among == "box":
         is_part = any(subject.is_restricted for subject in subjects)
-        return "among the allowed points of the box" if is_part else "in the whole box"
+        return ("among the allowed points of the box" if is_part else "in the whole box") + assumed
     sizes = sorted({subject.points or 0 for subject in subjects})
     points = f"{sizes[0]:,} to " * (len(sizes) > 1) + counted(sizes[-1], "point")
-    return f"among {'these ' * (len(subjects) == 1)}{points}"
+    return f"among {'these ' * (len(subjects) == 1)}{points}{assumed}"
 
 
 def _rules(subjects: Sequence[Subject]) -> str:

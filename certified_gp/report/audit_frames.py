@@ -8,9 +8,9 @@ from certified_gp.auditing.verdicts import StepAudit
 from certified_gp.formats.audit_log import LogReader
 from certified_gp.numbers.exact.errors import InputError, UndecidedError
 from certified_gp.numbers.exact.scalars import counted
-from certified_gp.report.audit_claims import about_misses, decision_clause, sentence
+from certified_gp.report.audit_claims import about_misses, decision, sentence, worst_first
 from certified_gp.report.audit_pictures import draw
-from certified_gp.report.audit_summary import step_facts, worst_first
+from certified_gp.report.audit_summary import step_facts
 from certified_gp.report.charts import spread
 from certified_gp.report.pages import Frame, Stepper
 
@@ -85,4 +85,4 @@ def _sentence(step: StepAudit) -> str:
     facts = step_facts(step)
     names = [name for name in ("pick", "library's best", "true best", "better point") if name in facts]
     points = [f"The {name} is {facts[name]}." for name in names]
-    return " ".join([sentence(decision_clause([step])), *about_misses([step]), *points])
+    return " ".join([sentence(decision([step])), *about_misses([step]), *points])

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from certified_gp.auditing import questions
-from certified_gp.auditing.approx_blame import library_heights
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import StepAudit
 from certified_gp.domains.box import Box
@@ -41,7 +40,7 @@ def draw(step: StepAudit, snapshot: Snapshot) -> Drawing | None:
         return _of_box(step, snapshot, step.chosen, np.array(list(map(nearest_float, step.best_point))))
     if (true := _on_points(snapshot, snapshot.candidates)) is None:
         return None
-    given, scores = snapshot.predictions, None if step.question is None else library_heights(snapshot)
+    given, scores = snapshot.predictions, None if step.question is None else snapshot.library_heights()
     library = np.full((3, len(true.heights)), np.nan)
     for row, values in zip(library, (given.mean, given.deviations(), scores), strict=True):
         row[:] = np.nan if values is None else values

@@ -1,21 +1,15 @@
 """An audit in a few lines of text, with the wording that its page shares."""
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from typing import Any
 
-from certified_gp.auditing.verdicts import AuditOutcome, AuditVerdict, Finding, StepAudit
-from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.scalars import Reading, counted, round_down, round_up
-from certified_gp.report.audit_claims import (
-    Steps,
-    about_misses,
-    about_open_picks,
-    advice,
-    count_text,
-    headline,
-    misses,
-)
+from certified_gp.auditing.findings.finding import Finding
+from certified_gp.auditing.outcome import AuditOutcome
+from certified_gp.auditing.verdicts import AuditVerdict, StepAudit
+from certified_gp.judging import words
+from certified_gp.judging.shortfall import Shortfall
+from certified_gp.numbers.exact.scalars import Reading, counted
+from certified_gp.report.audit_claims import Steps, advice, count_text, message, misses, worst_first
 from certified_gp.report.audit_strip import text_strip
 from certified_gp.report.text import at_least, at_most
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
@@ -37,24 +31,6 @@ _COLUMN_NOTES = {
 }
 
 
-def worst_first(steps: Steps) -> list[int]:
-    """By health, verdict, shortfall and digits. Among equals, later steps come first."""
-
-    def badness(number: int) -> tuple[object, ...]:
-        step = steps[number]
-        shortfall = step.least_log_delta or 0, step.least_delta or 0
-        return (
-            not step.healthy,
-            step.verdict.is_fault or step.is_astray,
-            step.verdict.severity,
-            shortfall,
-            -min(step.digits, default=0),
-            number,
-        )
-
-    return sorted(range(len(steps)), key=badness, reverse=True)
-
-
 def step_to_describe(steps: Steps) -> int | None:
     """The worst step whose model could be read."""
     return next((number for number in worst_first(steps) if steps[number].model), None)
@@ -63,28 +39,20 @@ def step_to_describe(steps: Steps) -> int | None:
 def audit_summary(outcome: AuditOutcome) -> str:
     steps, several = outcome.steps, len(outcome.steps) > 1
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in outcome.counts.items())
-    claims = [
-        f"Verdict: {outcome.verdict}" + f" ({counts})" * several,
-        headline(outcome),
-        *about_misses(steps),
-    ]
-    claims += about_open_picks(steps)
-    remedies = advice(steps, worst_first(steps))
+    claims = [f"Verdict: {outcome.verdict}" + f" ({counts})" * several, *message(outcome)]
+    remedies = advice(steps)
     to_do = [*(f"What to do: {remedy}" for remedy in remedies), *better_point(steps)]
-    lines = (
-        [f"{count_text(steps)}.", *text_strip(steps), *to_do, "", *claims] if several else [*claims, *to_do]
-    )
+    lines = [*claims, *to_do]
+    if several:
+        lines = [f"{count_text(steps)}.", *text_strip(steps), *to_do, "", *claims]
     lines += ["", *(_table(steps) if several else _aligned(step_facts(steps[0])))]
     if several and (missed := misses(steps)) and steps[missed[0]].best_x is not None:
         lines += ["", f"At step {missed[0]}:", *_aligned(_points(steps[missed[0]]))]
     if found := list(_findings(steps, remedies)):
         lines += ["", "Findings:", *found]
     if (number := step_to_describe(steps)) is not None:
-        lines += [
-            "",
-            f"Model as understood{f', at step {number}' * several}:",
-            *_aligned(steps[number].model),
-        ]
+        place = f", at step {number}" * several
+        lines += ["", f"Model as understood{place}:", *_aligned(steps[number].model)]
     lines += ["", *outcome.notes]
     if any("pick_off_pool" in step.extensions for step in steps):
         lines.append(OFF_POOL)
@@ -112,19 +80,9 @@ def digits_text(digits: float | None) -> str:
     return "" if digits is None else f"{round(digits * 100) // 10 / 10:.1f}"
 
 
-def range_text(low: Fraction | float | None, bounds: Enclosure | None, digits: int = 3) -> str:
-    """A shortfall, rounded outward. Without `bounds`, only its low end is known."""
-    if low is None or isinstance(low, float):
-        return "" if low is None else "infinite"
-    if bounds is None:
-        return f"at least {at_least(low, digits)}" if low else "not bounded"
-    least, most = at_least(low, digits), at_most(bounds.high, digits)
-    return most if least == most else f"at most {most}" if not low else f"{least} to {most}"
-
-
-def point_text(names: Sequence[str], point: Sequence[Any]) -> str:
+def _point_text(names: Sequence[str], point: Sequence[Any]) -> str:
     if isinstance(point[0], tuple):
-        return "the batch " + "; ".join(point_text(names, each) for each in point)
+        return "the batch " + "; ".join(_point_text(names, each) for each in point)
     values = [f"{v:.6g}" if isinstance(v, float) else repr(v) for v in point[:_SHOWN_PARAMETERS]]
     more = f", ... ({len(point)} in all)" * (len(point) > _SHOWN_PARAMETERS)
     if all(names):
@@ -135,79 +93,80 @@ def point_text(names: Sequence[str], point: Sequence[Any]) -> str:
 def _points(step: StepAudit) -> dict[str, str]:
     rows = {}
     if step.chosen_x is not None:
-        rows["pick"] = point_text(step.parameters, step.chosen_x)
+        rows["pick"] = _point_text(step.parameters, step.chosen_x)
     if step.best_x is not None and step.best_x != step.chosen_x:
         name = "better point" if step.least_delta or step.least_log_delta else "best point found"
-        rows[name] = point_text(step.parameters, step.best_x)
+        rows[name] = _point_text(step.parameters, step.best_x)
     return rows
 
 
 def step_facts(step: StepAudit) -> dict[str, str]:
     """What was measured at one step, by name."""
     rows, question = _points(step), step.question
-    if question is not None and question.among != "box" and step.chosen is not None:
+    if question is not None and question.among != "box":
         rank = f", of rank {rank_text(step)} among {question.points:,}" if step.rank_bounds else ""
         rows["pick" if question.real_pick else "library's best"] = f"candidate {step.chosen}{rank}"
         rows["true best"] = "not singled out" if step.best is None else f"candidate {step.best}"
     if step.log_score is not None:
-        rows["its score"] = _by_logarithm(step.log_score)
-    if step.least_log_delta is not None:
-        rows["log δ"] = (
-            f"{range_text(step.least_log_delta, step.log_delta, 6)}, for log(best score / its score)"
-        )
-    elif step.least_delta is not None:
-        rows["shortfall δ"] = (
-            f"{range_text(step.least_delta, step.delta, 6)}, for the best score less its score"
-        )
+        ends = dict.fromkeys([at_least(step.log_score.low), at_most(step.log_score.high)])
+        rows["its score"] = f"its natural logarithm is {' to '.join(ends)}"
+    if (found := step.judgement) is not None and found.in_logarithms is not None:
+        rows["log δ"] = f"{words.bounds(found.shortfall, 6)}, for log(best score / its score)"
+    elif found is not None:
+        rows["shortfall δ"] = f"{words.bounds(found.shortfall, 6)}, for the best score less its score"
     if step.mean_digits is not None:
         rows["mean digits"] = f"at least {digits_text(step.mean_digits)} are right"
-    figures = (
-        (step.variance_digits, "of each variance"),
-        (step.variance_digits_of_prior, "of the prior variance"),
-    )
-    if proved := [f"{digits_text(digits)} {words}" for digits, words in figures if digits is not None]:
+    figures = {"each variance": step.variance_digits, "the prior variance": step.variance_digits_of_prior}
+    if proved := [
+        f"{digits_text(digits)} of {scale}" for scale, digits in figures.items() if digits is not None
+    ]:
         rows["variance digits"] = f"at least {', and '.join(proved)}"
     if step.log_likelihood is not None:
-        rows["log likelihood"] = (
-            f"{step.log_likelihood}, for all {counted(step.t or 0, 'observation')} together"
-        )
+        observations = counted(step.t or 0, "observation")
+        rows["log likelihood"] = f"{step.log_likelihood}, for all {observations} together"
     if step.log_likelihood_digits is not None:
         rows["likelihood digits"] = f"at least {digits_text(step.log_likelihood_digits)} are right"
     order = ["pick", "library's best", "its score"]
     return {name: rows[name] for name in (*order, *rows) if name in rows}
 
 
-def _by_logarithm(logarithm: Enclosure) -> str:
-    low, high = round_down(logarithm.low, 7), round_up(logarithm.high, 7)
-    return f"its natural logarithm is {at_least(low)}" + f" to {at_most(high)}" * (low != high)
+def digit_counts(step: StepAudit) -> dict[str, float | None]:
+    return {
+        "mean": step.mean_digits,
+        "variance": step.variance_digits,
+        "likelihood": step.log_likelihood_digits,
+    }
 
 
 def step_cells(steps: Steps, number: int) -> dict[str, str]:
     """A step as a row of a table. A cell that does not apply is empty."""
     step = steps[number]
-    in_pool = step.question is None or step.question.among != "box"
-    numbers = {"step": number, "observations": step.t}
-    picks = {"pick": step.chosen, "best": step.best} if in_pool else {"pick": None, "best": None}
-    on_log_scale = step.least_log_delta is not None
-    return {
-        **{name: "" if value is None else str(value) for name, value in numbers.items()},
-        "verdict": step.verdict.value,
-        "whose": step.blame or "",
-        **{name: "" if value is None else str(value) for name, value in picks.items()},
+    on_log_scale, shortfall = step.least_log_delta is not None, _telling_bounds(step)
+    on_box = step.question is not None and step.question.among == "box"
+    cells = {
+        "step": number,
+        "observations": step.t,
+        "verdict": step.verdict,
+        "whose": step.blame,
+        "pick": None if on_box else step.chosen,
+        "best": step.best,
         "rank": rank_text(step),
-        "δ": "" if on_log_scale else _telling_end(step, step.least_delta, step.delta),
-        "log δ": _telling_end(step, step.least_log_delta, step.log_delta),
-        "mean digits": digits_text(step.mean_digits),
-        "variance digits": digits_text(step.variance_digits),
-        "likelihood digits": digits_text(step.log_likelihood_digits),
+        "δ": "" if on_log_scale else shortfall,
+        "log δ": shortfall if on_log_scale else "",
+        **{f"{name} digits": digits_text(digits) for name, digits in digit_counts(step).items()},
     }
+    return {name: "" if value is None else str(value) for name, value in cells.items()}
 
 
-def _telling_end(step: StepAudit, low: Fraction | float | None, bounds: Enclosure | None) -> str:
-    """The end of a shortfall that bears the verdict out."""
+def _telling_bounds(step: StepAudit) -> str:
+    """The step's shortfall, by the end that bears its verdict out."""
+    if step.judgement is None:
+        return ""
+    shortfall = step.judgement.shortfall
     if step.is_good:
-        return range_text(None if low is None else Fraction(0), bounds)
-    return range_text(low, None if step.verdict is AuditVerdict.MISS and low else bounds)
+        return words.bounds(Shortfall(high=shortfall.high))
+    is_beaten = step.verdict is AuditVerdict.MISS and shortfall.low
+    return words.bounds(Shortfall(shortfall.low) if is_beaten else shortfall)
 
 
 def column_notes(columns: Sequence[str]) -> list[str]:
@@ -242,19 +201,18 @@ def _table(steps: Steps) -> list[str]:
     return [*lines, " ".join(column_notes(list(widths)))]
 
 
-def findings_by_kind(steps: Steps) -> Iterator[tuple[Finding, int, int]]:
-    """Each kind of finding as it reads at its worst step, that step, and how many more steps have it."""
+def findings_by_kind(steps: Steps) -> Iterator[tuple[Finding, str]]:
+    """Each kind of finding as it reads at its worst step, and where it is, such as "step 3 and 2 more"."""
     kinds: dict[str, list[tuple[int, Finding]]] = {}
     for number in worst_first(steps):
         for finding in steps[number].findings:
             kinds.setdefault(finding.code, []).append((number, finding))
     for (number, finding), *others in kinds.values():
-        yield finding, number, len(others)
+        yield finding, f"step {number}" + f" and {len(others):,} more" * bool(others)
 
 
 def _findings(steps: Steps, said: Sequence[str]) -> Iterator[str]:
-    for finding, number, more in findings_by_kind(steps):
-        where = f" (step {number}{f' and {more:,} more' * bool(more)})" * (len(steps) > 1)
-        yield f"  - {finding.code}{where}: {_one_line(finding.cause)}"
+    for finding, place in findings_by_kind(steps):
+        yield f"  - {finding.code}{f' ({place})' * (len(steps) > 1)}: {_one_line(finding.cause)}"
         if finding.remedy not in said:
             yield f"    Remedy: {finding.remedy}"

@@ -23,7 +23,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-from certified_gp.auditing.verdicts import AuditOutcome
+from certified_gp.auditing.outcome import AuditOutcome
 from certified_gp.domains.candidates import Candidates
 from certified_gp.formats.writing import write_text
 from certified_gp.numbers.exact.scalars import Number

@@ -9,8 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import certified_gp as cgp
-from certified_gp.auditing.digits import Digits, worst_of
-from certified_gp.auditing.verdicts import Accuracy
+from certified_gp.auditing.digits import Accuracy, Digits, worst_of
 from certified_gp.gp import moment_table
 
 toys = st.builds(

@@ -12,7 +12,7 @@ import certified_gp as cgp
 from certified_gp.auditing.adapters.agreement import kernel_values
 from certified_gp.auditing.approx_refit import Refit, roots_of
 from certified_gp.auditing.capture import capture
-from certified_gp.auditing.verdicts import ASTRAY
+from certified_gp.auditing.findings.finding import ASTRAY
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 libraries, RBF = pytest.mark.libraries, cgp.kernels.RBF

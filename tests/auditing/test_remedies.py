@@ -19,12 +19,12 @@ from scipy.stats import multivariate_normal
 
 import certified_gp as cgp
 from certified_gp.acquisitions.sampled import Sampled
-from certified_gp.auditing import findings
-from certified_gp.auditing.adapters.remedies import REMEDIES
 from certified_gp.auditing.capture import capture
+from certified_gp.auditing.findings import finding, picks
+from certified_gp.auditing.findings.finding import ASTRAY
+from certified_gp.auditing.findings.remedies import REMEDIES
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Library, Likelihood, Predictions
-from certified_gp.auditing.verdicts import ASTRAY
 from certified_gp.formats.audit_log import LogWriter
 from certified_gp.numbers.exact.arrays import ExactArray
 
@@ -719,11 +719,11 @@ def test_following_the_remedy_cures_the_fault(code, library, steps, tmp_path, mo
 
 def codes_in_the_source():
     """Each call that makes a finding has its code as its first string, unless a `Reason` is the code."""
-    for path in [*(PACKAGE / "auditing").glob("*.py"), PACKAGE / "api" / "audit.py"]:
+    for path in [*(PACKAGE / "auditing").rglob("*.py"), PACKAGE / "api" / "audit.py"]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("Finding", "_failed"):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("Finding", "advised"):
                 texts = [
-                    getattr(each, "value", None) or vars(findings).get(getattr(each, "id", ""))
+                    getattr(each, "value", None) or (vars(finding) | vars(picks)).get(getattr(each, "id", ""))
                     for each in node.args[:2]
                 ]
                 yield from (

@@ -7,19 +7,19 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp import kernels
-from certified_gp.auditing.adapters.remedies import remedy, remedy_for_collapse
 from certified_gp.auditing.approx_refit import Refit, roots_of
+from certified_gp.auditing.findings.finding import AT_BOUND, BETTER_FIT, BetterFit, Finding
+from certified_gp.auditing.findings.remedies import remedy, remedy_for_collapse
 from certified_gp.auditing.fit import Fit
+from certified_gp.auditing.likelihood import own_likelihood
 from certified_gp.auditing.snapshot import Library, Surrogate
-from certified_gp.auditing.verdicts import AT_BOUND, BETTER_FIT, BetterFit, Finding
-from certified_gp.gp.likelihood import log_likelihood
 from certified_gp.gp.posterior import Posterior
+from certified_gp.judging.words import first_few
 from certified_gp.kernels.approx import against
-from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, hull, working_precision
+from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
 from certified_gp.numbers.exact.arrays import Floats, Mask
-from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import LimitError, UndecidedError
-from certified_gp.numbers.exact.scalars import brief, finite, round_down
+from certified_gp.numbers.exact.scalars import brief, finite, rounded_text
 from certified_gp.records import Stop
 
 _MOST_ROWS = 1000
@@ -84,19 +84,14 @@ def _proved(refit: Refit, guess: Floats, posterior: Posterior) -> BetterFit | No
         )
         if isinstance(rival := other.in_users_units().on(model.candidates), Stop):
             return None
-        found = [log_likelihood(each, _DIGITS) for each in (posterior, rival)]
+        with working_precision(128):
+            before, after = (own_likelihood(model, each, _DIGITS) for each in (posterior, rival))
+            gain = enclosure(after - before + _prior_gain(fit, roots))
+            values = dict(zip((each.name for each in fit.hyperparameters), shown.tolist(), strict=True))
+            better = BetterFit(values, enclosure(before), enclosure(after), gain)
     except (LimitError, UndecidedError):
         return None
-    with working_precision(128):
-        before, after = (_ball_of(each) + len(model.y) * ball(finite(model.scale)).log() for each in found)
-        gain = enclosure(after - before + _prior_gain(fit, roots))
-        values = dict(zip((each.name for each in fit.hyperparameters), shown.tolist(), strict=True))
-        better = BetterFit(values, enclosure(before), enclosure(after), gain)
     return better if gain.low >= _least_gain(fit) else None
-
-
-def _ball_of(value: Enclosure) -> arb:
-    return hull(ball(value.low), ball(value.high))
 
 
 def _prior_gain(fit: Fit, roots: Sequence[Fraction]) -> arb:
@@ -110,21 +105,15 @@ def _prior_gain(fit: Fit, roots: Sequence[Fraction]) -> arb:
 
 
 def _better_fit(fit: Fit, better: BetterFit, library: Library) -> Finding:
-    gain = f"at least {brief(round_down(better.gain.low, 4))}"
-    before, after = (
-        f"{float(each.low):.6g}" for each in (better.log_likelihood, better.better_log_likelihood)
+    values = first_few((f"{name} = {value:g}" for name, value in better.values.items()), _SHOWN)
+    priors = ", priors included," * any(any(each.prior) for each in fit.hyperparameters)
+    cause = (
+        f"The fit did not find the best hyperparameters. Within the library's own bounds, {values} give a "
+        f"log likelihood of {float(better.better_log_likelihood.low):.6g}, and the fitted values give "
+        f"{float(better.log_likelihood.low):.6g}. The library's objective{priors} is proved higher by at "
+        f"least {rounded_text(better.gain.low, 4, -1)}."
     )
-    has_priors = any(any(each.prior) for each in fit.hyperparameters)
-    values = [f"{name} = {value:g}" for name, value in better.values.items()]
-    return Finding(
-        BETTER_FIT,
-        "The fit did not find the best hyperparameters. Within the library's own bounds, "
-        f"{', '.join(values[:_SHOWN])}{', ...' * (len(values) > _SHOWN)} give a log likelihood of {after}, "
-        f"and the fitted values give {before}. The library's objective{', priors included,' * has_priors} is "
-        f"proved higher by {gain}.",
-        remedy(BETTER_FIT, library),
-        better,
-    )
+    return Finding(BETTER_FIT, cause, remedy(BETTER_FIT, library), better)
 
 
 def _at_bound(refit: Refit, guess: Floats, library: Library) -> Iterator[Finding]:

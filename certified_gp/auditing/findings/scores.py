@@ -5,22 +5,23 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from certified_gp.acquisitions.score import Score
 from certified_gp.auditing import questions
-from certified_gp.auditing.adapters.remedies import remedy
-from certified_gp.auditing.approx_blame import library_heights
+from certified_gp.auditing.findings.finding import SCORE_OFF, Finding
+from certified_gp.auditing.findings.remedies import advised
 from certified_gp.auditing.snapshot import Library, Snapshot
-from certified_gp.auditing.verdicts import SCORE_OFF, Finding
+from certified_gp.domains.domain import PointList
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.heights import Heights
 from certified_gp.judging.model import Model
-from certified_gp.judging.question import ListQuestion
+from certified_gp.judging.question import ListQuestion, Question
 from certified_gp.numbers.exact.errors import LimitError, UndecidedError
 from certified_gp.numbers.exact.scalars import nearest_float
+from certified_gp.records import Stop
 
 # An error matters from about 1% of a score, or from 0.01 prior standard deviations. Far out in a tail, it
 # must also be a thousandth of the logarithm.
@@ -34,7 +35,7 @@ _FEWER_TWINS = (
 
 
 def of_score(snapshot: Snapshot, listed: ListQuestion, pick: int, found: Judgement[Any]) -> list[Finding]:
-    given = None if snapshot.predictions.scores is None else library_heights(snapshot)
+    given = None if snapshot.predictions.scores is None else snapshot.library_heights()
     if given is None or not math.isfinite(theirs := float(given[pick])):
         return []
     if not listed.score.is_nonnegative:
@@ -47,12 +48,10 @@ def of_score(snapshot: Snapshot, listed: ListQuestion, pick: int, found: Judgeme
         return []
     if not max(low - theirs, theirs - high) > room:
         return []
-    true, what = (
-        (low + high) / 2,
-        "logarithm of its pick's score" if listed.score.is_nonnegative else "score of its pick",
-    )
+    true = (low + high) / 2
+    what = "logarithm of its pick's score" if listed.score.is_nonnegative else "score of its pick"
     cause = f"By the library, the {what} is {theirs:.6g}. The true one is {true:.6g}."
-    off = Finding(SCORE_OFF, cause, remedy(SCORE_OFF, snapshot.library))
+    off = advised(SCORE_OFF, cause, snapshot.library)
     try:
         return [*_causes(snapshot, listed, pick, theirs, true), off]
     except (LimitError, UndecidedError):
@@ -66,17 +65,26 @@ def _causes(
     score, error = listed.score, abs(theirs - true)
     if not score.anchors:
         return
-    alone = [points.take([pick]) for points in snapshot.candidates]
+    alone, zero = PointList(tuple(points.take([pick]) for points in snapshot.candidates)), Fraction(0)
 
-    def height(of_anchors: Fraction, of_pick: Fraction) -> float:
+    @cache
+    def model(of_pick: Fraction) -> Model | tuple[int, Stop]:
         outputs = (
             replace(each, added=each.added.affine(Fraction(1), of_pick)) for each in listed.model.outputs
         )
-        model = questions.listed_on(Model(tuple(outputs)), alone) if of_pick else plain
-        question = replace(listed, domain=replace(listed.domain, points=tuple(alone), eligible=None))
-        return _approx_height(question, model, score.replace(jitter=of_anchors) if of_anchors else score)
+        return questions.listed_on(Model(tuple(outputs)) if of_pick else listed.model, alone.points)
 
-    plain, zero = questions.listed_on(Model(listed.model.outputs), alone), Fraction(0)
+    @np.errstate(all="ignore")
+    def height(of_anchors: Fraction, of_pick: Fraction) -> float:
+        """That of the pick with so much jitter, or NaN if the model then has no posterior."""
+        if not isinstance(jittered := model(of_pick), Model):
+            return math.nan
+        heights = Heights(
+            Question(jittered, score.replace(jitter=of_anchors) if of_anchors else score, alone)
+        )
+        heights.sharpen(~(np.ptp(heights.bounds(), axis=0) < _MATTERS / _CLEARLY**2))
+        return float(heights.bounds().mean())
+
     for of_anchors, of_pick in _jitters(snapshot.library):
         if _CLEARLY * abs((matched := height(of_anchors, of_pick)) - theirs) < error:
             amounts = {"the baseline's points": of_anchors, "the pick": of_pick}
@@ -104,13 +112,3 @@ def _jitters(library: Library) -> list[tuple[Fraction, Fraction]]:
     last = max(map(Fraction, warned), default=zero)
     tried = [(first, zero), *[(first, last), (last, last), (zero, last)] * bool(last), (10 * first, zero)]
     return list(dict.fromkeys(tried))
-
-
-@np.errstate(all="ignore")
-def _approx_height(question: ListQuestion, model: Any, score: Score) -> float:
-    """Of the one point in the list, or NaN if the model has no posterior."""
-    if not isinstance(model, Model):
-        return math.nan
-    heights = Heights(replace(question, model=model, score=score))
-    heights.sharpen(~(np.ptp(heights.bounds(), axis=0) < _MATTERS / _CLEARLY**2))
-    return float(heights.bounds().mean())

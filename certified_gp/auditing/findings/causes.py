@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from certified_gp.auditing.adapters.remedies import approx_safe_noise, remedy
 from certified_gp.auditing.control import Control
 from certified_gp.auditing.digits import THRESHOLD
-from certified_gp.auditing.snapshot import Snapshot
-from certified_gp.auditing.verdicts import Finding
+from certified_gp.auditing.findings.finding import Finding
+from certified_gp.auditing.findings.remedies import advised, cured_by_noise, of_jitter
+from certified_gp.auditing.snapshot import Library, Surrogate
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.numbers.exact.scalars import nearest_float
@@ -18,21 +18,12 @@ _JITTERS = [10.0**power for power in range(-12, -1)]
 _MOST_ROWS_FOR_JITTER = 1500
 
 
-def noise_finding(snapshot: Snapshot, code: str, evidence: str, jitter: float = 0) -> Finding:
-    """A finding that more noise cures."""
-    return Finding(code, evidence, remedy(code, snapshot.library, noise=approx_safe_noise(snapshot, jitter)))
-
-
-def jitter_finding(snapshot: Snapshot, evidence: str, jitter: float = 0) -> Finding:
-    return noise_finding(
-        snapshot, "jitter", f"{evidence} Such jitter is extra noise, so it changes the model.", jitter
-    )
-
-
 @np.errstate(all="ignore")
-def cause(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool) -> Finding | None:
+def approx_cause(
+    model: Surrogate, library: Library, table: MomentTable, altered: Mask, serious: bool
+) -> Finding | None:
     """`altered` variances were raised to a floor, so they say nothing of the solver."""
-    given, library, size = snapshot.predictions, snapshot.library, len(altered)
+    given, size = model.predictions, len(altered)
     missing = np.full(size, np.nan)
     variances = given.variances()
     reported = np.array(
@@ -62,39 +53,33 @@ def cause(snapshot: Snapshot, table: MomentTable, altered: Mask, serious: bool) 
     unexplained = lost & (error > _CLEARLY * single)
     if unexplained.any() and control.rows <= _MOST_ROWS_FOR_JITTER:
         for jitter in _JITTERS:
-            moments = control.moments(jitter=jitter * nearest_float(snapshot.surrogate.scale**2))
+            moments = control.moments(jitter=jitter * nearest_float(model.scale**2))
             if (_CLEARLY * distance(reported, moments) < error)[unexplained].all():
-                return jitter_finding(
-                    snapshot,
-                    f"The predictions match those with {jitter:g} added to the covariance matrix's diagonal.",
-                    jitter,
+                cause = (
+                    f"The predictions match those with {jitter:g} added to the covariance matrix's diagonal."
                 )
+                return of_jitter(cause, model, library, jitter)
     ratios = np.where(error > 0, error / np.maximum(plain, 1e-16 * np.abs(truth).max(axis=1)), 0)
     more = np.log10(np.clip(ratios.max(), 10, 1e16))
     gain = f"A plain float64 Cholesky solve of the same model keeps about {more:.0f} more digits."
     if unexplained.any() and library.solver == "iterative":
-        return Finding(
-            "iterative-solver",
-            f"With {control.rows:,} rows the library solves iteratively, and it stopped short. {gain}",
-            remedy("iterative-solver", library, rows=control.rows),
-        )
+        cause = f"With {control.rows:,} rows the library solves iteratively, and it stopped short. {gain}"
+        return advised("iterative-solver", cause, library, rows=control.rows)
     if unexplained.any() and library.solver == "explicit-inverse":
-        return noise_finding(
-            snapshot,
-            "explicit-inverse",
+        cause = (
             "The library multiplies by an explicit inverse of the observations' covariance matrix, whose "
-            f"condition number is about {control.condition_number():.0e}. {gain}",
+            f"condition number is about {control.condition_number():.0e}. {gain}"
         )
+        return cured_by_noise("explicit-inverse", cause, model, library)
     if library.precision == "float32" and (error > _CLEARLY * plain).any():
-        return Finding("float32", f"The model computes in float32. {gain}", remedy("float32", library))
+        return advised("float32", f"The model computes in float32. {gain}", library)
     if serious and not lost.any() and (error > rounding).any() and control.condition_number() > 1e8:
-        return noise_finding(
-            snapshot,
-            "ill-conditioned",
+        cause = (
             "The observations' covariance matrix has a condition number of about "
             f"{control.condition_number():.0e}, and a plain float64 Cholesky solve "
-            f"{'loses about as many digits' if np.isfinite(plain).all() else 'fails'}.",
+            f"{'loses about as many digits' if np.isfinite(plain).all() else 'fails'}."
         )
+        return cured_by_noise("ill-conditioned", cause, model, library)
     return None
 
 

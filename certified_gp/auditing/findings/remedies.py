@@ -6,7 +6,8 @@ A test follows every text here as printed, and requires the next audit to be hea
 import numpy as np
 
 from certified_gp.auditing.adapters.agreement import kernel_values
-from certified_gp.auditing.snapshot import Library, Snapshot
+from certified_gp.auditing.findings.finding import Finding
+from certified_gp.auditing.snapshot import Library, Surrogate
 
 ANY = ""
 _TORCH = ("GPyTorch", "BoTorch", "Ax")
@@ -123,6 +124,19 @@ def remedy(code: str, library: Library, **facts: object) -> str:
     return texts.get(library.name, texts[ANY]).format(**facts)
 
 
+def advised(code: str, cause: str, library: Library, **facts: object) -> Finding:
+    return Finding(code, cause, remedy(code, library, **facts))
+
+
+def cured_by_noise(code: str, cause: str, model: Surrogate, library: Library, jitter: float = 0) -> Finding:
+    return advised(code, cause, library, noise=_approx_safe_noise(model, library, jitter))
+
+
+def of_jitter(evidence: str, model: Surrogate, library: Library, jitter: float = 0) -> Finding:
+    cause = f"{evidence} Such jitter is extra noise, so it changes the model."
+    return cured_by_noise("jitter", cause, model, library, jitter)
+
+
 def remedy_for_collapse(library: Library, columns: int) -> str:
     """Random points of the unit cube are about 0.4·√d apart. Far below that, a fit finds no slope."""
     start = float(np.sqrt(columns))
@@ -130,13 +144,12 @@ def remedy_for_collapse(library: Library, columns: int) -> str:
 
 
 @np.errstate(all="ignore")
-def approx_safe_noise(snapshot: Snapshot, jitter: float = 0) -> float:
+def _approx_safe_noise(model: Surrogate, library: Library, jitter: float) -> float:
     """A power of ten, as a noise variance with which the library's way of solving keeps enough digits.
 
     With the prior variance k, t rows and the unit roundoff ε, a variance is off by about εtk after a
     Cholesky solve, and by εtk²/σ² with an explicit inverse. That must be far below σ².
     """
-    model, library = snapshot.surrogate, snapshot.library
     points = model.x.nearest
     values = (
         kernel_values(model.kernel, points[[np.abs(points).sum(axis=1).argmax()]]) if len(points) else None
