@@ -196,7 +196,8 @@ def _keys(part: type[Part], source: object, /, **others: Any) -> dict[str, Any]:
     keys = {}
     for name, field in part.model_fields.items():
         value = others[name] if name in others else getattr(source, name, None)
-        if value not in (None, (), field.default):
+        is_default = not value if isinstance(value, tuple | list | dict) else value in (None, field.default)
+        if not is_default:
             keys[field.alias or name] = value
     return keys
 

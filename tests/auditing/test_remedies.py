@@ -577,6 +577,15 @@ def _():
     yield toy.audit(acquisition=cgp.acquisitions.UCB(0), chosen=pick)
 
 
+@case("pick-not-logged")
+def _():
+    recorder, toy = cgp.Recorder("run.jsonl"), Toy()
+    with pytest.warns(UserWarning, match="is missing"), recorder.guard():
+        recorder.record(object(), toy.candidates)
+    says((yield recorder.audit()), "by other means")
+    yield toy.audit(kappa=2, **toy.predict())
+
+
 @case("unexplained-miss")
 def _():
     toy = Toy()
