@@ -26,18 +26,18 @@ def climb_for_digits(
     sites: int | None = None,
 ) -> Rung | None:
     """Climb until nothing is pending. Digits decide no claim, so the problem's budget does not bind them."""
-    budget = None
-    if digits is not None:
-        budget = 16 * digits + 1024 if posterior.prior.is_rational else limits.PRECISION
+    budget, wanted = None, int(digits or 0)
+    if wanted:
+        budget = 16 * wanted + 1024 if posterior.prior.is_rational else limits.PRECISION
     left, rung = posterior.climb(
         pending,
-        in_floats if (digits or 0) <= PAIR_DIGITS else None,
+        in_floats if wanted <= PAIR_DIGITS else None,
         finely,
         sites=sites,
         in_batches=True,
         always_pairs=posterior.is_long,
         budget=budget,
-        start=(digits or 0) * 10 // 3,
+        start=wanted * 10 // 3,
     )
     if len(left):
         raise LimitError(

@@ -34,7 +34,7 @@ def _enclosed(posterior: Posterior, value: Callable[[Rung], arb], digits: int | 
 
     def settle(rung: Rung, pending: Pending) -> Pending:
         # Rationals have no precision of their own, so more bits are all that they can need.
-        bits = max(rung.bits or 8 * (digits or 0), FIRST_BITS)
+        bits = max(rung.bits or 8 * int(digits or 0), FIRST_BITS)
         while True:
             with working_precision(bits):
                 sharp = with_digits(enclosure(value(rung)), digits, Fraction(1))

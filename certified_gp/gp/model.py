@@ -18,9 +18,9 @@ from certified_gp.kernels import Kernel
 from certified_gp.kernels.validation import kernel_faults, non_finite_places, require_short_entries
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
+from certified_gp.numbers.exact.column_names import column_names, in_order, positions_of
 from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.frames import column_names, in_order, positions_of
 from certified_gp.numbers.exact.frozen import Frozen
 from certified_gp.numbers.exact.scalars import Number, exact, finite, shorten
 from certified_gp.records import Stop, Witness
@@ -77,15 +77,6 @@ class ConditionedGP(Frozen):
 
     If X was a frame, `columns` holds its names, and the columns of a frame of points are matched to them.
 
-    - `predict(points, digits=15)`: the mean and the variance at each row of `points`. The variance is that
-      of the function itself, without noise.
-    - `covariance(points, others=None, digits=15)`: a table, whose entry `[i][j]` is the covariance of row i
-      of `points` with row j of `others`, or of `points` again.
-    - `log_likelihood(digits=15)`: the log marginal likelihood, −½ rᵀC⁻¹r − ½ log det C − (t/2) log 2π.
-
-    Here t is the number of observations, C is their covariance matrix with the noise included, and r holds
-    the observations less their prior means. A point that was observed several times counts every time.
-
     An enclosure with `digits=D` is at most 10⁻ᴰ of its value wide. If it contains 0, it is at most 10⁻²ᴰ of
     the prior variance wide, or for a mean, of the prior standard deviation. With `digits=None` you get the
     cheapest proof, which is much faster for many points and is usually about 10⁻⁹ of the prior variance
@@ -141,16 +132,24 @@ class ConditionedGP(Frozen):
         return found.mean, found.variance
 
     def covariance(self, points: Any, others: Any = None, digits: int | None = 15) -> Covariances:
-        """A row for each of `points`, with a column for each of `others`, or else of `points` again."""
+        """A table of the covariance of row i of `points` with row j of `others`, or of `points` again."""
         state.check_digits(digits)
         first = self._query(points)
-        both = first if others is None else ExactArray.joined([first, self._query(others)])
+        both = first
+        if others is not None:
+            second = self._query(others, first.shape[1] if len(first) else None)
+            both = ExactArray.joined([first, second]) if len(first) else second
         columns = range(0 if others is None else len(first), len(both))
         limits.require_at_most(len(first) * len(columns), limits.COVARIANCES, "the number of covariances")
         return state.covariances(required(self.on(both)), range(len(first)), columns, digits)
 
     def log_likelihood(self, digits: int | None = 15) -> Enclosure:
-        """The log marginal likelihood of all the observations, repeats included."""
+        """The log marginal likelihood, −½ rᵀC⁻¹r − ½ log det C − (t/2) log 2π.
+
+        Here t is the number of observations, C is their covariance matrix with the noise included, and r
+        holds the observations less their prior means. A point that was observed several times counts every
+        time.
+        """
         state.check_digits(digits)
         return likelihood.log_likelihood(required(self.observed), digits)
 
@@ -230,15 +229,17 @@ class ConditionedGP(Frozen):
     def _stop(self) -> Stop | None:
         return self.observed if isinstance(self.observed, Stop) else None
 
-    def _query(self, points: Any) -> ExactArray:
+    def _query(self, points: Any, width: int | None = None) -> ExactArray:
+        """With no observations, the points have the `width` that is given, or any."""
         with located("points"):
             query = _points(in_order(points, self.columns))
-            width = self.x.shape[1] if len(self.x) else query.shape[1]
+            width = self.x.shape[1] if len(self.x) else width or query.shape[1]
             width = width if self.gp.slopes is None else len(self.gp.slopes)
             if not len(query):
                 return ExactArray.of(np.zeros((0, width)))
             if query.shape[1] != width:
-                raise InputError(f"give a list of rows, each with {width} coordinates as in X")
+                source = " as in X" if len(self.x) else ""
+                raise InputError(f"give a list of rows, each with {width} coordinates{source}")
         return query
 
     def _least_width(self) -> int:

@@ -20,7 +20,7 @@ RADIAL = (kernels.RBF, kernels.Matern, kernels.RationalQuadratic)
 def profile(kernel: kernels.Kernel) -> Callable[[arb], arb] | None:
     """None unless the kernel is one of `RADIAL` and needs no Bessel function."""
     if isinstance(kernel, kernels.RBF):
-        return lambda squared: (squared / -2).exp()
+        return gaussian
     if isinstance(kernel, kernels.RationalQuadratic):
         alpha = ball(finite(kernel.alpha))
         return lambda squared: inverse_power(squared / (2 * alpha), alpha)
@@ -48,6 +48,10 @@ def _closed_matern(order: int, bits: int) -> Callable[[Any], arb]:
         return total * (-z).exp()
 
     return value
+
+
+def gaussian(squared: arb) -> arb:
+    return (squared / -2).exp()
 
 
 def inverse_power(excess: arb, alpha: arb | fmpq) -> arb:

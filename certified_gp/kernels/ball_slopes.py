@@ -120,7 +120,7 @@ def _periodic(kernel: kernels.Periodic, steps: Balls, in_point: bool) -> Slopes:
     rates, frequencies = _inverses(kernel.lengthscale), _inverses(kernel.period)
     turns = steps * frequencies
     sines = _each(arb.sin_pi, turns) * rates
-    value = _each(arb.exp, _row_sums(sines * sines) * -2)
+    value = _each(ball_profiles.gaussian, _row_sums(sines * sines) * 4)
     moved = value[:, None] * _each(arb.sin_pi, turns * 2) * (rates * rates * frequencies * (-2 * arb.pi()))
     if in_point:
         return Slopes(value, {POINT: moved})

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import certified_gp as cgp
-from certified_gp.numbers.exact.column_names import column_order
-from certified_gp.numbers.exact.frames import positions_of
+from certified_gp.numbers.exact.column_names import column_order, positions_of
 
 K = cgp.kernels
 X, POINTS = np.random.default_rng(0).random((2, 6, 3))

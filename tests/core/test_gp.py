@@ -199,3 +199,18 @@ def test_earlier_questions_change_no_answer(digits):
     found = used.predict(x[70:], digits)
     assert found == fresh.predict(x[70:], digits) == pickle.loads(pickle.dumps(found))
     assert found[0].midpoints().tolist() == pytest.approx([float(e.midpoint) for e in found[0]], rel=1e-15)
+
+
+def test_without_observations_two_lists_of_points_share_one_width():
+    prior = cgp.GP(cgp.kernels.Polynomial(), 1).condition([], [])
+    assert prior.covariance([[1, 2]], [[3, 4]])[0][0] == cgp.Enclosure.point(Fraction(11))
+    assert (prior.covariance([[1, 2]], []).shape, prior.covariance([], [[1, 2]]).shape) == ((1, 0), (0, 1))
+    with pytest.raises(cgp.InputError, match="2 coordinates"):
+        prior.covariance([[1, 2]], [[1, 2, 3]])
+
+
+@pytest.mark.filterwarnings("error")
+def test_digits_may_be_a_small_numpy_integer():
+    posterior = cgp.GP(cgp.kernels.Polynomial(), 1).condition([1, 2], [1, 2])
+    assert Fraction(5, 2) in posterior.predict([3], np.int8(100))[0][0]
+    assert posterior.log_likelihood(np.int8(100)).width < Fraction(1, 10**99)
