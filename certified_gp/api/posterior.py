@@ -21,11 +21,8 @@ class CertifiedPosterior:
     """Enclosures, computed when first asked for. Without the status `complete` there are none."""
 
     def __init__(self, found: Posterior | Stop, digits: int) -> None:
-        stop = (
-            found
-            if isinstance(found, Stop)
-            else Stop(Reason.HORIZON_REACHED, "C_t is proved positive definite.")
-        )
+        proved = Stop(Reason.HORIZON_REACHED, "C_t is proved positive definite.")
+        stop = found if isinstance(found, Stop) else proved
         self.status, self.reason, self.message = stop.reason.status, stop.reason, stop.message
         self.witness, self.digits, self._found = stop.witness, digits, found
 
@@ -45,28 +42,25 @@ class CertifiedPosterior:
         """The mean and variance of one candidate."""
         enclose.check_digits(digits)
         index = self._candidate(index)
-        return enclose.moments(self._posterior(), [index], digits or self.digits)[index]
+        return enclose.moments(required(self._found), [index], digits or self.digits)[index]
 
     def covariance(self, first: int, second: int, digits: int | None = None) -> Enclosure:
         """The covariance of the latent function at two candidates."""
         enclose.check_digits(digits)
         rows, columns = [self._candidate(first)], [self._candidate(second)]
-        return enclose.covariances(self._posterior(), rows, columns, digits or self.digits)[0][0]
+        return enclose.covariances(required(self._found), rows, columns, digits or self.digits)[0][0]
 
     def log_likelihood(self, digits: int | None = None) -> Enclosure:
         """The log marginal likelihood of all the observations, repeats included."""
         enclose.check_digits(digits)
-        return log_likelihood(self._posterior(), digits or self.digits)
+        return log_likelihood(required(self._found), digits or self.digits)
 
     @cached_property
     def _state(self) -> State:
-        return enclose.state(self._posterior(), self.digits)[0]
-
-    def _posterior(self) -> Posterior:
-        return required(self._found)
+        return enclose.state(required(self._found), self.digits)[0]
 
     def _candidate(self, given: Any) -> int:
-        index, size = whole_number(given), self._posterior().prior.size
+        index, size = whole_number(given), required(self._found).prior.size
         if not 0 <= index < size:
             raise InputError(f"{index} is not a candidate's index; they run from 0 to {size - 1}")
         return index

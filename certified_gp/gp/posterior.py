@@ -126,13 +126,13 @@ class Solver:
         self._latest_fine[bits] = rung or self._latest_fine[bits]
         return rung
 
-    def refining_pays(self, rows: Sequence[Row], bits: int, count: int) -> bool:
-        """Whether `count` points are cheaper without a factor in balls."""
-        factored = self._latest_fine.get(bits)
+    def refined_rung(self, posterior: "Posterior", bits: int, count: int) -> FineRung | None:
+        """None unless `count` points are cheaper without a factor in balls."""
+        rows, factored = posterior.history.rows, self._latest_fine.get(bits)
         lacking = len(rows) - (common_prefix(factored.rows, rows) if factored else 0)
-        return lacking >= max(LONG_HISTORY, 2 * count) and self._refined_uses[bits] < _REFINED_HISTORIES
-
-    def refined_rung(self, floats: FloatRung, bits: int) -> FineRung:
+        pays = lacking >= max(LONG_HISTORY, 2 * count) and self._refined_uses[bits] < _REFINED_HISTORIES
+        if not pays or (floats := posterior.cheapest_float_rung()) is None:
+            return None
         _require_room_for_balls(len(floats.rows), bits)
         self._refined_uses[bits] += 1
         return RefinedRung(floats, bits)
@@ -194,7 +194,7 @@ class Posterior:
         self.solver, self.prior, self.size, self.history = solver, solver.prior, solver.size, history
         self.t, self._new_rows = len(history), new_rows
         self._fine: dict[int | None, FineRung | None] = {}
-        self._refined: dict[int, FineRung] = {}
+        self._refined: dict[int, FineRung | None] = {}
 
     def after(self, index: int, y: Fraction, noise: Fraction) -> "Posterior | Stop":
         """The posterior with one more observation. This one stays as it is."""
@@ -282,15 +282,10 @@ class Posterior:
         raise TypeError("a posterior that is proved has a fine rung")
 
     def _cheapest_fine_rung(self, bits: int | None, count: int) -> FineRung | None:
-        rows = self.history.rows
-        if bits is None or len(rows) < max(LONG_HISTORY, 2 * count) or self._fine.get(bits):
+        if bits is None or len(self.history.rows) < max(LONG_HISTORY, 2 * count) or self._fine.get(bits):
             return self.fine_rung(bits)
-        if bits not in self._refined:
-            floats = self.cheapest_float_rung() if self.solver.refining_pays(rows, bits, count) else None
-            if floats is None:
-                return self.fine_rung(bits)
-            self._refined[bits] = self.solver.refined_rung(floats, bits)
-        return self._refined[bits]
+        self._refined[bits] = self._refined.get(bits) or self.solver.refined_rung(self, bits, count)
+        return self._refined[bits] or self.fine_rung(bits)
 
     def _worth_pairs(self, count: int) -> bool:
         if not self._float64:

@@ -98,9 +98,8 @@ def _named(kernel: kernels.Named, sites: Floats, dimension: int) -> Evaluate:
         case kernels.Tanimoto():
             return _tanimoto(sites)
         case kernels.Periodic():
-            return _periodic(
-                sites, _doubles(kernel.periods(dimension)), _doubles(kernel.lengthscales(dimension))
-            )
+            periods, lengths = kernel.periods(dimension), kernel.lengthscales(dimension)
+            return _periodic(sites, _doubles(periods), _doubles(lengths))
         case kernels.ExpSineSquared():
             weight = min(float(2 / _doubles(kernel.lengthscale)[0] ** 2), _LARGEST_RATE)
             return _radial(sites, _doubles((kernel.period,)), lambda squared: _sine(squared, weight))
@@ -121,10 +120,8 @@ def _radial(sites: Floats, lengths: Floats, shape: Profile) -> Evaluate:
 
         def pull(a: Floats, b: Floats) -> Floats:
             weights = a * slope
-            gradient: Floats = (weights.sum(axis=1)[:, None] * scaled - weights @ scaled_sites) * (
-                2 / lengths
-            )
-            return gradient
+            gaps: Floats = weights.sum(axis=1)[:, None] * scaled - weights @ scaled_sites
+            return gaps * (2 / lengths)
 
         return Values(cross, np.ones(len(points)), pull)
 
@@ -225,10 +222,8 @@ def _tanimoto(sites: Floats) -> Evaluate:
 
         def pull(a: Floats, b: Floats) -> Floats:
             weights = a / divisor
-            gradient: Floats = (weights * (1 + cross)) @ sites - 2 * (weights * cross).sum(axis=1)[
-                :, None
-            ] * points
-            return gradient
+            toward_sites: Floats = (weights * (1 + cross)) @ sites
+            return toward_sites - 2 * (weights * cross).sum(axis=1)[:, None] * points
 
         return Values(cross, np.ones(len(points)), pull)
 

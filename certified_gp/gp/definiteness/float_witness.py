@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 
 import numpy as np
 
 from certified_gp.numbers.arithmetic.float_rounding import U, leading_part
+from certified_gp.numbers.arithmetic.rationals import whole
 from certified_gp.numbers.exact.arrays import Floats, Indices
 
 _CLEARLY_NEGATIVE = -(2.0**-30)
@@ -17,7 +19,7 @@ _SPLIT_BITS = 19
 def guesses(
     matrix: Floats, remainders: Callable[[Indices], Floats] | None = None
 ) -> Iterator[tuple[Indices, list[int]]]:
-    """Ascending rows and whole weights. `remainders` gives what a block of `matrix` lost to rounding."""
+    """Ascending rows, and whole weights that start above 0. `remainders` is what a block lost to rounding."""
     diagonal = matrix.diagonal()
     if diagonal.min() < 0:
         yield np.array([diagonal.argmin()]), [1]
@@ -45,7 +47,8 @@ def guesses(
         for weights in roundings:
             order = np.argsort(rows)
             kept = order[weights[order] != 0]
-            yield rows[kept], _whole(weights[kept], scales[rows[kept]])
+            terms = zip(weights[kept] * np.sign(weights[kept[0]]), scales[rows[kept]], strict=True)
+            yield rows[kept], whole([Fraction(weight) * Fraction(scale) for weight, scale in terms])
 
 
 def _directions(matrix: Floats, remainders: Callable[[Indices], Floats]) -> Iterator[tuple[Indices, Floats]]:
@@ -79,13 +82,11 @@ def _directions(matrix: Floats, remainders: Callable[[Indices], Floats]) -> Iter
     counts = {int((lower.diagonal() ** 2 > least).sum()) for least in _LEAST_PIVOTS}
     # A matrix that factors completely can still hide a negative eigenvalue among its last pivots.
     for count in sorted({min(count, len(matrix) - 1) for count in counts} - {0}):
-        trailing = (
-            matrix[np.ix_(order[count:], order[count:])] - lower[count:, :count] @ lower[count:, :count].T
-        )
+        tail = lower[count:, :count]
+        trailing = matrix[np.ix_(order[count:], order[count:])] - tail @ tail.T
         worst = np.unravel_index(np.abs(trailing).argmax(), trailing.shape)
-        rows, vectors = eliminated(
-            count, count + np.union1d(trailing.diagonal().argsort()[:_TRAILING_ROWS], worst)
-        )
+        suspects = np.union1d(trailing.diagonal().argsort()[:_TRAILING_ROWS], worst)
+        rows, vectors = eliminated(count, count + suspects)
         image = _accurate_product(matrix[np.ix_(rows, rows)], remainders(rows), vectors)
         complement = vectors.T @ image
         if not np.isfinite(complement).all():
@@ -113,12 +114,3 @@ def _roundings(matrix: Floats, direction: Floats) -> Iterator[Floats]:
         weights = np.rint(direction * 2.0**bits)
         if weights @ matrix @ weights < 4 * U * np.abs(weights).sum() ** 2:
             yield weights
-
-
-def _whole(weights: Floats, scales: Floats) -> list[int]:
-    """The least whole multiple of weights · scales, with a positive first entry."""
-    exponents = np.frexp(scales)[1]
-    shifts = (exponents - exponents.min()).tolist()
-    vector = [int(weight) << shift for weight, shift in zip(weights.tolist(), shifts, strict=True)]
-    divisor = math.gcd(*vector) * (1 if vector[0] > 0 else -1)
-    return [value // divisor for value in vector]
