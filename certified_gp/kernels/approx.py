@@ -222,8 +222,9 @@ def _tanimoto(sites: Floats) -> Evaluate:
 
         def pull(a: Floats, b: Floats) -> Floats:
             weights = a / divisor
-            toward_sites: Floats = (weights * (1 + cross)) @ sites
-            return toward_sites - 2 * (weights * cross).sum(axis=1)[:, None] * points
+            by_norm = 2 * (weights * cross).sum(axis=1)[:, None] * points
+            gradient: Floats = (weights * (1 + cross)) @ sites - by_norm
+            return gradient
 
         return Values(cross, np.ones(len(points)), pull)
 
