@@ -129,11 +129,14 @@ OUTCOME = ["quantity", "printed", "correct", "verdict", "evidence"]
 
 def summary(findings):
     rows = (
-        [each.id, ", ".join(f"{place.source} p. {place.page}" for place in each.equation.places)]
+        [
+            each.id,
+            ", ".join(f"{place.source} p. {place.page}" for place in each.equation.places),
+            *outcome(each),
+        ]
         for each in findings
     )
-    outcomes = (outcome(decisive(each.comparisons)) for each in findings)
-    return table(["id", "where", *OUTCOME], (a + b for a, b in zip(rows, outcomes, strict=True)))
+    return table(["id", "where", *OUTCOME], rows)
 
 
 def entry(twins):
@@ -188,7 +191,7 @@ def controls():
             str(each.equation.places[0]),
             "<br>".join(f"$`{line}`$" for line in formulas(each.equation.printed)),
             each.verdict.value,
-            evidence(decisive(each.comparisons)),
+            evidence(each),
         ]
         for each in findings
     )

@@ -8,13 +8,12 @@ entry at most 16,000. Values are compared at up to 32,768 bits, so a cavity more
 deviations from 0 may be undecided.
 """
 
-from certified_gp.pesc.caveats.catalogue import CAVEATS, STEPS, equation, printed_function
-from certified_gp.pesc.caveats.controls import CONTROLS
-from certified_gp.pesc.caveats.editions import Change, Revision, revisions
+from certified_gp.pesc.caveats.catalogue import CAVEATS, CONTROLS, STEPS, equation, printed_function
+from certified_gp.pesc.caveats.editions import Amendment, Revision, revisions
 from certified_gp.pesc.caveats.matching import Diagnosis, Match, check_step, check_values, true_values
 from certified_gp.pesc.caveats.meaning import Remark, remarks
 from certified_gp.pesc.caveats.own_equations import verify_own_equations
-from certified_gp.pesc.caveats.records import Equation, Group
+from certified_gp.pesc.caveats.step import Equation, Group
 from certified_gp.pesc.caveats.verdicts import (
     Comparison,
     Evidence,
@@ -29,7 +28,7 @@ __all__ = [
     "CAVEATS",
     "CONTROLS",
     "STEPS",
-    "Change",
+    "Amendment",
     "Comparison",
     "Diagnosis",
     "Equation",

@@ -66,7 +66,7 @@ class Excess(_Inert):
     def unfolded(self) -> Expression:
         sign, eta, mu, v = self.args
         gain = sign * (mu - eta)
-        return sp.Max(0, gain) if v == 0 else integral_above(VARIABLE, gain, v)
+        return sp.Max(0, gain) if v == 0 else integral_above(x, gain, v)
 
 
 class Power(_Inert):
@@ -76,24 +76,29 @@ class Power(_Inert):
         return sp.Pow(*self.args, evaluate=False)
 
 
-VARIABLE = sp.Dummy("x", real=True)
+x = sp.Dummy("x", real=True)
 _LARGEST_ROOT = 16
 
 
+def log_density(mean: Expression, variance: Expression) -> Expression:
+    """log N(x | mean, variance)."""
+    return -((x - mean) ** 2) / (2 * variance) - sp.log(2 * sp.pi * variance) / 2
+
+
 def integral_above(polynomial: Expression, mean: Expression, variance: Expression) -> Expression:
-    """The integral over x ≥ 0 of a polynomial in `VARIABLE` times N(x | mean, variance)."""
-    standard = polynomial.xreplace({VARIABLE: mean + sp.sqrt(variance) * VARIABLE})
+    """The integral over x ≥ 0 of a polynomial in x times N(x | mean, variance)."""
+    standard = polynomial.xreplace({x: mean + sp.sqrt(variance) * x})
     total, order = sp.S.Zero, 0
     while standard != 0:
-        total += standard.xreplace({VARIABLE: sp.S.Zero}) * Tail(order, -mean / sp.sqrt(variance))
+        total += standard.xreplace({x: sp.S.Zero}) * Tail(order, -mean / sp.sqrt(variance))
         order += 1
-        standard = standard.diff(VARIABLE) / order
+        standard = standard.diff(x) / order
     return total
 
 
 def integral_below(polynomial: Expression, mean: Expression, variance: Expression) -> Expression:
     """The same over x < 0."""
-    return integral_above(polynomial.xreplace({VARIABLE: -VARIABLE}), -mean, variance)
+    return integral_above(polynomial.xreplace({x: -x}), -mean, variance)
 
 
 def bind(expression: Expression, value_of: Callable[[str], Expression]) -> Expression:

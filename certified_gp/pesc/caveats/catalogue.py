@@ -1,6 +1,7 @@
 """Equations and steps by name."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,30 +9,35 @@ import numpy as np
 import sympy as sp
 from sympy.printing.numpy import SciPyPrinter
 
-from certified_gp.pesc.caveats import matrix_steps, scalar_steps
-from certified_gp.pesc.caveats.controls import CONTROLS
+from certified_gp.pesc.caveats import matrix_steps, score_steps, site_steps
 from certified_gp.pesc.caveats.inputs import require_known
-from certified_gp.pesc.caveats.misprints import FURTHER, RECORDED
-from certified_gp.pesc.caveats.records import Equation
-from certified_gp.pesc.caveats.step import PescStep
+from certified_gp.pesc.caveats.step import Equation, Group, PescStep
 
-CAVEATS = RECORDED + FURTHER
+
+def _position(equation: Equation) -> tuple[int, int, str]:
+    """By document, and by number within it."""
+    return "MSJX".index(equation.id[0]), int(re.findall(r"\d+", equation.id)[0]), equation.id
+
+
+_PRINTED = sorted([*site_steps.PRINTED, *matrix_steps.PRINTED, *score_steps.PRINTED], key=_position)
+CAVEATS = tuple(each for each in _PRINTED if each.group is not Group.CONTROL)
+CONTROLS = tuple(each for each in _PRINTED if each.group is Group.CONTROL)
 EQUATIONS = {each.id: each for each in CAVEATS + CONTROLS}
 STEPS = {
     each.name: each
     for each in (
-        scalar_steps.CAVITY,
-        scalar_steps.FEASIBILITY,
-        scalar_steps.OPTIMALITY,
-        scalar_steps.OBJECTIVE,
-        scalar_steps.DAMPING,
+        site_steps.CAVITY,
+        site_steps.FEASIBILITY,
+        site_steps.OPTIMALITY,
+        site_steps.OBJECTIVE,
+        site_steps.DAMPING,
         matrix_steps.PREDICTION,
         matrix_steps.PROPAGATION,
         matrix_steps.DECOUPLED,
-        scalar_steps.CANDIDATE,
-        scalar_steps.ENTROPY,
-        scalar_steps.SCORE,
-        scalar_steps.IMPROVEMENT,
+        site_steps.CANDIDATE,
+        score_steps.ENTROPY,
+        score_steps.SCORE,
+        score_steps.IMPROVEMENT,
     )
 }
 

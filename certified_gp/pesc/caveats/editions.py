@@ -29,7 +29,7 @@ _COUNTERPARTS = (
 )
 
 
-class Change(StrEnum):
+class Amendment(StrEnum):
     REPAIRED = "repaired"
     KEPT = "kept"
     ALTERED = "altered, still wrong"
@@ -42,7 +42,7 @@ class Revision:
     topic: str
     before: str | None
     after: str
-    change: Change
+    change: Amendment
 
     def to_dict(self) -> dict[str, str | None]:
         return {"topic": self.topic, "2015": self.before, "2016": self.after, "change": self.change.value}
@@ -52,12 +52,12 @@ def revisions() -> list[Revision]:
     return [Revision(topic, before, after, _change(before, after)) for topic, before, after in _COUNTERPARTS]
 
 
-def _change(before: str | None, after: str) -> Change:
+def _change(before: str | None, after: str) -> Amendment:
     right_before = before is None or bool(verify(before).verdict)
     if verify(after).verdict:
-        return Change.NONE if right_before else Change.REPAIRED
+        return Amendment.NONE if right_before else Amendment.REPAIRED
     if before is None or right_before:
-        return Change.ADDED
+        return Amendment.ADDED
     old, new = equation(before).printed, equation(after).printed
     same = old.keys() == new.keys() and all(proved_equal(old[name], new[name]) for name in old)
-    return Change.KEPT if same else Change.ALTERED
+    return Amendment.KEPT if same else Amendment.ALTERED

@@ -13,8 +13,7 @@ from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.limits import require_at_most
 from certified_gp.numbers.exact.scalars import exact_text, finite, shorten
-from certified_gp.pesc.caveats.algebra import Expression
-from certified_gp.pesc.caveats.quadrature import fraction
+from certified_gp.pesc.caveats.algebra import Expression, bind
 from certified_gp.pesc.caveats.step import PescStep, Values
 
 ENTRIES = 2500
@@ -27,23 +26,34 @@ INVERSE_BITS = 16_000
 _KINDS = ("one number", "a list of numbers, like 1,0.5", "a table of numbers, like 1,0.5;0.5,1")
 
 
-def read_inputs(step: PescStep, given: Mapping[str, Any]) -> Values:
-    """The step's inputs as exact sympy values, checked, with all that follows from them."""
+def exact_inputs(step: PescStep, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The given inputs as Fractions, or lists or nested lists of them, in the step's order."""
     require_known(given, step.inputs, f"an input of the {step.name} step")
     missing = [name for name, each in step.inputs.items() if not each.optional and name not in given]
     require(not missing, f"the {step.name} step also needs {', '.join(missing)}")
-    values = {}
-    for name, value in given.items():
+    found = {}
+    for name in (name for name in step.inputs if name in given):
         with located(name):
-            values[name] = _read(value, step.inputs[name].rank)
+            found[name] = _read(given[name], step.inputs[name].rank)
+    return found
+
+
+def read_inputs(step: PescStep, given: Mapping[str, Any]) -> Values:
+    """The step's inputs as exact sympy values, checked, with all that follows from them."""
+    values = {}
+    for name, value in exact_inputs(step, given).items():
+        require(not step.inputs[name].positive or np.min(value) > 0, f"{name} must be positive")
+        values[name] = sp.ImmutableMatrix(value) if isinstance(value, list) else sp.Rational(value)
+    for message, condition in step.conditions.items():
+        require(bind(condition, values.__getitem__), message)
     return values | step.complete(values)
 
 
-def _read(value: Any, rank: int) -> Expression:
+def _read(value: Any, rank: int) -> Any:
     array = ExactArray.of(_split(value) if isinstance(value, str) else value)
     shape = array.shape
-    require(0 not in shape and len(shape) <= 2, f"give {_KINDS[rank]}")
-    require(sum(length > 1 for length in shape) <= rank, f"give {_KINDS[rank]}")
+    fits = 0 not in shape and len(shape) <= 2 and sum(length > 1 for length in shape) <= rank
+    require(fits, f"give {_KINDS[rank]}")
     require_at_most(math.prod(shape), ENTRIES, "the number of entries")
     numbers = [finite(array.at(*index)) for index in np.ndindex(shape)]
     denominator = 1
@@ -51,11 +61,8 @@ def _read(value: Any, rank: int) -> Expression:
         denominator = math.lcm(denominator, number.denominator)
         length = max(denominator, abs(number.numerator)).bit_length()
         require_at_most(length, BITS, "the length in bits of a numerator or of the common denominator")
-    entries = [sp.Rational(number.numerator, number.denominator) for number in numbers]
-    if rank == 0:
-        return entries[0]
-    rows = len(entries) if rank == 1 else shape[0] if len(shape) == 2 else 1
-    return sp.ImmutableMatrix(rows, len(entries) // rows, entries)
+    rows = shape[0] if len(shape) == 2 else 1
+    return np.array(numbers, dtype=object).reshape([(), (-1,), (rows, -1)][rank]).tolist()
 
 
 def _split(text: str) -> Any:
@@ -64,18 +71,6 @@ def _split(text: str) -> Any:
     rows = [row.strip().strip(",").strip() for row in re.split(r"[;\n\[\]]", plain)]
     cells = [row.split(",") if "," in row else row.split() for row in rows if row]
     return cells[0][0] if [len(row) for row in cells] == [1] else cells
-
-
-def exact_inputs(step: PescStep, values: Values, given: Iterable[str]) -> dict[str, Any]:
-    """The given inputs as Fractions, or lists or nested lists of them."""
-    shaped: dict[str, Any] = {}
-    for name in (name for name in step.inputs if name in given):
-        value, rank = values[name], step.inputs[name].rank
-        if rank == 2:
-            shaped[name] = [list(map(fraction, row)) for row in value.tolist()]
-        else:
-            shaped[name] = list(map(fraction, value)) if rank else fraction(value)
-    return shaped
 
 
 def spelled(value: Any) -> Any:
@@ -95,12 +90,6 @@ def require(condition: Any, message: str) -> None:
 def require_known(names: Iterable[str], known: Iterable[str], what: str) -> None:
     for name in names:
         require(name in known, f"{shorten(name)} is not {what}; choose from {', '.join(known)}")
-
-
-def require_positive(values: Values, *names: str) -> None:
-    for name in names:
-        entries = values[name] if values[name].is_Matrix else [values[name]]
-        require(all(entry > 0 for entry in entries), f"{name} must be positive")
 
 
 def require_shapes(values: Values, **shapes: tuple[int, int]) -> None:

@@ -4,11 +4,13 @@ import inspect
 import itertools
 import math
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,19 +18,14 @@ from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError, UndecidedError, located
 from certified_gp.numbers.exact.scalars import Number, exact, exact_text, finite, nearest_float
 from certified_gp.pesc.caveats import catalogue
-from certified_gp.pesc.caveats.algebra import Expression, inlined
 from certified_gp.pesc.caveats.inputs import exact_inputs, read_inputs, require, require_known, spelled
 from certified_gp.pesc.caveats.quadrature import narrow_enclosure
-from certified_gp.pesc.caveats.records import Equation
 from certified_gp.pesc.caveats.step import PescStep, Values
 from certified_gp.pesc.caveats.verdicts import json_enclosure
 
 TOLERANCE = Fraction(1, 10**6)
 _UNDERFLOW = Fraction(sys.float_info.min)
 _OTHERS = 0.375  # the probability that the other constraints hold, in the probes that have some
-
-_Trial = tuple[Mapping[str, Any], Values, Mapping[str, Any] | None]
-"""The inputs as given and as read, and the results, which are None after a division by zero."""
 
 
 class Match(StrEnum):
@@ -91,6 +88,20 @@ class Diagnosis:
         }
 
 
+class _Trial(NamedTuple):
+    sample: Sample
+    values: Values
+    raised: bool
+    """The implementation divided by zero, so its results are NaN."""
+
+
+class _Variant(NamedTuple):
+    """Some misprints together. Those with the same formulas, which no results tell apart, have one name."""
+
+    names: tuple[str, ...]
+    printed: Values
+
+
 def true_values(step: str, /, **inputs: Any) -> dict[str, Enclosure | None]:
     """Every quantity of a step at these inputs, from its definition."""
     chosen = catalogue.step(step)
@@ -107,11 +118,11 @@ def check_values(
     Misprints that would give the same results are listed in `not_excluded` and in the message.
     """
     allowed = _read_tolerance(tolerance)
-    return _in_either_reading(
-        catalogue.step(step),
-        [inputs],
-        lambda reading: _diagnose(reading, [(inputs, read_inputs(reading, inputs), results)], allowed),
-    )
+
+    def judge(reading: PescStep) -> Diagnosis:
+        return _diagnose(reading, [_trial(reading, inputs, results)], allowed)
+
+    return _in_either_reading(catalogue.step(step), judge)
 
 
 def check_step(
@@ -137,27 +148,27 @@ def check_step(
     chosen, allowed = catalogue.step(step), _read_tolerance(tolerance)
     asked = list(chosen.probes if inputs is None else [inputs] if isinstance(inputs, Mapping) else inputs)
     require(asked, "give at least one set of inputs")
-    if inputs is None and "others" in chosen.inputs and _has_parameter(function, "others"):
+    if inputs is None and "others" in chosen.inputs and "others" in _signature(function).parameters:
         asked = [{**probe, "others": others} for others in (1, _OTHERS) for probe in asked]
 
     def judge(reading: PescStep) -> Diagnosis:
-        trials = [_trial(reading, function, given) for given in asked]
+        trials = [_called(reading, function, given) for given in asked]
         diagnosis = _diagnose(reading, trials, allowed)
         if reading is chosen or inputs is not None or diagnosis.verdict is not Match.CORRECT:
             return diagnosis
-        trials += [_trial(reading, function, given) for given in reading.probes]
+        trials += [_called(reading, function, given) for given in reading.probes]
         return _diagnose(reading, trials, allowed)
 
-    return _in_either_reading(chosen, asked, judge)
+    return _in_either_reading(chosen, judge)
 
 
-def _in_either_reading(
-    step: PescStep, inputs: Sequence[Mapping[str, Any]], judge: Callable[[PescStep], Diagnosis]
-) -> Diagnosis:
+def _in_either_reading(step: PescStep, judge: Callable[[PescStep], Diagnosis]) -> Diagnosis:
     """The step's own diagnosis, unless only its other reading takes these inputs or explains the results."""
     if step.other_reading is None:
         return judge(step)
-    own = judge(step) if all(_accepts(step, given) for given in inputs) else None
+    own = None
+    with suppress(InputError):
+        own = judge(step)
     if own is not None and own.verdict is not Match.NEITHER:
         return own
     other = judge(step.other_reading)
@@ -166,40 +177,26 @@ def _in_either_reading(
     return replace(other, message=f"{other.message} {step.other_reading.definition}")
 
 
-def _accepts(step: PescStep, given: Mapping[str, Any]) -> bool:
+def _called(step: PescStep, function: Callable[..., Any], given: Mapping[str, Any]) -> _Trial:
+    """The truth is taken at the very doubles that the function gets. It gets copies, which it may change."""
+    doubles = {name: _doubles(value) for name, value in exact_inputs(step, given).items()}
+    read_inputs(step, doubles)  # It is not called with inputs that the step refuses.
     try:
-        read_inputs(step, given)
-    except InputError:
-        return False
-    return True
-
-
-def _trial(step: PescStep, function: Callable[..., Any], given: Mapping[str, Any]) -> _Trial:
-    # The truth is taken at the very doubles that the function gets.
-    asked = exact_inputs(step, read_inputs(step, given), given)
-    doubles = {name: _doubles(value) for name, value in asked.items()}
-    values = read_inputs(step, doubles)
-    _require_takes(function, doubles)
-    try:
-        return doubles, values, _named(step, function(**doubles))
-    except ZeroDivisionError:
-        return doubles, values, None
-
-
-def _has_parameter(function: Callable[..., Any], name: str) -> bool:
-    try:
-        return name in inspect.signature(function).parameters
-    except ValueError:
-        return False
-
-
-def _require_takes(function: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
-    try:
-        inspect.signature(function).bind(**arguments)
+        _signature(function).bind(**doubles)
     except TypeError as error:
-        raise InputError(f"the function must take {', '.join(arguments)} by name: {error}") from None
-    except ValueError:
-        pass  # Compiled functions often have no signature to inspect.
+        raise InputError(f"the function must take {', '.join(doubles)} by name: {error}") from None
+    try:
+        results = _named(step, function(**deepcopy(doubles)))
+    except ZeroDivisionError:
+        results = None
+    return _trial(step, doubles, results)
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # Compiled functions often have none to inspect.
+        return inspect.signature(lambda **anything: None)
 
 
 def _doubles(value: Any) -> Any:
@@ -228,17 +225,18 @@ def _truths(step: PescStep, values: Values, quantities: Iterable[str]) -> dict[s
     return {name: narrow_enclosure(step.true_value(name, values)) for name in quantities}
 
 
-def _sample(
-    step: PescStep, given: Mapping[str, Any], values: Values, results: Mapping[str, Any] | None
-) -> Sample:
+def _trial(step: PescStep, given: Mapping[str, Any], results: Mapping[str, Any] | None) -> _Trial:
     """`results` is None where the implementation divided by zero."""
+    values = read_inputs(step, given)
     read: dict[str, Number] = dict.fromkeys(step.returns, math.nan) if results is None else {}
     for name, value in (results or {}).items():
         require_known([name], step.results, f"a result of the {step.name} step")
         with located(name):
             read[name] = exact(value)
     require(read, f"give at least one result, from {', '.join(step.results)}")
-    return Sample(exact_inputs(step, values, given), read, _truths(step, values, read))
+    return _Trial(
+        Sample(exact_inputs(step, given), read, _truths(step, values, read)), values, results is None
+    )
 
 
 def _close(result: Number, expected: Enclosure | None, tolerance: Fraction) -> bool | None:
@@ -262,98 +260,66 @@ def _all(answers: Iterable[bool | None]) -> bool | None:
     return False if False in found else None if None in found else True
 
 
-def _follows(
-    step: PescStep,
-    changed: Mapping[str, Expression],
-    values: Values,
-    sample: Sample,
-    tolerance: Fraction,
-    *,
-    raised: bool,
-) -> bool | None:
-    value_of = step.evaluator(values, changed)
+def _follows(step: PescStep, variant: _Variant, trial: _Trial, tolerance: Fraction) -> bool | None:
+    value_of = step.evaluator(trial.values, variant.printed)
     answers: list[bool | None] = []
-    for name, result in sample.results.items():
+    for name, result in trial.sample.results.items():
         try:
             answers.append(_close(result, narrow_enclosure(value_of(name)), tolerance))
         except ZeroDivisionError:
-            if raised:
+            if trial.raised:
                 return True
             answers.append(isinstance(result, float))
     return _all(answers)
 
 
-_Twins = tuple[Equation, ...]
-"""Misprints with the same formulas, which no results can tell apart."""
-
-
-def _variants(step: PescStep, results: set[str]) -> list[tuple[_Twins, ...]]:
-    """Every combination of the misprints that bear on these results, the simplest first."""
-    twins: dict[Any, list[Equation]] = {}
+def _variants(step: PescStep, needed: set[str]) -> Iterator[_Variant]:
+    """Every combination of the misprints of these quantities, the simplest first."""
+    ids: dict[Any, list[str]] = {}
     for each in catalogue.CAVEATS:
-        if each.step is step and any(_bears_on(each, name) for name in results):
-            twins.setdefault(frozenset(each.printed.items()), []).append(each)
-    return [
-        chosen
-        for count in range(1, len(twins) + 1)
-        for chosen in itertools.combinations(map(tuple, twins.values()), count)
-        if len(_changes(chosen)) == sum(len(group[0].printed) for group in chosen)
-    ]
-
-
-def _bears_on(equation: Equation, quantity: str) -> bool:
-    correct = equation.step.formulas
-    changed = {**correct, **equation.printed}
-    return bool(inlined(changed[quantity], changed) != inlined(correct[quantity], correct))
-
-
-def _changes(variant: tuple[_Twins, ...]) -> dict[str, Expression]:
-    return {name: formula for group in variant for name, formula in group[0].printed.items()}
+        if each.step is step and needed & each.printed.keys():
+            ids.setdefault(frozenset(each.printed.items()), []).append(each.id)
+    for count in range(1, len(ids) + 1):
+        for chosen in itertools.combinations(ids, count):
+            printed = dict(itertools.chain(*chosen))
+            if len(printed) == sum(map(len, chosen)):  # No two of them print the same quantity.
+                yield _Variant(tuple("/".join(ids[each]) for each in chosen), printed)
 
 
 def _diagnose(step: PescStep, trials: Sequence[_Trial], tolerance: Fraction) -> Diagnosis:
-    samples = tuple(_sample(step, *trial) for trial in trials)
+    samples = tuple(trial.sample for trial in trials)
     correct = _all(
         _close(result, sample.correct[name], tolerance)
         for sample in samples
         for name, result in sample.results.items()
     )
+    needed = step.needed_for(name for sample in samples for name in sample.results)
     answers = {
-        variant: _all(
-            _follows(step, _changes(variant), values, sample, tolerance, raised=results is None)
-            for (_, values, results), sample in zip(trials, samples, strict=True)
-        )
-        for variant in _variants(step, {name for sample in samples for name in sample.results})
+        variant.names: _all(_follows(step, variant, trial, tolerance) for trial in trials)
+        for variant in _variants(step, needed)
     }
-    matching = [variant for variant, answer in answers.items() if answer]
-    misprints: list[tuple[_Twins, ...]] = []
-    not_excluded: list[tuple[_Twins, ...]] = []
+    matching = [names for names, answer in answers.items() if answer]
+    misprints, not_excluded = [], []
     if correct:
         verdict, message = Match.CORRECT, "The results match the correct form."
-        not_excluded = [each for each, answer in answers.items() if len(each) == 1 and answer is not False]
+        not_excluded = [names for names, answer in answers.items() if len(names) == 1 and answer is not False]
         if not_excluded:
             message += f" They do not exclude {_listed(not_excluded)}, which other inputs would."
-        if _depends_on_others(step, samples) and all(values["others"] == 1 for _, values, _ in trials):
+        if "others" in needed and all(trial.values["others"] == 1 for trial in trials):
             message += " Only the case of one constraint was checked. The input `others` adds more."
     elif correct is None or (not matching and None in answers.values()):
         verdict, message = Match.UNDECIDED, "The values cannot be enclosed well enough to say."
     elif matching:
-        misprints = [variant for variant in matching if len(variant) == len(matching[0])]
+        misprints = [names for names in matching if len(names) == len(matching[0])]
         verdict, message = Match.MISPRINT, f"The results match the misprint {_listed(misprints)}."
     else:
         verdict, message = Match.NEITHER, "The results match neither the correct form nor a known misprint."
     return Diagnosis(step.name, verdict, _ids(misprints), _ids(not_excluded), message, tolerance, samples)
 
 
-def _depends_on_others(step: PescStep, samples: Sequence[Sample]) -> bool:
-    formulas = (inlined(step.formulas[name], step.formulas) for sample in samples for name in sample.results)
-    return any(symbol.name == "others" for formula in formulas for symbol in formula.free_symbols)
+def _ids(variants: list[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(id for names in variants for name in names for id in name.split("/")))
 
 
-def _ids(variants: list[tuple[_Twins, ...]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(each.id for variant in variants for group in variant for each in group))
-
-
-def _listed(variants: list[tuple[_Twins, ...]]) -> str:
-    names = ([("/".join(each.id for each in group)) for group in variant] for variant in variants)
-    return " or ".join(" together with ".join(each) for each in names)
+def _listed(variants: list[tuple[str, ...]]) -> str:
+    return " or ".join(map(" together with ".join, variants))

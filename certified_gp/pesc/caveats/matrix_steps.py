@@ -1,14 +1,17 @@
-"""The steps that carry a Gaussian process from some points to a candidate x. They hold at any size."""
+"""The steps that carry a Gaussian process from some points to a candidate x. They hold at any size.
+
+Each step is followed by its equations as the papers print them, transcribed from the pages. Symbols are
+shortened, and each formula keeps its structure.
+"""
 
 import sympy as sp
 
 from certified_gp.pesc.caveats.algebra import Expression
-from certified_gp.pesc.caveats.inputs import require, require_covariance, require_positive, require_shapes
-from certified_gp.pesc.caveats.step import Input, PescStep, Values
-from certified_gp.pesc.caveats.symbols import covariance, variance
+from certified_gp.pesc.caveats.inputs import require, require_covariance, require_shapes
+from certified_gp.pesc.caveats.step import Example, Input, PescStep, Place, Values, control, misprint
 
 points, shared, observed = sp.symbols("points shared observed", integer=True)
-kxx, kxs, noise, latent = sp.symbols("kxx kxs noise latent")
+kxx, kxs, noise, variance, covariance = sp.symbols("kxx kxs noise variance covariance")
 K, W = sp.MatrixSymbol("K", points, points), sp.MatrixSymbol("W", points, points)
 k, kstar, m, y, last = (sp.MatrixSymbol(name, points, 1) for name in ("k", "kstar", "m", "y", "last"))
 
@@ -19,7 +22,7 @@ k_R, m_R = sp.MatrixSymbol("k_R", shared, 1), sp.MatrixSymbol("m_R", shared, 1)
 data = sp.MatrixSymbol("y", observed, 1)
 
 
-def entry(product: Expression) -> Expression:
+def _entry(product: Expression) -> Expression:
     """The number in a 1 × 1 product."""
     return sp.Trace(product)
 
@@ -30,7 +33,7 @@ def _residual_variance(cross: Expression, gram: Expression) -> Expression:
     For Gaussians this residual is independent of u, so it is also the variance of f(x) given u.
     """
     row, column = cross.T * gram.I, gram.I * cross
-    return kxx - 2 * entry(row * cross) + entry(row * gram * column)
+    return kxx - 2 * _entry(row * cross) + _entry(row * gram * column)
 
 
 def _require_prior(values: Values, *, invertible: bool) -> None:
@@ -46,11 +49,10 @@ def _complete_propagation(values: Values) -> Values:
     require_shapes(values, K=(size, size), W=(size, size), k=(size, 1), m=(size, 1))
     _require_prior(values, invertible=True)
     require_covariance(values["W"], "W")
-    return {"m": values.get("m", sp.ImmutableMatrix.zeros(size, 1)), "last": _identity(size)[:, -1]}
-
-
-def _identity(size: int) -> Expression:
-    return sp.ImmutableMatrix.eye(size)
+    return {
+        "m": values.get("m", sp.ImmutableMatrix.zeros(size, 1)),
+        "last": sp.ImmutableMatrix.eye(size)[:, -1],
+    }
 
 
 _AT_CANDIDATE = {
@@ -59,8 +61,8 @@ _AT_CANDIDATE = {
 }
 _TWO_POINTS = {"K": [[2, 0.5], [0.5, 1]], "k": [0.75, 0.625], "kxx": 1.5}
 _THREE_POINTS = {"K": [[1, 0.25, -0.5], [0.25, 2, 0.75], [-0.5, 0.75, 3]], "k": [0.5, -0.25, 1], "kxx": 2}
-_TOTAL_VARIANCE = _residual_variance(k, K) + entry(k.T * K.I * W * K.I * k)
-_TOTAL_COVARIANCE = entry(k.T * K.I * W * last)
+_TOTAL_VARIANCE = _residual_variance(k, K) + _entry(k.T * K.I * W * K.I * k)
+_TOTAL_COVARIANCE = _entry(k.T * K.I * W * last)
 
 PROPAGATION = PescStep(
     name="propagation",
@@ -75,17 +77,17 @@ PROPAGATION = PescStep(
     complete=_complete_propagation,
     formulas={
         "kstar": K * last,
-        "kxs": entry(k.T * last),
-        "mean": entry(k.T * K.I * m),
-        "variance": kxx - entry(k.T * (K.I - K.I * W * K.I) * k),
-        "covariance": kxs - entry(k.T * (K.I - K.I * W * K.I) * kstar),
-        "s": variance + entry(last.T * W * last) - 2 * covariance,
+        "kxs": _entry(k.T * last),
+        "mean": _entry(k.T * K.I * m),
+        "variance": kxx - _entry(k.T * (K.I - K.I * W * K.I) * k),
+        "covariance": kxs - _entry(k.T * (K.I - K.I * W * K.I) * kstar),
+        "s": variance + _entry(last.T * W * last) - 2 * covariance,
     },
     truths={
-        "mean": entry((k.T * K.I) * m),
+        "mean": _entry((k.T * K.I) * m),
         "variance": _TOTAL_VARIANCE,
         "covariance": _TOTAL_COVARIANCE,
-        "s": _TOTAL_VARIANCE - 2 * _TOTAL_COVARIANCE + entry(last.T * W * last),
+        "s": _TOTAL_VARIANCE - 2 * _TOTAL_COVARIANCE + _entry(last.T * W * last),
     },
     returns=("variance", "covariance"),
     probes=(
@@ -93,6 +95,29 @@ PROPAGATION = PescStep(
         _THREE_POINTS | {"W": [[0.5, 0, 0.25], [0, 1, 0.125], [0.25, 0.125, 2]], "m": [0.5, 2, -1]},
     ),
 )
+
+_BRACES = K.I + K.I * W * K.I
+_ONE_POINT = {"K": 1, "kxx": 1}
+_S34 = misprint(
+    "S34+",
+    Place("S", 7, "the display after equation 34"),
+    step=PROPAGATION,
+    printed={
+        "variance": kxx - _entry(k.T * _BRACES * k),
+        "covariance": kxs - _entry(k.T * _BRACES * kstar),
+    },
+    witness=_ONE_POINT | {"k": "4/5", "W": 1},
+    fault="The plus inside the braces should be a minus: in the objective's variance, in its covariance "
+    "with f(x*), and in each constraint's variance, which has the same form as the objective's.",
+    compared=("variance", "covariance", "s"),
+    effect={"covariance": -covariance},
+    examples=(
+        Example("a printed variance that looks plausible", _ONE_POINT | {"k": "1/2", "W": "1/2"}),
+        Example("x = x*", _ONE_POINT | {"k": 1, "W": "1/2"}),
+    ),
+    accidents=(Example("x is uncorrelated with every point", _ONE_POINT | {"k": 0, "W": "1/2"}),),
+)
+PRINTED = [_S34, _S34.repeated("J56+", Place("J", 47, "the display after equation 56"))]
 
 
 def _complete_prediction(values: Values) -> Values:
@@ -103,7 +128,7 @@ def _complete_prediction(values: Values) -> Values:
     return {"y": values.get("y", sp.ImmutableMatrix.zeros(size, 1)), "points": sp.Integer(size)}
 
 
-NOISY = K + noise * sp.Identity(points)
+_NOISY = K + noise * sp.Identity(points)
 
 PREDICTION = PescStep(
     name="prediction",
@@ -116,18 +141,37 @@ PREDICTION = PescStep(
     },
     complete=_complete_prediction,
     formulas={
-        "mean": entry(k.T * NOISY.I * y),
-        "latent": kxx - entry(k.T * NOISY.I * k),
-        "variance": kxx - entry(k.T * NOISY.I * k) + noise,
+        "mean": _entry(k.T * _NOISY.I * y),
+        "latent": kxx - _entry(k.T * _NOISY.I * k),
+        "variance": kxx - _entry(k.T * _NOISY.I * k) + noise,
     },
     truths={
-        "mean": entry((k.T * NOISY.I) * y),
-        "latent": _residual_variance(k, NOISY),
-        "variance": _residual_variance(k, NOISY) + noise,
+        "mean": _entry((k.T * _NOISY.I) * y),
+        "latent": _residual_variance(k, _NOISY),
+        "variance": _residual_variance(k, _NOISY) + noise,
     },
     returns=("variance",),
     probes=(_TWO_POINTS | {"noise": 0.5, "y": [1, -2]}, _THREE_POINTS | {"noise": 0.25, "y": [0.5, 1, 3]}),
 )
+
+_MEAN = _entry(k.T * _NOISY.I * y)
+_LATENT = kxx - _entry(k.T * _NOISY.I * k)
+PRINTED += [
+    misprint(
+        "J10",
+        Place("J", 14, "equation 10"),
+        step=PREDICTION,
+        printed={"variance": kxx - _entry(k.T * K.I * k) + noise},
+        witness=_ONE_POINT | {"k": 1, "noise": 1},
+        fault="K is defined as noise-free, so the noise is missing from the inverse. Equations 28 and 29 "
+        "have it.",
+        examples=(Example("x observed twice", {"K": [[1, 1], [1, 1]], "k": [1, 1], "kxx": 1, "noise": 1}),),
+        accidents=(Example("there is no noise", _ONE_POINT | {"k": "1/2", "noise": 0}),),
+    ),
+    control("S3+", 2, "the display after equation 3", PREDICTION, latent=_LATENT, mean=_MEAN),
+    control("J28", 42, "equation 28", PREDICTION, mean=_MEAN),
+    control("J29", 42, "equation 29", PREDICTION, latent=_LATENT),
+]
 
 
 def _complete_decoupled(values: Values) -> Values:
@@ -135,12 +179,11 @@ def _complete_decoupled(values: Values) -> Values:
     require_shapes(values, K=(size, size), k=(size, 1))
     require(count.is_Integer and 1 <= count <= size, f"shared must be a whole number from 1 to {size}")
     require(len(values["y"]) <= size, f"y has more entries than the {size} points")
-    require_positive(values, "noise")
     _require_prior(values, invertible=True)
     observations = len(values["y"])
     return {
-        "R": _identity(size)[: int(count), :],
-        "D": _identity(size)[size - observations :, :],
+        "R": sp.ImmutableMatrix.eye(size)[: int(count), :],
+        "D": sp.ImmutableMatrix.eye(size)[size - observations :, :],
         "observed": sp.Integer(observations),
     }
 
@@ -156,7 +199,7 @@ DECOUPLED = PescStep(
         **_AT_CANDIDATE,
         "shared": Input("how many of the points, from the first, are the objective's inputs or x*"),
         "y": Input("the constraint's observations, made at the last points", rank=1),
-        "noise": Input("the noise variance"),
+        "noise": Input("the noise variance", positive=True),
     },
     complete=_complete_decoupled,
     formulas={
@@ -166,11 +209,11 @@ DECOUPLED = PescStep(
         "k_R": R * k,
         "m_R": R * m,
         "W_R": R * W * R.T,
-        "mean": entry(k.T * K.I * m),
-        "variance": kxx - entry(k.T * (K.I - K.I * W * K.I) * k),
+        "mean": _entry(k.T * K.I * m),
+        "variance": kxx - _entry(k.T * (K.I - K.I * W * K.I) * k),
     },
     truths={
-        "mean": entry((D * k).T * _DATA_COVARIANCE.I * data),
+        "mean": _entry((D * k).T * _DATA_COVARIANCE.I * data),
         "variance": _residual_variance(D * k, _DATA_COVARIANCE),
     },
     returns=("mean", "variance"),
@@ -179,3 +222,21 @@ DECOUPLED = PescStep(
         _THREE_POINTS | {"shared": 2, "y": [-1, 1.5], "noise": 0.25},
     ),
 )
+
+_OWN_DATA = {"K": [[1, 0], [0, 1]], "k": [0, 1], "kxx": 1, "shared": 1, "y": [2], "noise": 1}
+PRINTED += [
+    misprint(
+        "X7",
+        Place("J", 47, "the display after equation 56, lines 6 and 7"),
+        step=DECOUPLED,
+        printed={
+            "variance": kxx - _entry(k_R.T * (K_R.I - K_R.I * W_R * K_R.I) * k_R),
+            "mean": _entry(k_R.T * K_R.I * m_R),
+        },
+        witness=_OWN_DATA,
+        fault="A constraint is carried to x from the objective's inputs and x* alone (subscript R), which "
+        "loses what was observed of it elsewhere. Its own inputs must be represented too. Only decoupled "
+        "data are affected. The sign of J56+ is corrected here, to leave this defect alone.",
+        accidents=(Example("all of the constraint's inputs are represented", _OWN_DATA | {"shared": 2}),),
+    ),
+]

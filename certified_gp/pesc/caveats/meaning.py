@@ -11,7 +11,7 @@ import sympy as sp
 
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.pesc.caveats import catalogue
-from certified_gp.pesc.caveats.algebra import VARIABLE, Expression, integral_above, integral_below
+from certified_gp.pesc.caveats.algebra import Expression, integral_above, integral_below, x
 from certified_gp.pesc.caveats.identities import proved_equal
 from certified_gp.pesc.caveats.inputs import read_inputs
 from certified_gp.pesc.caveats.quadrature import narrow_enclosure
@@ -102,7 +102,7 @@ def _tasks_become_dependent() -> Remark:
         )
         return f_above * (c_below + c_above) + f_below * c_below
 
-    x, one = VARIABLE, sp.S.One
+    one = sp.S.One
     mass = integral(one, one)
     covariance = integral(x, x) / mass - integral(x, one) * integral(one, x) / mass**2
     return Remark(
@@ -142,7 +142,7 @@ def _information_does_not_add() -> Remark:
 
 
 def _gaussian_reference_is_inexact() -> Remark:
-    x, zero, one = VARIABLE, sp.S.Zero, sp.S.One
+    zero, one = sp.S.Zero, sp.S.One
     mass = integral_above(one, zero, one)
     surprise = x**2 / 2 + sp.log(2 * sp.pi) / 2 + sp.log(mass)
     variance = integral_above(x**2, zero, one) / mass - (integral_above(x, zero, one) / mass) ** 2
@@ -160,7 +160,6 @@ def _gaussian_reference_is_inexact() -> Remark:
 
 
 def _gradient_need_not_vanish() -> Remark:
-    x = VARIABLE
     objective, constraint = 2 * x - x**2, 2 * x - 1
     feasible = sp.solve_poly_inequality(sp.Poly(constraint, x), ">=")[0].intersect(sp.Interval(0, 1))
     # A polynomial is least at an end of an interval or where its derivative is 0.

@@ -52,11 +52,16 @@ def shared_digits(first: Enclosure, second: Enclosure) -> int:
     return next((digits for digits in range(25) if spread * 10 ** (digits + 1) > size), 25)
 
 
-def is_integrated(constant: Expression) -> bool:
-    """Whether the constant holds integrals, all of which the first precision does by quadrature."""
+def quadrature_digits(claim: Expression, truth: Expression) -> int | None:
+    """The digits that two constants share, if the second holds integrals and quadrature does them all."""
+    first, second = enclose(claim, QUADRATURE_BITS), enclose(truth, QUADRATURE_BITS)
     with working_precision(QUADRATURE_BITS):
-        starts = [_ball(tail.args[1], QUADRATURE_BITS) for tail in constant.atoms(Tail)]
-        return bool(starts) and all(abs(start) < _FARTHEST_QUADRATURE for start in starts)
+        near = [
+            abs(_ball(tail.args[1], QUADRATURE_BITS)) < _FARTHEST_QUADRATURE for tail in truth.atoms(Tail)
+        ]
+    if first is None or second is None or not near or not all(near):
+        return None
+    return shared_digits(first, second) or None
 
 
 @functools.lru_cache(maxsize=4096)

@@ -9,19 +9,10 @@ from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import UndecidedError
 from certified_gp.pesc.caveats import catalogue
 from certified_gp.pesc.caveats.algebra import Expression, inlined
-from certified_gp.pesc.caveats.controls import CONTROLS
 from certified_gp.pesc.caveats.identities import proved_equal
 from certified_gp.pesc.caveats.inputs import exact_inputs, read_inputs, spelled
-from certified_gp.pesc.caveats.quadrature import (
-    PRECISIONS,
-    QUADRATURE_BITS,
-    enclose,
-    is_integrated,
-    narrow_enclosure,
-    shared_digits,
-)
-from certified_gp.pesc.caveats.records import Equation
-from certified_gp.pesc.caveats.step import PescStep, Values
+from certified_gp.pesc.caveats.quadrature import PRECISIONS, enclose, narrow_enclosure, quadrature_digits
+from certified_gp.pesc.caveats.step import Equation, PescStep, Values
 from certified_gp.pesc.caveats.typesetting import plain
 
 
@@ -104,8 +95,8 @@ def decisive(comparisons: tuple[Comparison, ...]) -> Comparison:
     return min(comparisons, key=lambda c: (order.index(c.verdict), c.evidence is Evidence.SYMBOLIC_IDENTITY))
 
 
-@dataclass(frozen=True)
-class Finding:
+@dataclass(frozen=True, kw_only=True)
+class Finding(Comparison):
     """What an equation gives at some inputs. Its verdict and values are those of the decisive comparison."""
 
     equation: Equation
@@ -118,28 +109,11 @@ class Finding:
     def id(self) -> str:
         return self.equation.id
 
-    @property
-    def verdict(self) -> Verdict:
-        return decisive(self.comparisons).verdict
-
-    @property
-    def evidence(self) -> Evidence:
-        return decisive(self.comparisons).evidence
-
-    @property
-    def printed(self) -> Enclosure | None:
-        return decisive(self.comparisons).printed
-
-    @property
-    def correct(self) -> Enclosure | None:
-        return decisive(self.comparisons).correct
-
     def to_dict(self) -> dict[str, Any]:
-        equation = self.equation
-        correction = self.correction.to_dict()
+        equation, correction = self.equation, self.correction.to_dict()
         return {
             "id": self.id,
-            **decisive(self.comparisons).to_dict(),
+            **super().to_dict(),
             "group": equation.group.value,
             "places": [place._asdict() for place in equation.places],
             "step": equation.step.name,
@@ -160,12 +134,19 @@ def verify(id: str | Equation, /, **inputs: Any) -> Finding:
         tuple(compare(step, formulas, quantity, values) for quantity in equation.quantities)
         for formulas in (equation.printed, equation.corrected)
     )
-    return Finding(equation, exact_inputs(step, values, given), printed, decisive(corrected))
+    shown = exact_inputs(step, given)
+    return Finding(
+        **vars(decisive(printed)),
+        equation=equation,
+        inputs=shown,
+        comparisons=printed,
+        correction=decisive(corrected),
+    )
 
 
 def verify_all(*, controls: bool = False) -> list[Finding]:
     """The 22 caveats at their witnesses, or else the controls."""
-    return [verify(each) for each in (CONTROLS if controls else catalogue.CAVEATS)]
+    return [verify(each) for each in (catalogue.CONTROLS if controls else catalogue.CAVEATS)]
 
 
 def compare(step: PescStep, changed: Mapping[str, Expression], quantity: str, values: Values) -> Comparison:
@@ -185,12 +166,14 @@ def compare(step: PescStep, changed: Mapping[str, Expression], quantity: str, va
     if disjoint(printed, correct):
         return Comparison(quantity, Evidence.DISJOINT_ENCLOSURES, printed, correct)
     if is_identity(step, changed, quantity, step.truths[quantity]):
-        digits = _quadrature_digits(claim, truth)
-        return Comparison(quantity, Evidence.SYMBOLIC_IDENTITY, printed, correct, digits)
+        return Comparison(
+            quantity, Evidence.SYMBOLIC_IDENTITY, printed, correct, quadrature_digits(claim, truth)
+        )
     # A finite enclosure shows that the formula is defined here, which `proved_equal` assumes.
     if printed is not None and correct is not None and proved_equal(claim, truth):
-        digits = _quadrature_digits(claim, truth)
-        return Comparison(quantity, Evidence.EXACT_EQUALITY, printed, correct, digits)
+        return Comparison(
+            quantity, Evidence.EXACT_EQUALITY, printed, correct, quadrature_digits(claim, truth)
+        )
     for bits in PRECISIONS:
         finer = enclose(claim, bits), enclose(truth, bits)
         if disjoint(*finer):
@@ -206,13 +189,6 @@ def is_identity(step: PescStep, changed: Mapping[str, Expression], quantity: str
     """Whether the quantity, computed with the formulas `changed`, is proved to be `target` at all inputs."""
     formulas = {**step.formulas, **changed}
     return proved_equal(inlined(formulas[quantity], formulas), target)
-
-
-def _quadrature_digits(claim: Expression, truth: Expression) -> int | None:
-    first, second = enclose(claim, QUADRATURE_BITS), enclose(truth, QUADRATURE_BITS)
-    if first is None or second is None or not is_integrated(truth):
-        return None
-    return shared_digits(first, second) or None
 
 
 def proved_effects(id: str | Equation) -> dict[str, Expression]:
