@@ -317,9 +317,9 @@ def _diagnose(step: PescStep, trials: Sequence[_Trial], tolerance: Fraction) -> 
     return Diagnosis(step.name, verdict, _ids(misprints), _ids(not_excluded), message, tolerance, samples)
 
 
-def _ids(variants: list[tuple[str, ...]]) -> tuple[str, ...]:
+def _ids(variants: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(id for names in variants for name in names for id in name.split("/")))
 
 
-def _listed(variants: list[tuple[str, ...]]) -> str:
+def _listed(variants: Sequence[tuple[str, ...]]) -> str:
     return " or ".join(map(" together with ".join, variants))
