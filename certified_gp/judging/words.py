@@ -174,6 +174,10 @@ def of_step_bounds(step: Step) -> str:
     return f"Candidate {step.index} falls short of the best score by between {low} and {high}."
 
 
+def of_contenders(contenders: Sequence[int]) -> str:
+    return f"The maximiser is one of the candidates {first_few(map(str, contenders))}."
+
+
 def of_failed_test(found: Judgement[int], pick: int, leaders: Sequence[int], is_late: bool) -> str:
     """Why a pick fails an assertion. The `leaders` include the first maximiser.
 

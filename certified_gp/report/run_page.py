@@ -144,8 +144,7 @@ def _findings(outcome: Outcome) -> Iterator[tuple[str, str]]:
     elif witness is not None:
         yield "Witness", "K[{0}][{1}] differs from K[{1}][{0}].".format(*witness.indices)
     if stop.contenders:
-        named = ", ".join(map(str, stop.contenders[:_LISTED])) + ", …" * (len(stop.contenders) > _LISTED)
-        yield "Left unordered", f"The maximiser is one of the candidates {named}."
+        yield "Left unordered", words.of_contenders(stop.contenders)
     if (refused := stop.refused) is not None:
         yield "Pick not taken", words.of_step_bounds(refused)
     if (index := outcome.unobserved) is not None and not outcome.is_open:

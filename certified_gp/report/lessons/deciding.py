@@ -7,7 +7,9 @@ import numpy as np
 
 from certified_gp.gp.posterior import Pending
 from certified_gp.gp.rungs.base import FineRung
+from certified_gp.judging import words
 from certified_gp.judging.lists.selection import Selection
+from certified_gp.judging.question import Question
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.records import Step, Stop
 from certified_gp.report.lessons import algebra
@@ -49,7 +51,9 @@ class Contest:
         lines = [f"The selector names candidate {step.index}."]
         best = self.selection.maximiser().indices[0]
         if isinstance(selector, Approximate):
-            lines = [f"Candidate {step.index} is proved to be within the tolerance of the best score."]
+            subject = Question.carried(self.selection, in_scores=True).subject
+            good = words.goodness([(subject, selector.tolerance)])
+            lines = paragraph(f"Candidate {step.index} is proved to be {good}.")
         if best == step.index:
             return lines + self._against_runner_up(best)
         return lines + self._compared(best, step.index, selector.tolerance or Fraction(0))
