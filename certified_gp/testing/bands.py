@@ -87,15 +87,10 @@ class HeightBand:
     @cached_property
     def ends(self) -> tuple[Ends, Ends]:
         """Bounds on the least accepted value, and on the largest."""
-
-        def end(side: int) -> Ends:
-            found = self.allowance.extreme(
-                self.score, Point.of(*self.moments), ball(self.prior_variance), side
-            )
-            return _moved(self.score.height_ends(found), side * self.slack)
-
         with working_precision(self.bits):
-            return end(-1), end(1)
+            given = self.score, Point.of(*self.moments), ball(self.prior_variance)
+            least, most = (self.score.height_ends(self.allowance.extreme(*given, side)) for side in (-1, 1))
+        return _moved(least, -self.slack), _moved(most, self.slack)
 
     @cached_property
     def _near(self) -> Ends:

@@ -11,6 +11,7 @@ from certified_gp.domains.domain import PointList
 from certified_gp.gp.rungs.base import Bounds
 from certified_gp.judging import words
 from certified_gp.judging.judge import judge
+from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.question import ListQuestion, Question
 from certified_gp.numbers.arithmetic.balls import arb
 from certified_gp.numbers.arithmetic.float_rounding import above, outward
@@ -68,24 +69,33 @@ def judge_pick(
     truth: Truth, pick: int, question: ListQuestion, least_index: bool = False
 ) -> OracleFailure | None:
     """With `least_index`, the pick must also be the first maximiser."""
-    tolerance = question.tolerance or Fraction(0)
-    if not truth.selection.is_eligible(pick):
+    if truth.selection.is_eligible(pick):
+        error = _objection(truth, judge(question), question, least_index)
+    else:
         error = failure(True, f"The pick {pick} is not the index of a candidate that may be picked.")
         error.candidate = pick
-    elif ((found := judge(question)).is_good and not least_index) or (
-        leaders := truth.first_maximiser.contenders or (truth.first_maximiser.pick,)
-    ) == (pick,):
+    if error is not None:
+        tolerance = exact_text(question.tolerance or Fraction(0))
+        error.claim = {"index": pick, "tolerance": tolerance, "least_index": least_index}
+    return error
+
+
+def _objection(
+    truth: Truth, found: Judgement[int], question: ListQuestion, least_index: bool
+) -> OracleFailure | None:
+    if found.is_good and not least_index:
         return None
-    else:
-        is_late, rows = least_index and pick not in leaders, {}
-        if found.is_good is False:
-            rows = {"pick": truth.site(pick), "best": truth.site(leaders[0])}
-            rows |= {
-                "shortfall": words.of_shortfall(found, question.score.title),
-                "allowed": brief(tolerance, 3),
-            }
-        claim = words.of_failed_test(found, truth.named(pick), [*map(truth.named, leaders)], is_late)
-        error = failure(found.is_good is False or is_late, claim, rows)
-        error.candidate, error.involved = truth.named(pick), (pick, *leaders)
-    error.claim = {"index": pick, "tolerance": exact_text(tolerance), "least_index": least_index}
+    pick, leaders = found.pick, truth.first_maximiser.contenders or (truth.first_maximiser.pick,)
+    if leaders == (pick,):
+        return None
+    is_miss, is_late = found.is_good is False, least_index and pick not in leaders
+    figures = {
+        "pick": truth.site(pick),
+        "best": truth.site(leaders[0]),
+        "shortfall": words.of_shortfall(found, question.score.title),
+        "allowed": brief(found.allowed.high, 3),
+    }
+    claim = words.of_failed_test(found, truth.named(pick), [*map(truth.named, leaders)], is_late)
+    error = failure(is_miss or is_late, claim, figures if is_miss else None)
+    error.candidate, error.involved = truth.named(pick), (pick, *leaders)
     return error

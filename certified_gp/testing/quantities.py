@@ -187,7 +187,10 @@ class CaseTruth(Truth):
         limits.require_at_most(len(indices) ** 2, limits.COVARIANCES, "the number of covariances")
         roots = {i: rounded(square_root(self.scale("variance", i)).midpoint) for i in indices}
         rows = zip(indices, state.covariances(self.posterior, indices, indices, digits), strict=True)
-        return {(i, j): (row[n], roots[i] * roots[j]) for i, row in rows for n, j in enumerate(indices)}
+        lower = {
+            (i, j): (row[n], roots[i] * roots[j]) for i, row in rows for n, j in enumerate(indices) if j <= i
+        }
+        return lower | {(j, i): value for (i, j), value in lower.items()}
 
     def _log_likelihood(self, digits: int) -> _Scaled:
         value, fit = likelihood.log_likelihood(self.posterior, digits), likelihood.data_fit(self.posterior, 6)

@@ -20,7 +20,7 @@ from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_preci
 from certified_gp.numbers.arithmetic.float_rounding import below
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.scalars import brief, finite
+from certified_gp.numbers.exact.scalars import finite, floor_log
 from certified_gp.records import State, Stop
 from certified_gp.search.conditioning import posterior_of
 from certified_gp.search.problem.problem import Problem
@@ -116,4 +116,5 @@ def square_root(value: Fraction) -> Enclosure:
 
 
 def rounded(scale: Fraction) -> Fraction:
-    return Fraction(brief(scale, 3))
+    """To three digits."""
+    return scale and round(scale, 2 - floor_log(abs(scale), 10))

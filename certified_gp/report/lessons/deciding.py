@@ -52,8 +52,8 @@ class Contest:
         best = self.selection.maximiser().indices[0]
         if isinstance(selector, Approximate):
             subject = Question.carried(self.selection, in_scores=True).subject
-            good = words.goodness([(subject, selector.tolerance)])
-            lines = paragraph(f"Candidate {step.index} is proved to be {good}.")
+            claim = words.claim("within-tolerance", [(subject, selector.tolerance)])
+            lines = paragraph(f"The selector names candidate {step.index}, and {claim}.")
         if best == step.index:
             return lines + self._against_runner_up(best)
         return lines + self._compared(best, step.index, selector.tolerance or Fraction(0))
