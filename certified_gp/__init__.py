@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from certified_gp.api.audit import Audit as Audit
     from certified_gp.api.audit import audit as audit
     from certified_gp.api.audit import audit_logs as audit_logs
-    from certified_gp.api.choose import Constraint as Constraint
     from certified_gp.api.choose import choose as choose
     from certified_gp.api.maximize import maximize as maximize
+    from certified_gp.api.objective import Constraint as Constraint
     from certified_gp.api.posterior import posterior as posterior
     from certified_gp.api.psd import certify_psd as certify_psd
     from certified_gp.api.recorder import Recorder as Recorder
@@ -43,7 +43,7 @@ _MODULES = ("acquisitions", "kernels", "pesc", "selectors", "testing")
 _NAMES = {
     "GP": "gp.model",
     "choose": "api.choose",
-    "Constraint": "api.choose",
+    "Constraint": "api.objective",
     "Box": "domains.box",
     "Candidates": "domains.candidates",
     "Enclosure": "numbers.exact.enclosure",

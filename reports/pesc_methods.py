@@ -9,7 +9,7 @@ from scipy import special
 import certified_gp as cgp
 from certified_gp import pesc
 from certified_gp.acquisitions import EI
-from certified_gp.acquisitions.feasibility import Feasibility
+from certified_gp.acquisitions.constrained import Certainty, Constrained
 from certified_gp.judging.lists.selection import Selection
 
 FEATURES = 400
@@ -69,10 +69,9 @@ class ConstrainedEi:
         ]
         indices, values, best = [], [], state.best_mean
         while True:
-            factors = [(posterior, Feasibility(low=0)) for posterior in posteriors[1:]]
-            if best < np.inf:
-                factors.insert(0, (posteriors[0], EI(best, minimize=True)))
-            leaders = Selection(*factors[0], constraints=factors[1:]).maximiser().indices
+            rule = EI(best, minimize=True) if best < np.inf else Certainty()
+            score = Constrained(rule, dict.fromkeys(range(1, len(posteriors)), (0, None)))
+            leaders = Selection.of(posteriors, score).maximiser().indices
             self.counts["undecided"] += len(leaders) > 1
             indices.append(int(leaders[0]))
             values.append(state.measured(state.points[indices[-1:]])[:, 0].tolist())

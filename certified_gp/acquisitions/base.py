@@ -1,6 +1,7 @@
 """Scores of one output's mean μ and standard deviation s alone, so that equal moments always tie.
 
-Candidates are ordered by their *key*, which is their height unless that would saturate in doubles.
+In doubles, a list of them is ordered by their *key*. That is the height, unless the height would round to one
+value for many points, as that of PI does. Keys go no further than the screening of a list.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,23 +11,20 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.cells import Ceiling, Vertices
-from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Marginal, Point, Score, Slopes, finite_range
+from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Vertices
+from certified_gp.acquisitions.score import ZERO, Marginal, Point, Score
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import rationals
 from certified_gp.numbers.arithmetic.balls import arb
 from certified_gp.numbers.arithmetic.float_rounding import U
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import Number, Reading, brief, shorten, stored_text
+from certified_gp.numbers.exact.scalars import Number, Reading, brief, stored_text
 
 ExactMoments: TypeAlias = tuple[Fraction, Fraction]
 """A mean and a variance."""
 KINDS: dict[str, type["Acquisition"]] = {}
 """The scores that a problem file can name."""
-
-_DIFFERENCE = 1e-5
 
 
 class Change(NamedTuple):
@@ -49,7 +47,7 @@ class Acquisition(Score):
     uses_coefficients: ClassVar[bool] = False
     """Whether it is μ + b·s, so that a problem gives it a b for each step from its `coefficients`."""
     has_rough_keys: ClassVar[bool] = False
-    has_balls = has_slopes = True
+    has_balls = True
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -66,7 +64,7 @@ class Acquisition(Score):
         """The score rises with sign · μ."""
         return -1 if self.minimize else 1
 
-    @property
+    @cached_property
     def uses_variance(self) -> bool:
         return True
 
@@ -107,20 +105,19 @@ class Acquisition(Score):
         """
         return self.keys(moments, 1, origin)
 
+    def heights_of(self, keys: Floats, side: int) -> Floats:
+        """Bounds on heights, from bounds on keys."""
+        return keys
+
     def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
-        return self.keys(marginals[0].moments, side, marginals[0].origin)
+        return self.heights_of(self.keys(marginals[0].moments, side, marginals[0].origin), side)
 
     def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
         """The scores of the keys from `low` to `high`, which came from finite moments."""
         return self.scores(low, high, {0: origin})
 
-    def log_range(self, low: float, high: float) -> Enclosure | None:
-        """The logarithms of those scores, if they are proved positive and the rule `is_nonnegative`."""
-        return finite_range(low, high) if self.is_nonnegative else None
-
-    @property
-    def ceiling_outputs(self) -> tuple[int, ...]:
-        return (0,) if self.is_convex else ()
+    def ceiling_marks(self, target: float) -> tuple[int, ...]:
+        return (BY_VERTICES,) if self.is_convex else ()
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         """By lemma X6."""
@@ -128,21 +125,10 @@ class Acquisition(Score):
         raised = Bounds(mean, mean, np.zeros(len(mean)), vertices[0].variance(1))
         return Ceiling(self.heights({0: Marginal(raised, vertices[0].origin)}, 1))
 
-    # Guesses. By default they are made from the bounds.
-
-    def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
-        return self._approx_at(mean.astype(np.float64), deviation.astype(np.float64), ZERO)
-
-    def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
-        shift, s, origin = marginals[0][:3]
-        step = _DIFFERENCE * s
-        found = self._approx_at(np.hstack([shift, shift + step, shift]), np.hstack([s, s, s + step]), origin)
-        here, moved, widened = found.reshape(3, -1)
-        return here, {0: ((moved - here) / step, (widened - here) / step)}
-
     @np.errstate(all="ignore")
-    def _approx_at(self, mean: Floats, s: Floats, origin: Fraction) -> Floats:
-        return self.heights({0: Marginal(Bounds(mean, mean, s * s, s * s), origin)}, -1)
+    def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
+        mean, variance = mean.astype(np.float64), np.square(deviation, dtype=np.float64)
+        return self.heights({0: Marginal(Bounds(mean, mean, variance, variance))}, -1)
 
     # In balls, at the current precision.
 
@@ -188,24 +174,20 @@ class Acquisition(Score):
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         return {"type": self.type, **{name: stored_text(v, reading) for name, v in self.parameters().items()}}
 
-    def stored(self) -> dict[str, Any]:
-        return self.to_dict()
-
     def fields(self) -> dict[str, Any]:
-        return {"type": self.type, **self._arguments()}
-
-    def _arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in (*self.parameter_names, "minimize")}
+        own = {name: getattr(self, name) for name in self.parameter_names}
+        return {"type": self.type, **own, "minimize": self.minimize}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and self._arguments() == other._arguments()
+        return isinstance(other, type(self)) and self.fields() == other.fields()
 
     def __hash__(self) -> int:
-        return hash((self.title, *self._arguments().values()))
+        return hash(tuple(self.fields().values()))
 
     def __repr__(self) -> str:
-        given = [(name, v) for name, v in self._arguments().items() if v is not None and v is not False]
-        shown = (f"{name}={brief(v, 17) if isinstance(v, Fraction) else v}" for name, v in given)
+        given = [(name, v) for name, v in self.fields().items() if v is not None and v is not False]
+        texts = {name: brief(v, 17) if isinstance(v, Fraction) else v for name, v in given}
+        shown = (f"{name}={text}" for name, text in texts.items() if name != "type")
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
@@ -217,20 +199,3 @@ def deviations(moments: Moments, side: int) -> Floats:
     root: Floats = np.abs(np.sqrt(moments.variance(side)))
     root *= 1 + side * 4 * U
     return root
-
-
-def acquisition_of(given: Any) -> Acquisition:
-    """From an acquisition, the name of one, or a problem file's mapping."""
-    if isinstance(given, Acquisition):
-        return given
-    fields = dict(given) if isinstance(given, Mapping) else {"type": given}
-    name = fields.pop("type", None)
-    kind = KINDS.get(name.lower()) if isinstance(name, str) else None
-    if kind is None:
-        names = ", ".join(sorted(KINDS))
-        raise InputError(
-            f"{shorten(name)} is not one of certified_gp.acquisitions, or of their names: {names}"
-        )
-    for key in fields.keys() - set(kind.parameter_names):
-        raise InputError(f"{kind.type} has no key {shorten(key)}")
-    return kind(**{key: value for key, value in fields.items() if value is not None})

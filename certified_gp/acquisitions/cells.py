@@ -61,18 +61,18 @@ class Vertices(NamedTuple):
 
     moments: Moments
     origin: Fraction
-    stretch: float
-    error: float | Floats
-    norm: float
     prior_variance: Fraction
     cells: Links
+    stretch: float = 0
+    error: float | Floats = 0
+    diameter: float = 0
+    """At least the distance from a point's features to those of each vertex in its average."""
+    norm: float = 0
+    fit: float = 0
+    """At least F of lemma X5."""
     loadings: Floats | None = None
     anchor_loadings: Floats | None = None
     trend: tuple[Floats, Floats] | None = None
-    diameter: float = 0
-    """At least the distance from a point's features to those of each vertex in its average."""
-    fit: float = 0
-    """At least F of lemma X5."""
     target: float = np.nan
     """If it is a number, all that is asked is which heights are at most this, so a ceiling may be looser."""
 
@@ -83,13 +83,9 @@ class Vertices(NamedTuple):
     def mean(self, side: int) -> Floats:
         """Values whose average is at least (`side` 1) or at most (−1) the point's mean less the origin."""
         lift, error = self.moments.mean(1) if side > 0 else -self.moments.mean(-1), self.error * SLACK
-        lift = outward(
-            lift + (np.maximum(lift, 0) * (self.stretch * SLACK) + (self.norm * error + UNDERFLOW)), 1
-        )
-        return self.with_trend(lift if side > 0 else -lift, side)
-
-    def with_trend(self, values: Floats, side: int) -> Floats:
-        return values if self.trend is None else outward(values + self.trend[side > 0], side)
+        room = np.maximum(lift, 0) * (self.stretch * SLACK) + (self.norm * error + UNDERFLOW)
+        moved = outward(lift + room, 1) if side > 0 else -outward(lift + room, 1)
+        return moved if self.trend is None else outward(moved + self.trend[side > 0], side)
 
     def variance(self, side: int) -> Floats:
         """Values such that the average of their roots is at least the point's s (`side` 1).
@@ -112,6 +108,9 @@ class Ceiling(NamedTuple):
 
     heights: Floats
     for_each_cell: bool = False
+
+    def in_cells(self, cells: Links) -> Floats:
+        return self.heights if self.for_each_cell else cells.largest(self.heights)
 
 
 class Tangent(NamedTuple):

@@ -1,56 +1,41 @@
 """A base for scores that are made from another, and have its direction, its scale and its words."""
 
-from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from certified_gp.acquisitions.score import Channel, Score
+from certified_gp.acquisitions.score import Score
+from certified_gp.acquisitions.tables import spelled
 from certified_gp.numbers.exact.errors import InputError
 
 
 class Composite(Score):
-    """Its data are those of the `inner` score, and one more `field` that holds its own keywords."""
+    """Its data are those of the `inner` score, and one more `field` that holds its own `keywords`."""
 
     field: ClassVar[str]
 
-    def __init__(self, inner: Score) -> None:
-        self.inner, self.title, self.minimize = inner, inner.title, inner.minimize
-        self.is_nonnegative, self.is_probability = inner.is_nonnegative, inner.is_probability
+    def __init__(self, inner: Score, **keywords: Any) -> None:
         if inner.rest_of_batch is not None:
             raise InputError("batch: its outputs are weighted and constrained by sums and limits only")
-        self.has_balls, self.has_slopes, self.cost = inner.has_balls, inner.has_slopes, inner.cost
-
-    def require_complete_inner(self) -> None:
-        if not self.inner.is_complete:
+        if not inner.is_complete:
             raise InputError("best: with constraints or weights there is no default, so give it")
+        self.inner, self.keywords, self.minimize = inner, keywords, inner.minimize
+        self.title, self.short_title, self.extensions = inner.title, inner.short_title, inner.extensions
+        self.is_nonnegative, self.is_probability = inner.is_nonnegative, inner.is_probability
+        self.channels, self.has_balls, self.cost = inner.channels, inner.has_balls, inner.cost
+        self.is_checkable &= inner.is_checkable
 
-    @property
-    def channels(self) -> tuple[Channel, ...]:
-        return self.inner.channels
-
-    @property
+    @cached_property
     def fits_doubles(self) -> bool:
         return self.inner.fits_doubles
-
-    @property
-    def short_title(self) -> str:
-        return self.inner.short_title
 
     def details(self) -> list[str]:
         return self.inner.details()
 
-    @property
-    def extensions(self) -> tuple[str, ...]:
-        return self.inner.extensions
-
-    def keywords(self) -> dict[str, Any]:
-        raise NotImplementedError
-
     def fields(self) -> dict[str, Any]:
-        return {**self.inner.fields(), self.field: self.keywords()}
+        return {**self.inner.fields(), self.field: self.keywords}
+
+    def stored(self) -> dict[str, Any]:
+        return {**self.inner.stored(), self.field: spelled(self.keywords)}
 
     def replace(self, **changes: Any) -> Self:
-        return self.around(self.inner.replace(**changes), self.keywords())
-
-    @classmethod
-    def around(cls, inner: Score, keywords: Mapping[str, Any]) -> Self:
-        return cls(inner, **keywords)
+        return type(self)(self.inner.replace(**changes), **self.keywords)

@@ -1,7 +1,8 @@
 """A score times the probability that other outputs lie within bounds (proofs/improvement.md, H10)."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Links, Tangent
 from certified_gp.acquisitions.composite import Composite
 from certified_gp.acquisitions.feasibility import Feasibility
 from certified_gp.acquisitions.score import ApproxMarginal, Marginal, Point, Score, Slopes
+from certified_gp.acquisitions.sums import log_product
 from certified_gp.numbers.arithmetic.balls import arb
-from certified_gp.numbers.arithmetic.float_rounding import outward
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError, located
 
@@ -23,7 +24,7 @@ class Certainty(Score):
     """The score 1, which constraints turn into the probability of feasibility alone."""
 
     type, title = "feasibility", "probability of feasibility"
-    is_nonnegative = is_probability = has_balls = has_slopes = is_checkable = True
+    is_nonnegative = is_probability = has_balls = is_checkable = True
     outputs, extensions = (), ()
 
     def __init__(self, minimize: bool = False) -> None:
@@ -41,6 +42,9 @@ class Certainty(Score):
     def factors(self) -> list[tuple[int, Any]]:
         return []
 
+    def ceiling_marks(self, target: float) -> tuple[int, ...]:
+        return (BY_VERTICES,)
+
     def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents:
         return lambda *_: Tangent(np.zeros(1), np.zeros(1))
 
@@ -57,7 +61,6 @@ class Constrained(Composite):
     field, is_checkable = "constraints", True
 
     def __init__(self, inner: Score, bounds: Mapping[int, tuple[Any, Any]]) -> None:
-        super().__init__(inner)
         self.limits = {}
         for output, ends in bounds.items():
             with located(f"outputs[{output - 1}]"):
@@ -69,17 +72,19 @@ class Constrained(Composite):
             )
         if self.limits.keys() & inner.outputs:
             raise InputError("an output is a constraint or a part of the objective, but not both")
-        self.require_complete_inner()
-        self.outputs, self._prefix = (*inner.outputs, *self.limits), "constrained " * bool(inner.outputs)
-        self.title, self.has_tight_ceiling = self._prefix + inner.title, inner.has_tight_ceiling
+        super().__init__(inner, bounds={j: (limit.low, limit.high) for j, limit in self.limits.items()})
+        self.outputs, prefix = (*inner.outputs, *self.limits), "constrained " * bool(inner.outputs)
+        self.title, self.short_title = prefix + inner.title, prefix + inner.short_title
+        self.extensions = "constraints", *inner.extensions
 
-    @property
+    @cached_property
     def fits_doubles(self) -> bool:
         return all(part.fits_doubles for part in (self.inner, *self.limits.values()))
 
     def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
         terms = [limit.heights({0: marginals[output]}, side) for output, limit in self.limits.items()]
-        return log_product([self.inner.heights(marginals, side), *terms][not self.inner.outputs :], side)
+        own = [self.inner.heights(marginals, side)] if self.inner.outputs else []
+        return log_product([*own, *terms], side)
 
     def ball(self, points: Mapping[int, Point]) -> arb:
         chances = (limit.score(points[output]) for output, limit in self.limits.items())
@@ -89,28 +94,23 @@ class Constrained(Composite):
         own = self.inner.factors()
         return None if own is None else [*own, *self.limits.items()]
 
-    @property
-    def ceiling_outputs(self) -> tuple[int, ...]:
-        own = self.inner.ceiling_outputs
-        return (*own, *self.limits) if own or not self.inner.outputs else ()
-
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        return *self.inner.ceiling_marks(-math.inf), BY_TANGENTS
+        own = self.inner.ceiling_marks(-math.inf)
+        return own and (*own, BY_TANGENTS)
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         """The product of the factors' ceilings (lemma X15), or the sum of their tangents (X16)."""
         # A factor that is above the target still matters to the product.
         vertices = {output: own._replace(target=math.nan) for output, own in vertices.items()}
-        first = next(iter(vertices.values()))
+        cells = vertices[self.outputs[0]].cells
         if mark == BY_TANGENTS:
-            return Ceiling(self._by_tangents(vertices, first.cells), True)
+            return Ceiling(self._by_tangents(vertices, cells), True)
         terms = [limit.chance(vertices[output]).ceiling() for output, limit in self.limits.items()]
         if self.inner.outputs:
             # PI may need the floor under s, whose mark it offers for a height near 0.
             marks = [mark] if mark != BY_VERTICES or not self.is_probability else self.inner.ceiling_marks(0)
-            untargeted = {j: own._replace(target=math.nan) for j, own in vertices.items()}
-            found = (self.inner.ceiling(untargeted, each) for each in marks)
-            terms.append(np.min([own if by_cell else first.largest(own) for own, by_cell in found], axis=0))
+            found = [self.inner.ceiling(vertices, each).in_cells(cells) for each in marks]
+            terms.append(np.min(found, axis=0))
         return Ceiling(log_product(terms, 1), True)
 
     @np.errstate(all="ignore")
@@ -133,27 +133,7 @@ class Constrained(Composite):
             total, slopes = total + term, {**slopes, output: own[0]}
         return total, slopes
 
-    @property
-    def short_title(self) -> str:
-        return self._prefix + self.inner.short_title
-
     def role(self, output: int) -> str:
         if output not in self.limits:
             return self.inner.role(output)
         return "feasible if " + " and ".join(self.limits[output].details())
-
-    @property
-    def extensions(self) -> tuple[str, ...]:
-        return "constraints", *self.inner.extensions
-
-    def keywords(self) -> dict[str, Any]:
-        return {"bounds": {output: (limit.low, limit.high) for output, limit in self.limits.items()}}
-
-
-@np.errstate(all="ignore")
-def log_product(logarithms: Sequence[Floats], side: int) -> Floats:
-    """A bound on the logarithm of a product, from bounds on those of its factors."""
-    total = logarithms[0]
-    for term in logarithms[1:]:
-        total = outward(total + term, side)
-    return np.where(np.isnan(total), side * np.inf, total)

@@ -11,13 +11,12 @@ from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangents, Vert
 from certified_gp.acquisitions.improvement import Improvement
 from certified_gp.acquisitions.score import ZERO, Point
 from certified_gp.acquisitions.tangents import of_logarithms
-from certified_gp.gp.rungs.base import Bounds, Moments
+from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import gaussian
 from certified_gp.numbers.arithmetic.balls import arb, hull
 from certified_gp.numbers.arithmetic.float_gaussian import log_improvement, rough_log_improvement
 from certified_gp.numbers.arithmetic.float_rounding import LARGEST_VARIANCE, outward
 from certified_gp.numbers.exact.arrays import Floats
-from certified_gp.numbers.exact.scalars import nearest_float
 
 _WORTH_SCREENING = 512
 _ROUGHNESS = 1.25  # about the most by which a rough key is too high
@@ -51,9 +50,6 @@ class EI(Improvement):
         cdf = np.where(positive, 1 - mills * density, mills)
         return np.log(improvement) + log_density * ~positive, cdf / improvement, density / improvement
 
-    def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
-        return log_improvement(self.sign * mean + nearest_float(self.gain(ZERO)), deviation, -1)
-
     @np.errstate(all="ignore")
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
         return log_improvement(self.gains(moments, side, origin), deviations(moments, side), side)
@@ -67,9 +63,7 @@ class EI(Improvement):
         own = vertices[0]
         if not isfinite(own.target) or len(own.cells.firsts) < _WORTH_SCREENING:
             return super().ceiling(vertices, mark)
-        mean, variance = own.mean(self.sign), own.variance(1)
-        raised = Bounds(mean, mean, variance, variance)
-        gains, s = self.gains(raised, 1, own.origin), deviations(raised, 1)
+        gains, s = self.gains(own, 1, own.origin), deviations(own, 1)
         heights = outward(rough_log_improvement(gains, s), 1)
         is_clear = (heights <= own.target) | (heights > own.target + _ROUGHNESS)
         near = np.flatnonzero(~(is_clear & (np.abs(gains) + s <= LARGEST_VARIANCE)))

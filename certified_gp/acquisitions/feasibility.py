@@ -10,11 +10,11 @@ from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
 from certified_gp.acquisitions.cells import Vertices
 from certified_gp.acquisitions.probability_of_improvement import PI
 from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Point, Slopes
-from certified_gp.acquisitions.tangents import Chance
+from certified_gp.acquisitions.tangents import Chance, log_chance
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import gaussian
 from certified_gp.numbers.arithmetic.balls import arb, tightest
-from certified_gp.numbers.arithmetic.float_gaussian import DENSITY_AT_ZERO, log_cdf, log_interval
+from certified_gp.numbers.arithmetic.float_gaussian import DENSITY_AT_ZERO
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import brief, exact, finite, nearest_float
@@ -25,6 +25,7 @@ class Feasibility(Acquisition):
 
     title = "probability of feasibility"
     is_nonnegative = is_probability = True
+    parameter_names = ("low", "high")
 
     def __init__(self, low: Any = None, high: Any = None) -> None:
         super().__init__(minimize=False)
@@ -38,13 +39,7 @@ class Feasibility(Acquisition):
         # Each is the probability of breaking one bound.
         bounds = ((self.low, True), (self.high, False))
         self._breaches = [PI(bound, minimize=under) for bound, under in bounds if bound is not None]
-
-    def _arguments(self) -> dict[str, Any]:
-        return {"low": self.low, "high": self.high}
-
-    @property
-    def fits_doubles(self) -> bool:
-        return all(breach.fits_doubles for breach in self._breaches)
+        self.fits_doubles = all(breach.fits_doubles for breach in self._breaches)
 
     def details(self) -> list[str]:
         ends = (("at least", self.low), ("at most", self.high))
@@ -55,10 +50,10 @@ class Feasibility(Acquisition):
 
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
         margins = [-breach.keys(moments, -side, origin) for breach in self._breaches]
-        return log_cdf(margins[0], side) if len(margins) == 1 else log_interval(margins[0], margins[1], side)
+        return log_chance(margins, side)
 
     def chance(self, vertices: Vertices) -> Chance:
-        return Chance.of([-breach.gains_in_cells(vertices, -1) for breach in self._breaches], vertices)
+        return Chance([-breach.gains(vertices, -1, vertices.origin) for breach in self._breaches], vertices)
 
     @np.errstate(all="ignore")
     def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:

@@ -12,8 +12,9 @@ from certified_gp.acquisitions.sampled.ceilings import Spread
 from certified_gp.acquisitions.sampled.evaluation import logarithm_of
 from certified_gp.acquisitions.sampled.samples import strips
 from certified_gp.acquisitions.sampled.smoothing import Terms
-from certified_gp.acquisitions.score import ApproxMarginal, Channel, Marginal, Score, Slopes
-from certified_gp.acquisitions.tables import stored, table
+from certified_gp.acquisitions.score import Channel, Marginal, Score
+from certified_gp.acquisitions.sums import or_infinite
+from certified_gp.acquisitions.tables import table
 from certified_gp.numbers.arithmetic.float_functions import EXP_LIMIT, decay
 from certified_gp.numbers.arithmetic.float_gaussian import log_improvement
 from certified_gp.numbers.arithmetic.float_rounding import U, above, below, outward
@@ -65,7 +66,7 @@ class EHVI(Score):
             for column, own in enumerate(ends):
                 origin = (above if side > 0 else below)(origins[column])
                 total = outward(total + self._sides(column, own[..., strip, None], origin, side), side)
-            total = np.maximum(np.where(np.isnan(total), side * np.inf, total), _LEAST)
+            total = np.maximum(or_infinite(total, side), _LEAST)
             is_bounded = (total < np.inf).all(axis=1)
             total[~is_bounded] = 0
             terms, top = Terms(np.ones(1), total[:, None, None]).levelled()
@@ -93,10 +94,6 @@ class EHVI(Score):
         logarithms = outward(parts[0] + logarithm_of(shares, 8 * U, side), side)
         return np.where(shares > 0, logarithms, -np.inf)
 
-    @property
-    def ceiling_outputs(self) -> tuple[int, ...]:
-        return self.outputs
-
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
         return (BY_DRAWS,)
 
@@ -106,23 +103,15 @@ class EHVI(Score):
         ends = [each[:, :, 0].transpose(0, 2, 1) for each in cells]
         return Ceiling(self._heights(ends, [vertices[j].origin for j in self.outputs], 1), for_each_cell=True)
 
-    @np.errstate(all="ignore")
-    def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
-        own = [marginals[j] for j in self.outputs]
-        ends = [np.array([[each.shift, each.deviation]] * 2) for each in own]
-        return self._heights(ends, [each.origin for each in own], -1), {}
-
     def details(self) -> list[str]:
         return ["the hypervolume is that inside the stored boxes, which are taken as given"]
 
     def role(self, output: int) -> str:
-        return "an objective" if output in self.outputs else "not read by the score"
+        return "an objective" if output in self.outputs else super().role(output)
 
     def fields(self) -> dict[str, Any]:
         outputs = ExactArray.of_numbers(list(map(exact, self.outputs)))
         return {"type": self.type, "lower": self.lower, "upper": self.upper, "objectives_of": outputs}
 
     def stored(self) -> dict[str, Any]:
-        return {name: stored(value) for name, value in self.fields().items()} | {
-            "objectives_of": [*self.outputs]
-        }
+        return super().stored() | {"objectives_of": list(self.outputs)}

@@ -30,11 +30,8 @@ class Improvement(Acquisition):
             self.best = None if best is None else exact(best)
         with located("xi"):
             self.xi = exact(xi)
+        self.is_complete = best is not None
         self._starts: dict[Fraction, tuple[float, float]] = {}  # bounds on the gain at each origin
-
-    @property
-    def is_complete(self) -> bool:
-        return self.best is not None
 
     def details(self) -> list[str]:
         return [self.improvement_over("the best observation" if self.best is None else brief(self.best, 9))]

@@ -9,7 +9,7 @@ import numpy as np
 from certified_gp.acquisitions.base import Change, ExactMoments, deviations
 from certified_gp.acquisitions.cells import BY_FLOOR, BY_VERTICES, Ceiling, Tangents, Vertices
 from certified_gp.acquisitions.improvement import Improvement
-from certified_gp.acquisitions.score import ZERO, Marginal, Point, finite_range
+from certified_gp.acquisitions.score import ZERO, Marginal, Point
 from certified_gp.acquisitions.tangents import Chance
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import gaussian, rationals
@@ -18,7 +18,6 @@ from certified_gp.numbers.arithmetic.float_gaussian import LARGEST_ARGUMENT, log
 from certified_gp.numbers.arithmetic.float_rounding import outward
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.scalars import nearest_float
 
 _LOG_HALF = -0.693147180559945  # a little above the true value
 
@@ -45,11 +44,6 @@ class PI(Improvement):
         return log_ndtr(u), slope, -slope * u
 
     @np.errstate(all="ignore")
-    def approx_scores(self, mean: Floats, deviation: Floats) -> Floats:
-        gain = self.sign * mean + nearest_float(self.gain(ZERO))
-        return np.minimum(log_cdf(gain / np.abs(deviation), -1), 0)
-
-    @np.errstate(all="ignore")
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
         """By lemma H7. Where s = 0, the key is +∞ if g > 0 and −∞ otherwise."""
         gains = self.gains(moments, side, origin)
@@ -62,11 +56,12 @@ class PI(Improvement):
             bound[(gains <= 0) & (moments.variance(-1) == 0)] = -np.inf
         return bound
 
-    def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
-        return log_cdf(super().heights(marginals, side), side)
+    def heights_of(self, keys: Floats, side: int) -> Floats:
+        return log_cdf(keys, side)
 
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        return (BY_VERTICES, BY_FLOOR) if target >= _LOG_HALF else (BY_VERTICES,)
+        own = super().ceiling_marks(target)
+        return (*own, BY_FLOOR) if own and target >= _LOG_HALF else own
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         """Above ½ the score falls as s grows, so there lemma X7 takes a floor under s."""
@@ -77,22 +72,13 @@ class PI(Improvement):
         return Ceiling(np.where(floor > 0, np.maximum(heights, _LOG_HALF), 0))
 
     def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents:
-        return Chance.of([self.gains_in_cells(vertices[0], 1)], vertices[0]).tangents()
-
-    def gains_in_cells(self, vertices: Vertices, side: int) -> Floats:
-        """Values whose average is at least (`side` 1) or at most (−1) the gain."""
-        mean = vertices.mean(side * self.sign)
-        return self.gains(Bounds(mean, mean, mean, mean), side, vertices.origin)
+        return Chance([self.gains(vertices[0], 1, vertices[0].origin)], vertices[0]).tangents()
 
     def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
         with working_precision(64):
             # Past ±10⁴, Φ is closer to 0 or 1 than an enclosure can tell.
             least, most = (enclosure(gaussian.cdf(arb(min(max(key, -1e4), 1e4)))) for key in (low, high))
         return Enclosure(max(least.low, ZERO), min(most.high, Fraction(1)))
-
-    def log_range(self, low: float, high: float) -> Enclosure | None:
-        least, most = (float(log_cdf(np.array([key]), side)[0]) for key, side in ((low, -1), (high, 1)))
-        return finite_range(least, most)
 
     def score(self, point: Point) -> arb:
         return gaussian.probability(self.gain_ball(point), point.deviation)

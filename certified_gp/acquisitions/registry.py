@@ -1,48 +1,78 @@
 """From data to a score. It is the reverse of `Score.fields`."""
 
 from collections.abc import Mapping
+from inspect import signature
 from typing import Any
 
-from certified_gp.acquisitions.base import acquisition_of
-from certified_gp.acquisitions.composite import Composite
+from certified_gp.acquisitions.base import KINDS, Acquisition
 from certified_gp.acquisitions.constrained import Constrained
-from certified_gp.acquisitions.monte_carlo import sampled_improvement
+from certified_gp.acquisitions.expected_improvement import EI
+from certified_gp.acquisitions.sampled import Sampled
 from certified_gp.acquisitions.score import SCORES, Score
 from certified_gp.acquisitions.weighted import Weighted
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import shorten
 
 # From the innermost to the outermost.
-COMPOSITES: tuple[type[Composite], ...] = (Weighted, Constrained)
+COMPOSITES = (Weighted, Constrained)
 
 
-def score_of(given: Any) -> Score:
-    """From a score, the name of one, or its fields. A field that is None is left out."""
+def score_of(given: Any, kinds: Mapping[str, type[Score]] = SCORES) -> Score:
+    """From a score, the name of one of the `kinds`, or its fields. A field that is None is left out."""
     if isinstance(given, Score):
         return given
-    if not isinstance(given, Mapping):
-        return acquisition_of(given)
-    fields = {name: value for name, value in given.items() if value is not None}
-    if (kind := SCORES.get(name := str(fields.pop("type", "")).lower())) is None:
+    stated = given if isinstance(given, Mapping) else {"type": given}
+    fields = {key: value for key, value in stated.items() if value is not None}
+    if not isinstance(name := fields.pop("type", None), str) or (kind := kinds.get(name.lower())) is None:
         raise InputError(
-            f"{shorten(name)} is not the name of a score; choose from {', '.join(sorted(SCORES))}"
+            f"{shorten(name)} is not the name of a score; choose from {', '.join(sorted(kinds))}"
         )
-    around = {name: fields.pop(name, None) for name in ("samples", *(each.field for each in COMPOSITES))}
+    around = {key: fields.pop(key, None) for key in ("samples", *(each.field for each in COMPOSITES))}
     try:
         score = kind.from_fields(fields)
     except TypeError:
-        raise InputError(f"{', '.join(fields)}: these are not the parameters of {name}") from None
+        strange = [key for key in fields if key not in signature(kind.__init__).parameters] or fields
+        raise InputError(f"{', '.join(map(str, strange))}: these are not the parameters of {name}") from None
     return composed(score, around)
+
+
+def acquisition_of(given: Any) -> Acquisition:
+    """As `score_of`, for a search, which has one output and needs the exact order of its candidates."""
+    if not isinstance(score := score_of(given, KINDS), Acquisition):
+        raise InputError(f"a search takes a score of one mean and one variance: {', '.join(sorted(KINDS))}")
+    return score
 
 
 def composed(score: Score, fields: Mapping[str, Any]) -> Score:
     """`score` inside each composite whose field is among `fields`."""
     if fields.get("samples"):
-        score = sampled_improvement(score, fields["samples"], fields.get(Weighted.field))
+        score = _sampled_improvement(score, fields["samples"], fields.get(Weighted.field))
         fields = {**fields, Weighted.field: None}
-    if score.channels and fields.get(Weighted.field):
-        raise InputError("weight: a sampled score has its weights in its own sums and objectives")
     for composite in COMPOSITES:
         if fields.get(composite.field):
-            score = composite.around(score, fields[composite.field])
+            score = composite(score, **fields[composite.field])
     return score
+
+
+def _sampled_improvement(
+    rule: Score, samples: Mapping[str, Any], objective: Mapping[str, Any] | None
+) -> Score:
+    """The short form of a Monte Carlo EI, which a log may give as `samples` beside an analytic one."""
+    if type(rule) is not EI:
+        raise InputError("stored draws go with expected improvement only")
+    baseline, weights = samples.get("baseline"), objective["weights"] if objective else {0: 1}
+    if not samples["tau"] > 0:
+        raise InputError("tau: give a finite number above 0")
+    if baseline is not None and (rule.best is not None or objective):
+        raise InputError("baseline: it takes the place of best, and goes with an objective without weights")
+    return Sampled(
+        draws=[samples["draws"]],
+        sums=[[weights.get(j, 0) for j in range(max(weights) + 1)]],
+        objectives=[[1, objective.get("shift", 0) if objective else 0]],
+        anchors=None if baseline is None else [baseline],
+        best=rule.best,
+        xi=rule.xi,
+        tau=samples["tau"],
+        fat=samples.get("fat", True),
+        minimize=rule.minimize,
+    )

@@ -9,10 +9,14 @@ model. A `side` is 1 for an upper bound and −1 for a lower one.
 import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
-from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangents, Vertices
-from certified_gp.gp.rungs.base import Moments
+import numpy as np
+
+from certified_gp.acquisitions.cells import Ceiling, Tangents, Vertices
+from certified_gp.acquisitions.tables import spelled
+from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic.balls import (
     arb,
     ball,
@@ -24,7 +28,7 @@ from certified_gp.numbers.arithmetic.balls import (
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.frozen import Frozen
-from certified_gp.numbers.exact.scalars import Number
+from certified_gp.numbers.exact.scalars import Number, nearest_float
 
 SCORES: dict[str, type["Score"]] = {}
 """Every score that has a `type` of its own, by which its data name it."""
@@ -32,6 +36,7 @@ SCORES: dict[str, type["Score"]] = {}
 ZERO = Fraction(0)
 FEW_POINTS = 64
 """For more points than this at once, `heights` may give up a few digits for speed."""
+_DIFFERENCE = 1e-5
 
 
 class Channel(NamedTuple):
@@ -62,9 +67,6 @@ class Channel(NamedTuple):
     def fixed(self, output: int) -> ExactArray:
         """The anchors and then the pending points, if the channel `is_joint`."""
         return ExactArray.joined([points[output] for points in (self.anchors, self.pending) if points])
-
-    def origin(self, origins: Mapping[int, Fraction]) -> Fraction:
-        return sum((weight * origins[j] for j, weight in self.weights.items()), ZERO)
 
 
 class Marginal(NamedTuple):
@@ -98,9 +100,9 @@ class ApproxMarginal(NamedTuple):
     shift: Floats
     deviation: Floats
     origin: Fraction = ZERO
+    wants_slopes: bool = False
     loadings: Floats | None = None
     anchor_loadings: Floats | None = None
-    wants_slopes: bool = True
 
 
 Slopes: TypeAlias = dict[int, tuple[Floats, Floats]]
@@ -113,16 +115,16 @@ For the lead of a channel, they are in the first column of its loadings and in t
 class Score(Frozen):
     """A rule that gives each point a number, of which larger is better.
 
-    A subclass must have `heights` and `approx_heights`. Each other method adds a capability, and a question
-    that needs a missing one is left undecided or refused.
+    A subclass must have a `title` and `heights`, which an `Acquisition` makes from `keys`. That gives it a
+    verdict on a list, a miss on a box, and a page. Each other method adds a capability, and a question that
+    needs a missing one is left undecided or refused.
 
-    - With `heights` and `approx_heights`, which an `Acquisition` makes from `keys`, it gets a verdict on a
-      list, a miss on a box, and a page. Otherwise, it is no score.
     - With `type` and `fields`, it gets a name, and a place in logs. Otherwise, a log refuses it.
-    - With `ball`, it gets near ties that doubles cannot settle. Otherwise, they may be `undecided`.
+    - With `has_balls` and `ball`, it gets near ties that doubles cannot settle. Otherwise, they may be
+      `undecided`.
     - With `factors`, it gets exact ties, and the first maximiser in `choose` and `run`. Otherwise, only a
       given pick is judged.
-    - With `ceiling_outputs` and `ceiling`, or `is_convex`, it gets good picks on a box. Otherwise, they are
+    - With `ceiling_marks` and `ceiling`, or `is_convex`, it gets good picks on a box. Otherwise, they are
       `undecided`, unless the prior alone bounds the score.
     - With `is_checkable`, and its own copy in `checker/pick_scores.py` and `checker/pick_ceilings.py`, it
       gets certificates. Otherwise, `certificate()` refuses.
@@ -134,11 +136,18 @@ class Score(Frozen):
     is_nonnegative = False
     """Whether scores are never negative, so that their heights are logarithms."""
     is_probability = False
-    is_checkable: ClassVar[bool] = False
+    is_checkable = False
     """Whether the checker has its own copy of this very class."""
     outputs: tuple[int, ...] = (0,)
     cost = 0.0
     """The work of one height, if it is large, in evaluations of a posterior with 50 observations."""
+    channels: tuple[Channel, ...] = ()
+    """What it samples with stored draws."""
+    rest_of_batch: ExactArray | None = None
+    """The other points of a batch that was chosen jointly, as the first output reads them."""
+    is_complete = True
+    """Whether no parameter is left for `given` to fill in."""
+    has_balls = False
 
     def __init_subclass__(cls) -> None:
         # A subclass computes something else, so it must not be stored or certified as its parent.
@@ -148,29 +157,19 @@ class Score(Frozen):
         if cls.type:
             SCORES[cls.type] = cls
 
-    @property
-    def channels(self) -> tuple[Channel, ...]:
-        """What it samples with stored draws."""
-        return ()
+    @cached_property
+    def weights(self) -> Mapping[int, Fraction]:
+        """Those of the outputs in the objective."""
+        return {self.outputs[0]: Fraction(1)}
 
-    @property
+    @cached_property
     def anchors(self) -> Mapping[int, ExactArray]:
         """For each output that is sampled jointly with fixed points, those, as its kernel reads them."""
         return {j: each.fixed(j) for each in self.channels if each.is_joint for j in each.weights}
 
-    @property
-    def rest_of_batch(self) -> ExactArray | None:
-        """The other points of a batch that was chosen jointly, as the first output reads them."""
-        return None
-
     def with_batch(self, others: Mapping[int, ExactArray]) -> Self:
-        """This score with other points in their place, given as each output's kernel reads them."""
+        """This score with another `rest_of_batch`, given as each output's kernel reads them."""
         raise NotImplementedError
-
-    @property
-    def is_complete(self) -> bool:
-        """Whether no parameter is left for `given` to fill in."""
-        return True
 
     def given(self, observed: Iterable[Fraction], prior_means: ExactArray) -> Self:
         """This score with the defaults filled in that depend on the first output's data."""
@@ -181,7 +180,7 @@ class Score(Frozen):
 
     # Bounds at points.
 
-    @property
+    @cached_property
     def fits_doubles(self) -> bool:
         """Whether the parameters are small enough for the methods in doubles."""
         return True
@@ -199,14 +198,15 @@ class Score(Frozen):
         if not self.is_nonnegative:
             least, most, offset = Fraction(low), Fraction(high), self.offset(origins)
             return Enclosure(least + offset, most + offset) if offset else Enclosure(least, most)
-        found = exponentials(low, high)
-        return Enclosure(found.low, min(found.high, Fraction(1))) if self.is_probability else found
+        with working_precision(64):
+            # Both e^(−10⁹) and 0 are below the least number that an enclosure tells from 0.
+            first, last = (enclosure(arb(max(height, -1e9)).exp()) for height in (low, high))
+        return Enclosure(first.low, min(last.high, Fraction(1)) if self.is_probability else last.high)
 
     def prior_variance(self, variances: Mapping[int, Any]) -> Any:
         """From those of the outputs, the variance whose root is the unit of a score that can be negative."""
-        return variances[self.outputs[0]]
-
-    has_balls = False
+        number = Fraction if isinstance(variances[self.outputs[0]], Fraction) else nearest_float
+        return sum(number(weight * weight) * variances[j] for j, weight in self.weights.items())
 
     def ball(self, points: Mapping[int, Point]) -> arb:
         """A finite ball around the score itself, at the current precision, if the score `has_balls`."""
@@ -228,17 +228,9 @@ class Score(Frozen):
 
     # Bounds over cells.
 
-    @property
-    def ceiling_outputs(self) -> tuple[int, ...]:
-        """The outputs whose vertices `ceiling` reads. With none, the score has no ceiling."""
-        return ()
-
-    has_tight_ceiling = True
-    """Whether the ceiling of a cell comes down to the heights in it as the cell shrinks."""
-
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        """The forms of the ceiling that may prove this height, by their marks in a certificate."""
-        return (BY_VERTICES,)
+        """The forms of `ceiling` that may prove this height, by their marks in a certificate."""
+        return ()
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         raise NotImplementedError
@@ -249,11 +241,19 @@ class Score(Frozen):
 
     # Guesses, which prove nothing.
 
-    has_slopes = False
-
+    @np.errstate(all="ignore")
     def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
-        """The heights up to a constant, and their slopes if the score `has_slopes`."""
-        raise NotImplementedError
+        """The heights, and their slopes if the marginals want them. By default they come from the bounds."""
+        first, count = marginals[self.outputs[0]], len(self.outputs)
+        # The points as they are, and then with each output's mean and deviation moved in turn.
+        moves = np.eye(1 + 2 * count * first.wants_slopes, 2 * count, -1).T.reshape(count, 2, -1, 1)
+        steps, moved = [_DIFFERENCE * marginals[j].deviation for j in self.outputs], {}
+        for j, move, step in zip(self.outputs, moves, steps, strict=True):
+            mean, s = (np.array(marginals[j][:2])[:, None] + move * step).reshape(2, -1)
+            moved[j] = Marginal(Bounds(mean, mean, s * s, s * s), marginals[j].origin)
+        here, *there = self.heights(moved, -1).reshape(moves.shape[2], len(first.shift))
+        each = zip(self.outputs, there[::2], there[1::2], steps, strict=False)
+        return here, {j: ((raised - here) / step, (wider - here) / step) for j, raised, wider, step in each}
 
     def approx_scores(self, mean: Floats, deviation: Floats) -> Floats | None:
         """The scores, or their logarithms if never negative, where the first output's moments give them."""
@@ -261,7 +261,7 @@ class Score(Frozen):
 
     # In words.
 
-    @property
+    @cached_property
     def short_title(self) -> str:
         """For a headline."""
         return self.title
@@ -274,7 +274,7 @@ class Score(Frozen):
         """What a further output is to the score."""
         return "read by the score" if output in self.outputs else "not read by the score"
 
-    @property
+    @cached_property
     def extensions(self) -> tuple[str, ...]:
         """The names of what it uses beyond the source algorithm."""
         return (self.title.replace(" ", "_"),)
@@ -287,13 +287,13 @@ class Score(Frozen):
 
     def stored(self) -> dict[str, Any]:
         """Its data, but for the direction, in the one spelling that a certificate uses."""
-        return self.fields()
+        return {name: spelled(v) for name, v in self.fields().items() if name != "minimize" and v is not None}
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return self.from_fields(
-            {name: v for name, v in {**self.fields(), **changes}.items() if name != "type"}
-        )
+        fields = self.fields() | changes
+        del fields["type"]
+        return self.from_fields(fields)
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
@@ -301,11 +301,8 @@ class Score(Frozen):
         return cls(**fields)
 
 
-def exponentials(low: float, high: float) -> Enclosure:
-    """From e^low to e^high. Both e^(−10⁹) and 0 are below the least number that an enclosure tells from 0."""
-    with working_precision(64):
-        least, most = (enclosure(arb(max(key, -1e9)).exp()) for key in (low, high))
-    return Enclosure(least.low, most.high)
+def combined(weights: Mapping[int, Fraction], values: Mapping[int, Fraction]) -> Fraction:
+    return sum((weight * values[j] for j, weight in weights.items()), ZERO)
 
 
 def finite_range(low: float, high: float) -> Enclosure | None:

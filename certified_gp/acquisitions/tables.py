@@ -1,6 +1,7 @@
 """Reading and writing the numbers and tables that a score stores."""
 
 import math
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -51,10 +52,12 @@ def rows_of(name: str, given: Any, width: int | None = None) -> list[list[Fracti
     return [list(map(finite, array.row(index))) for index in range(len(array))]
 
 
-def stored(value: Any) -> Any:
-    """As a certificate spells it."""
-    if isinstance(value, list):
-        return list(map(stored, value))
+def spelled(value: Any) -> Any:
+    """As a certificate writes it."""
+    if isinstance(value, Mapping):
+        return {str(key): spelled(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(spelled, value))
     if isinstance(value, ExactArray):
         return value.to_json()
     return exact_text(value) if isinstance(value, Fraction) else value

@@ -4,10 +4,10 @@ A table here has a row for each corner and a column for each cell.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from certified_gp.acquisitions.base import deviations
 from certified_gp.acquisitions.cells import Tangent, Tangents, Vertices
 from certified_gp.numbers.arithmetic.float_functions import EXP_LIMIT, decay
 from certified_gp.numbers.arithmetic.float_gaussian import DENSITY_AT_ZERO, log_cdf, log_interval
@@ -18,31 +18,25 @@ _FARTHEST = 1000
 _ROOM = 2.0**-40  # a relative step, far above the few roundings that it covers
 
 
-class Chance(NamedTuple):
+class Chance:
     """The probability that one or two margins are positive, where no value makes both negative.
 
     Each of `margins` has its raised value at each vertex. `high` and `floor` bound s as in lemmas X6 and X7.
     """
 
-    margins: Sequence[Floats]
-    high: Floats
-    floor: Floats
-    vertices: Vertices
-
-    @classmethod
-    def of(cls, margins: Sequence[Floats], vertices: Vertices) -> "Chance":
-        high, floor = (np.abs(np.sqrt(vertices.variance(side))) * (1 + side * 4 * U) for side in (1, -1))
-        return cls(margins, high, floor, vertices)
+    def __init__(self, margins: Sequence[Floats], vertices: Vertices) -> None:
+        self.margins, self.cells = margins, vertices.cells
+        self.high, self.floor = deviations(vertices, 1), deviations(vertices, -1)
 
     @np.errstate(all="ignore")
     def ceiling(self) -> Floats:
         """A bound on the logarithm in each cell."""
         ratios = []
         for margin in self.margins:
-            plain = self.vertices.largest(_quotient(margin, self.high))
-            floored = np.maximum(self.vertices.largest(_quotient(margin, self.floor)), 0)
+            plain = self.cells.largest(_quotient(margin, self.high))
+            floored = np.maximum(self.cells.largest(_quotient(margin, self.floor)), 0)
             ratios.append(np.where(plain < 0, plain, floored))
-        return _logarithm(ratios, 1)
+        return log_chance(ratios, 1)
 
     def tangents(self) -> Tangents:
         flat = self.ceiling()
@@ -52,14 +46,11 @@ class Chance(NamedTuple):
     def _tangent(self, corners: Indices, flat: Floats) -> Tangent:
         """The tangent at the middle of each cell, or its `flat` ceiling where that looks lower."""
         high, floor = self.high.take(corners), self.floor.take(corners)
-        tables, most, least = (
-            [each.take(corners) for each in self.margins],
-            high.max(axis=0),
-            floor.min(axis=0),
-        )
+        most, least = high.max(axis=0), floor.min(axis=0)
+        tables = [each.take(corners) for each in self.margins]
         middles = ((ratios.min(axis=0) + ratios.max(axis=0)) / 2 for ratios in (g / high for g in tables))
         points = [np.clip(np.nan_to_num(middle), -_FARTHEST, _FARTHEST) for middle in middles]
-        level, lowest, rise = _logarithm(points, 1), _logarithm(points, -1), np.zeros(1)
+        level, lowest, rise = log_chance(points, 1), log_chance(points, -1), np.zeros(1)
         for margin, t in zip(tables, points, strict=True):
             gentle, steep = _density_over(t, level, -1) / most, _density_over(t, lowest, 1) / least
             lead = outward(margin - outward(t * np.where(t > 0, floor, high), -1), 1)
@@ -84,7 +75,8 @@ def _quotient(margin: Floats, deviation: Floats) -> Floats:
     return np.where(deviation > 0, np.fmin(outward(margin / deviation, 1), np.inf), np.inf)
 
 
-def _logarithm(ratios: Sequence[Floats], side: int) -> Floats:
+def log_chance(ratios: Sequence[Floats], side: int) -> Floats:
+    """A bound on the logarithm of a `Chance`, from bounds on each margin over s (lemma H10)."""
     return log_cdf(ratios[0], side) if len(ratios) == 1 else log_interval(ratios[0], ratios[1], side)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
 from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Point, Slopes
+from certified_gp.acquisitions.tables import spelled
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import rationals
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, working_precision
@@ -17,7 +18,7 @@ from certified_gp.numbers.arithmetic.float_rounding import LARGEST_SCALE, U, abo
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import brief, exact_text, nearest_float, nonnegative
+from certified_gp.numbers.exact.scalars import brief, nearest_float, nonnegative
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ class UCB(Acquisition):
 
     def coefficient(self) -> arb:
         """b at the current precision."""
-        return _root(self.square)
+        if isinstance(beta := self.square, Fraction):
+            return ball(beta).sqrt()
+        return (2 * (ball(beta.ratio) * arb.pi() * arb.pi()).log()).sqrt()
 
     def coefficient_bounds(self) -> Enclosure:
         with working_precision(64):
@@ -78,8 +81,8 @@ class UCB(Acquisition):
     def fits_doubles(self) -> bool:
         return self._widened[1] <= LARGEST_SCALE
 
-    def _arguments(self) -> dict[str, Any]:
-        return {"kappa": self.kappa, "beta": self.beta, "minimize": self.minimize}
+    def fields(self) -> dict[str, Any]:
+        return {"type": self.type, "kappa": self.kappa, "beta": self.beta, "minimize": self.minimize}
 
     def formula(self) -> str:
         return f"{'−' * self.minimize}μ + b·s"
@@ -97,9 +100,7 @@ class UCB(Acquisition):
             raise InputError("an upper confidence bound needs kappa or beta")
 
     def stored(self) -> dict[str, Any]:
-        return self.to_dict() | (
-            {"beta": exact_text(self.square)} if isinstance(self.square, Fraction) else {}
-        )
+        return {"type": self.type, "beta": spelled(self.square)}
 
     @cached_property
     def _approx_coefficient(self) -> float:
@@ -176,9 +177,3 @@ class UCB(Acquisition):
         if lead * (first[1] - second[1]) >= 0:
             return rationals.sign(lead) or rationals.sign(first[1] - second[1])
         return None
-
-
-def _root(beta: Beta) -> arb:
-    if isinstance(beta, Fraction):
-        return ball(beta).sqrt()
-    return (2 * (ball(beta.ratio) * arb.pi() * arb.pi()).log()).sqrt()

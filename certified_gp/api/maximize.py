@@ -3,19 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
-from certified_gp.acquisitions.constrained import Certainty
-from certified_gp.acquisitions.registry import score_of
 from certified_gp.acquisitions.score import Score
-from certified_gp.acquisitions.weighted import Weighted
-from certified_gp.api.choose import Constraint, aligned, constrained_score
+from certified_gp.api.objective import Certifiable, Constraint, Objective
 from certified_gp.domains.box import Box
 from certified_gp.domains.domain import Space
 from certified_gp.domains.linear import Point
-from certified_gp.formats.certificate import write_certificate
-from certified_gp.gp.model import ConditionedGP, number_or_list
+from certified_gp.gp.model import ConditionedGP
 from certified_gp.judging import words
 from certified_gp.judging.effort import MEMORY, Effort, amount, positive_tolerance
 from certified_gp.judging.judge import judge
@@ -23,16 +18,15 @@ from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.model import Model, Output
 from certified_gp.judging.question import BoxQuestion, Question
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import nearest_float, shorten
-from certified_gp.search.certificates import certificate_of
 from certified_gp.status import Status
 
 BUDGET = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Maximum:
+class Maximum(Certifiable):
     """What `maximize` found.
 
     - `status`: `complete` if `value` is within the tolerance, and `acquisition-inconclusive` if the search
@@ -51,20 +45,11 @@ class Maximum:
     status: Status
     message: str
     x: tuple[float | Fraction, ...] | None = None
-    """A coordinate is a float, unless no float equals it."""
     value: Enclosure | None = None
     log_value: Enclosure | None = None
     work: int = 0
     _found: Judgement[Point] | None = field(default=None, repr=False)
-
-    def certificate(self) -> dict[str, Any]:
-        """A self-contained certificate, which `certified_gp.check` verifies."""
-        if self._found is None:
-            raise InputError(f"there is no maximum to certify, since the status is {self.status}")
-        return certificate_of(self._found)
-
-    def save_certificate(self, path: str | Path) -> None:
-        write_certificate(self.certificate(), path)
+    _noun = "maximum"
 
     def to_dict(self) -> dict[str, Any]:
         claim = self._found and self._found.claim
@@ -118,23 +103,19 @@ def maximize(
     `best` past 10⁹⁰, or a coefficient of UCB past 10⁴⁵, is refused too. Dividing y by its spread usually
     mends that.
     """
-    models = list(posterior) if isinstance(posterior, list | tuple) and posterior else [posterior]
-    parts = [model for model in models if isinstance(model, ConditionedGP)]
-    if len(parts) < len(models):
-        raise InputError(f"give a posterior from GP(...).condition(X, y), not {shorten(posterior)}")
+    objective = Objective(posterior, acquisition, constraints, weights)
+    tolerance = positive_tolerance(tolerance)
     if not isinstance(box, Box):
         raise InputError(f"give a Box(low, high), not {shorten(box)}")
-    parts, limits = [part.in_columns_of(parts[0]) for part in parts], aligned(constraints, parts[0])
-    score, tolerance = (
-        _objective(acquisition, weights, len(parts), bool(limits)),
-        positive_tolerance(tolerance),
-    )
     effort = Effort.of(budget, memory, usual=BUDGET, most_axes=box.dimension, progress=progress)
-    for model in (*parts, *(limit.posterior for limit in limits)):
-        if model.status is not Status.COMPLETE:
-            return Maximum(model.status, model.message)
+    for part in objective.posteriors:
+        if part.status is not Status.COMPLETE:
+            return Maximum(part.status, part.message)
     added = amount("added_variance", added_variance)
-    outputs = (*(Output.of(p, added=added) for p in parts), *(Output.of(limit.posterior) for limit in limits))
+    outputs = tuple(
+        Output.of(part) if j in objective.limits else Output.of(part, added=added)
+        for j, part in enumerate(objective.posteriors)
+    )
     for output in outputs:
         output.require_columns(box.dimension)
     if not all(output.kernel.is_psd_by_theorem(box.dimension) for output in outputs):
@@ -142,29 +123,12 @@ def maximize(
             "No theorem makes this kernel positive semidefinite on a whole box, so nothing bounds its scores."
         )
         return Maximum(Status.INADMISSIBLE_MODEL, message)
-    if not (score.is_complete or len(outputs[0].x) or outputs[0].slopes is None):
+    if not (objective.rule.is_complete or len(outputs[0].x) or outputs[0].slopes is None):
         raise InputError("best: with slopes and no observations there is no default, so give it")
-    score, _ = constrained_score(score, parts[0], outputs[0].mean, limits, len(parts))
+    score = objective.score(outputs[0].mean)
     question: BoxQuestion = Question(Model(outputs), score, Space(box), None, tolerance)
     found = judge(question, effort)
     x = tuple(double if (double := nearest_float(value)) == value else value for value in found.pick)
     value, logarithm = (found.claim.value, found.claim.log_value) if found.claim else (None, None)
     status = Status.COMPLETE if found.is_good else Status.ACQUISITION_INCONCLUSIVE
     return Maximum(status, words.of_maximum(found, tolerance), x, value, logarithm, found.work, found)
-
-
-def _objective(acquisition: Any, weights: Any, count: int, has_constraints: bool) -> Score:
-    """The score of `count` posteriors, before any constraints."""
-    score = Certainty() if acquisition == Certainty.type else score_of(acquisition)
-    if not (score.outputs or has_constraints):
-        score.require_usable()
-    if weights is not None:
-        with located("weights"):
-            if (given := number_or_list(weights)).shape != (count,) or score.outputs != (0,):
-                raise InputError("give one for each posterior, and an acquisition of one output")
-        return Weighted(score, dict(enumerate(given.values())))
-    if (read := max(score.outputs, default=0) + 1) > count:
-        raise InputError(f"the {score.title} reads several outputs, so give a list of {read} posteriors")
-    if read < count:
-        raise InputError("weights: give one for each posterior in the list")
-    return score

@@ -19,9 +19,9 @@ from certified_gp.auditing.adapters.botorch_steps import acquisition_step
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS
 from certified_gp.domains.axes import approx_doubles
 from certified_gp.domains.domain import UNMAPPED, Space, are_mapped
-from certified_gp.judging.boxes.approx_search import local_maxima
+from certified_gp.judging.boxes.approx_search import approx_maximum
 from certified_gp.judging.boxes.judging import approx_best_if_too_wide
-from certified_gp.judging.effort import ADVICE, Effort, Ending, positive_tolerance
+from certified_gp.judging.effort import Effort, Ending, positive_tolerance
 from certified_gp.judging.judge import judge
 from certified_gp.judging.model import Model
 from certified_gp.judging.question import BoxQuestion, Question
@@ -160,9 +160,9 @@ class _Call:
         request = Request(predict=False, number_type=self._like.dtype)
         step = acquisition_step(self._rule, request)
         if isinstance(question := self._question(step, start), str):
-            point, gap = self._allowed(local_maxima(self._approx, self._box, gradient=True)[0][0]), question
+            point, gap = self._allowed(approx_maximum(self._approx, self._box)), question
         elif (guess := approx_best_if_too_wide(question, self._effort)) is not None:
-            point, gap = self._allowed(question.domain.named(guess)), ADVICE[Ending.FORECAST]
+            point, gap = self._allowed(question.domain.named(guess)), Ending.FORECAST.value
         else:
             found = judge(question, self._effort)
             point, gap = self._allowed(question.domain.named(found.pick)), found.why_open

@@ -51,47 +51,35 @@ class Effort:
 
 
 class Ending(StrEnum):
-    CLOSED = "closed"
-    BUDGET = "budget"
-    COLUMNS = "columns"
-    FORECAST = "forecast"
-    MEMORY = "memory"
-    PRECISION = "precision"
-    KERNEL = "kernel"
-    SCORE = "score"
+    """Why a proof on a box stopped short of its target, with advice."""
 
-
-ADVICE = {
-    Ending.SCORE: (
-        "No close bound over a whole box is known for this rule and model, so only a miss can be proved."
-    ),
-    Ending.BUDGET: (
+    SCORE = "No close bound over a whole box is known for this rule and model, so only a miss can be proved."
+    BUDGET = (
         "The budget ran out. A larger budget= gives a tighter enclosure, and a looser tolerance= or a "
         "smaller box needs less work."
-    ),
-    Ending.COLUMNS: (
+    )
+    COLUMNS = (
         "With this many columns, even the first cells need more work than the budget allows, so only a "
         "local search was made. For a tighter enclosure, fix some columns by making their two ends equal, or "
         "give a far larger budget=."
-    ),
-    Ending.FORECAST: (
+    )
+    FORECAST = (
         "With this many columns, a proof was forecast to need more work than the default budget, so only a "
         "local search was made. Give a budget= to try anyway, or use a looser tolerance= or a smaller box."
-    ),
-    Ending.MEMORY: (
+    )
+    MEMORY = (
         "The open cells would not fit in the memory that is allowed. A larger memory= gives a tighter "
         "enclosure, and a looser tolerance= or a smaller box needs fewer cells."
-    ),
-    Ending.PRECISION: (
+    )
+    PRECISION = (
         "Smaller cells would not help, because doubles cannot tell these scores apart. Use a looser "
         "tolerance=."
-    ),
-    Ending.KERNEL: (
+    )
+    KERNEL = (
         "Along a continuous column, only RBF, Matérn, rational quadratic and constant kernels, with their "
         "sums and products, can be bounded closely. For a tighter enclosure, give each column steps= or "
         "values= in the Box."
-    ),
-}
+    )
 
 
 def amount(name: str, given: Any) -> Fraction:

@@ -4,14 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from certified_gp.domains.domain import Space
-from certified_gp.judging.boxes.batches import judge_batch
 from certified_gp.judging.boxes.judging import judge_box
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.judging import judge_list
 from certified_gp.judging.question import D, P, Question
 from certified_gp.judging.shortfall import Shortfall
-from certified_gp.numbers.exact.errors import InputError
 
 _USUAL = Effort()
 MAY_BE_FORBIDDEN = (
@@ -26,10 +24,7 @@ def judge(question: Question[D, P], effort: Effort = _USUAL) -> Judgement[P]:
     asked: Question[Any, Any] = question
     if not asked.score.is_complete:
         asked = replace(asked, score=asked.model.completed(asked.score))
-    is_batch, is_box = asked.score.rest_of_batch is not None, isinstance(asked.domain, Space)
-    if is_batch and not is_box:
-        raise InputError("a batch that was chosen jointly is judged against a box, so give one")
-    found: Judgement[Any] = (judge_batch if is_batch else judge_box if is_box else judge_list)(asked, effort)
+    found: Judgement[Any] = (judge_box if isinstance(asked.domain, Space) else judge_list)(asked, effort)
     is_in_doubt = asked.domain.source == "enclosing" and found.shortfall.is_positive
     return _without_witness(found) if is_in_doubt else found
 

@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.sampled.samples import roots, squares, total
-from certified_gp.acquisitions.score import Channel
+from certified_gp.acquisitions.score import Channel, combined
+from certified_gp.acquisitions.sums import roots, squares, total
 from certified_gp.gp import state
 from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Pending, Posterior
@@ -66,7 +66,7 @@ class Loadings:
                 raise InputError("anchors: the prior mean and the added variance must each be one number")
             if len(output.x) and channel.fixed(j).shape[1] != output.x.shape[1]:
                 raise InputError("anchors: the points must have as many coordinates as the observed ones")
-        self._origin, self._count = channel.origin(origins), channel.anchor_count
+        self._origin, self._count = combined(channel.weights, origins), channel.anchor_count
         self._fixed = len(channel.fixed(channel.lead))
         self._has_added = any(finite(output.added.at()) for output in self._outputs.values())
         self.shape = self._fixed - self._count + 1, self._fixed + 2

@@ -61,7 +61,7 @@ def ceilings(name, corner, width, row, multiplier):
     scorer, faces = Scorer(model, score, Space(box)), Faces(box)
     vertices = ExactArray(corner + width * np.array([*product((0.0, 1), repeat=2)]))
     widths = dict.fromkeys((0, 1), Fraction(width))
-    remainders = {j: scorer.outputs[j].features.remainder(widths) for j in score.ceiling_outputs}
+    remainders = {j: scorer.outputs[j].features.remainder(widths) for j in score.outputs}
     faces.learn(np.array([[multiplier]]))
     penalty, points = faces.penalty(1, vertices) if multiplier else None, corner + width * GRID
     ends, cell = scorer.moments(vertices, 1e-9, -np.inf), Links.apart(1, 2)

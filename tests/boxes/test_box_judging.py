@@ -13,7 +13,7 @@ from certified_gp.acquisitions import EI, PI, UCB
 from certified_gp.domains.domain import Space
 from certified_gp.gp.approx import ApproxPosterior
 from certified_gp.judging.boxes.approx_model import ApproxScore
-from certified_gp.judging.boxes.approx_search import local_maxima
+from certified_gp.judging.boxes.approx_search import approx_maximum
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.judge import judge
 from certified_gp.judging.model import Model, Output
@@ -114,7 +114,10 @@ def test_rough_scores_and_gradients_match_the_proved_posterior(kernel):
 def test_any_score_is_climbed_over_every_kind_of_column():
     box = cgp.Box([0, 0, 0, 0, 0, 0], [1, 10**6, 1, 1, 1, 3], integer=[1], categorical=[[2, 3, 4]])
     peak, weights = np.array([0.3, 123_456, 0, 1, 0, 5]), np.array([1, 1e-3, 1, 1, 1, 1])
-    points, values = local_maxima(lambda x: -(((x - peak) * weights) ** 2).sum(axis=1), box)
-    assert points[0] == pytest.approx([*peak[:5], 3], abs=1e-3)
-    assert values[0] == pytest.approx(-4)
-    assert (np.diff(values) <= 0).all()
+
+    def score(x):
+        return -(((x - peak) * weights) ** 2).sum(axis=1), -2 * (x - peak) * weights**2
+
+    point = approx_maximum(score, box)
+    assert point == pytest.approx([*peak[:5], 3], abs=1e-3)
+    assert score(point[None])[0][0] == pytest.approx(-4)

@@ -2,25 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from fractions import Fraction
 from itertools import product
 
 import numpy as np
 
 from certified_gp.acquisitions.cells import Vertices
 from certified_gp.acquisitions.sampled.evaluation import Evaluation, Part, logarithm_of
-from certified_gp.acquisitions.sampled.samples import (
-    LARGEST,
-    TINY,
-    Linear,
-    loadings_of,
-    roots,
-    squares,
-    strips,
-    total,
-)
+from certified_gp.acquisitions.sampled.samples import LARGEST, TINY, Linear, loadings_of, strips
 from certified_gp.acquisitions.sampled.smoothing import EXCESS
 from certified_gp.acquisitions.score import Channel, Marginal
+from certified_gp.acquisitions.sums import roots, squares, total
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, U, above, outward
 from certified_gp.numbers.exact.arrays import Floats, Indices
 from certified_gp.numbers.exact.scalars import nearest_float
@@ -192,7 +183,7 @@ class _Raised:
         Similar draws are put in a group, and each group counts as its most favourable draw, or its average.
         """
         rows, count = self.evaluation.score.rows, len(self._offsets[0])
-        offsets = total(((Fraction(1), row) for row in self._offsets[1:]), 1)
+        offsets = total(((1, row) for row in self._offsets[1:]), 1)
         offsets = outward(offsets + outward(self._offsets[0], 1), 1)
         # Each list has the vertices' values, and what they are multiplied by in each draw.
         bounding = [(self.mean, np.ones(count)), (np.ones(len(self.mean)), offsets)]

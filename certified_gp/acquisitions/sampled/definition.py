@@ -12,8 +12,17 @@ from certified_gp.acquisitions.expected_improvement import EI
 from certified_gp.acquisitions.sampled import ceilings
 from certified_gp.acquisitions.sampled.evaluation import Evaluation, Form, from_loadings
 from certified_gp.acquisitions.sampled.samples import loadings_of, strips
-from certified_gp.acquisitions.score import FEW_POINTS, ZERO, ApproxMarginal, Channel, Marginal, Score, Slopes
-from certified_gp.acquisitions.tables import number, numbers, rows_of, stored, table, tables
+from certified_gp.acquisitions.score import (
+    FEW_POINTS,
+    ZERO,
+    ApproxMarginal,
+    Channel,
+    Marginal,
+    Score,
+    Slopes,
+    combined,
+)
+from certified_gp.acquisitions.tables import number, numbers, rows_of, spelled, table, tables
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import brief, counted, nearest_float, shorten
@@ -75,7 +84,7 @@ class Sampled(Score):
     """  # noqa: E501
 
     type = "sampled"
-    has_slopes = is_checkable = True
+    is_checkable = True
 
     def __init__(
         self,
@@ -107,7 +116,7 @@ class Sampled(Score):
         if not isinstance(utility, str) or utility not in _TITLES:
             raise InputError(f"utility: {shorten(utility)} is not one of {', '.join(_TITLES)}")
         self.utility, self.minimize, self.sign = utility, bool(minimize), -1 if minimize else 1
-        self.is_nonnegative, self.is_probability = utility not in ("ucb", "value"), False
+        self.is_nonnegative = utility not in ("ucb", "value")
         self.draws, self._anchors, self._pending = (
             tables(name, given)
             for name, given in (("draws", draws), ("anchors", anchors), ("pending", pending))
@@ -135,17 +144,19 @@ class Sampled(Score):
         self.lengths = None if lengths is None else table("lengths", lengths, infinite=True)
         self.draw_count, self.positions = len(self.draws[0]), 1 + sum(map(len, self._pending[:1]))
         self.is_noisy = utility == "improvement" and self.best is None and bool(self._anchors)
+        self.is_complete = utility != "improvement" or self.is_noisy or self.best is not None
         self._require_consistent()
         self.box_count = 1 if self.lower is None else self.lower.shape[1] // len(self.objectives)
         self.entries = self.draw_count * self.positions * self.box_count
         self.cost = self.entries * (len(self.objectives) + len(self.limits)) / _ENTRIES_PER_WORK
-        self._channels = tuple(map(self._channel, self.sums, self.jitter))
+        self.channels = tuple(map(self._channel, self.sums, self.jitter))
         leading = sorted(range(count), key=lambda c: not any(row[c] for row in self.objectives))
-        self.outputs = tuple(j for c in leading for j in self._channels[c].weights)
+        self.outputs = tuple(j for c in leading for j in self.channels[c].weights)
         prefix = "Monte Carlo " + "noisy " * self.is_noisy
         prefix += "constrained " * bool(self.limits and self.objectives)
         suffix = f" of a batch of {self.batch}" * (self.batch > 1)
-        self.title, self._short_title = (prefix + name + suffix for name in _TITLES[utility])
+        self.rest_of_batch = self._pending[0].take(np.s_[: batch - 1]) if batch > 1 else None
+        self.title, self.short_title = (prefix + name + suffix for name in _TITLES[utility])
 
     def _channel(self, row: list[Fraction], jitter: Fraction) -> Channel:
         weights = {j: a for j, a in enumerate(row) if a}
@@ -196,24 +207,12 @@ class Sampled(Score):
         fits = rows in (1, self.draw_count) and not columns % max(len(self.objectives), 1)
         return fits and self.lower.shape == self.lengths.shape
 
-    @property
-    def channels(self) -> tuple[Channel, ...]:
-        return self._channels
-
-    @property
-    def rest_of_batch(self) -> ExactArray | None:
-        return self._pending[0].take(np.s_[: self.batch - 1]) if self.batch > 1 else None
-
     def with_batch(self, others: Mapping[int, ExactArray]) -> Self:
         pending = [
             ExactArray.joined([others[j], own.take(np.s_[self.batch - 1 :])]) if j in others else own
             for j, own in enumerate(self._pending)
         ]
         return self.replace(pending=pending)
-
-    @property
-    def is_complete(self) -> bool:
-        return self.utility != "improvement" or self.is_noisy or self.best is not None
 
     def given(self, observed: Iterable[Fraction], prior_means: ExactArray) -> Self:
         if self.is_complete:
@@ -269,28 +268,23 @@ class Sampled(Score):
             return np.full(loadings[0].shape[1], side * np.inf)
         return self._evaluation(marginals, side).heights(loadings, rough=loadings[0].shape[1] > FEW_POINTS)
 
-    def _coefficients(self) -> dict[int, Fraction]:
+    @cached_property
+    def weights(self) -> Mapping[int, Fraction]:
+        if not self.objectives:
+            return super().weights
         each = zip(self.objectives[0], self.channels, strict=False)
-        return {j: self.sign * c * a for c, channel in each for j, a in channel.weights.items()}
+        return {j: c * a for c, channel in each for j, a in channel.weights.items()}
 
     def offset(self, origins: Mapping[int, Fraction]) -> Fraction:
-        return sum((a * origins[j] for j, a in self._coefficients().items()), ZERO)
-
-    def prior_variance(self, variances: Mapping[int, Any]) -> Any:
-        exact = isinstance(variances[self.outputs[0]], Fraction)
-        each = self._coefficients().items() if self.objectives else [(self.outputs[0], Fraction(1))]
-        return sum((a * a if exact else nearest_float(a * a)) * variances[j] for j, a in each)
+        return self.sign * combined(self.weights, origins)
 
     # Over cells.
 
-    @property
-    def ceiling_outputs(self) -> tuple[int, ...]:
-        return self.outputs if self.positions == 1 else ()
-
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        if self.boxes is not None or not self.objectives:
-            return (BY_DRAWS,)
-        if sum(map(bool, self.objectives[0][:-1])) > _MOST_CONVEX_CHANNELS:
+        if self.positions > 1:
+            return ()
+        has_one_objective = self.boxes is None and self.objectives
+        if not has_one_objective or sum(map(bool, self.objectives[0][:-1])) > _MOST_CONVEX_CHANNELS:
             return (BY_DRAWS,)
         return (BY_VERTICES, BY_DRAWS) if self.limits else (BY_VERTICES,)
 
@@ -346,10 +340,6 @@ class Sampled(Score):
 
     # In words.
 
-    @property
-    def short_title(self) -> str:
-        return self._short_title
-
     def details(self) -> list[str]:
         parts, clauses = [f"the library's {counted(self.draw_count, 'stored draw')}"], []
         if self.utility == "improvement":
@@ -394,7 +384,7 @@ class Sampled(Score):
         return {"type": self.type, "minimize": self.minimize, "sampled": self._keywords()}
 
     def stored(self) -> dict[str, Any]:
-        return {"type": self.type, **{name: stored(value) for name, value in self._keywords().items()}}
+        return {"type": self.type, **{name: spelled(value) for name, value in self._keywords().items()}}
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:

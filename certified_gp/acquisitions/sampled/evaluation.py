@@ -10,6 +10,7 @@ import numpy as np
 from certified_gp.acquisitions.sampled import smoothing
 from certified_gp.acquisitions.sampled.samples import LARGEST, TINY, Linear, strips
 from certified_gp.acquisitions.sampled.smoothing import Terms
+from certified_gp.acquisitions.score import combined
 from certified_gp.numbers.arithmetic.float_functions import log
 from certified_gp.numbers.arithmetic.float_rounding import U, outward
 from certified_gp.numbers.exact.arrays import Floats, Mask
@@ -46,7 +47,7 @@ class Evaluation:
         side: int,
     ) -> None:
         self.score, self.side, self.count = score, side, len(score.objectives)
-        levels = [*(channel.origin(origins) for channel in score.channels), Fraction(1)]
+        levels = [*(combined(channel.weights, origins) for channel in score.channels), Fraction(1)]
         if not score.is_nonnegative:
             levels[:-1] = [Fraction(0)] * len(score.channels)
         rows = [[score.sign * value for value in row] for row in score.objectives]

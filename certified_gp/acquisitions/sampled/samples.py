@@ -4,15 +4,14 @@ The *loadings* of a channel are an array with the axes: low and high end, point,
 column. The columns are the mean less its origin, and then the row of the Cholesky factor.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from certified_gp.acquisitions.score import Channel, Marginal
-from certified_gp.numbers.arithmetic.float_rounding import SLACK, UNDERFLOW, U, outward
+from certified_gp.acquisitions.sums import moments_of_sum, roots, squares
+from certified_gp.numbers.arithmetic.float_rounding import SLACK, U, outward
 from certified_gp.numbers.exact.arrays import Floats
-from certified_gp.numbers.exact.scalars import nearest_float
 
 LARGEST = 2.0**300  # of a sample
 TINY = 2.0**-400  # Its square is still a normal number, and those are much faster.
@@ -48,37 +47,15 @@ def strips(count: int, entries_each: int) -> Iterator[slice]:
     return (slice(top, top + step) for top in range(0, count, step))
 
 
-def total(terms: Iterable[tuple[Fraction, Floats]], side: int) -> Floats:
-    """A bound on Σ weight · values, for weights that are normal numbers. It is NaN where it is unknown."""
-    parts = [v if w == 1 else outward(outward(nearest_float(w) * v, side), side) for w, v in terms]
-    for part in parts[1:]:
-        parts[0] = outward(parts[0] + part, side)
-    return parts[0]
-
-
-def squares(ends: Floats, side: int) -> Floats:
-    """A bound on the squared length of vectors in the last axis, which lie between two ends."""
-    sizes = np.maximum(ends[1], -ends[0]) if side > 0 else np.maximum(np.maximum(ends[0], -ends[1]), 0)
-    found: Floats = np.einsum("...i,...i->...", sizes, sizes) * (1 + side * (2 * ends.shape[-1] + 8) * U)
-    return found + side * UNDERFLOW
-
-
-def roots(values: Floats, side: int) -> Floats:
-    """A bound on roots of numbers that a theorem makes non-negative. An upper bound may be NaN."""
-    found: Floats = np.sqrt(np.maximum(values, 0) if side > 0 else np.fmax(values, 0)) * (1 + side * 4 * U)
-    return found
-
-
 def loadings_of(channel: Channel, marginals: Mapping[int, Marginal]) -> Floats:
     """Those that were supplied, narrowed by what the moments say of a point's mean and its last factor."""
-    weights, given = channel.weights.items(), marginals[channel.lead].loadings
+    moments, given = {j: marginals[j].moments for j in channel.weights}, marginals[channel.lead].loadings
     if given is None and channel.is_joint:
         raise TypeError("a channel with anchors or pending points needs its loadings")
-    count = len(marginals[channel.lead].moments.mean(1))
+    count = len(moments[channel.lead].mean(1))
     found, own = np.empty((2, count, 1, 2)) if given is None else given.copy(), 1 + channel.anchor_count
     for end, side in enumerate((-1, 1)):
-        mean = total(((a, marginals[j].moments.mean(side if a > 0 else -side)) for j, a in weights), side)
-        rest = total(((a * a, marginals[j].moments.variance(side)) for j, a in weights), side)
+        mean, rest = moments_of_sum(channel.weights, moments, side)
         if given is not None:
             rest = outward(rest - squares(given[:, :, 0, 1:own], -side), side)
         for column, bound in ((0, mean), (own, roots(rest, side))):

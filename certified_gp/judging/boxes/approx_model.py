@@ -18,7 +18,7 @@ _TOGETHER = 96  # points whose kernel matrix is made at once
 
 
 class ApproxScore:
-    """From points of a space to their heights or, if the score `has_slopes`, to those and their gradients.
+    """From points of a space to their heights and their gradients.
 
     With a `batch`, a row holds that many points one after another, and they replace the score's own.
     """
@@ -32,22 +32,22 @@ class ApproxScore:
         nothing = np.zeros(0)
         self._sampled = {j: ApproxMarginal(nothing, nothing, outputs[j].posterior.origin) for j in sampled}
 
-    def __call__(self, points: Floats) -> Floats | tuple[Floats, Floats]:
-        heights, gradients = self._at(points, self._score.has_slopes)
-        return heights if gradients is None else (heights, gradients)
+    def __call__(self, points: Floats) -> tuple[Floats, Floats]:
+        return self._at(points, True)
 
     def heights(self, points: Floats) -> Floats:
         return self._at(points, False)[0]
 
-    def _at(self, points: Floats, wants_slopes: bool) -> tuple[Floats, Floats | None]:
+    def _at(self, points: Floats, wants_slopes: bool) -> tuple[Floats, Floats]:
         found = {j: output.at(self._space.approx_read_by(j, points)) for j, output in self._plain.items()}
-        marginals, changes = self._sampled | {j: marginal for j, (marginal, _) in found.items()}, {}
+        plain = {j: ApproxMarginal(*marginal[:3], wants_slopes) for j, (marginal, _) in found.items()}
+        marginals, changes = self._sampled | plain, {}
         for j, channel in self._channels.items():
             loadings, changes[j] = channel.at(points.reshape(len(points), self._batch, -1), wants_slopes)
-            marginals[j] = ApproxMarginal(*marginals[j][:3], loadings, channel.anchors, wants_slopes)
+            marginals[j] = ApproxMarginal(*marginals[j][:3], wants_slopes, loadings, channel.anchors)
         heights, slopes = self._score.approx_heights(marginals)
         if not wants_slopes:
-            return heights, None
+            return heights, np.zeros(0)
         first, *others = (
             np.einsum("pqc,dpqc->pd", np.concatenate(own, axis=-1), changes[j])
             if j in changes

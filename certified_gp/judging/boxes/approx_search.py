@@ -1,7 +1,7 @@
 """Local search for high scores in a box, from many starts at once. It finds witnesses, and proves nothing."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,33 +13,32 @@ from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 _MATRIX_ENTRIES = 2**23  # of the curvature estimates of all the starts that climb together
 _SCORED_TOGETHER = 1024
 _FIRST_STEP = 0.25
-_DIFFERENCE = 1e-6
 _FEW_VALUES = 16
 _SWEEPS = 4
 
+WithGradients: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
+"""From a row for each point to the scores and their gradients."""
+
 
 class LocalSearch:
-    """`score` maps a row for each point to the scores or, with `gradient`, to the scores and their gradients.
+    """`values` gives the scores alone, which is cheaper than `score`.
 
     `rates` says for each column how fast the score can change, as one over a length. A climb ends once its
     next step promises less than `precision`. `spend` is told each number of points that were scored and of
-    curvature estimates that were updated, and all climbing ends once it answers False. `values` gives the
-    scores alone, if that is cheaper.
+    curvature estimates that were updated, and all climbing ends once it answers False.
     """
 
     def __init__(
         self,
-        score: Callable[[Floats], Any],
+        score: WithGradients,
+        values: Callable[[Floats], Floats],
         box: Box,
-        *,
-        gradient: bool = False,
-        values: Callable[[Floats], Floats] | None = None,
         rates: Floats | None = None,
         precision: float = 1e-9,
         spend: Callable[[int, int], bool] = lambda points, updates: True,
     ) -> None:
-        self._score, self._has_gradient, self._precision = score, gradient, precision
-        self._alone = values or ((lambda points: score(points)[0]) if gradient else score)
+        self._score, self._alone, self._precision = score, values, precision
+        self.points_scored = self.climbs = 0
         self._axes, self._spend = axes_of(box), spend
         self._smooth = [place for place, axis in enumerate(self._axes) if isinstance(axis, Continuous)]
         self._columns = [self._axes[place].columns[0] for place in self._smooth]
@@ -61,24 +60,19 @@ class LocalSearch:
         shares[1] = np.clip(4 * shares[1] - 1.5, 0, 1)
         groups = list(self._low + shares * (self._high - self._low))
         if near is not None and len(near):
-            spreads = (
-                self._lengths * 10 ** random.uniform(-1.5, 0.25, (samples // 2, 1)) / len(self._low) ** 0.5
-            )
+            sizes = 10 ** random.uniform(-1.5, 0.25, (samples // 2, 1))
+            spreads = self._lengths * sizes / len(self._low) ** 0.5
             groups.append(near[random.integers(len(near), size=len(spreads))] + random.normal(0, spreads))
         starts = [self._positions(group) for group in groups]
         if len(self._smooth) < len(self._axes):
             starts[:2] = [self._mixed(positions, random) for positions in starts[:2]]
-        starts = list(map(self._relaxed, starts))
         each = -(-count // len(groups))
-        return approx_points(
-            self._axes, np.concatenate([self._best(positions, each) for positions in starts])
-        )
+        best = [self._best(self._relaxed(positions), each) for positions in starts]
+        return approx_points(self._axes, np.concatenate(best))
 
     @np.errstate(all="ignore")
     def best_of(self, points: Floats, count: int) -> Floats:
-        return (
-            approx_points(self._axes, self._best(self._positions(points), count)) if len(points) else points
-        )
+        return approx_points(self._axes, self._best(self._positions(points), count))
 
     def _best(self, positions: Floats, count: int) -> Floats:
         # Points on the faces often coincide, and equal scores give them away.
@@ -90,6 +84,7 @@ class LocalSearch:
     def climb(self, starts: Floats) -> tuple[Floats, Floats]:
         """For each start, in order, the local maximum that it leads to and the score there."""
         positions = self._positions(starts)
+        self.climbs += len(starts)
         if not self._allow(positions).all():
             positions = self._relaxed(positions)
         together = max(_MATRIX_ENTRIES // max(len(self._smooth), 1) ** 2, 1)
@@ -119,18 +114,16 @@ class LocalSearch:
             points, allowed = self._projection.onto(approx_points(self._axes, positions), self._movable)
             positions[:, self._smooth] = points[:, self._columns]
         if self._excluded:
-            allowed &= [
-                row.tobytes() not in self._excluded for row in approx_points(self._axes, positions) + 0.0
-            ]
+            rows = approx_points(self._axes, positions) + 0.0
+            allowed &= [row.tobytes() not in self._excluded for row in rows]
         return allowed
 
     def _faces(self, projection: Projection, positions: Floats, slopes: Floats) -> tuple[Floats, Floats]:
         """The projectors of `Projection.along` for the continuous axes, and the multipliers."""
         padded = np.zeros((len(slopes), len(self._movable)))
         padded[:, self._columns] = slopes
-        projectors, multipliers = projection.along(
-            approx_points(self._axes, positions), padded, self._movable
-        )
+        points = approx_points(self._axes, positions)
+        projectors, multipliers = projection.along(points, padded, self._movable)
         return projectors[:, self._columns][:, :, self._columns], multipliers
 
     @np.errstate(all="ignore")
@@ -156,27 +149,16 @@ class LocalSearch:
     def _values(self, positions: Floats) -> Floats:
         """The scores, after the positions have been moved onto the constraints."""
         allowed = self._allow(positions)
-        return np.where(allowed, self._scores(positions), -np.inf)
-
-    def _scores(self, positions: Floats) -> Floats:
-        parts = []
-        for top in range(0, len(positions), _SCORED_TOGETHER):
-            found = self._alone(approx_points(self._axes, positions[top : top + _SCORED_TOGETHER]))
-            parts.append(np.asarray(found, dtype=np.float64).ravel())
-        return np.fmax(np.concatenate(parts), -np.inf)
+        parts = [positions[at : at + _SCORED_TOGETHER] for at in range(0, len(positions), _SCORED_TOGETHER)]
+        values = np.concatenate([self._alone(approx_points(self._axes, part)) for part in parts])
+        self.points_scored += len(positions)
+        return np.where(allowed, np.fmax(values, -np.inf), -np.inf)
 
     def _slopes(self, positions: Floats) -> tuple[Floats, Floats]:
         """The scores, and their gradients along the continuous axes in `_units`."""
-        if self._has_gradient:
-            values, gradients = self._score(approx_points(self._axes, positions))
-            slopes = gradients[:, self._columns] * self._units
-        else:
-            here, count = positions[:, self._smooth], len(self._smooth)
-            steps = np.where(2 * here < (self._first + self._last)[self._smooth], _DIFFERENCE, -_DIFFERENCE)
-            moved = np.repeat(positions[:, None], count + 1, axis=1)
-            moved[:, np.arange(count), self._smooth] += steps * self._units
-            found = self._scores(moved.reshape(-1, len(self._axes))).reshape(len(here), -1)
-            values, slopes = found[:, -1], (found[:, :-1] - found[:, -1:]) / steps
+        values, gradients = self._score(approx_points(self._axes, positions))
+        slopes = gradients[:, self._columns] * self._units
+        self.points_scored += len(positions)
         return np.fmax(values, -np.inf), np.where(np.isfinite(slopes), slopes, 0)
 
     def _ascend(self, positions: Floats) -> None:
@@ -207,7 +189,7 @@ class LocalSearch:
                 radii, inverses = radii[going], inverses[going]
                 if not len(live):
                     return
-            if not self._spend(len(live) * (1 if self._has_gradient else count + 1), len(live)):
+            if not self._spend(len(live), len(live)):
                 break
             trial = positions[live]
             trial[:, smooth] = np.minimum(np.maximum(here + direction * units, first), last)
@@ -217,11 +199,8 @@ class LocalSearch:
             _update(inverses, step, _along(free, slopes - new_slopes))
             length = _norms(direction)
             radii = np.where(better, np.maximum(radii, 3 * length), length / 4)
-            here[better], values[better], slopes[better] = (
-                there[better],
-                new_values[better],
-                new_slopes[better],
-            )
+            for old, new in ((here, there), (values, new_values), (slopes, new_slopes)):
+                old[better] = new[better]
         positions[live[:, None], smooth] = here
 
     def _try_neighbours(self, positions: Floats, values: Floats) -> bool:
@@ -249,14 +228,12 @@ class LocalSearch:
         return moved
 
 
-def local_maxima(
-    score: Callable[[Floats], Any], box: Box, *, gradient: bool = False
-) -> tuple[Floats, Floats]:
-    """Local maxima of any score and their values, best first. `box.nearest` makes such a point exact."""
-    search = LocalSearch(score, box, gradient=gradient)
+def approx_maximum(score: WithGradients, box: Box) -> Floats:
+    """The best local maximum that is found for any score. `box.nearest` makes such a point exact."""
+    search = LocalSearch(score, lambda points: score(points)[0], box)
     points, values = search.climb(search.promising(12, 1024))
-    order = np.argsort(-values, kind="stable")
-    return points[order], values[order]
+    best: Floats = points[values.argmax()]
+    return best
 
 
 def _along(free: Floats | Mask, vectors: Floats) -> Floats:

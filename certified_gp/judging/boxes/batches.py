@@ -1,6 +1,7 @@
-"""A batch that was chosen jointly: its score is enclosed, and a better batch proves a miss (lemma M10)."""
+"""The search for a better batch than one that was chosen jointly. Finding one proves a miss (lemma M10)."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,58 +10,25 @@ from certified_gp.domains.linear import Point
 from certified_gp.judging.boxes.approx_model import ApproxScore
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.witnesses import Witnesses
-from certified_gp.judging.effort import BUDGET, Effort, reporter
-from certified_gp.judging.judgement import Judgement
-from certified_gp.judging.question import BoxQuestion
-from certified_gp.judging.shortfall import ZERO, Shortfall, finite_ends
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
-from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import exact, finite
+
+Batch: TypeAlias = tuple[Point, ...]
 
 _SWEEPS = 3
 _STARTS, _SAMPLES = 3, 128
-_WHY_OPEN = (
-    "No bound is known for all the batches in a box, so only a miss can be proved. A search that moved each "
-    "point of the batch in turn found no batch that is better by the tolerance. A batch that is chosen one "
-    "point at a time, with the earlier ones in its baseline, can be proved good."
-)
 
 
-def judge_batch(question: BoxQuestion, effort: Effort) -> Judgement[Point]:
-    model, score, space, pick = question.model, question.score, question.domain, question.pick
-    if pick is None or (rest := score.rest_of_batch) is None:
-        raise InputError("a batch that is chosen jointly can be judged, but its maximum cannot be proved")
-    scorer, tolerance = Scorer(model, score, space), question.tolerance or ZERO
-    witnesses = Witnesses(scorer, model, tolerance, max(effort.budget, BUDGET), reporter(effort.progress))
-    chosen = (pick, *(tuple(map(finite, rest.row(index))) for index in range(len(rest))))
-    [own], allowed = scorer.scored([pick], witnesses.width), scorer.in_heights(tolerance)
+def better_batch(
+    scorer: Scorer, witnesses: Witnesses, chosen: Batch, tolerance: float
+) -> tuple[Batch, Scored]:
+    """The best batch that is found from this one, and its height."""
+    model, score, space = scorer.model, scorer.score, scorer.space
     guess = _Guess(ApproxScore(model, score, space, len(chosen)), np.array(list(map(approx_doubles, chosen))))
-    guess.improve(witnesses, float(allowed.high))
-    batch = tuple(map(space.nearest, guess.batch))
-    rival = _scored(question, batch, witnesses.width)
-    top = exact(rival.low), math.inf
-    shortfall, is_logarithm = Shortfall.between(top, own.ends), score.is_nonnegative
-    best = batch if shortfall.is_positive else chosen
-    return Judgement(
-        pick,
-        shortfall,
-        allowed,
-        delta=shortfall.in_scores(top) if is_logarithm else None,
-        log_score=finite_ends(*own.ends) if is_logarithm else None,
-        best=best[0],
-        best_batch=best,
-        why_open=_WHY_OPEN * (shortfall.is_within(allowed) is None),
-        work=math.ceil(scorer.work),
-        question=question,
-    )
-
-
-def _scored(question: BoxQuestion, batch: tuple[Point, ...], width: float) -> Scored:
-    rest = ExactArray.of_numbers([value for point in batch[1:] for value in point]).reshape(
-        len(batch) - 1, -1
-    )
-    score = question.score.with_batch({j: question.domain.read_by(j, rest) for j in question.score.outputs})
-    return Scorer(question.model, score, question.domain).scored([batch[0]], width)[0]
+    guess.improve(witnesses, tolerance)
+    first, *others = batch = tuple(map(space.nearest, guess.batch))
+    rest = ExactArray.of_numbers([value for point in others for value in point]).reshape(len(others), -1)
+    score = score.with_batch({j: space.read_by(j, rest) for j in score.outputs})
+    return batch, Scorer(model, score, space).scored([first], witnesses.width)[0]
 
 
 class _Guess:
@@ -76,9 +44,8 @@ class _Guess:
             before = float(self.heights(self.batch[self.place][None])[0])
             for place in range(len(self.batch)):
                 self.place = place
-                guesses = search.promising(
-                    _STARTS, _SAMPLES, sweep * len(self.batch) + place, witnesses.observed
-                )
+                seed = sweep * len(self.batch) + place
+                guesses = search.promising(_STARTS, _SAMPLES, seed, witnesses.observed)
                 points, heights = search.climb(np.vstack([self.batch[place], guesses]))
                 self.batch[place], height = points[heights.argmax()], heights.max()
             if not height > before + tolerance / 4:

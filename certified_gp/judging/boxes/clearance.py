@@ -28,15 +28,9 @@ class Clearance:
     def __init__(self, output: BoxOutput, precision: float) -> None:
         """For an output that `is_rough`. The rough part may add about `precision` prior deviations."""
         self._features, self._sites = output.features, output.conditioned.x.nearest
-        leaves = (
-            leaf for leaf in output.conditioned.gp.kernel.leaves() if isinstance(leaf, kernels.Stationary)
-        )
-        self._leaves = [
-            list(
-                zip(leaf.columns(output.box.dimension), leaf.lengthscales(output.box.dimension), strict=True)
-            )
-            for leaf in leaves
-        ]
+        leaves = (leaf for leaf in output.output.kernel.leaves() if isinstance(leaf, kernels.Stationary))
+        d = output.box.dimension
+        self._leaves = [list(zip(leaf.columns(d), leaf.lengthscales(d), strict=True)) for leaf in leaves]
         self.parts = len(self._leaves)
         gain, deviation = Fraction(output.inverse_size or 0), output.deviation.high
         excess = 8 * gain * deviation / Fraction(max(precision, 1e-12)) ** 2
@@ -56,10 +50,8 @@ class Clearance:
             for site in self._sites:
                 total = np.zeros(len(points))
                 for (column, _), length in zip(leaf, lengths, strict=True):
-                    gap = np.clip(
-                        (np.abs(columns[column] - site[column]) - doubt[column]) / length, 0, _FARTHEST
-                    )
-                    total += gap * gap
+                    gap = (np.abs(columns[column] - site[column]) - doubt[column]) / length
+                    total += np.square(np.clip(gap, 0, _FARTHEST))
                 np.minimum(nearest, total, out=nearest)
         distances: Floats = np.sqrt(found) / SLACK
         return distances

@@ -73,16 +73,12 @@ def approx_work(
         widths = {column: sides[column] / counts[column] for column in extents}
         is_open = _may_be_allowed(scorer, points, {c: side / counts[c] for c, side in sides.items()})
         if widths and (remainders := scorer.remainders(widths)) is not None:
-            ends = (
-                scorer.moments(exact_points(axes, positions), math.inf, target, 0) if ends is None else ends
-            )
+            if ends is None:
+                ends = scorer.moments(exact_points(axes, positions), math.inf, target, 0)
             for mark in scorer.score.ceiling_marks(target):
                 is_open &= scorer.ceiling(ends, remainders, mark, target=target).heights > target
-        points, positions, ends = (
-            points[is_open],
-            positions[is_open],
-            ends if ends is None else ends[:, is_open],
-        )
+        points, positions = points[is_open], positions[is_open]
+        ends = None if ends is None else ends[:, is_open]
         share = 1 - (1 - len(points) / _SAMPLES) ** neighbours
     return work
 

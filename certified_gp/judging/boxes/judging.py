@@ -2,26 +2,34 @@
 
 import math
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from certified_gp.domains.axes import approx_doubles, axes_of
 from certified_gp.domains.linear import Point
+from certified_gp.judging.boxes.batches import better_batch
 from certified_gp.judging.boxes.claim import ROOM, Claim
 from certified_gp.judging.boxes.forecast import Goal, long_axes
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.search import prove
 from certified_gp.judging.boxes.witnesses import Witnesses
-from certified_gp.judging.effort import ADVICE, BUDGET, Effort, Ending, reporter
+from certified_gp.judging.effort import BUDGET, Effort, Ending, reporter
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.question import BoxQuestion
-from certified_gp.judging.shortfall import ZERO, Shortfall, finite_ends
+from certified_gp.judging.shortfall import ZERO, Ends, Shortfall, finite_ends
 from certified_gp.numbers.arithmetic.float_rounding import below
+from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import exact
+from certified_gp.numbers.exact.scalars import exact, finite
 
 _AFTER_A_MISS = 1 / 32  # of the budget, which can then only tighten δ
 _LEAST_LOCAL_SEARCH, _SHORT_SEARCH = 300_000, 10_000
+_OPEN_BATCH = (
+    "No bound is known for all the batches in a box, so only a miss can be proved. A search that moved each "
+    "point of the batch in turn found no batch that is better by the tolerance. A batch that is chosen one "
+    "point at a time, with the earlier ones in its baseline, can be proved good."
+)
 
 
 def approx_best_if_too_wide(question: BoxQuestion, effort: Effort) -> Point | None:
@@ -31,7 +39,7 @@ def approx_best_if_too_wide(question: BoxQuestion, effort: Effort) -> Point | No
     scorer = Scorer(question.model, question.model.completed(question.score), question.domain)
     if len(long_axes(axes_of(scorer.box, scorer.read))) <= effort.most_axes:
         return None
-    witnesses = Witnesses(scorer, question.model, question.tolerance or ZERO, _SHORT_SEARCH, reporter(False))
+    witnesses = Witnesses(scorer, question.tolerance or ZERO, _SHORT_SEARCH, reporter(False))
     return witnesses.leading(*witnesses.explore(np.zeros((0, scorer.box.dimension)), is_short=True))[0]
 
 
@@ -40,7 +48,9 @@ def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:
     scorer, progress = Scorer(question.model, question.score, space), reporter(effort.progress)
     # A budget of 0 still looks for a miss, so the local search always has one.
     local_budget = max(effort.budget, _LEAST_LOCAL_SEARCH if pick is None else BUDGET)
-    witnesses = Witnesses(scorer, question.model, tolerance, local_budget, progress)
+    witnesses = Witnesses(scorer, tolerance, local_budget, progress)
+    if (rest := question.score.rest_of_batch) is not None:
+        return _of_batch(question, scorer, witnesses, rest)
     allowed, nearest = scorer.in_heights(tolerance), [] if pick is None else [space.nearest(pick)]
     if effort.proved is None:
         starts = np.array(list(map(approx_doubles, nearest))).reshape(-1, space.box.dimension)
@@ -78,21 +88,46 @@ def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:
     claim = Claim.of(scorer, own if is_allowed and shortfall.is_within(allowed) else best, proof, tolerance)
     if picked is None and claim is not None:
         shortfall = claim.shortfall
-    advice = ADVICE.get(proof.ending, ADVICE[Ending.PRECISION])
-    if not question.score.has_tight_ceiling and proof.ending is not Ending.SCORE:
-        advice = f"{advice} {ADVICE[Ending.SCORE]}"
-    is_logarithm = question.score.is_nonnegative
-    return Judgement(
-        own.x,
+    return _judgement(
+        question,
+        scorer,
+        own,
+        top,
         shortfall,
-        allowed,
-        delta=shortfall.in_scores(top) if is_logarithm else None,
-        log_score=finite_ends(*own.ends) if is_logarithm else None,
+        (proof.ending or Ending.PRECISION).value,
         best=best.x if best.low > own.high else own.x,
-        is_local_maximum=float(rough[0]) - own.high <= allowed.high if question.score.has_slopes else None,
-        why_open=advice * (shortfall.is_within(allowed) is None),
-        searched=(witnesses.points_scored, witnesses.climbs),
-        work=math.ceil(scorer.work),
+        is_local_maximum=float(rough[0]) - own.high <= allowed.high,
+        searched=(witnesses.search.points_scored, witnesses.search.climbs),
         claim=claim,
-        question=question,
     )
+
+
+def _of_batch(
+    question: BoxQuestion, scorer: Scorer, witnesses: Witnesses, rest: ExactArray
+) -> Judgement[Point]:
+    if question.pick is None:
+        raise InputError("a batch that is chosen jointly can be judged, but its maximum cannot be proved")
+    chosen = (question.pick, *(tuple(map(finite, rest.row(index))) for index in range(len(rest))))
+    [own] = scorer.scored([question.pick], witnesses.width)
+    allowed = scorer.in_heights(question.tolerance or ZERO)
+    batch, rival = better_batch(scorer, witnesses, chosen, float(allowed.high))
+    shortfall = Shortfall.between(top := (exact(rival.low), math.inf), own.ends)
+    best = batch if shortfall.is_positive else chosen
+    return _judgement(question, scorer, own, top, shortfall, _OPEN_BATCH, best=best[0], best_batch=best)
+
+
+def _judgement(
+    question: BoxQuestion,
+    scorer: Scorer,
+    own: Scored,
+    top: Ends,
+    shortfall: Shortfall,
+    advice: str,
+    **parts: Any,
+) -> Judgement[Point]:
+    """`top` bounds the best height, and the `advice` is for a verdict that stays open."""
+    allowed = scorer.in_heights(question.tolerance or ZERO)
+    if question.score.is_nonnegative:
+        parts |= {"delta": shortfall.in_scores(top), "log_score": finite_ends(*own.ends)}
+    why_open, work = advice * (shortfall.is_within(allowed) is None), math.ceil(scorer.work)
+    return Judgement(own.x, shortfall, allowed, why_open=why_open, work=work, question=question, **parts)

@@ -16,7 +16,7 @@ from certified_gp.gp.posterior import Pending
 from certified_gp.gp.rungs.base import Bounds, FineRung, FloatRung
 from certified_gp.judging.boxes.interpolation import Remainder
 from certified_gp.judging.boxes.outputs import TOO_LARGE, BoxOutput, ends_of, root
-from certified_gp.judging.loadings import FLOAT_BITS, Loadings
+from certified_gp.judging.loadings import FLOAT_BITS, Loadings, Points
 from certified_gp.judging.model import Model
 from certified_gp.judging.shortfall import Ends
 from certified_gp.numbers.arithmetic.float_rounding import U, above
@@ -51,7 +51,7 @@ class Scorer:
     """
 
     def __init__(self, model: Model, score: Score, space: Space) -> None:
-        self.score, self.space, self.box = score, space, space.box
+        self.model, self.score, self.space, self.box = model, score, space, space.box
         self.outputs = {
             j: BoxOutput(model.outputs[j], space.box_of(j), j in score.anchors) for j in score.outputs
         }
@@ -74,9 +74,8 @@ class Scorer:
             self.read |= space.columns_behind(j, output.features.read | sloped)
         self.unit = Enclosure.point(Fraction(1)) if score.is_nonnegative else self._prior_deviation()
         self.work, self.bits = 0.0, 0
-        self._batch = max(
-            _BATCH_ENTRIES // (max(o.sites for o in self.outputs.values()) + self.box.dimension), 256
-        )
+        sites = max(output.sites for output in self.outputs.values())
+        self._batch = max(_BATCH_ENTRIES // (sites + self.box.dimension), 256)
 
     def _prior_deviation(self) -> Enclosure:
         """The score's prior deviation at the point x* of lemma X11, and at an allowed point near it."""
@@ -147,26 +146,20 @@ class Scorer:
                         some = left[start : start + _CLIMBING]
                         own[:, some] = self._climb(j, seen[j].take(some), own[:, some], width, target)
             for channel in (channel for channel in self.score.channels if channel.is_joint):
-                self._sharpen_loadings(channel, seen, own, width, (target, budget))
+                self._sharpen_loadings(channel, seen, own, width, target, budget)
         return ends
 
     @np.errstate(all="ignore")
     def _sharpen_loadings(
-        self,
-        channel: Channel,
-        seen: dict[int, ExactArray],
-        ends: Floats,
-        width: float,
-        goal: tuple[float, float],
+        self, channel: Channel, seen: Points, ends: Floats, width: float, target: float, budget: float
     ) -> None:
         """Take the points whose loadings blur their heights up the rungs, as far as the budget allows."""
-        (source, rows), left, (target, budget) = self._loadings[channel.lead], np.arange(ends.shape[1]), goal
+        (source, rows), left = self._loadings[channel.lead], np.arange(ends.shape[1])
+        least_scale = np.exp(min(target, 600)) * self.score.is_nonnegative
         for bits in (*FLOAT_BITS[1:] * (not channel.pending), None):
             low, high = loadings_of(channel, self._marginals(ends[:, left]))[..., 1:]
             # Unless it is negligible, a score of this kind is about as large as the loadings.
-            scale = np.maximum(
-                np.abs(high).max(axis=(1, 2)), np.exp(min(target, 600)) * self.score.is_nonnegative
-            )
+            scale = np.maximum(np.abs(high).max(axis=(1, 2)), least_scale)
             blur = (high - low).sum(axis=(1, 2))
             # The second rung costs less than the heights that could spare it.
             if len(left := left[~(blur < width * scale / 2)]) and bits != FLOAT_BITS[1]:
@@ -191,9 +184,8 @@ class Scorer:
         # A relative change in s moves log EI about u² times as much, and u²/2 is about log s less the height.
         steepness = 8 + 2 * abs(size - target) if target > -math.inf else 64
         finest = 64 * U * (np.abs(own.mean_high) + deviation)
-        doubtful = np.flatnonzero(
-            ~(blur <= np.maximum(width * (deviation / steepness if nonnegative else 1 / 64), finest))
-        )
+        allowed = np.maximum(width * (deviation / steepness if nonnegative else 1 / 64), finest)
+        doubtful = np.flatnonzero(~(blur <= allowed))
         return self._undecided(doubtful, ends, width, target) if len(doubtful) else doubtful
 
     @np.errstate(all="ignore")
@@ -205,7 +197,6 @@ class Scorer:
 
     def _climb(self, output: int, points: ExactArray, ends: Floats, width: float, target: float) -> Floats:
         posterior, moments = self.outputs[output].on(points), ends[self._rows[output]][:4]
-
         is_exact = self.score.is_nonnegative and self.outputs[output].output.slopes is None
         factors = [rule for j, rule in self.score.factors() or () if j == output and is_exact]
 
@@ -237,11 +228,11 @@ class Scorer:
         return float(self.score.heights({j: output.near_prior() for j, output in self.outputs.items()}, 1)[0])
 
     def remainders(self, widths: dict[int, Fraction]) -> dict[int, Remainder] | None:
-        """For each output that the ceiling reads, in cells of these widths. None if one has none."""
+        """For each output, in cells of these widths. None if one has none."""
         found = {}
-        for j in self.score.ceiling_outputs:
+        for j, output in self.outputs.items():
             own = self.space.widths_for(j, widths)
-            if own is None or (remainder := self.outputs[j].features.remainder(own)) is None:
+            if own is None or (remainder := output.features.remainder(own)) is None:
                 return None
             found[j] = remainder
         return found
@@ -258,20 +249,23 @@ class Scorer:
     ) -> Ceiling:
         """The score's own bound for these `cells`. By default, each vertex is a cell.
 
-        The `penalty` of lemma X13 goes to the first output that the ceiling reads.
+        The `penalty` of lemma X13 goes to the score's first output.
         """
         vertices, cells = {}, cells or Links.apart(ends.shape[1])
         marginals = self._marginals(ends)
-        for j, (stretch, error, diameter) in remainders.items():
-            output, own = self.outputs[j], ends[self._rows[j]]
-            variance = output.variance + output.added
-            plain = Vertices(Bounds(*own[:4]), output.origin, stretch, error, output.norm, variance, cells)
-            vertices[j] = plain._replace(
+        for j, output in self.outputs.items():
+            own = ends[self._rows[j]]
+            vertices[j] = Vertices(
+                Bounds(*own[:4]),
+                output.origin,
+                output.variance + output.added,
+                cells,
+                *remainders[j],
+                norm=output.norm,
+                fit=above(output.fit),
                 loadings=marginals[j].loadings,
                 anchor_loadings=marginals[j].anchor_loadings,
-                trend=output.trend(own, penalty if j == self.score.ceiling_outputs[0] else None),
-                diameter=diameter,
-                fit=above(output.fit),
+                trend=output.trend(own, penalty if j == self.score.outputs[0] else None),
                 target=target,
             )
         found = self.score.ceiling(vertices, mark)

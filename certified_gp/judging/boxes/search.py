@@ -41,10 +41,13 @@ class Layer(NamedTuple):
 
 
 class Proof(NamedTuple):
-    """No point of the box is above `height`. With no `layers`, that is the scorer's `highest`."""
+    """No point of the box is above `height`. With no `layers`, that is the scorer's `highest`.
+
+    It has an `ending` if that is above the target.
+    """
 
     height: float
-    ending: Ending
+    ending: Ending | None = None
     layers: tuple[Layer, ...] = ()
     reach: dict[int, float] | None = None
     depths: tuple[tuple[int, int], ...] = ()  # the outputs that use lemma X10, each with its T
@@ -60,15 +63,13 @@ Aim: TypeAlias = Callable[[Scored], Goal]
 def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, effort: Effort, progress: Progress) -> Proof:
     ceiling, goal, memory = scorer.highest(), aim(witnesses.best), effort.memory
     if ceiling <= goal.target:
-        return Proof(ceiling, Ending.CLOSED)
-    bounded = [scorer.outputs[j] for j in scorer.score.ceiling_outputs]
-    if not bounded:
+        return Proof(ceiling)
+    if not scorer.score.ceiling_marks(goal.target):
         return Proof(ceiling, Ending.SCORE)
     axes = axes_of(scorer.box, scorer.read)
     corners = 2 ** min(sum(axis.first < axis.last for axis in axes), 64)
     continuous = any(isinstance(axis, Continuous) for axis in axes)
-    is_psd = all(output.is_psd for output in scorer.outputs.values())
-    if not is_psd or (continuous and not all(output.features.is_mixture for output in bounded)):
+    if not all(o.is_psd and (o.features.is_mixture or not continuous) for o in scorer.outputs.values()):
         return Proof(ceiling, Ending.KERNEL)
     # With a continuous column, even a short proof halves every axis.
     least = 3 ** (corners.bit_length() - 1) if continuous else corners
@@ -82,7 +83,7 @@ def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, effort: Effort, progre
     found = _Search(scorer, witnesses, Cells(axes), aim, memory, rates).run(progress)
     if found.height < ceiling:
         return found
-    return Proof(ceiling, Ending.CLOSED if ceiling <= aim(witnesses.best).target else found.ending)
+    return Proof(ceiling, None if ceiling <= aim(witnesses.best).target else found.ending)
 
 
 def _splitting_rates(scorer: Scorer, witnesses: Witnesses) -> Floats:
@@ -90,9 +91,8 @@ def _splitting_rates(scorer: Scorer, witnesses: Witnesses) -> Floats:
     box = scorer.box
     sides = approx_doubles(box.high) - approx_doubles(box.low)
     is_linear = np.any([[a != 0 for a in row.coefficients] for row in box.rows], axis=0)
-    is_linear = (is_linear | bool(box.excluded) | any(o.slopes for o in scorer.outputs.values())) & (
-        sides > 0
-    )
+    has_slopes = any(output.slopes for output in scorer.outputs.values())
+    is_linear = (is_linear | bool(box.excluded) | has_slopes) & (sides > 0)
     rates: Floats = np.maximum(witnesses.rates, is_linear / np.where(is_linear, 4 * sides, 1))
     return rates
 
@@ -115,15 +115,12 @@ class _Search:
         self._aim, self._memory, self._rates = aim, memory, rates
         # The moments of the first vertices. Later ones are evaluated only when a round needs them.
         self._ends = np.zeros((scorer.rows, 0))
-        self._bounded = [scorer.outputs[j] for j in scorer.score.ceiling_outputs]
-        rough = (j for j in scorer.score.ceiling_outputs if scorer.outputs[j].is_rough)
-        self._clearances = {j: Clearance(scorer.outputs[j], witnesses.precision) for j in rough}
+        rough = {j: output for j, output in scorer.outputs.items() if output.is_rough}
+        self._clearances = {j: Clearance(output, witnesses.precision) for j, output in rough.items()}
         self._distances = {j: np.zeros((clearance.parts, 0)) for j, clearance in self._clearances.items()}
         self._wide: dict[int, Fraction] = {}  # the widths above 0 by column, as `_remainders` last saw them
         # By the first form of the ceiling, if it gives one for each vertex. They hold for smaller cells too.
         self._raised = np.zeros(0)
-        # Where the ceiling stays above the best allowed point, one vertex can show that no split will help.
-        self._is_loose = not (scorer.score.has_tight_ceiling and scorer.space.fills_box)
         self._is_hopeless = False
         self._vertex_cost = scorer.point_cost  # as last seen, since fine rungs cost far more
         self._height = -math.inf  # of the cells that are closed
@@ -164,9 +161,7 @@ class _Search:
                 reach = None if self._far is None else self._far.reach
                 depths = tuple((j, clearance.depth) for j, clearance in self._clearances.items())
                 multipliers = tuple(self._faces.multipliers)
-                return Proof(
-                    self._height, cut or Ending.CLOSED, tuple(self._layers), reach, depths, multipliers
-                )
+                return Proof(self._height, cut, tuple(self._layers), reach, depths, multipliers)
             cells.split(cut)
             self._scorer.work += cells.corner_count / CORNERS_PER_WORK
             self._extents[cut.place] = self._extent(cut.place)
@@ -182,14 +177,12 @@ class _Search:
 
     def _plan(self) -> Cut | Ending:
         cells, scorer = self._cells, self._scorer
-        widths = self._widths(
-            [place for place in cells.open if not isinstance(cells.axes[place], Continuous)]
-        )
+        widths = self._widths([p for p in cells.open if not isinstance(cells.axes[p], Continuous)])
         if sum(width == 0 for width in widths.values()) == len(cells.open):
             # Every point that is left is a vertex.
             return Ending.PRECISION
         # First come the axes without whose splitting nothing can be bounded.
-        are_mixtures = all(output.features.is_mixture for output in self._bounded)
+        are_mixtures = all(output.features.is_mixture for output in scorer.outputs.values())
         unbounded = [p for p, width in widths.items() if width is None or (width and not are_mixtures)]
         place = max(unbounded or cells.open, key=self._extents.__getitem__)
         if _bytes(2 * len(cells.positions), scorer) > self._memory:
@@ -206,7 +199,7 @@ class _Search:
         return {p: known[p] if p in known else axes[p].width(*self._cells.intervals(p)) for p in places}
 
     def _remainders(self) -> dict[int, Remainder] | None:
-        """For each output that the ceiling reads. There are none if the cells have no points but vertices."""
+        """For each output. There are none if the cells have no points but vertices."""
         widths, axes = self._widths(self._cells.open), self._cells.axes
         if None in widths.values():
             return None
@@ -234,26 +227,23 @@ class _Search:
         rivals = self._close_below_target(marks, remainders)
         if len(rivals) and self._look_for_better(rivals):
             rivals = self._close_below_target(marks, remainders)
-        if self._is_loose and len(rivals):
+        if len(rivals) and not scorer.space.fills_box:
+            # The ceiling may stay above the best allowed point. One vertex can show that no split will help.
             ends, sharp = self._ends[:, rivals], dict.fromkeys(remainders, NO_REMAINDER)
             tried = scorer.score.ceiling_marks(self._goal.target)
             each = [scorer.ceiling(ends, sharp, mark).heights for mark in tried] if sharp else []
-            own = np.min(each, axis=0) if sharp else scorer.heights(ends, 1)
-            self._is_hopeless = bool(
-                (own > self._goal.target)[~self._faces.broken(self._vertices(rivals))].any()
-            )
+            is_high = (np.min(each, axis=0) if sharp else scorer.heights(ends, 1)) > self._goal.target
+            self._is_hopeless = bool((is_high & ~self._faces.broken(self._vertices(rivals))).any())
 
     def _vertices(self, some: Mask | Indices | slice = np.s_[:]) -> ExactArray:
         return exact_points(self._cells.axes, self._cells.positions[some])
 
     def _forms(self, remainders: dict[int, Remainder], target: float) -> list[tuple[int, int]]:
         """The marks and tilts that may close a cell."""
+        if not remainders:
+            return [(BY_VERTICES, 0)]
         marks = self._scorer.score.ceiling_marks(target)
-        return (
-            [(m, tilt) for tilt in (0, *self._faces.tilts) for m in marks]
-            if remainders
-            else [(BY_VERTICES, 0)]
-        )
+        return [(mark, tilt) for tilt in (0, *self._faces.tilts) for mark in marks]
 
     def _close_below_target(self, marks: Marks, remainders: dict[int, Remainder]) -> Indices:
         """It returns the vertices that are most to blame for the cells that stay open."""
@@ -284,9 +274,8 @@ class _Search:
             return found
         heights = np.append(self._raised, np.full(self._ends.shape[1] - len(self._raised), np.inf))
         if len(high := np.flatnonzero(heights > target)):
-            heights[high] = self._scorer.ceiling(
-                self._ends.take(high, axis=1), remainders, mark, target=target
-            ).heights
+            ends = self._ends.take(high, axis=1)
+            heights[high] = self._scorer.ceiling(ends, remainders, mark, target=target).heights
         self._raised = heights
         self._scorer.work += len(high) / 8
         return Ceiling(heights)
@@ -321,9 +310,8 @@ class _Search:
             heights[forbidden] = -math.inf
         if heights.max() > witnesses.best.high:
             leading = rivals[_highest(heights, _LEADING_VERTICES)]
-            witnesses.improve(
-                approx_points(cells.axes, cells.positions[leading]), self._vertices(leading).row(0)
-            )
+            starts = approx_points(cells.axes, cells.positions[leading])
+            witnesses.improve(starts, self._vertices(leading).row(0))
         if witnesses.best is before:
             return False
         if self._faces.columns:
@@ -348,15 +336,11 @@ class _Search:
         if remainders is None:
             self._height = math.inf
             return
-
-        def by_cell(mark: int, tilt: int) -> Floats:
-            heights, for_each_cell = self._ceiling(remainders, mark, tilt)
-            return heights if for_each_cell else self._cells.links.largest(heights)
-
-        heights = by_cell(*(first := self._forms(remainders, -math.inf)[0]))
-        chosen = np.tile(first, (len(heights), 1))
-        for form in self._forms(remainders, float(heights.max()))[1:]:
-            others = by_cell(*form)
+        heights, cells = np.full(len(self._cells), np.inf), self._cells.links
+        forms = self._forms(remainders, math.inf)
+        chosen = np.tile(forms[0], (len(heights), 1))
+        for form in forms:
+            others = self._ceiling(remainders, *form).in_cells(cells)
             chosen[others < heights], heights = form, np.minimum(heights, others)
         marks[:, marks[0] == OPEN] = chosen.T
         self._height = max(self._height, float(heights.max()))
@@ -364,8 +348,6 @@ class _Search:
     def _is_spent(self, remainders: dict[int, Remainder] | None) -> bool:
         """Whether the remainders are below the rounding of the moments."""
         outputs = self._scorer.outputs
-        found = [
-            each.error <= float(outputs[j].deviation.high) * _NEGLIGIBLE
-            for j, each in (remainders or {}).items()
-        ]
-        return remainders is not None and all(found)
+        return remainders is not None and all(
+            each.error <= float(outputs[j].deviation.high) * _NEGLIGIBLE for j, each in remainders.items()
+        )

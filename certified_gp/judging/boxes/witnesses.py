@@ -3,18 +3,16 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from certified_gp.acquisitions.cells import BY_VERTICES
 from certified_gp.domains.linear import Point
 from certified_gp.judging.boxes.approx_model import ApproxScore
-from certified_gp.judging.boxes.approx_search import LocalSearch
+from certified_gp.judging.boxes.approx_search import LocalSearch, WithGradients
 from certified_gp.judging.boxes.interpolation import NO_REMAINDER
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.effort import Progress
-from certified_gp.judging.model import Model
 from certified_gp.kernels.approx import rates
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import nearest_float
@@ -33,9 +31,7 @@ class Witnesses:
 
     best: Scored
 
-    def __init__(
-        self, scorer: Scorer, model: Model, tolerance: Fraction, budget: float, progress: Progress
-    ) -> None:
+    def __init__(self, scorer: Scorer, tolerance: Fraction, budget: float, progress: Progress) -> None:
         """The local search has a `budget` of its own, in the same units as that of the proof."""
         self._scorer, self._space, space, score = scorer, scorer.space, scorer.space, scorer.score
         self._budget, self._progress, self._work = budget, progress, 0.0
@@ -45,30 +41,14 @@ class Witnesses:
         self.rates = np.max([space.approx_pulled_back(j, each) for j, each in own.items()], axis=0)
         self.maxima = np.zeros((0, space.box.dimension))
         """Those of the last climb, best first."""
-        self._roughly_best, self.points_scored, self.climbs = -np.inf, 0, 0
-        first = model.outputs[0]
+        self._roughly_best, first = -np.inf, scorer.model.outputs[0]
         order = np.argsort(first.y.nearest if score.minimize else -first.y.nearest, kind="stable")
         self.observed = first.x.nearest.reshape(len(order), space.box.dimension)[order[: 2 * _BEST_OBSERVED]]
-        guess = ApproxScore(model, score, space)
-        self._search = self.search_of(guess, guess.heights)
+        guess = ApproxScore(scorer.model, score, space)
+        self.search = self.search_of(guess, guess.heights)
 
-    def search_of(self, guess: Callable[[Floats], Any], values: Callable[[Floats], Floats]) -> LocalSearch:
-        return LocalSearch(
-            self._counted(guess),
-            self._space.box,
-            gradient=self._scorer.score.has_slopes,
-            values=self._counted(values),
-            rates=self.rates,
-            precision=self.width / 16,
-            spend=self._spend,
-        )
-
-    def _counted(self, score: Callable[[Floats], Any]) -> Callable[[Floats], Any]:
-        def counted(points: Floats) -> Any:
-            self.points_scored += len(points)
-            return score(points)
-
-        return counted
+    def search_of(self, guess: WithGradients, values: Callable[[Floats], Floats]) -> LocalSearch:
+        return LocalSearch(guess, values, self._space.box, self.rates, self.width / 16, self._spend)
 
     def _spend(self, points: int, updates: int) -> bool:
         columns, before = self._space.box.dimension, self._work
@@ -85,14 +65,13 @@ class Witnesses:
         # In a few columns the vertices of the proof will soon find whatever this search leaves out.
         count, samples = (6, 256) if dimension <= 3 else (24, 1024) if dimension <= 6 else (36, 2048)
         count, samples = (9, 1024) if is_short else (count, samples)
-        guesses = self._search.promising(count, samples, near=observed)
-        if hints is not None:
-            guesses = np.concatenate([guesses, self._search.best_of(hints, _BEST_OBSERVED)])
+        guesses = self.search.promising(count, samples, near=observed)
+        if hints is not None and len(hints):
+            guesses = np.concatenate([guesses, self.search.best_of(hints, _BEST_OBSERVED)])
         return self._climb(np.concatenate([starts, guesses, observed[:_BEST_OBSERVED]]))
 
     def _climb(self, starts: Floats) -> tuple[Floats, Floats]:
-        points, heights = self._search.climb(starts)
-        self.climbs += len(starts)
+        points, heights = self.search.climb(starts)
         # Climbs that end on one hill have about one height.
         order = np.argsort(-heights, kind="stable")
         with np.errstate(invalid="ignore"):
@@ -103,14 +82,11 @@ class Witnesses:
     def multipliers(self) -> Floats:
         """At the best maxima, in units of the mean to which a penalty is added (lemma X13)."""
         maxima, scorer = self.maxima[:_TILTED_MAXIMA], self._scorer
-        if not len(maxima) or not (found := self._search.multipliers(maxima)).any():
+        if not len(maxima) or not (found := self.search.multipliers(maxima)).any():
             return np.zeros((0, len(self._space.box.rows)))
         ends = np.tile(scorer.moments(ExactArray(maxima), math.inf, -math.inf), 2)
-        step = 1e-6 * float(scorer.outputs[scorer.score.ceiling_outputs[0]].deviation.high)
-        sharp, penalty = (
-            dict.fromkeys(scorer.score.ceiling_outputs, NO_REMAINDER),
-            np.repeat([0, -step], len(maxima)),
-        )
+        step = 1e-6 * float(scorer.outputs[scorer.score.outputs[0]].deviation.high)
+        sharp, penalty = dict.fromkeys(scorer.outputs, NO_REMAINDER), np.repeat([0, -step], len(maxima))
         here, raised = scorer.ceiling(ends, sharp, BY_VERTICES, penalty=penalty).heights.reshape(2, -1)
         with np.errstate(all="ignore"):
             scaled: Floats = found * (step / (raised - here))[:, None]
@@ -118,7 +94,7 @@ class Witnesses:
 
     def probe(self, points: Floats) -> None:
         """Climb from the allowed points next to some that are not, if those look better than any so far."""
-        moved, heights = self._search.allowed_near(points)
+        moved, heights = self.search.allowed_near(points)
         if len(starts := moved[np.argsort(-heights)[: (heights > self._roughly_best + self.width).sum()]]):
             self.improve(starts[:_BEST_OBSERVED], self._space.box.point(starts[0]))
 

@@ -1,12 +1,12 @@
 """A judgement, written as it is for the independent checker (proofs/judgements.md has the format)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from certified_gp.acquisitions.composite import Composite
 from certified_gp.acquisitions.score import Score
+from certified_gp.acquisitions.tables import spelled
 from certified_gp.domains.domain import PointList, Space
 from certified_gp.gp.model import required
 from certified_gp.gp.rungs.history import merge
@@ -17,7 +17,6 @@ from certified_gp.judging.lists.selection import Selection
 from certified_gp.judging.lists.symmetry import Symmetries
 from certified_gp.judging.model import Model, Output
 from certified_gp.judging.question import ListQuestion, Question
-from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import exact_text, round_down, round_up
 
@@ -34,7 +33,7 @@ def is_checkable(question: Question[Any, Any]) -> bool:
         if isinstance(domain, Space)
         else [points.shape[1] for points in domain.points]
     )
-    return all(part.is_checkable for part in _parts(question.score)) and all(
+    return question.score.is_checkable and all(
         not output.kernel.has_table and output.kernel.is_psd_by_theorem(width)
         for output, width in zip(outputs, widths, strict=True)
     )
@@ -45,7 +44,7 @@ def judgement_certificate(found: Judgement[Any], question: Question[Any, Any]) -
     problem = {
         "format": "certified-gp/judgement/1",
         "outputs": list(map(_output, question.model.outputs)),
-        "score": _score(question.score),
+        "score": {**question.score.stored(), "minimize": question.score.minimize},
         "tolerance": exact_text(question.tolerance or Fraction(0)),
         "unit": question.unit,
     }
@@ -121,7 +120,7 @@ def _about_box(
     space, outputs = question.domain, question.model.outputs
     problem |= {"box": space.box.to_dict(), "pick": list(map(exact_text, found.pick))}
     for j, written in enumerate(problem["outputs"]):
-        written |= {"reads": _spelled(reads)} if (reads := space.reading_of(j)) else {}
+        written |= {"reads": spelled(reads)} if (reads := space.reading_of(j)) else {}
     if question.unit == "prior-deviation" and not all(
         output.kernel.has_constant_diagonal for output in outputs
     ):
@@ -152,25 +151,3 @@ def _output(output: Output) -> dict[str, Any]:
     return {"kernel": output.kernel.to_dict()} | {
         name: own.to_json() for name, own in arrays.items() if own is not None
     }
-
-
-def _parts(score: Score) -> Iterator[Score]:
-    yield score
-    if isinstance(score, Composite):
-        yield from _parts(score.inner)
-
-
-def _score(score: Score) -> dict[str, Any]:
-    *around, inner = _parts(score)
-    written = {**inner.stored(), "minimize": inner.minimize}
-    return written | {part.field: _spelled(part.keywords()) for part in around if isinstance(part, Composite)}
-
-
-def _spelled(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _spelled(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_spelled, value))
-    if isinstance(value, ExactArray):
-        return value.to_json()
-    return exact_text(value) if isinstance(value, Fraction) else value

@@ -3,7 +3,7 @@
 Methods that take a rung are called from inside a climb.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
-from certified_gp.acquisitions.score import ZERO, Marginal, Point
+from certified_gp.acquisitions.score import ZERO, Point, finite_range
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.prior.precision import doubling
 from certified_gp.gp.rungs.base import FineRung, FloatRung
@@ -55,6 +55,7 @@ class ListScores:
 
     def __init__(self, posterior: Posterior, acquisition: Acquisition) -> None:
         self.posterior, self.prior, self.acquisition = posterior, posterior.prior, acquisition
+        self.has_rough_keys = acquisition.has_rough_keys
         self.permutations: dict[tuple[int, int], list[int] | None] = {}
         self._known: dict[tuple[str, int], _Moments] = {}
         # Candidates that are proved to have the prior and the column k_t(x) of an earlier one, with that one.
@@ -101,10 +102,6 @@ class ListScores:
         """None if the float rungs cannot bound these scores."""
         return self.posterior.cheapest_float_rung() if self.acquisition.fits_doubles else None
 
-    @property
-    def has_rough_keys(self) -> bool:
-        return self.acquisition.has_rough_keys
-
     def rough_keys(self, rung: FloatRung, batch: Chosen) -> Floats:
         return self.acquisition.rough_keys(rung.roughly(batch), self.prior.origin)
 
@@ -112,15 +109,23 @@ class ListScores:
         moments = rung.centred(indices)
         return [self.acquisition.keys(moments, side, self.prior.origin) for side in sides]
 
-    def heights(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
-        marginals = {0: Marginal(rung.centred(indices), self.prior.origin)}
-        return [self.acquisition.heights(marginals, side) for side in sides]
-
     def score_range(self, low: float, high: float) -> Enclosure:
         return self.acquisition.score_range(float(low), float(high), self.prior.origin)
 
     def log_range(self, low: float, high: float) -> Enclosure | None:
-        return self.acquisition.log_range(float(low), float(high))
+        """The logarithms of those scores, if they are proved positive."""
+        if not self.acquisition.is_nonnegative:
+            return None
+        least, most = (self.acquisition.heights_of(np.array([low, high]), side) for side in (-1, 1))
+        return finite_range(least[0], most[1])
+
+    def float_gaps(self, rung: FloatRung, pick: int, rivals: Indices) -> dict[int, Enclosure]:
+        """Enclosures of a(rival) − a(pick), for the rivals with the best low and the best high bound."""
+        low, high = self.keys(rung, np.append(rivals, pick))
+        own = self.score_range(low[-1], high[-1])
+        leading = sorted({int(low[:-1].argmax()), int(high[:-1].argmax())})
+        found = {int(rivals[at]): self.score_range(low[at], high[at]) for at in leading}
+        return {rival: Enclosure(each.low - own.high, each.high - own.low) for rival, each in found.items()}
 
     def unbeaten_far_away(self, rung: FloatRung, indices: Indices) -> Mask:
         return unbeaten_far_away(rung, self.acquisition, indices)
@@ -141,10 +146,7 @@ class ListScores:
             return rationals.sign(-offset)
         if (sign := self._exact_sign(rung, first, second, offset)) is not None:
             return sign
-        for gap in self._gaps(rung, first, second):
-            if (sign := certain_sign(gap, offset)) is not None:
-                return sign
-        return None
+        return _first_sign(self._gaps(rung, first, second), offset)
 
     def gap(self, rung: FineRung, first: int, second: int) -> Enclosure:
         """An enclosure of a(first) − a(second)."""
@@ -158,21 +160,7 @@ class ListScores:
 
     def narrow(self, rung: FineRung, contenders: Sequence[int]) -> list[int]:
         """Drop the contenders that the cheapest comparison puts certainly below another."""
-        if len(contenders) < 2:
-            return list(contenders)
-
-        def lead(index: int, over: int) -> int | None:
-            signs = map(certain_sign, self._cheap_gaps(rung, index, over))
-            return next((sign for sign in signs if sign is not None), None)
-
-        leader, unsettled = contenders[0], []
-        for index in contenders[1:]:
-            if (sign := lead(index, leader)) == 1:
-                leader = index
-            elif sign != -1:
-                unsettled.append((index, leader))
-        kept = {leader, *(index for index, met in unsettled if met == leader or lead(index, leader) != -1)}
-        return [index for index in contenders if index in kept]
+        return unbeaten(contenders, lambda a, b: _first_sign(self._cheap_gaps(rung, a, b)) or None)
 
     def are_symmetric(self, first: int, second: int) -> bool:
         """Whether a permutation of the observations proves that the two tie (lemma C2)."""
@@ -210,10 +198,8 @@ class ListScores:
             if (exact := self.posterior.exact_moments(index, rung)) is not None:
                 moments = _Moments.exactly(exact)
             else:
-                variance, (shift, drop) = (
-                    self.prior.total_variance(index),
-                    rung.departure(self.prior.site(index)),
-                )
+                variance = self.prior.total_variance(index)
+                shift, drop = rung.departure(self.prior.site(index))
                 deviation = nonnegative_sqrt(ball(variance) - drop)
                 moments = _Moments(Point(self.prior.mean(index), shift, deviation), variance, drop)
             self._known[rung.name, index] = moments
@@ -255,6 +241,26 @@ class ListScores:
     @cached_property
     def _symmetries(self) -> Symmetries:
         return Symmetries(self.prior, merge(self.posterior.history.rows))
+
+
+def unbeaten(contenders: Sequence[int], sign: Callable[[int, int], int | None]) -> list[int]:
+    """Drop those that lose to a leader, or tie with an earlier one. `sign` is None for an open comparison."""
+    if len(contenders) < 2:
+        return list(contenders)
+    leader, undecided = contenders[0], []
+    for index in contenders[1:]:
+        if (found := sign(index, leader)) is None:
+            undecided.append((index, leader))
+        elif found > 0:
+            leader = index
+    # Some of the undecided ones met an earlier leader. Those that the last one beats outright can go too.
+    kept = {leader, *(index for index, met in undecided if met == leader or sign(index, leader) != -1)}
+    return [index for index in contenders if index in kept]
+
+
+def _first_sign(gaps: Iterator[arb], offset: Fraction = ZERO) -> int | None:
+    """From balls around one number. Only as many are computed as it takes."""
+    return next((sign for gap in gaps if (sign := certain_sign(gap, offset)) is not None), None)
 
 
 def certain_sign(value: arb, offset: Fraction = ZERO) -> int | None:

@@ -12,9 +12,7 @@ from certified_gp.gp.rungs.base import Bounds
 from certified_gp.judging.loadings import FLOAT_BITS, Loadings
 from certified_gp.judging.question import ListQuestion
 from certified_gp.judging.shortfall import Ends, Shortfall
-from certified_gp.numbers.arithmetic.balls import (
-    working_precision,
-)
+from certified_gp.numbers.arithmetic.balls import working_precision
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask
 from certified_gp.numbers.exact.scalars import exact
 
@@ -25,12 +23,10 @@ class Heights:
     def __init__(self, question: ListQuestion) -> None:
         self.model, self.score, self.domain = question.model, question.score, question.domain
         self.size, self.tables = self.model.listed[0].size, [self.model.tables[j] for j in self.score.outputs]
+        self.allowed = np.ones(self.size, bool) if self.domain.eligible is None else self.domain.eligible
 
-    def bounds(self) -> Floats:
+    def bounds(self, chosen: slice | Indices = np.s_[:]) -> Floats:
         """A row of low ends and a row of high ends, as sharp as the model's tables are now."""
-        return self._bounds(slice(None))
-
-    def _bounds(self, chosen: slice | Indices) -> Floats:
         marginals = {
             output: Marginal(Bounds(*(ends[chosen] for ends in table.bounds())))
             for output, table in zip(self.score.outputs, self.tables, strict=True)
@@ -65,7 +61,7 @@ class Heights:
         """The heights of a few points, from moments of so many digits if the score has balls."""
         if not self.score.has_balls:
             parts = [np.array(indices[top : top + FEW_POINTS]) for top in range(0, len(indices), FEW_POINTS)]
-            lows, highs = np.hstack(list(map(self._bounds, parts))).tolist()
+            lows, highs = np.hstack(list(map(self.bounds, parts))).tolist()
             return {i: (exact(low), exact(high)) for i, low, high in zip(indices, lows, highs, strict=True)}
         found = {j: state.moments(self.model.listed[j], indices, digits) for j in self.score.outputs}
         with working_precision(4 * digits):
@@ -86,9 +82,7 @@ class Standing:
 
     def __init__(self, heights: Heights, pick: int) -> None:
         self.heights, self.pick, self._twins = heights, pick, heights.twins(pick)
-        self._allowed = (
-            np.ones(heights.size, bool) if heights.domain.eligible is None else heights.domain.eligible
-        )
+        self._allowed = heights.allowed
         heights.sharpen(self._in_reach(heights.bounds()) | self._twins)
         self._bounds = heights.bounds()
         self.rivals = {i: self._ends(i) for i in np.flatnonzero(self._in_reach(self._bounds)).tolist()}
@@ -119,10 +113,8 @@ class Standing:
     def first_maximiser(self, shortfall: Shortfall) -> int | None:
         """Where it is the only point that may have the best height, but for its twins."""
         if not shortfall.high:
-            earlier = (self._twins & self._allowed)[: self.pick].any() or min(
-                self.rivals, default=math.inf
-            ) < self.pick
-            return None if earlier else self.pick
+            first = min([int((self._twins & self._allowed).argmax()), *self.rivals])
+            return self.pick if first == self.pick else None
         if not self.shortfall().is_positive:
             return None
         first = min(self.rivals)

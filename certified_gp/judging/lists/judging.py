@@ -4,6 +4,7 @@ A product of acquisitions is ordered exactly by a `Selection`, ties included. An
 shortfall in logarithms, is enclosed by its `Heights`.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
@@ -11,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp.acquisitions.score import finite_range
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.judgement import Judgement, exactly
 from certified_gp.judging.lists.heights import Heights, Standing
-from certified_gp.judging.lists.rank import SPARE_WORK, rank_bounds
-from certified_gp.judging.lists.selection import Selection
+from certified_gp.judging.lists.selection import SPARE_WORK, Selection
 from certified_gp.judging.question import ListQuestion
 from certified_gp.judging.shortfall import NONE, UNKNOWN, ZERO, Shortfall, finite_ends, lead
+from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import finite
 
@@ -27,13 +29,12 @@ _DIGITS = (24, 96, 384)
 
 
 def selection_of(question: ListQuestion) -> Selection | None:
-    if question.selection is not None or (factors := question.score.factors()) is None:
-        return question.selection
-    first, *others = ((question.model.listed[output], rule) for output, rule in factors)
-    return Selection(*first, question.domain.eligible, others)
+    return question.selection or Selection.of(question.model.listed, question.score, question.domain.eligible)
 
 
 def judge_list(question: ListQuestion, effort: Effort) -> Judgement[int]:
+    if question.score.rest_of_batch is not None:
+        raise InputError("a batch that was chosen jointly is judged against a box, so give one")
     selection, pick = selection_of(question), question.pick
     if pick is None:
         return _first_best(question) if selection is None else _first_good(question, selection)
@@ -48,11 +49,25 @@ def judge_list(question: ListQuestion, effort: Effort) -> Judgement[int]:
     crowded = len(selection.screened.indices) * len(selection.posterior.history.rows) > SPARE_WORK
     if not crowded or (found := _negligible(question, pick)) is None:
         leaders = selection.maximiser().indices
-        found = _measured(
-            question, selection, pick, NONE if leaders == [pick] else selection.compare(pick, ZERO)
-        )
+        known = NONE if leaders == [pick] else selection.compare(pick, ZERO)
+        found = _measured(question, selection, pick, known)
         found = replace(found, best=leaders[0] if len(leaders) == 1 else None)
-    return _ranked(found, lambda: rank_bounds(selection, pick))
+    return _ranked(found, lambda: selection.rank(pick))
+
+
+def best_score(question: ListQuestion, leader: int) -> tuple[Enclosure | None, Enclosure | None]:
+    """The best score, and its logarithm if that is proved finite. `leader` has about that score."""
+    if (selection := selection_of(question)) is not None:
+        best = selection.best().score
+        return best.score, best.log
+    standing, score = Standing(Heights(question), leader), question.score
+    standing.refine(_DIGITS[0])
+    low, high = map(float, standing.best_height())
+    if high == math.inf or not (score.is_nonnegative or low > -math.inf):
+        return None, None
+    low, high = math.nextafter(low, -math.inf), math.nextafter(high, math.inf)
+    logarithm = finite_range(low, high) if score.is_nonnegative else None
+    return score.scores(low, high, dict.fromkeys(score.outputs, ZERO)), logarithm
 
 
 def _judgement(question: ListQuestion, pick: int, shortfall: Shortfall, **parts: Any) -> Judgement[int]:
@@ -75,8 +90,8 @@ def _first_good(question: ListQuestion, selection: Selection) -> Judgement[int]:
 
 def _first_best(question: ListQuestion) -> Judgement[int]:
     """From heights alone, which prove no tie but that of equal points."""
-    heights, eligible = Heights(question), question.domain.eligible
-    allowed = np.arange(heights.size) if eligible is None else np.flatnonzero(eligible)
+    heights = Heights(question)
+    allowed = np.flatnonzero(heights.allowed)
     standing = Standing(heights, int(allowed[heights.bounds()[0, allowed].argmax()]))
     standing.refine(_DIGITS[0])
     ends = {**standing.rivals, standing.pick: standing.own}
@@ -140,18 +155,17 @@ def _refined(question: ListQuestion, pick: int, known: Shortfall) -> Standing:
 
 
 def _of_standing(question: ListQuestion, standing: Standing, known: Shortfall = UNKNOWN) -> Judgement[int]:
-    shortfall, logarithms = standing.shortfall() & known, {}
-    if question.score.is_nonnegative:
-        logarithms = {
-            "delta": shortfall.in_scores(standing.best_height()),
-            "log_score": finite_ends(*standing.own),
-        }
-    best, tolerance = standing.first_maximiser(shortfall), question.tolerance or ZERO
-    if question.in_scores and logarithms:
+    is_logarithm, shortfall = question.score.is_nonnegative, standing.shortfall() & known
+    if question.in_scores and is_logarithm:
         raise InputError(f"the tolerance of the {question.score.title} must be on its logarithm")
     # The point with the highest low end is the one that gave the shortfall its own.
     is_beaten = standing.shortfall().is_positive and shortfall.high
-    rival = max(standing.rivals, key=lambda index: standing.rivals[index][0]) if is_beaten else None
     return _judgement(
-        question, standing.pick, shortfall.rounded(tolerance), best=best, rival=rival, **logarithms
+        question,
+        standing.pick,
+        shortfall.rounded(question.tolerance or ZERO),
+        delta=shortfall.in_scores(standing.best_height()) if is_logarithm else None,
+        log_score=finite_ends(*standing.own) if is_logarithm else None,
+        best=standing.first_maximiser(shortfall),
+        rival=max(standing.rivals, key=lambda index: standing.rivals[index][0]) if is_beaten else None,
     )

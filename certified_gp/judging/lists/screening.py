@@ -15,7 +15,6 @@ from certified_gp.gp.rungs.float64 import MANY_ROWS, batches
 from certified_gp.judging.lists.comparison import ListScores
 from certified_gp.kernels.float_distances import Chosen
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
-from certified_gp.numbers.exact.enclosure import Enclosure
 
 # Up to this many candidates, finding the duplicates among them is cheaper than another rung.
 _FEW = 64
@@ -58,16 +57,6 @@ class Screening:
         if self._are_rough:
             found = found[self._may_reach(self._scores.keys(self._rung, found, [1])[0], floor)]
         return found
-
-    def gaps(self, rung: FloatRung, pick: int, rivals: Indices) -> dict[int, Enclosure]:
-        """Enclosures of a(rival) − a(pick), for the rivals with the best low and the best high bound."""
-        low, high = self._scores.keys(rung, np.append(rivals, pick))
-        own = self._scores.score_range(low[-1], high[-1])
-        leading = {int(low[:-1].argmax()), int(high[:-1].argmax())}
-        found = {int(rivals[at]): self._scores.score_range(low[at], high[at]) for at in sorted(leading)}
-        return {
-            rival: Enclosure(score.low - own.high, score.high - own.low) for rival, score in found.items()
-        }
 
     def _rough_keys(self) -> Floats:
         ceilings = np.empty(self._posterior.size)

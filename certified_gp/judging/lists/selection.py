@@ -1,20 +1,20 @@
-"""The maximiser of least index, the best score, and how far any other pick falls short of it."""
+"""The maximiser of least index, the best score, and where any other pick stands, from the exact order."""
 
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition
-from certified_gp.acquisitions.score import ZERO
+from certified_gp.acquisitions.score import ZERO, Score
 from certified_gp.gp.posterior import LONG_HISTORY, Pending, Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung, Rung
 from certified_gp.gp.rungs.float64 import Float64Rung
-from certified_gp.judging.lists.comparison import ListScores, certain_sign
-from certified_gp.judging.lists.constrained import ConstrainedScores, Factor
+from certified_gp.judging.lists.comparison import ListScores, certain_sign, unbeaten
+from certified_gp.judging.lists.products import ProductScores
 from certified_gp.judging.lists.screening import BestKeys, Screening
 from certified_gp.judging.shortfall import LEAST, UNKNOWN, Shortfall
 from certified_gp.numbers.arithmetic.balls import arb, enclosure, hull, with_radius
@@ -32,6 +32,9 @@ _SCORE_ROOM = 2.0**-44
 _KEY_WIDTH = 2.0**-12
 # From this many rows, balls cost ten times as much as the pick, so the tighter bounds in doubles must do.
 _COSTLY_ROWS, _ROUGH_KEY_WIDTH = 1000, 2.0**-3
+# Candidates × rows of C that may be compared above float64 for a question that decides no verdict.
+SPARE_WORK = 20_000
+_RANK_BITS = 512
 
 
 class Leaders(NamedTuple):
@@ -52,8 +55,8 @@ class Best(NamedTuple):
 class Selection:
     """Questions about the best score among the `eligible` candidates, of which there is at least one.
 
-    Without `eligible`, every point of the posterior is a candidate. `constraints` holds other posteriors on
-    the same points, each with a rule whose score multiplies the acquisition's.
+    Without `eligible`, every point of the posterior is a candidate. With `scores`, those are ordered in place
+    of the acquisition's own.
     """
 
     def __init__(
@@ -61,12 +64,19 @@ class Selection:
         posterior: Posterior,
         acquisition: Acquisition,
         eligible: Mask | None = None,
-        constraints: Sequence[Factor] = (),
+        scores: ListScores | None = None,
     ) -> None:
-        objective, self.eligible = (posterior, acquisition), eligible
-        self.scores = ConstrainedScores([objective, *constraints]) if constraints else ListScores(*objective)
+        self.scores, self.eligible = scores or ListScores(posterior, acquisition), eligible
         self.posterior, self.prior, self.acquisition = self.scores.posterior, posterior.prior, acquisition
         self._narrowed: dict[str, list[int]] = {}
+
+    @classmethod
+    def of(cls, posteriors: Sequence[Posterior], score: Score, eligible: Mask | None = None) -> Self | None:
+        """From each output's posterior. None unless the score is a product of acquisitions."""
+        if (factors := score.factors()) is None:
+            return None
+        (output, rule), *others = factors
+        return cls(posteriors[output], rule, eligible, ProductScores(posteriors, score) if others else None)
 
     def is_eligible(self, index: int) -> bool:
         return 0 <= index < self.posterior.size and (self.eligible is None or bool(self.eligible[index]))
@@ -77,8 +87,12 @@ class Selection:
 
         def finely(rung: FineRung, contenders: list[int]) -> Pending:
             nonlocal leaders
-            leaders = Leaders(self._tournament(rung, self.scores.narrow(rung, contenders)), rung.name)
-            return leaders.indices if len(leaders.indices) > 1 else ()
+            contenders = self.scores.narrow(rung, contenders)
+            # Once the first contender keeps the lead, every other has met it.
+            while (kept := unbeaten(contenders, partial(self.scores.sign, rung)))[0] != contenders[0]:
+                contenders = kept
+            leaders = Leaders(kept, rung.name)
+            return kept if len(kept) > 1 else ()
 
         if len(leaders.indices) > 1:
             self.posterior.climb(leaders.indices, finely=finely)
@@ -109,14 +123,12 @@ class Selection:
 
     def first_within(self, tolerance: Fraction) -> int | None:
         """The least index that is proved within `tolerance` of the maximum. Some may be undecided."""
-        if (screening := self._screening) is None:
+        if self._screening is None:
             candidates = self.eligible_indices()
         else:
-            candidates = screening.reaching(self.best().score.score.low - tolerance)
-        return next(
-            (int(index) for index in candidates if self.compare(int(index), tolerance).is_within(tolerance)),
-            None,
-        )
+            candidates = self._screening.reaching(self.best().score.score.low - tolerance)
+        within = (i for i in map(int, candidates) if self.compare(i, tolerance).is_within(tolerance))
+        return next(within, None)
 
     def shortfall(self, pick: int) -> tuple[Step, bool]:
         """Bounds on max a − a(pick), and whether they are as tight as δ is promised to be."""
@@ -124,23 +136,43 @@ class Selection:
 
         def in_floats(rung: FloatRung, rivals: Indices) -> Pending:
             nonlocal step
-            step = self._step(pick, self._float_gaps(rung, pick, rivals), rung.name)
+            step = self._step(pick, self.scores.float_gaps(rung, pick, rivals), rung.name)
             return () if step.shortfall.width <= _RELATIVE_WIDTH * step.delta_floor else rivals
 
         def finely(rung: FineRung, rivals: list[int]) -> Pending:
             nonlocal step
-            rivals = [
-                i for i in self._contenders_on(rung, rivals) if self.scores.sign(rung, i, pick) not in (-1, 0)
-            ]
-            step = self._step(
-                pick, {rival: self.scores.gap(rung, rival, pick) for rival in rivals}, rung.name
-            )
+            contenders = self._contenders_on(rung, rivals)
+            rivals = [i for i in contenders if self.scores.sign(rung, i, pick) not in (-1, 0)]
+            step = self._step(pick, {i: self.scores.gap(rung, i, pick) for i in rivals}, rung.name)
             scale = min(Fraction(1), max(self.prior.total_variance(index) for index in (pick, *rivals)))
             negligible = step.delta**2 <= _ABSOLUTE_WIDTH**2 * scale
             return () if negligible or step.shortfall.width <= _RELATIVE_WIDTH * step.delta_floor else rivals
 
         left, _ = self.posterior.climb(self.rivals(pick), in_floats if self._screening else None, finely)
         return step, not len(left)
+
+    def rank(self, pick: int) -> tuple[int, int]:
+        """Bounds on 1 + the number of eligible candidates whose score is strictly above the pick's."""
+        rank = 1
+
+        def in_floats(rung: FloatRung, rivals: Indices) -> Pending:
+            nonlocal rank
+            low, high = self.scores.keys(rung, np.append(rivals, pick))
+            better, no_better = low[:-1] > high[-1], high[:-1] <= low[-1]
+            rank += int(better.sum())
+            return rivals.compress(~better & ~no_better)
+
+        def finely(rung: FineRung, rivals: list[int]) -> Pending:
+            nonlocal rank
+            signs = {rival: self.scores.sign(rung, rival, pick) for rival in rivals}
+            rank += sum(sign == 1 for sign in signs.values())
+            return [rival for rival, sign in signs.items() if sign is None]
+
+        others = np.setdiff1d(self.eligible_indices(), self.duplicates(pick), assume_unique=True)
+        close, _ = self.posterior.climb(others, in_floats if self.scores.cheapest_float_rung() else None)
+        if len(close) * len(self.posterior.history.rows) <= SPARE_WORK:
+            close, _ = self.posterior.climb(close, finely=finely, budget=_RANK_BITS)
+        return rank, rank + len(close)
 
     @cached_property
     def screened(self) -> Leaders:
@@ -154,11 +186,8 @@ class Selection:
     def rivals(self, pick: int) -> list[int]:
         """The candidates that the float rungs leave, other than the pick and its duplicates."""
         identity = self.scores.identity(pick)
-        return (
-            []
-            if self.scores.all_tie
-            else [i for i in self.screened.indices if self.scores.identity(i) != identity]
-        )
+        others = [] if self.scores.all_tie else self.screened.indices
+        return [i for i in others if self.scores.identity(i) != identity]
 
     def without_mirror_images(self, index: int, rivals: list[int]) -> list[int]:
         """`rivals`, less some that a symmetry ties with `index`. Then a long history may need no balls."""
@@ -187,9 +216,6 @@ class Selection:
         contenders = self._narrowed[rung.name]
         return contenders if among is None else sorted(set(contenders).intersection(among))
 
-    def _float_gaps(self, rung: FloatRung, pick: int, rivals: Indices) -> dict[int, Enclosure]:
-        return {} if self._screening is None else self._screening.gaps(rung, pick, rivals)
-
     def compare(self, pick: int, bar: Fraction) -> Shortfall:
         """On which side of `bar` the difference of the best score and the pick's lies, if that is proved."""
         rival, is_open = self.search_beyond(pick, bar)
@@ -200,7 +226,7 @@ class Selection:
         beyond: list[int] = []
 
         def in_floats(rung: FloatRung, rivals: Indices) -> Pending:
-            gaps = self._float_gaps(rung, pick, rivals)
+            gaps = self.scores.float_gaps(rung, pick, rivals)
             beyond.extend(rival for rival, gap in gaps.items() if gap.low > bar)
             return () if beyond or all(gap.high <= bar for gap in gaps.values()) else rivals
 
@@ -259,19 +285,3 @@ class Selection:
             low, high = round_down(low * (1 - _ROOM), 7), round_up(high * (1 + _ROOM), 7)
             low, high = low if low >= LEAST else ZERO, high and max(high, LEAST)
         return Step(self.posterior.t, pick, high, low, rival if low else None, rung)
-
-    def _tournament(self, rung: FineRung, contenders: list[int]) -> list[int]:
-        """Drop each contender that another beats, or ties with from a lower index."""
-        leader, undecided = contenders[0], []
-        for index in contenders[1:]:
-            sign = self.scores.sign(rung, index, leader)
-            if sign is None:
-                undecided.append(index)
-            elif sign > 0:
-                leader = index
-        if leader == contenders[0]:
-            return [leader, *undecided]
-        rest = sorted([leader, *undecided])
-        # The undecided ones met an earlier leader. Those that the last one beats outright can go too.
-        rest = [index for index in rest if index == leader or self.scores.sign(rung, index, leader) != -1]
-        return self._tournament(rung, rest)

@@ -6,7 +6,8 @@ from fractions import Fraction
 from typing import Any
 
 from certified_gp.acquisitions import UCB
-from certified_gp.acquisitions.base import Acquisition, acquisition_of
+from certified_gp.acquisitions.base import Acquisition
+from certified_gp.acquisitions.registry import acquisition_of
 from certified_gp.domains.candidates import Candidates
 from certified_gp.gp.model import number_or_list
 from certified_gp.gp.prior.precision import checked_precision

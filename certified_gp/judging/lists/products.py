@@ -1,19 +1,16 @@
-"""The exact order of scores that are a product over independent posteriors, such as constrained EI.
+"""The exact order of a score that is a product over independent posteriors, such as constrained EI.
 
-One factor is the objective's acquisition, and each other is a probability of feasibility. No factor is
-negative. The key is the logarithm of the product. See proofs/improvement.md, lemma H10.
+The score bounds itself, and its key is its height. Ties and near ties are proved factor by factor
+(proofs/improvement.md, lemma H10).
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from typing import TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.base import Acquisition
-from certified_gp.acquisitions.constrained import log_product
-from certified_gp.acquisitions.score import ZERO, exponentials, finite_range
+from certified_gp.acquisitions.score import ZERO, Marginal, Score, finite_range
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.rungs.base import FineRung, FloatRung
 from certified_gp.judging.lists.comparison import ListScores
@@ -23,56 +20,53 @@ from certified_gp.numbers.arithmetic.balls import arb
 from certified_gp.numbers.exact.arrays import Floats, Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure
 
-Factor: TypeAlias = tuple[Posterior, Acquisition]
 
+class ProductScores(ListScores):
+    """All posteriors are on the same points. The climb is one factor's, and the others follow it."""
 
-class ConstrainedScores(ListScores):
-    """All posteriors are on the same points. The climb is the first one's, and the others follow it."""
-
-    has_rough_keys = False
-
-    def __init__(self, factors: Sequence[Factor]) -> None:
+    def __init__(self, posteriors: Sequence[Posterior], product: Score) -> None:
         # A rational posterior's climb ends at exact numbers, which would leave the others with too few bits.
-        factors = sorted(factors, key=lambda factor: factor[0].prior.is_rational)
-        super().__init__(*factors[0])
-        self._factors = [ListScores(*factor) for factor in factors]
+        factors = sorted(product.factors() or (), key=lambda factor: posteriors[factor[0]].prior.is_rational)
+        super().__init__(posteriors[factors[0][0]], factors[0][1])
+        self._factors = {output: ListScores(posteriors[output], rule) for output, rule in factors}
+        self._product, self.has_rough_keys = product, False
 
     def identity(self, index: int) -> tuple[object, ...]:
-        return tuple(factor.identity(index) for factor in self._factors)
+        return tuple(factor.identity(index) for factor in self._factors.values())
 
     def _find_twins(self, indices: Indices) -> None:
-        for factor in self._factors:
+        for factor in self._factors.values():
             factor._find_twins(indices)
 
     def are_symmetric(self, first: int, second: int) -> bool:
         return all(
             factor.identity(first) == factor.identity(second) or factor.are_symmetric(first, second)
-            for factor in self._factors
+            for factor in self._factors.values()
         )
 
     @property
     def all_tie(self) -> bool:
-        return all(factor.all_tie for factor in self._factors)
+        return all(factor.all_tie for factor in self._factors.values())
 
     def cheapest_float_rung(self) -> FloatRung | None:
-        rungs = [factor.cheapest_float_rung() for factor in self._factors]
+        rungs = [factor.cheapest_float_rung() for factor in self._factors.values()]
         return None if None in rungs else rungs[0]
 
     def rough_keys(self, rung: FloatRung, batch: Chosen) -> Floats:
         return self.keys(rung, batch, [1])[0]
 
     def keys(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
-        rungs = [rung, *(factor.posterior.float_rung_like(rung) for factor in self._factors[1:])]
-        terms = [
-            factor.heights(own, indices, sides) for factor, own in zip(self._factors, rungs, strict=True)
-        ]
-        return list(map(log_product, zip(*terms, strict=True), sides))
+        marginals = {
+            output: Marginal(factor.posterior.float_rung_like(rung).centred(indices), factor.prior.origin)
+            for output, factor in self._factors.items()
+        }
+        return [self._product.heights(marginals, side) for side in sides]
 
     def score_range(self, low: float, high: float) -> Enclosure:
-        return exponentials(float(low), float(high))
+        return self._product.scores(float(low), float(high), {})
 
     def log_range(self, low: float, high: float) -> Enclosure | None:
-        return finite_range(float(low), float(high))
+        return finite_range(low, high)
 
     def unbeaten_far_away(self, rung: FloatRung, indices: Indices) -> Mask:
         return np.ones(len(indices), dtype=bool)
@@ -81,8 +75,8 @@ class ConstrainedScores(ListScores):
         return math.prod((factor.score(own, index) for factor, own in self._on(rung)), start=arb(1))
 
     def exact_score(self, index: int, rung: FineRung | None = None) -> Fraction | None:
-        rungs = [None] * len(self._factors) if rung is None else [own for _, own in self._on(rung)]
-        values = [factor.exact_score(index, own) for factor, own in zip(self._factors, rungs, strict=True)]
+        each = self._on(rung) if rung else [(factor, None) for factor in self._factors.values()]
+        values = [factor.exact_score(index, own) for factor, own in each]
         if 0 in values:
             return ZERO
         return None if None in values else math.prod(filter(None, values), start=Fraction(1))
@@ -108,5 +102,5 @@ class ConstrainedScores(ListScores):
         yield gap
 
     def _on(self, rung: FineRung) -> list[tuple[ListScores, FineRung]]:
-        others = [(factor, factor.posterior.fine_rung_like(rung)) for factor in self._factors[1:]]
-        return [(self._factors[0], rung), *others]
+        first, *others = self._factors.values()
+        return [(first, rung), *((factor, factor.posterior.fine_rung_like(rung)) for factor in others)]
