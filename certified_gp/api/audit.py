@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from certified_gp.auditing.capture import Options, capture
 from certified_gp.auditing.findings.finding import NOT_LOGGED, Finding
 from certified_gp.auditing.outcome import AuditOutcome
+from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.steps import audit_step
 from certified_gp.auditing.verdicts import AuditVerdict, StepAudit
 from certified_gp.formats.certificate import write_certificate
@@ -166,25 +167,20 @@ def _name(step: StepAudit, paths: Sequence[Path]) -> str:
 def _audit_entry(
     entry: "Entry", tolerance: Fraction | None, effort: Effort, certify: bool
 ) -> tuple[StepAudit, dict[str, Any] | None]:
-    from certified_gp.formats.audit_log import Gap
-
-    if isinstance(content := entry.content, Gap):
-        cause = f"The pick could not be logged: {content.not_logged}."
-        found = (Finding(NOT_LOGGED, cause, "Nothing is known of this pick, so check it by other means."),)
-        return StepAudit(
-            AuditVerdict.UNDECIDED, findings=found, label=content.label, log=entry.log, line=entry.line
-        ), None
-    certificate = None
+    content, certificate = entry.content, None
     try:
         if isinstance(content, InputError):
             raise content
-        snapshot = content if tolerance is None else replace(content, tolerance=tolerance)
-        step = audit_step(snapshot, effort)
-        certificate = step.certificate() if certify and step.has_certificate else None
+        if isinstance(content, Snapshot):
+            step = audit_step(content if tolerance is None else replace(content, tolerance=tolerance), effort)
+            certificate = step.certificate() if certify and step.has_certificate else None
+        else:
+            cause = f"The pick could not be logged: {content.not_logged}."
+            finding = Finding(NOT_LOGGED, cause, "Nothing is known of this pick, so check it by other means.")
+            step = StepAudit(AuditVerdict.UNDECIDED, findings=(finding,), label=content.label)
     except (InputError, MemoryError) as error:
-        cause = str(error) or "there is not enough memory for this step"
-        finding = Finding(
-            "unreadable-step", f"{entry.log}, line {entry.line}: {cause}.", "Correct or remove the line."
-        )
-        step = StepAudit(AuditVerdict.UNDECIDED, findings=(finding,), error=cause)
+        reason = str(error) or "there is not enough memory for this step"
+        cause = f"{entry.log}, line {entry.line}: {reason}."
+        finding = Finding("unreadable-step", cause, "Correct or remove the line.")
+        step = StepAudit(AuditVerdict.UNDECIDED, findings=(finding,), error=reason)
     return replace(step.without_model(), log=entry.log, line=entry.line), certificate

@@ -14,7 +14,7 @@ from certified_gp.auditing.adapters.base import Picks
 from certified_gp.auditing.adapters.common import first_distinct, message_of, reading
 from certified_gp.auditing.adapters.registry import adapter_for
 from certified_gp.auditing.capture import Options, capture, require_known
-from certified_gp.formats.audit_log import Gap, LogWriter
+from certified_gp.formats.audit_log import LogWriter
 from certified_gp.numbers.exact.errors import InputError
 
 
@@ -113,7 +113,7 @@ class Recorder:
             reason = str(error) if isinstance(error, InputError) else message_of(error)
             # The log itself may be what failed.
             with suppress(InputError):
-                self._writer.append_gap(Gap(label, reason, withdraws))
+                self._writer.append_gap(label, reason, withdraws)
             warnings.warn(
                 f"{label.capitalize() or 'A pick'} is missing from {self.path}: {reason}", stacklevel=3
             )

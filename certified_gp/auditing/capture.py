@@ -9,7 +9,7 @@ import numpy as np
 from certified_gp.acquisitions import UCB
 from certified_gp.acquisitions.registry import score_of
 from certified_gp.auditing.adapters.arrays import column
-from certified_gp.auditing.adapters.base import Adapter, LibraryStep, Request
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import column_names, point_rows, reading
 from certified_gp.auditing.adapters.registry import ADAPTERS, adapter_for
 from certified_gp.auditing.adapters.spaces import approx_probes, require_inside
@@ -19,13 +19,15 @@ from certified_gp.domains.box import Box
 from certified_gp.domains.candidates import Candidates
 from certified_gp.domains.domain import PointList, Space
 from certified_gp.domains.restrictions import UNRESTRICTED
-from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Number, exact, shorten, whole_number
 
+_PREDICTED = ("mean", "variance", "std")
 
-class CommonOptions(TypedDict, total=False):
-    """The keywords of `certified_gp.audit` that go with every model. It documents them."""
+
+class Options(TypedDict, total=False):
+    """The keywords of `certified_gp.audit`, which documents them. Some go with one adapter alone."""
 
     kappa: Any
     beta: Any
@@ -37,11 +39,6 @@ class CommonOptions(TypedDict, total=False):
     mean: Any
     variance: Any
     std: Any
-
-
-class Options(CommonOptions, total=False):
-    """Those, and the adapters' own, for type checkers."""
-
     observation_noise: bool
     mean_module: Any
     covar_module: Any
@@ -55,7 +52,7 @@ class Options(CommonOptions, total=False):
 
 
 def require_known(options: Mapping[str, Any]) -> None:
-    known = dict.fromkeys([*CommonOptions.__annotations__, *(name for a in ADAPTERS for name in a.options)])
+    known = dict.fromkeys([*Options.__annotations__, *(name for a in ADAPTERS for name in a.options)])
     for name in options.keys() - known.keys():
         raise InputError(f"unknown option {shorten(name)}; choose from {', '.join(known)}")
 
@@ -68,128 +65,116 @@ def capture(model: Any, candidates: Any, options: Options) -> list[Snapshot]:
 
 
 class _Call:
-    """The caller's arguments. `pool` and `pick` are in the model's inputs.
+    """The caller's arguments. The points of `domain` and of `picks` are in the model's inputs.
 
     Besides a user's candidates, it takes the `Space` or the `PointList` that an optimiser's call gave.
+    `picks` has one row, or several for a batch that was chosen jointly. `index` is one that was given.
     """
 
     def __init__(self, model: Any, candidates: Any, given: dict[str, Any]) -> None:
-        self.given, self.adapter = given, adapter_for(model)
-        own = _own_options(self.adapter, given)
-        self.predictions = Predictions.of(
-            {n: column(given, n) for n in ("mean", "variance", "std") if n in given}
-        )
+        self.model, self.given, self.adapter = model, given, adapter_for(model)
+        options = _own_options(self.adapter, given)
+        self.predictions = Predictions.of({name: column(given, name) for name in _PREDICTED if name in given})
         candidates = Space.in_parameters(candidates) if isinstance(candidates, Box) else candidates
-        self.region = candidates if isinstance(candidates, Space) else None
-        self.choices = candidates if isinstance(candidates, PointList) else None
-        if self.region is not None and self.adapter.has_space(model):
-            raise InputError("candidates: an optimiser knows its own space, so leave the box out")
-        listed = candidates.points if isinstance(candidates, Candidates) else candidates
-        listed = listed if self.choices is None else self.choices.points[0]
-        self.pool: ExactArray | None = None
-        if listed is not None and self.region is None:
-            self.pool = point_rows(self.adapter.inputs(model, listed, "candidates"), None)
+        candidates = candidates.points if isinstance(candidates, Candidates) else candidates
+        self.domain, chosen = self._domain(candidates), given.get("chosen")
         self.index: int | None = None
-        self.pick: ExactArray | None = None
-        self.companions: Floats | None = None
-        if (chosen := given.get("chosen")) is not None:
-            self._read_pick(model, chosen, column_names(listed))
+        self.picks: ExactArray | None = None
+        if chosen is not None:
+            self.index, self.picks = self._picks(chosen, column_names(candidates))
+        rows = None if self.picks is None else self.picks.nearest
         self.request = Request(
             rule=_stated_rule(given),
-            pick=None if self.pick is None else self.pick.nearest[0],
+            pick=None if rows is None else rows[0],
             has_candidates=candidates is not None,
             predict=not self.predictions.arrays(),
-            number_type=getattr(chosen if self.pool is None else listed, "dtype", None),
-            options=own,
-            companions=self.companions,
+            number_type=getattr(candidates if isinstance(self.domain, PointList) else chosen, "dtype", None),
+            options=options,
+            companions=None if rows is None or len(rows) == 1 else rows[1:],
         )
 
-    def _read_pick(self, model: Any, chosen: Any, names: list[str]) -> None:
-        pool = self.pool
+    def _domain(self, given: Any) -> Space | PointList | None:
+        if isinstance(given, Space) and self.adapter.has_space(self.model):
+            raise InputError("candidates: an optimiser knows its own space, so leave the box out")
+        if given is None or isinstance(given, Space | PointList):
+            return given
+        return PointList((point_rows(self.adapter.inputs(self.model, given, "candidates"), None),))
+
+    def _picks(self, chosen: Any, names: list[str]) -> tuple[int | None, ExactArray]:
+        domain, is_written_out = self.domain, isinstance(chosen, Mapping | list | tuple)
+        pool = domain.points[0] if isinstance(domain, PointList) else None
+        if pool is not None and not is_written_out and not getattr(chosen, "ndim", 0):
+            return (index := _index(chosen, len(pool))), pool.take([index])
+        width = None if domain is None else _width(domain)
+        table = _as_table(chosen, names, width)
+        if pool is not None and not is_written_out:
+            _require_no_index(table, len(pool))
+        picks = point_rows(self.adapter.inputs(self.model, table, "chosen"), width, "chosen")
+        if len(picks) > 1 and not isinstance(domain, Space):
+            raise _no_batch(len(picks))
         if (
             pool is not None
-            and not isinstance(chosen, Mapping | list | tuple)
-            and not getattr(chosen, "ndim", 0)
+            and not self.adapter.has_space(self.model)
+            and _placed(pool, picks)[1] == len(pool)
         ):
-            self.index = _index(chosen, len(pool))
-            self.pick = pool.take([self.index])
-            return
-        width = None if pool is None else pool.shape[1]
-        width = width if self.region is None else sum(axis.width for axis in self.region.parameters)
-        table = _as_table(chosen, names, width)
-        if pool is not None and not isinstance(chosen, Mapping | list | tuple):
             _require_no_index(table, len(pool))
-        self.pick = point_rows(self.adapter.inputs(model, table, "chosen"), width, "chosen")
-        if len(self.pick) > 1:
-            if self.region is None:
-                raise _no_batch(len(self.pick))
-            self.pick, self.companions = self.pick.take([0]), self.pick.nearest[1:]
-            for point in self.companions:
-                require_inside(self.region.parameters, point)
-        if pool is not None and not self.adapter.has_space(model) and _placed(pool, self.pick)[2]:
-            _require_no_index(table, len(pool))
+        return None, picks
 
     def snapshot(self, step: LibraryStep) -> Snapshot:
-        rule, is_own = self._rule(step)
-        if self.companions is not None and not (is_own and step.takes_batches):
-            raise _no_batch(1 + len(self.companions))
+        (rule, is_own), picks = self._rule(step), self.picks
+        if picks is not None and len(picks) > 1 and not (is_own and step.takes_batches):
+            raise _no_batch(len(picks))
         if rule is not None and not (is_own or step.takes_other_rules):
             raise InputError(
                 "this acquisition function has objectives or constraints of its own, so leave out kappa, "
                 "beta, acquisition and minimize. To judge by another rule, give its .model and output="
             )
-        pick = self.pick
-        if pick is None and step.pick is not None and is_own and self.request.predict:
-            pick = ExactArray(step.pick[None])
-        domain = self.region or self.choices or step.domain
-        space = domain.parameters if isinstance(domain, Space) else None
-        pool = domain.points[0] if isinstance(domain, PointList) else self.pool
-        if space is not None:
-            if pick is None and rule is not None:
-                raise InputError("chosen: on a box, give the point that was picked")
-            if pick is not None:
-                pick = point_rows(pick, sum(axis.width for axis in space), "chosen")
-                require_inside(space, pick.nearest[0])
-            pool = ExactArray(approx_probes(space, None if pick is None else pick.nearest[0]))
-        elif pool is None:
+        if picks is None and step.pick is not None and is_own and self.request.predict:
+            picks = ExactArray(step.pick[None])
+        if (domain := self.domain or step.domain) is None:
             raise InputError("candidates: give the points, or the Box, from which the pick was made")
-        points, chosen, appended = pool, self.index, False
-        if chosen is None and pick is not None:
-            points, chosen, appended = _placed(pool, pick)
-        if self.predictions.arrays() and (appended or space is not None):
+        if isinstance(domain, Space) and picks is None and rule is not None:
+            raise InputError("chosen: on a box, give the point that was picked")
+        pool = _probes(domain, picks) if isinstance(domain, Space) else domain.points[0]
+        points, chosen = pool, self.index
+        if chosen is None and picks is not None:
+            points, chosen = _placed(pool, picks.take([0]))
+        if self.predictions.arrays() and (chosen == len(pool) or isinstance(domain, Space)):
             raise InputError("chosen: the point is not a candidate, so the given predictions do not cover it")
-        forbidden: list[int] = []
-        if space is None and chosen is not None and rule is not None:
-            allowed = self.choices.eligible if self.choices else step.allows and step.allows(points.nearest)
-            forbidden = (
-                [] if allowed is None else [i for i in np.flatnonzero(~allowed).tolist() if i != chosen]
-            )
-        adapted = step.read(points, space if rule is not None else None)
-        (first, *others), library = adapted.surrogates, adapted.library
-        predictions = self.predictions if self.predictions.arrays() else first.predictions
-        first = replace(first, predictions=predictions if is_own else replace(predictions, scores=None))
-        if any(
-            str(getattr(self.given[n], "dtype", "")).endswith("float32") for n in self.predictions.arrays()
-        ):
-            library = replace(library, precision="float32")
+        space, forbidden = None, []
+        if rule is not None and isinstance(domain, Space):
+            space = domain
+        elif chosen is not None and rule is not None and isinstance(domain, PointList):
+            allowed = domain.eligible if step.allows is None else step.allows(points.nearest)
+            forbidden = [] if allowed is None else np.flatnonzero(~allowed).tolist()
+        adapted = self._with_predictions(step.read(points, space.parameters if space else None), is_own)
         if rule is not None:
             # Draws belong to the object's own rule, and constraints go with a score that has logarithms.
             left_out = {"score": not is_own, "constraints": not rule.score.is_nonnegative}
             rule = rule.within({name: v for name, v in adapted.composites.items() if not left_out.get(name)})
         return Snapshot(
-            (first, *others),
-            library,
+            adapted.surrogates,
+            adapted.library,
             rule,
             chosen,
-            off_pool=appended and space is None,
-            deliberate=step.deliberate if is_own and pick is not None else None,
-            source=domain.source if domain else "stated",
+            off_pool=chosen == len(pool) and isinstance(domain, PointList),
+            deliberate=step.deliberate if is_own and picks is not None else None,
+            source=domain.source,
             likelihood=adapted.likelihood,
             tolerance=_number(self.given, "tolerance"),
             label=", ".join(filter(None, [str(self.given.get("label", "")), step.label])),
-            forbidden=tuple(forbidden),
-            restrictions=domain.restrictions if isinstance(domain, Space) and first.space else UNRESTRICTED,
+            forbidden=tuple(index for index in forbidden if index != chosen),
+            restrictions=UNRESTRICTED if space is None else space.restrictions,
         )
+
+    def _with_predictions(self, adapted: Adapted, is_own: bool) -> Adapted:
+        """The caller's take the place of the library's, whose scores go only with its own rule."""
+        (first, *others), library = adapted.surrogates, adapted.library
+        predictions = self.predictions if self.predictions.arrays() else first.predictions
+        first = replace(first, predictions=predictions if is_own else replace(predictions, scores=None))
+        if any(str(getattr(self.given.get(name), "dtype", "")).endswith("float32") for name in _PREDICTED):
+            library = replace(library, precision="float32")
+        return replace(adapted, surrogates=(first, *others), library=library)
 
     def _rule(self, step: LibraryStep) -> tuple[Rule | None, bool]:
         """The rule to judge by, and whether it is the object's own, by which it scored and picked."""
@@ -214,10 +199,9 @@ def _no_batch(count: int) -> InputError:
 
 
 def _own_options(adapter: Adapter, given: dict[str, Any]) -> dict[str, Any]:
-    for name in given.keys() - CommonOptions.__annotations__.keys() - set(adapter.options):
-        if given[name] is not False:
-            owners = " or ".join(other.name for other in ADAPTERS if name in other.options)
-            raise InputError(f"{name}: this option goes with {owners}")
+    for name in given.keys() - set(adapter.options):
+        if given[name] is not False and (owners := [each.name for each in ADAPTERS if name in each.options]):
+            raise InputError(f"{name}: this option goes with {' or '.join(owners)}")
     return {name: given[name] for name in adapter.options if name in given}
 
 
@@ -233,11 +217,25 @@ def _stated_rule(given: dict[str, Any]) -> Rule | None:
     return Rule(score)
 
 
-def _placed(pool: ExactArray, pick: ExactArray) -> tuple[ExactArray, int, bool]:
-    """The points with the pick among them, its index, and whether it had to be appended."""
+def _width(domain: Space | PointList) -> int:
+    if isinstance(domain, PointList):
+        return domain.points[0].shape[1]
+    return sum(each.width for each in domain.parameters)
+
+
+def _probes(space: Space, picks: ExactArray | None) -> ExactArray:
+    """The points of a box at which the library is asked for predictions."""
+    rows = [] if picks is None else list(point_rows(picks, _width(space), "chosen").nearest)
+    for row in rows:
+        require_inside(space.parameters, row)
+    return ExactArray(approx_probes(space.parameters, rows[0] if rows else None))
+
+
+def _placed(pool: ExactArray, pick: ExactArray) -> tuple[ExactArray, int]:
+    """The pool, with the pick after it unless it is in it, and the pick's index."""
     both = ExactArray.joined([pool, point_rows(pick, pool.shape[1], "chosen")])
     index = int(both.equal_rows(len(pool))[0])
-    return (pool, index, False) if index < len(pool) else (both, index, True)
+    return pool if index < len(pool) else both, index
 
 
 def _as_table(point: Any, names: list[str], width: int | None) -> Any:

@@ -21,7 +21,7 @@ THRESHOLD = 1e-3
 # Where every standard deviation is below this part of the prior's, this is their scale instead.
 _LEAST_SCALE = 1e-4
 # A figure is sharp once it proves 7 digits, or is within 0.7 digits of the truth.
-_SEVEN_DIGITS, _SPREAD = 0.95e-7, 5
+SEVEN_DIGITS, SPREAD = 0.95e-7, 5
 _ROUNDINGS = 1 + 2.0**-40
 _WITNESSES = 8
 _ROOT_OF_TINY = 2.0**-535
@@ -147,7 +147,7 @@ class _Comparison:
         return bool(self.table.mean[:, first].any())
 
     def _figure(self, errors: Callable[[], Errors]) -> float | None:
-        _, worst = self._worst(errors, lambda least: max(_SEVEN_DIGITS, _SPREAD * least))
+        _, worst = self._worst(errors, lambda least: max(SEVEN_DIGITS, SPREAD * least))
         return proved_digits(Fraction(worst)) if worst < math.inf else None
 
     def _verdict(self, errors: Callable[[], Errors]) -> Accuracy:

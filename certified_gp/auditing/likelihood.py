@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from certified_gp.auditing.digits import THRESHOLD, Accuracy, proved_digits
+from certified_gp.auditing.digits import SEVEN_DIGITS, SPREAD, THRESHOLD, Accuracy, proved_digits
 from certified_gp.auditing.snapshot import Likelihood, Surrogate
 from certified_gp.gp.likelihood import log_likelihood
 from certified_gp.gp.posterior import Posterior
@@ -14,7 +14,6 @@ from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import finite
 
 _DIGITS = (9, 18, 36)
-_SEVEN_DIGITS, _SPREAD = Fraction(95, 10**9), 5
 
 
 class LikelihoodAudit(NamedTuple):
@@ -44,7 +43,7 @@ def audit_likelihood(
             gap = value - ball(Fraction(given.value) * given.divisor - Fraction(given.added))
             error = enclosure(gap if given.with_constant else gap + count * (2 * arb.pi()).log() / 2)
         least, size = _least_size(error), _least_size(total)
-        sharp = error.magnitude <= max(_SEVEN_DIGITS * max(size, Fraction(1)), _SPREAD * least)
+        sharp = error.magnitude <= max(Fraction(SEVEN_DIGITS) * max(size, Fraction(1)), SPREAD * least)
         accurate = error.magnitude <= Fraction(THRESHOLD) * max(size, floor)
         inaccurate = least > Fraction(THRESHOLD) * max(total.magnitude, floor)
         if sharp and (accurate or inaccurate):

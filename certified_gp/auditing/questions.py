@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
-from certified_gp.auditing.snapshot import Snapshot
+from certified_gp.auditing.snapshot import Precision, Snapshot
+from certified_gp.domains.axes import approx_doubles
 from certified_gp.domains.domain import PointList, Space
 from certified_gp.judging.lists.heights import Heights
 from certified_gp.judging.model import Model
-from certified_gp.judging.question import BoxQuestion, ListQuestion, Question
+from certified_gp.judging.question import ListQuestion, Question
 from certified_gp.numbers.exact.arrays import ExactArray
-from certified_gp.numbers.exact.errors import LimitError
+from certified_gp.numbers.exact.errors import InputError, LimitError
 from certified_gp.numbers.exact.scalars import brief, finite
 from certified_gp.records import Stop
 from certified_gp.search.certificates import as_problem
@@ -23,6 +25,8 @@ RELATIVE_TOLERANCE = {"float64": Fraction(1, 10**9), "float32": Fraction(1, 10**
 LOG_TOLERANCE = {"float64": Fraction(1, 10**6), "float32": Fraction(1, 10**3)}
 # How far a library's rounding may move a coordinate, relative to the largest in its column.
 _ROUNDING = {"float64": Fraction(1, 2**46), "float32": Fraction(1, 2**21)}
+# Two readings of one pick are the same within this share of their column's extent.
+_AGREEMENT = 1e-3
 _RANGE_ACCURACY = 1e-4
 _EXTREMES, _RANGE_DIGITS = 16, 40
 
@@ -38,48 +42,61 @@ def listed_on(model: Model, points: Sequence[ExactArray]) -> Model | tuple[int, 
     return Model(model.outputs, tuple(posteriors))
 
 
-def about_pool(snapshot: Snapshot, question: ListQuestion, pick: int) -> ListQuestion:
-    precision = snapshot.library.precision
-    if snapshot.tolerance is not None:
-        tolerance = finite(snapshot.tolerance)
-    elif question.score.is_nonnegative:
-        tolerance = LOG_TOLERANCE[precision]
-    else:
-        tolerance = Fraction(brief(RELATIVE_TOLERANCE[precision] * _scale_of(Heights(question)), 4))
-    return replace(question, pick=pick, tolerance=tolerance)
-
-
-def about_box(snapshot: Snapshot, question: ListQuestion, pick: int) -> BoxQuestion:
-    """A result names the pick by the nearest values of the space, so one that is far from it is refused."""
-    first, rounding = snapshot.surrogate, _ROUNDING[snapshot.library.precision]
-    readings = [each.space or () for each in snapshot.surrogates]
-    space = Space.of(readings, snapshot.source, snapshot.restrictions)
-    space = space.as_seen(ExactArray.joined([first.x, first.candidates.take([pick])]), rounding)
+def question_of(snapshot: Snapshot, listed: ListQuestion, pick: int) -> Question[Any, Any]:
+    """`listed` is about the candidates, and has no tolerance yet. The result is about the box, if any."""
+    first, precision = snapshot.surrogate, snapshot.library.precision
+    given = None if snapshot.tolerance is None else finite(snapshot.tolerance)
+    if first.space is None:
+        return replace(listed, tolerance=_default_tolerance(listed, precision) if given is None else given)
+    rounding = _ROUNDING[precision]
+    space = snapshot.space().as_seen(ExactArray.joined([first.x, first.candidates.take([pick])]), rounding)
     x = space.admitted(first.candidates.row(pick), rounding)
-    tolerance = BOX_TOLERANCE if snapshot.tolerance is None else finite(snapshot.tolerance)
-    return Question(Model(question.model.outputs), question.score, space, x, tolerance)
+    _require_one_pick(snapshot, space, pick, float(rounding))
+    return Question(
+        Model(listed.model.outputs), listed.score, space, x, BOX_TOLERANCE if given is None else given
+    )
+
+
+def _default_tolerance(question: ListQuestion, precision: Precision) -> Fraction:
+    if question.score.is_nonnegative:
+        return LOG_TOLERANCE[precision]
+    return Fraction(brief(RELATIVE_TOLERANCE[precision] * _scale_of(Heights(question)), 4))
+
+
+@np.errstate(all="ignore")
+def _require_one_pick(snapshot: Snapshot, space: Space, pick: int, rounding: float) -> None:
+    """A verdict on a box rests on what the space says each output reads, so its candidates must agree."""
+    x = snapshot.surrogate.candidates.nearest[pick]
+    for position, own in enumerate(snapshot.surrogates[1:], 1):
+        box, given = space.box_of(position), own.candidates.nearest[pick]
+        read, moved = space.approx_read_by(position, np.array([x, x * (1 + rounding)]))
+        extent = np.ptp([*map(approx_doubles, (box.low, box.high)), *own.x.nearest], axis=0)
+        room = _AGREEMENT * extent + np.abs(moved - read) + rounding * np.abs(read)
+        for column in np.flatnonzero(np.abs(given - read) > room):
+            raise InputError(
+                f"outputs[{position - 1}]: its candidates have {given[column]:g} in column {column} of the "
+                f"pick, but by its space it reads {read[column]:g} there. Give each parameter of that space "
+                "the reads of this output's kernel"
+            )
 
 
 def with_observed_points(question: ListQuestion) -> ListQuestion | None:
     """The observed points follow the candidates. None if the model does not say how to score them."""
-    outputs, first, size = [], question.model.outputs[0], len(question.domain.points[0])
-    for output, own in zip(question.model.outputs, question.domain.points, strict=True):
-        alike = own.same_as(question.domain.points[0]) and output.x.same_as(first.x)
+    first, (pool, *others) = question.model.outputs[0], question.domain.points
+    if question.domain.eligible is not None or not len(first.x) or not all(map(pool.same_as, others)):
+        return None
+    outputs = []
+    for output in question.model.outputs:
         if (
-            not alike
-            or question.domain.eligible is not None
-            or not len(output.x)
+            output.kernel.has_table
+            or not output.x.same_as(first.x)
             or len(added := output.added.distinct()) > 1
-            or output.kernel.has_table
         ):
             return None
-        mean = (
-            ExactArray.joined([output.mean, output.mean.take(np.s_[size:])])
-            if output.mean.shape
-            else output.mean
-        )
+        if (mean := output.mean).shape:
+            mean = ExactArray.joined([mean, mean.take(np.s_[len(pool) :])])
         outputs.append(replace(output, mean=mean, added=ExactArray.of(added[0])))
-    points = (ExactArray.joined([question.domain.points[0], first.x]),) * len(outputs)
+    points = (ExactArray.joined([pool, first.x]),) * len(outputs)
     model = listed_on(Model(tuple(outputs)), points)
     return replace(question, model=model, domain=PointList(points)) if isinstance(model, Model) else None
 

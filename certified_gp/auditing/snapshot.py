@@ -10,7 +10,7 @@ import numpy as np
 from certified_gp.acquisitions.score import Score
 from certified_gp.auditing.fit import Fit
 from certified_gp.auditing.rule import Rule
-from certified_gp.domains.domain import UNMAPPED, Source
+from certified_gp.domains.domain import UNMAPPED, PointList, Source, Space
 from certified_gp.domains.parameters import Parameter, outline
 from certified_gp.domains.restrictions import UNRESTRICTED, Restrictions
 from certified_gp.judging.model import Model, Output
@@ -42,11 +42,8 @@ class Predictions:
 
     @classmethod
     def of(cls, arrays: Mapping[str, ExactArray], rounded: Collection[str] = ()) -> Self:
-        mean, variance, std, scores = (
-            arrays[name].nearest if name in arrays else None for name in _PREDICTED
-        )
         inexact = tuple(name for name, array in arrays.items() if name in rounded or not array.are_doubles)
-        return cls(mean, variance, std, scores, rounded=inexact)
+        return cls(**{name: array.nearest for name, array in arrays.items()}, rounded=inexact)
 
     def __post_init__(self) -> None:
         if self.variance is not None and self.std is not None:
@@ -100,14 +97,14 @@ class Surrogate(Output):
         (size, width), rows = self.candidates.shape, len(self.x)
         if self.x.shape != (rows, width):
             raise InputError(f"the observed points must have {width} coordinates each, like the candidates")
-        require_length("y", self.y.shape, rows, "observed points", single=False)
-        require_length("noise_variance", self.noise_variance.shape, rows, "observations")
-        require_length("prior_mean", self.mean.shape, size + rows, "candidates and observations")
-        require_length("added_variance", self.added.shape, size, "candidates")
+        _require_length("y", self.y.shape, rows, "observed points", single=False)
+        _require_length("noise_variance", self.noise_variance.shape, rows, "observations")
+        _require_length("prior_mean", self.mean.shape, size + rows, "candidates and observations")
+        _require_length("added_variance", self.added.shape, size, "candidates")
         for name, values in self.predictions.arrays().items():
-            require_length(f"the predicted {name}", values.shape, size, "candidates", single=False)
+            _require_length(f"the predicted {name}", values.shape, size, "candidates", single=False)
         if self.slopes is not None:
-            require_length("slopes", self.slopes.shape, width, "columns", single=False)
+            _require_length("slopes", self.slopes.shape, width, "columns", single=False)
         if self.fit is not None:
             self.fit.require_parts(self.kernel)
         if self.scale <= 0:
@@ -258,15 +255,15 @@ class Snapshot:
     def model(self) -> Model:
         return Model(tuple(each.in_users_units() for each in self.surrogates))
 
-    @property
-    def candidates(self) -> tuple[ExactArray, ...]:
-        """As each of the `surrogates` reads them."""
-        return tuple(model.candidates for model in self.surrogates)
+    def pool(self) -> PointList:
+        """The candidates, as each of the `surrogates` reads them."""
+        rows = range(len(self.surrogate.candidates))
+        eligible = ~np.isin(rows, self.forbidden) if self.forbidden else None
+        return PointList(tuple(each.candidates for each in self.surrogates), eligible, source=self.source)
 
-    @property
-    def eligible(self) -> Mask | None:
-        """Which candidates could be picked, or None if all could."""
-        return ~np.isin(range(len(self.surrogate.candidates)), self.forbidden) if self.forbidden else None
+    def space(self) -> Space:
+        """For a step on a box."""
+        return Space.of([each.space or () for each in self.surrogates], self.source, self.restrictions)
 
     @np.errstate(all="ignore")
     def library_scores(self) -> Floats | None:
@@ -302,7 +299,7 @@ class Snapshot:
         return None if scores is None else int(scores.argmax())
 
 
-def require_length(name: str, shape: tuple[int, ...], count: int, of: str, single: bool = True) -> None:
+def _require_length(name: str, shape: tuple[int, ...], count: int, of: str, single: bool = True) -> None:
     if shape != (count,) and (shape or not single):
         found = " × ".join(map(str, shape)) or "a single number"
         choice = "one number, or one" if single else "one number"

@@ -14,7 +14,7 @@ from certified_gp.auditing.likelihood import audit_likelihood
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Predictions, Snapshot, Surrogate
 from certified_gp.auditing.verdicts import AuditVerdict, Blame, StepAudit
-from certified_gp.domains.domain import PointList, Space
+from certified_gp.domains.domain import Space
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.judge import judge
 from certified_gp.judging.judgement import Judgement
@@ -40,7 +40,7 @@ def audit_step(snapshot: Snapshot, effort: Effort | None = None) -> StepAudit:
         snapshot=snapshot,
     )
     try:
-        if not isinstance(model := questions.listed_on(snapshot.model(), snapshot.candidates), Model):
+        if not isinstance(model := questions.listed_on(snapshot.model(), snapshot.pool().points), Model):
             return _stopped(bare, snapshot, *model)
         step = bare
         if rule is not None and bare.chosen is not None:
@@ -72,13 +72,8 @@ def _stopped(step: StepAudit, snapshot: Snapshot, position: int, stop: Stop) -> 
 def _with_judgement(
     step: StepAudit, snapshot: Snapshot, model: Model, rule: Rule, pick: int, effort: Effort
 ) -> StepAudit:
-    first, pool = (
-        snapshot.surrogate,
-        PointList(snapshot.candidates, snapshot.eligible, source=snapshot.source),
-    )
-    listed = Question(model, model.completed(rule.score), pool, pick)
-    ask = questions.about_pool if first.space is None else questions.about_box
-    question: Question[Any, Any] = ask(snapshot, listed, pick)
+    first, listed = snapshot.surrogate, Question(model, model.completed(rule.score), snapshot.pool(), pick)
+    question = questions.question_of(snapshot, listed, pick)
     found = judge(question, effort)
     blame, findings = picks.of_pick(snapshot, rule, question if first.space is None else listed, pick, found)
     parameters, chosen_x, best_x = _named(first, question, found)

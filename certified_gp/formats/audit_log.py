@@ -4,7 +4,7 @@ import json
 import mmap
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,21 +24,12 @@ _OPENING = b'{"format":"' + FORMAT.encode()
 
 
 @dataclass(frozen=True)
-class Gap:
-    """A pick that is `not_logged`, and why. It `withdraws` a step that turned out not to be a real pick."""
-
-    label: str
-    not_logged: str
-    withdraws: bool = False
-
-
-@dataclass(frozen=True)
 class Entry:
     """A line of a log: its step, or why it cannot be read."""
 
     log: str
     line: int
-    content: Snapshot | Gap | InputError
+    content: Snapshot | LoggedGap | InputError
 
 
 class LogReader:
@@ -76,7 +67,7 @@ class LogReader:
             with suppress(InputError):
                 if isinstance(document := _parsed(line), dict):
                     label = str(document.get("label", ""))
-                    if _is_gap(document) and _gap(document).withdraws and label in latest:
+                    if _is_gap(document) and validated(LoggedGap, document).withdraws and label in latest:
                         found.add(latest[label])
                     latest[label] = number
         return found
@@ -91,12 +82,16 @@ class LogReader:
     def __iter__(self) -> Iterator[Entry]:
         previous = None
         for number, line in islice(self._lines(), self._length):
-            content: Snapshot | Gap | InputError
+            content: Snapshot | LoggedGap | InputError
             document = None
             try:
                 document = _parsed(line)
-                content = _gap(document) if _is_gap(document) else snapshot_from_dict(document, previous)
-                previous = previous if isinstance(content, Gap) else content.surrogate.candidates
+                content = (
+                    validated(LoggedGap, document)
+                    if _is_gap(document)
+                    else snapshot_from_dict(document, previous)
+                )
+                previous = previous if isinstance(content, LoggedGap) else content.surrogate.candidates
             except InputError as error:
                 content = error
                 # Later lines must not take older candidates for those of this line.
@@ -114,11 +109,6 @@ def _require_regular(path: Path) -> None:
 
 def _is_gap(document: Any) -> bool:
     return isinstance(document, dict) and "not_logged" in document
-
-
-def _gap(document: Any) -> Gap:
-    logged = validated(LoggedGap, document)
-    return Gap(logged.label, logged.not_logged, logged.withdraws)
 
 
 def _parsed(line: bytes) -> Any:
@@ -161,9 +151,11 @@ class LogWriter:
         # A run in which no model picks then leaves a log that says so.
         append_durably(self.path, b"")
 
-    def append_gap(self, gap: Gap) -> None:
+    def append_gap(self, label: str, reason: str, withdraws: bool) -> None:
+        """A pick that could not be logged. It `withdraws` a step that turned out not to be a real pick."""
         self._prepare()
-        self._append({"format": FORMAT, **{name: value for name, value in asdict(gap).items() if value}})
+        keys = {"format": FORMAT, "label": label, "not_logged": reason, "withdraws": withdraws}
+        self._append({name: value for name, value in keys.items() if value})
 
     def append(self, snapshot: Snapshot) -> None:
         candidates, same = snapshot.surrogate.candidates, False

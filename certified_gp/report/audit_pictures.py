@@ -38,7 +38,7 @@ def draw(step: StepAudit, snapshot: Snapshot) -> Drawing | None:
         return None
     if snapshot.surrogate.space is not None and step.chosen is not None and step.best_point is not None:
         return _of_box(step, snapshot, step.chosen, np.array(list(map(nearest_float, step.best_point))))
-    if (true := _on_points(snapshot, snapshot.candidates)) is None:
+    if (true := _on_points(snapshot, snapshot.pool().points)) is None:
         return None
     given, scores = snapshot.predictions, None if step.question is None else snapshot.library_heights()
     library = np.full((3, len(true.heights)), np.nan)
@@ -171,7 +171,7 @@ def better_up(axis: Axis, places: Floats) -> tuple[Axis, Floats]:
 
 
 def _of_box(step: StepAudit, snapshot: Snapshot, pick: int, best: Floats) -> Drawing:
-    space = Space.of([model.space or () for model in snapshot.surrogates])
+    space = snapshot.space()
     box, x = space.box, snapshot.surrogate.candidates.nearest[pick]
     drawing: Drawing = ([], "lines", "")
     if box.dimension in _GRID:

@@ -54,7 +54,7 @@ def of_pick(
     if (given := snapshot.library_heights()) is None:
         cause = "The library's scores are not known, so the miss may be its arithmetic's or its optimiser's."
         return None, [Finding(_UNEXPLAINED, cause, _TAKE_THE_BEST)]
-    eligible, bounds = snapshot.eligible, Heights(listed).bounds()
+    eligible, bounds = listed.domain.eligible, Heights(listed).bounds()
     if found.question is not None and isinstance(space := found.question.domain, Space) and space.box.rows:
         eligible = ~Faces(space.box).broken(snapshot.surrogate.candidates)
     if eligible is not None:

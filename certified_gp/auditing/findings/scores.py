@@ -53,19 +53,19 @@ def of_score(snapshot: Snapshot, listed: ListQuestion, pick: int, found: Judgeme
     cause = f"By the library, the {what} is {theirs:.6g}. The true one is {true:.6g}."
     off = advised(SCORE_OFF, cause, snapshot.library)
     try:
-        return [*_causes(snapshot, listed, pick, theirs, true), off]
+        return [*_causes(snapshot.library, listed, pick, theirs, true), off]
     except (LimitError, UndecidedError):
         return [off]
 
 
 def _causes(
-    snapshot: Snapshot, listed: ListQuestion, pick: int, theirs: float, true: float
+    library: Library, listed: ListQuestion, pick: int, theirs: float, true: float
 ) -> Iterator[Finding]:
     """Those that lie in the joint samples. The causes of wrong moments are sought with their digits."""
     score, error = listed.score, abs(theirs - true)
     if not score.anchors:
         return
-    alone, zero = PointList(tuple(points.take([pick]) for points in snapshot.candidates)), Fraction(0)
+    alone, zero = PointList(tuple(points.take([pick]) for points in listed.domain.points)), Fraction(0)
 
     @cache
     def model(of_pick: Fraction) -> Model | tuple[int, Stop]:
@@ -85,7 +85,7 @@ def _causes(
         heights.sharpen(~(np.ptp(heights.bounds(), axis=0) < _MATTERS / _CLEARLY**2))
         return float(heights.bounds().mean())
 
-    for of_anchors, of_pick in _jitters(snapshot.library):
+    for of_anchors, of_pick in _jitters(library):
         if _CLEARLY * abs((matched := height(of_anchors, of_pick)) - theirs) < error:
             amounts = {"the baseline's points": of_anchors, "the pick": of_pick}
             added = [f"{float(j):g} added to the variance of {place}" for place, j in amounts.items() if j]
@@ -96,7 +96,7 @@ def _causes(
             yield Finding(_JITTER, cause, _FEWER_TWINS)
             return
     variance = max(float(table.prior_variance.max()) for table in listed.model.tables)
-    rounding = Fraction(float(np.finfo(snapshot.library.precision).eps) * variance)
+    rounding = Fraction(float(np.finfo(library.precision).eps) * variance)
     if _CLEARLY * (moved := abs(height(rounding, zero) - true)) > error:
         cause = (
             "The covariance matrix of the baseline's points is so nearly singular that a change the size of "
