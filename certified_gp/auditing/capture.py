@@ -60,11 +60,13 @@ def require_known(options: Mapping[str, Any]) -> None:
 def capture(model: Any, candidates: Any, options: Options) -> list[Snapshot]:
     require_known(options)
     with reading(model):
-        call = _Call(model, candidates, {name: value for name, value in options.items() if value is not None})
-        return [call.snapshot(step) for step in call.adapter.steps(model, call.request)]
+        given = _Arguments(
+            model, candidates, {name: value for name, value in options.items() if value is not None}
+        )
+        return [given.snapshot(step) for step in given.adapter.steps(model, given.request)]
 
 
-class _Call:
+class _Arguments:
     """The caller's arguments. The points of `domain` and of `picks` are in the model's inputs.
 
     Besides a user's candidates, it takes the `Space` or the `PointList` that an optimiser's call gave.

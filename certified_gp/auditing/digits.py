@@ -97,10 +97,10 @@ def proved_digits(error: Fraction) -> float:
 @np.errstate(all="ignore")
 def measure(table: MomentTable, predictions: Predictions, size: int) -> Digits:
     """The digits of the predictions for the first `size` candidates of the table."""
-    return _Comparison(table, predictions, size).digits()
+    return _Measurement(table, predictions, size).digits()
 
 
-class _Comparison:
+class _Measurement:
     def __init__(self, table: MomentTable, predictions: Predictions, size: int) -> None:
         self.table, self.size, self.predictions = table, size, predictions
         self.true_mean, self.true_variance = table.mean[:, :size], table.variance[:, :size]

@@ -1,12 +1,13 @@
 """The frames of an audit's page: one for each of its worst steps, and for a spread of the others."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from certified_gp.auditing.description import describe
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import StepAudit
 from certified_gp.formats.audit_log import LogReader
-from certified_gp.numbers.exact.errors import InputError, UndecidedError
+from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import counted
 from certified_gp.report.audit_claims import about_misses, decision, sentence, worst_first
 from certified_gp.report.audit_pictures import draw
@@ -32,7 +33,8 @@ def stepper(steps: Sequence[StepAudit]) -> Stepper | None:
     frames = {number: Frame(_title(steps, number), _CHANGED) for number in numbers}
     about = ""
     for number, snapshot in _snapshots(steps, numbers):
-        frames[number], hint = _frame(steps[number], snapshot, frames[number].title)
+        charts, layout, hint = draw(steps[number], snapshot)
+        frames[number] = Frame(frames[number].title, _sentence(steps[number]), charts, layout)
         about = hint if number == ranked[0] else about
     skipped = f"{len(numbers)} of the {len(steps):,} steps are shown, the worst among them. "
     return Stepper(
@@ -42,34 +44,22 @@ def stepper(steps: Sequence[StepAudit]) -> Stepper | None:
 
 def _snapshots(steps: Sequence[StepAudit], numbers: Sequence[int]) -> Iterator[tuple[int, Snapshot]]:
     """One at a time, since each may be large. A step of a log keeps none, so its line is read again."""
-    wanted: dict[str, dict[int, list[int]]] = {}
+    wanted: dict[tuple[str, int | None], list[int]] = {}
     for number in numbers:
-        step = steps[number]
-        if step.snapshot is not None:
+        if (step := steps[number]).snapshot is not None:
             yield number, step.snapshot
-        elif step.log is not None and step.line is not None:
-            wanted.setdefault(step.log, {}).setdefault(step.line, []).append(number)
-    for log, lines in wanted.items():
-        try:
-            reader = LogReader(log)
-        except InputError:
-            continue
-        for entry in reader:
-            for number in lines.get(entry.line, ()):
-                step, found = steps[number], entry.content
-                if isinstance(found, Snapshot) and (describe(found), found.pick()) == (
-                    step.model,
-                    step.chosen,
-                ):
-                    yield number, found
+        elif step.log is not None:
+            wanted.setdefault((step.log, step.line), []).append(number)
+    for log in dict.fromkeys(log for log, _ in wanted):
+        with suppress(InputError):
+            for entry in LogReader(log):
+                for number in wanted.get((log, entry.line), ()):
+                    if isinstance(found := entry.content, Snapshot) and _is_of(steps[number], found):
+                        yield number, found
 
 
-def _frame(step: StepAudit, snapshot: Snapshot, title: str) -> tuple[Frame, str]:
-    try:
-        charts, layout, about = draw(step, snapshot) or ([], "", "")
-    except UndecidedError:
-        charts, layout, about = [], "", ""
-    return Frame(title, _sentence(step), charts, layout), about
+def _is_of(step: StepAudit, snapshot: Snapshot) -> bool:
+    return describe(snapshot) == step.model and snapshot.pick() == step.chosen
 
 
 def _title(steps: Sequence[StepAudit], number: int) -> str:

@@ -18,9 +18,9 @@ from certified_gp.report import audit_claims as claims
 from certified_gp.report import audit_summary as summary
 from certified_gp.report.audit_claims import Steps
 from certified_gp.report.audit_frames import has_posterior, stepper
-from certified_gp.report.audit_pictures import better_up
+from certified_gp.report.audit_pictures import shortfall_axis
 from certified_gp.report.audit_strip import MARKS, step_axis, strip_chart, text_strip
-from certified_gp.report.charts import SMALL, Axis, Chart, logarithmic
+from certified_gp.report.charts import SMALL, Axis, Chart
 from certified_gp.report.pages import NOTEBOOK_ROWS, PAGE_ROWS, Note, Overview, PageTable, Tone, Toned, render
 from certified_gp.report.text import clipped
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
@@ -226,7 +226,7 @@ def _shortfalls(steps: Steps, numbers: Axis, unit: str) -> Chart:
             if (end := shortfall.high if step.is_good else shortfall.low) < math.inf:
                 judged[number] = finite(end)
     limits = [steps[number].tolerance or Fraction(0) for number in judged if unit != "prior-deviation"]
-    axis, heights = better_up(*logarithmic([*judged.values(), *limits]))
+    axis, heights = shortfall_axis([*judged.values(), *limits])
     name, measure = (
         ("log δ", "log(best score / pick's score)")
         if unit == "log"
