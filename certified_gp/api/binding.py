@@ -47,7 +47,7 @@ class Binding:
             self._undo_sorting()
             if problem_file is not None:
                 self._path = os.path.relpath(Path(problem_file).resolve(), journal.path.parent)
-        self._carried = None
+        journal.candidates, self._carried = self.problem.candidates, None
         if start_from is not None:
             self._carried = carried_over(JournalFile.existing(start_from), self.problem, not journal.header)
 
@@ -55,7 +55,7 @@ class Binding:
         """The journal's header, which must fit the problem. A new journal gets one, in memory for now."""
         header, name, problem = self._journal.header, self._journal.name, self.problem
         if header is None:
-            self._journal.contents.begin(header := self._new_header())
+            self._journal.begin(header := self._new_header())
         edited = [part for part, d in header.fingerprint.items() if self._fingerprint.get(part) != d]
         if tuple(site.index for site in header.failed[: len(problem.failed)]) != problem.failed_indices:
             edited.append("failed")

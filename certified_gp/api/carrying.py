@@ -85,7 +85,7 @@ def _coordinates(
     journal: JournalFile, header: Header, problem: Problem, warn: bool
 ) -> dict[int, tuple[str, ...]]:
     """Those of the candidates that the journal names, in the order of the problem's columns."""
-    known, is_same = journal.contents.coordinates, lists_the_same(problem, header.fingerprint)
+    known, is_same = journal.coordinates, lists_the_same(problem, header.fingerprint)
     old, new = header.columns or _names_in_problem_file(journal, header), problem.candidates.names
     if old and new and not (is_same and set(map(folded, old)).isdisjoint(map(folded, new))):
         with located(journal.name):

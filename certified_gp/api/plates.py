@@ -89,7 +89,7 @@ class Plates:
             raise InputError(f"nothing was recorded from {path}, because of:{''.join([*named, *more])}")
         rows, events = [row for row, _ in news.events], [event for _, event in news.events]
         # One write, with one wait for the disk. If a kill cuts it short, the same sheet gives the rest.
-        remarks = record(self.journal, events, self.problem.candidates) if events else []
+        remarks = record(self.journal, events) if events else []
         kinds = (Told, Unplanned, Failed, Corrected)
         answered, others, failed, corrected = (
             sorted(n for n, e in news.events if type(e) is k) for k in kinds

@@ -212,7 +212,7 @@ class Search:
         with self._journal.locked():
             self._open()
             journal, ledger = self._journal, self._journal.ledger
-            if not journal.contents.has_header:
+            if not journal.is_on_disk:
                 self._require_admissible()
             require_candidates(journal, self.problem, [index for index, _ in [*ledger.trace, *ledger.turns]])
             receipt = Plates(self.problem, journal).tell(Path(path), correct, unplanned, target, decimal)
@@ -222,16 +222,16 @@ class Search:
 
     def record(self, told: Telling) -> tuple[list[ToldEvent], str | None]:
         """`tell`, for arguments that have been read. It returns the new events, and any remark."""
-        journal, candidates = self._journal, self.problem.candidates
+        journal = self._journal
         if journal.ledger is not self._followed:
             self._binding.header()
-        if self._binding.is_renumbered and told.unplanned and told.index not in journal.contents.coordinates:
+        if self._binding.is_renumbered and told.unplanned and told.index not in journal.coordinates:
             raise InputError(f"{RENUMBERED}. Type the result into the table, and record it with tell --from")
-        new = told.events(journal, candidates)
+        new = told.events(journal)
         if not isinstance(first := new[0], events.Unplanned):
-            return new, record(journal, new, candidates)[0]
+            return new, record(journal, new)[0]
         self._require_admissible()
-        record(journal, new, candidates)
+        record(journal, new)
         # The prediction needs only the model and the data, so the earlier picks are not proved for it.
         loop = Loop(self.problem, self._loop.backend)
         with suppress(InputError):  # what is wrong with an earlier line is for `ask` to say
@@ -245,7 +245,7 @@ class Search:
     def prediction(self, index: int) -> Prediction | None:
         """What the model expected of a pick that waits, roughly. None if it had no basis for that yet."""
         number = self._journal.ledger.waiting[index]
-        return self._journal.contents.predictions.get(number) or self._loop.prediction(index)
+        return self._journal.predictions.get(number) or self._loop.prediction(index)
 
     def outlook(self) -> Outlook:
         """The picks that wait with their predictions, and how much improvement the model still expects."""
@@ -285,7 +285,7 @@ class Search:
                     # No oracle was called, so the journal stays open for the observation to be told.
                     self._loop.tell(answer)
                     break
-                self._journal.keep_answer([events.answer(index, answer)], None)
+                self._journal.keep_answer([events.answer(index, answer)])
                 steps = self._steps(1)
             return self._result(source, digits)
 
@@ -319,11 +319,9 @@ class Search:
             steps = loop.batch(count)
             new = loop.ledger.events[self._taken :]
             # A fit alone does not start a journal, so a problem that yields no pick can still be edited.
-            if new and (loop.steps or journal.contents.has_header):
+            if new and (loop.steps or journal.is_on_disk):
                 picks = [e.index for e in new if isinstance(e, Picked)] if predict and self._predicts else []
-                journal.record(
-                    new, self.problem.candidates, {index: loop.prediction(index) for index in picks}
-                )
+                journal.record(new, {index: loop.prediction(index) for index in picks})
                 self._taken += len(new)
             self._followed = journal.ledger
             return steps

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
 
-from certified_gp.domains.candidates import Candidates
 from certified_gp.formats.journal import Journal
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import Number, brief, exact_text
@@ -34,7 +33,7 @@ class Telling:
     correct: bool
     was: Fraction | None
 
-    def events(self, journal: Journal, candidates: Candidates | None) -> list[ToldEvent]:
+    def events(self, journal: Journal) -> list[ToldEvent]:
         """The events to record. Whatever cannot be meant raises."""
         index, y = self.index, usable(self.y)
         if self.unplanned and self.correct:
@@ -48,7 +47,7 @@ class Telling:
             raise InputError("give the index of the candidate")
         if y is None and not self.failed:
             raise InputError("give a finite value, or say that the experiment failed")
-        _require_candidate(journal, index, candidates, self.unplanned)
+        _require_candidate(journal, index, self.unplanned)
         if self.correct:
             return _correction(journal, index, y, self.was)
         if y is None:
@@ -70,9 +69,9 @@ def usable(y: Number | None) -> Fraction | None:
     return y
 
 
-def record(journal: Journal, events: Sequence[ToldEvent], candidates: Candidates | None) -> list[str | None]:
+def record(journal: Journal, events: Sequence[ToldEvent]) -> list[str | None]:
     """Write the events, and remark on each value that is far from the prediction on its pick's line."""
-    ledger, predictions = journal.ledger, journal.contents.predictions
+    ledger, predictions = journal.ledger, journal.predictions
 
     def remark(event: ToldEvent) -> str | None:
         if not isinstance(event, Told | Corrected) or event.y is None:
@@ -81,7 +80,7 @@ def record(journal: Journal, events: Sequence[ToldEvent], candidates: Candidates
         return None if pick is None else surprise(event.y, predictions.get(pick))
 
     remarks = list(map(remark, events))
-    journal.keep_answer(events, candidates)
+    journal.keep_answer(events)
     return remarks
 
 
@@ -123,9 +122,15 @@ def surprise(y: Fraction, prediction: Prediction | None) -> str | None:
     )
 
 
-def _require_candidate(journal: Journal, index: int, candidates: Candidates | None, is_new: bool) -> None:
+def _require_candidate(journal: Journal, index: int, is_new: bool) -> None:
     """An index past the end of the list would stop every later `ask`."""
-    count = len(candidates) if candidates else journal.header.candidates if journal.header else None
+    count = (
+        len(journal.candidates)
+        if journal.candidates
+        else journal.header.candidates
+        if journal.header
+        else None
+    )
     seen = [*journal.ledger.waiting, *(site for site, _ in journal.ledger.trace)]
     if count is None and is_new and index > max(seen, default=0):
         raise InputError(

@@ -25,8 +25,9 @@ from certified_gp.numbers.exact.scalars import (
     shorten,
 )
 from certified_gp.records import Observation
-from certified_gp.report.text import decimal
+from certified_gp.report.text import column_names, decimal
 from certified_gp.search.problem.events import Corrected, Failed, Stopped, Told, Unplanned
+from certified_gp.search.problem.problem import Problem
 
 if TYPE_CHECKING:
     from certified_gp.api.plates import SheetReceipt
@@ -55,8 +56,8 @@ def tell_value(
     if search := _search_if_found(file, problem) if unplanned else None:
         events, remark = search.record(told)
     else:
-        events = told.events(file, None)
-        remark = record(file, events, None)[0]
+        events = told.events(file)
+        remark = record(file, events)[0]
     index = events[0].index
     if remark:
         command = f"certified-gp tell --journal {shlex.quote(str(journal))} --index {index}"
@@ -65,13 +66,9 @@ def tell_value(
         shown = {"index": index, "y": None if value is None else exact_text(value)}
         print_json(shown | ({"warning": remark} if remark else {}))
     else:
-        lines = [
-            _account(event, typed, before, (file.header and file.header.target) or "y") for event in events
-        ]
-        if search:
-            from certified_gp.cli.suggestions import coordinates
-
-            lines += coordinates(search.problem, index)
+        name = (file.header and file.header.target) or "y"
+        lines = [_account(event, typed, before, name) for event in events]
+        lines += coordinates(search.problem, index) if search else []
         print_text("\n".join(lines))
     if remark:
         print_text(f"warning: {remark}", error=True)
@@ -125,6 +122,11 @@ def show_receipt(receipt: "SheetReceipt", sheet: Path, waiting: list[int], as_js
     lines = [text.format(listed_rows(rows)) for rows, text in accounts if rows]
     left = f"Still waiting: {counted(len(waiting), 'pick')}." if waiting else "No pick is waiting."
     print_text("\n".join([*(lines or [f"No row of {sheet} has a result."]), left]))
+
+
+def coordinates(problem: Problem, index: int) -> list[str]:
+    pairs = zip(column_names(problem.candidates), problem.candidates.given(index), strict=True)
+    return [f"  {name} = {repr(v) if isinstance(v, str) else decimal(v)}" for name, v in pairs]
 
 
 def _account(event: ToldEvent, typed: str | None, before: list[Observation], name: str) -> str:

@@ -10,7 +10,7 @@ import typer
 
 import certified_gp
 from certified_gp.cli.audit import audit
-from certified_gp.cli.campaign import ask
+from certified_gp.cli.campaign import ask, tell
 from certified_gp.cli.caveats import caveats
 from certified_gp.cli.check import check
 from certified_gp.cli.common import print_json, print_text
@@ -20,7 +20,6 @@ from certified_gp.cli.pesc import pesc_app
 from certified_gp.cli.psd import psd
 from certified_gp.cli.run import run
 from certified_gp.cli.schema import schema
-from certified_gp.cli.tell import tell
 from certified_gp.cli.vectors import vectors
 from certified_gp.numbers.exact.errors import InputError, UndecidedError
 

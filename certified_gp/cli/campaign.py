@@ -1,7 +1,7 @@
-"""`certified-gp ask`."""
+"""`certified-gp ask` and `certified-gp tell`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,8 +13,9 @@ from certified_gp.cli.common import (
     print_text,
     progress,
 )
-from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs, write_outputs
-from certified_gp.cli.run import DigitsOption, ProblemArgument, StartFromOption, finish
+from certified_gp.cli.outputs import CsvOption, ReportOption, check_outputs
+from certified_gp.cli.run import DigitsOption, ProblemArgument, StartFromOption, finish, write_files
+from certified_gp.numbers.exact.errors import InputError
 from certified_gp.status import Backend
 
 JournalOption = Annotated[Path, typer.Option(metavar="FILE", help="The campaign's journal.")]
@@ -70,8 +71,62 @@ def ask(
     else:
         started = [f"Started the journal {journal}."] if fresh else []
         print_text("\n".join([*started, *suggestions(search, picks, count or 1, journal, sheet)]))
-    if certificate or report or csv:
-        result = search.so_far(digits)
-        files = [(csv, result.to_csv), (certificate, result.save_certificate), (report, result.save_report)]
-        if write_outputs(files):
-            raise typer.Exit(2)
+    if (certificate or report or csv) and write_files(search.so_far(digits), certificate, report, csv):
+        raise typer.Exit(2)
+
+
+def _flag(name: str, purpose: str) -> Any:
+    return typer.Option(name, help=purpose)
+
+
+def tell(
+    journal: JournalOption,
+    y: Annotated[
+        str | None, typer.Option("--y", metavar="VALUE", help="The observation, such as -0.25, 1e-3 or 2/3.")
+    ] = None,
+    index: Annotated[int | None, typer.Option(help="The candidate. It is needed if several wait.")] = None,
+    sheet: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="SHEET", help="Record every filled row of a sheet, or of the table."),
+    ] = None,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="With --from: the results, if the problem names none."),
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help="With --from: . or , where the cells leave it open.")
+    ] = None,
+    failed: Annotated[bool, _flag("--failed", "Give up this candidate. The campaign goes on.")] = False,
+    unplanned: Annotated[bool, _flag("--unplanned", "The experiment was never suggested.")] = False,
+    correct: Annotated[
+        bool, _flag("--correct", "Replace the candidate's latest value or, with --failed, take it back.")
+    ] = False,
+    was: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="The value to correct, if the candidate has several.")
+    ] = None,
+    unavailable: Annotated[
+        bool, _flag("--unavailable", "There is no observation, and the run ends.")
+    ] = False,
+    problem: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="With --from or --unplanned: the problem, if the journal cannot find it."
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Record what an experiment gave. It is on disk when this exits 0."""
+    from certified_gp.cli import answers
+
+    if [y is not None, failed, unavailable, sheet is not None].count(True) != 1:
+        raise InputError("give either --y VALUE or --unavailable or --failed or --from SHEET")
+    if sheet is None:
+        if target is not None or decimal is not None:
+            raise InputError("--target and --decimal go with --from")
+        answers.tell_value(journal, problem, index, y, failed, unplanned, correct, was, as_json)
+        return
+    if index is not None or was is not None:
+        raise InputError("a sheet's rows are found by their inputs, so leave out --index and --was")
+    search = answers.search_for_sheet(journal, problem)
+    receipt = search.tell_from(sheet, correct=correct, unplanned=unplanned, target=target, decimal=decimal)
+    answers.show_receipt(receipt, sheet, [pick.index for pick in search.waiting], as_json)

@@ -65,9 +65,13 @@ def finish(
     result: "Result", certificate: Path | None, report: Path | None, csv: Path | None, as_json: bool
 ) -> NoReturn:
     """Write the files that were asked for, print the result, and exit with its status."""
-    files = [(csv, result.to_csv), (certificate, result.save_certificate), (report, result.save_report)]
     try:
-        failed = write_outputs(files)
+        failed = write_files(result, certificate, report, csv)
     finally:  # Ctrl-C during a slow report must not cost the result
         print_result(result, as_json)
     raise typer.Exit(2 if failed else result.status.exit_code)
+
+
+def write_files(result: "Result", certificate: Path | None, report: Path | None, csv: Path | None) -> bool:
+    files = [(csv, result.to_csv), (certificate, result.save_certificate), (report, result.save_report)]
+    return write_outputs(files)

@@ -4,10 +4,9 @@ import shlex
 from pathlib import Path
 
 from certified_gp.api.search import Search
+from certified_gp.cli.answers import coordinates
 from certified_gp.numbers.exact.scalars import counted
 from certified_gp.report import campaign_text, names
-from certified_gp.report.text import column_names, decimal
-from certified_gp.search.problem.problem import Problem
 from certified_gp.status import Reason
 
 
@@ -47,8 +46,3 @@ def _why_short(search: Search) -> str:
     if reason is Reason.NO_ELIGIBLE_CANDIDATE:
         return ", because no other candidate is left to pick."
     return " before these are answered."
-
-
-def coordinates(problem: Problem, index: int) -> list[str]:
-    pairs = zip(column_names(problem.candidates), problem.candidates.given(index), strict=True)
-    return [f"  {name} = {repr(v) if isinstance(v, str) else decimal(v)}" for name, v in pairs]

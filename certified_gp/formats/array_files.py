@@ -34,7 +34,7 @@ from certified_gp.formats.writing import note_input
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import Reading
+from certified_gp.numbers.exact.scalars import Reading, counted
 
 _MARKET = (".mtx", ".mtx.gz", ".mm")
 _DAMAGED = (ValueError, OverflowError, SyntaxError, TokenError, BadZipFile, zlib.error, EOFError, KeyError)
@@ -107,15 +107,14 @@ def _load_market(path: Path, reading: Reading) -> ExactArray:
         raise InputError("the matrix holds complex numbers, not real ones")
     limits.require_at_most(max(rows * columns, len(lines)), limits.CELLS, "the number of entries")
     if layout == "coordinate" and stated != len(lines):
-        raise ValueError(f"it announces {stated:,} entries, and has {len(lines):,}")
+        raise ValueError(f"it gives its number of entries as {stated:,}, but has {len(lines):,}")
     places = 2 * (layout == "coordinate")
     texts, numbered = [], [f"%%MatrixMarket matrix {layout} integer {symmetry}", sizes]
     for serial, line in enumerate(lines, 1):
         words = line.split() + ["1"] * (field == "pattern")
         if len(words) != places + 1:
-            raise InputError(
-                f"entry {serial} has {len(line.split())} numbers, unlike what the first line says"
-            )
+            found = counted(len(line.split()), "number")
+            raise InputError(f"entry {serial} has {found}, unlike what the first line says")
         texts.append(words.pop())
         numbered.append(" ".join([*words, str(serial)]))
     if layout == "array" and symmetry != "general":
@@ -123,7 +122,7 @@ def _load_market(path: Path, reading: Reading) -> ExactArray:
         expected = rows * (rows + (-1 if symmetry == "skew-symmetric" else 1)) // 2
         if rows != columns or len(texts) != expected:
             raise InputError(
-                f"there are {len(texts):,} entries, which is no triangle of a {rows} × {columns} matrix"
+                f"it has {counted(len(texts), 'value')}, which is no triangle of a {rows} × {columns} matrix"
             )
     values = read_cells(["0", *texts], reading, "entry {}".format)
     if not rows * columns:

@@ -25,10 +25,10 @@ Each later line is one event, as in a certificate (proofs/campaigns.md), with so
 """
 
 import json
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, fields
 from fractions import Fraction
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
 
 from pydantic import PlainSerializer, Strict, create_model
 
@@ -37,8 +37,8 @@ from certified_gp.formats.schemas import NUMBER_SCHEMA, Part, read_by, validated
 from certified_gp.formats.values import read_number
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.scalars import Reading, exact_text, finite, shorten
-from certified_gp.records import Observation, Stop
-from certified_gp.search.problem.events import Event, Failed, Ledger, Picked, Prediction, Stopped
+from certified_gp.records import Stop
+from certified_gp.search.problem.events import Event, Prediction
 from certified_gp.status import Reason
 
 FAMILY = "certified-gp/journal/"
@@ -114,93 +114,40 @@ def _line_schema(name: str) -> type[Part]:
     return create_model(name, __base__=Part, **keys)
 
 
-@dataclass
-class Contents:
-    """`end` is the length in bytes without any torn last line, and `open_line` a missing last line break.
+class Line(NamedTuple):
+    """An event, with what its line holds for the sake of readers who do not have the problem."""
 
-    `coordinates` are listed by candidate, and `predictions` by the number of the pick.
-    """
-
-    header: Header | None = None
-    ledger: Ledger = field(default_factory=lambda: Ledger.of([]))
-    coordinates: dict[int, tuple[str, ...]] = field(default_factory=dict)
-    predictions: dict[int, Prediction] = field(default_factory=dict)
-    end: int = 0
-    open_line: bool = False
-    has_header: bool = False  # in the file
-
-    def begin(self, header: Header) -> None:
-        data = [*header.initial, *header.carried]
-        failures = [Failed(site.index) for site in header.failed]
-        self.ledger = Ledger.of([Observation(item.index, item.y) for item in data], failures)
-        self.coordinates = {site.index: site.x for site in [*data, *header.failed]}
-        self.header = header
-
-    def add(self, event: Event, x: tuple[str, ...] | None, prediction: Prediction | None) -> dict[str, Any]:
-        """Take in the event, and return its line. The rest is for readers who do not have the problem."""
-        ledger, line = self.ledger, event.to_dict()
-        if isinstance(event, Picked):
-            line = {"event": event.name, "t": ledger.t, **line}
-        elif event.name in ("tell", "stop") and line["index"] in ledger.waiting:
-            line = {"event": event.name, "t": ledger.turns[ledger.waiting[line["index"]]].t, **line}
-        ledger.add(event)
-        if isinstance(event, Stopped):
-            line |= {"reason": event.stop.reason, "message": event.stop.message}
-        if x:
-            line["x"] = self.coordinates[line["index"]] = x
-        if prediction:
-            self.predictions[len(ledger.turns) - 1] = prediction
-            line["prediction"] = [exact_text(value) for value in prediction]
-        return line
-
-    def read(self, line: dict[str, Any]) -> None:
-        if not isinstance(name := line.get("event"), str) or name not in _EVENTS:
-            raise InputError(f"its event must be one of {', '.join(_EVENTS)}")
-        given = dict(validated(_line_schema(name), line))
-        if name == "stop":
-            given["stop"] = Stop(Reason(given["reason"]), given["message"])
-        if (predicted := given.get("prediction")) is not None and len(predicted) != 2:
-            raise InputError("a prediction is a mean and a standard deviation")
-        event = _EVENTS[name](*(given[key.name] for key in fields(_EVENTS[name])))
-        if self.add(event, given.get("x"), predicted and Prediction(*predicted)).get("t") != given.get("t"):
-            fault = "follow from the lines before" if name == "ask" else "answer a pick that waits"
-            raise InputError(f"with this t, it does not {fault}")
+    event: Event
+    t: int | None
+    x: tuple[str, ...] | None
+    prediction: Prediction | None
 
 
-def is_journal(opening: bytes) -> bool:
-    """Whether a file that starts with these bytes is a journal, of any version."""
-    return f'"{FAMILY}'.encode() in opening[:64]
+def read_line(line: bytes) -> Line:
+    record = _parsed(line)
+    if not isinstance(name := record.get("event"), str) or name not in _EVENTS:
+        raise InputError(f"its event must be one of {', '.join(_EVENTS)}")
+    given = dict(validated(_line_schema(name), record))
+    if name == "stop":
+        given["stop"] = Stop(Reason(given["reason"]), given["message"])
+    if (predicted := given.get("prediction")) is not None and len(predicted) != 2:
+        raise InputError("a prediction is a mean and a standard deviation")
+    event = _EVENTS[name](*(given[key.name] for key in fields(_EVENTS[name])))
+    return Line(event, given.get("t"), given.get("x"), predicted and Prediction(*predicted))
 
 
-def decode(data: bytes) -> Contents:
-    """A last line that a crash cut short is left out. Any other damage is an error."""
-    contents = Contents()
-    for number, line in enumerate(data.splitlines(keepends=True), 1):
-        unfinished = not line.endswith((b"\n", b"\r"))
-        if unfinished and _is_torn(line, contents):
-            break
-        if line.strip() and contents.header is None:
-            contents.begin(_header(line))
-            contents.has_header = True
-        elif line.strip():
-            with located(f"line {number} is damaged; correct it or delete it"):
-                contents.read(_parsed(line))
-        contents.end, contents.open_line = contents.end + len(line), unfinished
-    return contents
-
-
-def _is_torn(line: bytes, contents: Contents) -> bool:
+def is_torn(line: bytes, is_first: bool) -> bool:
     """Whether an unfinished line is the start of a record, rather than a whole one or a slip of an editor."""
     # After a power cut, a file system may pad the end of a file with zeros.
     written = line.rstrip(b"\0")
-    if contents.header is None and not (written and _OPENING.startswith(written[: len(_OPENING)])):
+    if is_first and not (written and _OPENING.startswith(written[: len(_OPENING)])):
         return False
     if written != line:
         return True
     try:
         json.JSONDecoder().raw_decode(written.decode(errors="replace").lstrip())
     except (ValueError, RecursionError):
-        return not written.rstrip().endswith(b"]}" if contents.header is None else b"}")
+        return not written.rstrip().endswith(b"]}" if is_first else b"}")
     return False
 
 
@@ -214,8 +161,8 @@ def _parsed(line: bytes) -> dict[str, Any]:
     return record
 
 
-def _header(line: bytes) -> Header:
-    if not is_journal(line):
+def read_header(line: bytes) -> Header:
+    if f'"{FAMILY}'.encode() not in line[:64]:
         raise InputError("this file is not a journal, and was left as it is. Name a journal or a new file")
     with located("the first line is damaged"):
         record = _parsed(line)

@@ -21,7 +21,7 @@ from certified_gp.formats.workbooks import is_workbook, load_sheets
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import Reading, shorten
+from certified_gp.numbers.exact.scalars import Reading, counted, shorten
 
 _BLOCK_CELLS = 2**16
 
@@ -88,7 +88,7 @@ def _from_table(
     limits.require_at_most(max(len(outline), width), limits.TABLE_SIZE, "the size of the matrix")
     for row in outline:
         if row.width != width + start:
-            counts = f"{row.width} cells, but row {outline[0].number} has {width + start}"
+            counts = f"{counted(row.width, 'cell')}, but row {outline[0].number} has {width + start}"
             raise InputError(f"row {row.number} has {counts}")
 
     def entries() -> Iterator[list[str]]:
@@ -130,8 +130,8 @@ def _without_labels(rows: list[CellRow]) -> tuple[list[CellRow], int]:
     first = rows[0].cells
     if len(rows) == width > 1 and not is_number(first[0]):
         index = [row.cells[0] for row in rows[1:]]
-        counted = _counts(index, 0, 1) and (not first[0] or (width > 2 and first[0].isalpha()))
-        if _counts(first[1:], 0, 1) and (counted or not any(map(is_number, index))):
+        numbered = _counts(index, 0, 1) and (not first[0] or (width > 2 and first[0].isalpha()))
+        if _counts(first[1:], 0, 1) and (numbered or not any(map(is_number, index))):
             return rows[1:], 1
         if not first[0] and first[1:] == index:
             raise InputError(

@@ -24,6 +24,8 @@ from certified_gp.formats.schemas import (
     read_by,
 )
 from certified_gp.formats.values import read_whole_number
+from certified_gp.kernels.definitions import NAMED, Named
+from certified_gp.numbers.exact.scalars import brief
 from certified_gp.search.problem.options import OPTIONS
 
 FileName = Annotated[str, Field(pattern=r"^[^\x00]+$", description="A path, relative to this file.")]
@@ -87,68 +89,24 @@ class Grid(Part):
 class NamedKernel(Part):
     type: str
     variance: DefaultedReal = Field(default=None, description="A factor. The default is 1.")
-    dims: list[Whole] | None = Field(
-        default=None, description="The columns that the kernel reads. By default, all."
-    )
+    dims: list[Whole] | None = Field(default=None, description="The columns that it reads. By default, all.")
 
 
-class PlainKernel(NamedKernel):
-    """constant: 1. tanimoto: x·x'/(‖x‖² + ‖x'‖² − x·x')."""
-
-    type: Literal["constant", "tanimoto"]
-
-
-class StationaryKernel(NamedKernel):
-    lengthscale: DefaultedRealOrList = Field(
-        default=None,
-        description="ℓ, as one number (default 1) or one for each column read. r² = Σ ((x_d − x'_d)/ℓ_d)².",
-    )
+_MEANINGS = {
+    "lengthscale": "ℓ, as one number or one for each column read. r² = Σ ((x_d − x'_d)/ℓ_d)². ",
+    "nu": "Orders other than 1/2, 3/2, 5/2, ... are slow, and beyond the checker. ",
+}
 
 
-class RbfKernel(StationaryKernel):
-    """exp(−r²/2)."""
-
-    type: Literal["rbf"]
-
-
-class MaternKernel(StationaryKernel):
-    """The Matérn function of √(2ν)·r."""
-
-    type: Literal["matern"]
-    nu: DefaultedReal = Field(
-        default=None,
-        description="The default is 2.5. Orders other than 1/2, 3/2, 5/2, ... are slow, and beyond the "
-        "checker.",
-    )
-
-
-class RationalQuadraticKernel(StationaryKernel):
-    """(1 + r²/(2α))^−α."""
-
-    type: Literal["rational_quadratic"]
-    alpha: DefaultedReal = Field(default=None, description="The default is 1.")
-
-
-class PeriodicKernel(StationaryKernel):
-    """exp(−2 Σ sin²(π(x_d − x'_d)/p_d)/ℓ_d²)."""
-
-    type: Literal["periodic"]
-    period: DefaultedRealOrList = Field(default=None, description="The default is 1.")
-
-
-class ExpSineSquaredKernel(StationaryKernel):
-    """exp(−2 sin²(π‖x − x'‖/p)/ℓ²), with one ℓ. It is often not PSD in two or more dimensions."""
-
-    type: Literal["exp_sine_squared"]
-    period: DefaultedReal = Field(default=None, description="The default is 1.")
-
-
-class PolynomialKernel(NamedKernel):
-    """(offset + x·x')^degree."""
-
-    type: Literal["polynomial"]
-    degree: DefaultedReal = Field(default=None, description="The default is 1.")
-    offset: DefaultedReal = Field(default=None, description="The default is 0.")
+def _named_kernel(kind: type[Named]) -> type[Part]:
+    """Its keys are the parameters of its class. Those that the class keeps as tuples may be lists."""
+    keys: dict[str, Any] = {"type": Literal[kind.type]}
+    for name in kind.parameter_names:
+        default = getattr(kind(), name)
+        is_list = isinstance(default, tuple)
+        meaning = f"{_MEANINGS.get(name, '')}The default is {brief(default[0] if is_list else default)}."
+        keys[name] = DefaultedRealOrList if is_list else DefaultedReal, Field(None, description=meaning)
+    return create_model(f"{kind.__name__}Kernel", __base__=NamedKernel, __doc__=kind.__doc__, **keys)
 
 
 class MatrixKernel(Part):
@@ -270,17 +228,8 @@ CandidatesSpec = Annotated[ListedCandidates | CsvColumns | NpyFile | Grid, by_ke
 MeanSpec = Annotated[
     RealOrList | CsvColumn | NpyFile, by_key("give a number, a list, or an object with the key csv or npy")
 ]
-KernelSpec = Annotated[
-    RbfKernel
-    | MaternKernel
-    | RationalQuadraticKernel
-    | PeriodicKernel
-    | ExpSineSquaredKernel
-    | PolynomialKernel
-    | PlainKernel
-    | MatrixKernel
-    | CombinedKernel,
-    by_type(),
+KernelSpec: Any = Annotated[
+    Union[*map(_named_kernel, NAMED.values()), MatrixKernel, CombinedKernel], by_type()
 ]
 CoefficientsSpec = Annotated[
     RealOrGappedList | Beta | Schedule,

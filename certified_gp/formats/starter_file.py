@@ -61,7 +61,7 @@ def write_starter(survey: Survey, wishes: Wishes, table: Path, output: Path, ove
 def choices(survey: Survey, wishes: Wishes) -> list[str]:
     """What was decided for the user, and what else they may want."""
     numeric = [_named(column.name) for column in survey.inputs if not column.labels]
-    text = [f"{_named(c.name)} ({len(c.labels):,} labels)" for c in survey.inputs if c.labels]
+    text = [f"{_named(c.name)} ({counted(len(c.labels), 'label')})" for c in survey.inputs if c.labels]
     aim, length = "least" if wishes.minimize else "greatest", horizon(survey, wishes)
     lines = [
         f"The search looks for the {aim} {_named(survey.target)} among {counted(survey.rows, 'row')}, "
@@ -83,7 +83,9 @@ def choices(survey: Survey, wishes: Wishes) -> list[str]:
     if survey.sites < survey.rows:
         averaged = wishes.average_replicates or wishes.campaign
         effect = "their values are averaged" if averaged else "only the first of them is read"
-        lines.append(f"Rows with equal inputs are one site, and {effect}. There are {survey.sites:,} sites.")
+        lines.append(
+            f"Rows with equal inputs are one site, and {effect}. That makes {counted(survey.sites, 'site')}."
+        )
     if wishes.no_repeats and not _unvisited(survey, wishes):
         lines.append("Every site has a value, so nothing is left to pick. Add rows, or allow --repeats.")
     elif length < (wishes.horizon or 0):
@@ -100,7 +102,7 @@ def choices(survey: Survey, wishes: Wishes) -> list[str]:
 def horizon(survey: Survey, wishes: Wishes) -> int:
     known = len(survey.measured) if wishes.campaign else 0
     if wishes.horizon is not None and wishes.horizon < known:
-        raise InputError(f"--horizon counts the {known:,} measured rows too, so it cannot be less")
+        raise InputError(f"--horizon counts the {counted(known, 'measured row')} too, so it cannot be less")
     wanted = known + min(DEFAULT_STEPS, survey.sites) if wishes.horizon is None else wishes.horizon
     return min(wanted, known + _unvisited(survey, wishes)) if wishes.no_repeats else wanted
 

@@ -72,7 +72,7 @@ def test_numbers_are_not_mistaken_for_labels(tmp_path, matrix):
         (",5\n5,2\n", "row 1, column 1 is empty"),
         ("1.O,1\n1,2\n", "row 1, column 1: '1.O' is not a number"),
         ("a,b\n1,2\n3,x\n", "row 3, column 2: 'x' is not a number"),
-        ("1,2\n3\n", "row 2 has 1 cells, but row 1 has 2"),
+        ("1,2\n3\n", "row 2 has 1 cell, but row 1 has 2"),
         (",a,b\nb,1,2\na,2,1\n", "different orders"),
         ("1;1,234\n1,234;2\n", "could be 1234 or 1.234"),
         ("a,b\n", "no row of numbers"),
