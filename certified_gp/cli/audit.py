@@ -1,9 +1,9 @@
 """`certified-gp audit`."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -56,13 +56,8 @@ def audit(
     with ExitStack() as stack:
         if dask is not None:
             stack.enter_context(_on_cluster(dask))
-        bars: list[Callable[[int], None]] = []
-
-        def show(done: int, total: int) -> None:
-            if not bars:
-                bars.append(stack.enter_context(progress("Steps", total)))
-            bars[0](done)
-
+        # The bar opens once the logs have been read, which tells how many steps there are.
+        bar = cache(lambda total: stack.enter_context(progress("Steps", total)))
         result = audit_logs(
             logs,
             tolerance=tolerance,
@@ -70,7 +65,7 @@ def audit(
             memory=memory,
             certificates=certificates,
             jobs=jobs,
-            on_step=show,
+            on_step=lambda done, total: bar(total)(done),
         )
     failed = write_outputs(
         [(csv, result.to_csv), (report, partial(result.save_report, min_digits=min_digits))]

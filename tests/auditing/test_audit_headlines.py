@@ -149,3 +149,16 @@ def test_misses_are_not_buried_among_picks_that_cannot_be_proved():
     assert "... and 11 undecided steps, in which no better point was found." in text
     assert int(re.search(r"search that scored ([\d,]+) points", text)[1].replace(",", "")) > 2048
     assert str(cgp.Audit((unbeaten,) * 2)).startswith("No better point was found for 2 of 2 picks.")
+
+
+@pytest.mark.parametrize("space", [None, [{"low": 0, "high": 1}]])
+def test_a_miss_says_when_its_rivals_were_only_assumed(space):
+    model = Model(1)
+    worst = min(range(len(POOL)), key=lambda index: true_score(model, "ucb", 1, POOL[index]))
+    assumed, read = (
+        judged(line(model, POOL, space, kappa=2, chosen=worst, domain=source))
+        for source in ("assumed", "read")
+    )
+    assert re.search(r"is proved to miss .* \(assumed to be allowed\) by more", repr(cgp.Audit((assumed,))))
+    assert "assumed" not in repr(cgp.Audit((read,)))
+    assert "(in some steps assumed to be allowed)" in repr(cgp.Audit((assumed, read)))
