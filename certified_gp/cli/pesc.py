@@ -50,11 +50,10 @@ def score(
     problem = _load(file, seed=seed, samples=samples)
     check_outputs([report, csv])
     summed = task_positions(problem.names, task or None)
-    count = problem.samples if problem.minimizers is None else len(problem.minimizers)
-    with progress("minimisers", count * len(problem.models)) as advance:
+    with progress("minimisers", problem.minimizer_count) as advance:
         result = pesc.score(problem, certify=not floats, on_minimizer=advance)
-    writers = partial(result.to_csv, tasks=summed), partial(result.save_report, tasks=summed)
-    failed = write_outputs(list(zip((csv, report), writers, strict=True)))
+    sheet, page = partial(result.to_csv, tasks=summed), partial(result.save_report, tasks=summed)
+    failed = write_outputs([(csv, sheet), (report, page)])
     if as_json:
         print_json(result.to_dict(summed))
     else:

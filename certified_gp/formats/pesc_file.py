@@ -13,18 +13,6 @@ from certified_gp.formats.schemas import Part, Real, Unrounded, Whole, reading_o
 from certified_gp.numbers.exact.errors import located
 from certified_gp.pesc.problem import FORMAT, PescProblem, Task
 
-_SETTINGS = (
-    "minimizers",
-    "samples",
-    "seed",
-    "sampler",
-    "features",
-    "steps",
-    "decoupled",
-    "opening",
-    "confidence",
-)
-
 
 class HyperparameterSample(Part):
     """Replaces some of a task's kernel, mean and noise variance."""
@@ -115,17 +103,19 @@ def pesc_from_dict(document: Any, base_folder: str | Path | None = None) -> Pesc
     parts = PartReader(None if base_folder is None else Path(base_folder), reading_of(document))
     spec = validated(PescFile, document, parts.reading)
     candidates = parts.candidates(spec.candidates, spec.one_hot)
-    settings = {**{name: getattr(spec, name) for name in _SETTINGS}, **dict(spec.limits or {})}
-    return PescProblem(
-        candidates=candidates,
-        objective=_task(spec.objective, "objective", parts, candidates),
-        constraints=[
-            _task(each, f"constraints[{k}]", parts, candidates) for k, each in enumerate(spec.constraints)
-        ],
-        description=str(spec.description),
-        numbers=parts.reading,
-        **{name: value for name, value in settings.items() if value is not None},
-    )
+    arguments = dict(spec) | dict(spec.limits or {})
+    for key in ("format", "json_schema", "one_hot", "limits"):
+        del arguments[key]
+    arguments["candidates"] = candidates
+    arguments["objective"] = _task(spec.objective, "objective", parts, candidates)
+    arguments["constraints"] = [
+        _task(each, f"constraints[{k}]", parts, candidates) for k, each in enumerate(spec.constraints)
+    ]
+    return PescProblem(**_present(arguments))
+
+
+def _present(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _task(spec: TaskSpec, place: str, parts: PartReader, candidates: Candidates) -> Task:
@@ -138,9 +128,9 @@ def _task(spec: TaskSpec, place: str, parts: PartReader, candidates: Candidates)
                     "mean": None if sample.mean is None else parts.mean(sample.mean),
                     "noise_variance": sample.noise_variance,
                 }
-            samples.append({name: value for name, value in given.items() if value is not None})
+            samples.append(_present(given))
         return Task(
-            name=str(spec.name),
+            name=spec.name,
             kernel=parts.kernel(spec.kernel),
             mean=parts.mean(spec.mean),
             noise_variance=spec.noise_variance,

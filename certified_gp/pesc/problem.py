@@ -1,11 +1,13 @@
 """A constrained minimisation problem on a finite list: minimise f subject to every c_k ≥ 0."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from certified_gp.domains.candidates import Candidates
+from certified_gp.gp.prior.precision import checked_precision
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.keywords import Keyword
 from certified_gp.numbers.exact.limits import require_at_most
@@ -48,7 +50,7 @@ class Task:
     hyperparameter_samples: Sequence[Mapping[str, Any]] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PescProblem:
     """The tasks on their shared candidates, and the settings, which are the keys of a PESC file.
 
@@ -66,7 +68,6 @@ class PescProblem:
     - for certified scores, candidates × rows of covariances: 2·10⁷.
     """
 
-    _: KW_ONLY
     candidates: Any
     objective: Task
     constraints: Sequence[Task] = ()
@@ -84,54 +85,33 @@ class PescProblem:
     description: str = ""
     numbers: Reading = Reading.EXACT
     names: tuple[str, ...] = field(init=False)
+    minimizer_count: int = field(init=False, repr=False)
     models: tuple[tuple[Problem, ...], ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        def store(name: str, value: Any) -> None:
-            object.__setattr__(self, name, value)
-
-        with located("candidates"):
-            store("candidates", Candidates.of(self.candidates))
-        store(
-            "constraints", (self.constraints,) if isinstance(self.constraints, Task) else (*self.constraints,)
-        )
+        store = partial(object.__setattr__, self)
+        for name, read in _READERS.items():
+            with located(name):
+                store(name, read(getattr(self, name)))
         require_at_most(len(self.constraints), MAX_CONSTRAINTS, "the number of constraints")
-        for name, least, most in (
-            ("samples", 1, MAX_SAMPLES),
-            ("seed", 0, 2**128),
-            ("features", 2, MAX_FEATURES),
-            ("steps", 0, MAX_STEPS),
-            ("opening", 0, MAX_STEPS),
-            ("max_sweeps", 1, MAX_SWEEPS),
-        ):
-            store(name, _count(name, getattr(self, name), least, most))
-        with located("minimizers"):
-            if self.minimizers is not None and not isinstance(self.minimizers, Iterable):
-                raise InputError("give a list of candidate indices")
-            store("minimizers", None if self.minimizers is None else (*map(whole_number, self.minimizers),))
-        with located("sampler"):
-            store("sampler", Sampler.of(self.sampler))
-        with located("confidence"):
-            store("confidence", nearest_float(exact(self.confidence)))
-            if not 0 < self.confidence <= 1:
-                raise InputError("give a probability above 0")
-
-        tasks = (self.objective, *self.constraints)
-        places = ["objective", *(f"constraints[{k}]" for k in range(len(self.constraints)))]
-        for task, place in zip(tasks, places, strict=True):
+        tasks = {
+            "objective": self.objective,
+            **{f"constraints[{k}]": c for k, c in enumerate(self.constraints)},
+        }
+        for place, task in tasks.items():
             if not isinstance(task, Task):
                 raise InputError(f"{place}: {shorten(task)} is not a pesc.Task")
-        store("names", tuple(task.name or place for task, place in zip(tasks, places, strict=True)))
+        store("names", tuple(str(task.name or place) for place, task in tasks.items()))
         if len(set(self.names)) < len(self.names):
             raise InputError("two tasks have the same name")
-        counts = {len(task.hyperparameter_samples) for task in tasks} - {0}
+        counts = {len(task.hyperparameter_samples or ()) for task in tasks.values()} - {0}
         if len(counts) > 1:
             raise InputError("hyperparameter_samples: give every task that has them the same number")
         count = max(counts, default=1)
         require_at_most(count, MAX_HYPERPARAMETER_SAMPLES, "the number of hyperparameter samples")
-        each = self.samples if self.minimizers is None else len(self.minimizers)
-        require_at_most(count * each, MAX_SAMPLES, "minimisers × hyperparameter samples")
-        by_task = [self._models(task, place, count) for task, place in zip(tasks, places, strict=True)]
+        store("minimizer_count", count * (self.samples if self.minimizers is None else len(self.minimizers)))
+        require_at_most(self.minimizer_count, MAX_SAMPLES, "minimisers × hyperparameter samples")
+        by_task = [self._models(task, place, count) for place, task in tasks.items()]
         store("models", tuple(zip(*by_task, strict=True)))
 
     def replace(self, **changes: Any) -> "PescProblem":
@@ -154,7 +134,7 @@ class PescProblem:
             )
             base = base.conditioned_on(base.initial)
         models = []
-        for position, sample in enumerate(task.hyperparameter_samples):
+        for position, sample in enumerate(task.hyperparameter_samples or ()):
             with located(f"{place}.hyperparameter_samples[{position}]"):
                 if not isinstance(sample, Mapping) or not set(sample) <= set(_HYPERPARAMETERS):
                     raise InputError(f"give a mapping with some of the keys {', '.join(_HYPERPARAMETERS)}")
@@ -162,13 +142,49 @@ class PescProblem:
         return models or [base] * count
 
 
-def _count(name: str, value: Any, least: int, most: int) -> int:
-    with located(name):
-        number = whole_number(value)
-        if number < least:
-            raise InputError(f"give a whole number, {least} or more")
-        require_at_most(number, most, "it")
+def _count(least: int, most: int, value: Any) -> int:
+    number = whole_number(value)
+    if number < least:
+        raise InputError(f"give a whole number, {least} or more")
+    require_at_most(number, most, "it")
     return number
+
+
+def _listed(values: Any, what: str) -> tuple[Any, ...]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"give a list of {what}")
+    return tuple(values)
+
+
+def _flag(value: Any) -> bool:
+    if value not in (True, False):
+        raise InputError("give True or False")
+    return bool(value)
+
+
+def _probability(value: Any) -> float:
+    if not 0 < (number := nearest_float(exact(value))) <= 1:
+        raise InputError("give a probability above 0")
+    return number
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "candidates": Candidates.of,
+    "constraints": lambda tasks: (tasks,) if isinstance(tasks, Task) else _listed(tasks, "tasks"),
+    "minimizers": lambda at: None if at is None else (*map(whole_number, _listed(at, "candidate indices")),),
+    "samples": partial(_count, 1, MAX_SAMPLES),
+    "seed": partial(_count, 0, 2**128),
+    "sampler": Sampler.of,
+    "features": partial(_count, 2, MAX_FEATURES),
+    "steps": partial(_count, 0, MAX_STEPS),
+    "decoupled": _flag,
+    "opening": partial(_count, 0, MAX_STEPS),
+    "confidence": _probability,
+    "max_sweeps": partial(_count, 1, MAX_SWEEPS),
+    "max_precision": checked_precision,
+    "description": str,
+    "numbers": Reading.of,
+}
 
 
 def require_problem(problem: object) -> None:

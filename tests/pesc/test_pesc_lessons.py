@@ -33,7 +33,7 @@ def test_every_reason_has_a_lesson_and_a_line_in_the_reference(command):
 def test_a_lesson_shows_its_reason_and_a_way_out(command, reason, tmp_path):
     assert f"(exit code {reason.status.exit_code})" in command("explain", reason)
     (lesson,) = json.loads(command("explain", reason.upper(), "--json"))["lessons"]
-    if PESC_LESSONS[reason].example is not None:
+    if PESC_LESSONS[reason].problem:
         (tmp_path / "lesson.json").write_text(json.dumps(lesson["problem"]))
         result = json.loads(command(*lesson["command"].split(), str(tmp_path / "lesson.json"), "--json"))
         assert (

@@ -1,3 +1,4 @@
+import json
 import math
 import pickle
 from fractions import Fraction
@@ -249,6 +250,9 @@ def test_a_failure_is_a_status_with_no_scores(case, status, reason, certify):
         ({"sampler": "thompson"}, "choose from"),
         ({"minimizers": [0.5]}, "minimizers"),
         ({"minimizers": 4}, "minimizers"),
+        ({"minimizers": "12"}, "minimizers: give a list"),
+        ({"constraints": None}, "constraints: give a list"),
+        ({"decoupled": "false"}, "decoupled: give True or False"),
         ({"constraints": [{"kernel": 1}]}, "not a pesc.Task"),
         ({"constraints": [task(name="objective")]}, "same name"),
         ({"objective": task(hyperparameter_samples=[{"lengthscale": 1}])}, "some of the keys"),
@@ -264,6 +268,14 @@ def test_a_failure_is_a_status_with_no_scores(case, status, reason, certify):
 def test_misuse_raises(changes, text):
     with pytest.raises(cgp.InputError, match=text):
         problem().replace(**changes)
+
+
+def test_settings_are_stored_in_one_form_however_they_are_given():
+    given = problem(task(WORKED_F, name=5), minimizers=np.array([4]), steps=0)
+    given = given.replace(max_precision="128", numbers="binary64", decoupled=np.True_, description=7)
+    scores, run = (json.loads(json.dumps(each(given).to_dict())) for each in (pesc.score, pesc.run))
+    assert (scores["bits"], scores["numbers"], scores["tasks"][0]) == (128, "binary64", "5")
+    assert (run["decoupled"], given.description) == (True, "7")
 
 
 def test_too_many_sites_are_refused_before_any_work():

@@ -77,6 +77,7 @@ class Power(_Inert):
 
 
 x = sp.Dummy("x", real=True)
+"""The variable of integration."""
 _LARGEST_ROOT = 16
 
 

@@ -1,6 +1,6 @@
 """Formulas as plain text and as LaTeX, and values to as many digits as it takes to tell them apart."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy as sp
@@ -29,15 +29,28 @@ _LATEX_NAMES = {
 }
 
 
-def _terms(total: Expression) -> list[Expression]:
-    """The terms of a sum in about the papers' order, which sympy does not keep."""
+class _PaperOrder:
+    """What both printers do alike."""
 
-    def place(term: Expression) -> tuple[Any, ...]:
-        size = len(term.free_symbols)
-        subtracted = bool(term.could_extract_minus_sign())
-        return subtracted, term.is_number, not term.has(sp.Sum), size if total.is_Matrix else -size, str(term)
+    _print: Callable[[Expression], str]
 
-    return sorted(total.args, key=place)
+    def _as_ordered_terms(self, total: Expression, order: Any = None) -> list[Expression]:
+        """The terms of a sum in about the papers' order, which sympy does not keep."""
+
+        def place(term: Expression) -> tuple[Any, ...]:
+            size = len(term.free_symbols) * (1 if total.is_Matrix else -1)
+            return (
+                bool(term.could_extract_minus_sign()),
+                term.is_number,
+                not term.has(sp.Sum),
+                size,
+                str(term),
+            )
+
+        return sorted(total.args, key=place)
+
+    def _print_Trace(self, node: Expression) -> str:
+        return self._print(node.arg)
 
 
 def _gain(excess: Expression) -> Expression:
@@ -45,10 +58,7 @@ def _gain(excess: Expression) -> Expression:
     return sign * (sp.Symbol("f") - eta)
 
 
-class _Plain(StrPrinter):  # type: ignore[misc]
-    def _as_ordered_terms(self, expr: Expression, order: Any = None) -> list[Expression]:
-        return _terms(expr)
-
+class _Plain(_PaperOrder, StrPrinter):  # type: ignore[misc]
     def _print_Inv(self, node: Expression) -> str:
         inner = node.args[0]
         return f"{inner}^-1" if inner.is_symbol else f"({self._print(inner)})^-1"
@@ -64,9 +74,6 @@ class _Plain(StrPrinter):  # type: ignore[misc]
     def _print_Excess(self, node: Expression) -> str:
         return f"E[max(0, {self._print(_gain(node))})]"
 
-    def _print_Trace(self, node: Expression) -> str:
-        return str(self._print(node.arg))
-
     def _print_Transpose(self, node: Expression) -> str:
         return f"{node.arg}'"
 
@@ -74,10 +81,7 @@ class _Plain(StrPrinter):  # type: ignore[misc]
         return "e"
 
 
-class _Latex(LatexPrinter):  # type: ignore[misc]
-    def _as_ordered_terms(self, expr: Expression, order: Any = None) -> list[Expression]:
-        return _terms(expr)
-
+class _Latex(_PaperOrder, LatexPrinter):  # type: ignore[misc]
     def _print_Symbol(self, node: Expression, style: str = "plain") -> str:
         usual = str(super()._print_Symbol(node))
         is_word = node.name.isalpha() and len(usual) > 1 and usual == node.name
@@ -96,9 +100,6 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
 
     def _print_Excess(self, node: Expression) -> str:
         return rf"\int \max(0, {self._print(_gain(node))}) \, \mathcal{{N}}(f \mid \mu, v) \, df"
-
-    def _print_Trace(self, node: Expression) -> str:
-        return str(self._print(node.arg))
 
     def _print_Identity(self, node: Expression) -> str:
         return "I"

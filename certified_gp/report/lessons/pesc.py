@@ -1,7 +1,7 @@
 """Lessons on the reasons that only PESC gives. Every outcome that is shown comes from running the problem."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from certified_gp.formats.pesc_file import pesc_from_dict
@@ -18,71 +18,48 @@ _TERMS = (
 
 
 @dataclass(frozen=True)
-class PescExample:
-    """`problem` is a PESC file. `changed` replaces some of its keys, as `change` says in words."""
-
-    text: str
-    command: str
-    problem: Mapping[str, Any]
-    change: str
-    changed: Mapping[str, Any]
-
-    def results(self) -> list[results.ScoresOutcome | results.RunOutcome]:
-        """The result of the problem, and that of the changed one."""
-        problems = (pesc_from_dict({**self.problem, **changes}) for changes in ({}, self.changed))
-        if self.command == "run":
-            return list(map(search.run, problems))
-        return [scoring.score(problem, certify="--floats" not in self.command) for problem in problems]
-
-    def lines(self) -> list[str]:
-        lines = []
-        texts = {
-            "An example": f"{self.text} `certified-gp pesc {self.command}` returns:",
-            "One change": f"{self.change} Then it returns:",
-        }
-        for (title, text), result in zip(texts.items(), self.results(), strict=True):
-            shown = [
-                *paragraph(text),
-                *labelled("status", f"{result.status} ({result.reason})"),
-                *labelled("message", result.message),
-            ]
-            lines += ["", title, *(f"  {line}" for line in shown)]
-        return [*lines, "", 'With --json, the key "problem" holds this example as a PESC file.']
-
-    def to_dict(self) -> dict[str, Any]:
-        result, after = (each.to_dict() for each in self.results())
-        return {
-            "command": f"pesc {self.command}",
-            "problem": self.problem,
-            "result": result,
-            "change": {"description": self.change, "result": after},
-        }
-
-
-@dataclass(frozen=True)
 class PescLesson:
+    """`problem` is a PESC file, if an example is known. `changed` replaces some keys, as `change` says."""
+
     reason: PescReason
     idea: str
-    example: PescExample | None = None
+    text: str = ""
+    command: str = ""
+    problem: Mapping[str, Any] = field(default_factory=dict)
+    change: str = ""
+    changed: Mapping[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
         status = self.reason.status
         heading = f"{self.reason}: a PESC reason, with the status {status} (exit code {status.exit_code})"
         lines = [heading, "=" * len(heading), *paragraph(_TERMS), "", *paragraph(self.idea)]
-        return "\n".join(lines + (self.example.lines() if self.example else []))
+        if self.problem:
+            lines += self._section(
+                "An example", f"{self.text} `certified-gp pesc {self.command}` returns:", {}
+            )
+            lines += self._section("One change", f"{self.change} Then it returns:", self.changed)
+            lines += ["", 'With --json, the key "problem" holds this example as a PESC file.']
+        return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
-        status = self.reason.status
-        lesson = {
-            "name": self.reason.value,
-            "idea": self.idea,
-            **(self.example.to_dict() if self.example else {}),
-        }
+        status, lesson = self.reason.status, dict[str, Any](name=self.reason.value, idea=self.idea)
+        if self.problem:
+            lesson.update(
+                command=f"pesc {self.command}", problem=self.problem, result=self._result({}).to_dict()
+            )
+            lesson["change"] = {"description": self.change, "result": self._result(self.changed).to_dict()}
         return {"status": status.value, "exit_code": status.exit_code, "lessons": [lesson]}
 
+    def _result(self, changes: Mapping[str, Any]) -> results.ScoresOutcome | results.RunOutcome:
+        problem = pesc_from_dict({**self.problem, **changes})
+        if self.command == "run":
+            return search.run(problem)
+        return scoring.score(problem, certify="--floats" not in self.command)
 
-def _lesson(reason: PescReason, idea: str, *example: Any) -> PescLesson:
-    return PescLesson(reason, idea, PescExample(*example))
+    def _section(self, title: str, text: str, changes: Mapping[str, Any]) -> list[str]:
+        result = self._result(changes)
+        lines = paragraph(text) + labelled("status", f"{result.status} ({result.reason})")
+        return ["", title, *(f"  {line}" for line in lines + labelled("message", result.message))]
 
 
 def _task(
@@ -119,7 +96,7 @@ def _search(noise: Any) -> dict[str, Any]:
 
 
 _LESSONS = (
-    _lesson(
+    PescLesson(
         PescReason.SCORED,
         "Every candidate has its scores. Unless you asked for floats, each is proved to lie in a narrow "
         "interval. That proof is about the value of PESC's approximation. It does not say how close the "
@@ -130,7 +107,7 @@ _LESSONS = (
         "Allow only 16 bits of precision.",
         {"limits": {"max_precision": 16}},
     ),
-    _lesson(
+    PescLesson(
         PescReason.STEPS_TAKEN,
         "The run made all the picks that were asked for. This does not say that the recommended candidate is "
         "the minimiser. When every task has noise, a run never stops early for lack of things to learn.",
@@ -140,7 +117,7 @@ _LESSONS = (
         "Take the noise away.",
         _search(0),
     ),
-    _lesson(
+    PescLesson(
         PescReason.MINIMIZER_IDENTIFIED,
         "Some task has no noise, and the model is now all but sure which candidate is the minimiser, so "
         "further observations would be wasted. The claim is only as good as the model: a kernel that is too "
@@ -151,7 +128,7 @@ _LESSONS = (
         "Give both tasks the noise variance 0.1.",
         _search("0.1"),
     ),
-    _lesson(
+    PescLesson(
         PescReason.INVALID_MINIMIZERS,
         "`minimizers` must list at least one candidate, by its index. Indices start at 0, and they are not "
         "coordinates. Leave the key out to have minimisers sampled.",
@@ -161,7 +138,7 @@ _LESSONS = (
         "Give the index 2.",
         {"minimizers": [2]},
     ),
-    _lesson(
+    PescLesson(
         PescReason.FLOATS_INSUFFICIENT,
         "Minimisers are sampled, and runs are scored, in double precision. An ill-conditioned posterior is "
         "computed with more bits first, but its means and variances must still fit into doubles. Change the "
@@ -175,7 +152,7 @@ _LESSONS = (
         "Give candidate 1 as the minimiser, so that nothing is sampled.",
         {"minimizers": [1]},
     ),
-    _lesson(
+    PescLesson(
         PescReason.NO_FEASIBLE_CANDIDATE,
         "Data without noise show that every candidate breaks a constraint, so there is no minimiser to learn "
         "about. This differs from having seen no feasible point yet, which PESC allows.",
@@ -185,7 +162,7 @@ _LESSONS = (
         "Leave out the observation at candidate 2.",
         {"constraints": [_task(0, {0: -1, 1: -1})]},
     ),
-    _lesson(
+    PescLesson(
         PescReason.IMPOSSIBLE_MINIMIZER,
         "Data without noise rule out a given minimiser: it breaks a constraint, or another candidate is "
         "known to be feasible and lower. Nothing can be conditioned on an event of probability 0.",
@@ -195,7 +172,7 @@ _LESSONS = (
         "Give candidate 2 as the minimiser.",
         {"minimizers": [2]},
     ),
-    _lesson(
+    PescLesson(
         PescReason.IMPROPER_CAVITY,
         "To refit a site, EP first takes it out of the approximation. What is left is called the cavity, "
         "and it must have a positive variance. When two conditions pull hard in opposite directions, it may "
@@ -214,7 +191,7 @@ _LESSONS = (
         "This reason says that even a step of 2⁻²⁰ did not help. No small problem is known that does this "
         "with the corrected equations. Try other minimisers, or give the tasks more noise.",
     ),
-    _lesson(
+    PescLesson(
         PescReason.EP_NOT_FINITE,
         "A site overflowed or became undefined. This happens when a given minimiser is so unlikely under the "
         "model that the arithmetic runs out of digits. Check the units and the prior means.",
@@ -231,7 +208,7 @@ _LESSONS = (
         "undefined, so its score has no meaning. In exact arithmetic that cannot happen. Give the tasks "
         "more noise, or use `pesc score` without --floats, which takes as many bits as it needs.",
     ),
-    _lesson(
+    PescLesson(
         PescReason.EP_NOT_CONVERGED,
         "EP refits all sites in each sweep, and stops when they no longer move. It is not guaranteed to get "
         "there. Raise limits.max_sweeps if the last move that the message reports is already small.",
@@ -241,7 +218,7 @@ _LESSONS = (
         "Allow 100 sweeps.",
         {"limits": {"max_sweeps": 100}},
     ),
-    _lesson(
+    PescLesson(
         PescReason.PROOF_FAILED,
         "EP seemed to settle, but the proof that a true fixed point lies nearby, or that every score is "
         "known to 12 decimals, did not go through at the precision allowed. This does not say that the "
@@ -257,7 +234,5 @@ PESC_LESSONS = {lesson.reason.value: lesson for lesson in _LESSONS}
 
 
 def overview_text() -> str:
-    names = ", ".join(PESC_LESSONS)
-    return "\n".join(
-        paragraph(f"The `pesc` commands have further reason codes, each with a lesson: {names}.")
-    )
+    text = f"The `pesc` commands have further reason codes, each with a lesson: {', '.join(PESC_LESSONS)}."
+    return "\n".join(paragraph(text))
