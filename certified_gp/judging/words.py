@@ -25,6 +25,7 @@ Asked: TypeAlias = tuple[Subject, Fraction]
 """What a verdict is about, and its tolerance."""
 
 BEST_SCORED = "the candidate with the library's best score in the pool"
+MEASURES = {"δ": "the best score less the pick's score", "log δ": "log(best score / pick's score)"}
 _LOG_OF_A_FACTOR = Fraction(7, 10)  # from about 2 on, a miss is given as a factor
 _UNITS = {"log": " in the logarithm", "prior-deviation": " prior standard deviations", "score": ""}
 

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from pathlib import PurePath
 
 import numpy as np
 
@@ -59,19 +58,18 @@ def audit_fragment(outcome: AuditOutcome) -> str:
 
 def _overview(outcome: AuditOutcome, rows: int, min_digits: float | None) -> Overview:
     steps = outcome.steps
-    message = " ".join(claims.message(outcome))
+    message = claims.message(outcome)
     tone: Tone = "good" if outcome.healthy and not outcome.exit_code(min_digits) else "open"
     if min_digits is not None and (short := sum(step.lacks_digits(min_digits) for step in steps)):
-        message += " " + claims.holding(
-            f"fewer than the required {min_digits:g} digits are proved", short, steps
-        )
+        clause = f"fewer than the required {min_digits:g} digits are proved"
+        message.append(claims.holding(clause, short, steps))
     sources = dict.fromkeys(f"{step.library.name} {step.library.version}".strip() for step in steps)
     sources.update(dict.fromkeys(step.log or step.label * (len(steps) == 1) for step in steps))
     return Overview(
         subject="Audit",
         verdict=claims.count_text(steps) if len(steps) > 1 else outcome.verdict,
         tone="bad" if any(step.has_fault(min_digits) for step in steps) else tone,
-        message=message,
+        message=" ".join(message),
         advice=claims.advice(steps),
         description=clipped(" · ".join(filter(None, sources)), 400),
         figures=list(_figures(steps)),
@@ -97,20 +95,15 @@ def _figures(steps: Steps) -> Iterator[tuple[str, str, str]]:
         yield "Steps", f"{len(steps):,}", "no pick was judged"
     elif (question := steps[0].question) is not None and steps[0].rank_bounds:
         name = "Rank of the pick" if real else "Rank of the library's best"
-        yield (
-            name,
-            summary.rank_text(steps[0]),
-            f"candidate {steps[0].chosen}, among {question.points:,} points",
-        )
+        detail = f"candidate {steps[0].chosen}, among {question.points:,} points"
+        yield name, summary.rank_text(steps[0]), detail
     if missed and (found := steps[missed[0]].judgement):
         size, is_factor = words.size_of_miss(found)
-        detail = (
-            "the best point scores at least this many times as much"
-            if is_factor
-            else "or more below the best score"
-        )
         name, place = ("Worst miss", f", at step {missed[0]}") if several else ("Size of the miss", "")
-        yield name, "× " * is_factor + size, detail + place
+        if is_factor:
+            yield name, f"× {size}", f"the best point scores at least this many times as much{place}"
+        else:
+            yield name, size, f"or more below the best score{place}"
     for name, digits in _digits(steps).items():
         if digits:
             number = min(digits, key=digits.__getitem__)
@@ -179,29 +172,18 @@ def _caveats(steps: Steps) -> Iterator[str]:
 
 def _table(steps: Steps, most: int) -> PageTable:
     """Of a long audit it shows the worst steps, in their order, but the unbeaten picks last."""
-    several_logs = len({step.log for step in steps}) > 1
-
-    def cells(number: int) -> dict[str, str | Toned]:
-        step = steps[number]
-        tone: Tone = "bad" if step.verdict.is_fault else "good" if step.healthy else "open"
-        source = f"{PurePath(step.log or '').name}:{step.line} " * several_logs
-        return {
-            **summary.step_cells(steps, number),
-            "verdict": Toned(step.verdict, tone),
-            "findings": ", ".join(finding.code for finding in step.findings),
-            "label": source + step.label,
-        }
-
-    shown = sorted(claims.worst_first(steps)[:most])
-    rows = [cells(number) for number in sorted(shown, key=lambda number: steps[number].is_unbeaten)]
-    names, omitted = [name for name in rows[0] if any(row[name] for row in rows)], len(steps) - len(rows)
+    shown = sorted(claims.worst_first(steps)[:most], key=lambda number: (steps[number].is_unbeaten, number))
+    texts, note = summary.step_columns(steps, shown)
+    columns = {**texts, "verdict": [_toned(steps[number]) for number in shown]}
+    omitted = len(steps) - len(shown)
+    rows = [*zip(*columns.values(), strict=True), *[None] * bool(omitted)]
     return PageTable(
-        names,
-        [*([row[name] for name in names] for row in rows), *[None] * bool(omitted)],
-        omitted,
-        [place for place, name in enumerate(names) if name in _WORDS],
-        " ".join(summary.column_notes(names)),
+        list(texts), rows, omitted, [at for at, name in enumerate(texts) if name in _WORDS], note
     )
+
+
+def _toned(step: StepAudit) -> Toned:
+    return Toned(step.verdict, "bad" if step.verdict.is_fault else "good" if step.healthy else "open")
 
 
 def _by_step(steps: Steps) -> Iterator[Chart]:
@@ -227,14 +209,10 @@ def _shortfalls(steps: Steps, numbers: Axis, unit: str) -> Chart:
                 judged[number] = finite(end)
     limits = [steps[number].tolerance or Fraction(0) for number in judged if unit != "prior-deviation"]
     axis, heights = shortfall_axis([*judged.values(), *limits])
-    name, measure = (
-        ("log δ", "log(best score / pick's score)")
-        if unit == "log"
-        else ("δ", "the best score less the pick's")
-    )
+    name = "log δ" if unit == "log" else "δ"
     caption = (
-        f"Higher is better. {name} is {measure}. A good pick is short by at most its dot, and others by at "
-        "least."
+        f"Higher is better. {name} is {words.MEASURES[name]}. A good pick is short by at most its dot, and "
+        "others by at least."
     )
     chart = Chart(f"Shortfall, {name}", SMALL, numbers, axis, caption)
     places = np.array(list(judged), float)

@@ -1,6 +1,7 @@
 """An audit in a few lines of text, with the wording that its page shares."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from certified_gp.auditing.findings.finding import Finding
@@ -11,6 +12,7 @@ from certified_gp.judging.shortfall import Shortfall
 from certified_gp.numbers.exact.scalars import Reading, counted
 from certified_gp.report.audit_claims import Steps, advice, count_text, message, misses, worst_first
 from certified_gp.report.audit_strip import text_strip
+from certified_gp.report.terminal import aligned
 from certified_gp.report.text import at_least, at_most
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
 
@@ -25,8 +27,8 @@ _READINGS = {
     Reading.BINARY32: "Decimals in the log were read as the nearest float32 numbers.",
 }
 _COLUMN_NOTES = {
-    "δ": "δ is the best score less the pick's score.",
-    "log δ": "log δ is the logarithm of the best score over the pick's score, so 0.01 is about 1%.",
+    "δ": f"δ is {words.MEASURES['δ']}.",
+    "log δ": f"log δ is {words.MEASURES['log δ']}, so 0.01 is about 1%.",
     "mean digits": "A count of digits says how many of the library's digits are proved right.",
 }
 
@@ -117,9 +119,8 @@ def step_facts(step: StepAudit) -> dict[str, str]:
     if step.mean_digits is not None:
         rows["mean digits"] = f"at least {digits_text(step.mean_digits)} are right"
     figures = {"each variance": step.variance_digits, "the prior variance": step.variance_digits_of_prior}
-    if proved := [
-        f"{digits_text(digits)} of {scale}" for scale, digits in figures.items() if digits is not None
-    ]:
+    proved = [f"{digits_text(count)} of {scale}" for scale, count in figures.items() if count is not None]
+    if proved:
         rows["variance digits"] = f"at least {', and '.join(proved)}"
     if step.log_likelihood is not None:
         observations = counted(step.t or 0, "observation")
@@ -138,44 +139,39 @@ def digit_counts(step: StepAudit) -> dict[str, float | None]:
     }
 
 
-def step_cells(steps: Steps, number: int) -> dict[str, str]:
-    """A step as a row of a table. A cell that does not apply is empty."""
-    step = steps[number]
-    on_log_scale, shortfall = step.least_log_delta is not None, _telling_bounds(step)
-    on_box = step.question is not None and step.question.among == "box"
-    cells = {
+def step_columns(steps: Steps, numbers: Sequence[int]) -> tuple[dict[str, list[str]], str]:
+    """A table of these steps, without its empty columns, and a note that explains the others."""
+    several_logs = len({step.log for step in steps}) > 1
+    rows = [_cells(number, steps[number], several_logs) for number in numbers]
+    columns = {name: ["" if row[name] is None else str(row[name]) for row in rows] for name in rows[0]}
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    return filled, " ".join(note for name, note in _COLUMN_NOTES.items() if name in filled)
+
+
+def _cells(number: int, step: StepAudit, with_log: bool) -> dict[str, object]:
+    shortfalls = dict.fromkeys(words.MEASURES, "")
+    if (found := step.judgement) is not None:
+        # Only the end that bears the verdict out is shown.
+        shown = Shortfall(high=found.shortfall.high) if step.is_good else found.shortfall
+        shown = Shortfall(shown.low) if step.verdict is AuditVerdict.MISS and shown.low else shown
+        shortfalls["δ" if found.in_logarithms is None else "log δ"] = words.bounds(shown)
+    return {
         "step": number,
         "observations": step.t,
         "verdict": step.verdict,
         "whose": step.blame,
-        "pick": None if on_box else step.chosen,
+        "pick": None if step.question and step.question.among == "box" else step.chosen,
         "best": step.best,
         "rank": rank_text(step),
-        "δ": "" if on_log_scale else shortfall,
-        "log δ": shortfall if on_log_scale else "",
+        **shortfalls,
         **{f"{name} digits": digits_text(digits) for name, digits in digit_counts(step).items()},
+        "findings": ", ".join(finding.code for finding in step.findings),
+        "label": f"{step.log}:{step.line} " * with_log + step.label,
     }
-    return {name: "" if value is None else str(value) for name, value in cells.items()}
-
-
-def _telling_bounds(step: StepAudit) -> str:
-    """The step's shortfall, by the end that bears its verdict out."""
-    if step.judgement is None:
-        return ""
-    shortfall = step.judgement.shortfall
-    if step.is_good:
-        return words.bounds(Shortfall(high=shortfall.high))
-    is_beaten = step.verdict is AuditVerdict.MISS and shortfall.low
-    return words.bounds(Shortfall(shortfall.low) if is_beaten else shortfall)
-
-
-def column_notes(columns: Sequence[str]) -> list[str]:
-    return [note for name, note in _COLUMN_NOTES.items() if name in columns]
 
 
 def _aligned(rows: dict[str, str]) -> list[str]:
-    width = max(map(len, rows), default=0)
-    return [f"  {name:{width}}  {_one_line(text)}" for name, text in rows.items()]
+    return aligned([["", name, _one_line(text)] for name, text in rows.items()], str.ljust)
 
 
 def _one_line(text: str) -> str:
@@ -187,18 +183,16 @@ def _table(steps: Steps) -> list[str]:
     unbeaten = {number for number, step in enumerate(steps) if step.is_unbeaten}
     left_out = unbeaten if _FEW_STEPS < len(unbeaten) < len(steps) else set()
     shown = sorted([number for number in worst_first(steps) if number not in left_out][:_SHOWN_STEPS])
-    rows, several = [step_cells(steps, number) for number in shown], len({step.log for step in steps}) > 1
-    widths = {name: max(len(row[name]) for row in rows) for name in rows[0]}
-    widths = {name: max(width, len(name)) for name, width in widths.items() if width}
-    lines = ["  ".join(name.rjust(width) for name, width in widths.items())]
-    for step, row in zip((steps[number] for number in shown), rows, strict=True):
-        label = _one_line(f"{step.log}:{step.line} " * several + step.label)
-        lines.append("  ".join([*(row[name].rjust(width) for name, width in widths.items()), label]).rstrip())
+    columns, note = step_columns(steps, shown)
+    labels = ["", *map(_one_line, columns.pop("label", []))]
+    columns.pop("findings", None)  # they are listed below the table
+    table = aligned([list(columns), *zip(*columns.values(), strict=True)])
+    lines = [f"{row}  {label}".rstrip() for row, label in zip_longest(table, labels, fillvalue="")]
     if left_out:
         lines.append(f"... and {len(left_out):,} undecided steps, in which no better point was found.")
     if hidden := len(steps) - len(shown) - len(left_out):
         lines.append(f"... and {counted(hidden, 'step')} no worse than these; --json gives all.")
-    return [*lines, " ".join(column_notes(list(widths)))]
+    return [*lines, note]
 
 
 def findings_by_kind(steps: Steps) -> Iterator[tuple[Finding, str]]:
