@@ -96,7 +96,7 @@ class _Arguments:
         )
 
     def _domain(self, given: Any) -> Space | PointList | None:
-        if isinstance(given, Space) and self.adapter.has_space(self.model):
+        if isinstance(given, Space) and self.adapter.has_space:
             raise InputError("candidates: an optimiser knows its own space, so leave the box out")
         if given is None or isinstance(given, Space | PointList):
             return given
@@ -114,11 +114,7 @@ class _Arguments:
         picks = point_rows(self.adapter.inputs(self.model, table, "chosen"), width, "chosen")
         if len(picks) > 1 and not isinstance(domain, Space):
             raise _no_batch(len(picks))
-        if (
-            pool is not None
-            and not self.adapter.has_space(self.model)
-            and _placed(pool, picks)[1] == len(pool)
-        ):
+        if pool is not None and not self.adapter.has_space and _placed(pool, picks)[1] == len(pool):
             _require_no_index(table, len(pool))
         return None, picks
 

@@ -126,7 +126,7 @@ def optimize_acqf(
         **ic_gen_kwargs,
     )
     effort = Effort.of(budget, memory, usual=BUDGET, progress=True)
-    call = _Call(acq_function, space, bounds, library, positive_tolerance(tolerance), effort)
+    call = _Maximizer(acq_function, space, bounds, library, positive_tolerance(tolerance), effort)
     if q == 1:
         points, values, gap = call.one_point()
     elif q > 1 and hasattr(acq_function, "X_pending"):
@@ -138,7 +138,7 @@ def optimize_acqf(
     return points, values if return_acq_values else None
 
 
-class _Call:
+class _Maximizer:
     """Each way to pick returns the points, their scores, and the reason for a gap if there is one."""
 
     def __init__(

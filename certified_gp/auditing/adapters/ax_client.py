@@ -6,7 +6,6 @@ That function is private. Unless a watcher saw it make the trial, it must give t
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -15,24 +14,22 @@ import numpy as np
 from certified_gp.auditing.adapters.ax_domains import AxDomain
 from certified_gp.auditing.adapters.ax_trials import GONE, AxTrial, NoRule, kept_trials, trial_of
 from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request
-from certified_gp.auditing.adapters.common import UnsupportedModelError, column_names, type_name
+from certified_gp.auditing.adapters.common import UnsupportedModelError, column_names
+from certified_gp.domains.domain import PointList
 from certified_gp.domains.parameters import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
 
-_CLIENT = "ax.api.client.Client"
-
 
 class Ax(Adapter):
     name = "Ax"
+    origin = "ax.api.client.Client"
     options = ("fixed_parameters",)
     picker = "get_next_trials"
+    has_space = True
 
     def matches(self, model: Any) -> bool:
-        return isinstance(model, AxTrial | NoRule) or _CLIENT in map(type_name, type(model).__mro__)
-
-    def has_space(self, model: Any) -> bool:
-        return True
+        return isinstance(model, AxTrial | NoRule) or super().matches(model)
 
     def inputs(self, model: Any, points: Any, name: str) -> Any:
         trial = trial_of(model)
@@ -44,12 +41,8 @@ class Ax(Adapter):
     def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         from certified_gp.auditing.adapters import botorch_steps
 
-        trial = trial_of(model)
-        rule, request, fixed = (
-            trial.held.acqf,
-            replace(request, options={}),
-            request.options.get("fixed_parameters"),
-        )
+        trial, fixed = trial_of(model), request.options.get("fixed_parameters")
+        rule, request = trial.held.acqf, replace(request, options={})
         if (refusal := _refusal(trial)) and request.has_candidates and request.pick is None:
             return [_as_ax(step, trial) for step in botorch_steps.steps(rule.model, request)]
         if refusal:
@@ -57,18 +50,11 @@ class Ax(Adapter):
         step, domain = botorch_steps.acquisition_step(rule, request), AxDomain(trial, fixed)
         if not trial.is_watched:
             _require_recorded_score(trial)
-        is_simplified = request.pick is None and any(trial.run.gen_metadata.get("num_pruned_dims") or ())
-        step = replace(
-            _as_ax(step, trial),
-            pick=trial.pick,
-            deliberate="simplified" if is_simplified else None,
-            allows=domain.allows,
-        )
-        if request.has_candidates:
-            return [step]
-        if (pool := domain.pool()) is None:
-            return [replace(step, domain=domain.space())]
-        return [replace(step, domain=pool, read=partial(_read_named, step, domain.inputs))]
+        if request.pick is None and any(trial.run.gen_metadata.get("num_pruned_dims") or ()):
+            step = replace(step, deliberate="simplified")
+        own = None if request.has_candidates else domain.pool() or domain.space()
+        step = replace(step, pick=trial.pick, allows=domain.allows, domain=own)
+        return [_as_ax(step, trial, domain.inputs if isinstance(own, PointList) else None)]
 
     @contextmanager
     def watching(self, model: Any) -> Iterator[Picks]:
@@ -76,22 +62,20 @@ class Ax(Adapter):
             yield lambda trials: ((f"trial {index}", trial, {}) for index, trial in made(list(trials)))
 
 
-def _as_ax(step: LibraryStep, trial: AxTrial) -> LibraryStep:
-    def read(points: ExactArray, drawn_from: Parameters | None) -> Adapted:
-        adapted = step.read(points, drawn_from)
+def _as_ax(step: LibraryStep, trial: AxTrial, names: Parameters | None = None) -> LibraryStep:
+    """The user never saw a pool of ours, so its points get the `names` of the space that they come from."""
+
+    def read(points: ExactArray, space: Parameters | None) -> Adapted:
+        adapted = step.read(points, names or space)
+        first = adapted.surrogates[0]
         library = replace(adapted.library, name=Ax.name, version=version("ax-platform"))
-        first, *others = adapted.surrogates
-        first = replace(first, description=f"{first.description}, in the units of Ax's transforms")
-        return replace(adapted, library=library, surrogates=(first, *others))
+        if names:
+            listed = tuple(replace(each, space=None) for each in adapted.surrogates)
+            adapted = replace(adapted, surrogates=listed).with_first(names=first.space)
+        description = f"{first.description}, in the units of Ax's transforms"
+        return replace(adapted, library=library).with_first(description=description)
 
     return replace(step, read=read, label=", ".join(filter(None, [f"trial {trial.index}", step.label])))
-
-
-def _read_named(step: LibraryStep, space: Parameters, pool: ExactArray, _: Parameters | None) -> Adapted:
-    """The user never saw the pool, so its points are named by the space that they come from."""
-    adapted = step.read(pool, space)
-    first, *others = (replace(each, space=None) for each in adapted.surrogates)
-    return replace(adapted, surrogates=(replace(first, names=adapted.surrogates[0].space), *others))
 
 
 def _refusal(trial: AxTrial) -> UnsupportedModelError | None:

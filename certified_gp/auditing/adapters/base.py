@@ -6,9 +6,10 @@ its *inputs*, and the kernel reads those after the model's own transforms.
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
 
+from certified_gp.auditing.adapters.common import comes_from
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Deliberate, Library, Likelihood, Surrogate
 from certified_gp.domains.domain import PointList, Space
@@ -64,6 +65,19 @@ class Adapted:
     composites: Mapping[str, Any] = field(default_factory=dict)
     likelihood: Likelihood | None = None
 
+    def with_first(self, **fields: Any) -> Self:
+        """With other values for some fields of the first surrogate."""
+        return replace(self, surrogates=(replace(self.surrogates[0], **fields), *self.surrogates[1:]))
+
+    def with_scores(self, scores: Floats | None) -> Self:
+        return self.with_first(predictions=replace(self.surrogates[0].predictions, scores=scores))
+
+
+def constraints_on(bounds: Iterable[tuple[Any, Any]], first: int = 1) -> dict[str, Any]:
+    """The `composites` for a low and a high bound on each output from the `first` on."""
+    numbered = dict(enumerate(bounds, first))
+    return {"constraints": {"bounds": numbered}} if numbered else {}
+
 
 @dataclass(frozen=True, eq=False)
 class LibraryStep:
@@ -98,18 +112,18 @@ Picks: TypeAlias = Callable[[Any], Iterable[tuple[str, Any, Mapping[str, Any]]]]
 class Adapter:
     """The reader of one library. It imports that library only when it is given one of its objects."""
 
-    name: ClassVar[str]
-    options: ClassVar[tuple[str, ...]] = ()
+    name: str
+    origin: str
+    """The package, module or class from which the objects that it reads come."""
+    options: tuple[str, ...] = ()
     """The keywords of `audit` that go with this library alone."""
-    picker: ClassVar[str] = ""
+    picker = ""
     """The optimiser's method that makes picks, if it can be watched."""
+    has_space = False
+    """Whether the object knows its search space, in whose terms the user then writes points."""
 
     def matches(self, model: Any) -> bool:
-        raise NotImplementedError
-
-    def has_space(self, model: Any) -> bool:
-        """Whether the object knows its search space, in whose terms the user then writes points."""
-        return False
+        return comes_from(model, self.origin)
 
     def inputs(self, model: Any, points: Any, name: str) -> Any:
         """The user's points as the model reads them. `name` is the argument that they came from."""

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,11 +12,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from certified_gp import acquisitions
 from certified_gp.acquisitions import UCB
 from certified_gp.acquisitions.registry import score_of
-from certified_gp.auditing.adapters.approx_scores import constraints_field, require_scores
-from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request
+from certified_gp.acquisitions.score import Score
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request, constraints_on
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     caught_warnings,
@@ -25,7 +24,7 @@ from certified_gp.auditing.adapters.common import (
     type_name,
     unsupported,
 )
-from certified_gp.auditing.adapters.scikit import read_regressor
+from certified_gp.auditing.adapters.scikit import read_regressor, scored
 from certified_gp.auditing.adapters.spaces import approx_spread, category_of, range_of
 from certified_gp.auditing.rule import Rule
 from certified_gp.domains.domain import Space
@@ -34,12 +33,8 @@ from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
 
-_OPTIMIZER = "bayes_opt.bayesian_optimization.BayesianOptimization"
-_KINDS: dict[str, str] = {
-    "UpperConfidenceBound": "ucb",
-    "ExpectedImprovement": "ei",
-    "ProbabilityOfImprovement": "pi",
-}
+_NAME = "bayesian-optimization"
+_KINDS = {"UpperConfidenceBound": "ucb", "ExpectedImprovement": "ei", "ProbabilityOfImprovement": "pi"}
 # A suggestion is at least the best of 10,000 random points, so hardly any of so few can beat it.
 _RIVALS, _MOST_BETTER_RIVALS = 200, 4
 # The array of bounds of each watched optimiser's latest pick. New bounds come in a new array.
@@ -47,14 +42,10 @@ _LATEST: WeakKeyDictionary[Any, Floats] = WeakKeyDictionary()
 
 
 class BayesOpt(Adapter):
-    name = "bayesian-optimization"
+    name = _NAME
+    origin = "bayes_opt.bayesian_optimization.BayesianOptimization"
     picker = "suggest"
-
-    def matches(self, model: Any) -> bool:
-        return _OPTIMIZER in map(type_name, type(model).__mro__)
-
-    def has_space(self, model: Any) -> bool:
-        return True
+    has_space = True
 
     def inputs(self, model: Any, points: Any, name: str) -> Any:
         points = points.to_dict("records") if column_names(points) else points
@@ -66,7 +57,13 @@ class BayesOpt(Adapter):
             raise InputError(f"{name}: give points of the optimiser's search space ({error})") from None
 
     def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
-        _require_supported(model, self.name)
+        if type_name(model) != self.origin:
+            raise unsupported("optimiser", model, "it is a subclass, so give its regressor instead")
+        if tuple(map(int, re.findall(r"\d+", version(_NAME))[:2])) < (3, 4):
+            raise UnsupportedModelError(
+                f"{_NAME} {version(_NAME)} is not supported, because its kernel encodes a category "
+                "differently in each batch of points; upgrade to 3.4 or later"
+            )
         if not hasattr(model._gp, "X_train_"):
             raise InputError("the optimiser has fitted no model yet; audit it after suggest()")
         if request.pick is None and not request.has_candidates:
@@ -78,11 +75,10 @@ class BayesOpt(Adapter):
         rule = _rule(acquisition, request)
         if rule is None and request.rule is None and request.pick is not None:
             raise unsupported("acquisition function", acquisition, f"the audit reads {', '.join(_KINDS)}")
-        score = None if rule is None else _scorer(model, acquisition, rule)
         space = None if request.has_candidates else _space(model)
-        if space is not None and score is not None and request.pick is not None:
-            _require_unseen(model, score, space.parameters, request.pick)
-        return [LibraryStep(partial(_read, model, request, rule, score), rule, domain=space)]
+        if space is not None and rule is not None and request.pick is not None:
+            _require_unseen(model, acquisition, rule, space, request.pick)
+        return [LibraryStep(partial(_read, model, request, rule, acquisition), rule, domain=space)]
 
     @contextmanager
     def watching(self, model: Any) -> Iterator[Picks]:
@@ -96,16 +92,6 @@ class BayesOpt(Adapter):
                 yield "", model, {"chosen": params, "acquisition": before.get(id(used))}
 
         yield picks
-
-
-def _require_supported(optimizer: Any, package: str) -> None:
-    if type_name(optimizer) != _OPTIMIZER:
-        raise unsupported("optimiser", optimizer, "it is a subclass, so give its regressor instead")
-    if tuple(map(int, re.findall(r"\d+", version(package))[:2])) < (3, 4):
-        raise UnsupportedModelError(
-            f"{package} {version(package)} is not supported, because its kernel encodes a category "
-            "differently in each batch of points; upgrade to 3.4 or later"
-        )
 
 
 def _name(acquisition: Any) -> str:
@@ -134,21 +120,16 @@ def _acquisition(acquisition: Any, pick: Floats | None) -> Any:
     return acquisition
 
 
-def _as_ours(acquisition: Any) -> Any:
-    match _KINDS.get(_name(acquisition)):
-        case "ucb":
-            return acquisitions.UCB(acquisition.kappa)
-        case "ei":
-            return acquisitions.EI(xi=acquisition.xi)
-        case "pi":
-            return acquisitions.PI(xi=acquisition.xi)
-    return None
+def _as_ours(acquisition: Any) -> Score | None:
+    if (kind := _KINDS.get(_name(acquisition))) is None:
+        return None
+    return UCB(acquisition.kappa) if kind == "ucb" else score_of({"type": kind, "xi": exact(acquisition.xi)})
 
 
 def _rule(acquisition: Any, request: Request) -> Rule | None:
-    if (kind := _KINDS.get(_name(acquisition))) is None:
+    if (score := _as_ours(acquisition)) is None:
         return None
-    decays = acquisition.exploration_decay not in (None, 1)
+    kind, decays = score.type, acquisition.exploration_decay not in (None, 1)
     if decays and (acquisition.exploration_decay_delay or 0) <= acquisition.i and not request.states(kind):
         if request.rule is not None or (kind != "ucb" and request.pick is None):
             return None
@@ -157,25 +138,18 @@ def _rule(acquisition: Any, request: Request) -> Rule | None:
             f"{value} has decayed since the pick; read it before suggest() and give it as {how}, or let "
             "Recorder(path).watch(optimizer) do so"
         )
+    rule = request.corrected(Rule(score, _name(acquisition)))
     if kind == "ucb":
-        return request.corrected(Rule(UCB(acquisition.kappa), _name(acquisition)))
-    if acquisition.y_max is None:
-        return None
-    best, xi = exact(acquisition.y_max), exact(acquisition.xi)
-    return request.corrected(Rule(score_of({"type": kind, "best": best, "xi": xi}), _name(acquisition)))
+        return rule
+    return None if acquisition.y_max is None else rule.changed(best=exact(acquisition.y_max))
 
 
-def _scorer(optimizer: Any, acquisition: Any, rule: Rule) -> Callable[[Floats], Floats]:
-    """The function that the library's own search was given."""
+def _scores(optimizer: Any, acquisition: Any, points: Floats, rule: Rule) -> Floats:
+    """From the function that the library's own search was given."""
     used = copy.copy(acquisition)
     vars(used).update(kappa=rule.approx("kappa"), xi=rule.approx("xi"))
-    negated = used._get_acq(optimizer._gp, optimizer.space.constraint)
-
-    def score(points: Floats) -> Floats:
-        with caught_warnings():
-            return -doubles(negated(points)).reshape(len(points))
-
-    return score
+    with caught_warnings():
+        return -doubles(used._get_acq(optimizer._gp, optimizer.space.constraint)(points)).reshape(len(points))
 
 
 def _space(optimizer: Any) -> Space:
@@ -184,12 +158,12 @@ def _space(optimizer: Any) -> Space:
             "the bounds_transformer may have moved the bounds since the pick; audit it straight after "
             "suggest(), or call Recorder(path).watch(optimizer) before maximize()"
         )
-    parameters = tuple(_axis(name, optimizer.space.params_config[name]) for name in optimizer.space.keys)
+    parameters = tuple(_parameter(name, optimizer.space.params_config[name]) for name in optimizer.space.keys)
     # `set_bounds` leaves no trace, so only a watcher knows that these were the bounds of the pick.
     return Space.of([parameters], "read" if _LATEST.get(optimizer) is optimizer.space.bounds else "assumed")
 
 
-def _axis(name: str, parameter: Any) -> Parameter:
+def _parameter(name: str, parameter: Any) -> Parameter:
     match type_name(parameter).removeprefix("bayes_opt.parameter."):
         case "FloatParameter":
             return range_of(name, map(float, parameter.bounds), parameter.bounds)
@@ -200,12 +174,11 @@ def _axis(name: str, parameter: Any) -> Parameter:
     raise unsupported("parameter", parameter, "its bounds form no box, so give a list of candidates")
 
 
-def _require_unseen(
-    optimizer: Any, score: Callable[[Floats], Floats], space: Parameters, pick: Floats
-) -> None:
+def _require_unseen(optimizer: Any, acquisition: Any, rule: Rule, space: Space, pick: Floats) -> None:
     """A suggestion may repeat an observed point, but then its scores bear that out."""
     if np.shape(pick) == optimizer._gp.X_train_.shape[1:] and (optimizer._gp.X_train_ == pick).all(1).any():
-        scores = score(np.vstack([pick, approx_spread(space, _RIVALS)]))
+        points = np.vstack([pick, approx_spread(space.parameters, _RIVALS)])
+        scores = _scores(optimizer, acquisition, points, rule)
         if (scores > scores[0]).sum() > _MOST_BETTER_RIVALS:
             raise InputError(
                 "chosen: the optimiser has been fitted to this point since, so the model that picked it is "
@@ -217,27 +190,19 @@ def _read(
     optimizer: Any,
     request: Request,
     rule: Rule | None,
-    score: Callable[[Floats], Floats] | None,
+    acquisition: Any,
     points: ExactArray,
     space: Parameters | None,
 ) -> Adapted:
     adapted = read_regressor(optimizer._gp, request, points, space)
-    library = replace(adapted.library, name=BayesOpt.name, version=version(BayesOpt.name))
-    [first] = adapted.surrogates
-    constraint, outputs, predictions = optimizer.space.constraint, [], first.predictions
-    bounds = []
-    for index, model in enumerate(() if constraint is None or rule is None else constraint.model):
-        [part] = read_regressor(model, request, points, space).surrogates
-        ends = constraint.lb[index], np.broadcast_to(constraint.ub, len(constraint.lb))[index]
-        bounds.append((float(ends[0]), float(ends[1])))
-        outputs.append(replace(part, name=f"constraint {index}"))
-    constraints = constraints_field(bounds)
-    if rule is not None and score is not None and predictions.mean is not None:
-        predictions = replace(predictions, scores=score(np.array(points.nearest)))
-        require_scores(rule, predictions, outputs, constraints, library.precision)
-    return replace(
-        adapted,
-        library=library,
-        surrogates=(replace(first, predictions=predictions), *outputs),
-        composites={"constraints": constraints},
-    )
+    adapted = replace(adapted, library=replace(adapted.library, name=_NAME, version=version(_NAME)))
+    if rule is not None and (constraint := optimizer.space.constraint) is not None:
+        outputs = (
+            replace(read_regressor(model, request, points, space).surrogates[0], name=f"constraint {index}")
+            for index, model in enumerate(constraint.model)
+        )
+        bounds = constraints_on(
+            np.stack(np.broadcast_arrays(constraint.lb, constraint.ub), 1, dtype=float).tolist()
+        )
+        adapted = replace(adapted, surrogates=(*adapted.surrogates, *outputs), composites=bounds)
+    return scored(adapted, rule, partial(_scores, optimizer, acquisition, np.array(points.nearest)))

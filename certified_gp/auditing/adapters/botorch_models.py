@@ -7,6 +7,7 @@ from typing import Any
 
 import botorch
 import gpytorch
+import numpy as np
 import torch
 from botorch.models import MixedSingleTaskGP, ModelListGP, MultiTaskGP, SingleTaskGP
 from botorch.models.gpytorch import GPyTorchModel
@@ -14,11 +15,12 @@ from botorch.models.map_saas import AdditiveMapSaasSingleTaskGP
 from botorch.models.transforms import input as inputs
 from botorch.models.transforms import outcome as outcomes
 
-from certified_gp.auditing.adapters import botorch_tasks, gpytorch_models
+from certified_gp.auditing.adapters import gpytorch_models
+from certified_gp.auditing.adapters.agreement import require_prior
 from certified_gp.auditing.adapters.common import doubles, unsupported
 from certified_gp.auditing.adapters.spaces import with_columns, with_implied
-from certified_gp.auditing.adapters.torch_calls import as_inputs, library_of
-from certified_gp.auditing.adapters.torch_modules import read_noise
+from certified_gp.auditing.adapters.torch_calls import PRECISIONS, as_inputs, library_of
+from certified_gp.auditing.adapters.torch_modules import TorchTranslation, read_mean, read_noise
 from certified_gp.auditing.snapshot import Library, Surrogate
 from certified_gp.domains.parameters import Parameters, Range, Warp, placed
 from certified_gp.numbers.exact.arrays import ExactArray
@@ -108,12 +110,9 @@ def _checked_output(twin: Any, index: int) -> Any:
     whole, part = twin.forward(points), output.forward(points[index])
     noises = twin.likelihood.noise.expand(twin.num_outputs, -1)[index], output.likelihood.noise
     pairs = [(whole.mean[index], part.mean), (whole.covariance_matrix[index], part.covariance_matrix), noises]
-    if not all(
-        first.shape == second.shape and torch.allclose(first, second, 1e-4) for first, second in pairs
-    ):
-        raise unsupported(
-            "multi-output model", twin, "its outputs could not be told apart; use a ModelListGP"
-        )
+    if not all(a.shape == b.shape and torch.allclose(a, b, 1e-4) for a, b in pairs):
+        advice = "its outputs could not be told apart; use a ModelListGP"
+        raise unsupported("multi-output model", twin, advice)
     return output
 
 
@@ -135,19 +134,13 @@ def read_output(model: Any, points: Any, space: Parameters | None, options: Mapp
     task = _target_task(model, points.shape[-1])
     points, space = torch.tensor(with_columns(doubles(points), task)).to(points), with_implied(space, task)
     transforms = _input_transforms(getattr(model, "input_transform", None))
+    read = _read_tasks if type(model) is MultiTaskGP else gpytorch_models.read_prior
+    warps = _warps(space or (), transforms, points[0])
     surrogate = gpytorch_models.read_surrogate(
-        model,
-        points,
-        space,
-        options,
-        model.transform_inputs,
-        botorch_tasks.read_prior if type(model) is MultiTaskGP else None,
-        _warps(space or (), transforms, points[0]),
+        model, points, space, options, model.transform_inputs, read, warps
     )
-    if names := [type(part).__name__ for part in transforms]:
-        surrogate = replace(
-            surrogate, description=f"{surrogate.description}, inputs after {', '.join(names)}"
-        )
+    if names := ", ".join(type(part).__name__ for part in transforms):
+        surrogate = replace(surrogate, description=f"{surrogate.description}, inputs after {names}")
     if options.get("observation_noise"):
         surrogate = replace(surrogate, added=_noise_of_new_points(model))
     if (standardize := getattr(model, "outcome_transform", None)) is None:
@@ -155,19 +148,44 @@ def read_output(model: Any, points: Any, space: Parameters | None, options: Mapp
     return replace(surrogate, offset=exact(standardize.means), scale=exact(standardize.stdvs))
 
 
+def _read_tasks(model: Any, points: Any, options: Mapping[str, Any]) -> gpytorch_models.ReadPrior:
+    """One column of a point names its task. Each task's constant mean is put in a column with the slope 1."""
+    tasks, column, mean = sorted(model._expected_task_values), model._task_feature, model.mean_module
+    parts = mean.base_means if type(mean) is gpytorch.means.MultitaskMean else [mean] * len(tasks)
+    constants, slopes = zip(*map(read_mean, parts), strict=True)
+    if any(slopes):
+        raise unsupported("mean", mean, "in a MultiTaskGP the audit reads a constant for each task")
+    means = dict(zip(tasks, map(nearest_float, constants), strict=True))
+    ours = TorchTranslation(model.covar_module, doubles(points), means)
+    position = ours.looked_up(column, means)
+
+    firsts = np.unique(ours.points[:, column], return_index=True)[1]
+    rows = sorted({*firsts.tolist(), len(points) // 2, len(points) - 1})
+    theirs, precision = model.forward(points[rows]), PRECISIONS[points.dtype]
+    ours.require_values(ours.points[rows], lambda: theirs.covariance_matrix, precision)
+    require_prior((read := ours.encode(ours.points[rows]))[:, position], doubles(theirs.mean), precision)
+    return ours, _noise_of_tasks(model), {"slopes": ExactArray(np.eye(read.shape[1])[position])}
+
+
+def _noise_of_tasks(model: Any) -> ExactArray:
+    """With a noise for each task, the library is asked which one it gives to each observation."""
+    if type(model.likelihood).__name__ != "HadamardGaussianLikelihood":
+        return read_noise(model.likelihood)
+    noise = model.likelihood._shaped_noise_covar(model.train_targets.shape, list(model.train_inputs))
+    return ExactArray(doubles(noise.diagonal(dim1=-2, dim2=-1)))
+
+
 def _warps(space: Parameters, transforms: list[Any], point: Any) -> dict[int, Warp]:
     """The curve of each warped column that is free to move, which `spaces.encoded` then confirms."""
-    ranges = {columns.start: axis for axis, columns in placed(space) if isinstance(axis, Range)}
     ends, found = point.repeat(2, 1), {}
-    for column, axis in ranges.items():
-        ends[:, column] = ends.new_tensor([nearest_float(end) for end in axis.reads])
+    for each, columns in placed(space):
+        if isinstance(each, Range):
+            ends[:, columns.start] = ends.new_tensor([nearest_float(end) for end in each.reads])
     for part in transforms:
         if type(part) is inputs.Warp:
             unit = doubles(part._normalize(ends)) * (1 - 2 * part._eps) + part._eps
-            powers = zip(
-                doubles(part.concentration1).ravel(), doubles(part.concentration0).ravel(), strict=True
-            )
-            for column, pair in zip((part.indices % len(point)).tolist(), powers, strict=True):
+            powers = (doubles(each).ravel() for each in (part.concentration1, part.concentration0))
+            for column, *pair in zip((part.indices % len(point)).tolist(), *powers, strict=True):
                 if unit[0, column] < unit[1, column]:
                     found[column] = Warp(*map(float, (*pair, *unit[:, column], part._eps)))
         ends = part(ends)

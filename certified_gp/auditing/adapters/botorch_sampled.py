@@ -13,16 +13,15 @@ from linear_operator.utils.errors import NotPSDError
 
 from certified_gp.acquisitions.sampled import Sampled
 from certified_gp.auditing.adapters import botorch_rules
-from certified_gp.auditing.adapters.approx_scores import require_sampled_scores
+from certified_gp.auditing.adapters.agreement import CHECKED_SCORES, require_sampled_scores
 from certified_gp.auditing.adapters.botorch_rules import STILL_AUDITED, UTILITIES, single, transform_of
-from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, unsupported
+from certified_gp.auditing.adapters.common import UnsupportedModelError, box_keywords, doubles, unsupported
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS
 from certified_gp.auditing.adapters.torch_linear import linear_rows
 from certified_gp.auditing.rule import Rule
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import Number, exact
 
-_CHECKED_SCORES = 7
 # A rule holds a sample for each draw, point and box, so a large pool is scored in parts.
 _SCORED_AT_ONCE = 256
 
@@ -67,12 +66,13 @@ class SampledRule:
             return twin.X_pending[len(twin.X_baseline) - len(twin._X_baseline) :]
         return twin.X_pending
 
-    def read_code(self, means: Any) -> list[int]:
-        """Find the numbers of the objective and the constraints. `means` has a column for each channel.
+    def read_code(self, typical: Floats) -> list[int]:
+        """Find the numbers of the objective and the constraints. `typical` has means, by channel.
 
         It returns the channels that matter, with the objective's first.
         """
-        twin, self.objectives, self.limits = self.twin, [], []
+        twin, means = self.twin, torch.tensor(typical).to(self.inputs)
+        self.objectives, self.limits = [], []
         if self.utility != "feasibility" or hasattr(twin, "best_f"):
             name = f"the objective {type(twin.objective).__name__}"
             self.objectives = linear_rows(lambda y, x: twin.objective(y, X=x), means, self.inputs, name)
@@ -142,8 +142,7 @@ class SampledRule:
             found["spread"] = exact(twin.beta_prime)
         elif self.utility == "hypervolume":
             lower, upper = botorch_rules.cells_of(twin, capped=twin._log)
-            size = lower.shape[-2] * lower.shape[-1]
-            found |= {"lower": lower.reshape(-1, size), "lengths": (upper - lower).reshape(-1, size)}
+            found |= box_keywords(lower, upper - lower)
         elif self.utility == "improvement" and hasattr(twin, "best_f"):
             found["best"] = single(twin, "best_f")
         elif self.utility == "improvement" and self.constraints:
@@ -164,7 +163,7 @@ class SampledRule:
 
     def confirm(self, rule: Rule, score: Sampled, scores: Floats, shift: Number) -> None:
         """Our formula and our layout of the draws, on the library's own covariances, must give its scores."""
-        top = self.inputs[np.argsort(-scores)[:_CHECKED_SCORES]]
+        top = self.inputs[np.argsort(-scores)[:CHECKED_SCORES]]
         # The cache has been filled anew since `scores`, so these are taken again.
         theirs = doubles(scores_of(self.twin, top, self.companions))
         anchors, own = np.split(self._samples(top) - float(shift), [len(self.anchors)], axis=2)
@@ -195,7 +194,5 @@ class SampledRule:
                 lower[..., count:, :] = psd_safe_cholesky(covariances)[..., count:, :]
         else:
             lower = psd_safe_cholesky(covariances)
-        samples = doubles(means[:, self.channels, :, None]) + doubles(
-            lower[:, self.channels]
-        ) @ self._draws().swapaxes(1, 2)
-        return np.asarray(samples).swapaxes(0, 1)
+        spread = doubles(lower[:, self.channels]) @ self._draws().swapaxes(1, 2)
+        return np.asarray(doubles(means[:, self.channels, :, None]) + spread).swapaxes(0, 1)

@@ -12,8 +12,8 @@ from botorch.acquisition import AcquisitionFunction, FixedFeatureAcquisitionFunc
 from botorch.generation.sampling import SamplingStrategy
 
 from certified_gp.auditing.adapters import botorch_models, botorch_rules
-from certified_gp.auditing.adapters.approx_scores import constraints_field, require_scores
-from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
+from certified_gp.auditing.adapters.agreement import require_scores
+from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request, constraints_on
 from certified_gp.auditing.adapters.botorch_models import botorch_library, inputs_of, outputs_of, read_output
 from certified_gp.auditing.adapters.botorch_sampled import SampledRule, scores_of
 from certified_gp.auditing.adapters.common import UnsupportedModelError, point_rows, unsupported
@@ -40,15 +40,12 @@ def steps(given: Any, request: Request) -> list[LibraryStep]:
         indices = range(index, index + 1)
     elif count > 1 and (request.rule is not None or not request.predict):
         raise unsupported("multi-output model", given, "say which output is the objective, as output=")
-    labels = {index: f"output {index}" * (count > 1) for index in indices}
-    return [
-        LibraryStep(partial(_read_model, given, index, request), label=label)
-        for index, label in labels.items()
-    ]
+    read = partial(_read_model, given, request)
+    return [LibraryStep(partial(read, index), label=f"output {index}" * (count > 1)) for index in indices]
 
 
 def _read_model(
-    model: Any, index: int, request: Request, points: ExactArray, space: Parameters | None
+    model: Any, request: Request, index: int, points: ExactArray, space: Parameters | None
 ) -> Adapted:
     noisy = bool(request.options.get("observation_noise"))
     with undisturbed():
@@ -112,59 +109,54 @@ def _read_rule(
     twin: Any, rule: Rule, request: Request, points: ExactArray, space: Parameters | None
 ) -> Adapted:
     with undisturbed():
-        models = outputs_of(twin.model.eval())
+        models, is_sum = outputs_of(twin.model.eval()), botorch_rules.transform_of(twin) is not None
         inputs = inputs_of(models[0], points)
         library = botorch_library(twin, inputs.dtype)
         library = replace(library, variance_floor=botorch_rules.variance_floor(twin, library.variance_floor))
         companions = inputs[:0] if request.companions is None else torch.tensor(request.companions).to(inputs)
         sampled = SampledRule(twin, inputs, companions) if botorch_rules.is_sampled(twin) else None
         weights, shift = botorch_rules.objective_of(twin, len(models))
-        if botorch_rules.transform_of(twin) is None or len(weights) > 1:
+        if not is_sum or len(weights) > 1:
             botorch_models.require_one_task(twin.model)
         predict = partial(_predict, twin, companions, library.variance_floor, next(iter(weights)))
         library, found = run_library(twin.model, library, inputs, predict)
-        limits = botorch_rules.constraints_of(twin)
-        order = [*rule.score.outputs] if len(rule.score.outputs) > 1 else [*weights]
-        if sampled is not None:
-            if not found:
-                raise UnsupportedModelError(f"{rule.name} fails on these points with {library.error}")
-            is_sum = botorch_rules.transform_of(twin) is not None
-            channels = sampled.read_code(
-                torch.tensor(found[0][:, -1:] if is_sum else found[0][:, :-1]).to(inputs)
-            )
-            order = order if is_sum else channels
-        order[1:1] = limits
-        # The anchors and the pending points go through the model's transforms together with the candidates.
-        together = inputs if sampled is None else torch.cat([inputs, sampled.anchors, sampled.pending])
-        read = [read_output(models[i], together, space, request.options) for i in order]
 
         def moments(column: int) -> Predictions:
             return Predictions(*(values[:, column] for values in found[:2]))
 
-        first, *others = (replace(s, candidates=s.candidates.take(np.s_[: len(inputs)])) for s in read)
-        pairs = zip(order[1:], others, strict=True)
-        outputs = tuple(
-            replace(surrogate, predictions=moments(i), name=f"number {i} in the library")
-            for i, surrogate in pairs
-        )
-        scores, own = found[2] if found else None, order[0]
-        composites: dict[str, Any] = {"constraints": constraints_field(limits.values())}
+        # The library's number of each of our outputs.
+        order, together = [*(rule.score.outputs if len(rule.score.outputs) > 1 else weights)], inputs
+        if sampled is not None:
+            if not found:
+                raise UnsupportedModelError(f"{rule.name} fails on these points with {library.error}")
+            channels = sampled.read_code(found[0][:, -1:] if is_sum else found[0][:, :-1])
+            # The anchors and the pending points go through the model's transforms with the candidates.
+            order, together = (
+                order if is_sum else channels,
+                torch.cat([inputs, sampled.anchors, sampled.pending]),
+            )
+        order[1:1] = limits = botorch_rules.constraints_of(twin)
+        surrogates, tables, composites = [], [], constraints_on(limits.values())
+        for position, index in enumerate(order):
+            read = read_output(models[index], together, space, request.options)
+            own, name = read.candidates.take(np.s_[: len(inputs)]), f"number {index} in the library"
+            surrogates.append(
+                replace(read, candidates=own, predictions=moments(index), name=name * bool(position))
+            )
+            tables.append(read.candidates.take(np.s_[len(inputs) :]))
         if len(weights) > 1:
             by_position = {order.index(index): weight for index, weight in weights.items()}
             composites["objective"] = {"weights": by_position, "shift": shift}
-        elif botorch_rules.transform_of(twin) is not None:
-            first, own, shift = _scaled(first, weights[order[0]], shift), -1, Fraction(0)
+        elif is_sum:
+            surrogates[0] = replace(_scaled(surrogates[0], weights[order[0]], shift), predictions=moments(-1))
+            shift = Fraction(0)
+        adapted = Adapted(tuple(surrogates), library, composites).with_scores(found[2] if found else None)
         if sampled is None:
-            objective = replace(moments(-1), scores=scores)
-            require_scores(rule, objective, outputs, composites["constraints"], library.precision)
-        else:
-            tables = [surrogate.candidates.take(np.s_[len(inputs) :]) for surrogate in read]
-            composites["score"] = sampled.score(
-                tables, [*weights.values()] if len(weights) > 1 else None, shift
-            )
-            sampled.confirm(rule, composites["score"], found[2], shift)
-    first = replace(first, predictions=replace(moments(own), scores=scores))
-    return Adapted((first, *outputs), library, composites)
+            require_scores(adapted, rule, moments(-1))
+            return adapted
+        score = sampled.score(tables, [*weights.values()] if len(weights) > 1 else None, shift)
+        sampled.confirm(rule, score, found[2], shift)
+    return replace(adapted, composites={**composites, "score": score})
 
 
 def _predict(twin: Any, companions: Any, floor: float | None, main: int, batch: Any) -> list[Any]:
@@ -179,10 +171,8 @@ def _predict(twin: Any, companions: Any, floor: float | None, main: int, batch: 
         return torch.stack([each.mean.reshape(len(batch), -1), variance.reshape(len(batch), -1)])
 
     outputs = moments(posterior)
-    objective = (
-        outputs[..., [main]] if transform is None else moments(transform(posterior=posterior, X=points))
-    )
-    return [*torch.cat([outputs, objective], dim=-1), scores]
+    whole = outputs[..., [main]] if transform is None else moments(transform(posterior=posterior, X=points))
+    return [*torch.cat([outputs, whole], dim=-1), scores]
 
 
 def _scaled(surrogate: Surrogate, weight: Number, shift: Number) -> Surrogate:

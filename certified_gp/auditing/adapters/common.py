@@ -31,8 +31,9 @@ def type_name(value: Any) -> str:
     return f"{kind.__module__}.{kind.__qualname__}"
 
 
-def comes_from(value: Any, package: str) -> bool:
-    return any(base.__module__.partition(".")[0] == package for base in type(value).__mro__)
+def comes_from(value: Any, origin: str) -> bool:
+    """Whether its class or one of its bases is in this package or module, or has this full name."""
+    return any(f"{type_name(base)}.".startswith(f"{origin}.") for base in type(value).__mro__)
 
 
 def unsupported(what: str, value: Any, advice: str) -> UnsupportedModelError:
@@ -50,6 +51,12 @@ def unlike_version(package: str, trouble: str) -> UnsupportedModelError:
 def doubles(values: Any) -> Floats:
     """A copy of an array, frame or tensor, which is exact for floats."""
     return np.array(ExactArray.of(values).nearest)
+
+
+def box_keywords(lower: Any, lengths: Any) -> dict[str, Floats]:
+    """Those of a sampled hypervolume, from arrays of boxes × objectives, perhaps with one for each draw."""
+    size = lower.shape[-2] * lower.shape[-1]
+    return {"lower": doubles(lower).reshape(-1, size), "lengths": doubles(lengths).reshape(-1, size)}
 
 
 def column_names(values: Any) -> list[str]:

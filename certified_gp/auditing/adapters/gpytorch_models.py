@@ -4,13 +4,12 @@ import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import gpytorch
 import numpy as np
 import torch
 
-from certified_gp.auditing.adapters.agreement import MISREAD, kernel_values, require_agreement
 from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
@@ -20,7 +19,7 @@ from certified_gp.auditing.adapters.common import (
     unsupported,
 )
 from certified_gp.auditing.adapters.fits import torch_fit
-from certified_gp.auditing.adapters.spaces import approx_with_all_labels, encoded
+from certified_gp.auditing.adapters.spaces import approx_with_all_labels
 from certified_gp.auditing.adapters.torch_calls import (
     BATCH,
     COMPARED_POINTS,
@@ -32,11 +31,16 @@ from certified_gp.auditing.adapters.torch_calls import (
     run_library,
     undisturbed,
 )
-from certified_gp.auditing.adapters.torch_modules import Translation, read_mean, read_noise, reads_categories
-from certified_gp.auditing.fit import Fit
+from certified_gp.auditing.adapters.torch_modules import (
+    TorchTranslation,
+    read_mean,
+    read_noise,
+    reads_categories,
+)
+from certified_gp.auditing.adapters.translation import Translation
 from certified_gp.auditing.snapshot import Predictions, Surrogate
 from certified_gp.domains.parameters import Parameters, Warp
-from certified_gp.numbers.exact.arrays import ExactArray, Floats
+from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
 
 _INFERENCE = ("__call__", "_get_train_prior_distribution", "_get_test_prior_mean_and_covariances")
@@ -66,26 +70,22 @@ def _read(model: Any, request: Request, candidates: ExactArray, space: Parameter
             return [posterior.mean, posterior.variance]
 
         library = library_of(twin, inputs.dtype, setting.on())
-        found: list[Floats] = []
         if inferred:
             first, *others = library.settings
             library = replace(library, settings=(f"{first} (as the model's cache shows)", *others))
-        if request.predict:
-            library, found = run_library(twin, library, inputs, predict)
+        library, found = run_library(twin, library, inputs, predict) if request.predict else (library, [])
     return Adapted((replace(surrogate, predictions=Predictions(*found)),), library)
 
 
 def require_exact_gp(model: Any) -> None:
     exact_gp = gpytorch.models.ExactGP
     if not isinstance(model, exact_gp):
-        raise unsupported(
-            "model", model, "the audit reads a single ExactGP, and no variational model or list"
-        )
+        advice = "the audit reads a single ExactGP, and no variational model or list"
+        raise unsupported("model", model, advice)
     for name in _INFERENCE:
         if getattr(type(model), name, None) is not getattr(exact_gp, name, None):
-            raise unsupported(
-                "model", model, f"it overrides {name}, so it may not predict as an ExactGP does"
-            )
+            advice = f"it overrides {name}, so it may not predict as an ExactGP does"
+            raise unsupported("model", model, advice)
     for name in _NO_POSTERIOR:
         if getattr(gpytorch.settings, name).on():
             raise UnsupportedModelError(
@@ -98,23 +98,23 @@ def require_exact_gp(model: Any) -> None:
         raise unsupported("batch or multi-output model", model, "audit one model for each output")
 
 
-class ReadPrior(NamedTuple):
-    kernel: Translation
-    mean: ExactArray
-    slopes: ExactArray | None
-    noise: ExactArray
-    fit: Fit | None = None
+ReadPrior: TypeAlias = tuple[Translation, ExactArray, dict[str, Any]]
+"""A model's kernel, its noise, and the surrogate's further fields."""
 
 
-def _read_prior(model: Any, points: Any, options: Mapping[str, Any]) -> ReadPrior:
+def read_prior(model: Any, points: Any, options: Mapping[str, Any]) -> ReadPrior:
     noise = read_noise(model.likelihood)
     mean_module, covar_module = _prior_modules(model, points, options)
-    ours = Translation(covar_module, doubles(points))
-    mean, slopes = read_mean(mean_module, ours.columns)
+    ours, (mean, slopes) = TorchTranslation(covar_module, doubles(points)), read_mean(mean_module)
     _check_forward(model, points, mean_module, covar_module)
-    _check_kernel(covar_module, torch.tensor(ours.columns.probes(ours.kernel)).to(points))
-    fit = torch_fit(model, covar_module, ours.kernel, ours.columns.sources)
-    return ReadPrior(ours, mean, slopes, noise, fit)
+    probes = torch.tensor(ours.probes()).to(points)
+    # Parameters may be in float32 though the data are not.
+    is_single = any(tensor.dtype == torch.float32 for tensor in [probes, *covar_module.parameters()])
+    TorchTranslation(covar_module, doubles(probes)).require_values(
+        doubles(probes), lambda: covar_module(probes).to_dense(), "float32" if is_single else "float64"
+    )
+    fields = {"mean": ExactArray.of(mean), "slopes": slopes and ExactArray.of(ours.slopes(slopes))}
+    return ours, noise, {**fields, "fit": torch_fit(model, ours)}
 
 
 def read_surrogate(
@@ -123,7 +123,7 @@ def read_surrogate(
     space: Parameters | None,
     options: Mapping[str, Any],
     transform: Callable[[Any], Any] = lambda points: points,
-    read_prior: Callable[[Any, Any, Mapping[str, Any]], ReadPrior] | None = None,
+    read: Callable[[Any, Any, Mapping[str, Any]], ReadPrior] = read_prior,
     warps: Mapping[int, Warp] | None = None,
 ) -> Surrogate:
     """For a model in evaluation mode, whose `forward` receives what `transform` makes of the `inputs`."""
@@ -131,27 +131,21 @@ def read_surrogate(
     points = torch.cat([transform(inputs), *(model.train_inputs if trained else ())])
     if space and reads_categories(model):
         points = torch.cat([points, transform(torch.tensor(approx_with_all_labels(space)).to(inputs))])
-    y = doubles(model.train_targets) if trained else np.zeros(0)
-    ours, mean, slopes, noise, fit = (read_prior or _read_prior)(model, points, options)
+    size, y = len(inputs), doubles(model.train_targets) if trained else np.zeros(0)
+    ours, noise, fields = read(model, points, options)
     if noise.shape not in ((), y.shape):
         raise UnsupportedModelError(f"the likelihood has {len(noise)} fixed noises for {len(y)} observations")
-
-    def encode(rows: Floats) -> Floats:
-        return ours.columns.encode(doubles(transform(torch.tensor(rows).to(inputs))))
-
     kept = ~np.isnan(y) | (gpytorch.settings.observation_nan_policy.value() == "ignore")
-    notes = [type(model).__name__, ours.columns.note, _noise_note(model.likelihood)]
-    return Surrogate(
-        candidates=ExactArray(ours.points[: len(inputs)]),
-        x=ExactArray(ours.points[len(inputs) : len(inputs) + len(y)][kept]),
-        y=ExactArray(y[kept]),
-        kernel=ours.kernel,
+    return ours.surrogate(
+        (ours.points[:size], ours.points[size : size + len(y)][kept], y[kept]),
+        space,
+        type(model).__name__,
+        _noise_note(model.likelihood),
+        transform=lambda rows: doubles(transform(torch.tensor(rows).to(inputs))),
+        precision=PRECISIONS[inputs.dtype],
+        warps=warps,
         noise_variance=noise.take(kept) if noise.shape else noise,
-        mean=mean,
-        slopes=slopes,
-        fit=fit,
-        description=", ".join(filter(None, notes)),
-        space=space and encoded(space, encode, ours.columns.sources, PRECISIONS[inputs.dtype], warps or {}),
+        **fields,
     )
 
 
@@ -215,13 +209,3 @@ def _check_forward(model: Any, points: Any, mean_module: Any, covar_module: Any)
                 raise refusal("covariance", covar_module)
             if differ(prior.mean, mean_module(batch)):
                 raise refusal("mean", mean_module)
-
-
-def _check_kernel(module: Any, probes: Any) -> None:
-    ours = Translation(module, doubles(probes))
-    if (values := kernel_values(ours.kernel, ours.points)) is not None:
-        # Parameters may be in float32 though the data are not.
-        single = any(tensor.dtype == torch.float32 for tensor in [probes, *module.parameters()])
-        require_agreement(
-            values, doubles(module(probes).to_dense()), "float32" if single else "float64", MISREAD
-        )

@@ -6,59 +6,55 @@ trials were running. Those are then sampled together with each point, as its anc
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from certified_gp.acquisitions import EI
-from certified_gp.acquisitions.constrained import Certainty, Constrained
+from certified_gp.acquisitions.constrained import Certainty
 from certified_gp.acquisitions.sampled import Sampled
-from certified_gp.acquisitions.score import ApproxMarginal, Score
-from certified_gp.auditing.adapters.approx_scores import (
-    constraints_field,
+from certified_gp.acquisitions.score import Score
+from certified_gp.auditing.adapters.agreement import (
+    CHECKED_SCORES,
+    approx_marginals,
     require_sampled_scores,
     require_scores,
 )
-from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
-from certified_gp.auditing.adapters.common import doubles, point_rows, type_name, unsupported
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request, constraints_on
+from certified_gp.auditing.adapters.common import box_keywords, doubles, point_rows, type_name, unsupported
 from certified_gp.auditing.adapters.optuna_models import OptunaModel
 from certified_gp.auditing.adapters.spaces import category_of, range_of
 from certified_gp.auditing.rule import Rule
-from certified_gp.auditing.snapshot import Library, Likelihood, Predictions, Surrogate
+from certified_gp.auditing.snapshot import Library, Likelihood
 from certified_gp.domains.domain import Space
 from certified_gp.domains.parameters import Parameter, Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import exact
 
-_RULES = "optuna._gp.acqf."
 _NAMES = [f"{q}Log{c}{gain}" for gain in ("EI", "EHVI") for q in ("", "q") for c in ("", "C")]
-_CHECKED_SCORES = 7
+# A hypervolume holds a sample for each point, draw and box, so Optuna scores this many points at a time.
+_SCORED_AT_ONCE = 2048
 
 
 class Optuna(Adapter):
     name = "Optuna"
-
-    def matches(self, model: Any) -> bool:
-        return type_name(model).startswith(_RULES)
-
-    def has_space(self, model: Any) -> bool:
-        return True
+    origin = "optuna._gp.acqf"
+    has_space = True
 
     def inputs(self, model: Any, points: Any, name: str) -> Any:
         # Only the number of the trials is read, since their parameters are given.
         return model.search_space.get_normalized_params([None] * len(points), points)
 
     def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
-        if type(model).__name__ not in _NAMES:
+        if type_name(model).removeprefix(f"{self.origin}.") not in _NAMES:
             raise unsupported("rule", model, f"the audit reads those of GPSampler: {', '.join(_NAMES)}")
         with _on_cpu():
             reading = _Reading(model)
-        space = None if request.has_candidates else Space.of([tuple(self._axes(model))], "read")
+        space = None if request.has_candidates else Space.of([tuple(self._parameters(model))], "read")
         return [LibraryStep(reading.read, reading.rule, domain=space)]
 
-    def _axes(self, model: Any) -> Iterable[Parameter]:
+    def _parameters(self, model: Any) -> Iterable[Parameter]:
         laws: Mapping[str, Any] = model.search_space._optuna_search_space
         values = {name: getattr(law, "choices", None) or (law.low, law.high) for name, law in laws.items()}
         base = {name: each[0] for name, each in values.items()}
@@ -96,15 +92,18 @@ class _Reading:
         space = whole.search_space
         sizes = np.where(space.is_categorical, space._bounds[:, 1], 1)
         labels = np.arange(sizes.max())[:, None] % sizes
+        names = ["", *(f"objective {index}" for index in range(1, self.count))]
+        names += [f"constraint {index}" for index in range(len(self.limits))]
         self.models = [
-            OptunaModel(regressor, holder._stabilizing_noise, labels) for regressor, holder in parts
+            OptunaModel(regressor, holder._stabilizing_noise, labels, title)
+            for (regressor, holder), title in zip(parts, names, strict=True)
         ]
         self.has_gain = self.gain is not None and getattr(self.gain, "_threshold", 0) > -np.inf
         self.is_running = name.startswith("q") and self.gain is not None
         self.running = doubles(parts[0][1]._X_running) if self.is_running else labels[:0]
         # Sampled constraints are a part of the score, and the others are factors around it.
         factors = [] if self.is_running else [(exact(limit._threshold), None) for limit in self.limits]
-        self.constraints = constraints_field(factors, self.count)
+        self.composites = constraints_on(factors, self.count)
         # The outputs that are sampled, each with its draws. The running trials' columns are kept only
         # in the array of which the point's column is a view.
         self.draws: dict[int, Floats] = {}
@@ -129,16 +128,13 @@ class _Reading:
             keywords |= {"objectives": rows[: self.count], "floor": _EPS}
         if utility == "hypervolume":
             boxes = self.gain._baseline if self.is_running else self.gain
-            lower, lengths = boxes._non_dominated_box_lower_bounds, boxes._non_dominated_box_intervals
-            size = lower.shape[-2] * lower.shape[-1]
-            keywords |= {
-                "lower": doubles(lower).reshape(-1, size),
-                "lengths": doubles(lengths).reshape(-1, size),
-            }
+            keywords |= box_keywords(
+                boxes._non_dominated_box_lower_bounds, boxes._non_dominated_box_intervals
+            )
         else:
             keywords |= {"anchors_compete": True, "best": self.gain._threshold if self.has_gain else None}
         if self.is_running:
-            keywords["anchors"] = [model.encode(self.running) for model in self.models]
+            keywords["anchors"] = [ExactArray(model.encode(self.running)) for model in self.models]
             keywords["jitter"] = [self.models[output].added for output in self.draws]
         if self.is_running and self.limits:
             keywords["limits"] = limits = 0 - rows[channels - len(self.limits) :]
@@ -153,44 +149,30 @@ class _Reading:
 
     def read(self, points: ExactArray, space: Parameters | None) -> Adapted:
         pool, first = np.array(point_rows(points, self.whole.search_space.dim).nearest), self.models[0]
+        parts = np.split(pool, range(_SCORED_AT_ONCE, len(pool), _SCORED_AT_ONCE))
         with _on_cpu():
-            surrogate, *others = (model.read(pool, space) for model in self.models)
-            scores = np.concatenate([self.whole.eval_acqf_no_grad(part) for part in _in_parts(pool)])
-            likelihood = Likelihood(float(first.regressor.marginal_log_likelihood()), with_constant=False)
-            predictions = replace(surrogate.predictions, scores=scores)
-            names = [f"objective {index}" for index in range(1, self.count)]
-            names += [f"constraint {index}" for index in range(len(self.limits))]
-            outputs = tuple(replace(other, name=name) for other, name in zip(others, names, strict=True))
-            self._confirm(pool, predictions, outputs)
-        library = Library(Optuna.name, version("optuna"), "float64", "cholesky", first.added)
-        return Adapted(
-            (replace(surrogate, predictions=predictions), *outputs),
-            library,
-            {"constraints": self.constraints},
-            likelihood,
-        )
+            scores = np.concatenate(list(map(self.whole.eval_acqf_no_grad, parts)))
+            adapted = Adapted(
+                tuple(model.read(pool, space) for model in self.models),
+                Library(Optuna.name, version("optuna"), "float64", "cholesky", first.added),
+                self.composites,
+                Likelihood(float(first.regressor.marginal_log_likelihood()), with_constant=False),
+            ).with_scores(scores)
+            if isinstance(score := self.rule.score, Sampled):
+                self._confirm(score, adapted, pool, scores)
+            else:
+                require_scores(adapted, self.rule)
+        return adapted
 
-    def _confirm(self, pool: Floats, given: Predictions, outputs: tuple[Surrogate, ...]) -> None:
+    def _confirm(self, score: Sampled, adapted: Adapted, pool: Floats, scores: Floats) -> None:
         """Our formula and our layout of the draws, on the library's own moments, must give its scores."""
-        if not isinstance(score := self.rule.score, Sampled):
-            return require_scores(self.rule, given, outputs, self.constraints, "float64")
-        top = np.argsort(-np.asarray(given.scores))[:_CHECKED_SCORES]
-        samples = np.array(
-            [self.models[j].approx_samples(self.running, pool[top], z) for j, z in self.draws.items()]
-        )
-        ours = score.approx_of_samples(samples[:, :, -1:], samples[:, 0, :-1])
-        if self.constraints:
-            marginals = {
-                position: ApproxMarginal(np.asarray(each.mean)[top], np.asarray(each.deviations())[top])
-                for position, each in enumerate((output.predictions for output in outputs), 1)
-            }
-            ours = ours + Constrained(Certainty(), **self.constraints).approx_heights(marginals)[0]
-        return require_sampled_scores(self.rule, ours, np.asarray(given.scores)[top], "float64")
-
-
-def _in_parts(pool: Floats) -> list[Floats]:
-    """A hypervolume holds a sample for each point, draw and box, so Optuna scores 2,048 points at a time."""
-    return np.split(pool, range(2048, len(pool), 2048))
+        top = np.argsort(-scores)[:CHECKED_SCORES]
+        drawn = [self.models[j].approx_samples(self.running, pool[top], z) for j, z in self.draws.items()]
+        ours = score.approx_of_samples(np.array(drawn)[:, :, -1:], np.array(drawn)[:, 0, :-1])
+        if self.composites:
+            feasibility = Rule(Certainty()).within(self.composites).score
+            ours = ours + feasibility.approx_heights(approx_marginals(adapted))[0][top]
+        require_sampled_scores(self.rule, ours, scores[top], "float64")
 
 
 def _parts(rule: Any) -> list[tuple[Any, Any]]:

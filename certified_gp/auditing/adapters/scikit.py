@@ -8,40 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from certified_gp.auditing.adapters.agreement import (
-    MISREAD,
-    is_solution,
-    kernel_values,
-    require_agreement,
-)
+from certified_gp.auditing.adapters.agreement import is_solution, kernel_values, require_prior, require_scores
 from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     attempt,
     caught_warnings,
     column_names,
-    comes_from,
     doubles,
     point_rows,
     type_name,
     unsupported,
 )
 from certified_gp.auditing.adapters.fits import scikit_fit
-from certified_gp.auditing.adapters.scikit_kernels import Translation, name_of, parts_of
-from certified_gp.auditing.adapters.spaces import encoded
-from certified_gp.auditing.snapshot import Library, Likelihood, Precision, Predictions, Solver, Surrogate
+from certified_gp.auditing.adapters.scikit_kernels import ScikitTranslation, name_of, parts_of
+from certified_gp.auditing.rule import Rule
+from certified_gp.auditing.snapshot import Library, Likelihood, Precision, Predictions, Solver
 from certified_gp.domains.parameters import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
 
-_REGRESSORS: dict[str, tuple[str, str, Solver]] = {
-    "sklearn.gaussian_process._gpr.GaussianProcessRegressor": ("scikit-learn", "sklearn", "cholesky"),
-    "skopt.learning.gaussian_process.gpr.GaussianProcessRegressor": (
-        "scikit-optimize",
-        "skopt",
-        "explicit-inverse",
-    ),
+_REGRESSORS: dict[str, tuple[str, Solver]] = {
+    "sklearn.gaussian_process._gpr.GaussianProcessRegressor": ("scikit-learn", "cholesky"),
+    "skopt.learning.gaussian_process.gpr.GaussianProcessRegressor": ("scikit-optimize", "explicit-inverse"),
 }
 _WRAPPED = "bayes_opt.parameter.wrap_kernel.<locals>.WrappedKernel"
 _CHECKED_ROWS = 16
@@ -50,9 +40,7 @@ _CHANGED = "the model's kernel, alpha or training data were changed after it was
 
 class Scikit(Adapter):
     name = "scikit-learn"
-
-    def matches(self, model: Any) -> bool:
-        return comes_from(model, "sklearn")
+    origin = "sklearn"
 
     def inputs(self, model: Any, points: Any, name: str) -> Any:
         fitted_on, given = getattr(model, "feature_names_in_", None), column_names(points)
@@ -66,50 +54,36 @@ class Scikit(Adapter):
 
 def require_regressor(model: Any) -> None:
     if type_name(model) not in _REGRESSORS:
-        raise unsupported(
-            "model",
-            model,
-            "give a GaussianProcessRegressor itself, no subclass, and the inputs that it reads",
-        )
+        advice = "give a GaussianProcessRegressor itself, no subclass, and the inputs that it reads"
+        raise unsupported("model", model, advice)
 
 
 def read_regressor(model: Any, request: Request, candidates: ExactArray, space: Parameters | None) -> Adapted:
     require_regressor(model)
-    name, package, solver = _REGRESSORS[type_name(model)]
-    fitted = hasattr(model, "X_train_")
-    targets = _targets(model)
+    fitted, targets = hasattr(model, "X_train_"), _targets(model)
     theirs = model.kernel_ if fitted else _prior_kernel(model)
     plain, transform = _unwrapped(theirs)
     pool = point_rows(candidates, np.shape(model.X_train_)[-1] if fitted else None).nearest
-    size, width = pool.shape
-    observed = doubles(model.X_train_) if fitted else np.zeros((0, width))
-    ours = Translation(plain, transform(np.concatenate([pool, observed])))
-    # Distances are always taken in float64, but an inner product keeps the type of the data.
-    linear = any(name_of(part) == "DotProduct" for part in parts_of(plain))
-    precision: Precision = (
-        "float32" if linear and fitted and model.X_train_.dtype == np.float32 else "float64"
-    )
-
-    white = ours.white
-    surrogate = Surrogate(
-        candidates=ExactArray(ours.points[:size]),
-        x=ExactArray(ours.points[size:]),
-        y=ExactArray(targets),
-        kernel=ours.kernel,
-        noise_variance=_noise(model, white.take(np.s_[size:]) if white.shape else white, len(targets)),
-        added=white.take(np.s_[:size]) if white.shape else white,
+    size, observed = len(pool), doubles(model.X_train_) if fitted else pool[:0]
+    ours = ScikitTranslation(plain, transform(np.concatenate([pool, observed])))
+    added, white = (ours.white.take(rows) if ours.white.shape else ours.white for rows in np.s_[:size, size:])
+    surrogate = ours.surrogate(
+        (ours.points[:size], ours.points[size:], targets),
+        space,
+        f"{'' if fitted else 'unfitted '}{type(model).__name__}",
+        transform=transform,
+        noise_variance=_noise(model, white, len(targets)),
+        added=added,
         offset=exact(model._y_train_mean if fitted else 0),
         scale=exact(model._y_train_std if fitted else 1),
-        description=", ".join(
-            filter(None, [f"{'' if fitted else 'unfitted '}{type(model).__name__}", ours.columns.note])
-        ),
-        space=space
-        and encoded(
-            space, lambda points: ours.columns.encode(transform(points)), ours.columns.sources, "float64", {}
-        ),
-        fit=scikit_fit(model, plain, ours.kernel, ours.columns.sources),
+        fit=scikit_fit(model, plain, ours),
     )
-    _check_kernel(theirs, ours.columns.probes(ours.kernel), precision)
+    # Distances are always taken in float64, but an inner product keeps the type of the data.
+    is_single = (
+        fitted and model.X_train_.dtype == np.float32 and "DotProduct" in map(name_of, parts_of(plain))
+    )
+    precision: Precision = "float32" if is_single else "float64"
+    _check_kernel(theirs, ours.probes(), precision)
     if fitted:
         _check_fit(model, targets)
 
@@ -122,11 +96,19 @@ def read_regressor(model: Any, request: Request, candidates: ExactArray, space: 
     predictions, error, caught = attempt(predict if request.predict else Predictions)
     # We compared the names of the columns, and then passed on the numbers alone.
     caught = tuple(warning for warning in caught if "valid feature names" not in warning)
-    library = Library(name, sys.modules[package].__version__, precision, solver, error=error, warnings=caught)
-    likelihood = Likelihood(float(model.log_marginal_likelihood_value_)) if fitted else None
+    (name, solver), package = _REGRESSORS[type_name(model)], sys.modules[type_name(model).split(".")[0]]
     return Adapted(
-        (replace(surrogate, predictions=predictions or Predictions()),), library, likelihood=likelihood
+        (replace(surrogate, predictions=predictions or Predictions()),),
+        Library(name, package.__version__, precision, solver, error=error, warnings=caught),
+        likelihood=Likelihood(float(model.log_marginal_likelihood_value_)) if fitted else None,
     )
+
+
+def scored(adapted: Adapted, rule: Rule | None, scores: Callable[[Rule], Floats]) -> Adapted:
+    """With the library's own scores under the rule, if there is one and the regressor could predict."""
+    if rule is not None and adapted.surrogates[0].predictions.mean is not None:
+        require_scores(adapted := adapted.with_scores(scores(rule)), rule)
+    return adapted
 
 
 def _targets(model: Any) -> Floats:
@@ -168,10 +150,8 @@ def _unwrapped(kernel: Any) -> tuple[Any, Callable[[Floats], Floats]]:
 
 def _noise(model: Any, white: ExactArray, rows: int) -> ExactArray:
     """alpha, the WhiteKernel that scikit-optimize moved to `noise_`, and any that is still in the kernel."""
-    alpha, moved = (
-        ExactArray.of(np.squeeze(model.alpha) if rows else 0),
-        exact(getattr(model, "noise_", 0) or 0),
-    )
+    alpha = ExactArray.of(np.squeeze(model.alpha) if rows else 0)
+    moved = exact(getattr(model, "noise_", 0) or 0)
     if alpha.shape not in ((), (rows,)):
         raise UnsupportedModelError(_CHANGED)
 
@@ -184,12 +164,12 @@ def _noise(model: Any, white: ExactArray, rows: int) -> ExactArray:
 def _check_kernel(theirs: Any, probes: Floats, precision: str) -> None:
     plain, transform = _unwrapped(theirs)
     probes = np.concatenate([probes, np.where(np.arange(probes.shape[1]) % 2, probes[:1], probes[1:2])])
-    ours = Translation(plain, transform(probes))
-    if (values := kernel_values(ours.kernel, ours.points)) is not None:
+    ours = ScikitTranslation(plain, transform(probes))
+    if (values := kernel_values(ours.kernel, ours.encode(ours.points))) is not None:
         white = np.diag(np.broadcast_to(ours.white.nearest, len(probes)))
         with caught_warnings():
-            require_agreement(values, doubles(theirs(probes, probes)), precision, MISREAD)
-            require_agreement(values + white, doubles(theirs(probes)), precision, MISREAD)
+            require_prior(values, doubles(theirs(probes, probes)), precision)
+            require_prior(values + white, doubles(theirs(probes)), precision)
 
 
 def _check_fit(model: Any, targets: Floats) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from certified_gp import kernels
 from certified_gp.auditing.adapters.common import UnsupportedModelError, type_name, unsupported
-from certified_gp.auditing.adapters.exact_forms import Columns, reciprocal, weighted
+from certified_gp.auditing.adapters.translation import Translation, reciprocal, weighted
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import Number, brief, exact
@@ -33,18 +33,19 @@ def parts_of(kernel: Any) -> list[Any]:
     return [kernel, *(part for child in below for part in parts_of(child))]
 
 
-class Translation:
-    """A kernel on `points`. A WhiteKernel goes by row and not by site, so it is 0 in `kernel`.
+class ScikitTranslation(Translation):
+    """A WhiteKernel goes by row and not by site, so it is 0 in `kernel`.
 
     What it adds to k(x, x), even from inside a product or a power, is `white`: noise at an observation, and
     added variance at a candidate.
     """
 
     def __init__(self, theirs: Any, points: Floats) -> None:
-        self.columns = Columns(points)
-        self.kernel = self.columns.finish(self._signal(theirs) or kernels.Constant(0))
-        self.points = self.columns.encode(points)
+        super().__init__(theirs, points)
         self.white = ExactArray.of(self._white(theirs))
+
+    def translate(self, theirs: Any) -> kernels.Kernel:
+        return self._signal(theirs) or kernels.Constant(0)
 
     def _signal(self, kernel: Any) -> kernels.Kernel | None:
         """None stands for 0."""
@@ -73,14 +74,13 @@ class Translation:
                 return kernels.ExpSineSquared(kernel.length_scale, kernel.periodicity)
             case "HammingKernel":
                 # Here the "length scale" multiplies the distance.
-                weights = np.broadcast_to(np.ravel(kernel.length_scale), self.columns.width)
-                return self.columns.hamming(range(self.columns.width), [exact(w) for w in weights])
+                weights = np.broadcast_to(np.ravel(kernel.length_scale), self.width)
+                return self.hamming(enumerate(map(exact, weights)))
         raise unsupported("kernel", kernel, _SUPPORTED)
 
     def _power(self, base: kernels.Kernel | None, exponent: Number) -> kernels.Kernel | None:
         if exponent == 0:
             return kernels.Constant()
-        width = self.columns.width
         match base:
             case _ if isinstance(exponent, float) or exponent < 0:
                 pass
@@ -91,15 +91,14 @@ class Translation:
             case _ if exponent % 1 == 0 and exponent <= limits.DEGREE:
                 return kernels.Product([base] * int(exponent))
             case kernels.Matern() if base.nu == 0.5:
-                return kernels.Matern(
-                    base.nu, [scale / exponent for scale in base.lengthscale], dims=base.dims
-                )
+                lengths = [scale / exponent for scale in base.lengthscale]
+                return kernels.Matern(base.nu, lengths, dims=base.dims)
             case kernels.RBF() | kernels.RationalQuadratic():
-                weights = [exponent * reciprocal(scale) ** 2 for scale in base.lengthscales(width)]
-                dims, lengths = weighted(base.columns(width), weights)
+                weights = [exponent * reciprocal(scale) ** 2 for scale in base.lengthscales(self.width)]
+                scales = weighted(zip(base.columns(self.width), weights, strict=True))
                 if isinstance(base, kernels.RBF):
-                    return kernels.RBF(lengths, dims=dims)
-                return kernels.RationalQuadratic(base.alpha * exponent, lengths, dims=dims)
+                    return kernels.RBF(**scales)
+                return kernels.RationalQuadratic(base.alpha * exponent, **scales)
         raise UnsupportedModelError(
             f"the kernel Exponentiation with exponent {brief(exponent)} is not supported; the exponent "
             f"must be whole, from 0 to {limits.DEGREE}, or positive and applied to RBF, RationalQuadratic or "
@@ -130,7 +129,7 @@ class Translation:
             case "ConstantKernel":
                 return exact(kernel.constant_value)
             case "DotProduct":
-                rows = self.columns.points.tolist()
+                rows = self.points.tolist()
                 squares = np.array([sum(exact(x) ** 2 for x in row) for row in rows], dtype=object)
                 return squares + exact(kernel.sigma_0) ** 2
         return Fraction(1)

@@ -40,7 +40,7 @@ def scores_of(model: Any, rule: Rule, points: Floats) -> Floats:
         return -doubles(_gaussian_acquisition(points, **_arguments(model, rule)))
 
 
-class Replay:
+class ApproxSearch:
     """The library's search on one model. It drew `drawn` random points, from the same law as `rivals`."""
 
     RIVALS = 1000

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from certified_gp.acquisitions import EI, PI, UCB
-from certified_gp.auditing.adapters.approx_scores import require_scores
 from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
@@ -18,8 +17,8 @@ from certified_gp.auditing.adapters.common import (
     type_name,
     unsupported,
 )
-from certified_gp.auditing.adapters.scikit import read_regressor, require_regressor
-from certified_gp.auditing.adapters.skopt_approx_picks import Replay, scores_of
+from certified_gp.auditing.adapters.scikit import read_regressor, require_regressor, scored
+from certified_gp.auditing.adapters.skopt_approx_picks import ApproxSearch, scores_of
 from certified_gp.auditing.adapters.skopt_batches import asked_batch, kept_picks, state_of
 from certified_gp.auditing.adapters.spaces import category_of, range_of
 from certified_gp.auditing.rule import Rule
@@ -30,11 +29,9 @@ from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
 
-_OPTIMIZER = "skopt.optimizer.optimizer.Optimizer"
 _HEDGE = ("EI", "LCB", "PI")
 _DEFAULTS = {"kappa": 1.96, "xi": 0.01, "n_points": 10_000}
 _NO_MODEL = "the optimiser has fitted no model yet; it does so once its initial points are told"
-_NOT_PICKED = ", which the stored rule does not seem to have picked"
 _CONTRADICTED = (
     "by the library's own scores, this point is no pick of the stored rule, so kappa or xi was probably "
     "changed. Give the value that was used, as kappa= or acquisition=, together with chosen="
@@ -43,13 +40,12 @@ _CONTRADICTED = (
 
 class Skopt(Adapter):
     name = "scikit-optimize"
+    origin = "skopt.optimizer.optimizer.Optimizer"
     picker = "ask"
+    has_space = True
 
     def matches(self, model: Any) -> bool:
-        return _is_result(model) or _OPTIMIZER in map(type_name, type(model).__mro__)
-
-    def has_space(self, model: Any) -> bool:
-        return True
+        return _is_result(model) or super().matches(model)
 
     def inputs(self, model: Any, points: Any, name: str) -> Any:
         space = model.space
@@ -64,7 +60,7 @@ class Skopt(Adapter):
             raise InputError(f"{name}: give points of the optimiser's search space ({error})") from None
 
     def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
-        if not _is_result(model) and type_name(model) != _OPTIMIZER:
+        if not _is_result(model) and type_name(model) != self.origin:
             raise unsupported("optimiser", model, "it is a subclass, so give its regressor instead")
         if not model.models and not getattr(model, "cache_", None):
             raise InputError(_NO_MODEL)
@@ -111,25 +107,23 @@ class _Run:
             makers = [model for model, t in made if _same(self.x[t], pick)]
             if not makers and any(_same(point, pick) for point in self.x):
                 raise InputError("chosen: this is an initial point, or the model that picked it was not kept")
-            step = self._inferred((makers or self.models)[-1], pick)
-            if not step.is_judged:
-                raise InputError(f"chosen: {_CONTRADICTED}")
-            yield step
-        elif not made and self.request.has_candidates:
+            yield self._inferred((makers or self.models)[-1], pick, is_asked_for=True)
+            return
+        if not made and self.request.has_candidates:
             rules = self._rules(self.models[-1], self.names)
             yield self._step(self.models[-1], rules[0] if len(rules) == 1 else None, None)
         elif not made:
             raise InputError("no point of this result was picked by a model; give the next one as chosen=")
-        steps = [self._inferred(model, self.x[t]) for model, t in made if pick is None]
+        steps = [self._inferred(model, self.x[t]) for model, t in made]
         has_strangers = not all(step.is_judged for step in steps)
-        for step, (model, t) in zip(steps, made, strict=False):
+        for step, (model, t) in zip(steps, made, strict=True):
             # Some points came from elsewhere, as those of a batch that is told point by point do. So may any
             # other, and a corner is a summit under too many models to show otherwise.
             if has_strangers and t > sizes[0] and step.is_judged:
                 is_corner = np.isin(self.x[t].round(12), (0, 1)).all()
                 assumed = self.space and replace(self.space, source="assumed")
                 step = self._unjudged(model) if is_corner else replace(step, domain=assumed)
-            yield replace(step, label=f"x_iters[{t}]{_NOT_PICKED * (not step.is_judged)}")
+            yield _labelled(step, f"x_iters[{t}]")
             # `tell` fits no model between the points of a batch.
             for later in range(t + 1, min(size for size in (*sizes, len(self.x)) if size > t)):
                 label = f"x_iters[{later}], which was told in a batch and has no model of its own"
@@ -141,21 +135,14 @@ class _Run:
         for position, point, liar in asked_batch(self.source):
             if given is None or _same(point, given):
                 if (state := liar()) is not None:
-                    step = _Run(state, replace(self.request, pick=point)).doubted_step(point, given is None)
-                    steps.append(replace(step, label=f"point {position} of the batch{step.label}"))
+                    run = _Run(state, replace(self.request, pick=point))
+                    step = run._inferred(state.models[-1], point, is_asked_for=given is not None)
+                    steps.append(_labelled(step, f"point {position} of the batch"))
                 elif given is not None:
                     raise InputError("chosen: this is an initial point, which no model picked")
         if not steps and not self.models:
             raise InputError(_NO_MODEL)
         return steps if given is None else steps[:1]
-
-    def doubted_step(self, pick: Floats, may_skip: bool) -> LibraryStep:
-        """By the last model, unless the library's own scores show that it made no such pick."""
-        if (step := self._inferred(self.models[-1], pick)).is_judged:
-            return step
-        if not may_skip:
-            raise InputError(f"chosen: {_CONTRADICTED}")
-        return replace(step, label=_NOT_PICKED)
 
     def next_step(self) -> LibraryStep:
         optimizer, model, given = self.source, self.models[-1], self.request.pick
@@ -163,12 +150,10 @@ class _Run:
         pick = asked if given is None else given
         if not _same(pick, asked) and (told := [t for t, row in enumerate(self.x) if _same(pick, row)]):
             sizes = [len(each.X_train_) for each in self.models]
-            if (
-                told[-1] in sizes
-                and (step := self._inferred(self.models[sizes.index(told[-1])], pick)).is_judged
-            ):
-                return step
-            if told[-1] not in sizes and told[-1] > sizes[0]:
+            if told[-1] in sizes:
+                if (step := self._inferred(self.models[sizes.index(told[-1])], pick)).is_judged:
+                    return step
+            elif told[-1] > sizes[0]:
                 raise InputError(
                     "chosen: this point was told in a batch, so the model that picked it is gone; audit "
                     "before tell(), or call Recorder(path).watch(optimizer) before ask()"
@@ -179,11 +164,11 @@ class _Run:
         makers = [name for name in proposals if _same(rounded[name], pick)]
         avoided = not _same(best, asked)
         names = makers or [name for name in proposals if _same(rounded[name], best)] or self.names
-        rules, replay = self._rules(model, names), self._replay(model)
+        rules, search = self._rules(model, names), self._search(model)
         if not rules:
             return self._step(model, None, None)
         is_known = any(_same(point, pick) or _same(point, best) for point in rounded.values())
-        step = self._step(model, rules[0] if is_known else replay.likeliest(rules, pick), pick)
+        step = self._step(model, rules[0] if is_known else search.likeliest(rules, pick), pick)
         if avoided and not makers:
             return replace(step, deliberate="avoid-duplicates")
         is_stated = given is not None and self.request.rule is not None
@@ -193,39 +178,42 @@ class _Run:
         is_doubtful = is_updated or (makers and (may_have_changed or self.request.rule is not None))
         if is_stated or not is_doubtful:
             return step
-        if any(replay.may_have_picked(rule, pick if is_updated else proposals[rule.name]) for rule in rules):
+        if any(search.may_have_picked(rule, pick if is_updated else proposals[rule.name]) for rule in rules):
             return step
         if given is not None or not self.request.has_candidates:
             raise InputError(f"{_CONTRADICTED}, or call update_next()")
         return replace(step, pick=None)
 
-    def _inferred(self, model: Any, pick: Floats) -> LibraryStep:
-        """A result holds no proposals, so the pick itself must show how it was made."""
-        rules, replay = self._rules(model, self.names), self._replay(model)
+    def _inferred(self, model: Any, pick: Floats, is_asked_for: bool = False) -> LibraryStep:
+        """A result holds no proposals, so the pick itself must show how it was made.
+
+        One that the library's own scores show to be no pick is not judged, or is refused if it was asked for.
+        """
+        rules, search = self._rules(model, self.names), self._search(model)
         if not rules:
             return self._step(model, None, None)
         is_stated = self.request.pick is not None and self.request.rule is not None
-        if not self.is_closed and not is_stated and not any(replay.may_have_picked(r, pick) for r in rules):
-            repeat = self._repeating(replay, rules)
-            if repeat is None:
-                return self._unjudged(model)
+        is_pick = self.is_closed or is_stated or any(search.may_have_picked(rule, pick) for rule in rules)
+        is_random = not is_pick or all(search.is_outranked(rule, pick) for rule in rules)
+        if is_random and (repeat := self._repeating(search, rules)):
             return self._step(model, repeat, pick, "avoid-duplicates")
-        is_random = all(replay.is_outranked(rule, pick) for rule in rules)
-        if is_random and (repeat := self._repeating(replay, rules)):
-            return self._step(model, repeat, pick, "avoid-duplicates")
-        rule = replay.likeliest(rules, pick, self.last_winner)
+        if not is_pick and is_asked_for:
+            raise InputError(f"chosen: {_CONTRADICTED}")
+        if not is_pick:
+            return self._unjudged(model)
+        rule = search.likeliest(rules, pick, self.last_winner)
         self.last_winner = self.last_winner if rule.alternatives else rule.score.type
         return self._step(model, rule, pick)
 
     def _unjudged(self, model: Any) -> LibraryStep:
         return replace(self._step(model, None, None), is_judged=False)
 
-    def _repeating(self, replay: Replay, rules: list[Rule]) -> Rule | None:
+    def _repeating(self, search: ApproxSearch, rules: list[Rule]) -> Rule | None:
         """A rule that would have proposed an observed point, which `ask` then replaces by a random one."""
         if not self.settings.get("avoid_duplicates", True):
             return None
-        seen = replay.model.X_train_
-        proposals = ((rule, self._rounded(replay.proposal(rule))) for rule in rules)
+        seen = search.model.X_train_
+        proposals = ((rule, self._rounded(search.proposal(rule))) for rule in rules)
         return next((rule for rule, point in proposals if any(_same(point, row) for row in seen)), None)
 
     def _rules(self, model: Any, names: list[str]) -> list[Rule]:
@@ -242,15 +230,16 @@ class _Run:
                 raise UnsupportedModelError(
                     f"the rule {shown} is not supported; give candidates to audit the predictions alone"
                 )
-        stated = [self.request.corrected(rule) for rule in rules if self.request.states(rule.score.type)]
-        return (
-            stated if stated and self.request.pick is not None else list(map(self.request.corrected, rules))
-        )
+        stated = [r for r in rules if self.request.states(r.score.type) and self.request.pick is not None]
+        return list(map(self.request.corrected, stated or rules))
 
     def _step(
         self, model: Any, rule: Rule | None, pick: Floats | None, deliberate: Deliberate | None = None
     ) -> LibraryStep:
-        read = partial(_read, model, self.request, rule)
+        def read(points: ExactArray, space: Parameters | None) -> Adapted:
+            adapted = read_regressor(model, self.request, points, space)
+            return scored(adapted, rule, partial(scores_of, model, points=points.nearest))
+
         step = LibraryStep(read, rule, minimize=True, domain=self.space, pick=pick, deliberate=deliberate)
         return step if self.source.space.constraint is None else replace(step, allows=self._allows)
 
@@ -263,14 +252,14 @@ class _Run:
         rounded: Floats = space.transform(space.inverse_transform(point[None]))[0].astype(float)
         return rounded
 
-    def _replay(self, model: Any) -> Replay:
+    def _search(self, model: Any) -> ApproxSearch:
         climbs = self.settings.get("acq_optimizer") != "sampling" and self.source.space.constraint is None
-        return Replay(model, self.source.space, lambda: self._rivals, self.settings["n_points"], climbs)
+        return ApproxSearch(model, self.source.space, lambda: self._rivals, self.settings["n_points"], climbs)
 
     @cached_property
     def _rivals(self) -> Floats:
         space = self.source.space
-        rivals: Floats = space.transform(space.rvs(Replay.RIVALS, random_state=0)).astype(float)
+        rivals: Floats = space.transform(space.rvs(ApproxSearch.RIVALS, random_state=0)).astype(float)
         return rivals
 
     @cached_property
@@ -281,7 +270,12 @@ class _Run:
             raise UnsupportedModelError(
                 "a space_constraint is not supported on a box; give a list of candidates"
             )
-        return Space.of([tuple(map(_axis, self.source.space.dimensions))], "read")
+        return Space.of([tuple(map(_parameter, self.source.space.dimensions))], "read")
+
+
+def _labelled(step: LibraryStep, label: str) -> LibraryStep:
+    doubt = "" if step.is_judged else ", which the stored rule does not seem to have picked"
+    return replace(step, label=label + doubt)
 
 
 def _same(first: Floats, second: Floats) -> bool:
@@ -289,7 +283,7 @@ def _same(first: Floats, second: Floats) -> bool:
     return first.shape == second.shape and bool(np.allclose(first, second, rtol=0, atol=1e-12))
 
 
-def _axis(dimension: Any) -> Parameter:
+def _parameter(dimension: Any) -> Parameter:
     kind = type_name(dimension).removeprefix("skopt.space.space.")
     if kind == "Categorical":
         return category_of(dimension.name, dimension.categories, dimension.transform(dimension.categories))
@@ -297,15 +291,3 @@ def _axis(dimension: Any) -> Parameter:
         raise unsupported("dimension", dimension, "its bounds form no box, so give a list of candidates")
     ends, log = [dimension.low, dimension.high], dimension.prior == "log-uniform"
     return range_of(dimension.name, ends, dimension.transform(ends), log, 1 if kind == "Integer" else None)
-
-
-def _read(
-    model: Any, request: Request, rule: Rule | None, points: ExactArray, space: Parameters | None
-) -> Adapted:
-    adapted = read_regressor(model, request, points, space)
-    [surrogate] = adapted.surrogates
-    if rule is None or surrogate.predictions.mean is None:
-        return adapted
-    predictions = replace(surrogate.predictions, scores=scores_of(model, rule, points.nearest))
-    require_scores(rule, predictions, (), {}, adapted.library.precision)
-    return replace(adapted, surrogates=(replace(surrogate, predictions=predictions),))

@@ -57,9 +57,8 @@ def copy_of(owner: Any) -> Any:
     caches = [gp.prediction_strategy for gp in _exact_gps(owner) if gp.prediction_strategy is not None]
 
     def copied(shared: list[Any]) -> Any:
-        known = {id(value): value for value in shared} | {
-            id(each): object.__new__(type(each)) for each in caches
-        }
+        known = {id(value): value for value in shared}
+        known |= {id(each): object.__new__(type(each)) for each in caches}
         twin = copy.deepcopy(owner, known)
         for cache in caches:
             vars(known[id(cache)]).update(copy.deepcopy(vars(cache), known))
@@ -88,9 +87,8 @@ def as_inputs(model: Any, candidates: Any, lacking: int = 0) -> Any:
     like = model.train_inputs[0] if trained else next(model.parameters(), torch.zeros(()))
     if like.dtype not in PRECISIONS:
         raise UnsupportedModelError(f"a model in {like.dtype} is not supported; use float32 or float64")
-    return torch.tensor(point_rows(candidates, like.shape[-1] - lacking if trained else None).nearest).to(
-        like
-    )
+    width = like.shape[-1] - lacking if trained else None
+    return torch.tensor(point_rows(candidates, width).nearest).to(like)
 
 
 def library_of(model: Any, dtype: Any, fast_variances: bool, likelihood: bool = False) -> Library:
@@ -98,9 +96,8 @@ def library_of(model: Any, dtype: Any, fast_variances: bool, likelihood: bool = 
     settings, fast = gpytorch.settings, gpytorch.settings.fast_computations
     rows = max(0 if gp.train_targets is None else gp.train_targets.shape[-1] for gp in _exact_gps(model))
     approximates = fast.solves.on() or (fast_variances and fast.covar_root_decomposition.on())
-    iterative = (
-        fast.log_prob.on() if likelihood else approximates
-    ) and rows > settings.max_cholesky_size.value()
+    is_large = rows > settings.max_cholesky_size.value()
+    iterative = is_large and (fast.log_prob.on() if likelihood else approximates)
     names = ["max_cholesky_size"] + ["cg_tolerance" if likelihood else "eval_cg_tolerance"] * iterative
     texts = [f"{name}={getattr(settings, name).value()}" for name in names]
     return Library(

@@ -11,7 +11,7 @@ import numpy as np
 
 from certified_gp import kernels
 from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles, type_name, unsupported
-from certified_gp.auditing.adapters.exact_forms import Columns, Table, reciprocal, weighted
+from certified_gp.auditing.adapters.translation import Table, Translation, reciprocal, weighted
 from certified_gp.kernels.definitions import per_column
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.scalars import Number, exact
@@ -45,19 +45,18 @@ def _for_each(tensor: Any, columns: Sequence[int]) -> list[Number]:
     return list(per_column(tuple(values), len(columns)))
 
 
-class Translation:
-    """A kernel module on `points`.
+class TorchTranslation(Translation):
+    """`holders` are the modules that became our kernel's leaves, in their order.
 
     `tasks` has the label of each row of a kernel over tasks, with its prior mean, which gets a column too.
     """
 
     def __init__(self, module: Any, points: Floats, tasks: Table | None = None) -> None:
-        self.columns, self._tasks = Columns(points), tasks or {}
-        self.kernel = self.columns.finish(self._called(module, list(range(points.shape[1]))))
+        self._tasks, self.holders = tasks or {}, list[Any]()
+        super().__init__(module, points)
 
-    @property
-    def points(self) -> Floats:
-        return self.columns.encode(self.columns.points)
+    def translate(self, theirs: Any) -> kernels.Kernel:
+        return self._called(theirs, list(range(self.width)))
 
     def _called(self, module: Any, columns: list[int]) -> kernels.Kernel:
         active = getattr(module, "active_dims", None)
@@ -68,7 +67,8 @@ class Translation:
         return self._forward(module, columns if active is None else [columns[i] for i in active.tolist()])
 
     def _forward(self, module: Any, columns: list[int]) -> kernels.Kernel:
-        dims = None if columns == list(range(self.columns.width)) else columns
+        dims = None if columns == list(range(self.width)) else columns
+        self.holders += [] if hasattr(module, "kernels") else [module]
         match _name(module, "kernels"):
             case "ScaleKernel":
                 # It takes over its base kernel's active_dims and calls `forward`, which selects none again.
@@ -94,14 +94,13 @@ class Translation:
                 return kernels.Sum([kernels.Polynomial(variance=v, dims=[column]) for column, v in pairs])
             case "PeriodicKernel":
                 # It divides by ℓ where ours divides by ℓ².
-                weights = [reciprocal(length) for length in _for_each(module.lengthscale, columns)]
-                positions, lengths = weighted(range(len(columns)), weights)
-                periods = _for_each(module.period_length, columns)
-                read = [columns[position] for position in positions]
-                return kernels.Periodic(lengths, [periods[position] for position in positions], dims=read)
+                scales = weighted(enumerate(map(reciprocal, _for_each(module.lengthscale, columns))))
+                periods, places = _for_each(module.period_length, columns), scales["dims"]
+                read = [columns[place] for place in places]
+                return kernels.Periodic(scales["lengthscale"], [periods[p] for p in places], dims=read)
         if type_name(module) == _CATEGORICAL:
-            lengths = _for_each(module.lengthscale, columns)
-            return self.columns.hamming(columns, [reciprocal(length) / len(columns) for length in lengths])
+            weights = (reciprocal(length) / len(columns) for length in _for_each(module.lengthscale, columns))
+            return self.hamming(zip(columns, weights, strict=True))
         if type_name(module) == _OVER_TASKS and self._tasks:
             return self._over_tasks(module, *columns)
         raise unsupported("kernel", module, _KERNELS)
@@ -111,10 +110,10 @@ class Translation:
 
         def dot(table: Floats, variance: Number = Fraction(1)) -> kernels.Kernel:
             tables = (dict(zip(self._tasks, values, strict=True)) for values in table.T.tolist())
-            dims = [self.columns.looked_up(column, each) for each in tables]
+            dims = [self.looked_up(column, each) for each in tables]
             return kernels.Polynomial(variance=variance, dims=dims)
 
-        self.columns.looked_up(column, self._tasks)
+        self.looked_up(column, self._tasks)
         own, indicators = _numbers(module.var), np.eye(len(self._tasks))
         parts = [dot(doubles(module.covar_factor)), *(dot(indicators[:, [t]], v) for t, v in enumerate(own))]
         target = module.target_task_index
@@ -122,19 +121,17 @@ class Translation:
         return kernels.Constant(1 / unit if module.unit_scale_for_target else 1) * kernels.Sum(parts)
 
 
-def read_mean(module: Any, columns: Columns) -> tuple[ExactArray, ExactArray | None]:
+def read_mean(module: Any) -> tuple[Number, list[Number] | None]:
     """The constant, and any slopes."""
     match _name(module, "means"):
         case "ZeroMean":
-            return ExactArray.of(0), None
+            return Fraction(0), None
         case "ConstantMean":
-            return ExactArray.of(exact(module.constant)), None
+            return exact(module.constant), None
         case "LinearMean" if module.weights.ndim == 2:
-            bias = 0 if module.bias is None else exact(module.bias)
-            return ExactArray.of(bias), ExactArray.of(columns.slopes(_numbers(module.weights)))
-    raise unsupported(
-        "mean", module, "the audit reads ZeroMean, ConstantMean and LinearMean, and no subclass"
-    )
+            return exact(0 if module.bias is None else module.bias), _numbers(module.weights)
+    advice = "the audit reads ZeroMean, ConstantMean and LinearMean, and no subclass"
+    raise unsupported("mean", module, advice)
 
 
 def read_noise(likelihood: Any) -> ExactArray:
