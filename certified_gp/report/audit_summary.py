@@ -187,7 +187,8 @@ def _table(steps: Steps) -> list[str]:
     labels = ["", *map(_one_line, columns.pop("label", []))]
     columns.pop("findings", None)  # they are listed below the table
     table = aligned([list(columns), *zip(*columns.values(), strict=True)])
-    lines = [f"{row}  {label}".rstrip() for row, label in zip_longest(table, labels, fillvalue="")]
+    pairs = zip_longest(table, labels, fillvalue="")
+    lines = [f"{row:{len(table[0])}}  {label}".rstrip() for row, label in pairs]
     if left_out:
         lines.append(f"... and {len(left_out):,} undecided steps, in which no better point was found.")
     if hidden := len(steps) - len(shown) - len(left_out):
