@@ -126,7 +126,7 @@ class Score(Frozen):
       given pick is judged.
     - With `ceiling_marks` and `ceiling`, or `is_convex`, it gets good picks on a box. Otherwise, they are
       `undecided`, unless the prior alone bounds the score.
-    - With `is_checkable`, and its own copy in `checker/pick_scores.py` and `checker/pick_ceilings.py`, it
+    - With `is_checkable`, and its own copy in `checker/judgements/`, it
       gets certificates. Otherwise, `certificate()` refuses.
     """
 

@@ -1,7 +1,8 @@
 """An independent checker of certificates. It uses the standard library and nothing else of this package.
 
-The files of this folder reach the verdict. `fast/` shortens their work, and `printing/` puts a finished check
-into words. proofs/certificate-format.md states the rules, and proofs/checker.md proves the error bounds.
+`runs/`, `boxes/` and `judgements/` hold the rules of each kind of certificate, on top of `model/` and
+`arithmetic/`. `fast/` shortens their work, and `printing/` puts a finished check into words.
+proofs/certificate-format.md states the rules, and proofs/checker.md proves the error bounds.
 """
 
 from .limits import Progress, Work

@@ -16,24 +16,17 @@ def main() -> int:
     )
     parser.add_argument("certificate")
     parser.add_argument("--json", action="store_true", help="print one JSON value")
-    parser.add_argument(
-        "--problem", metavar="FILE", help="a self-contained JSON problem that it must be about"
-    )
+    parser.add_argument("--problem", metavar="FILE", help="a self-contained JSON problem it must be about")
     parser.add_argument("--effort", type=float, default=1, help="multiply the budget by this")
     parser.add_argument("--plain", action="store_true", help="load none of the fast path, and be slower")
     parser.add_argument(
-        "--verbose", action="store_true", help="list every pick, and every claim with its rule"
+        "--verbose", action="store_true", help="list every pick, and each claim with its rule"
     )
-    given = parser.parse_args()
+    options = vars(parser.parse_args())
+    as_json, verbose = options.pop("json"), options.pop("verbose")
     with terminal_progress() as progress:
-        report = check(
-            given.certificate,
-            problem=given.problem,
-            effort=given.effort,
-            plain=given.plain,
-            progress=progress,
-        )
-    text = json.dumps(report.to_dict()) if given.json else report.text(given.verbose)
+        report = check(**options, progress=progress)
+    text = json.dumps(report.to_dict()) if as_json else report.text(verbose)
     try:
         print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
     except BrokenPipeError:  # exit as a shell expects, since 1 would mean refuted

@@ -50,6 +50,12 @@ def require(holds: object, rule: str, detail: str, step: int | None = None, at: 
         raise Rejected(rule, detail, step, at)
 
 
+def require_same(mine: dict[str, Any], theirs: dict[str, Any]) -> None:
+    """Rule Q1, for the parts of two problems."""
+    for name, value in mine.items():
+        require(value == theirs[name], "Q1", f"the problems differ in {name}")
+
+
 class Work:
     """One check's budget. It grows with the numbers read, so a short file cannot ask for much."""
 

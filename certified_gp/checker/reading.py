@@ -99,6 +99,11 @@ def text(value: Any, where: str) -> str:
     return typed(value, str, where)
 
 
+def each(value: dict[str, Any], keys: str, read: Callable[[Any, str], T], default: Any = None) -> list[T]:
+    """Some keys of an object that are read alike. `default` is what a missing one would have spelled."""
+    return [read(value.get(key, default), key) for key in keys.split()]
+
+
 def nullable(read: Callable[[Any, str], T]) -> Callable[[Any, str], T | None]:
     return lambda value, where: None if value is None else read(value, where)
 
@@ -187,6 +192,13 @@ def keeping_doubles(values: list[Any], read: Callable[[list[Any]], list[Any]]) -
     others = iter(read([value for value, double in zip(values, doubles, strict=True) if double is None]))
     earn(10 * len(values))
     return [next(others) if double is None else double for double in doubles]
+
+
+def read_points(value: Any, where: str) -> list[list[Any]]:
+    def row(cells: Any, where: str) -> list[Any]:
+        return keeping_doubles(typed(cells, list, where), lambda rest: items(rest, where, rational))
+
+    return items(value, where, row)
 
 
 def _quick(text: Any, reading: str) -> Fraction | None:

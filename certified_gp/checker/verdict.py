@@ -8,12 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .box_rules import BoxCertificate
+from .boxes.maximum import BoxCertificate
+from .judgements.rules import JudgementCertificate
 from .limits import WORK, Beyond, Malformed, Rejected, Work, require
-from .matrices import MatrixCertificate
-from .pick_rules import JudgementCertificate
+from .model.matrices import MatrixCertificate
 from .reading import choice, fields, load, typed
-from .rules import RunCertificate
+from .runs.rules import RunCertificate
 from .sieve import Sieve
 
 Source = str | PathLike[str] | dict[str, Any]
@@ -73,9 +73,9 @@ class Findings:
 
 
 class Read(NamedTuple):
-    """A certificate as it was written, and as it was understood."""
+    """A certificate's problem as it was written, and all of it as it was understood."""
 
-    document: dict[str, Any]
+    problem: dict[str, Any]
     subject: Subject
 
 
@@ -127,13 +127,13 @@ def _read(certificate: Source) -> Read:
     choice(typed(value, dict, "a certificate").get("format"), "format", ["certified-gp/certificate/1"])
     fields(value, "certificate", "format problem result evidence")
     kind = SUBJECTS[_format(value["problem"])]
-    return Read(value, kind(value["problem"], value["result"], value["evidence"]))
+    return Read(value["problem"], kind(value["problem"], value["result"], value["evidence"]))
 
 
 def _compare(read: Read, problem: Source) -> None:
     try:
         other = _parsed(problem)
-        mine, theirs = _format(read.document["problem"]), _format(other)
+        mine, theirs = _format(read.problem), _format(other)
         require(mine == theirs, "Q1", f"the certificate is about a {mine}, and not a {theirs}")
         read.subject.rule_q1_same_problem(other)
     except Malformed as fault:

@@ -13,9 +13,9 @@ from literal import mp
 
 import certified_gp as cgp
 from certified_gp.checker import check
-from certified_gp.checker.certificate import REASONS
 from certified_gp.checker.fast import moments
 from certified_gp.checker.limits import WORK, Work
+from certified_gp.checker.runs.result import REASONS
 
 POSITIONS = [0, 1, 2]  # first, middle and last
 NAMES = {"ei": ["expected_improvement"], "pi": ["probability_of_improvement"]}

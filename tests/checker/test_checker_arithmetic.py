@@ -11,13 +11,13 @@ from forge import budget, inverse_cholesky
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from certified_gp.checker import functions, reading
-from certified_gp.checker.acquisitions import surd_sign
-from certified_gp.checker.certificate import Factor
-from certified_gp.checker.factors import Rounded, Vector
-from certified_gp.checker.formal import atom, constant, enclose, refined_sign
-from certified_gp.checker.intervals import Interval
+from certified_gp.checker import reading
+from certified_gp.checker.arithmetic import functions
+from certified_gp.checker.arithmetic.formal import atom, constant, enclose, refined_sign
+from certified_gp.checker.arithmetic.intervals import Interval
 from certified_gp.checker.limits import Beyond
+from certified_gp.checker.model.acquisitions import surd_sign
+from certified_gp.checker.model.factors import Factor, Rounded, Vector
 
 mp = mpmath.mp.clone()
 mp.prec = 5000

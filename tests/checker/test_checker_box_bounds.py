@@ -12,21 +12,25 @@ from test_checker_box import forged
 
 import certified_gp as cgp
 from certified_gp.acquisitions import EI, PI, UCB
-from certified_gp.checker import box_bounds, box_tree, check, limits
-from certified_gp.checker.box_bounds import Remembered
-from certified_gp.checker.box_ceiling import Ceiling
-from certified_gp.checker.box_cells import Box, rounded
-from certified_gp.checker.box_outputs import Data, Output
-from certified_gp.checker.box_problem import Layer
-from certified_gp.checker.box_tree import Tree
-from certified_gp.checker.box_trend import Trend
-from certified_gp.checker.certificate import read_factor
-from certified_gp.checker.fast import box_screen, forms, vertices
+from certified_gp.checker import check, limits
+from certified_gp.checker.arithmetic.doubles import rounded
+from certified_gp.checker.arithmetic.intervals import Interval
+from certified_gp.checker.boxes import proof
+from certified_gp.checker.boxes import tree as box_tree
+from certified_gp.checker.boxes.axes import Box
+from certified_gp.checker.boxes.maximum import MaximumProof
+from certified_gp.checker.boxes.outputs import BoxOutput
+from certified_gp.checker.boxes.tree import Layer, Tree
+from certified_gp.checker.boxes.trends import Trend
+from certified_gp.checker.fast import forms, vertices
 from certified_gp.checker.fast.moments import Unsuitable
 from certified_gp.checker.fast.sieve import FastSieve
-from certified_gp.checker.intervals import Interval
-from certified_gp.checker.kernels import read_kernel
 from certified_gp.checker.limits import Beyond, Rejected
+from certified_gp.checker.model.bounds import Bounds
+from certified_gp.checker.model.factors import read_factor
+from certified_gp.checker.model.kernels import read_kernel
+from certified_gp.checker.model.outputs import Output
+from certified_gp.checker.model.posterior import History, Observation, condition
 from certified_gp.checker.reading import rational
 from certified_gp.checker.sieve import Sieve
 
@@ -43,6 +47,16 @@ PROFILES = {
 def even_tree(splits, mark="v"):
     layers = [Layer("s" * 2**n, column, "") for n, column in enumerate(splits)]
     return Tree(Box(SQUARE), {0, 1}, [*layers, Layer(mark * 2 ** len(splits), None, "")])
+
+
+def on_square(kernel, x, y, noises, added, factor):
+    """With the prior mean 1. The rows of x that have no y are anchors."""
+    t, one, zero = len(y), Fraction(1), Fraction(0)
+    output = Output(kernel, x[:t], y, noises[:t], [one] * (t + 1), [added], [zero, zero])
+    output.validate("B1")
+    anchors = [Observation(output.place(a), one, jitter) for a, jitter in zip(x[t:], noises[t:], strict=True)]
+    joint = condition(History(output.pool, output.observations + anchors), [factor]) if anchors else None
+    return BoxOutput(output, condition(output.history, [factor] * bool(t)), Box(SQUARE), None, MAPS, joint)
 
 
 class Model:
@@ -64,10 +78,8 @@ class Model:
         rows = inverse_cholesky(matrix, bits)
         rows[0] = [rows[0][0] if sign > 0 else "-" + rows[0][0]]
         kernel = read_kernel({"type": kind, "lengthscale": length, "variance": "3"}, 2, rational)
-        fixed = [*zip(self.x[sites:], noises[sites:], strict=True)]
-        data = Data(kernel, self.x[:sites], self.y, noises[:sites], Fraction(1), Fraction(added), MAPS, fixed)
         factor = read_factor({"merged": sites, "precision": 192, "rows": rows}, "")
-        self.output = Output(data, [factor], None, Box(SQUARE))
+        self.output = on_square(kernel, self.x, self.y, noises, Fraction(added), factor)
 
     def kernel(self, a, b):
         return 3 * PROFILES[self.kind](
@@ -77,7 +89,7 @@ class Model:
     def truth(self, point):
         z = self.whiten * mp.matrix([self.kernel(x, [point[0], 2 - 3 * point[1]]) for x in self.x])
         g = self.whiten * mp.matrix([real(y - 1) for y in self.y] + [0] * (len(self.x) - self.t))
-        variance = 3 + real(self.output.data.added) - sum(z[i] ** 2 for i in range(self.t))
+        variance = 3 + real(self.output.output.added[0]) - sum(z[i] ** 2 for i in range(self.t))
         return sum(z[i] * g[i] for i in range(self.t)), variance, [*z][self.t :]
 
 
@@ -96,7 +108,7 @@ def test_every_stage_holds_the_truth_and_is_narrow(options, widths):
     with budget():
         model, tree = Model(*options), even_tree([0, 1, 0, 1])
         (group,) = tree.groups()
-        stages = FastSieve().of_vertices(model.output, tree.grid, 10**7).stages
+        stages = FastSieve().of_vertices(model.output, tree.grid, 10**7)[1]
         truths = [*map(model.truth, tree.grid.points(group.vertices))]
         for stage, width in zip(stages, widths, strict=True):
             found = stage(group.vertices)
@@ -112,7 +124,7 @@ def test_every_stage_holds_the_truth_and_is_narrow(options, widths):
 def test_the_table_is_not_used_outside_its_proved_ranges(monkeypatch):
     with budget():
         model = Model("rbf", "1", "1e-3")
-        view, three = model.output.view, Fraction(3)
+        (view, _), three = model.output.joint.finest(), Fraction(3)
         assert view.factor.definite(7)
         for refused in (
             lambda: forms.Form.of([], Interval(1, 1, 500, 64), 1),
@@ -136,7 +148,7 @@ def test_a_coarse_factor_gives_loadings_with_their_error():
     with budget():
         model, tree = Model("rbf", "1", "1", bits=20), even_tree([0])
         codes = tree.groups()[0].vertices
-        found = FastSieve().of_vertices(model.output, tree.grid, 10**7).stages[0](codes)
+        found = FastSieve().of_vertices(model.output, tree.grid, 10**7)[1][0](codes)
         gaps = [
             abs(z - model.truth(x)[2][0])
             for z, x in zip(found.whitened[0], tree.grid.points(codes), strict=True)
@@ -149,10 +161,12 @@ def test_loadings_need_a_rounded_factor_with_a_positive_diagonal():
         tree = even_tree([])
         kernel, one = read_kernel({"type": "constant"}, 2, rational), Fraction(1)
         exact = read_factor({"merged": 0, "precision": None, "rows": [["0x1"]]}, "")
-        data = Data(kernel, [], [], [], one, one, {}, [([one, one], one)])
-        for output in (Model("rbf", "1", "1", sign=-1).output, Output(data, [exact], None, Box(SQUARE))):
+        for output in (
+            Model("rbf", "1", "1", sign=-1).output,
+            on_square(kernel, [[one, one]], [], [one], one, exact),
+        ):
             with pytest.raises(Beyond, match="anchors"):
-                Sieve().of_vertices(output, tree.grid, 4).stages[0](tree.groups()[0].vertices)
+                Sieve().of_vertices(output, tree.grid, 4)[1][0](tree.groups()[0].vertices)
 
 
 def test_a_remainder_is_for_the_widths_that_the_kernel_sees():
@@ -191,19 +205,18 @@ def test_groups_and_chunks_have_the_vertices_of_the_closed_cells(seed, monkeypat
     assert sorted(map(sorted, found)) == sorted(map(sorted, closed["t"]))
 
 
-def test_remembered_bounds_are_computed_once_until_there_are_too_many(monkeypatch):
+def test_remembered_bounds_are_computed_once_until_there_are_too_many():
     asked = []
 
     def stage(codes):
         asked.append(codes)
         a, b, c, d, z = ([float(code + k) for code in codes] for k in range(5))
-        return box_bounds.VertexMoments(a, b, c, d, [z], max(codes))
+        return Bounds(a, b, c, d, [z], max(codes))
 
-    monkeypatch.setattr(box_bounds, "REMEMBERED", 2)
     with budget():
-        remembered = Remembered(stage)
-        found = [remembered(codes) for codes in ([20, 10], [10], [5, 10, 5], [10])]
-    assert asked == [[20, 10], [5], [10]]
+        remembered = proof.Remembered(stage, 2)
+        found = [remembered(codes) for codes in ([20, 10], [10], [5, 10, 5], [10], [10, 7])]
+    assert asked == [[20, 10], [5], [10, 7]]
     assert found[2] == ([5, 10, 5], [6, 11, 6], [7, 12, 7], [8, 13, 8], [[9, 14, 9]], 20)
 
 
@@ -222,7 +235,7 @@ def test_a_trend_is_enclosed(weight):
 @pytest.mark.parametrize("rule", [EI(), UCB(2, minimize=True), PI(xi=-0.2), PI(xi=0.3)])
 def test_the_fast_path_dismisses_no_vertex_that_the_exact_rules_fail(rule, monkeypatch):
     """The high end is lowered, so that many vertices are just above it and many just below."""
-    monkeypatch.setattr(box_screen, "BATCH", 50)
+    monkeypatch.setattr(proof, "BATCH", 50)
     monkeypatch.setattr(vertices, "TABLE_USES", 0)
     x = [[0.1, 0.2], [0.9, 0.8], [0.3, 0.9], [0.6, 0.4]]
     posterior = cgp.GP(cgp.kernels.RBF(0.8), 0.01).condition(x, [0, 1, 0.5, 0.7])
@@ -231,17 +244,17 @@ def test_the_fast_path_dismisses_no_vertex_that_the_exact_rules_fail(rule, monke
     ).certificate()
     low, high = map(Fraction, certificate["result"]["value"])
     certificate["result"]["value"][1] = str(low + (high - low) / 8)
-    asked, failed, original = [], [], Ceiling.require_under
+    asked, failed, original = [], [], MaximumProof.require_closed
 
-    def record(ceiling, batch):
+    def record(walk, batch):
         for code in batch.vertices:
             asked[-1] += 1
             try:
-                original(ceiling, batch._replace(vertices=[code]))
+                original(walk, batch._replace(vertices=[code]))
             except Rejected:
                 failed[-1].add(code)
 
-    monkeypatch.setattr(Ceiling, "require_under", record)
+    monkeypatch.setattr(MaximumProof, "require_closed", record)
     for plain in (True, False):
         asked.append(0), failed.append(set())
         check(certificate, plain=plain)
@@ -256,7 +269,7 @@ def test_a_long_check_is_announced_and_a_hopeless_one_is_refused(monkeypatch, ca
     monkeypatch.setattr(limits, "LONG_WORK", 1)
     assert check(certificate)
     assert "vertices of this box will take about 0 seconds" in capsys.readouterr().err
-    monkeypatch.setattr(FastSieve, "of_box", lambda *_: (10**11, None))
+    monkeypatch.setattr(FastSieve, "of_vertices", lambda *_: (10**11, []))
     report = check(certificate)
     assert report.verdict == "undecided"
     assert "minutes, which is past the checker's budget; --effort" in report.message

@@ -76,7 +76,7 @@ def only(monkeypatch):
         with monkeypatch.context() as patch:
             for module in ("rules", "course"):
                 patch.setattr(
-                    f"certified_gp.checker.{module}.require",
+                    f"certified_gp.checker.runs.{module}.require",
                     lambda holds, name, *rest, **at: limits.require(holds or name == rule, name, *rest, **at),
                 )
             accepted(certificate)

@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 from small_problems import kernels
 
 from certified_gp.checker import check
-from certified_gp.checker.certificate import read_factor
+from certified_gp.checker.arithmetic.formal import atom, enclose
 from certified_gp.checker.fast import kernels as fast_kernels
 from certified_gp.checker.fast import moments as fast
-from certified_gp.checker.formal import atom, enclose
-from certified_gp.checker.kernels import KINDS, Kind, entries
-from certified_gp.checker.posterior import Observation, condition
-from certified_gp.checker.problem import Problem
-from certified_gp.checker.scores import Scores
+from certified_gp.checker.fast.sieve import FastSieve
+from certified_gp.checker.model.comparisons import Scores
+from certified_gp.checker.model.factors import read_factor
+from certified_gp.checker.model.kernels import KINDS, Kind, entries
+from certified_gp.checker.model.posterior import History, Observation, condition
+from certified_gp.checker.runs.problem import Problem
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -87,8 +88,11 @@ def misses(document, sites, bits=192):
     read, trace = Problem(document), [(j, Fraction(1 + n, 3)) for n, j in enumerate(sites)]
     rows = inverse_cholesky(literal.covariance_matrix(document, trace), bits)
     factors = [read_factor({"merged": 0, "precision": 192, "rows": rows}, "")] if sites else []
-    posterior = condition(read.pool(), [Observation(j, y, read.noise) for j, y in trace], factors)
-    found, (means, covariance) = fast.bounds(posterior, range(read.count)), literal.posterior(document, trace)
+    posterior = condition(History(read.pool(), [Observation(j, y, read.noise) for j, y in trace]), factors)
+    found, (means, covariance) = (
+        FastSieve().of_points(posterior, range(read.count)),
+        literal.posterior(document, trace),
+    )
     cases = [*zip(found[0], means, found[1], strict=True)]
     cases += [(found[2][j], row[j], found[3][j]) for j, row in enumerate(covariance)]
     return sum(not low <= x <= high for low, x, high in cases), max(high - low for low, _, high in cases)
@@ -140,8 +144,8 @@ def test_outside_its_range_the_exact_rules_give_the_bounds(changes):
 def test_bounds_are_infinite_where_no_factor_serves():
     read = Problem(problem())
     exact = read_factor({"merged": 0, "precision": None, "rows": [["0x1"]]}, "")
-    found = fast.bounds(condition(read.pool(), [Observation(0, 1, 1)], [exact]), [1])
-    assert found == ([-math.inf], [math.inf]) * 2
+    found = FastSieve().of_points(condition(History(read.pool(), [Observation(0, 1, 1)]), [exact]), [1])
+    assert found[:4] == ([-math.inf], [math.inf]) * 2
 
 
 @pytest.fixture
@@ -279,7 +283,7 @@ def test_a_step_without_a_usable_factor_is_not_screened():
 
 
 def test_a_wrong_guess_at_the_frontier_dismisses_nothing(compared, monkeypatch):
-    monkeypatch.setattr("certified_gp.checker.acquisitions.UCB.approx_frontier", lambda *_: 99.0)
+    monkeypatch.setattr("certified_gp.checker.model.acquisitions.UCB.approx_frontier", lambda *_: 99.0)
     accepted(certify(line(8), None, "oracle-unavailable"))
     assert compared == [*range(8)]
 

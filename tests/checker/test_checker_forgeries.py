@@ -24,7 +24,9 @@ from forge import (
     witness,
 )
 
-from certified_gp.checker import limits, matrices, rules
+from certified_gp.checker import limits
+from certified_gp.checker.model import matrices
+from certified_gp.checker.runs import rules
 
 everywhere = pytest.mark.parametrize("at", POSITIONS)
 HAIR = Fraction(1, 10**20)
@@ -46,7 +48,7 @@ def only(monkeypatch):
             limits.require(holds or name == rule, name, *details, **place)
 
         with monkeypatch.context() as patch:
-            for module in ("rules", "matrices", "posterior", "scores"):
+            for module in ("runs.rules", "model.matrices", "model.posterior", "model.comparisons"):
                 patch.setattr(f"certified_gp.checker.{module}.require", lenient)
             assert rules.require is matrices.require is lenient
             accepted(certificate, **options)

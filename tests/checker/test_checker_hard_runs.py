@@ -19,9 +19,9 @@ from forge import (
 )
 
 import certified_gp as cgp
-from certified_gp.checker.formal import enclose
-from certified_gp.checker.kernels import entries
-from certified_gp.checker.problem import Problem
+from certified_gp.checker.arithmetic.formal import enclose
+from certified_gp.checker.model.kernels import entries
+from certified_gp.checker.runs.problem import Problem
 
 CASES = sorted(p for p in (Path(__file__).parents[1] / "cases").glob("*.json") if ".expected" not in p.name)
 ZEROS = {"type": "sequence", "values": ["0"] * 3}

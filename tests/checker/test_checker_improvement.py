@@ -21,11 +21,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from certified_gp.checker import check
-from certified_gp.checker.acquisitions import EI, PI, Pair
-from certified_gp.checker.gaussian import cdf, exp, tail
-from certified_gp.checker.intervals import Interval
-from certified_gp.checker.posterior import Estimate
-from certified_gp.checker.scores import shortcoming
+from certified_gp.checker.arithmetic.gaussian import cdf, exp, tail
+from certified_gp.checker.arithmetic.intervals import Interval
+from certified_gp.checker.model.acquisitions import EI, PI, Pair
+from certified_gp.checker.model.comparisons import shortcoming
+from certified_gp.checker.model.posterior import Estimate
 from certified_gp.numbers.arithmetic.balls import arb, ball, working_precision
 
 ZERO, ONE = Fraction(0), Fraction(1)
@@ -124,7 +124,7 @@ def test_wide_moments_give_a_score_that_holds_every_corner(rule, gains, least, w
 
 
 def test_what_no_form_shows_stays_open(monkeypatch):
-    monkeypatch.setattr("certified_gp.checker.posterior.LADDER", (128, 256))
+    monkeypatch.setattr("certified_gp.checker.model.posterior.LADDER", (128, 256))
     equal = EI(1, ZERO).lead(Pair.of(moments(1, 1), moments(-1, 1)), -ONE)
     blurred = Estimate(ONE, ONE, Interval(-3, 3, 0, 120), Interval(0, 0, 0, 120))
     for knowledge in (equal, PI(1, ZERO).lead(Pair.of(blurred, moments(2, 1)), ZERO)):

@@ -23,7 +23,7 @@ from forge import (
 from typer.testing import CliRunner
 
 from certified_gp.checker import check, limits
-from certified_gp.checker.problem import Problem
+from certified_gp.checker.runs.problem import Problem
 from certified_gp.cli.app import app
 
 ROOT = Path(__file__).parents[2]

@@ -9,10 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from literal import mp
 
+from certified_gp.checker.arithmetic.functions import log_one_plus, logarithm
+from certified_gp.checker.boxes.raised import Between, Raised
+from certified_gp.checker.judgements.cells import Cells
+from certified_gp.checker.judgements.formulas import Columns, Table, exactly
+from certified_gp.checker.judgements.sampled_ceilings import Spread
 from certified_gp.checker.limits import Beyond
-from certified_gp.checker.pick_arithmetic import Columns, Table, exactly, log_one_plus, logarithm
-from certified_gp.checker.pick_cells import Between, Cells, Raised
-from certified_gp.checker.pick_sampled_cells import Spread
+from certified_gp.checker.model.bounds import Bounds
 
 entries = st.floats(-1e6, 1e6) | st.floats(-1e-200, 1e-200)
 
@@ -66,7 +69,10 @@ def test_long_sums_keep_their_small_terms():
     with budget():
         outputs = {
             j: Raised(
-                [[0.0], [0.0], [4.0], [4.0]], one, 4 * one, Between(0, [2.0**-54 if j else 1.0], 0, 0, 0)
+                Bounds([0.0], [0.0], [4.0], [4.0]),
+                one,
+                4 * one,
+                Between(0, [2.0**-54 if j else 1.0], 0, 0, 0),
             )
             for j in range(count + 1)
         }

@@ -11,7 +11,7 @@ from test_checker_mutations import places
 from test_checker_printed_claims import others
 
 from certified_gp.checker import check
-from certified_gp.checker.pick_problem import VERDICTS
+from certified_gp.checker.judgements.question import VERDICTS
 from certified_gp.formats.coq_statement import Outside, statement
 
 slow = pytest.mark.slow

@@ -14,7 +14,8 @@ from sampled.sampled_cases import KINDS, Case
 import certified_gp as cgp
 from certified_gp.acquisitions import EHVI, EI, PI, UCB, Sampled
 from certified_gp.acquisitions.constrained import Constrained
-from certified_gp.checker import check, limits, pick_rules
+from certified_gp.checker import check, limits
+from certified_gp.checker.judgements import rules
 from certified_gp.domains.domain import Space
 from certified_gp.domains.parameters import Category, Range
 from certified_gp.kernels import RBF, Matern, Polynomial
@@ -283,7 +284,7 @@ def test_a_tie_of_two_different_points_is_left_open(kind):
     )
     for output in certificate["problem"]["outputs"]:
         output |= {"x": [], "y": [], "kernel": {"type": "rbf", "variance": "2"}}
-    with patch.object(pick_rules, "PRECISIONS", (120, 384)):
+    with patch.object(rules, "PRECISIONS", (120, 384)):
         ends(certificate, "undecided", "neither shown nor refuted")
         del certificate["problem"]["points"], certificate["problem"]["forbidden"]
         changes = {

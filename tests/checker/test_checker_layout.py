@@ -79,7 +79,7 @@ def test_the_manual_counts_the_lines_to_trust():
     """They are rounded, so a small edit leaves them true."""
     page = (ROOT / "docs" / "certificates.md").read_text(encoding="utf-8")
     stated = [int(figure.replace(",", "")) for figure in re.findall(r"\| about ([\d,]+) \|", page)]
-    picks = {*FOLDER.glob("pick_*.py")}
-    parts = ({*FILES} - picks - PRINTING - FAST, {*FILES} - picks - PRINTING, picks, PRINTING)
+    boxes, judgements = ({*(FOLDER / name).glob("*.py")} for name in ("boxes", "judgements"))
+    parts = ({*FILES} - boxes - judgements - FAST - PRINTING, boxes, judgements, FAST, PRINTING)
     lines = [sum(len(path.read_text(encoding="utf-8").splitlines()) for path in part) for part in parts]
     assert stated == pytest.approx(lines, rel=0.05, abs=50)

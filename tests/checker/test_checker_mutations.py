@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from small_problems import problems
 
 from certified_gp.checker import check
-from certified_gp.checker.certificate import REASONS
+from certified_gp.checker.runs.result import REASONS
 
 ROUNDING = Fraction(1, 2**800)  # of `literal`, where the kernel is not rational
 JUNK = [

@@ -17,8 +17,8 @@ from test_checker_mutations import places
 import certified_gp as cgp
 from certified_gp.acquisitions import EI, PI
 from certified_gp.checker import check
-from certified_gp.checker.certificate import REASONS
-from certified_gp.checker.matrices import VERDICTS
+from certified_gp.checker.model.matrices import VERDICTS
+from certified_gp.checker.runs.result import REASONS
 from certified_gp.kernels import RBF, Constant, Polynomial
 
 HERE = Path(__file__).parent

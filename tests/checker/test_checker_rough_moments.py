@@ -7,11 +7,11 @@ import literal
 import pytest
 from forge import accepted, budget, inverse_cholesky, problem, prove, rejected
 
-from certified_gp.checker.certificate import read_factor
 from certified_gp.checker.fast import rough
 from certified_gp.checker.fast.moments import Reader
-from certified_gp.checker.posterior import Observation, condition
-from certified_gp.checker.problem import Problem
+from certified_gp.checker.model.factors import read_factor
+from certified_gp.checker.model.posterior import History, Observation, condition
+from certified_gp.checker.runs.problem import Problem
 
 slow = pytest.mark.slow
 
@@ -26,7 +26,9 @@ def scanned(kernel, noise, seed):
     with budget():
         read, rows = Problem(document), inverse_cholesky(literal.covariance_matrix(document, trace))
         factor = read_factor({"merged": 0, "precision": 192, "rows": rows}, "")
-        posterior = condition(read.pool(), [Observation(j, y, read.noise) for j, y in trace], [factor])
+        posterior = condition(
+            History(read.pool(), [Observation(j, y, read.noise) for j, y in trace]), [factor]
+        )
         rough.Rough(read.points, read.kernel.dims).scan([Reader(posterior, found.append)])
     return found, literal.posterior(document, trace)
 

@@ -22,7 +22,7 @@ from forge import (
 )
 
 from certified_gp.checker import check
-from certified_gp.checker.certificate import FAULTS
+from certified_gp.checker.runs.result import FAULTS
 
 STORED = Path(__file__).parent / "stored"
 ONE = [{"index": 0, "y": "1"}]

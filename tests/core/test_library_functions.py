@@ -37,7 +37,7 @@ REASONS = {
     "checker.fast.forms.Forms.deviations": "Python promises hypot to one rounding, and lemma N19 needs less",
     "testing.causes": "it suggests causes, by experiments that prove nothing",
     "auditing.causes.cause": "it words a suggestion",
-    "checker.functions.log": "lemma N7 holds for any guess",
+    "checker.arithmetic.functions.log": "lemma N7 holds for any guess",
     "numbers.exact.scalars.floor_log_of_ratio": "the guess is corrected in rationals",
     "numbers.exact.scalars._decimal_text": "the guess is checked in integers",
     "kernels.validation": "it estimates a size, for a limit",

@@ -8,10 +8,10 @@ from math import hypot, sqrt
 from operator import mul
 from typing import NamedTuple
 
-from ..formal import enclose
-from ..intervals import Interval
+from ..arithmetic.formal import enclose
+from ..arithmetic.intervals import Interval
 from ..limits import spend
-from ..posterior import RoundedView
+from ..model.posterior import RoundedView
 from .kernels import BITS, Shape, pieces
 from .moments import Unsuitable, Whitening
 

@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial, reduce
+from itertools import repeat
 from math import factorial, floor, prod
-from operator import mul
+from operator import add, mul
 from typing import Any, NamedTuple
 
-from ..formal import ONE, Formal, Matrix, enclose
-from ..functions import cos_turns
-from ..kernels import KINDS, Kernel, Points, entries, psd_by_theorem
+from ..arithmetic.formal import ONE, Formal, Matrix, enclose
+from ..arithmetic.functions import cos_turns
 from ..limits import WORK, size, spend, spend_dividing
+from ..model.kernels import KINDS, Kernel, Points, entries, psd_by_theorem
 from .lanes import FINE, SQUARE_BITS, Distances
 
 BITS = 62  # a value is an integer times scale / 2^62
@@ -39,7 +40,7 @@ def fast_kernel(kernel: Kernel, points: Points, tabulate: bool) -> Part:
     """The kernel must be PSD on the points. Tables are worth making only for many values."""
     if tabulate and all(leaf.type == "matrix" or psd_by_theorem(leaf) for leaf in kernel.leaves()):
         return _part(kernel, points)
-    return _one_by_one(entries(kernel, points), _largest_diagonal(kernel, points))
+    return _one_by_one(kernel, points)
 
 
 def _largest_diagonal(kernel: Kernel, points: Points) -> Fraction:
@@ -48,11 +49,9 @@ def _largest_diagonal(kernel: Kernel, points: Points) -> Fraction:
     return max(end.high * Fraction(2) ** end.exponent for end in ends)
 
 
-def _fixed(entry: Formal, inverse_scale: Fraction) -> tuple[int, int]:
-    return enclose(entry, WIDE).times(inverse_scale).at(-BITS)
+def _one_by_one(kernel: Kernel, pool: Points) -> Part:
+    matrix, scale = entries(kernel, pool), _largest_diagonal(kernel, pool)
 
-
-def _one_by_one(matrix: Matrix, scale: Fraction) -> Part:
     def values(points: Sequence[int], sites: Sequence[int]) -> Values:
         return _completed([[UNKNOWN] * len(points) for _ in sites], 0, matrix, scale, points, sites)
 
@@ -65,7 +64,7 @@ def _completed(
     inverse = 1 / (scale or ONE)
     for site, row in zip(sites, rows, strict=True):
         for n in [n for n, value in enumerate(row) if value == UNKNOWN] if UNKNOWN in row else ():
-            low, high = _fixed(matrix(site, points[n]), inverse)
+            low, high = enclose(matrix(site, points[n]), WIDE).times(inverse).at(-BITS)
             row[n], error = max(low, -1 << BITS), max(error, high - low)
     return Values(rows, error)
 
@@ -73,11 +72,7 @@ def _completed(
 def _part(kernel: Kernel, points: Points) -> Part:
     if kernel.parts:
         return reduce(_sum if kernel.type == "sum" else _product, [_part(k, points) for k in kernel.parts])
-    if kernel.type == "matrix":
-        return _table(kernel.table)
-    if kernel.type in _FORMS:
-        return _FORMS[kernel.type](kernel, points)
-    return _one_by_one(entries(kernel, points), _largest_diagonal(kernel, points))
+    return _FORMS.get(kernel.type, _one_by_one)(kernel, points)
 
 
 def _sum(a: Part, b: Part) -> Part:
@@ -103,23 +98,19 @@ def _times(a: Values, b: Values) -> Values:
 
 def _product(a: Part, b: Part) -> Part:
     spend_dividing(1, size(a.scale, b.scale))
-    return Part(
-        a.scale * b.scale, lambda points, sites: _times(a.values(points, sites), b.values(points, sites))
-    )
+    return Part(a.scale * b.scale, lambda *where: _times(a.values(*where), b.values(*where)))
 
 
 def _constant(kernel: Kernel, _: Points) -> Part:
-    return Part(
-        kernel.numbers["variance"], lambda points, sites: Values([[1 << BITS] * len(points)] * len(sites), 0)
-    )
+    variance = kernel.numbers["variance"]
+    return Part(variance, lambda points, sites: Values([[1 << BITS] * len(points)] * len(sites), 0))
 
 
-def _table(table: list[list[Fraction]]) -> Part:
+def _table(kernel: Kernel, _: Points) -> Part:
+    table = kernel.table
     spend(5 * len(table) ** 2)
-    lengths = (
-        a.bit_length() - b.bit_length() for row in table for a, b in map(Fraction.as_integer_ratio, row) if a
-    )
-    top = max(lengths, default=0)
+    ratios = (entry.as_integer_ratio() for row in table for entry in row if entry)
+    top = max((a.bit_length() - b.bit_length() for a, b in ratios), default=0)
     scale = Fraction(2) ** (top + 1)
 
     def values(points: Sequence[int], sites: Sequence[int]) -> Values:
@@ -149,9 +140,8 @@ def _coordinates(kernel: Kernel, rows: Points) -> list[list[int]]:
 def _on_circles(kernel: Kernel, rows: Points) -> list[list[int]]:
     """The points whose RBF kernel is the periodic kernel of the given ones (lemma K1)."""
     recall, found = WORK.get().recall, []
-    for d, period, scale in zip(
-        kernel.dims, kernel.scales["period"], kernel.scales["lengthscale"], strict=False
-    ):
+    periods, scales = kernel.scales["period"], kernel.scales["lengthscale"]
+    for d, period, scale in zip(kernel.dims, periods, scales, strict=False):
         w = FINE + 4 + floor(1 / scale).bit_length()
         turns = scaled([row[d] for row in rows], 2**w / period)
         for quarter in (0, 1 << w - 2):
@@ -209,9 +199,8 @@ class Pieces(dict[float, tuple[Any, ...]]):
             return self._polynomials(highs, lows)
         spend(len(highs))
         found, near = [0] * len(highs), [n for n, a in enumerate(highs) if a <= limit]
-        for n, value in zip(
-            near, self._polynomials([highs[n] for n in near], [lows[n] for n in near]), strict=True
-        ):
+        values = self._polynomials([highs[n] for n in near], [lows[n] for n in near])
+        for n, value in zip(near, values, strict=True):
             found[n] = value
         return found
 
@@ -268,26 +257,22 @@ def _tabulated(kernel: Kernel, pool: Points) -> Part:
 
 
 def _dot_products(kernel: Kernel, pool: Points, points: Sequence[int], sites: Sequence[int]) -> Any:
-    """The distances, and the squared norms of the points and the sites as their distances from 0."""
-    rows = [pool[j] for j in (*points, *sites)]
+    """The distances, and for each site the pairs |x|² + |y|² and |x - y|². A norm is a distance from 0."""
+    rows, count = [pool[j] for j in (*points, *sites)], len(points)
     squares = Distances([[*column, 0] for column in _coordinates(kernel, rows)], len(rows), len(rows) + 1)
-    return squares, squares.integers(len(rows))
+    norms = squares.integers(len(rows))
+    spend(12 * count * len(sites))
+    sums = ((n, map(add, norms[:count], repeat(norms[n]))) for n in range(count, len(rows)))
+    return squares, (zip(both, squares.integers(n), strict=False) for n, both in sums)
 
 
 def _tanimoto(kernel: Kernel, pool: Points) -> Part:
     matrix, scale = entries(kernel, pool), kernel.numbers["variance"]
 
     def values(points: Sequence[int], sites: Sequence[int]) -> Values:
-        squares, norms = _dot_products(kernel, pool, points, sites)
-        least, count = 6 * squares.error << BITS, len(points)
-        spend(12 * count * len(sites))
-        rows = [
-            [
-                (both - q << BITS) // (both + q) if (both := norm + own) + q >= least else UNKNOWN
-                for norm, q in zip(norms[:count], squares.integers(count + n), strict=False)
-            ]
-            for n, own in enumerate(norms[count:])
-        ]
+        squares, pairs = _dot_products(kernel, pool, points, sites)
+        least = 6 * squares.error << BITS
+        rows = [[(n - q << BITS) // (n + q) if n + q >= least else UNKNOWN for n, q in own] for own in pairs]
         return _completed(rows, 2, matrix, scale, points, sites)
 
     return Part(scale, values)
@@ -297,20 +282,13 @@ def _polynomial(kernel: Kernel, pool: Points) -> Part:
     variance, degree, offset = (kernel.numbers[name] for name in ("variance", "degree", "offset"))
     top = _largest_diagonal(replace(kernel, numbers=kernel.numbers | {"variance": ONE, "degree": ONE}), pool)
     if not (top > LEAST_BASE and 1 <= degree <= HIGHEST_DEGREE):
-        return _one_by_one(entries(kernel, pool), _largest_diagonal(kernel, pool))
+        return _one_by_one(kernel, pool)
 
     def values(points: Sequence[int], sites: Sequence[int]) -> Values:
-        squares, norms = _dot_products(kernel, pool, points, sites)
-        count, base = len(points), floor(offset / top * 2**BITS)
+        squares, pairs = _dot_products(kernel, pool, points, sites)
+        base = floor(offset / top * 2**BITS)
         weight = floor(Fraction(2) ** (squares.exponent - 1 + BITS + 184) / top)
-        spend(8 * count * len(sites))
-        rows = [
-            [
-                base + ((norm + own - q) * weight >> 184)
-                for norm, q in zip(norms[:count], squares.integers(count + n), strict=False)
-            ]
-            for n, own in enumerate(norms[count:])
-        ]
+        rows = [[base + ((n - q) * weight >> 184) for n, q in own] for own in pairs]
         return reduce(_times, [Values(rows, (3 * squares.error * (weight + 1) >> 184) + 4)] * int(degree))
 
     spend_dividing(2, size(top) * int(degree))
@@ -320,6 +298,7 @@ def _polynomial(kernel: Kernel, pool: Points) -> Part:
 _FORMS: dict[str, Callable[[Kernel, Points], Part]] = {
     **{name: _tabulated for name, kind in KINDS.items() if kind.profile},
     "constant": _constant,
+    "matrix": _table,
     "polynomial": _polynomial,
     "tanimoto": _tanimoto,
 }

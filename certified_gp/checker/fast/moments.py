@@ -8,14 +8,15 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import cache
 from itertools import accumulate
-from math import inf, sqrt
+from math import sqrt
 from operator import mul
 from typing import NamedTuple
 
-from ..box_bounds import ends
-from ..intervals import Interval
+from ..arithmetic.doubles import above
+from ..arithmetic.intervals import Interval
 from ..limits import announce, size, spend
-from ..posterior import History, Posterior, RoundedView
+from ..model.bounds import Bounds, Loadings, require_sharp
+from ..model.posterior import History, Posterior, RoundedView
 from .kernels import BITS, Part, fast_kernel
 from .lanes import SignedLanes, doubles_are_standard
 
@@ -90,11 +91,8 @@ class Whitening:
         if not scale or abs(power) > 200:
             raise Unsuitable
         spend(n * n * 4, view.bits + size(scale))
-        self.sites, self.root, self.unit = (
-            [row.site for row in view.rows[:n]],
-            sqrt(_double(scale)),
-            2.0**power,
-        )
+        self.sites = [row.site for row in view.rows[:n]]
+        self.root, self.unit = sqrt(_double(scale)), 2.0**power
         weights = [scale * Fraction(2) ** (60 - power - own - view.bits) for own in factor.scales[:n]]
         ratios = [weight.as_integer_ratio() for weight in weights]
         self.rows = [[w * a // b for w, (a, b) in zip(row, ratios, strict=False)] for row in factor.rows[:n]]
@@ -191,9 +189,7 @@ def scan(readers: Sequence[Reader], indices: Sequence[int]) -> None:
         if found := screening_view(reader.posterior):
             groups.setdefault(found[0], {}).setdefault(found[1], []).append(reader)
     sites = list({row.site: None for view, stops in groups.items() for row in view.rows[: max(stops)]})
-    kernel = fast_kernel(
-        history.pool.kernel, history.pool.points, len(sites) * len(indices) >= FEWEST_TABULATED
-    )
+    kernel = fast_kernel(*history.pool[:2], len(sites) * len(indices) >= FEWEST_TABULATED)
     with suppress(Unsuitable):
         factors = [(Whitening(view, max(stops), kernel.scale), stops) for view, stops in groups.items()]
         for block in (Block.of(history, part) for part in blocks(history, indices)):
@@ -207,30 +203,35 @@ def scan(readers: Sequence[Reader], indices: Sequence[int]) -> None:
                         reader.take(moments)
 
 
-class Bounds(NamedTuple):
-    """Proved bounds on the posterior mean and variance of each of some points."""
-
-    mean_low: list[float]
-    mean_high: list[float]
-    variance_low: list[float]
-    variance_high: list[float]
-
-    def take(self, found: Moments) -> None:
-        spend(8 * len(found.shifts))
-        for m, shift in zip(found.block.means, found.shifts, strict=True):
-            error = found.errors.shift + 4 * ROUNDING * abs(m)
-            self.mean_low.append(m + shift - error)
-            self.mean_high.append(m + shift + error)
-        self.variance_low.extend([v - found.errors.variance for v in found.variances])
-        self.variance_high.extend(found.variances)
+def add_bounds(bounds: Bounds, found: Moments) -> None:
+    spend(8 * len(found.shifts))
+    for m, shift in zip(found.block.means, found.shifts, strict=True):
+        error = found.errors.shift + 4 * ROUNDING * abs(m)
+        bounds.mean_low.append(m + shift - error)
+        bounds.mean_high.append(m + shift + error)
+    bounds.variance_low.extend([v - found.errors.variance for v in found.variances])
+    bounds.variance_high.extend(found.variances)
 
 
-def bounds(posterior: Posterior, indices: Sequence[int]) -> Bounds:
-    """Where the fast path does not work, the exact rules give the bounds. They are infinite at worst."""
-    found = Bounds([], [], [], [])
-    scan([Reader(posterior, found.take)], indices)
-    for j in indices[len(found.mean_low) :]:
-        own = next(map(ends, posterior.estimates(j)), (-inf, inf, -inf, inf))
-        for column, end in zip(found, own, strict=True):
-            column.append(end)
-    return found
+def skew(view: RoundedView, n: int, count: int, variance: Fraction) -> float:
+    """G12: how far `count` entries of W k are from those of L⁻¹k, in norm and up to a factor 1 + ε."""
+    require_sharp(view.factor, n)
+    slack = Interval(0, 3 * view.factor.slack[n], -view.bits, 64)
+    return above(slack * Interval.of(count * variance, 64).sqrt())
+
+
+def loadings(joint: Posterior, indices: Sequence[int], count: int) -> Loadings:
+    """The last `count` entries of W k for each point, with the error of N17 and of G12."""
+    history, columns, error = joint.history, [list[float]() for _ in range(count)], 0.0
+    if not (doubles_are_standard() and (found := screening_view(joint))):
+        raise Unsuitable
+    view, n = found
+    kernel = fast_kernel(history.pool.kernel, history.pool.points, n * len(indices) >= FEWEST_TABULATED)
+    factor = Whitening(view, n, kernel.scale)
+    for part in blocks(history, indices):
+        values = Packed(kernel, Block.of(history, part), factor.sites)
+        error = max(error, sum(factor.row_errors(values.error)[-count:]))
+        for column, row in zip(columns, factor.rows[-count:], strict=True):
+            column += factor.whitened(row, values)
+    variance = max(history.prior_variances(indices))
+    return columns, 1.01 * ((error + 2.0**-50) * factor.unit + skew(view, n, count, variance))

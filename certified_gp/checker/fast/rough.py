@@ -9,11 +9,11 @@ from fractions import Fraction
 from math import floor
 from operator import mul
 
-from ..candidates import Repeated, written
-from ..intervals import Interval
-from ..kernels import Kernel, Points
+from ..arithmetic.intervals import Interval
 from ..limits import WORK, announce, hold, size, spend, spend_dividing
-from ..posterior import Pool
+from ..model.candidates import Repeated, written
+from ..model.kernels import Kernel, Points
+from ..model.posterior import Pool
 from .forms import Forms, Lanes, Table, packed
 from .kernels import Shape, scaled
 from .lanes import doubles_are_standard
@@ -37,9 +37,8 @@ class Candidates(Lanes):
         norms = sum(map(mul, weights, self.squares))
         for site in sites:
             spend(self.count * (len(weights) + 4) // 8)
-            own = sum(w * (s * s >> 30) for w, s in zip(weights, site, strict=True)) + (
-                len(weights) + 2 << 31
-            )
+            margin = len(weights) + 2 << 31
+            own = sum(w * (s * s >> 30) for w, s in zip(weights, site, strict=True)) + margin
             terms = zip(weights, site, self.columns, strict=True)
             products = sum((w * s >> 29) * column for w, s, column in terms if s)
             squares = norms + own * self.ones - products

@@ -3,27 +3,27 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from fractions import Fraction
 from functools import cache, partial, reduce
-from math import frexp, inf, nextafter, sqrt
+from math import frexp, sqrt
 from operator import add
 from typing import NamedTuple
 
-from ..acquisitions import Pair
-from ..formal import ZERO, enclose
-from ..gaussian import exp
-from ..intervals import Interval
-from ..kernels import KINDS, Kernel
+from ..arithmetic.doubles import down
+from ..arithmetic.formal import ZERO, enclose
+from ..arithmetic.gaussian import exp
+from ..arithmetic.intervals import Interval, smaller
 from ..limits import spend
-from ..posterior import Estimate, History
-from ..scores import Scores
+from ..model.acquisitions import Pair
+from ..model.comparisons import Scores
+from ..model.kernels import KINDS, Kernel
+from ..model.posterior import Estimate, History
+from .frontier import Frontier
 from .kernels import distances, radial
 from .lanes import SQUARE_BITS
-from .moments import LARGEST, ROUNDING, Moments, blocks, screening_view
+from .moments import ROUNDING, Moments, blocks, screening_view
 
 CROWD = 32  # with more candidates left open than this, it pays to look at their distances from the data
-Knot = tuple[float, Fraction]  # a deviation, and a signed mean with which it scores less than the bar
 
 
 class Open(NamedTuple):
@@ -48,7 +48,7 @@ class Screen:
         self.open: list[int] = []
         self.bounded: list[Open] = []  # instead, where the frontier is curved
         self.seen = 0  # the candidates from here on have not been screened
-        self.knot, self.chord = cache(self._knot), cache(self._chord)
+        self.chord = Frontier(self.acquisition, self._guess, self._is_knot).chord
         self._bar = cache(self._lowest_bar)
 
     def _lowest_bar(self) -> tuple[Interval | None, Estimate | None]:
@@ -63,7 +63,7 @@ class Screen:
         if pick:
             score = self.acquisition.score(next(scores.estimates(pick.candidate)))
             levels.append(score + Interval.of(pick.delta, 64))
-        return reduce(Interval.least, levels) if levels else None, favourite
+        return reduce(smaller, levels) if levels else None, favourite
 
     def beaten(self, a: Estimate) -> bool:
         """Whether these moments score strictly less than the bar, or than the favourite."""
@@ -73,28 +73,12 @@ class Screen:
         signs = self.acquisition.lead(Pair.of(favourite, a), ZERO) if favourite else ()
         return next((low > 0 for low, high in signs if low == high), False)
 
-    def _knot(self, deviation: float) -> Knot | None:
-        """Guess the largest gain that is beaten at this deviation, and prove a slightly smaller one."""
-        acquisition = self.acquisition
-        with suppress(ArithmeticError, ValueError):
-            guess = acquisition.approx_frontier(*self._bar(), deviation)
-            for room in (2.0**-46, 2.0**-36, 2.0**-20):
-                gain = Fraction(min(guess, LARGEST) - room * (abs(guess) + deviation) - 2.0**-700)
-                mean = acquisition.origin + acquisition.direction * gain
-                if self.beaten(Estimate.exactly(mean, Fraction(deviation) ** 2, 64)):
-                    return deviation, acquisition.direction * mean
-        return None
+    def _guess(self, deviation: float) -> float:
+        return self.acquisition.approx_frontier(*self._bar(), deviation)
 
-    def _chord(self, start: float, end: float, reach: float) -> tuple[float, float]:
-        """(b, c): between these deviations, a signed mean x of size <= reach is beaten if x + b s < c."""
-        first, second = self.knot(start), self.knot(end)
-        if not first or not second or max(abs(first[1]), abs(second[1])) > LARGEST:
-            return 0.0, -inf
-        slope = float(first[1] - second[1]) / max(end - start, 2.0**-350)
-        level = min(mean + Fraction(slope) * Fraction(s) for s, mean in (first, second))
-        return slope, nextafter(
-            float(level - Fraction(8 * ROUNDING * (reach + abs(slope) * end) + 2.0**-700)), -inf
-        )
+    def _is_knot(self, signed_mean: Fraction, deviation: float) -> bool:
+        mean = self.acquisition.direction * signed_mean
+        return self.beaten(Estimate.exactly(mean, Fraction(deviation) ** 2, 64))
 
     def take(self, found: Moments) -> None:
         block, shifts, variances, errors = found
@@ -107,12 +91,9 @@ class Screen:
             variances = [max(v - errors.variance, 0.0) for v in variances]
         common = block.means[0] if block.one_mean else 0.0
         own = shifts if block.one_mean else [*map(add, block.means, shifts)]
-        level, factor = nextafter(nextafter(level - error, -inf) - sign * common, -inf), float(sign)
-        left = [
-            n
-            for n, x, v in zip(range(len(own)), own, variances, strict=True)
-            if factor * x + slope * sqrt(v) >= level
-        ]
+        level, factor = down(down(level - error) - sign * common), float(sign)
+        triples = zip(range(len(own)), own, variances, strict=True)
+        left = [n for n, x, v in triples if factor * x + slope * sqrt(v) >= level]
         if self.acquisition.curved:
             self.bounded += [
                 Open(sqrt(variances[n]), sign * (common + own[n]) + error, block.indices[n]) for n in left
@@ -140,11 +121,8 @@ class Screen:
         ordered = sorted(
             item for item in self.bounded if item.candidate != favourite and eligible(item.candidate)
         )
-        return [
-            *(item.candidate for item in self.refined(ordered)),
-            *self.open,
-            *self.candidates[self.seen :],
-        ]
+        refined = [item.candidate for item in self.refined(ordered)]
+        return [*refined, *self.open, *self.candidates[self.seen :]]
 
 
 def survivors(screens: list[Screen]) -> dict[int, list[Scores]]:

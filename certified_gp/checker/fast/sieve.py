@@ -1,21 +1,27 @@
 """What the bounds in doubles leave to the exact rules."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from math import nan
 
-from ..box_bounds import Loadings, VertexBounds
-from ..box_ceiling import Ceiling
-from ..box_grid import Grid
-from ..box_outputs import Output
+from ..arithmetic.doubles import Floats
+from ..boxes.ceiling import Ceiling, VertexScreen
+from ..boxes.grid import Grid
+from ..boxes.outputs import BoxOutput
+from ..boxes.proof import Stages
 from ..limits import spend
-from ..posterior import Posterior
-from ..scores import End, Final, Scores
-from ..sieve import Filter, Rivals, Sieve
+from ..model.bounds import Bounds, Loadings
+from ..model.comparisons import Scores
+from ..model.posterior import Posterior
+from ..runs.state import End, Final
+from ..sieve import Rivals, Sieve
 from .box_screen import BoxScreen
-from .moments import Bounds, Reader, bounds, scan
+from .moments import Reader, Unsuitable, add_bounds, loadings, scan
 from .rough import Rough
 from .screen import Screen, survivors
-from .vertices import FastBounds, fine_loadings
+from .vertices import Crude
 
 FEW_STEPS = 8  # with more steps on one model, a first pass with rough moments does not pay
 
@@ -40,27 +46,38 @@ class FastSieve(Sieve):
         candidates = range(count) if final else self._worth_screening(steps, count)
         screens, found = [Screen(scores, candidates) for scores in steps], Bounds([], [], [], [])
         readers = [Reader(screen.scores.posterior, screen.take) for screen in screens]
-        scan(readers + ([Reader(final.posterior, found.take)] if final else []), candidates)
+        scan(readers + ([Reader(final.posterior, partial(add_bounds, found))] if final else []), candidates)
         spend(4 * count * len(screens))
         ends: list[End] = []
         if final:
             ends += _unsettled("mean", final.state.mean, *found[:2])
-            ends += _unsettled("variance", final.state.variance, *found[2:])
+            ends += _unsettled("variance", final.state.variance, *found[2:4])
         return sorted(survivors(screens).items()), sorted(ends)
 
-    def of_points(self, posterior: Posterior, indices: Sequence[int]) -> Sequence[Sequence[float]]:
-        return bounds(posterior, indices)
+    def of_points(self, posterior: Posterior, indices: Sequence[int]) -> Bounds:
+        """Where the fast path does not work, the cheapest view gives the bounds."""
+        found = Bounds([], [], [], [])
+        scan([Reader(posterior, partial(add_bounds, found))], indices)
+        for j in indices[len(found.mean_low) :]:
+            found.add(islice(posterior.estimates(j), 1))
+        return found
 
-    def of_anchors(self, joint: Posterior, count: int, indices: Sequence[int]) -> Loadings | None:
-        return fine_loadings(joint, count, indices, max(joint.history.prior_variances(indices)))
+    def of_anchors(self, joint: Posterior, indices: Sequence[int], count: int) -> Loadings:
+        with suppress(Unsuitable):
+            return loadings(joint, indices, count)
+        return super().of_anchors(joint, indices, count)
 
-    def of_box(self, ceiling: Ceiling, count: int) -> tuple[int, Filter]:
-        found = self.of_vertices(ceiling.output, ceiling.grid, count)
-        screen = BoxScreen(ceiling, found.stages[:-1])  # the exact rules take the place of the last stage
-        return found.cost, screen.left
+    def of_box(self, ceiling: Ceiling) -> VertexScreen:
+        return BoxScreen(ceiling)
 
-    def of_vertices(self, output: Output, grid: Grid, count: int) -> VertexBounds:
-        return FastBounds(output, grid, count)
+    def of_vertices(self, output: BoxOutput, grid: Grid, count: int) -> Stages:
+        """The count decides whether a table is worth making."""
+        n, leaves = len(output.output.y) + output.anchors, len(output.output.kernel.leaves())
+        _, stages = super().of_vertices(output, grid, count)
+        stages.insert(0, partial(self.at_vertices, output, grid))
+        with suppress(Unsuitable):
+            return 2000 + n * (160 + 2 * n), [Crude(output, grid, count), *stages]
+        return 12_000 + n * (600 * leaves + 6 * n), stages
 
 
 def _nearest_double(text: str) -> float:
@@ -71,7 +88,7 @@ def _nearest_double(text: str) -> float:
         return nan
 
 
-def _unsettled(name: str, claims: list[list[str]], lows: list[float], highs: list[float]) -> Iterator[End]:
+def _unsettled(name: str, claims: list[list[str]], lows: Floats, highs: Floats) -> Iterator[End]:
     """The ends that doubles do not prove. Rounding cannot make a strict order false."""
     spend(20 * len(claims))
     for j, ((low, high), least, most) in enumerate(zip(claims, lows, highs, strict=False)):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from decimal import ROUND_HALF_EVEN, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from fractions import Fraction
 from math import isfinite
 from typing import Any
@@ -44,3 +44,7 @@ def spread(values: Sequence[Any], item: str = "") -> str:
 def digest(value: Any) -> str:
     """It tells parts of certificates apart where their descriptions agree."""
     return f"SHA-256 {hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()}"
+
+
+def between(ends: list[Fraction]) -> str:
+    return f"between {show(ends[0], ROUND_FLOOR)} and {show(ends[1], ROUND_CEILING)}"

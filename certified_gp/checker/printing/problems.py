@@ -6,15 +6,15 @@ from itertools import chain
 from math import isqrt
 from typing import Any
 
-from ..box_cells import Box
-from ..box_problem import BoxProblem
-from ..box_rules import BoxCertificate
-from ..candidates import Spaced, written
-from ..kernels import Kernel
-from ..matrices import MatrixCertificate
-from ..problem import Problem
+from ..boxes.axes import Box
+from ..boxes.maximum import BoxCertificate
+from ..model.acquisitions import ACQUISITIONS
+from ..model.candidates import Spaced, written
+from ..model.kernels import Kernel
+from ..model.matrices import MatrixCertificate
 from ..reading import quote
-from ..rules import RunCertificate
+from ..runs.problem import Problem
+from ..runs.rules import RunCertificate
 from .figures import brief, counted, show, spread
 
 UNITS = {
@@ -45,15 +45,14 @@ def _for_each(values: Sequence[Any]) -> str:
 
 
 def _score(problem: Problem) -> str:
-    parts = [f"{name} {show(value)}" for name, value in problem.parameters.items() if value is not None]
-    if problem.delta is not None and problem.kind.uses_coefficients:
-        parts.append(f"the GP-UCB schedule for delta {show(problem.delta)}")
-    elif problem.kind.uses_coefficients:
+    if not problem.is_ucb:
+        given = f"xi {show(problem.xi)}" + f" and best {show(problem.best)}" * (problem.best is not None)
+    elif problem.delta is not None:
+        given = f"the GP-UCB schedule for delta {show(problem.delta)}"
+    else:
         roots = [_root(beta) for beta in problem.betas]
-        parts.append(
-            f"beta {spread(problem.betas)}" if None in roots else f"the coefficient b {spread(roots)}"
-        )
-    return f"{problem.kind.name}, with {' and '.join(parts)}"
+        given = f"beta {spread(problem.betas)}" if None in roots else f"the coefficient b {spread(roots)}"
+    return f"{ACQUISITIONS[problem.rule].name}, with {given}"
 
 
 def _root(beta: Any) -> Fraction | None:
@@ -70,8 +69,8 @@ def _selector(problem: Problem) -> str:
     }[problem.selector]
 
 
-def _run(problem: Problem) -> dict[str, str]:
-    points, initial = problem.points, problem.initial
+def run_problem(run: RunCertificate) -> dict[str, str]:
+    problem, points, initial = run.problem, run.problem.points, run.problem.initial
     columns = [_column(problem, n) for n in range(len(points.columns) if problem.count else 0)]
     options = [text for name, text in FLAGS.items() if name in problem.flags]
     if problem.selectable < problem.count:
@@ -81,9 +80,6 @@ def _run(problem: Problem) -> dict[str, str]:
     if problem.stop_below is not None:
         when = " the fit has enough data and" * ("refit" in problem.flags)
         options.append(f"The search stops once{when} no score is above {show(problem.stop_below)}.")
-    data = (
-        f", with y {spread([o.y for o in initial])} and noise variance {spread([o.noise for o in initial])}"
-    )
     oracle = f"a {problem.oracle} of {counted(len(problem.values), 'value')}, {spread(problem.values)}"
     found = {
         "description": problem.description and quote(problem.description),
@@ -95,7 +91,7 @@ def _run(problem: Problem) -> dict[str, str]:
         "noise_variance": show(problem.noise),
         "horizon": f"{show(problem.horizon)} observations in all",
         "acquisition": _score(problem),
-        "initial": counted(len(initial), "observation") + data * bool(initial),
+        "initial": describe_data([item.y for item in initial], [item.noise for item in initial]),
         "oracle": "none is stored" if problem.oracle == "none" else oracle,
         "selector": _selector(problem),
         "options": "\n".join(options),
@@ -103,11 +99,15 @@ def _run(problem: Problem) -> dict[str, str]:
     return {name: text for name, text in found.items() if text}
 
 
+def describe_data(ys: list[Any], noises: list[Any]) -> str:
+    values = f", with y {spread(ys)} and noise variance {spread(noises)}" if ys else ""
+    return counted(len(ys), "observation") + values
+
+
 def describe_kernel(kernel: Kernel, width: int) -> str:
     if kernel.parts:
-        return (
-            f"{kernel.type} of {' and '.join(f'({describe_kernel(part, width)})' for part in kernel.parts)}"
-        )
+        parts = (f"({describe_kernel(part, width)})" for part in kernel.parts)
+        return f"{kernel.type} of {' and '.join(parts)}"
     if kernel.type == "matrix":
         return _table(kernel.table)
     shown = [f"{name} {show(value)}" for name, value in kernel.numbers.items()]
@@ -135,8 +135,13 @@ def describe_box(box: Box) -> str:
     return "; ".join(kinds)
 
 
-def _box(problem: BoxProblem) -> dict[str, str]:
-    box, unit = problem.box, "prior-deviation" if problem.rule == "ucb" else "log"
+def matrix_problem(matrix: MatrixCertificate) -> dict[str, str]:
+    return {"values": _table(matrix.table)}
+
+
+def box_problem(maximum: BoxCertificate) -> dict[str, str]:
+    problem, box = maximum.problem, maximum.problem.box
+    unit = "prior-deviation" if problem.rule == "ucb" else "log"
     parameters = ", ".join(f"{name} {show(value)}" for name, value in problem.parameters.items())
     return {
         "box": describe_box(box),
@@ -148,9 +153,3 @@ def _box(problem: BoxProblem) -> dict[str, str]:
         "acquisition": f"{problem.rule} with {parameters}, and {show(problem.added)} added to each variance",
         "tolerance": f"{show(problem.tolerance)} {UNITS[unit]}",
     }
-
-
-def describe_problem(subject: RunCertificate | BoxCertificate | MatrixCertificate) -> dict[str, str]:
-    if isinstance(subject, MatrixCertificate):
-        return {"values": _table(subject.table)}
-    return _box(subject.problem) if isinstance(subject.problem, BoxProblem) else _run(subject.problem)

@@ -2,22 +2,32 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context
 from dataclasses import asdict, dataclass, field
 from math import inf
 from typing import Any
 
+from ..boxes.maximum import BoxCertificate
+from ..judgements.rules import JudgementCertificate
 from ..limits import WORK, Progress, Work
-from ..pick_rules import JudgementCertificate
-from ..verdict import Findings, Read, Verdict
+from ..model.matrices import MatrixCertificate
+from ..runs.rules import RunCertificate
+from ..verdict import Findings, Read, Subject, Verdict
 from .figures import digest
-from .judgements import describe_question
-from .problems import describe_problem
-from .results import describe_result
+from .judgements import judgement_problem, judgement_result
+from .problems import box_problem, matrix_problem, run_problem
+from .results import Words, box_result, matrix_result, run_result
 
 LINES = 12  # of one item, unless all are asked for
+# For each kind of certificate, the words for its problem and for its result.
+WORDS: dict[type[Subject], tuple[Callable[[Any], dict[str, str]], Callable[[Any], Words]]] = {
+    RunCertificate: (run_problem, run_result),
+    MatrixCertificate: (matrix_problem, matrix_result),
+    BoxCertificate: (box_problem, box_result),
+    JudgementCertificate: (judgement_problem, judgement_result),
+}
 
 
 def _table(items: dict[str, str], everything: bool) -> Iterator[str]:
@@ -74,27 +84,17 @@ def report(found: Findings, read: Read | None) -> Report:
 
 def _describe(found: Report, read: Read) -> None:
     # The problem's `limits` do not concern the checker.
-    written = {key: part for key, part in read.document["problem"].items() if key != "limits"}
-    subject = read.subject
-    is_judgement = isinstance(subject, JudgementCertificate)
-    described = (
-        describe_question(subject.question)
-        if isinstance(subject, JudgementCertificate)
-        else describe_problem(subject)
-    )
-    found.problem = described | {"digest": digest(written)}
+    written = {key: part for key, part in read.problem.items() if key != "limits"}
+    of_problem, of_result = WORDS[type(read.subject)]
+    found.problem = of_problem(read.subject) | {"digest": digest(written)}
     if found.verdict is Verdict.PROVED:
-        found.headline, found.details, unchecked = describe_result(read)
+        found.headline, found.details, unchecked = of_result(read.subject)
         found.result = found.details["status"].split("\n")[0]
-        found.not_checked = [
-            "whether the problem and its data are authentic",
-            *["the result's own prose, which is not shown"] * (not is_judgement),
-            *unchecked,
-        ]
+        found.not_checked = ["whether the problem and its data are authentic", *unchecked]
         if found.proved[0].rule != "Q1":
-            found.not_checked.append(
+            found.not_checked += [
                 "whether this is the problem that you mean; you can supply yours to compare"
-            )
+            ]
 
 
 @contextmanager

@@ -2,19 +2,17 @@
 
 from collections import Counter, defaultdict
 from decimal import ROUND_CEILING, ROUND_FLOOR
-from fractions import Fraction
 from itertools import chain
 from typing import NamedTuple
 
-from ..box_rules import BoxCertificate
-from ..certificate import PRACTICES, Pick
-from ..pick_rules import JudgementCertificate
-from ..problem import Problem
+from ..boxes.maximum import BoxCertificate
+from ..model.comparisons import Pick
+from ..model.matrices import MatrixCertificate
 from ..reading import quote
-from ..rules import RunCertificate
-from ..verdict import Read
-from .figures import brief, counted, digest, show, spread
-from .judgements import describe_answer
+from ..runs.problem import Problem
+from ..runs.result import PRACTICES
+from ..runs.rules import RunCertificate
+from .figures import between, brief, counted, digest, show, spread
 
 ENDINGS = {
     "horizon-reached": "The search made all its observations.",
@@ -26,6 +24,7 @@ ENDINGS = {
     "kernel-indefinite": "The kernel is not positive semidefinite on the candidates.",
     "kernel-not-symmetric": "The kernel is not symmetric on the candidates.",
 }
+PROSE = "the result's own prose, which is not shown"
 TRUE_FIT = "whether the model fits the data, or the search found the real optimum"
 TRUE_POSTERIOR = (
     "whether the state is a true posterior. Besides data that follow the model, that needs initial sites "
@@ -40,39 +39,22 @@ class Words(NamedTuple):
     not_checked: list[str]
 
 
-def describe_result(read: Read) -> Words:
-    if isinstance(read.subject, RunCertificate):
-        words = _run(read.subject)
-        events = read.document["result"].get("events")
-        return words if events is None else _campaign(read.subject, words, digest(events))
-    if isinstance(read.subject, BoxCertificate):
-        return _box(read.subject)
-    if isinstance(read.subject, JudgementCertificate):
-        headline, details, others = describe_answer(read.subject)
-        return Words(headline, details, [TRUE_FIT, *others])
+def matrix_result(matrix: MatrixCertificate) -> Words:
     unchecked = "how the matrix's own file was read; the values above are the exact ones that were judged"
-    return Words(f"The matrix is {read.subject.verdict}.", {"status": read.subject.verdict}, [unchecked])
+    return Words(f"The matrix is {matrix.verdict}.", {"status": matrix.verdict}, [PROSE, unchecked])
 
 
-def _between(ends: list[Fraction]) -> str:
-    return f"between {show(ends[0], ROUND_FLOOR)} and {show(ends[1], ROUND_CEILING)}"
-
-
-def _box(box: BoxCertificate) -> Words:
-    result, value = box.result, _between(box.result.value)
-    logarithm = {"its logarithm": _between(result.log_value)} if result.log_value else {}
-    close = "is" if result.status == "complete" else "is NOT claimed to be"
-    own = box.problem.box
-    where = (
-        "among the box's allowed points"
-        if own.inequalities or own.equalities or own.excluded
-        else "in the box"
-    )
+def box_result(maximum: BoxCertificate) -> Words:
+    box, value = maximum.problem.box, between(maximum.value)
+    logarithm = {"its logarithm": between(maximum.log_value)} if maximum.log_value else {}
+    close = "is" if maximum.status == "complete" else "is NOT claimed to be"
+    is_restricted = box.inequalities or box.equalities or box.excluded
+    where = "among the box's allowed points" if is_restricted else "in the box"
     return Words(
         f"The largest score {where} is {value}, and the point scores at least the low end. "
         f"The point's score {close} within the tolerance of the largest.",
-        {"status": result.status, "largest score": value, **logarithm, "point": brief(result.x, 50)},
-        [TRUE_FIT],
+        {"status": maximum.status, "largest score": value, **logarithm, "point": brief(maximum.x, 50)},
+        [PROSE, TRUE_FIT],
     )
 
 
@@ -116,10 +98,10 @@ def _unanswered(run: RunCertificate) -> list[str]:
 
 
 def _run(run: RunCertificate) -> Words:
-    problem, result, reason, unchecked = run.problem, run.result, f" ({run.result.reason})", [TRUE_FIT]
+    problem, result, reason, unchecked = run.problem, run.result, f" ({run.result.reason})", [PROSE, TRUE_FIT]
     if result.status == "inadmissible-model":
         ending = ENDINGS.get(result.reason, f"The problem has the fault {result.reason}.")
-        return Words(ending, {"status": f"{result.status}{reason}, with 0 observations\n{ending}"}, [])
+        return Words(ending, {"status": f"{result.status}{reason}, with 0 observations\n{ending}"}, [PROSE])
     if "assume_true_model" in problem.flags:
         unchecked.append(TRUE_POSTERIOR)
     if result.unobserved is not None and run.course.stops and problem.oracle == "none":
@@ -127,9 +109,8 @@ def _run(run: RunCertificate) -> Words:
     elif result.reason == "oracle-raised":
         reason, unchecked = "", [*unchecked, "that the oracle raised an error, and not just gave no value"]
     endings = [*filter(None, [ENDINGS.get(result.reason)]), *_unanswered(run)]
-    found = {
-        "status": "\n".join([f"{result.status}{reason}, with {counted(run.t, 'observation')}", *endings])
-    }
+    status = f"{result.status}{reason}, with {counted(run.t, 'observation')}"
+    found = {"status": "\n".join([status, *endings])}
     if result.trace:
         j, y = max(result.trace, key=lambda item: problem.direction * item[1])
         found["observed values"] = spread([y for _, y in result.trace])
@@ -151,10 +132,8 @@ def _taken_as_given(run: RunCertificate) -> dict[str, str]:
     found: dict[str, list[str]] = defaultdict(list)
     if fits := [event.fit for event in run.events if event.fit]:
         lengths, *others = zip(*fits, strict=True)
-        values = zip(
-            ("lengthscale", "variance", "noise_variance", "mean"), ([*chain(*lengths)], *others), strict=True
-        )
-        found["fits"] = [f"{name} {spread(each)}" for name, each in values]
+        names, values = ("lengthscale", "variance", "noise_variance", "mean"), ([*chain(*lengths)], *others)
+        found["fits"] = [f"{name} {spread(own)}" for name, own in zip(names, values, strict=True)]
     if assumed := [y for event in run.events for y in event.assumed]:
         found["stand-ins"] = [spread(assumed)]
     if assumptions := [event for event in run.events if event.kind == "assume"]:
@@ -181,7 +160,11 @@ def _taken_as_given(run: RunCertificate) -> dict[str, str]:
     return {name: "\n".join(lines) for name, lines in found.items()}
 
 
-def _campaign(run: RunCertificate, words: Words, events_digest: str) -> Words:
+def run_result(run: RunCertificate) -> Words:
+    """A campaign adds what its events took as given."""
+    words = _run(run)
+    if not run.is_campaign:
+        return words
     counts, unchecked = Counter(event.kind for event in run.events), words.not_checked
     events = ", ".join(f"{count} {kind}" for kind, count in counts.items()) or "none"
     lines = [words.headline, "Each pick is judged on the values as they stood when it was made."]
@@ -200,5 +183,5 @@ def _campaign(run: RunCertificate, words: Words, events_digest: str) -> Words:
     if counts["assume"]:
         unchecked.append("that the failures with stand-in values lie in a region that always fails")
         lines.append("Some failures count with a recorded stand-in value, which is NOT a measurement.")
-    details = {**words.details, "events": events, **_taken_as_given(run), "events digest": events_digest}
-    return Words("\n".join(lines), details, unchecked)
+    given = {"events": events, **_taken_as_given(run), "events digest": digest(run.result.written_events)}
+    return Words("\n".join(lines), words.details | given, unchecked)

@@ -1,0 +1,1 @@
+"""Intervals, the functions that are enclosed in them, exact formulas, and doubles that are bounds."""

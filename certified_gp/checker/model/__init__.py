@@ -1,0 +1,1 @@
+"""What all certificates share: kernels, factors, posteriors, and the scores UCB, EI and PI."""

@@ -1,0 +1,1 @@
+"""The certificate of a search or a campaign (proofs/certificate-format.md)."""
