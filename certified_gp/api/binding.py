@@ -72,14 +72,16 @@ class Binding:
         return header
 
     def _new_header(self) -> Header:
+        """Its values need no check, and a search in memory is spared the time to build one."""
         problem, candidates = self.problem, self.problem.candidates
         carried, failed = self._carried or ([], [])
-        own = [Site(index=i, x=tuple(candidates.texts(i))) for i in problem.failed_indices]
+        own = [Site.model_construct(index=i, x=tuple(candidates.texts(i))) for i in problem.failed_indices]
         initial = (
-            Measurement(index=i, x=tuple(candidates.texts(i)), y=y) for i, y in problem.initial_trace()
+            Measurement.model_construct(index=i, x=tuple(candidates.texts(i)), y=y)
+            for i, y in problem.initial_trace()
         )
         is_tabled = self._fingerprint and isinstance(candidates, TabledCandidates)
-        return Header(
+        return Header.model_construct(
             format=FORMAT,
             numbers=problem.numbers,
             fingerprint=self._fingerprint,

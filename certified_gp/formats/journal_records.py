@@ -127,12 +127,12 @@ def read_line(line: bytes) -> Line:
     record = _parsed(line)
     if not isinstance(name := record.get("event"), str) or name not in _EVENTS:
         raise InputError(f"its event must be one of {', '.join(_EVENTS)}")
-    given = dict(validated(_line_schema(name), record))
+    given = vars(validated(_line_schema(name), record))
     if name == "stop":
         given["stop"] = Stop(Reason(given["reason"]), given["message"])
     if (predicted := given.get("prediction")) is not None and len(predicted) != 2:
         raise InputError("a prediction is a mean and a standard deviation")
-    event = _EVENTS[name](*(given[key.name] for key in fields(_EVENTS[name])))
+    event = _EVENTS[name](*(given[key] for key in _EVENTS[name].__match_args__))
     return Line(event, given.get("t"), given.get("x"), predicted and Prediction(*predicted))
 
 

@@ -30,6 +30,8 @@ def find_all(
     candidates: Candidates, sites: Sequence[Coordinates], former: Sequence[int | None] = ()
 ) -> list[int | None]:
     """The first candidate at each site, or the site's `former` index if that is still there."""
+    if not sites:
+        return []
 
     def first(rows: Sequence[int | None], site: Coordinates) -> int | None:
         listed = (row for row in rows if row is not None and 0 <= row < len(candidates))
