@@ -57,7 +57,7 @@ class Plates:
             rows.append([*x, None, *map(number, prediction(index) or (None, None)), pick + 1])
         text = csv_text(rows)
         # Without the byte-order mark, Excel takes the file for text in the local code page.
-        write_text(path, text if text.isascii() else f"\ufeff{text}", replace_sheet=True)
+        write_text(path, text if text.isascii() else f"\ufeff{text}", replacing="sheet")
 
     def require_free(self, path: Path) -> None:
         """Only a sheet is replaced, and only if the journal has everything that was typed into it."""
@@ -70,7 +70,7 @@ class Plates:
                 self._require_told(path)
             except InputError as error:
                 raise InputError(f"{path} is not overwritten, so name another sheet. {error}") from None
-        check_output(path, replace_sheet=True)
+        check_output(path, replacing="sheet")
 
     def tell(
         self, path: Path, correct: bool, unplanned: bool, target: str | None, decimal: str | None

@@ -49,18 +49,9 @@ def _root(
     pass
 
 
-app.command()(run)
-app.command()(audit)
-app.command()(ask)
-app.command()(tell)
-app.command()(psd)
-app.command()(check)
-app.command()(caveats)
+for command in (run, audit, ask, tell, psd, check, caveats, init, schema, vectors, explain):
+    app.command()(command)
 app.add_typer(pesc_app, name="pesc")
-app.command()(init)
-app.command()(schema)
-app.command()(vectors)
-app.command()(explain)
 
 
 def main() -> None:

@@ -29,7 +29,7 @@ class TaskSpec(Part):
     kernel: schema.KernelSpec
     mean: schema.MeanSpec | None = None
     noise_variance: Real
-    initial: list[schema.Observation] = Field(default=[])
+    initial: list[schema.ObservationSpec] = Field(default=[])
     oracle: schema.OracleSpec | None = None
     hyperparameter_samples: list[HyperparameterSample] = Field(
         default=[], description="All such lists must have the same length."

@@ -144,7 +144,7 @@ class PartReader:
             return kernels.Matrix(spec.values)
 
     def initial(
-        self, specs: Sequence[schema.Observation], candidates: Candidates
+        self, specs: Sequence[schema.ObservationSpec], candidates: Candidates
     ) -> list[InitialObservation]:
         initial = []
         for position, spec in enumerate(specs):

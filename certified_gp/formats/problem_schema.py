@@ -141,7 +141,7 @@ class Schedule(Part):
     delta: DefaultedReal = None
 
 
-class Observation(Part):
+class ObservationSpec(Part):
     """A value y at a candidate, which one of index and x gives."""
 
     exactly_one_of = ("index", "x")
@@ -272,7 +272,7 @@ class ProblemFile(Part):
         description="For `ucb` only: its b, or a list of N in which entry t serves history length t and "
         "unused ones may be `null`. `beta` takes the same forms.",
     )
-    initial: list[Observation] = Field(
+    initial: list[ObservationSpec] = Field(
         default=[],
         description='A list of `{"index", "y"}` or `{"x", "y"}`, each with its own `noise_variance` if '
         "that differs. Indices start at 0.",

@@ -55,7 +55,7 @@ def write_starter(survey: Survey, wishes: Wishes, table: Path, output: Path, ove
     problem_from_dict(parse_toml(text), output.parent)
     if os.path.lexists(output) and not overwrite:
         raise InputError(f"{output} exists; choose another --output, or replace it with --force")
-    write_text(output, text, replace_problem=overwrite)
+    write_text(output, text, replacing="problem" if overwrite else None)
 
 
 def choices(survey: Survey, wishes: Wishes) -> list[str]:

@@ -22,6 +22,7 @@ import uuid
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from certified_gp.numbers.exact.errors import InputError
 
@@ -31,6 +32,8 @@ _SHEET = re.compile(rb'(?im)[,;\t]"?predicted sd"?[,;\t]"?pick\b')  # the header
 _KEPT = {b"journal": "a journal", b"audit-log": "an audit log"}
 _PROBLEMS = {b"problem": "a problem file", b"pesc": "a problem file"}
 _DATA_SUFFIXES = frozenset({".npy", ".npz", ".mtx", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
+# What is meant to be replaced: a problem file by `init --force`, or a sheet whose results have been told.
+Replacing: TypeAlias = Literal["problem", "sheet"] | None
 _inputs: set[Path] = set()
 
 
@@ -50,15 +53,13 @@ def check_writable(path: str | Path, *inputs: str | Path) -> None:
         raise InputError(f"{path} is already used by this command; choose another name")
 
 
-def check_output(
-    path: str | Path, *inputs: str | Path, replace_problem: bool = False, replace_sheet: bool = False
-) -> None:
+def check_output(path: str | Path, *inputs: str | Path, replacing: Replacing = None) -> None:
     """Refuse what `write_text` would refuse, so that a command can do so before its work."""
     check_writable(path, *inputs)
     target = Path(path)
     try:
         if target.is_file():
-            _check_replaceable(target, replace_problem, replace_sheet)
+            _check_replaceable(target, replacing)
         if target.is_file() or not target.exists():
             # A file is written beside its name and then moved there, so its folder must take a new one.
             tempfile.TemporaryFile(dir=target.resolve().parent).close()
@@ -66,14 +67,9 @@ def check_output(
         raise _unwritable(path, error) from None
 
 
-def write_text(
-    path: str | Path, text: str, *, replace_problem: bool = False, replace_sheet: bool = False
-) -> None:
-    """A file that is replaced keeps its permissions.
-
-    `replace_problem` is for `init --force`, and `replace_sheet` for a sheet whose results have all been told.
-    """
-    check_output(path, replace_problem=replace_problem, replace_sheet=replace_sheet)
+def write_text(path: str | Path, text: str, replacing: Replacing = None) -> None:
+    """A file that is replaced keeps its permissions."""
+    check_output(path, replacing=replacing)
     if Path(path).exists() and not Path(path).is_file():  # a device or a pipe cannot be replaced
         Path(path).write_text(text, encoding="utf-8", newline="")
         return
@@ -122,16 +118,16 @@ def append_durably(path: str | Path, data: bytes, *, after: int | None = None) -
     return start + len(data)
 
 
-def _check_replaceable(target: Path, replace_problem: bool, replace_sheet: bool) -> None:
+def _check_replaceable(target: Path, replacing: Replacing) -> None:
     _refuse_read_only(target)
     if not target.stat().st_size:
         return
     kind = _format_of(target)
-    if kind in _PROBLEMS and replace_problem:
+    if kind in _PROBLEMS and replacing == "problem":
         return
     if name := (_KEPT | _PROBLEMS).get(kind):
         raise InputError(f"{target} is {name}, and is never overwritten; choose another name")
-    if replace_sheet:
+    if replacing == "sheet":
         return
     with target.open("rb") as file:
         if _SHEET.search(file.read(2**16)):

@@ -30,7 +30,7 @@ from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
 from certified_gp.search.problem.selectors import Approximate, Exact
 from certified_gp.search.selectors import select, selection_for
-from certified_gp.search.stretches import Stretches, given_model, with_fit
+from certified_gp.search.stretches import Stretches, fitted_model, given_model, with_fit
 from certified_gp.status import Backend, Reason, Status
 
 # A fit is due after each of the first hundred observations, and then whenever the data have grown by 2%.
@@ -200,7 +200,7 @@ class Loop:
         if not (self.problem.refit and due):
             return
         # After a correction, the last fit may be far off, and is no place to start from.
-        start = self._stretches.model(ledger.fitted) if ledger.fitted and count else None
+        start = fitted_model(self.problem, ledger.fitted) if ledger.fitted and count else None
         kernel, noise, mean = self._fitter.fit(self._stretches.data(), start)
         kernel = fittable(kernel)
         ledger.add(Fitted(tuple(map(finite, kernel.lengthscale)), finite(kernel.variance), noise, mean))

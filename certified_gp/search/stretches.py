@@ -50,19 +50,12 @@ class Stretches:
         self._stretch: tuple[Fitted | None, int] = (None, 0)
         self._observed: Posterior | Stop | None = None
         self._assumed: list[tuple[Datum, Posterior]] = []
-        self._model: tuple[Fitted, FitModel] | None = None
         self.last_valid: Posterior | None = None
 
     @property
     def noise_variance(self) -> Fraction:
         fitted = self._ledger.fitted
         return finite(self._problem.noise_variance) if fitted is None else fitted.noise_variance
-
-    def model(self, fitted: Fitted) -> FitModel:
-        """The latest one is kept, since it is wanted again as the start of the next fit."""
-        if self._model is None or self._model[0] is not fitted:
-            self._model = fitted, fitted_model(self._problem, fitted)
-        return self._model[1]
 
     def data(self) -> list[Measured]:
         """The trace, with the noise variance of each initial observation that has its own."""
@@ -113,7 +106,7 @@ class Stretches:
         problem, ledger = self._problem, self._ledger
         if self.fault or ledger.fitted is None:
             return solver_for(problem, self._backend)
-        kernel, _, mean = self.model(ledger.fitted)
+        kernel, _, mean = fitted_model(problem, ledger.fitted)
         prior = Prior(problem.candidates.points, kernel, ExactArray.of(mean), problem.added_variance)
         return admit(prior, self._backend, problem.max_precision, expected_rows=ledger.t + 1)
 

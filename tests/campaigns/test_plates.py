@@ -222,6 +222,16 @@ def test_results_may_be_told_before_the_first_ask(caplog):
     assert (opened().trace, opened().ask().index) == ([(0, 4), (2, 6)], 3)
 
 
+def test_a_table_whose_results_the_problem_has_is_not_pointed_out(caplog):
+    write("t.csv", [["x", "y"], [1, 4], [2, ""], [3, ""], [1, ""]])
+    command("init", "t.csv", "--target", "y", "--campaign", "--no-refit")
+    write("t.csv", [["x", "y"], [1, 4], [2, ""], [3, 6], [1, "failed"]])
+    search = opened()
+    assert search.tell_from("t.csv").unplanned == [4]
+    cgp.run(search.so_far().continued())
+    assert "not been told" not in caplog.text
+
+
 def search_of(candidates, **more):
     model = {"kernel": cgp.kernels.RBF(1), "noise_variance": 1, "horizon": 20, "coefficients": 2}
     return cgp.Search(cgp.Problem(candidates=candidates, **model, **more))
