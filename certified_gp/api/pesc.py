@@ -1,16 +1,15 @@
 """PESC's entry points, and its results with the ways to save and show them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 from certified_gp.formats.writing import write_text
 from certified_gp.pesc import results, scoring, search
 from certified_gp.pesc.formulas import CORRECTED, Formulas
 from certified_gp.pesc.problem import PescProblem
+from certified_gp.pesc.results import Tasks
 from certified_gp.report import pesc_summary
 from certified_gp.report.spreadsheet import csv_text
-
-Tasks = Iterable[int | str] | None
 
 
 class Run(results.RunOutcome):

@@ -82,10 +82,10 @@ class FloatModels:
         """
         total, recorded = np.zeros((len(self.problem.names), len(self.problem.candidates))), []
         for each, found in zip(self.sets, minimizers, strict=True):
-            counts = Counter(found.indices)
-            summed, failures = self._summed(each, counts)
+            counts, goes_on = Counter(found.indices), leave_out and found.draws > 0
+            summed, failures = self._summed(each, counts, goes_on)
             failed = [star for star in counts if star in failures]
-            if failed and not (leave_out and found.draws):
+            if failed and not goes_on:
                 raise failures[failed[0]].at_minimizer(failed[0])
             if len(failed) == len(counts):
                 raise failures[failed[-1]].at_minimizer(failed[-1])
@@ -94,7 +94,9 @@ class FloatModels:
             recorded.append(replace(found, left_out=left_out))
         return total / len(self.sets), tuple(recorded)
 
-    def _summed(self, tasks: TaskSet, counts: Counter[int]) -> tuple[Floats, dict[int, Failure]]:
+    def _summed(
+        self, tasks: TaskSet, counts: Counter[int], goes_on: bool
+    ) -> tuple[Floats, dict[int, Failure]]:
         """The scores summed over the minimisers for which EP succeeds, and why it fails for the others."""
         posteriors, inputs, stars = self.posteriors(tasks), tasks.observed_inputs(), list(counts)
         summed, failures = np.zeros((len(posteriors), len(self.problem.candidates))), {}
@@ -118,6 +120,8 @@ class FloatModels:
                     summed += counts[star] * drops
                 except Failure as failure:
                     failures[star] = failure
+            if failures and not goes_on:
+                break
         return summed, failures
 
     def recommend(self) -> Recommendation | None:

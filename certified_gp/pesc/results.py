@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,11 +20,14 @@ from certified_gp.records import Witness
 from certified_gp.search.problem.outcome import SURROGATE_ONLY
 from certified_gp.status import Reason, Status
 
+Tasks: TypeAlias = Iterable[int | str] | None
+"""Some tasks, each by its name or position, the objective being 0. None stands for all."""
 CERTIFIED_SCOPE = (
     "Each score is proved to lie in its enclosure, for the listed minimisers. A score is the value of "
     "PESC's approximation at a fixed point of expectation propagation (EP). It is no bound on the mutual "
     "information."
 )
+NOTHING_PROVED = "Nothing is proved about the scores."
 FLOAT_SCOPE = (
     "The scores are uncertified: they were computed in floating point, with no bound on rounding errors. "
     "They are PESC's approximation, and not the mutual information itself."
@@ -55,7 +58,8 @@ class _Result:
 
     @property
     def scope(self) -> str:
-        return f"{CERTIFIED_SCOPE if self.certified else FLOAT_SCOPE} {SURROGATE_ONLY}"
+        proved = CERTIFIED_SCOPE if self.status is Status.COMPLETE else NOTHING_PROVED
+        return f"{proved if self.certified else FLOAT_SCOPE} {SURROGATE_ONLY}"
 
     def _document(self, **own: Any) -> dict[str, Any]:
         return {
@@ -79,8 +83,7 @@ def about(problem: PescProblem) -> dict[str, Any]:
     return {"tasks": problem.names, **{name: getattr(problem, name) for name in names}}
 
 
-def task_positions(names: Sequence[str], chosen: Iterable[int | str] | int | str | None) -> list[int]:
-    """Tasks given by name or position, the objective being 0. None stands for all."""
+def task_positions(names: Sequence[str], chosen: Tasks | int) -> list[int]:
     if chosen is None:
         return list(range(len(names)))
     known: dict[int | str, int] = {key: i for i in range(len(names)) for key in (i, str(i))}
@@ -105,14 +108,14 @@ class ScoresOutcome(_Result):
     minimizers: tuple[Minimizers, ...] = ()
     bits: int | None = None
 
-    def total(self, tasks: Iterable[int | str] | None = None) -> Floats:
+    def total(self, tasks: Tasks = None) -> Floats:
         """The score of observing these tasks together, or all of them, as doubles."""
         if self.values is None:
             raise UndecidedError(f"there are no scores: {self.message}")
         total: Floats = np.sum(self.values[task_positions(self.tasks, tasks)], axis=0)
         return total
 
-    def enclosed_total(self, tasks: Iterable[int | str] | None = None) -> Enclosures:
+    def enclosed_total(self, tasks: Tasks = None) -> Enclosures:
         """`total` as enclosures."""
         if self.enclosures is None:
             raise UndecidedError(f"there are no certified scores: {self.message}")
@@ -120,7 +123,7 @@ class ScoresOutcome(_Result):
         size = len(self.enclosures[0])
         return reduce(Enclosures.plus, rows) if rows else Enclosures(np.zeros(size), np.zeros(size))
 
-    def to_dict(self, tasks: Iterable[int | str] | None = None) -> dict[str, Any]:
+    def to_dict(self, tasks: Tasks = None) -> dict[str, Any]:
         """What `pesc score --json` prints. `tasks` are those summed in `total`."""
         positions = task_positions(self.tasks, tasks)
         scores: Any = None

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from certified_gp.numbers.exact.scalars import counted, nearest_float
-from certified_gp.pesc.results import CERTIFIED_SCOPE, RunOutcome, ScoresOutcome, task_positions
+from certified_gp.pesc import results
+from certified_gp.pesc.results import RunOutcome, ScoresOutcome, Tasks, task_positions
 from certified_gp.report import pesc_summary
 from certified_gp.report.charts import SMALL, Axis, Chart
 from certified_gp.report.names import point
@@ -25,18 +26,16 @@ def run_page(run: RunOutcome, in_notebook: bool = False) -> str:
     table = PageTable(header, shown, omitted, note=pesc_summary.RUN_LEGEND)
     figures = [("Steps", f"{len(run.trace):,}", "one task at each" if run.decoupled else "all tasks at each")]
     if best := run.recommendation:
-        figures.insert(
-            0, ("Recommended", f"candidate {best.index}", f"x = {point(run.candidates, best.index)}")
-        )
+        x = point(run.candidates, best.index)
+        figures.insert(0, ("Recommended", f"candidate {best.index}", f"x = {x}"))
     charts = None if in_notebook else list(_run_charts(run))
     return _page(run, figures, pesc_summary.run_notes(run), table, charts, ("Step by step", "Steps"))
 
 
-def scores_page(scores: ScoresOutcome, tasks: pesc_summary.Tasks, in_notebook: bool = False) -> str:
+def scores_page(scores: ScoresOutcome, tasks: Tasks, in_notebook: bool = False) -> str:
     summed = task_positions(scores.tasks, tasks)
-    (header, *rows), legend = pesc_summary.score_table(
-        scores, summed, NOTEBOOK_ROWS if in_notebook else PAGE_ROWS
-    )
+    most = NOTEBOOK_ROWS if in_notebook else PAGE_ROWS
+    (header, *rows), legend = pesc_summary.score_table(scores, summed, most)
     figures = [("Highest score", f"candidate {row[0]}", f"x = {row[1]}") for row in rows[:1]]
     charts = None if in_notebook else list(_score_charts(scores, summed))
     table, notes = PageTable(header, rows, note=legend), pesc_summary.score_notes(scores)
@@ -52,11 +51,8 @@ def _page(
     headings: tuple[str, str],
 ) -> str:
     """Without `charts` it is the fragment for a notebook."""
-    complete, columns = (
-        result.status is Status.COMPLETE,
-        counted(result.candidates.columns.shape[1], "column"),
-    )
-    certified = result.certified and complete
+    complete = result.status is Status.COMPLETE
+    columns = counted(result.candidates.columns.shape[1], "column")
     overview = Overview(
         subject="PESC",
         verdict=result.status,
@@ -71,7 +67,7 @@ def _page(
         ],
         findings=[Note(*note) for note in notes],
         steps=table,
-        proved=[CERTIFIED_SCOPE if certified else "Nothing is proved about the scores."],
+        proved=[results.CERTIFIED_SCOPE if result.certified and complete else results.NOTHING_PROVED],
         not_proved=[SURROGATE_ONLY if result.certified else result.scope],
     )
     if charts is None:

@@ -1,11 +1,11 @@
 """PESC's results in a few lines of text, and as the rows of a spreadsheet."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import TypeAlias
 
 from certified_gp.numbers.exact.scalars import brief, counted
-from certified_gp.pesc.results import RunOutcome, ScoresOutcome, task_positions
+from certified_gp.pesc.results import RunOutcome, ScoresOutcome, Tasks, task_positions
 from certified_gp.pesc.sampling import Minimizers
 from certified_gp.report import spreadsheet
 from certified_gp.report.names import point
@@ -13,8 +13,8 @@ from certified_gp.report.spreadsheet import Cell, number
 from certified_gp.report.summary import READINGS
 from certified_gp.report.terminal import aligned, both_ends
 from certified_gp.report.text import at_least, at_most, clipped, visible
+from certified_gp.status import Status
 
-Tasks: TypeAlias = Iterable[int | str] | None
 Notes: TypeAlias = Iterator[tuple[str, str]]
 RUN_LEGEND = (
     "Each row shows a pick and the values observed there. Its score estimates how much they would tell about "
@@ -52,22 +52,19 @@ def run_notes(run: RunOutcome) -> Notes:
             for name, chance in zip(run.tasks[1:], best.probabilities, strict=True)
         )
         place = f"candidate {best.index}, at x = {point(run.candidates, best.index)}."
-        yield (
-            "Recommended",
-            f"{place} The posterior mean of {run.tasks[0]} there is {best.mean:.6g}.{chances}",
-        )
-    elif run.steps or run.status.exit_code == 0:
-        yield (
-            "No recommendation",
-            f"No candidate meets each constraint with the probability {run.confidence:g}.",
-        )
+        mean = f"The posterior mean of {run.tasks[0]} there is {best.mean:.6g}."
+        yield "Recommended", f"{place} {mean}{chances}"
+    elif run.steps or run.status is Status.COMPLETE:
+        unsafe = f"No candidate meets each constraint with the probability {run.confidence:g}."
+        yield "No recommendation", unsafe
     if run.decoupled and run.steps:
         counts = zip(run.tasks, run.evaluations, strict=True)
         yield "Observations", ", ".join(f"{count:,} of {name}" for name, count in counts) + "."
     for rule, text in run.beyond_paper.items():
         count = sum(step.rule == rule for step in run.steps)
         yield "Beyond the paper", f'{counted(count, "step")} followed the rule "{rule}". {text}'
-    yield from (("Sampling", text) for text in _sampling_notes([e for s in run.steps for e in s.minimizers]))
+    for text in _sampling_notes([each for step in run.steps for each in step.minimizers]):
+        yield "Sampling", text
 
 
 def score_notes(scores: ScoresOutcome) -> Notes:
@@ -116,15 +113,8 @@ def run_rows(run: RunOutcome) -> Iterator[list[Cell]]:
         seen = dict(zip(step.tasks, step.y, strict=False))
         ys = [number(seen.get(task)) for task in range(len(values))]
         best = step.recommendation.index if step.recommendation else None
-        yield [
-            place,
-            step.index,
-            *spreadsheet.coordinates(run.candidates, step.index),
-            *ys,
-            number(step.score),
-            step.rule,
-            best,
-        ]
+        x = spreadsheet.coordinates(run.candidates, step.index)
+        yield [place, step.index, *x, *ys, number(step.score), step.rule, best]
 
 
 def score_rows(scores: ScoresOutcome, tasks: Tasks) -> Iterator[list[Cell]]:

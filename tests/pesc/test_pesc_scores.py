@@ -236,6 +236,7 @@ def test_a_failure_is_a_status_with_no_scores(case, status, reason, certify):
     document = result.to_dict()
     assert (document["status"], document["reason"]) == (status, reason), result.message
     assert (document["scores"], document["certified"]) == (None, False)
+    assert "is proved to lie" not in document["scope"]
     with pytest.raises(cgp.UndecidedError):
         result.total()
 
