@@ -22,7 +22,7 @@ from certified_gp.checker.boxes.maximum import MaximumProof
 from certified_gp.checker.boxes.outputs import BoxOutput
 from certified_gp.checker.boxes.tree import Layer, Tree
 from certified_gp.checker.boxes.trends import Trend
-from certified_gp.checker.fast import forms, vertices
+from certified_gp.checker.fast import box_screen, forms, vertices
 from certified_gp.checker.fast.moments import Unsuitable
 from certified_gp.checker.fast.sieve import FastSieve
 from certified_gp.checker.limits import Beyond, Rejected
@@ -232,9 +232,16 @@ def test_a_trend_is_enclosed(weight):
 
 
 @slow
-@pytest.mark.parametrize("rule", [EI(), UCB(2, minimize=True), PI(xi=-0.2), PI(xi=0.3)])
-def test_the_fast_path_dismisses_no_vertex_that_the_exact_rules_fail(rule, monkeypatch):
-    """The high end is lowered, so that many vertices are just above it and many just below."""
+@pytest.mark.parametrize(
+    ("rule", "chords"),
+    [(EI(), True), (UCB(2, minimize=True), True), (PI(xi=-0.2), True), (PI(xi=0.3), True), (EI(), False)],
+)
+def test_the_fast_path_dismisses_no_vertex_that_the_exact_rules_fail(rule, chords, monkeypatch):
+    """The high end is lowered, so that many vertices are just above it and many just below.
+
+    Without chords the first attempt leaves every vertex, and the second gets them in another order.
+    """
+    monkeypatch.setattr(box_screen, "CHORD_BITS", box_screen.CHORD_BITS * chords)
     monkeypatch.setattr(proof, "BATCH", 50)
     monkeypatch.setattr(vertices, "TABLE_USES", 0)
     x = [[0.1, 0.2], [0.9, 0.8], [0.3, 0.9], [0.6, 0.4]]

@@ -65,6 +65,7 @@ class MaximumProof(BoxProof):
             require(usable, "B4", "lemma X7 is only for a probability of improvement of a half or more")
         screens = {mark: sieve.of_box(own) for mark, own in self._ceilings.items()}
         self._screens = {mark: screen for mark, screen in screens.items() if screen}
+        # The first attempt has only chords. The second, with the finest quick bounds, also has the score.
         self.verify(sieve.of_vertices, [(0, 1), (-2, 0)] if self._screens else [])
 
     def require_anywhere(self, lifts: dict[int, Interval], fault: str) -> None:
@@ -72,7 +73,8 @@ class MaximumProof(BoxProof):
         require(self._ceilings[BY_VERTICES].passes(lifts[0], variance), "B4", fault)
 
     def left_open(self, chunk: Chunk, raised: dict[int, Raised], accuracy: float) -> list[int]:
-        return self._screens[chunk.mark](raised[0], not accuracy)
+        [places], left = chunk.corners, {*self._screens[chunk.mark](raised[0], not accuracy)}
+        return [cell for cell, place in enumerate(places) if place in left] if left else []
 
     def require_closed(self, chunk: Chunk) -> None:
         output, grid, ceiling = self.outputs[0], self.tree.grid, self._ceilings[chunk.mark]
