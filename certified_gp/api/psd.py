@@ -10,11 +10,11 @@ from certified_gp.formats.certificate import write_certificate
 from certified_gp.gp.definiteness.asymmetry import Asymmetry, asymmetry
 from certified_gp.gp.definiteness.decision import decide, table_prior
 from certified_gp.gp.definiteness.wording import describe
+from certified_gp.judging.evidence.hints import as_certificate
 from certified_gp.judging.evidence.matrices import matrix_evidence
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError, LimitError
 from certified_gp.numbers.exact.scalars import Reading, brief, counted
-from certified_gp.search.justification import FORMAT
 from certified_gp.status import Backend, Verdict
 
 _PART_IS = {
@@ -94,12 +94,9 @@ class PsdResult:
         }
 
     def certificate(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "problem": {"format": "certified-gp/matrix/1", "values": self._values.to_json()},
-            "result": self._claims(),
-            "evidence": matrix_evidence(self._decision) if self._decision.is_psd else None,
-        }
+        problem = {"format": "certified-gp/matrix/1", "values": self._values.to_json()}
+        evidence = matrix_evidence(self._decision) if self._decision.is_psd else None
+        return as_certificate(problem, self._claims(), evidence)
 
     def save_certificate(self, path: str | Path) -> None:
         write_certificate(self.certificate(), path)

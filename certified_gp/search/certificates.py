@@ -7,6 +7,7 @@ import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition
 from certified_gp.domains.domain import Space
+from certified_gp.judging.evidence.boxes import maximum_certificate
 from certified_gp.judging.evidence.judgements import is_checkable, judgement_certificate
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.model import Output
@@ -44,9 +45,8 @@ def _is_plain(found: Judgement[Any], question: Question[Any, Any]) -> bool:
     if found.is_good is False:
         return not domain.box.is_restricted
     output = question.model.outputs[0]
-    if domain.box.is_restricted and not (
-        question.score.is_nonnegative or output.kernel.has_constant_diagonal
-    ):
+    has_one_unit = question.score.is_nonnegative or output.kernel.has_constant_diagonal
+    if domain.box.is_restricted and not has_one_unit:
         return False  # the unit of the tolerance depends on an allowed point that a maximum does not state
     is_about_pick = claim is not None and claim.x == found.pick and (found.is_good or question.pick is None)
     return bool(is_about_pick) and output.slopes is None
@@ -60,12 +60,10 @@ def certificate_of(found: Judgement[Any]) -> dict[str, Any]:
         return judgement_certificate(found, question)
     pick, tolerance = found.pick, _replay_tolerance(found)
     if not isinstance(question.domain, Space):
-        points, description = (
-            question.domain.points[0],
-            f"Candidate {pick} was judged, and nothing is observed.",
-        )
+        points = question.domain.points[0]
+        description = f"Candidate {pick} was judged, and nothing is observed."
     elif found.claim is not None and found.is_good is not False:
-        return found.claim.certificate(question)
+        return maximum_certificate(found.claim, question)
     else:
         points, pick = ExactArray.of([pick, found.best]), 0
         description = "A pick from a box is candidate 0, and candidate 1 is a better point."
@@ -97,9 +95,8 @@ def _replay_tolerance(found: Judgement[Any]) -> Fraction | None:
     if found.log_score is None or not found.in_scores.low:
         return Fraction(0)
     with working_precision(64):
-        allowed = round_up(
-            enclosure(ball(found.log_score.high).exp() * ball(found.allowed.low).expm1()).high, 4
-        )
+        gap = ball(found.log_score.high).exp() * ball(found.allowed.low).expm1()
+        allowed = round_up(enclosure(gap).high, 4)
     return allowed if _LEAST_TOLERANCE <= allowed < found.in_scores.low else Fraction(0)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from certified_gp.gp.definiteness.decision import prove_kernel
 from certified_gp.gp.posterior import LONG_HISTORY
+from certified_gp.judging.evidence.hints import as_certificate
 from certified_gp.judging.evidence.matrices import kernel_evidence
 from certified_gp.judging.evidence.runs import SearchEvidence
 from certified_gp.numbers.exact.errors import InputError
@@ -11,18 +12,11 @@ from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.stretches import stages
 from certified_gp.status import Status
 
-FORMAT = "certified-gp/certificate/1"
-
 
 def certificate(outcome: Outcome) -> dict[str, Any]:
     if not outcome.problem.acquisition.is_checkable:
         raise InputError("the checker has no copy of a score of your own, so this search has no certificate")
-    return {
-        "format": FORMAT,
-        "problem": outcome.stored_problem().to_dict(),
-        "result": outcome.to_dict(),
-        "evidence": _evidence(outcome),
-    }
+    return as_certificate(outcome.stored_problem().to_dict(), outcome.to_dict(), _evidence(outcome))
 
 
 def _evidence(outcome: Outcome) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a search proved about a box, and its certificate (proofs/boxes.md has the format)."""
+"""What a search proved about the maximum over a box."""
 
 import math
 from dataclasses import dataclass
@@ -7,15 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from certified_gp.gp.model import required
 from certified_gp.judging.boxes.scoring import Scored, Scorer
 from certified_gp.judging.boxes.search import Proof
-from certified_gp.judging.evidence.boxes import box_factors
-from certified_gp.judging.question import BoxQuestion
 from certified_gp.judging.shortfall import Shortfall
 from certified_gp.numbers.arithmetic.float_rounding import outward
 from certified_gp.numbers.exact.enclosure import Enclosure
-from certified_gp.numbers.exact.scalars import exact, exact_text, floor_log, nearest_float
+from certified_gp.numbers.exact.scalars import exact_text, floor_log, nearest_float
 from certified_gp.status import Status
 
 ROOM = Fraction(1, 128)
@@ -60,50 +57,10 @@ class Claim:
 
     def result(self) -> dict[str, Any]:
         # A large prior mean can use up many digits, and the rounding must stay far below the width.
-        digits = (
-            17 + max(floor_log(self.value.magnitude / self.value.width, 10), 0) if self.value.width else 17
-        )
+        more = max(floor_log(self.value.magnitude / self.value.width, 10), 0) if self.value.width else 0
         return {
             "status": self.status.value,
             "x": list(map(exact_text, self.x)),
-            "value": self.value.to_json(digits),
+            "value": self.value.to_json(17 + more),
             "log_value": None if self.log_value is None else self.log_value.to_json(24),
         }
-
-    def certificate(self, question: BoxQuestion) -> dict[str, Any]:
-        """For a score that the checker knows."""
-        [(position, rule)] = question.score.factors() or []
-        output = question.model.outputs[position]
-        model = output.level
-        return {
-            "format": "certified-gp/certificate/1",
-            "problem": {
-                "format": "certified-gp/box/1",
-                "box": question.domain.box.to_dict(),
-                "kernel": model.gp.kernel.to_dict(),
-                "mean": exact_text(exact(model.gp.mean)),
-                "noise_variance": model.gp.noise_variance.to_json(),
-                "x": model.x.to_json(),
-                "y": model.y.to_json(),
-                "acquisition": rule.stored(),
-                "minimize": rule.minimize,
-                "added_variance": exact_text(output.added.at()),
-                "tolerance": exact_text(question.tolerance or Fraction(0)),
-            },
-            "result": self.result(),
-            "evidence": box_factors(required(model.observed), self.bits) | self.cells(),
-        }
-
-    def cells(self) -> dict[str, Any]:
-        """The tree of cells, with what closes them."""
-        proof = self.proof
-        found = {
-            "reach": {str(column): length.hex() for column, length in (proof.reach or {}).items()},
-            "depth": max(dict(proof.depths).values(), default=None),
-            "layers": [
-                {"marks": marks.decode(), "split": column} | ({"tilts": tilts.decode()} if tilts else {})
-                for marks, column, tilts in proof.layers
-            ],
-        }
-        multipliers = [[value.hex() for value in own] for own in proof.multipliers]
-        return found | ({"multipliers": multipliers} if multipliers else {})

@@ -1,6 +1,7 @@
-"""The rows of a factor, written as proofs/certificate-format.md describes them."""
+"""What all certificates are written with, as proofs/certificate-format.md describes it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from certified_gp.numbers.exact.arrays import Indices
 # Hints carry this many bits more than the proof needed, so that the checker's own rounding does not matter.
 GUARD_BITS = 64
 _LOW_BITS = 30
+
+
+def as_certificate(problem: dict[str, Any], result: dict[str, Any], evidence: object) -> dict[str, Any]:
+    kind = "certified-gp/certificate/1"
+    return {"format": kind, "problem": problem, "result": result, "evidence": evidence}
 
 
 def whole_hints(values: Sequence[fmpq]) -> list[str]:

@@ -11,11 +11,13 @@ from certified_gp.domains.domain import PointList, Space
 from certified_gp.gp.model import required
 from certified_gp.gp.rungs.history import merge
 from certified_gp.judging.boxes.claim import ROOM
+from certified_gp.judging.evidence.boxes import stored_cells, stored_output
+from certified_gp.judging.evidence.hints import as_certificate
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.judging import selection_of
 from certified_gp.judging.lists.selection import Selection
 from certified_gp.judging.lists.symmetry import Symmetries
-from certified_gp.judging.model import Model, Output
+from certified_gp.judging.model import Model
 from certified_gp.judging.question import ListQuestion, Question
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import exact_text, round_down, round_up
@@ -43,7 +45,7 @@ def judgement_certificate(found: Judgement[Any], question: Question[Any, Any]) -
     """Without a pick in a question about a list, it also states that the answer is the first maximiser."""
     problem = {
         "format": "certified-gp/judgement/1",
-        "outputs": list(map(_output, question.model.outputs)),
+        "outputs": list(map(stored_output, question.model.outputs)),
         "score": {**question.score.stored(), "minimize": question.score.minimize},
         "tolerance": exact_text(question.tolerance or Fraction(0)),
         "unit": question.unit,
@@ -62,13 +64,7 @@ def judgement_certificate(found: Judgement[Any], question: Question[Any, Any]) -
         "is_first": False,
     }
     about = _about_box if isinstance(question.domain, Space) else _about_list
-    evidence = about(found, question, problem, result)
-    return {
-        "format": "certified-gp/certificate/1",
-        "problem": problem,
-        "result": result,
-        "evidence": evidence,
-    }
+    return as_certificate(problem, result, about(found, question, problem, result))
 
 
 def _with_room(height: Enclosure) -> list[str]:
@@ -139,15 +135,4 @@ def _about_box(
     # The checker rounds otherwise than the search did, so it is left some room.
     high = round_up(high + max(high, found.allowed.low) * ROOM, 7)
     result["shortfall"][1] = exact_text(min(high, found.allowed.low) if found.is_good else high)
-    return claim.cells() | {"depth": {str(j): depth for j, depth in claim.proof.depths}}
-
-
-def _output(output: Output) -> dict[str, Any]:
-    arrays = {"x": output.x, "y": output.y, "slopes": output.slopes}
-    shared = {"noise_variance": output.noise_variance, "mean": output.mean, "added_variance": output.added}
-    for name, values in shared.items():
-        is_uniform = values.shape and len(values.distinct()) == 1
-        arrays[name] = values.take(0) if is_uniform else values
-    return {"kernel": output.kernel.to_dict()} | {
-        name: own.to_json() for name, own in arrays.items() if own is not None
-    }
+    return stored_cells(claim.proof, {str(j): depth for j, depth in claim.proof.depths})

@@ -34,8 +34,5 @@ def matrix_evidence(decision: Decision) -> dict[str, Any]:
     bits = max(decision.bits or 0, FIRST_BITS) + GUARD_BITS
     with working_precision(bits):
         factor = refutation.ball_factor(prior, basis)
-        return {
-            "null": nulls,
-            "precision": bits,
-            "rows": [ball_hints(factor, i) for i in range(factor.size)],
-        }
+        rows = [ball_hints(factor, i) for i in range(factor.size)]
+    return {"null": nulls, "precision": bits, "rows": rows}

@@ -161,10 +161,8 @@ def _rung_for_best(selection: Selection, best: Best, threshold: Fraction | None)
 def _rung_for_shortfall(selection: Selection, step: Step) -> Rung | None:
     """The selector may have compared through a third candidate, but the checker compares with the pick."""
     posterior, scores, pick = selection.posterior, selection.scores, step.index
-    rivals, floor_is_open = (
-        selection.without_mirror_images(pick, selection.rivals(pick)),
-        step.rival is not None,
-    )
+    rivals = selection.without_mirror_images(pick, selection.rivals(pick))
+    floor_is_open = step.rival is not None
 
     def finely(rung: FineRung, pending: list[int]) -> Pending:
         nonlocal rivals, floor_is_open
