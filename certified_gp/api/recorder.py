@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial, update_wrapper
 from inspect import signature
@@ -118,6 +118,26 @@ class Recorder:
                 f"{label.capitalize() or 'A pick'} is missing from {self.path}: {reason}", stacklevel=3
             )
 
+    def _logged(
+        self,
+        call: Callable[[], Any],
+        watching: Callable[[], AbstractContextManager[Picks]],
+        explaining: Callable[[], AbstractContextManager[Any]] = nullcontext,
+    ) -> Any:
+        """The result of an optimiser's call, whose picks are logged. Only its own errors are raised."""
+        picks: Picks | None = None
+        with ExitStack() as hooks:
+            with self.guard(), explaining():
+                picks = hooks.enter_context(watching())
+            result = call()
+        with self.guard(), explaining():
+            for label, read in () if picks is None else picks(result):
+                with self.guard(label):
+                    arguments = read()
+                    titles = self._options.get("label"), arguments.pop("label", "")
+                    self.record(**arguments, label=", ".join(map(str, filter(None, titles))))
+        return result
+
     def audit(self, **options: Any) -> Audit:
         """Audit the whole log, with the keywords of `audit_logs`."""
         return audit_logs(self.path, **options)
@@ -151,17 +171,9 @@ class _Watched:
         self._recorder, self._optimizer, self.__wrapped__ = recorder, optimizer, method
 
     def __call__(self, *given: Any, **named: Any) -> Any:
-        recorder, optimizer = self._recorder, self._optimizer
-        picks: Picks | None = None
-        with ExitStack() as watching:
-            with recorder.guard(), reading(optimizer):
-                picks = watching.enter_context(adapter_for(optimizer).watching(optimizer))
-            result = self.__wrapped__(*given, **named)
-        with recorder.guard(), reading(optimizer):
-            for label, model, options in () if picks is None else picks(result):
-                with recorder.guard(label):
-                    recorder.record(model, **options)
-        return result
+        watching = partial(adapter_for(self._optimizer).watching, self._optimizer)
+        call = partial(self.__wrapped__, *given, **named)
+        return self._recorder._logged(call, watching, partial(reading, self._optimizer))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the optimiser gets its own plain method, and a pickle needs nothing of ours."""
@@ -179,18 +191,7 @@ class _Wrapped:
         self._recorder = recorder
 
     def __call__(self, *given: Any, **named: Any) -> Any:
-        from certified_gp.auditing.adapters.botorch_optimizers import OptimizerCall
+        from certified_gp.auditing.adapters.botorch_optimizers import watching
 
-        recorder, bound = self._recorder, signature(self.__wrapped__).bind(*given, **named)
-        call: OptimizerCall | None = None
-        with ExitStack() as watching:
-            with recorder.guard():
-                call = watching.enter_context(OptimizerCall(bound).watching())
-            result = self.__wrapped__(*bound.args, **bound.kwargs)
-        with recorder.guard():
-            for label, read in () if call is None else call.picks(result):
-                with recorder.guard(label):
-                    rule, domain, pick = read()
-                    title = ", ".join(filter(None, [str(recorder._options.get("label") or ""), label]))
-                    recorder.record(rule, domain, chosen=pick, label=title)
-        return result
+        bound = signature(self.__wrapped__).bind(*given, **named)
+        return self._recorder._logged(partial(self.__wrapped__, *given, **named), partial(watching, bound))

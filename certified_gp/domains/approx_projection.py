@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from certified_gp.domains.linear import Point, Row
+from certified_gp.domains.linear import LinearRow, Point
 from certified_gp.numbers.exact.arrays import Floats, Mask
 from certified_gp.numbers.exact.scalars import nearest_float
 
@@ -18,7 +18,9 @@ class Projection:
     """Distances are measured in `units`, one for each column, and only the `movable` columns move."""
 
     @np.errstate(all="ignore")
-    def __init__(self, rows: Sequence[Row], low: Point, high: Point, units: Floats | None = None) -> None:
+    def __init__(
+        self, rows: Sequence[LinearRow], low: Point, high: Point, units: Floats | None = None
+    ) -> None:
         self._low, sides = _doubles(low), _doubles([b - a for a, b in zip(low, high, strict=True)])
         self._units = np.where(sides > 0, sides if units is None else np.where(units > 0, units, sides), 1)
         self._sides, self._is_equality = sides / self._units, np.array([row.is_equality for row in rows])

@@ -12,7 +12,7 @@ import numpy as np
 from certified_gp.domains import linear
 from certified_gp.domains.approx_projection import Projection
 from certified_gp.domains.levels import Levels, Listed, Steps
-from certified_gp.domains.linear import Point, Ranges, Row
+from certified_gp.domains.linear import LinearRow, Point, Ranges
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, LimitError, located
@@ -100,17 +100,17 @@ class Box:
             points = list(map(self.point, points))
         self._restrict(rows, points)
 
-    def _rows(self, name: str, given: Any) -> Iterable[Row]:
+    def _rows(self, name: str, given: Any) -> Iterable[LinearRow]:
         for number, pair in enumerate(_listed(name, () if given is None else given, "pairs (a, b)")):
             with located(f"{name}[{number}]"):
                 if not isinstance(pair, list | tuple) or len(pair) != 2:
                     raise InputError(f"give a pair (a, b) of coefficients and a bound, not {shorten(pair)}")
-                a, b = _numbers(pair[0], COLUMNS), _numbers(pair[1], COLUMNS)
+                a, b = map(_numbers, pair)
                 if len(a) != self.dimension or len(b) != 1:
                     raise InputError(f"give {counted(self.dimension, 'coefficient')} and then one bound")
-            yield Row(tuple(a), b[0], name == "equalities")
+            yield LinearRow(tuple(a), b[0], name == "equalities")
 
-    def _restrict(self, rows: Sequence[Row], excluded: Sequence[Point]) -> None:
+    def _restrict(self, rows: Sequence[LinearRow], excluded: Sequence[Point]) -> None:
         limits.require_at_most(len(rows), ROWS, "the number of linear constraints")
         limits.require_at_most(len(excluded), EXCLUDED, "the number of excluded points")
         self.rows = tuple(sorted(rows, key=lambda row: row.is_equality))
@@ -126,7 +126,7 @@ class Box:
                 )
             self._allowed = tried[-1]
 
-    def restricted(self, rows: Sequence[Row] = (), excluded: Sequence[Point] = ()) -> "Box":
+    def restricted(self, rows: Sequence[LinearRow] = (), excluded: Sequence[Point] = ()) -> "Box":
         """The same columns, with these constraints and excluded points in place of its own."""
         box = copy(self)
         box._restrict(rows, excluded)
@@ -198,7 +198,7 @@ class Box:
         rows, columns = list(self.rows), range(self.dimension)
         for group in self.one_hot:
             shares = tuple(1 / (self.high[c] - self.low[c]) if c in group else linear.ZERO for c in columns)
-            rows.append(Row(shares, Row(shares, Fraction(-1)).excess(self.low), True))
+            rows.append(LinearRow(shares, LinearRow(shares, Fraction(-1)).excess(self.low), True))
         ranges = tuple(zip(self.low, self.high, strict=True))
         tried = linear.branches(start, ranges, rows, self.levels, self.excluded)
         return list(islice(tried, most + len(self.excluded) * 4))
@@ -217,13 +217,9 @@ class Box:
                 point[column] = self.high[column] if column == hot else self.low[column]
         return tuple(point)
 
-    def _single_columns(self) -> dict[int, Levels]:
-        grouped = {column for group in self.one_hot for column in group}
-        return {column: levels for column, levels in sorted(self.levels.items()) if column not in grouped}
-
     def to_dict(self) -> dict[str, Any]:
         """The box as JSON with exact numbers. `Box(**box.to_dict())` is the same box."""
-        single = self._single_columns()
+        single = {c: self.levels[c] for c in sorted(set(self.levels).difference(*self.one_hot))}
         rows = [([list(map(exact_text, a)), exact_text(b)], is_equality) for a, b, is_equality in self.rows]
         document = {
             "low": list(map(exact_text, self.low)),
@@ -262,26 +258,19 @@ def _vector(given: Any, limit: int) -> ExactArray:
     return array.reshape(-1)
 
 
-def _numbers(given: Any, limit: int) -> list[Fraction]:
-    return list(map(finite, _vector(given, limit).values()))
-
-
-def _per_column(name: str, given: Any, dimension: int) -> list[Fraction]:
-    with located(name):
-        numbers = _numbers(given, COLUMNS)
-        if len(numbers) not in (1, dimension):
-            raise InputError(
-                f"give one number, or one for each of the {dimension} columns, not {len(numbers)}"
-            )
-    return numbers * dimension if len(numbers) == 1 else numbers
+def _numbers(given: Any) -> list[Fraction]:
+    return list(map(finite, _vector(given, COLUMNS).values()))
 
 
 def _ranges(low: Any, high: Any) -> tuple[list[Fraction], list[Fraction]]:
+    """A single number stands for every column."""
     with located("low"):
-        dimension = len(_numbers(low, COLUMNS))
+        lows = _numbers(low)
     with located("high"):
-        dimension = dimension if dimension > 1 else len(_numbers(high, COLUMNS))
-    lows, highs = _per_column("low", low, dimension), _per_column("high", high, dimension)
+        highs = _numbers(high)
+        if 1 < len(lows) != len(highs) > 1:
+            raise InputError(f"give one number, or one for each of the {len(lows)} columns, not {len(highs)}")
+    lows, highs = (ends * (max(len(lows), len(highs)) // len(ends)) for ends in (lows, highs))
     for column, (least, greatest) in enumerate(zip(lows, highs, strict=True)):
         if least > greatest:
             raise InputError(f"in column {column}, low = {brief(least)} is above high = {brief(greatest)}")

@@ -19,7 +19,7 @@ Ranges: TypeAlias = tuple[tuple[Fraction, Fraction], ...]
 ZERO = Fraction(0)
 
 
-class Row(NamedTuple):
+class LinearRow(NamedTuple):
     """`coefficients` · x ≤ `bound`, or else = `bound`."""
 
     coefficients: Point
@@ -41,7 +41,7 @@ class Row(NamedTuple):
         return max(map(abs, self.coefficients)) or Fraction(1)
 
 
-def repaired(start: Point, ranges: Ranges, rows: Sequence[Row]) -> Point | None:
+def repaired(start: Point, ranges: Ranges, rows: Sequence[LinearRow]) -> Point | None:
     """A point within the ranges that meets the rows, or None if there is none.
 
     This is the simplex method for feasibility. It moves only as far as a broken row asks.
@@ -85,7 +85,9 @@ def repaired(start: Point, ranges: Ranges, rows: Sequence[Row]) -> Point | None:
     return tuple(values[:size])
 
 
-def in_floats(point: Point, ranges: Ranges, rows: Sequence[Row], kind: str = "float64") -> Iterator[Point]:
+def in_floats(
+    point: Point, ranges: Ranges, rows: Sequence[LinearRow], kind: str = "float64"
+) -> Iterator[Point]:
     """Points close to an allowed one, whose free coordinates are floats of this kind. Some may be allowed."""
     bits = np.finfo(kind).nmant
     sizes = (max(-low, high) if low < high else ZERO for low, high in ranges)
@@ -109,7 +111,7 @@ def in_floats(point: Point, ranges: Ranges, rows: Sequence[Row], kind: str = "fl
 def branches(
     start: Point,
     ranges: Ranges,
-    rows: Sequence[Row],
+    rows: Sequence[LinearRow],
     levels: Mapping[int, Levels],
     excluded: Container[Point],
 ) -> Iterator[Point | None]:

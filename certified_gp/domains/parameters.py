@@ -361,10 +361,10 @@ def box_around(parameters: Parameters) -> Box:
     discrete: dict[str, Any] = {"categorical": [], "steps": {}, "values": {}}
     for each, columns in placed(parameters):
         if isinstance(each, Category):
-            ends += [(min(column), max(column)) for column in zip(*each.rows, strict=True)]
+            ends += [each.reads.take(np.s_[:, column]).extremes() for column in range(each.width)]
             if each.width == 1:
-                discrete["values"][columns.start] = [row[0] for row in each.rows]
-            elif set(each.rows) == _one_hot_codes(ends[columns]):
+                discrete["values"][columns.start] = each.reads.reshape(-1)
+            elif _is_one_hot(each.reads, ends[columns]):
                 discrete["categorical"].append(range(columns.start, columns.stop))
             continue
         ends.append(each.reads)
@@ -376,8 +376,9 @@ def box_around(parameters: Parameters) -> Box:
     return Box(*zip(*ends, strict=True), **discrete)
 
 
-def _one_hot_codes(ends: list[tuple[Fraction, Fraction]]) -> set[Point]:
-    """There are none if a column is constant."""
-    least, most = zip(*ends, strict=True)
-    hot = range(len(ends)) if all(low < high for low, high in ends) else ()
-    return {(*least[:c], most[c], *least[c + 1 :]) for c in hot}
+def _is_one_hot(reads: ExactArray, ends: list[tuple[Fraction, Fraction]]) -> bool:
+    """Whether each row has one column at its high end and the others below, at their low ends."""
+    table, columns = ExactArray.of(ends), np.arange(len(ends))
+    hot = (reads.nearest == table.nearest[:, 1]).argmax(axis=1)
+    codes = table.take((columns, (hot[:, None] == columns).astype(np.intp)))
+    return all(low < high for low, high in ends) and len(set(hot)) == len(ends) and codes.same_as(reads)

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from certified_gp.domains.box import COLUMNS, Box
-from certified_gp.domains.linear import ZERO, Point, Row
+from certified_gp.domains.linear import ZERO, LinearRow, Point
 from certified_gp.domains.parameters import Category, Label, Parameter, Parameters, Range, box_around, placed
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
@@ -51,7 +51,7 @@ class Restrictions:
         parts = list(placed(parameters))
 
         def term(each: Parameter, a: Point) -> Term:
-            return tuple(map(Row(a, ZERO).excess, each.rows)) if isinstance(each, Category) else a[0]
+            return tuple(map(LinearRow(a, ZERO).excess, each.rows)) if isinstance(each, Category) else a[0]
 
         conditions = (
             Condition({p: term(each, a[c]) for p, (each, c) in enumerate(parts) if any(a[c])}, b, is_equality)
@@ -102,25 +102,25 @@ class Allowed:
                 how = "reads the logarithm of" if each.log else "warps"
                 raise InputError(f"linear constraints: the model {how} {name}, which bends them")
 
-    def _own_row(self, condition: Condition) -> Row:
+    def _own_row(self, condition: Condition) -> LinearRow:
         coefficients = [ZERO] * self._own[-1][1].stop
         for position, term in condition.terms.items():
             coefficients[self._own[position][1]] = term if isinstance(term, tuple) else [term]
-        return Row(tuple(coefficients), condition.bound, condition.is_equality)
+        return LinearRow(tuple(coefficients), condition.bound, condition.is_equality)
 
-    def _kernel_rows(self, condition: Condition) -> list[Row]:
+    def _kernel_rows(self, condition: Condition) -> list[LinearRow]:
         """Each term is a linear function of what the kernel reads, plus a rest whose range is known."""
         coefficients, least, most = [ZERO] * self._around.dimension, ZERO, ZERO
         for position, term in condition.terms.items():
             each, columns = self._given[position]
             pairs = _knots(each, term)
             coefficients[columns] = slopes = self._slopes(pairs, range(columns.start, columns.stop))
-            rests = [-Row(slopes, value).excess(read) for read, value in pairs]
+            rests = [-LinearRow(slopes, value).excess(read) for read, value in pairs]
             least, most = least + min(rests), most + max(rests)
         a, bound = tuple(coefficients), condition.bound
         if not condition.is_equality or least == most:
-            return [Row(a, bound - least, condition.is_equality)]
-        return [Row(a, bound - least), Row(tuple(-value for value in a), most - bound)]
+            return [LinearRow(a, bound - least, condition.is_equality)]
+        return [LinearRow(a, bound - least), LinearRow(tuple(-value for value in a), most - bound)]
 
     def _slopes(self, pairs: list[tuple[Point, Fraction]], columns: range) -> Point:
         low, high = self._around.low, self._around.high

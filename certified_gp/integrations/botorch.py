@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -138,74 +138,67 @@ def optimize_acqf(
     return points, values if return_acq_values else None
 
 
+@dataclass
 class _Maximizer:
     """Each way to pick returns the points, their scores, and the reason for a gap if there is one."""
 
-    def __init__(
-        self,
-        rule: Any,
-        space: Space,
-        like: torch.Tensor,
-        library: Callable[..., Any],
-        tolerance: Fraction,
-        effort: Effort,
-    ) -> None:
-        self._rule, self._space, self._box, self._like = rule, space, space.box, like
-        self._library, self._tolerance, self._effort = library, tolerance, effort
+    rule: Any
+    space: Space
+    like: torch.Tensor
+    library: Callable[..., Any]
+    tolerance: Fraction
+    effort: Effort
 
     def one_point(self) -> tuple[torch.Tensor, torch.Tensor, str]:
-        start = self._allowed(self._box.low)
-        if getattr(getattr(self._rule, "acq_func", self._rule), "sampler", False) is not False:
+        start = self._allowed(self.space.box.low)
+        if getattr(getattr(self.rule, "acq_func", self.rule), "sampler", False) is not False:
             self._value(start)  # a Monte Carlo rule makes its draws when it is first called
-        request = Request(predict=False, number_type=self._like.dtype)
-        step = acquisition_step(self._rule, request)
+        step = acquisition_step(self.rule, Request(number_type=self.like.dtype))
         if isinstance(question := self._question(step, start), str):
-            point, gap = self._allowed(approx_maximum(self._approx, self._box)), question
-        elif (guess := approx_best_if_too_wide(question, self._effort)) is not None:
+            point, gap = self._allowed(approx_maximum(self._approx, self.space.box)), question
+        elif (guess := approx_best_if_too_wide(question, self.effort)) is not None:
             point, gap = self._allowed(question.domain.named(guess)), Ending.FORECAST.value
         else:
-            found = judge(question, self._effort)
+            found = judge(question, self.effort)
             point, gap = self._allowed(question.domain.named(found.pick)), found.why_open
             if not gap and (x := self._read(step, point).surrogates[0].candidates.row(0)) != found.pick:
-                is_good = _is_good(replace(question, pick=x), replace(self._effort, proved=found.claim))
+                is_good = _is_good(replace(question, pick=x), replace(self.effort, proved=found.claim))
                 gap = "" if is_good else _ROUNDED
-        points = [point]
-        # BoTorch's sampler can fail on a thin set of allowed points.
-        with suppress(BotorchError):
-            points += [self._allowed(self._library(q=1)[0])] if gap else []
-        value, point = max(
-            ((self._value(x), x) for x in points), key=lambda pair: float(pair[0].nan_to_num(-torch.inf))
-        )
-        return point, value, gap
+        if gap:
+            # BoTorch's sampler can fail on a thin set of allowed points.
+            with suppress(BotorchError):
+                theirs = self._allowed(self.library(q=1)[0])
+                point = max(point, theirs, key=lambda x: float(self._value(x).nan_to_num(-torch.inf)))
+        return point, self._value(point), gap
 
     def one_by_one(self, count: int) -> tuple[torch.Tensor, torch.Tensor, str]:
-        pending, picks = self._rule.X_pending, []
+        pending, picks = self.rule.X_pending, []
         try:
             for _ in range(count):
                 picks.append(self.one_point())
                 points, values, gaps = zip(*picks, strict=True)
-                self._rule.set_X_pending(torch.cat([*points] if pending is None else [pending, *points]))
+                self.rule.set_X_pending(torch.cat([*points] if pending is None else [pending, *points]))
         finally:
-            self._rule.set_X_pending(pending)
+            self.rule.set_X_pending(pending)
         return torch.cat(points), torch.stack(values), next(filter(None, gaps), "")
 
     def jointly(self, count: int) -> tuple[torch.Tensor, torch.Tensor, str]:
-        points = torch.cat(list(map(self._allowed, self._library(q=count)[0])))
+        points = torch.cat(list(map(self._allowed, self.library(q=count)[0])))
         return points, self._value(points), _JOINT
 
     def _allowed(self, x: Any) -> torch.Tensor:
         """As a row of the type of `bounds`. It is exactly allowed if such floats were found."""
-        point = self._box.in_floats(self._box.nearest(x), PRECISIONS[self._like.dtype])
-        return torch.tensor(approx_doubles(point)[None]).to(self._like)
+        point = self.space.box.in_floats(self.space.box.nearest(x), PRECISIONS[self.like.dtype])
+        return torch.tensor(approx_doubles(point)[None]).to(self.like)
 
     def _value(self, points: torch.Tensor) -> torch.Tensor:
         with torch.no_grad():
-            value: torch.Tensor = self._rule(points[None]).reshape(())
+            value: torch.Tensor = self.rule(points[None]).reshape(())
         return value
 
     def _read(self, step: LibraryStep, point: torch.Tensor) -> Adapted:
         """Always with the space, since the columns that stand for a category depend on its labels."""
-        return step.read(ExactArray.of(point), self._space.parameters)
+        return step.read(ExactArray.of(point), self.space.parameters)
 
     def _question(self, step: LibraryStep, start: torch.Tensor) -> BoxQuestion | str:
         """Or else the reason why none can be asked."""
@@ -215,14 +208,14 @@ class _Maximizer:
             return _NO_POSTERIOR
         if not are_mapped(readings := [each.space or () for each in read.surrogates]):
             return f"For a proof, {UNMAPPED}."
-        space = Space.of(readings, restrictions=self._space.restrictions)
-        return Question(model, step.rule.within(read.composites).score, space, None, self._tolerance)
+        space = Space.of(readings, restrictions=self.space.restrictions)
+        return Question(model, step.rule.within(read.composites).score, space, None, self.tolerance)
 
     def _approx(self, points: Floats) -> tuple[Floats, Floats]:
         """BoTorch's own scores and their gradients."""
         with torch.enable_grad():
-            inputs = torch.tensor(points).to(self._like).requires_grad_()
-            values = self._rule(inputs[:, None])
+            inputs = torch.tensor(points).to(self.like).requires_grad_()
+            values = self.rule(inputs[:, None])
             [slopes] = torch.autograd.grad(values.sum(), inputs)
         return values.detach().double().cpu().numpy(), slopes.double().cpu().numpy()
 

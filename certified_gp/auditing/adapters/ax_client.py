@@ -3,8 +3,7 @@
 That function is private. Unless a watcher saw it make the trial, it must give the score that Ax recorded.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -12,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from certified_gp.auditing.adapters.ax_domains import AxDomain
-from certified_gp.auditing.adapters.ax_trials import GONE, AxTrial, NoRule, kept_trials, trial_of
-from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request
+from certified_gp.auditing.adapters.ax_trials import GONE, AxTrial, kept_trials, trial_of
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import UnsupportedModelError, column_names
 from certified_gp.domains.domain import PointList
 from certified_gp.domains.parameters import Parameters
@@ -29,7 +28,7 @@ class Ax(Adapter):
     has_space = True
 
     def matches(self, model: Any) -> bool:
-        return isinstance(model, AxTrial | NoRule) or super().matches(model)
+        return isinstance(model, AxTrial) or super().matches(model)
 
     def inputs(self, model: Any, points: Any, name: str) -> Any:
         trial = trial_of(model)
@@ -56,10 +55,7 @@ class Ax(Adapter):
         step = replace(step, pick=trial.pick, allows=domain.allows, domain=own)
         return [_as_ax(step, trial, domain.inputs if isinstance(own, PointList) else None)]
 
-    @contextmanager
-    def watching(self, model: Any) -> Iterator[Picks]:
-        with kept_trials(model) as made:
-            yield lambda trials: ((f"trial {index}", trial, {}) for index, trial in made(list(trials)))
+    watching = staticmethod(kept_trials)
 
 
 def _as_ax(step: LibraryStep, trial: AxTrial, names: Parameters | None = None) -> LibraryStep:

@@ -44,26 +44,21 @@ class AxDomain:
             raise UnsupportedModelError(
                 "a hierarchical search space is not supported; give a list of candidates"
             )
-        axes: dict[int, Parameter] = {}
+        found: dict[int, Parameter] = {}
         for name, parameter in trial.search_space.tunable_parameters.items():
-            is_range = hasattr(parameter, "lower")
-            values = [parameter.lower, parameter.upper] if is_range else list(parameter.values)
+            values = [parameter.lower, parameter.upper] if hasattr(parameter, "lower") else parameter.values
             rows = trial.inputs([{**pick, name: value} for value in values])
             columns = np.flatnonzero(np.ptp(rows, axis=0))
             if self.fixed.issuperset(columns):
-                axes[columns[0]] = category_of(name, [pick[name]], trial.pick[columns])
+                found[columns[0]] = category_of(name, [pick[name]], trial.pick[columns])
                 continue
             if self.source == "assumed" and (_is_round(parameter, pick[name]) or self._has_filtered(columns)):
                 raise InputError(
                     f"{name} = {pick[name]} looks fixed, and Ax does not store what was fixed. Give the "
                     "audit the same fixed_parameters as get_next_trials(), or {} if there were none"
                 )
-            axes[columns[0]] = (
-                _range_axis(name, parameter, rows[:, columns])
-                if is_range
-                else category_of(name, values, rows[:, columns])
-            )
-        return tuple(axis for _, axis in sorted(axes.items()))
+            found[columns[0]] = _parameter(parameter, values, rows[:, columns])
+        return tuple(found[column] for column in sorted(found))
 
     @cached_property
     def inputs(self) -> Parameters:
@@ -91,7 +86,7 @@ class AxDomain:
         trial = self.trial
         return [
             arm.parameters
-            for index, earlier in trial.experiment.trials.items()
+            for index, earlier in trial.strategy.experiment.trials.items()
             if index < trial.index and not earlier.status.is_failed
             for arm in earlier.arms
             if arm.parameters != trial.parameters and trial.search_space.check_membership(arm.parameters)
@@ -101,27 +96,23 @@ class AxDomain:
         """A search over a continuous parameter comes back to a tried point only at its bounds."""
         ends = {a.name: (a.low, a.high) for a in self.parameters if isinstance(a, Range) and a.step is None}
         excluded = tuple(
-            tuple(point[axis.name] for axis in self.parameters)
+            tuple(point[each.name] for each in self.parameters)
             for point in self.tried
             if all(point[name] in both for name, both in ends.items())
         )
         constraints = self.trial.search_space.parameter_constraints
         source = "enclosing" if any(map(self._hangs_on_rounding, constraints)) else self.source
-        return Space.of(
-            [self.inputs], source, Restrictions(tuple(map(self._condition, constraints)), excluded)
-        )
+        conditions = tuple(map(self._condition, constraints))
+        return Space.of([self.inputs], source, Restrictions(conditions, excluded))
 
     def _condition(self, constraint: Any) -> Condition:
         """Its numbers mean the decimals that they print as, since the user wrote them as text."""
         terms: dict[int, Term] = {}
-        positions = {axis.name: position for position, axis in enumerate(self.parameters)}
+        positions = {each.name: position for position, each in enumerate(self.parameters)}
         for name, weight in constraint.constraint_dict.items():
-            axis, factor = self.parameters[positions[name]], Fraction(str(weight))
-            terms[positions[name]] = (
-                tuple(factor * Fraction(str(label)) for label in axis.labels)
-                if isinstance(axis, Category)
-                else factor
-            )
+            each, factor = self.parameters[positions[name]], Fraction(str(weight))
+            labels = each.labels if isinstance(each, Category) else ()
+            terms[positions[name]] = tuple(factor * Fraction(str(label)) for label in labels) or factor
         bound = Fraction(str(constraint.bound))
         if self._hangs_on_rounding(constraint):
             return Condition(terms, bound + Fraction(str(_SLACK)) * (1 + abs(bound)))
@@ -129,17 +120,17 @@ class AxDomain:
 
     def _hangs_on_rounding(self, constraint: Any) -> bool:
         """Ax tests discrete values in floats and with no slack, so that 0.1 + 0.2 ≤ 0.3 fails."""
-        axes = [axis for axis in self.parameters if axis.name in constraint.constraint_dict]
-        if not 1 < (count := math.prod(axis.count for axis in axes)) < math.inf:
+        summed = [each for each in self.parameters if each.name in constraint.constraint_dict]
+        if not 1 < (count := math.prod(each.count for each in summed)) < math.inf:
             return False
-        weights = [constraint.constraint_dict[axis.name] for axis in axes]
-        labels = [label for axis in axes if isinstance(axis, Category) for label in axis.labels]
+        weights = [constraint.constraint_dict[each.name] for each in summed]
+        labels = [label for each in summed if isinstance(each, Category) for label in each.labels]
         if all(Fraction(str(number)) == number for number in (*weights, *labels)):
             return False
         if count > _MOST_LISTED:
             return True
         terms = (
-            weight * np.array(labels_of(axis), float) for weight, axis in zip(weights, axes, strict=True)
+            weight * np.array(labels_of(each), float) for weight, each in zip(weights, summed, strict=True)
         )
         gaps = np.abs(reduce(np.add.outer, terms) - constraint.bound)
         return bool(gaps.min() <= _SLACK * (1 + abs(constraint.bound)))
@@ -178,17 +169,17 @@ class AxDomain:
 
     def pool(self) -> PointList | None:
         """Where the parameters have few enough combinations, those that Ax could pick."""
-        if math.prod(axis.count for axis in self.inputs) > _MOST_LISTED:
+        if math.prod(each.count for each in self.inputs) > _MOST_LISTED:
             return None
-        levels = [self._levels(axis, columns) for axis, columns in placed(self.inputs)]
+        levels = [self._levels(each, columns) for each, columns in placed(self.inputs)]
         points = np.array([np.concatenate(row) for row in itertools.product(*levels)])
         points[is_pick := _close(points, self.trial.pick)] = self.trial.pick
         return PointList((ExactArray(points[self.allows(points) | is_pick]),), source=self.source)
 
-    def _levels(self, axis: Parameter, columns: slice) -> Floats:
-        if isinstance(axis, Category):
-            return axis.reads.nearest
-        points = [{**self.trial.parameters, axis.name: value} for value in labels_of(axis)]
+    def _levels(self, each: Parameter, columns: slice) -> Floats:
+        if isinstance(each, Category):
+            return each.reads.nearest
+        points = [{**self.trial.parameters, each.name: value} for value in labels_of(each)]
         return self.trial.inputs(points)[:, columns]
 
 
@@ -201,12 +192,13 @@ def _is_same(picked: Any, value: Any) -> bool:
     return bool(picked == value) or (isinstance(value, float) and math.isclose(picked, value))
 
 
-def _range_axis(name: str, parameter: Any, reads: Floats) -> Parameter:
-    if parameter.logit_scale or parameter.digits is not None:
-        advice = f"{name} has a logit scale or rounds its digits, so give a list of candidates"
-        raise unsupported("parameter", parameter, advice)
-    step = 1 if parameter.python_type is int else None
-    return range_of(name, (parameter.lower, parameter.upper), reads, parameter.log_scale, step)
+def _parameter(theirs: Any, values: Any, reads: Floats) -> Parameter:
+    if not hasattr(theirs, "lower"):
+        return category_of(theirs.name, values, reads)
+    if theirs.logit_scale or theirs.digits is not None:
+        advice = f"{theirs.name} has a logit scale or rounds its digits, so give a list of candidates"
+        raise unsupported("parameter", theirs, advice)
+    return range_of(theirs.name, values, reads, theirs.log_scale, 1 if theirs.python_type is int else None)
 
 
 def _is_round(parameter: Any, value: Any) -> bool:

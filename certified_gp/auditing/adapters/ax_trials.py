@@ -1,6 +1,6 @@
 """How Ax made a trial. It keeps the rule of its latest trial only, and forgets its optimiser's limits."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from certified_gp.auditing.adapters.base import Picks
 from certified_gp.auditing.adapters.common import UnsupportedModelError, surrounded, unlike_version
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError
@@ -28,10 +29,6 @@ class AxTrial:
     run: Any
     adapter: Any
     held: Any
-
-    @property
-    def experiment(self) -> Any:
-        return self.strategy.experiment
 
     @property
     def is_in_sample(self) -> bool:
@@ -55,7 +52,7 @@ class AxTrial:
     @property
     def search_space(self) -> Any:
         """As it was then. Ax stores no copy of one that cannot change."""
-        return self.run.search_space or self.experiment.search_space
+        return self.run.search_space or self.strategy.experiment.search_space
 
     @property
     def is_watched(self) -> bool:
@@ -84,14 +81,7 @@ class AxTrial:
         )[1]
 
 
-@dataclass(frozen=True)
-class NoRule:
-    """A trial that should have a rule, and why it has none."""
-
-    reason: InputError
-
-
-def is_by_model(run: Any) -> bool:
+def _is_by_model(run: Any) -> bool:
     return run is not None and "expected_acquisition_value" in (run.gen_metadata or {})
 
 
@@ -101,12 +91,10 @@ def _is_fallback(run: Any) -> bool:
 
 def trial_of(given: Any) -> AxTrial:
     """A client stands for its latest trial."""
-    if isinstance(given, NoRule):
-        raise given.reason
     if isinstance(given, AxTrial):
         return given
     strategy, experiment = given._maybe_generation_strategy, given._experiment
-    if not is_by_model(run := strategy and strategy.last_generator_run):
+    if not _is_by_model(run := strategy and strategy.last_generator_run):
         cause = _FALLBACK if run and _is_fallback(run) else "the first few are spread over the space"
         raise InputError(
             f"no model made the client's latest trial, as {cause}; audit it after a later get_next_trials()"
@@ -119,9 +107,9 @@ def trial_of(given: Any) -> AxTrial:
 
 
 @contextmanager
-def kept_trials(client: Any) -> Iterator[Callable[[Sequence[int]], Iterator[tuple[int, AxTrial | NoRule]]]]:
-    """Surrounds `get_next_trials`. It gives a function from that call's trials to those that a model made."""
-    made: list[tuple[Any, Any, Any]] = []
+def kept_trials(client: Any) -> Iterator[Picks]:
+    """Surrounds `get_next_trials`. Its picks are the trials that a model made, or should have made."""
+    made: dict[int, tuple[Any, Any, Any]] = {}
 
     def optimising(generator: Any, gen: Callable[..., Any], *given: Any, **named: Any) -> Any:
         result = gen(*given, **named)
@@ -133,27 +121,28 @@ def kept_trials(client: Any) -> Iterator[Callable[[Sequence[int]], Iterator[tupl
         """A node fits its model, and perhaps makes its generator, only just before this."""
         with ExitStack() as hook:
             with suppress(Exception):
-                adapter = node.generator_spec_to_gen_from.fitted_adapter
-                hook.enter_context(
-                    surrounded(adapter.generator, "gen", partial(optimising, adapter.generator))
-                )
+                generator = (adapter := node.generator_spec_to_gen_from.fitted_adapter).generator
+                hook.enter_context(surrounded(generator, "gen", partial(optimising, generator)))
             run = gen(*given, **named)
         with suppress(Exception):
-            made.append((run, adapter, adapter.generator._acquisition))
+            made[id(run)] = run, adapter, generator._acquisition
         return run
 
-    def trials(indices: Sequence[int]) -> Iterator[tuple[int, AxTrial | NoRule]]:
+    def picks(indices: Collection[int]) -> Iterator[tuple[str, Callable[[], dict[str, Any]]]]:
         runs = strategy._generator_runs[len(strategy._generator_runs) - len(indices) :]
         for index, run in zip(indices, runs, strict=True):
-            if own := [parts for parts in made if parts[0] is run]:
-                yield index, AxTrial(strategy, index, *own[0])
-            elif is_by_model(run):
-                yield index, NoRule(unlike_version("ax", "the generator's _acquisition"))
-            elif _is_fallback(run):
-                yield index, NoRule(InputError(_FALLBACK))
+            if _is_by_model(run) or _is_fallback(run) or id(run) in made:
+                yield f"trial {index}", partial(arguments, index, run)
+
+    def arguments(index: int, run: Any) -> dict[str, Any]:
+        if id(run) in made:
+            return {"model": AxTrial(strategy, index, *made[id(run)])}
+        if _is_by_model(run):
+            raise unlike_version("ax", "the generator's _acquisition")
+        raise InputError(_FALLBACK)
 
     with ExitStack() as hooks:
         strategy = client._generation_strategy_or_choose()
         for node in strategy.nodes_by_name.values():
             hooks.enter_context(surrounded(node, "_gen", partial(generating, node)))
-        yield trials
+        yield picks

@@ -105,8 +105,11 @@ class LibraryStep:
     """Whether the first output that `read` gives is the objective, so that another rule could judge by it."""
 
 
-Picks: TypeAlias = Callable[[Any], Iterable[tuple[str, Any, Mapping[str, Any]]]]
-"""From what a watched call returned to its picks, each as a label, an object and the keywords of `audit`."""
+Picks: TypeAlias = Callable[[Any], Iterable[tuple[str, Callable[[], dict[str, Any]]]]]
+"""From what a watched call returned to its picks, each as a label and a function, which may fail by itself.
+
+That function gives the arguments of `Recorder.record`, by name.
+"""
 
 
 class Adapter:
@@ -132,6 +135,6 @@ class Adapter:
     def steps(self, model: Any, request: Request) -> Iterable[LibraryStep]:
         raise NotImplementedError
 
-    def watching(self, model: Any) -> AbstractContextManager[Picks]:
+    def watching(self, model: Any, /) -> AbstractContextManager[Picks]:
         """It surrounds one call of the `picker`, and keeps what that call would otherwise forget."""
         raise NotImplementedError

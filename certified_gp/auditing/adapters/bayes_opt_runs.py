@@ -85,11 +85,11 @@ class BayesOpt(Adapter):
         # κ and ξ decay inside the call, so they are read before it.
         before = {id(member): _as_ours(member) for member in _members(model.acquisition_function)}
 
-        def picks(params: Any) -> Iterator[tuple[str, Any, dict[str, Any]]]:
+        def picks(params: Any) -> Iterator[tuple[str, Any]]:
             if len(model.space):
                 _LATEST[model] = model.space.bounds
                 used = _acquisition(model.acquisition_function, model.space.params_to_array(params))
-                yield "", model, {"chosen": params, "acquisition": before.get(id(used))}
+                yield "", partial(dict, model=model, chosen=params, acquisition=before.get(id(used)))
 
         yield picks
 

@@ -50,7 +50,7 @@ class Optuna(Adapter):
         if type_name(model).removeprefix(f"{self.origin}.") not in _NAMES:
             raise unsupported("rule", model, f"the audit reads those of GPSampler: {', '.join(_NAMES)}")
         with _on_cpu():
-            reading = _Reading(model)
+            reading = _OptunaRule(model)
         space = None if request.has_candidates else Space.of([tuple(self._parameters(model))], "read")
         return [LibraryStep(reading.read, reading.rule, domain=space)]
 
@@ -74,7 +74,7 @@ def _on_cpu() -> Iterator[None]:
         yield
 
 
-class _Reading:
+class _OptunaRule:
     """The `models` are those of the objectives, and then those of the constraints.
 
     Until a trial is feasible, a rule is its constraints alone. If it then keeps no model of an objective, the

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from certified_gp.auditing.adapters.base import Picks
 from certified_gp.auditing.adapters.common import UnsupportedModelError, surrounded
 from certified_gp.numbers.exact.arrays import Floats
 
@@ -31,8 +32,8 @@ def state_of(optimizer: Any) -> Any:
 
 
 @contextmanager
-def kept_picks(optimizer: Any) -> Iterator[list[tuple[str, Any]]]:
-    """A label and the optimiser's state for each point that a model picks meanwhile."""
+def kept_picks(optimizer: Any) -> Iterator[Picks]:
+    """It keeps the optimiser's state at each point that a model picks meanwhile."""
     kept: list[tuple[str, Any]] = []
 
     def asking(asked: Any, ask: Callable[[], Any]) -> Any:
@@ -42,7 +43,7 @@ def kept_picks(optimizer: Any) -> Iterator[list[tuple[str, Any]]]:
         point = ask()
         if state is not None and _LATEST.get(asked) != (made := (state.models[-1], list(point))):
             _LATEST[asked] = made
-            kept.append((f"x_iters[{len(state.Xi)}]", state))
+            kept.append((label := f"x_iters[{len(state.Xi)}]", partial(dict, model=state, label=label)))
         return point
 
     with ExitStack() as hooks:
@@ -54,7 +55,7 @@ def kept_picks(optimizer: Any) -> Iterator[list[tuple[str, Any]]]:
 
         hooks.enter_context(surrounded(optimizer, "_ask", partial(asking, optimizer)))
         hooks.enter_context(surrounded(optimizer, "copy", copying))
-        yield kept
+        yield lambda _: kept
 
 
 def asked_batch(optimizer: Any) -> Iterator[tuple[int, Floats, Callable[[], Any]]]:

@@ -1,7 +1,6 @@
 """scikit-optimize's `Optimizer`, and the results of its runs. It minimises."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from certified_gp.acquisitions import EI, PI, UCB
-from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Picks, Request
+from certified_gp.auditing.adapters.base import Adapted, Adapter, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     caught_warnings,
@@ -68,10 +67,7 @@ class Skopt(Adapter):
             run = _Run(model, request)
             return list(run.finished_steps()) if _is_result(model) else run.batch_steps() or [run.next_step()]
 
-    @contextmanager
-    def watching(self, model: Any) -> Iterator[Picks]:
-        with kept_picks(model) as kept:
-            yield lambda _: ((label, state, {"label": label}) for label, state in kept)
+    watching = staticmethod(kept_picks)
 
 
 def _is_result(model: Any) -> bool:
