@@ -9,7 +9,7 @@ import numpy as np
 
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import exact, exact_text, finite
+from certified_gp.numbers.exact.scalars import counted, exact, exact_text, finite
 
 
 def number(name: str, given: Any) -> Fraction:
@@ -48,7 +48,7 @@ def rows_of(name: str, given: Any, width: int | None = None) -> list[list[Fracti
         return []
     array = table(name, given)
     if width not in (None, array.shape[1]):
-        raise InputError(f"{name}: give {width} numbers in each row")
+        raise InputError(f"{name}: give {counted(width, 'number')} in each row")
     return [list(map(finite, array.row(index))) for index in range(len(array))]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from certified_gp.formats.writing import write_text
+from certified_gp.numbers.exact.scalars import counted
 from certified_gp.pesc import results, scoring, search
 from certified_gp.pesc.formulas import CORRECTED, Formulas
 from certified_gp.pesc.problem import PescProblem
@@ -34,7 +35,7 @@ class Run(results.RunOutcome):
         return pesc_summary.run_summary(self)
 
     def __repr__(self) -> str:
-        return f"Run({self.status}, {self.reason}, {len(self.trace)} steps)"
+        return f"Run({self.status}, {self.reason}, {counted(len(self.trace), 'step')})"
 
 
 class Scores(results.ScoresOutcome):
@@ -59,7 +60,7 @@ class Scores(results.ScoresOutcome):
         return pesc_summary.scores_summary(self, None)
 
     def __repr__(self) -> str:
-        return f"Scores({self.status}, {self.reason}, {len(self.candidates)} candidates)"
+        return f"Scores({self.status}, {self.reason}, {counted(len(self.candidates), 'candidate')})"
 
 
 def run(

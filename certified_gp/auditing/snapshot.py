@@ -17,7 +17,7 @@ from certified_gp.judging.model import Model, Output
 from certified_gp.kernels.definitions import Constant
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import Number, Reading
+from certified_gp.numbers.exact.scalars import Number, Reading, counted
 
 Precision: TypeAlias = Literal["float64", "float32"]
 Solver: TypeAlias = Literal["cholesky", "explicit-inverse", "iterative"]
@@ -96,7 +96,9 @@ class Surrogate(Output):
             raise InputError("candidates: give at least one, as a row of coordinates")
         (size, width), rows = self.candidates.shape, len(self.x)
         if self.x.shape != (rows, width):
-            raise InputError(f"the observed points must have {width} coordinates each, like the candidates")
+            raise InputError(
+                f"the observed points must have {counted(width, 'coordinate')} each, like the candidates"
+            )
         _require_length("y", self.y.shape, rows, "observed points", single=False)
         _require_length("noise_variance", self.noise_variance.shape, rows, "observations")
         _require_length("prior_mean", self.mean.shape, size + rows, "candidates and observations")
@@ -110,7 +112,7 @@ class Surrogate(Output):
         if self.scale <= 0:
             raise InputError("scale: it must be positive")
         if any(sum(a.width for a in axes) != width for axes in (self.space, self.names) if axes is not None):
-            raise InputError(f"the box must fill the {width} columns that the model reads")
+            raise InputError(f"the box must fill the {counted(width, 'column')} that the model reads")
         if self.space is not None and (self.mean.shape or self.added.shape):
             raise InputError("on a box, the prior mean and the added variance must each be one number")
 
@@ -221,7 +223,7 @@ class Snapshot:
             raise InputError("there is nothing to audit: give the predicted mean and variance, or chosen")
         for other in self.surrogates[1:]:
             if len(other.candidates) != size:
-                raise InputError(f"outputs: each needs the same {size} candidates")
+                raise InputError(f"outputs: each needs the same {counted(size, 'candidate')}")
             if outline(other.space or ()) != outline(self.surrogate.space or ()):
                 raise InputError(f"outputs: {UNMAPPED}")
         if self.restrictions and self.surrogate.space is None:

@@ -8,6 +8,7 @@ import typer
 
 from certified_gp.cli.common import JsonOption, print_json, print_text, progress
 from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import counted
 
 _DEFAULT_FILE = Path("certified-gp-vectors.json")
 
@@ -94,4 +95,4 @@ def vectors(
         print_json({"file": str(target), "vectors": len(made), "grades": grades})
     else:
         counts = ", ".join(f"{count} {name}" for name, count in grades.items())
-        print_text(f"Wrote {len(made)} vectors to {target}: {counts}.")
+        print_text(f"Wrote {counted(len(made), 'vector')} to {target}: {counts}.")

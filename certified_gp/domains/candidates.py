@@ -18,6 +18,7 @@ from certified_gp.numbers.exact.multiples import read_only
 from certified_gp.numbers.exact.scalars import (
     Number,
     Reading,
+    each_of,
     exact,
     exact_text,
     finite,
@@ -102,7 +103,7 @@ class Candidates:
 
     def named(self, names: Sequence[str]) -> Self:
         if len(self) and len(names) != self.columns.shape[1]:
-            raise InputError(f"columns: give one name for each of the {self.columns.shape[1]} columns")
+            raise InputError(f"columns: give one name for {each_of(self.columns.shape[1], 'column')}")
         return replace(self, names=tuple(map(str, names)))
 
     def __len__(self) -> int:

@@ -17,6 +17,7 @@ from certified_gp.domains.parameters import Category, Label, Parameter, Paramete
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import each_of
 
 Term: TypeAlias = Fraction | tuple[Fraction, ...]
 ACCURACY = Fraction(1, 10**5)
@@ -134,7 +135,7 @@ class Allowed:
     def _of_values(self, given: Sequence[Label | Fraction]) -> Point | None:
         """None if they are the values of no point of the space."""
         if len(given) != len(self._own):
-            raise InputError(f"excluded: a point needs a value for each of the {len(self._own)} parameters")
+            raise InputError(f"excluded: a point needs a value for {each_of(len(self._own), 'parameter')}")
         point: list[Fraction] = []
         for (each, _), label in zip(self._own, given, strict=True):
             if (value := each.value_of(label)) is None:

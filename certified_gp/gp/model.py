@@ -22,7 +22,7 @@ from certified_gp.numbers.exact.column_names import column_names, in_order, posi
 from certified_gp.numbers.exact.enclosure import Enclosure, Enclosures
 from certified_gp.numbers.exact.errors import InputError, located
 from certified_gp.numbers.exact.frozen import Frozen
-from certified_gp.numbers.exact.scalars import Number, exact, finite, shorten
+from certified_gp.numbers.exact.scalars import Number, counted, each_of, exact, finite, shorten
 from certified_gp.records import Stop, Witness
 from certified_gp.status import Backend, Reason, Status
 
@@ -99,11 +99,11 @@ class ConditionedGP(Frozen):
             self.y = number_or_list(y)
         count, noise = len(self.x), gp.noise_variance
         if self.y.shape != (count,):
-            raise InputError(f"y: give a list with one value for each of the {count:,} rows of X")
+            raise InputError(f"y: give a list with one value for {each_of(count, 'row')} of X")
         if noise.shape not in ((), (count,)):
-            raise InputError(f"noise_variance: give one number, or one for each of the {count:,} rows of X")
+            raise InputError(f"noise_variance: give one number, or one for {each_of(count, 'row')} of X")
         if count and gp.slopes is not None and len(gp.slopes) != self.x.shape[1]:
-            raise InputError(f"slopes: give one for each of the {self.x.shape[1]} columns of X")
+            raise InputError(f"slopes: give one for {each_of(self.x.shape[1], 'column')} of X")
         limits.require_at_most(count, limits.HORIZON, "the number of observations")
         if count > limits.SITES:
             sites = len(np.unique(self.x.labels + 0, axis=0))
@@ -160,7 +160,7 @@ class ConditionedGP(Frozen):
         width = len(other.columns)
         with located("constraints"):
             if len(self.x) and self.x.shape[1] != width:
-                raise InputError(f"condition each on the {width} columns of the objective's X")
+                raise InputError(f"condition each on the {counted(width, 'column')} of the objective's X")
             order = positions_of(other.columns, self.columns or other.columns)
         gp, x = self.gp, self.x
         if len(order) == width and order != sorted(order) and not self._stop:
@@ -239,7 +239,7 @@ class ConditionedGP(Frozen):
                 return ExactArray.of(np.zeros((0, width)))
             if query.shape[1] != width:
                 source = " as in X" if len(self.x) else ""
-                raise InputError(f"give a list of rows, each with {width} coordinates{source}")
+                raise InputError(f"give a list of rows, each with {counted(width, 'coordinate')}{source}")
         return query
 
     def _least_width(self) -> int:
@@ -268,7 +268,7 @@ class ConditionedGP(Frozen):
         return {name: value for name, value in vars(self).items() if name not in ("observed", "_memo")}
 
     def __repr__(self) -> str:
-        return f"ConditionedGP({self.gp.kernel!r}, {len(self.x):,} observations)"
+        return f"ConditionedGP({self.gp.kernel!r}, {counted(len(self.x), 'observation')})"
 
 
 def required(posterior: Posterior | Stop) -> Posterior:

@@ -9,7 +9,7 @@ import numpy as np
 from certified_gp import kernels
 from certified_gp.numbers.exact import limits
 from certified_gp.numbers.exact.arrays import ExactArray
-from certified_gp.numbers.exact.scalars import Number, brief
+from certified_gp.numbers.exact.scalars import Number, brief, each_of
 from certified_gp.records import Stop
 from certified_gp.status import Reason
 
@@ -56,7 +56,7 @@ def _size_faults(leaf: kernels.Kernel, size: int, dimension: int) -> Iterator[st
         single = isinstance(leaf, kernels.ExpSineSquared)
         for name, values in leaf.parameters().items():
             if len(values) != 1 and (single or len(values) != len(read)):
-                choice = "" if single else f", or one for each of the {len(read)} columns that it reads"
+                choice = "" if single else f", or one for {each_of(len(read), 'column')} that it reads"
                 yield f"The {leaf.type} kernel's {name} has {len(values)} values. Give one number{choice}."
 
 

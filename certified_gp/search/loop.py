@@ -10,7 +10,7 @@ from certified_gp.acquisitions import EI
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.state import state
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import counted, finite, shorten
+from certified_gp.numbers.exact.scalars import counted, each_of, finite, shorten
 from certified_gp.records import BestScore, Observation, Step, Stop
 from certified_gp.search import guesses
 from certified_gp.search.approx_failures import assumption
@@ -211,7 +211,7 @@ class Loop:
         width = len(fittable(self.problem.kernel).columns(self.problem.candidates.dimension))
         positive = all(length > 0 for length in fitted.lengthscale)
         if len(fitted.lengthscale) not in (1, width) or not positive:
-            raise InputError(f"a fit must have a positive length scale for each column, which makes {width}")
+            raise InputError(f"a fit must have a positive length scale for {each_of(width, 'column')}")
         if min(fitted.variance, fitted.noise_variance) < 0:
             raise InputError("a fit cannot have a negative variance")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from certified_gp.kernels.validation import kernel_faults, non_finite_places, require_short_entries
-from certified_gp.numbers.exact.scalars import Number, brief, counted
+from certified_gp.numbers.exact.scalars import Number, brief, counted, each_of
 from certified_gp.records import Stop
 from certified_gp.search.problem.problem import Problem
 from certified_gp.status import Reason
@@ -42,7 +42,7 @@ def _faults(problem: Problem) -> Iterator[Stop]:
             )
     for name, values in (("mean", problem.mean), ("added_variance", problem.added_variance)):
         if values is not None and values.shape not in ((), (size,)):
-            advice = f"Give one number, or one for each candidate, which makes {size:,}."
+            advice = f"Give one number, or one for {each_of(size, 'candidate')}."
             yield Stop(Reason.SIZE_MISMATCH, f"{name} has {counted(len(values), 'value')}. {advice}")
     yield from kernel_faults(problem.kernel, size, problem.candidates.dimension)
     for place, noise in _noises(problem):

@@ -11,7 +11,7 @@ from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI, UCB, Acquisition
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError, located
-from certified_gp.numbers.exact.scalars import shorten, whole_number
+from certified_gp.numbers.exact.scalars import counted, each_of, shorten, whole_number
 from certified_gp.search.problem.problem import Problem
 from certified_gp.testing.conditioning import Grade, dtype_name, tolerance_for
 from certified_gp.testing.quantities import CaseTruth
@@ -65,7 +65,9 @@ class Case:
         if not self.candidates.size:
             raise InputError("candidates: give at least one")
         if self.x.shape[1] != dimension:
-            raise InputError(f"x has {self.x.shape[1]} columns, but the candidates have {dimension}")
+            raise InputError(
+                f"x has {counted(self.x.shape[1], 'column')}, but the candidates have {dimension}"
+            )
         self.y = _column("y", y, count, dtype, "one value")
         with located("kernel"):
             self.kernel = _in_floats(
@@ -219,7 +221,7 @@ def _float(name: str, value: Any, dtype: str) -> float:
 def _column(name: str, values: Any, count: int, dtype: str, wanted: str) -> Floats:
     array = _floats(name, values, dtype)
     if array.shape not in ((count,), (count, 1)):
-        raise InputError(f"{name}: give {wanted} for each of the {count} rows of x")
+        raise InputError(f"{name}: give {wanted} for {each_of(count, 'row')} of x")
     return array.reshape(-1)
 
 

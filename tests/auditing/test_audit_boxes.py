@@ -165,7 +165,7 @@ def test_a_better_point_on_a_logarithmic_lattice_is_one_of_its_values(size):
     [
         (UNIT, {"chosen": 1}, "outside the box"),
         (UNIT, {"predictions": {"mean": [0, 0]}}, "give the pick"),
-        (UNIT * 2, {"chosen": 0}, "must fill the 1 columns"),
+        (UNIT * 2, {"chosen": 0}, "must fill the 1 column that"),
         ([{"low": 1, "high": 0}], {"chosen": 0}, "above its upper"),
         ([{"low": 0, "high": "inf"}], {"chosen": 0}, "finite"),
         ([{"low": 1, "high": 2, "log": True}], {"chosen": 0}, "reads"),

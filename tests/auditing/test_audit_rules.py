@@ -255,7 +255,7 @@ def test_every_key_survives_a_second_log():
             {"kappa": 2, "outputs": [{"model": Model(5).logged(), "low": 1, "high": 0}]},
             r"outputs\[0\].*less than high",
         ),
-        ({"acquisition": {"type": "ei", "samples": {"draws": [[1, 2]], "tau": 1}}}, "with 1 numbers"),
+        ({"acquisition": {"type": "ei", "samples": {"draws": [[1, 2]], "tau": 1}}}, "with 1 number in"),
         ({"acquisition": {"type": "ei", "samples": {"draws": [1], "tau": 0}}}, "tau"),
     ],
 )

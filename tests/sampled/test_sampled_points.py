@@ -113,7 +113,7 @@ def test_a_score_is_made_again_from_its_data(kind):
     [
         ({"utility": "thompson"}, "not one of"),
         ({"draws": []}, "a table for each channel"),
-        ({"draws": [[[1, 2]]]}, "with 1 numbers"),
+        ({"draws": [[[1, 2]]]}, "with 1 number in"),
         ({"draws": [[[np.nan]]]}, "finite"),
         ({"sums": [[0]]}, "not 0"),
         ({"draws": [[[1]]] * 2, "sums": [[1], [1]]}, "twice"),
@@ -128,7 +128,7 @@ def test_a_score_is_made_again_from_its_data(kind):
         ({"utility": "ucb", "limits": [[1, 0]], "eta": 1}, "does not go with"),
         ({"utility": "feasibility"}, "needs one"),
         ({"utility": "hypervolume", "lower": [[0]], "lengths": [[-1]]}, "lower and lengths"),
-        ({"draws": [[[1, 2]]], "anchors": [[[0]], [[0]]]}, "each of the 1 outputs"),
+        ({"draws": [[[1, 2]]], "anchors": [[[0]], [[0]]]}, "the one output"),
     ],
 )
 def test_bad_data_are_refused(keys, message):

@@ -25,7 +25,7 @@ from certified_gp.acquisitions.score import (
 from certified_gp.acquisitions.tables import number, numbers, rows_of, spelled, table, tables
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import brief, counted, nearest_float, shorten
+from certified_gp.numbers.exact.scalars import brief, counted, each_of, nearest_float, shorten
 
 _TITLES = {
     "improvement": ("expected improvement", "EI"),
@@ -168,7 +168,9 @@ class Sampled(Score):
             raise InputError(f'{name}: it does not go with the utility "{self.utility}"')
         columns = sum(map(len, self._anchors[:1])) + self.positions
         if any(each.shape != (self.draw_count, columns) for each in self.draws):
-            raise InputError(f"draws: give each channel equally many rows, with {columns} numbers in each")
+            raise InputError(
+                f"draws: give each channel equally many rows, with {counted(columns, 'number')} in each"
+            )
         used = np.array([[bool(a) for a in row] for row in self.sums])
         if len(used) != len(self.draws) or not used.any(axis=1).all() or used.sum(axis=0).max() > 1:
             raise InputError(
@@ -176,7 +178,7 @@ class Sampled(Score):
             )
         for name, points in (("anchors", self._anchors), ("pending", self._pending)):
             if points and list(map(len, points)) != [len(points[0])] * used.shape[1]:
-                raise InputError(f"{name}: give equally many points for each of the {used.shape[1]} outputs")
+                raise InputError(f"{name}: give equally many points for {each_of(used.shape[1], 'output')}")
         is_volume, count = self.utility == "hypervolume", len(self.objectives)
         faults = {
             "batch: give a whole number, from 1 to one more than the pending points": (

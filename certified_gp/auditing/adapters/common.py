@@ -11,6 +11,7 @@ import numpy as np
 
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError, located
+from certified_gp.numbers.exact.scalars import counted
 
 T = TypeVar("T")
 _MOST_WARNINGS, _LONGEST_MESSAGE = 20, 500
@@ -78,7 +79,9 @@ def point_rows(values: Any, width: int | None, name: str = "candidates") -> Exac
         if len(array.shape) != 2 or 0 in array.shape:
             raise InputError("give one or more points, as rows of coordinates")
         if width is not None and array.shape[1] != width:
-            raise InputError(f"the model reads {width} coordinates, but these have {array.shape[1]}")
+            raise InputError(
+                f"the model reads {counted(width, 'coordinate')}, but these have {array.shape[1]}"
+            )
         if (position := array.first_non_finite()) is not None:
             raise InputError(f"row {position[0]} is not finite")
     return array

@@ -42,6 +42,7 @@ from certified_gp.auditing.snapshot import Predictions, Surrogate
 from certified_gp.domains.parameters import Parameters, Warp
 from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
+from certified_gp.numbers.exact.scalars import counted
 
 _INFERENCE = ("__call__", "_get_train_prior_distribution", "_get_test_prior_mean_and_covariances")
 _NO_POSTERIOR = ("prior_mode", "skip_posterior_variances")
@@ -134,7 +135,9 @@ def read_surrogate(
     size, y = len(inputs), doubles(model.train_targets) if trained else np.zeros(0)
     ours, noise, fields = read(model, points, options)
     if noise.shape not in ((), y.shape):
-        raise UnsupportedModelError(f"the likelihood has {len(noise)} fixed noises for {len(y)} observations")
+        raise UnsupportedModelError(
+            f"the likelihood has {counted(len(noise), 'fixed noise')} for {counted(len(y), 'observation')}"
+        )
     kept = ~np.isnan(y) | (gpytorch.settings.observation_nan_policy.value() == "ignore")
     return ours.surrogate(
         (ours.points[:size], ours.points[size : size + len(y)][kept], y[kept]),

@@ -14,7 +14,7 @@ from certified_gp.auditing.adapters.common import UnsupportedModelError, doubles
 from certified_gp.auditing.adapters.translation import Table, Translation, reciprocal, weighted
 from certified_gp.kernels.definitions import per_column
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
-from certified_gp.numbers.exact.scalars import Number, exact
+from certified_gp.numbers.exact.scalars import Number, counted, exact
 
 _CATEGORICAL = "botorch.models.kernels.categorical.CategoricalKernel"
 _OVER_TASKS = "botorch.models.kernels.positive_index.PositiveIndexKernel"
@@ -41,7 +41,9 @@ def _numbers(tensor: Any) -> list[Number]:
 def _for_each(tensor: Any, columns: Sequence[int]) -> list[Number]:
     values = _numbers(tensor)
     if len(values) not in (1, len(columns)):
-        raise UnsupportedModelError(f"a kernel has {len(values)} length scales for {len(columns)} columns")
+        raise UnsupportedModelError(
+            f"a kernel has {counted(len(values), 'length scale')} for {counted(len(columns), 'column')}"
+        )
     return list(per_column(tuple(values), len(columns)))
 
 

@@ -281,6 +281,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def each_of(count: int, noun: str) -> str:
+    return f"the one {noun}" if count == 1 else f"each of the {counted(count, noun)}"
+
+
 def shorten(value: object) -> str:
     """A user's value for a message: quoted, with control characters escaped, and cut to one line."""
     text = repr(value)
