@@ -286,7 +286,7 @@ class Snapshot:
         return None if scores is None else scores.astype(np.float64)
 
     @np.errstate(all="ignore")
-    def library_heights(self) -> Floats | None:
+    def approx_library_heights(self) -> Floats | None:
         """Those scores on the scale of the tolerance: their logarithms, if they are never negative."""
         scores, rule = self.predictions.scores, self.rule
         if scores is not None and rule is not None and rule.score.is_nonnegative and not rule.log_scores:

@@ -83,7 +83,7 @@ class _Painter:
             return [], "", ""
         if pool.eligible is not None:
             true.heights[~pool.eligible] = np.nan
-        scores = None if step.question is None else self.snapshot.library_heights()
+        scores = None if step.question is None else self.snapshot.approx_library_heights()
         missing = np.full(len(true.heights), np.nan)
         library = Curves(
             *(missing if each is None else each for each in (given.mean, given.deviations(), scores))

@@ -51,7 +51,7 @@ def of_pick(
     if snapshot.deliberate is not None:
         cause = _DELIBERATE[snapshot.deliberate]
         return Blame.DELIBERATE, [advised("deliberate-choice", cause, snapshot.library)]
-    if (given := snapshot.library_heights()) is None:
+    if (given := snapshot.approx_library_heights()) is None:
         cause = "The library's scores are not known, so the miss may be its arithmetic's or its optimiser's."
         return None, [Finding(_UNEXPLAINED, cause, _TAKE_THE_BEST)]
     eligible, bounds = listed.domain.eligible, Heights(listed).bounds()

@@ -35,7 +35,7 @@ _FEWER_TWINS = (
 
 
 def of_score(snapshot: Snapshot, listed: ListQuestion, pick: int, found: Judgement[Any]) -> list[Finding]:
-    given = None if snapshot.predictions.scores is None else snapshot.library_heights()
+    given = None if snapshot.predictions.scores is None else snapshot.approx_library_heights()
     if given is None or not math.isfinite(theirs := float(given[pick])):
         return []
     if not listed.score.is_nonnegative:
