@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Vertices
-from certified_gp.acquisitions.score import ZERO, Marginal, Point, Score
+from certified_gp.acquisitions.score import ZERO, BallMoments, Marginal, Score
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import rationals
 from certified_gp.numbers.arithmetic.balls import arb
@@ -132,18 +132,18 @@ class Acquisition(Score):
 
     # In balls, at the current precision.
 
-    def score(self, point: Point) -> arb:
+    def score(self, point: BallMoments) -> arb:
         """A finite ball."""
         raise NotImplementedError
 
-    def ball(self, points: Mapping[int, Point]) -> arb:
+    def ball(self, points: Mapping[int, BallMoments]) -> arb:
         return self.score(points[0])
 
-    def gaps(self, first: Point, second: Point, change: Change) -> Iterator[arb]:
+    def gaps(self, first: BallMoments, second: BallMoments, change: Change) -> Iterator[arb]:
         """Balls around the first score less the second, each by another formula. One at least is finite."""
         yield self.score(first) - self.score(second)
 
-    def slopes(self, point: Point) -> tuple[arb, arb] | None:
+    def slopes(self, point: BallMoments) -> tuple[arb, arb] | None:
         """The derivatives in μ and in s of the score, or of any one function that rises strictly with it."""
         return None
 

@@ -10,7 +10,7 @@ import numpy as np
 from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Links, Tangent, Tangents, Vertices
 from certified_gp.acquisitions.composite import Composite
 from certified_gp.acquisitions.feasibility import Feasibility
-from certified_gp.acquisitions.score import ApproxMarginal, Marginal, Point, Score, Slopes
+from certified_gp.acquisitions.score import ApproxMarginal, BallMoments, Marginal, Score, Slopes
 from certified_gp.acquisitions.sums import log_product
 from certified_gp.numbers.arithmetic.balls import arb
 from certified_gp.numbers.exact.arrays import Floats
@@ -36,7 +36,7 @@ class Certainty(Score):
     def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
         return np.zeros(1)
 
-    def ball(self, points: Mapping[int, Point]) -> arb:
+    def ball(self, points: Mapping[int, BallMoments]) -> arb:
         return arb(1)
 
     def factors(self) -> list[tuple[int, Any]]:
@@ -83,10 +83,11 @@ class Constrained(Composite):
 
     def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
         terms = [limit.heights({0: marginals[output]}, side) for output, limit in self.limits.items()]
-        own = [self.inner.heights(marginals, side)] if self.inner.outputs else []
-        return log_product([*own, *terms], side)
+        if not self.inner.outputs:
+            return log_product(terms, side)
+        return _times(self.inner.heights(marginals, side), terms, side)
 
-    def ball(self, points: Mapping[int, Point]) -> arb:
+    def ball(self, points: Mapping[int, BallMoments]) -> arb:
         chances = (limit.score(points[output]) for output, limit in self.limits.items())
         return math.prod(chances, start=self.inner.ball(points))
 
@@ -106,12 +107,12 @@ class Constrained(Composite):
         if mark == BY_TANGENTS:
             return Ceiling(self._by_tangents(vertices, cells), True)
         terms = [limit.chance(vertices[output]).ceiling() for output, limit in self.limits.items()]
-        if self.inner.outputs:
-            # PI may need the floor under s, whose mark it offers for a height near 0.
-            marks = [mark] if mark != BY_VERTICES or not self.is_probability else self.inner.ceiling_marks(0)
-            found = [self.inner.ceiling(vertices, each).in_cells(cells) for each in marks]
-            terms.append(np.min(found, axis=0))
-        return Ceiling(log_product(terms, 1), True)
+        if not self.inner.outputs:
+            return Ceiling(log_product(terms, 1), True)
+        # PI may need the floor under s, whose mark it offers for a height near 0.
+        marks = [mark] if mark != BY_VERTICES or not self.is_probability else self.inner.ceiling_marks(0)
+        found = [self.inner.ceiling(vertices, each).in_cells(cells) for each in marks]
+        return Ceiling(_times(np.min(found, axis=0), terms, 1), True)
 
     @np.errstate(all="ignore")
     def _by_tangents(self, vertices: Mapping[int, Vertices], cells: Links) -> Floats:
@@ -137,3 +138,8 @@ class Constrained(Composite):
         if output not in self.limits:
             return self.inner.role(output)
         return "feasible if " + " and ".join(self.limits[output].details())
+
+
+def _times(own: Floats, chances: list[Floats], side: int) -> Floats:
+    """In logarithms. A score of exactly 0 stays 0, where rounding −∞ upward would bound nothing."""
+    return np.where(own == -np.inf, own, log_product([own, *chances], side))

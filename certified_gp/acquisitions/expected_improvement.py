@@ -2,24 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from math import isfinite, log, pi, sqrt
+from math import log, pi, sqrt
 
 import numpy as np
 
 from certified_gp.acquisitions.base import Change, ExactMoments, deviations
-from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangents, Vertices
+from certified_gp.acquisitions.cells import BY_VERTICES, Tangents, Vertices
 from certified_gp.acquisitions.improvement import Improvement
-from certified_gp.acquisitions.score import ZERO, Point
+from certified_gp.acquisitions.score import ZERO, BallMoments
 from certified_gp.acquisitions.tangents import of_logarithms
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import gaussian
 from certified_gp.numbers.arithmetic.balls import arb, hull
 from certified_gp.numbers.arithmetic.float_gaussian import log_improvement, rough_log_improvement
-from certified_gp.numbers.arithmetic.float_rounding import LARGEST_VARIANCE, outward
 from certified_gp.numbers.exact.arrays import Floats
-
-_WORTH_SCREENING = 512
-_ROUGHNESS = 1.25  # about the most by which a rough key is too high
 
 
 class EI(Improvement):
@@ -58,26 +54,14 @@ class EI(Improvement):
     def rough_keys(self, moments: Moments, origin: Fraction = ZERO) -> Floats:
         return rough_log_improvement(self.gains(moments, 1, origin), deviations(moments, 1))
 
-    def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
-        """By lemma X6. Far from the target, the rough bound of lemma H5 will do."""
-        own = vertices[0]
-        if not isfinite(own.target) or len(own.cells.firsts) < _WORTH_SCREENING:
-            return super().ceiling(vertices, mark)
-        gains, s = self.gains(own, 1, own.origin), deviations(own, 1)
-        heights = outward(rough_log_improvement(gains, s), 1)
-        is_clear = (heights <= own.target) | (heights > own.target + _ROUGHNESS)
-        near = np.flatnonzero(~(is_clear & (np.abs(gains) + s <= LARGEST_VARIANCE)))
-        heights[near] = log_improvement(gains[near], s[near], 1)
-        return Ceiling(heights)
-
     def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents:
         heights = self.ceiling(vertices, BY_VERTICES).heights
         return lambda _, corners: of_logarithms(heights.take(corners))
 
-    def score(self, point: Point) -> arb:
+    def score(self, point: BallMoments) -> arb:
         return gaussian.improvement(self.gain_ball(point), point.deviation)
 
-    def gaps(self, first: Point, second: Point, change: Change) -> Iterator[arb]:
+    def gaps(self, first: BallMoments, second: BallMoments, change: Change) -> Iterator[arb]:
         """By lemma H8."""
         a, b, gained = self.gain_ball(first), self.gain_ball(second), self.sign * change.mean
         if first.deviation > 0 and second.deviation > 0:
@@ -90,7 +74,7 @@ class EI(Improvement):
         else:
             yield self.score(first) - self.score(second)
 
-    def slopes(self, point: Point) -> tuple[arb, arb]:
+    def slopes(self, point: BallMoments) -> tuple[arb, arb]:
         u = self.gain_ball(point) / point.deviation
         return self.sign * gaussian.cdf(u), gaussian.density(u)
 

@@ -9,7 +9,7 @@ import numpy as np
 from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
 from certified_gp.acquisitions.cells import Vertices
 from certified_gp.acquisitions.probability_of_improvement import PI
-from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Point, Slopes
+from certified_gp.acquisitions.score import ZERO, ApproxMarginal, BallMoments, Slopes
 from certified_gp.acquisitions.tangents import Chance, log_chance
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import gaussian
@@ -70,7 +70,7 @@ class Feasibility(Acquisition):
             by_mean, by_s = by_mean - breach.sign * slope, by_s - u * slope
         return height, {0: (by_mean, by_s)}
 
-    def score(self, point: Point) -> arb:
+    def score(self, point: BallMoments) -> arb:
         gains = [breach.gain_ball(point) for breach in self._breaches]
         chances = [gaussian.probability(gain, point.deviation) for gain in gains]
         for position, gain in enumerate(gains):
@@ -80,10 +80,10 @@ class Feasibility(Acquisition):
                 return gaussian.probability(-gain, point.deviation) - sum(chances, arb(0))
         return 1 - sum(chances, arb(0))
 
-    def gaps(self, first: Point, second: Point, change: Change) -> Iterator[arb]:
+    def gaps(self, first: BallMoments, second: BallMoments, change: Change) -> Iterator[arb]:
         yield -sum((tightest(breach.gaps(first, second, change)) for breach in self._breaches), arb(0))
 
-    def slopes(self, point: Point) -> tuple[arb, arb]:
+    def slopes(self, point: BallMoments) -> tuple[arb, arb]:
         in_mean = in_deviation = arb(0)
         for breach in self._breaches:
             weight, slopes = gaussian.density(breach.gain_ball(point) / point.deviation), breach.slopes(point)

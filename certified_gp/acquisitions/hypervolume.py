@@ -9,7 +9,7 @@ import numpy as np
 from certified_gp.acquisitions.base import deviations
 from certified_gp.acquisitions.cells import BY_DRAWS, Ceiling, Vertices
 from certified_gp.acquisitions.sampled.ceilings import Spread
-from certified_gp.acquisitions.sampled.evaluation import logarithm_of
+from certified_gp.acquisitions.sampled.evaluation import STORED_BOXES, logarithm_of
 from certified_gp.acquisitions.sampled.samples import strips
 from certified_gp.acquisitions.sampled.smoothing import Terms
 from certified_gp.acquisitions.score import Channel, Marginal, Score
@@ -104,7 +104,7 @@ class EHVI(Score):
         return Ceiling(self._heights(ends, [vertices[j].origin for j in self.outputs], 1), for_each_cell=True)
 
     def details(self) -> list[str]:
-        return ["the hypervolume is that inside the stored boxes, which are taken as given"]
+        return [STORED_BOXES]
 
     def role(self, output: int) -> str:
         return "an objective" if output in self.outputs else super().role(output)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from certified_gp.acquisitions.base import Acquisition
-from certified_gp.acquisitions.score import ApproxMarginal, Point, Slopes
+from certified_gp.acquisitions.score import ApproxMarginal, BallMoments, Slopes
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic.balls import arb, ball
 from certified_gp.numbers.arithmetic.float_rounding import LARGEST_VARIANCE, above, below, outward
@@ -82,7 +82,7 @@ class Improvement(Acquisition):
     def gain_formula(self) -> str:
         return "best − μ − ξ" if self.minimize else "μ − best − ξ"
 
-    def gain_ball(self, point: Point) -> arb:
+    def gain_ball(self, point: BallMoments) -> arb:
         return ball(self.gain(point.mean)) + self.sign * point.shift
 
     def gains(self, moments: Moments, side: int, origin: Fraction) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from certified_gp.acquisitions.base import Change, ExactMoments, deviations
 from certified_gp.acquisitions.cells import BY_FLOOR, BY_VERTICES, Ceiling, Tangents, Vertices
 from certified_gp.acquisitions.improvement import Improvement
-from certified_gp.acquisitions.score import ZERO, Marginal, Point
+from certified_gp.acquisitions.score import ZERO, BallMoments, Marginal
 from certified_gp.acquisitions.tangents import Chance
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import gaussian, rationals
@@ -80,10 +80,10 @@ class PI(Improvement):
             least, most = (enclosure(gaussian.cdf(arb(min(max(key, -1e4), 1e4)))) for key in (low, high))
         return Enclosure(max(least.low, ZERO), min(most.high, Fraction(1)))
 
-    def score(self, point: Point) -> arb:
+    def score(self, point: BallMoments) -> arb:
         return gaussian.probability(self.gain_ball(point), point.deviation)
 
-    def gaps(self, first: Point, second: Point, change: Change) -> Iterator[arb]:
+    def gaps(self, first: BallMoments, second: BallMoments, change: Change) -> Iterator[arb]:
         """By lemma H8."""
         a, b = self.gain_ball(first), self.gain_ball(second)
         if first.deviation > 0 and second.deviation > 0:
@@ -99,7 +99,7 @@ class PI(Improvement):
         else:
             yield self.score(first) - self.score(second)
 
-    def slopes(self, point: Point) -> tuple[arb, arb]:
+    def slopes(self, point: BallMoments) -> tuple[arb, arb]:
         """Those of the key."""
         return self.sign / point.deviation, -self.gain_ball(point) / (point.deviation * point.deviation)
 

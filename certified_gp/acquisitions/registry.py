@@ -27,13 +27,12 @@ def score_of(given: Any, kinds: Mapping[str, type[Score]] = SCORES) -> Score:
         raise InputError(
             f"{shorten(name)} is not the name of a score; choose from {', '.join(sorted(kinds))}"
         )
-    around = {key: fields.pop(key, None) for key in ("samples", *(each.field for each in COMPOSITES))}
+    around = {"samples", *(each.field for each in COMPOSITES)}
     try:
-        score = kind.from_fields(fields)
-    except TypeError:
+        return composed(kind.from_fields({key: fields[key] for key in fields.keys() - around}), fields)
+    except (TypeError, LookupError, AttributeError):
         strange = [key for key in fields if key not in signature(kind.__init__).parameters] or fields
         raise InputError(f"{', '.join(map(str, strange))}: these are not the parameters of {name}") from None
-    return composed(score, around)
 
 
 def acquisition_of(given: Any) -> Acquisition:

@@ -81,7 +81,7 @@ class Marginal(NamedTuple):
     anchor_loadings: Floats | None = None
 
 
-class Point(NamedTuple):
+class BallMoments(NamedTuple):
     """Moments in balls. μ is `mean` + `shift`, kept apart so that a tiny shift keeps its digits."""
 
     mean: Fraction
@@ -89,7 +89,7 @@ class Point(NamedTuple):
     deviation: arb
 
     @classmethod
-    def of(cls, mean: Enclosure, variance: Enclosure) -> "Point":
+    def of(cls, mean: Enclosure, variance: Enclosure) -> "BallMoments":
         deviation = nonnegative_sqrt(hull(ball(variance.low), ball(variance.high)))
         return cls(mean.low, hull(arb(0), ball(mean.width)), deviation)
 
@@ -208,7 +208,7 @@ class Score(Frozen):
         number = Fraction if isinstance(variances[self.outputs[0]], Fraction) else nearest_float
         return sum(number(weight * weight) * variances[j] for j, weight in self.weights.items())
 
-    def ball(self, points: Mapping[int, Point]) -> arb:
+    def ball(self, points: Mapping[int, BallMoments]) -> arb:
         """A finite ball around the score itself, at the current precision, if the score `has_balls`."""
         raise NotImplementedError
 

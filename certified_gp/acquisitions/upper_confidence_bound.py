@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
-from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Point, Slopes
+from certified_gp.acquisitions.score import ZERO, ApproxMarginal, BallMoments, Slopes
 from certified_gp.acquisitions.tables import spelled
 from certified_gp.gp.rungs.base import Moments
 from certified_gp.numbers.arithmetic import rationals
@@ -143,13 +143,13 @@ class UCB(Acquisition):
     def offset(self, origins: Mapping[int, Fraction]) -> Fraction:
         return -origins[0] if self.minimize else origins[0]
 
-    def score(self, point: Point) -> arb:
+    def score(self, point: BallMoments) -> arb:
         return self.sign * (ball(point.mean) + point.shift) + self.coefficient() * point.deviation
 
-    def gaps(self, first: Point, second: Point, change: Change) -> Iterator[arb]:
+    def gaps(self, first: BallMoments, second: BallMoments, change: Change) -> Iterator[arb]:
         yield self.sign * change.mean + self.coefficient() * change.deviation
 
-    def slopes(self, point: Point) -> tuple[arb, arb]:
+    def slopes(self, point: BallMoments) -> tuple[arb, arb]:
         return arb(self.sign), self.coefficient()
 
     def exact_score(self, moments: ExactMoments) -> Fraction | None:

@@ -8,7 +8,15 @@ import numpy as np
 from certified_gp.acquisitions.base import Acquisition
 from certified_gp.acquisitions.cells import Ceiling, Tangents, Vertices
 from certified_gp.acquisitions.composite import Composite
-from certified_gp.acquisitions.score import ZERO, ApproxMarginal, Marginal, Point, Score, Slopes, combined
+from certified_gp.acquisitions.score import (
+    ZERO,
+    ApproxMarginal,
+    BallMoments,
+    Marginal,
+    Score,
+    Slopes,
+    combined,
+)
 from certified_gp.acquisitions.sums import moments_of_sum, or_infinite, total
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic.balls import arb, ball, nonnegative_sqrt
@@ -62,22 +70,22 @@ class Weighted(Composite):
 
     def _as_one(self, vertices: Mapping[int, Vertices]) -> Vertices:
         """The sum at the vertices, already raised, so that it needs no remainder (lemma X14)."""
-        raised, first = self._summed(vertices), vertices[self.outputs[0]]
+        raised, cells = self._summed(vertices), vertices[self.outputs[0]].cells
         has_floor = np.all([vertices[j].variance(-1) > 0 for j in self.outputs], axis=0)
         raised = raised._replace(variance_low=np.where(has_floor, raised.variance_low, 0))
         variance = self.prior_variance({j: vertices[j].prior_variance for j in self.outputs})
-        return Vertices(raised, self._origin(vertices), variance, first.cells, target=first.target)
+        return Vertices(raised, self._origin(vertices), variance, cells)
 
     def offset(self, origins: Mapping[int, Fraction]) -> Fraction:
         return self.inner.offset({0: combined(self.weights, origins)})
 
-    def ball(self, points: Mapping[int, Point]) -> arb:
+    def ball(self, points: Mapping[int, BallMoments]) -> arb:
         shift = variance = arb(0)
         for output, weight in self.weights.items():
             part = ball(weight) * points[output].deviation
             shift, variance = shift + ball(weight) * points[output].shift, variance + part * part
         mean = self.shift + combined(self.weights, {j: points[j].mean for j in self.outputs})
-        return self.inner.ball({0: Point(mean, shift, nonnegative_sqrt(variance))})
+        return self.inner.ball({0: BallMoments(mean, shift, nonnegative_sqrt(variance))})
 
     def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
         parts = {j: (nearest_float(weight), marginals[j]) for j, weight in self.weights.items()}

@@ -4,14 +4,14 @@ The anchors' factor is made once, in balls. A point's loadings then come from it
 anchors, in doubles if that is enough, and otherwise in balls too.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.score import Channel, combined
+from certified_gp.acquisitions.score import Channel, Marginal, Score, combined
 from certified_gp.acquisitions.sums import roots, squares, total
 from certified_gp.gp import state
 from certified_gp.gp.model import required
@@ -60,7 +60,7 @@ class Loadings:
     """They have the axes: low and high end, point, position, and column. Means are less the `origins`."""
 
     def __init__(self, model: Model, channel: Channel, origins: Mapping[int, Fraction]) -> None:
-        self._outputs, self._channel = {j: model.outputs[j] for j in channel.weights}, channel
+        self._outputs, self.channel = {j: model.outputs[j] for j in channel.weights}, channel
         for j, output in self._outputs.items():
             if output.mean.shape or output.added.shape:
                 raise InputError("anchors: the prior mean and the added variance must each be one number")
@@ -72,27 +72,29 @@ class Loadings:
         self.shape = self._fixed - self._count + 1, self._fixed + 2
         self._inverses: dict[int, Rows | None] = {}
 
+    @classmethod
+    def of(cls, model: Model, score: Score, origins: Mapping[int, Fraction]) -> dict[int, Self]:
+        """For the lead of each joint channel of the score."""
+        return {each.lead: cls(model, each, origins) for each in score.channels if each.is_joint}
+
+    def added_to(self, marginal: Marginal, ends: Floats) -> Marginal:
+        return Marginal(marginal.moments, marginal.origin, ends, self._anchored[0])
+
     # In doubles.
 
     @np.errstate(all="ignore")
     def in_floats(self, points: Points, bits: int) -> Floats:
         """The mean is left open, and so is all else if there are pending points or no such rung."""
-        found = np.empty((2, len(points[self._channel.lead]), *self.shape))
+        found = np.empty((2, len(points[self.channel.lead]), *self.shape))
         found[0], found[1] = -np.inf, np.inf
-        parts = [self._covariances(j, points[j], bits) for j in self._outputs if self.shape[0] == 1]
-        if not parts or any(part is None for part in parts):
-            return found
-        squared = [a * a for a in self._channel.weights.values()]
-        low, high = (
-            total(zip(squared, (part[end] for part in parts if part is not None), strict=True), side)
-            for end, side in enumerate((-1, 1))
-        )
-        variances, low, high, inverse = (
-            (low[:, -1], high[:, -1]),
-            low[:, :-1],
-            high[:, :-1],
-            self._anchored[1],
-        )
+        terms = []
+        for j, weight in self.channel.weights.items():
+            if self.channel.pending or (ends := self._covariances(j, points[j], bits)) is None:
+                return found
+            terms.append((weight * weight, ends))
+        low, high = (total(((a, ends[end]) for a, ends in terms), side) for end, side in enumerate((-1, 1)))
+        variances, low, high = (low[:, -1], high[:, -1]), low[:, :-1], high[:, :-1]
+        inverse = self._anchored[1]
         middle, sizes = (low + high) / 2, np.abs(inverse).max(axis=0)
         spread = inverse[1] - inverse[0] + (2 * self._count + 8) * U * sizes
         radius = ((high - low) @ sizes / 2 + (np.abs(middle) + UNDERFLOW) @ spread) * SLACK
@@ -110,7 +112,7 @@ class Loadings:
 
         The first rung leaves the variance open, since the moments have it already.
         """
-        output, both = self._outputs[j], ExactArray.joined([self._channel.fixed(j), points])
+        output, both = self._outputs[j], ExactArray.joined([self.channel.fixed(j), points])
         places, found = (np.arange(self._count, len(both)), np.arange(self._count)), []
         if bits == FLOAT_BITS[0] and len(output.x) and output.kernel.is_psd_by_theorem(points.shape[1]):
             first = required(output.level.observed).cheapest_float_rung()
@@ -130,108 +132,95 @@ class Loadings:
 
     # In balls.
 
-    @property
-    def of_anchors(self) -> Floats:
-        """With the axes: end, anchor, and column."""
-        return self._anchored[0]
-
     @cached_property
-    def _anchored(self) -> tuple[Floats, Floats]:
-        """The anchors' loadings, and the ends of V."""
+    def _anchored(self) -> list[Floats]:
+        """The anchors' loadings, with the axes: end, anchor, and column. Then the ends of V."""
         count = self._count
         ends = np.zeros((2, count, self.shape[1]))
-        if not count:
-            return ends, np.zeros((2, 0, 0))
-        for digits, joint, inverse in self._attempts({}):
-            with working_precision(4 * digits + 2 * count):
-                lower = _product(self._square(joint), inverse)
-                ends[..., : 1 + count] = _ends(
-                    [[m, *row] for m, row in zip(joint.means, lower, strict=False)]
-                )
-                ends[..., 1 : 1 + count] *= np.tri(count)
-                columns = _ends(inverse)
-            is_sharp = (columns[1] - columns[0] <= _SHARP * np.abs(columns).max(axis=(0, 1))).all()
-            if (is_sharp and _is_sharp(ends)) or digits == _DIGITS[-1]:
-                return ends, columns
-        raise UndecidedError(_OPEN)
+
+        def attempt(joint: _Joint, inverse: Rows) -> tuple[list[Floats], bool]:
+            rows = zip(joint.means, _product(self._square(joint), inverse), strict=False)
+            ends[..., : 1 + count] = _ends([[mean, *row] for mean, row in rows])
+            ends[..., 1 : 1 + count] *= np.tri(count)
+            columns = _ends(inverse)
+            return [ends, columns], _is_sharp(ends) and all(map(_is_sharp, columns.transpose(2, 0, 1)))
+
+        return self._sharply({}, attempt) if count else [ends, np.zeros((2, 0, 0))]
 
     def in_balls(self, points: Points) -> Floats:
-        count, fixed = self._count, self._fixed
-        for digits, joint, inverse in self._attempts(points):
+        def attempt(joint: _Joint, inverse: Rows) -> tuple[list[Floats], bool]:
+            shared = _product([row[: self._count] for row in joint.covariances[self._count :]], inverse)
+            batches = [self._batch(joint, shared, index) for index in range(self._fixed, len(joint.means))]
+            if not all(batches):
+                return [], False
+            ends = _ends([row for rows in batches for row in rows]).reshape(2, -1, *self.shape)
+            return [ends], _is_sharp(ends)
+
+        return self._sharply(points, attempt)[0]
+
+    def _sharply(
+        self, points: Points, attempt: Callable[[_Joint, Rows], tuple[list[Floats], bool]]
+    ) -> list[Floats]:
+        """Try more and more digits. An `attempt` gives its results, if any, and whether they are sharp."""
+        channel, count = self.channel, self._count
+        both = {
+            j: ExactArray.joined([channel.fixed(j), *([points[j]] if points else [])]) for j in self._outputs
+        }
+        limits.require_at_most(len(both[channel.lead]) * self._fixed, limits.COVARIANCES, "points × anchors")
+        posteriors = {j: required(output.on(both[j])) for j, output in self._outputs.items()}
+        for digits in (digits for digits in _DIGITS if self._inverses.get(digits, []) is not None):
             with working_precision(4 * digits + 2 * count):
-                shared = _product([row[:count] for row in joint.covariances[count:]], inverse)
-                batches = [self._batch(joint, shared, index) for index in range(fixed, len(joint.means))]
-                if any(rows is None for rows in batches):
-                    continue
-                ends = _ends([row for rows in batches for row in rows or ()]).reshape(2, -1, *self.shape)
-            if _is_sharp(ends) or digits == _DIGITS[-1]:
-                return ends
+                joint = self._joint(posteriors, digits)
+                if digits not in self._inverses:
+                    keys = joint.keys[:count]
+                    free = [
+                        i for i, key in enumerate(keys) if channel.jitter or (key and keys.index(key) == i)
+                    ]
+                    self._inverses[digits] = _inverse_factor(self._square(joint), free)
+                if (inverse := self._inverses[digits]) is not None:
+                    found, is_sharp = attempt(joint, inverse)
+                    if is_sharp or (found and digits == _DIGITS[-1]):
+                        return found
         raise UndecidedError(_OPEN)
 
-    def _batch(self, joint: _Joint, shared: Rows, index: int) -> Rows | None:
-        """The loadings of one point and the pending ones, by Cholesky's recurrence, or None."""
+    def _batch(self, joint: _Joint, shared: Rows, index: int) -> Rows:
+        """The loadings of one point and the pending ones, or none if a pivot of Cholesky's stays open."""
         count, order = self._count, [index, *range(self._count, self._fixed)]
-        seen = {(), *([] if self._channel.jitter else joint.keys[:count])}
+        seen = {(), *([] if self.channel.jitter else joint.keys[:count])}
         rows = [list(shared[each - count]) for each in order]
         for place, each in enumerate(order):
             own, column = rows[place], [arb(0)] * len(order)
             if self._has_added or joint.keys[each] not in seen:
                 pivot = joint.variances[each] - _dot(own, own)
                 if place + 1 < len(order) and not pivot > 0:
-                    return None
+                    return []
                 column[place] = nonnegative_sqrt(pivot)
                 for later in range(place + 1, len(order)):
-                    column[later] = (joint.covariances[each][order[later]] - _dot(own, rows[later])) / column[
-                        place
-                    ]
+                    rest = joint.covariances[each][order[later]] - _dot(own, rows[later])
+                    column[later] = rest / column[place]
             seen.add(joint.keys[each])
             for row, entry in zip(rows, column, strict=True):
                 row.append(entry)
         return [[joint.means[each], *row] for each, row in zip(order, rows, strict=True)]
 
-    def _attempts(self, points: Points) -> Iterator[tuple[int, _Joint, Rows]]:
-        """With more and more digits, wherever those prove the anchors' pivots positive."""
-        channel = self._channel
-        everywhere = {
-            j: ExactArray.joined([channel.fixed(j), *([points[j]] if points else [])]) for j in self._outputs
-        }
-        limits.require_at_most(
-            len(everywhere[channel.lead]) * self._fixed, limits.COVARIANCES, "points × anchors"
-        )
-        posteriors = {j: required(output.on(everywhere[j])) for j, output in self._outputs.items()}
-        for digits in _DIGITS:
-            if self._inverses.get(digits, True) is None:
-                continue
-            joint = self._joint(posteriors, digits)
-            if digits not in self._inverses:
-                keys = joint.keys[: self._count]
-                free = [i for i, key in enumerate(keys) if channel.jitter or (key and keys.index(key) == i)]
-                with working_precision(4 * digits + 2 * self._count):
-                    self._inverses[digits] = _inverse_factor(self._square(joint), free)
-            if (inverse := self._inverses[digits]) is not None:
-                yield digits, joint, inverse
-
     def _square(self, joint: _Joint) -> Rows:
         square = [row[: self._count] for row in joint.covariances[: self._count]]
         for i, row in enumerate(square):
-            row[i] += ball(self._channel.jitter)
+            row[i] += ball(self.channel.jitter)
         return square
 
     def _joint(self, posteriors: Mapping[int, Posterior], digits: int) -> _Joint:
-        indices, fixed = range(posteriors[self._channel.lead].size), range(self._fixed)
+        indices, fixed = range(posteriors[self.channel.lead].size), range(self._fixed)
         means, variances, covariances = (arb_mat(len(indices), n) for n in (1, 1, self._fixed))
         for j, posterior in posteriors.items():
-            moments = state.moments(posterior, indices, digits)
-            table = [list(row) for row in state.covariances(posterior, indices, fixed, digits)]
-            with working_precision(4 * digits + 2 * self._count):
-                weight = ball(self._channel.weights[j])
-                means += weight * arb_mat([[_ball(moments[i][0])] for i in indices])
-                variances += weight * weight * arb_mat([[_ball(moments[i][1])] for i in indices])
-                covariances += weight * weight * arb_mat([list(map(_ball, row)) for row in table])
+            moments, weight = state.moments(posterior, indices, digits), ball(self.channel.weights[j])
+            table = state.covariances(posterior, indices, fixed, digits)
+            means += weight * arb_mat([[_ball(moments[i][0])] for i in indices])
+            variances += weight * weight * arb_mat([[_ball(moments[i][1])] for i in indices])
+            covariances += weight * weight * arb_mat([list(map(_ball, row)) for row in table])
         sites = [[(j, own.prior.site(i)) for j, own in posteriors.items()] for i in indices]
         keys = [tuple((j, site) for j, site in row if site not in posteriors[j].noiseless) for row in sites]
-        with working_precision(4 * digits):
-            centred = [mean - ball(self._origin) for mean in means.entries()]
+        centred = [mean - ball(self._origin) for mean in means.entries()]
         return _Joint(centred, variances.entries(), covariances.tolist(), keys)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from certified_gp.acquisitions.base import Acquisition
-from certified_gp.acquisitions.score import Point
+from certified_gp.acquisitions.score import BallMoments
 from certified_gp.gp.state import MeanAndVariance
 from certified_gp.judging.shortfall import Ends, finite_ends
 from certified_gp.numbers.arithmetic.balls import arb, ball, nonnegative_sqrt, working_precision
@@ -60,11 +60,11 @@ class Allowance(NamedTuple):
     mean: Fraction
     variance: Fraction
 
-    def extreme(self, score: Acquisition, point: Point, prior_variance: arb, side: int) -> arb:
+    def extreme(self, score: Acquisition, point: BallMoments, prior_variance: arb, side: int) -> arb:
         """The largest (`side` 1) or least (−1) score that these errors can cause (lemma O6)."""
         mean, error = point.mean + side * score.sign * self.mean, ball(self.variance) * prior_variance
         variances = ((point.deviation * point.deviation + step).max(arb(0)) for step in (-error, error))
-        first, second = (score.score(Point(mean, point.shift, nonnegative_sqrt(v))) for v in variances)
+        first, second = (score.score(BallMoments(mean, point.shift, nonnegative_sqrt(v))) for v in variances)
         return first.max(second) if side > 0 else first.min(second)
 
 
@@ -82,13 +82,13 @@ class HeightBand:
     @cached_property
     def truth(self) -> Ends:
         with working_precision(self.bits):
-            return self.score.height_ends(self.score.score(Point.of(*self.moments)))
+            return self.score.height_ends(self.score.score(BallMoments.of(*self.moments)))
 
     @cached_property
     def ends(self) -> tuple[Ends, Ends]:
         """Bounds on the least accepted value, and on the largest."""
         with working_precision(self.bits):
-            given = self.score, Point.of(*self.moments), ball(self.prior_variance)
+            given = self.score, BallMoments.of(*self.moments), ball(self.prior_variance)
             least, most = (self.score.height_ends(self.allowance.extreme(*given, side)) for side in (-1, 1))
         return _moved(least, -self.slack), _moved(most, self.slack)
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition
-from certified_gp.acquisitions.score import Marginal, Point, Score
+from certified_gp.acquisitions.score import BallMoments, Marginal, Score
 from certified_gp.domains.domain import PointList
 from certified_gp.gp.rungs.base import Bounds
 from certified_gp.judging import words
@@ -46,7 +46,7 @@ class Favoured(Score):
         variances = (np.maximum(outward(own.variance(end) + end * by_variance, end), 0) for end in (-1, 1))
         return self.inner.heights({0: Marginal(Bounds(*means, *variances), marginals[0].origin)}, side)
 
-    def ball(self, points: Mapping[int, Point]) -> arb:
+    def ball(self, points: Mapping[int, BallMoments]) -> arb:
         side, _, deviation = points[1]
         return self.allowance.extreme(self.inner, points[0], deviation * deviation, int(side))
 

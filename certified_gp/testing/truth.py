@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.acquisitions.score import Point
+from certified_gp.acquisitions.score import BallMoments
 from certified_gp.gp import state as enclose
 from certified_gp.gp.model import required
 from certified_gp.gp.moment_table import MomentTable
@@ -90,7 +90,8 @@ class Truth:
         score, eligible = self.selection.acquisition, self.selection.eligible_indices().tolist()
         with working_precision(128):
             scores = [
-                score.score(Point.of(self.state.mean[i], self.state.variance[i])).mid() for i in eligible
+                score.score(BallMoments.of(self.state.mean[i], self.state.variance[i])).mid()
+                for i in eligible
             ]
             extent = enclosure(max(scores) - min(scores)).midpoint
         variance = max(map(self.posterior.prior.total_variance, eligible))

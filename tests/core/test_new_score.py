@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import certified_gp as cgp
-from certified_gp.acquisitions import EI, UCB, Acquisition
+from certified_gp.acquisitions import EI, PI, UCB, Acquisition
 from certified_gp.acquisitions.base import KINDS, deviations
 from certified_gp.acquisitions.cells import Ceiling
 from certified_gp.acquisitions.score import SCORES
@@ -121,6 +121,14 @@ def test_without_a_ceiling_or_a_type_it_is_undecided_or_refused(deviation, tmp_p
     assert cgp.maximize(posterior(), Unbounded(), BOX).status == "acquisition-inconclusive"
     with pytest.raises(cgp.InputError, match="no type of its own"):
         cgp.Recorder(tmp_path / "run.jsonl").record(KERNEL, POOL, acquisition=Unbounded(), chosen=0, **DATA)
+
+
+def test_a_subclass_inherits_no_ceiling():
+    class Other(PI):
+        pass
+
+    assert cgp.maximize(posterior(), PI(), BOX).status == "complete"
+    assert cgp.maximize(posterior(), Other(), BOX).status == "acquisition-inconclusive"
 
 
 def test_a_ceiling_may_be_for_whole_cells(deviation):

@@ -159,9 +159,8 @@ class _Raised:
         # What each draw adds at every vertex: the form's constant, its best anchor, and the remainders.
         offsets = [np.full(score.draw_count, evaluation.forms[0].constant), -evaluation.bests]
         if is_joint:
-            offsets += [
-                abs(w) * self.spreads[c].drift(self._lengths[c] / abs(w)) for c, w in self._weights.items()
-            ]
+            for c, w in self._weights.items():
+                offsets.append(abs(w) * self.spreads[c].drift(self._lengths[c] / abs(w)))
         self._offsets = np.array(offsets)
 
     def linear(self, chosen: Indices, choice: tuple[int, ...], side: int) -> Linear:

@@ -10,7 +10,7 @@ import numpy as np
 from certified_gp.acquisitions.cells import BY_DRAWS, BY_VERTICES, Ceiling, Vertices
 from certified_gp.acquisitions.expected_improvement import EI
 from certified_gp.acquisitions.sampled import ceilings
-from certified_gp.acquisitions.sampled.evaluation import Evaluation, Form, from_loadings
+from certified_gp.acquisitions.sampled.evaluation import STORED_BOXES, from_loadings, from_samples
 from certified_gp.acquisitions.sampled.samples import loadings_of, strips
 from certified_gp.acquisitions.score import (
     FEW_POINTS,
@@ -27,29 +27,15 @@ from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import brief, counted, each_of, nearest_float, shorten
 
-_TITLES = {
-    "improvement": ("expected improvement", "EI"),
-    "hypervolume": ("expected hypervolume improvement", "EHVI"),
-    "feasibility": ("probability of feasibility", "probability of feasibility"),
-    "ucb": ("upper confidence bound", "UCB"),
-    "value": ("mean", "mean"),
-}
 _SMOOTHED = {"tau", "fat", "tau_max", "limits", "eta", "fat_limits", "anchors", "jitter"}
-_KEYWORDS = {
-    "improvement": {
-        *_SMOOTHED,
-        "objectives",
-        "floor",
-        "best",
-        "xi",
-        "fallback",
-        "anchors_compete",
-        "pending",
-    },
-    "hypervolume": {*_SMOOTHED, "objectives", "floor", "lower", "lengths"},
-    "feasibility": {*_SMOOTHED, "anchors_compete", "pending"},
-    "ucb": {"objectives", "spread", "pending"},
-    "value": {"objectives", "pending"},
+_GAINS, _RIVALS = {*_SMOOTHED, "objectives", "floor"}, {"anchors_compete", "pending"}
+# For each utility, its title, its short title, and the keywords that go with it.
+_UTILITIES = {
+    "improvement": ("expected improvement", "EI", {*_GAINS, *_RIVALS, "best", "xi", "fallback"}),
+    "hypervolume": ("expected hypervolume improvement", "EHVI", {*_GAINS, "lower", "lengths"}),
+    "feasibility": ("probability of feasibility", "probability of feasibility", _SMOOTHED | _RIVALS),
+    "ucb": ("upper confidence bound", "UCB", {"objectives", "spread", "pending"}),
+    "value": ("mean", "mean", {"objectives", "pending"}),
 }
 _ENTRIES_PER_WORK = 400
 _RANGE = 2**140
@@ -113,16 +99,13 @@ class Sampled(Score):
         spread: Any = 0,
         minimize: bool = False,
     ) -> None:
-        if not isinstance(utility, str) or utility not in _TITLES:
-            raise InputError(f"utility: {shorten(utility)} is not one of {', '.join(_TITLES)}")
+        if not isinstance(utility, str) or utility not in _UTILITIES:
+            raise InputError(f"utility: {shorten(utility)} is not one of {', '.join(_UTILITIES)}")
         self.utility, self.minimize, self.sign = utility, bool(minimize), -1 if minimize else 1
         self.is_nonnegative = utility not in ("ucb", "value")
-        self.draws, self._anchors, self._pending = (
-            tables(name, given)
-            for name, given in (("draws", draws), ("anchors", anchors), ("pending", pending))
-        )
-        count = len(self.draws)
-        if not count:
+        self._anchors, self._pending = tables("anchors", anchors), tables("pending", pending)
+        self.draws = tables("draws", draws)
+        if not (count := len(self.draws)):
             raise InputError("draws: give a table for each channel")
         self.sums = rows_of("sums", np.eye(count) if sums is None else sums)
         first = np.eye(1, count + 1) if objectives is None and utility != "feasibility" else objectives
@@ -132,10 +115,8 @@ class Sampled(Score):
         self.fat_limits = [False] * len(self.limits) if fat_limits is None else list(map(bool, fat_limits))
         self.jitter = numbers("jitter", 0 if jitter is None else jitter, count)
         self.floors = numbers("floor", floor, len(self.objectives))
-        self.tau, self.tau_max, self.spread = (
-            numbers(name, given, 1)[0]
-            for name, given in (("tau", tau), ("tau_max", tau_max), ("spread", spread))
-        )
+        [self.tau], [self.tau_max] = numbers("tau", tau, 1), numbers("tau_max", tau_max, 1)
+        [self.spread] = numbers("spread", spread, 1)
         self.best = None if best is None else number("best", best)
         self.fallback = None if fallback is None else number("fallback", fallback)
         self.xi, self.batch, self.fat = number("xi", xi), batch, bool(fat)
@@ -156,7 +137,7 @@ class Sampled(Score):
         prefix += "constrained " * bool(self.limits and self.objectives)
         suffix = f" of a batch of {self.batch}" * (self.batch > 1)
         self.rest_of_batch = self._pending[0].take(np.s_[: batch - 1]) if batch > 1 else None
-        self.title, self.short_title = (prefix + name + suffix for name in _TITLES[utility])
+        self.title, self.short_title = (prefix + name + suffix for name in _UTILITIES[utility][:2])
 
     def _channel(self, row: list[Fraction], jitter: Fraction) -> Channel:
         weights = {j: a for j, a in enumerate(row) if a}
@@ -164,7 +145,8 @@ class Sampled(Score):
         return Channel(weights, anchors, pending, jitter)
 
     def _require_consistent(self) -> None:
-        for name in self._keywords().keys() - _KEYWORDS[self.utility] - {"utility", "draws", "sums", "batch"}:
+        usable = {"utility", "draws", "sums", "batch", *_UTILITIES[self.utility][2]}
+        for name in self._keywords().keys() - usable:
             raise InputError(f'{name}: it does not go with the utility "{self.utility}"')
         columns = sum(map(len, self._anchors[:1])) + self.positions
         if any(each.shape != (self.draw_count, columns) for each in self.draws):
@@ -257,18 +239,12 @@ class Sampled(Score):
             and not any(0 < length < self.tau / 2**90 for length in lengths)
         )
 
-    def _evaluation(self, known: Mapping[int, Marginal | Vertices], side: int) -> Evaluation:
-        anchors = [known[channel.lead].anchor_loadings for channel in self.channels]
-        return Evaluation(
-            self, {j: known[j].origin for j in self.outputs}, from_loadings(self, anchors), side
-        )
-
     @np.errstate(all="ignore")
     def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
         loadings = [loadings_of(channel, marginals) for channel in self.channels]
         if not self.fits_doubles:
             return np.full(loadings[0].shape[1], side * np.inf)
-        return self._evaluation(marginals, side).heights(loadings, rough=loadings[0].shape[1] > FEW_POINTS)
+        return from_loadings(self, marginals, side).heights(loadings, rough=loadings[0].shape[1] > FEW_POINTS)
 
     @cached_property
     def weights(self) -> Mapping[int, Fraction]:
@@ -292,7 +268,7 @@ class Sampled(Score):
 
     @np.errstate(all="ignore")
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
-        evaluation = self._evaluation(vertices, 1)
+        evaluation = from_loadings(self, vertices, 1)
         if mark == BY_VERTICES and mark in self.ceiling_marks(0):
             return Ceiling(ceilings.by_vertices(evaluation, vertices))
         return Ceiling(ceilings.by_draws(evaluation, vertices), for_each_cell=True)
@@ -304,41 +280,29 @@ class Sampled(Score):
         """Smooth maxima and minima are taken as hard ones."""
         leads = [marginals[channel.lead] for channel in self.channels]
         loadings = [np.asarray(lead.loadings) for lead in leads]
-        anchors = np.array(
-            [np.asarray(lead.anchor_loadings) @ rows for lead, rows in zip(leads, self.rows, strict=True)]
-        )
-        evaluation = self._approx_evaluation({j: marginals[j].origin for j in self.outputs}, anchors)
-        weights = np.array([form.weights for form in evaluation.forms])
-        heights, slopes = np.empty(len(loadings[0])), [np.empty_like(each) for each in loadings]
+        anchors = self._samples([np.asarray(lead.anchor_loadings) for lead in leads])
+        evaluation = from_samples(self, {j: marginals[j].origin for j in self.outputs}, anchors)
+        heights, slopes = np.empty(len(loadings[0])), np.empty((len(leads), *loadings[0].shape))
         for strip in strips(len(heights), self.entries):
-            samples = np.array(
-                [
-                    np.dot(own[strip].reshape(-1, len(rows)), rows)
-                    for own, rows in zip(loadings, self.rows, strict=True)
-                ]
-            )
-            values = _approx_forms(
-                evaluation, samples.reshape(len(leads), -1, self.positions, self.draw_count)
-            )
+            values = evaluation.approx_forms(self._samples([own[strip] for own in loadings]))
             heights[strip] = evaluation.approx_heights(values, rough=True)
             if leads[0].wants_slopes:
-                by_samples = np.tensordot(weights.T, evaluation.approx_slopes(values), 1)[:, :, :, 0]
-                for own, by_sample, rows in zip(slopes, by_samples, self.rows, strict=True):
-                    own[strip] = by_sample @ rows.T
+                by_samples = zip(evaluation.approx_slopes(values), self.rows, strict=True)
+                slopes[:, strip] = [by_sample @ rows.T for by_sample, rows in by_samples]
         each = zip(self.channels, slopes, strict=True)
         return heights, {channel.lead: (own[..., :1], own[..., 1:]) for channel, own in each}
+
+    def _samples(self, loadings: Sequence[Floats]) -> Floats:
+        """From each channel's plain loadings. The last axis, of their columns, becomes that of the draws."""
+        each = zip(loadings, self.rows, strict=True)
+        samples = np.array([np.dot(own.reshape(-1, len(rows)), rows) for own, rows in each])
+        return samples.reshape(len(loadings), *loadings[0].shape[:-1], self.draw_count)
 
     @np.errstate(all="ignore")
     def approx_of_samples(self, samples: Floats, anchor_samples: Floats | None = None) -> Floats:
         """Plain heights. The axes are channel, point, position and draw, or channel, anchor and draw."""
-        evaluation = self._approx_evaluation(dict.fromkeys(self.outputs, ZERO), np.asarray(anchor_samples))
-        return evaluation.approx_heights(_approx_forms(evaluation, np.asarray(samples)), rough=False)
-
-    def _approx_evaluation(self, origins: Mapping[int, Fraction], anchors: Floats) -> Evaluation:
-        def at_anchors(form: Form, side: int) -> Floats:
-            return _approx_form(form, anchors[:, None])
-
-        return Evaluation(self, origins, at_anchors, 0)
+        evaluation = from_samples(self, dict.fromkeys(self.outputs, ZERO), np.asarray(anchor_samples))
+        return evaluation.approx_heights(evaluation.approx_forms(np.asarray(samples)), rough=False)
 
     # In words.
 
@@ -349,9 +313,7 @@ class Sampled(Score):
             best = "the best baseline point of the same sample" if self.is_noisy else best
             clauses.append(EI(xi=self.xi, minimize=self.minimize).improvement_over(best))
         if self.boxes is not None:
-            clauses.append(
-                "the hypervolume is that inside the library's stored boxes, which are taken as given"
-            )
+            clauses.append(STORED_BOXES)
         counts = {
             "baseline point": sum(map(len, self._anchors[:1])),
             "pending point": self.positions - self.batch,
@@ -392,19 +354,3 @@ class Sampled(Score):
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
         others = {name: value for name, value in fields.items() if name != "sampled"}
         return cls(**{**fields.get("sampled", {}), **others})
-
-
-def _approx_form(form: Form, samples: Floats) -> Floats:
-    terms = [
-        each if weight == 1 else weight * each
-        for weight, each in zip(form.weights, samples, strict=True)
-        if weight
-    ]
-    values: Floats = sum(terms, np.full(samples.shape[1:], form.constant))[:, :, None]
-    return values
-
-
-def _approx_forms(evaluation: Evaluation, samples: Floats) -> list[Floats]:
-    values = [_approx_form(form, samples) for form in evaluation.forms]
-    values[0] -= evaluation.bests
-    return values

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
+from certified_gp.acquisitions.cells import Vertices
 from certified_gp.acquisitions.sampled import smoothing
 from certified_gp.acquisitions.sampled.samples import LARGEST, TINY, Linear, strips
 from certified_gp.acquisitions.sampled.smoothing import Terms
-from certified_gp.acquisitions.score import combined
+from certified_gp.acquisitions.score import Marginal, combined
 from certified_gp.numbers.arithmetic.float_functions import log
 from certified_gp.numbers.arithmetic.float_rounding import U, outward
 from certified_gp.numbers.exact.arrays import Floats, Mask
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from certified_gp.acquisitions.sampled.definition import Sampled
 
 Part: TypeAlias = tuple[Floats, Floats]
+STORED_BOXES = "the hypervolume is that inside the stored boxes, which are taken as given"
 _ONES = np.ones((2, 1, 1, 1))
 _LOST = 2.0**-960  # more than underflow takes from a product of factors that are at most 1
 _DIFFERENCE = 1e-7
@@ -30,6 +32,12 @@ class Form(NamedTuple):
 
     weights: Floats
     constant: float
+
+    def approx(self, samples: Floats) -> Floats:
+        """From the axes: channel, point, position and draw, to those of `Linear`."""
+        terms = (each if a == 1 else a * each for a, each in zip(self.weights, samples, strict=True) if a)
+        values: Floats = sum(terms, np.full(samples.shape[1:], self.constant))[:, :, None]
+        return values
 
 
 class Evaluation:
@@ -141,9 +149,8 @@ class Evaluation:
                 factors.append(smoothing.capped(own_sides, lengths, tau_max, score.fat, side, rough))
         if score.boxes is not None:
             volumes = reduce(Terms.times, factors)
-            factors = [
-                Terms(volumes.size.sum(axis=2, keepdims=True)) if volumes.exponent is None else volumes
-            ]
+            is_level = volumes.exponent is None
+            factors = [Terms(volumes.size.sum(axis=2, keepdims=True)) if is_level else volumes]
         for margins, eta, fat in zip(values[self.count :], score.eta, score.fat_limits, strict=False):
             factors.append(smoothing.chance(margins, nearest_float(eta), fat))
         return smoothing.moved(reduce(Terms.times, factors), 3 * len(self.forms), side)
@@ -195,6 +202,11 @@ class Evaluation:
 
     # Guesses.
 
+    def approx_forms(self, samples: Floats) -> list[Floats]:
+        values = [form.approx(samples) for form in self.forms]
+        values[0] -= self.bests
+        return values
+
     def approx_heights(self, values: Sequence[Floats], rough: bool) -> Floats:
         """From the values of the forms."""
         if not self.score.is_nonnegative:
@@ -202,19 +214,23 @@ class Evaluation:
         terms, tops = self._of_draws(values, np.zeros(len(values[0])), rough)
         return np.asarray(np.log(terms.mean(axis=1)) + tops)
 
-    def approx_slopes(self, values: Sequence[Floats]) -> list[Floats]:
-        """The derivatives of the height in each form's value, at each position and draw."""
-        score, slopes = self.score, [np.empty_like(each) for each in values]
-        if not score.is_nonnegative:
-            terms = self._signed_terms(values[0], values[0])
-            leads = (terms == terms.max(axis=1, keepdims=True)) / score.draw_count
-            pulls = (
-                leads * nearest_float(score.spread) * np.sign(values[0] - values[0].mean(3, keepdims=True))
-            )
-            return [leads if score.utility == "value" else pulls + (leads - pulls).mean(3, keepdims=True)]
-        nothing = np.zeros(len(values[0]))
+    def approx_slopes(self, values: Sequence[Floats]) -> Floats:
+        """The derivatives of the height in the samples, with the axes: channel, point, position and draw."""
+        slopes = self._by_differences(values) if self.score.is_nonnegative else [self._of_signed(values[0])]
+        return np.tensordot(np.transpose([form.weights for form in self.forms]), slopes, 1)[:, :, :, 0]
+
+    def _of_signed(self, values: Floats) -> Floats:
+        terms = self._signed_terms(values, values)
+        leads: Floats = (terms == terms.max(axis=1, keepdims=True)) / self.score.draw_count
+        if self.score.utility == "value":
+            return leads
+        pulls = leads * nearest_float(self.score.spread) * np.sign(values - values.mean(3, keepdims=True))
+        return np.asarray(pulls + (leads - pulls).mean(3, keepdims=True))
+
+    def _by_differences(self, values: Sequence[Floats]) -> list[Floats]:
+        slopes, nothing = [np.empty_like(each) for each in values], np.zeros(len(values[0]))
         here, tops = self._of_draws(values, nothing, True)
-        for number, position in np.ndindex(len(values), score.positions):
+        for number, position in np.ndindex(len(values), self.score.positions):
             # Draws do not interact, so one step in all of them at once gives all their derivatives.
             moved = values[number].copy()
             steps = _DIFFERENCE * np.abs(moved[:, position, 0]).mean(axis=1, keepdims=True)
@@ -231,14 +247,20 @@ def parts_of(score: "Sampled", loadings: Sequence[Floats], form: Form) -> list[P
     return [*((ends, weight * rows) for ends, weight, rows in each if weight), constant]
 
 
-def from_loadings(score: "Sampled", anchors: Sequence[Floats | None]) -> Callable[[Form, int], Floats]:
-    """`at_anchors`, from the anchors' loadings in each channel. What is out of range is NaN."""
+def from_loadings(score: "Sampled", known: Mapping[int, Marginal | Vertices], side: int) -> Evaluation:
+    """For bounds. A form that is out of range at an anchor is NaN there."""
 
     def at_anchors(form: Form, side: int) -> Floats:
-        linear = Linear(parts_of(score, [np.asarray(each)[:, None] for each in anchors], form), side)
+        anchors = [np.asarray(known[channel.lead].anchor_loadings)[:, None] for channel in score.channels]
+        linear = Linear(parts_of(score, anchors, form), side)
         return linear[:] + np.where(linear.size <= LARGEST, 0, np.nan)
 
-    return at_anchors
+    return Evaluation(score, {j: known[j].origin for j in score.outputs}, at_anchors, side)
+
+
+def from_samples(score: "Sampled", origins: Mapping[int, Fraction], anchors: Floats) -> Evaluation:
+    """For guesses, from the anchors' samples."""
+    return Evaluation(score, origins, lambda form, _: form.approx(anchors[:, None]), 0)
 
 
 def logarithm_of(values: Floats, room: float, side: int) -> Floats:

@@ -2,14 +2,14 @@
 
 import math
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from certified_gp.acquisitions.cells import Ceiling, Links, Vertices
 from certified_gp.acquisitions.sampled.samples import loadings_of
-from certified_gp.acquisitions.score import Channel, Marginal, Score
+from certified_gp.acquisitions.score import Marginal, Score
 from certified_gp.domains.domain import Space
 from certified_gp.domains.linear import Point
 from certified_gp.gp.posterior import Pending
@@ -57,15 +57,14 @@ class Scorer:
         }
         if not score.fits_doubles:
             raise LimitError(TOO_LARGE)
-        stops = list(accumulate(output.rows for output in self.outputs.values()))
-        self._rows = dict(zip(self.outputs, map(slice, [0, *stops], stops), strict=True))
         self.origins = {j: output.origin for j, output in self.outputs.items()}
-        self._loadings: dict[int, tuple[Loadings, slice]] = {}
-        for channel in (channel for channel in score.channels if channel.is_joint):
-            source = Loadings(model, channel, self.origins)
-            stops.append(stops[-1] + 2 * math.prod(source.shape))
-            self._loadings[channel.lead] = source, slice(*stops[-2:])
-        self.rows = stops[-1] + 1
+        sources = Loadings.of(model, score, self.origins).values()
+        sizes = [each.rows for each in self.outputs.values()] + [
+            2 * math.prod(each.shape) for each in sources
+        ]
+        rows = list(starmap(slice, pairwise(accumulate(sizes, initial=0))))
+        self._rows, self.rows = dict(zip(self.outputs, rows, strict=False)), sum(sizes) + 1
+        self._loadings = list(zip(sources, rows[len(self.outputs) :], strict=True))
         self.point_cost = sum(output.point_cost for output in self.outputs.values())
         self.read = set(range(self.box.dimension) if self.box.excluded else ())
         self.read |= {column for row in self.box.rows for column, a in enumerate(row.coefficients) if a}
@@ -113,9 +112,9 @@ class Scorer:
 
     def _marginals(self, ends: Floats) -> dict[int, Marginal]:
         found = {j: output.marginal(ends[self._rows[j]]) for j, output in self.outputs.items()}
-        for lead, (source, rows) in self._loadings.items():
+        for source, rows in self._loadings:
             loadings = ends[rows].reshape(2, *source.shape, ends.shape[1]).transpose(0, 3, 1, 2)
-            found[lead] = found[lead]._replace(loadings=loadings, anchor_loadings=source.of_anchors)
+            found[source.channel.lead] = source.added_to(found[source.channel.lead], loadings)
         return found
 
     def scored(self, points: list[Point], width: float) -> list[Scored]:
@@ -134,7 +133,7 @@ class Scorer:
             batch, own = points.take(slice(top, top + self._batch)), ends[:, top : top + self._batch]
             seen = {j: self.space.read_by(j, batch) for j in self.outputs}
             bounded = {j: output.begin(seen[j], own[self._rows[j]]) for j, output in self.outputs.items()}
-            for source, rows in self._loadings.values():
+            for source, rows in self._loadings:
                 own[rows] = _as_rows(source.in_floats(seen, FLOAT_BITS[0]))
             for j in self.outputs:
                 left = np.arange(len(batch))
@@ -145,16 +144,23 @@ class Scorer:
                     if not bounded[j] or self.work <= budget:
                         some = left[start : start + _CLIMBING]
                         own[:, some] = self._climb(j, seen[j].take(some), own[:, some], width, target)
-            for channel in (channel for channel in self.score.channels if channel.is_joint):
-                self._sharpen_loadings(channel, seen, own, width, target, budget)
+            for source, rows in self._loadings:
+                self._sharpen_loadings(source, rows, seen, own, width, target, budget)
         return ends
 
     @np.errstate(all="ignore")
     def _sharpen_loadings(
-        self, channel: Channel, seen: Points, ends: Floats, width: float, target: float, budget: float
+        self,
+        source: Loadings,
+        rows: slice,
+        seen: Points,
+        ends: Floats,
+        width: float,
+        target: float,
+        budget: float,
     ) -> None:
         """Take the points whose loadings blur their heights up the rungs, as far as the budget allows."""
-        (source, rows), left = self._loadings[channel.lead], np.arange(ends.shape[1])
+        channel, left = source.channel, np.arange(ends.shape[1])
         least_scale = np.exp(min(target, 600)) * self.score.is_nonnegative
         for bits in (*FLOAT_BITS[1:] * (not channel.pending), None):
             low, high = loadings_of(channel, self._marginals(ends[:, left]))[..., 1:]

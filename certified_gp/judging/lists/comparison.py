@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
-from certified_gp.acquisitions.score import ZERO, Point, finite_range
+from certified_gp.acquisitions.score import ZERO, BallMoments, finite_range
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.prior.precision import doubling
 from certified_gp.gp.rungs.base import FineRung, FloatRung
@@ -38,16 +38,16 @@ _EXACT_BITS = 65_536
 _MANY = 32
 
 
-class _Moments(NamedTuple):
+class _Departure(NamedTuple):
     """A point, whose variance is `variance` − `drop`."""
 
-    point: Point
+    point: BallMoments
     variance: Fraction
     drop: arb
 
     @classmethod
-    def exactly(cls, moments: ExactMoments) -> "_Moments":
-        return cls(Point(moments[0], arb(0), ball(moments[1]).sqrt()), moments[1], arb(0))
+    def exactly(cls, moments: ExactMoments) -> "_Departure":
+        return cls(BallMoments(moments[0], arb(0), ball(moments[1]).sqrt()), moments[1], arb(0))
 
 
 class ListScores:
@@ -57,7 +57,7 @@ class ListScores:
         self.posterior, self.prior, self.acquisition = posterior, posterior.prior, acquisition
         self.has_rough_keys = acquisition.has_rough_keys
         self.permutations: dict[tuple[int, int], list[int] | None] = {}
-        self._known: dict[tuple[str, int], _Moments] = {}
+        self._known: dict[tuple[str, int], _Departure] = {}
         # Candidates that are proved to have the prior and the column k_t(x) of an earlier one, with that one.
         self.twins: dict[int, int] = {}
         self._identities: dict[int, tuple[object, ...]] = {}
@@ -193,15 +193,15 @@ class ListScores:
         variance = self.prior.total_variance(index) if self.acquisition.uses_variance else None
         return self.prior.mean(index), variance
 
-    def _moments(self, rung: FineRung, index: int) -> _Moments:
+    def _moments(self, rung: FineRung, index: int) -> _Departure:
         if (rung.name, index) not in self._known:
             if (exact := self.posterior.exact_moments(index, rung)) is not None:
-                moments = _Moments.exactly(exact)
+                moments = _Departure.exactly(exact)
             else:
                 variance = self.prior.total_variance(index)
                 shift, drop = rung.departure(self.prior.site(index))
                 deviation = nonnegative_sqrt(ball(variance) - drop)
-                moments = _Moments(Point(self.prior.mean(index), shift, deviation), variance, drop)
+                moments = _Departure(BallMoments(self.prior.mean(index), shift, deviation), variance, drop)
             self._known[rung.name, index] = moments
         return self._known[rung.name, index]
 
@@ -213,7 +213,7 @@ class ListScores:
 
     def _rescored(self, a: ExactMoments, b: ExactMoments, bits: int) -> list[arb]:
         with working_precision(bits):
-            return list(self._plain_gaps(_Moments.exactly(a), _Moments.exactly(b)))
+            return list(self._plain_gaps(_Departure.exactly(a), _Departure.exactly(b)))
 
     def _ball_gaps(self, rung: FineRung, first: int, second: int) -> Iterator[arb]:
         a, b, prior = self._moments(rung, first), self._moments(rung, second), self.prior
@@ -226,12 +226,12 @@ class ListScores:
         variance = ball(prior.total_variance(first) - prior.total_variance(second)) - drop
         yield from self._gaps_from(a.point, b.point, mean, variance)
 
-    def _plain_gaps(self, a: _Moments, b: _Moments) -> Iterator[arb]:
+    def _plain_gaps(self, a: _Departure, b: _Departure) -> Iterator[arb]:
         # The prior's terms are subtracted exactly, so that tiny departures from them keep their digits.
         mean = ball(a.point.mean - b.point.mean) + (a.point.shift - b.point.shift)
         return self._gaps_from(a.point, b.point, mean, ball(a.variance - b.variance) - (a.drop - b.drop))
 
-    def _gaps_from(self, a: Point, b: Point, mean: arb, variance: arb) -> Iterator[arb]:
+    def _gaps_from(self, a: BallMoments, b: BallMoments, mean: arb, variance: arb) -> Iterator[arb]:
         """From the differences of two points' means and of their variances (lemma C3)."""
         deviation = a.deviation - b.deviation
         if (total := a.deviation + b.deviation) > 0 and (ratio := variance / total).rad() < deviation.rad():

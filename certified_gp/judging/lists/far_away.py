@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition
-from certified_gp.acquisitions.score import Point
+from certified_gp.acquisitions.score import BallMoments
 from certified_gp.gp.rungs.base import FloatRung
 from certified_gp.numbers.arithmetic.balls import arb, ball, enclosure, hull, working_precision
 from certified_gp.numbers.arithmetic.float_functions import LOG_ERROR, log
@@ -26,7 +26,7 @@ def unbeaten_far_away(rung: FloatRung, acquisition: Acquisition, indices: Indice
     with working_precision(64):
         variance = ball(prior.total_variance(first))
         deviations = hull(variance.sqrt(), (variance - far.largest_drop).sqrt())
-        slopes = acquisition.slopes(Point(prior.mean(first), arb(0, far.largest_shift), deviations))
+        slopes = acquisition.slopes(BallMoments(prior.mean(first), arb(0, far.largest_shift), deviations))
         if slopes is None:
             return kept
         # A common positive factor changes no order, and this one brings both slopes to 1 or less.

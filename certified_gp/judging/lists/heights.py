@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from certified_gp.acquisitions.score import FEW_POINTS, ZERO, Marginal, Point
+from certified_gp.acquisitions.score import FEW_POINTS, ZERO, BallMoments, Marginal
 from certified_gp.gp import state
 from certified_gp.gp.rungs.base import Bounds
 from certified_gp.judging.loadings import FLOAT_BITS, Loadings
@@ -32,16 +32,16 @@ class Heights:
             for output, table in zip(self.score.outputs, self.tables, strict=True)
         }
         for lead, (source, ends) in self._loadings.items():
-            marginals[lead] = Marginal(marginals[lead].moments, ZERO, ends[:, chosen], source.of_anchors)
+            marginals[lead] = source.added_to(marginals[lead], ends[:, chosen])
         return np.array([self.score.heights(marginals, side) for side in (-1, 1)])
 
     @cached_property
     def _loadings(self) -> dict[int, tuple[Loadings, Floats]]:
-        found, everyone = {}, self._points(slice(None))
-        for channel in (channel for channel in self.score.channels if channel.is_joint):
-            source = Loadings(self.model, channel, dict.fromkeys(channel.weights, ZERO))
-            ends = source.in_balls(everyone) if channel.pending else source.in_floats(everyone, FLOAT_BITS[1])
-            found[channel.lead] = source, ends
+        sources = Loadings.of(self.model, self.score, dict.fromkeys(self.score.outputs, ZERO))
+        found, points = {}, self._points(np.s_[:])
+        for lead, each in sources.items():
+            ends = each.in_balls(points) if each.channel.pending else each.in_floats(points, FLOAT_BITS[1])
+            found[lead] = each, ends
         return found
 
     def _points(self, chosen: slice | Indices) -> dict[int, ExactArray]:
@@ -54,7 +54,7 @@ class Heights:
                 table.settle(np.flatnonzero(wanted))
         if len(chosen := np.flatnonzero(wanted)):
             for source, ends in self._loadings.values():
-                if source.shape[0] == 1:
+                if not source.channel.pending:
                     ends[:, chosen] = source.in_balls(self._points(chosen))
 
     def finely(self, indices: Sequence[int], digits: int) -> dict[int, Ends]:
@@ -65,7 +65,7 @@ class Heights:
             return {i: (exact(low), exact(high)) for i, low, high in zip(indices, lows, highs, strict=True)}
         found = {j: state.moments(self.model.listed[j], indices, digits) for j in self.score.outputs}
         with working_precision(4 * digits):
-            balls = {i: self.score.ball({j: Point.of(*found[j][i]) for j in found}) for i in indices}
+            balls = {i: self.score.ball({j: BallMoments.of(*found[j][i]) for j in found}) for i in indices}
             return {i: self.score.height_ends(score) for i, score in balls.items()}
 
     def twins(self, index: int) -> Mask:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from certified_gp.acquisitions.base import Acquisition
-from certified_gp.acquisitions.score import Point
+from certified_gp.acquisitions.score import BallMoments
 from certified_gp.gp.prior.prior import Prior
 from certified_gp.kernels import entries
 from certified_gp.numbers.arithmetic.balls import ball, enclosure, working_precision
@@ -49,7 +49,7 @@ def times(rows: Rows, column: Sequence[Fraction]) -> list[Fraction]:
 
 def score_bounds(acquisition: Acquisition, mean: Enclosure, variance: Enclosure) -> Enclosure:
     with working_precision(_BITS):
-        return enclosure(acquisition.score(Point.of(mean, variance)))
+        return enclosure(acquisition.score(BallMoments.of(mean, variance)))
 
 
 def relation(first: Fraction, second: Fraction) -> str:
