@@ -25,7 +25,7 @@ RELATIVE_TOLERANCE = {"float64": Fraction(1, 10**9), "float32": Fraction(1, 10**
 LOG_TOLERANCE = {"float64": Fraction(1, 10**6), "float32": Fraction(1, 10**3)}
 # How far a library's rounding may move a coordinate, relative to the largest in its column.
 _ROUNDING = {"float64": Fraction(1, 2**46), "float32": Fraction(1, 2**21)}
-# Two readings of one pick are the same within this share of their column's extent.
+# Two readings of one point are the same within this share of their column's extent.
 _AGREEMENT = 1e-3
 _RANGE_ACCURACY = 1e-4
 _EXTREMES, _RANGE_DIGITS = 16, 40
@@ -51,7 +51,7 @@ def question_of(snapshot: Snapshot, listed: ListQuestion, pick: int) -> Question
     rounding = _ROUNDING[precision]
     space = snapshot.space().as_seen(ExactArray.joined([first.x, first.candidates.take([pick])]), rounding)
     x = space.admitted(first.candidates.row(pick), rounding)
-    _require_one_pick(snapshot, space, pick, float(rounding))
+    _require_agreement(snapshot, space, float(rounding))
     return Question(
         Model(listed.model.outputs), listed.score, space, x, BOX_TOLERANCE if given is None else given
     )
@@ -64,19 +64,19 @@ def _default_tolerance(question: ListQuestion, precision: Precision) -> Fraction
 
 
 @np.errstate(all="ignore")
-def _require_one_pick(snapshot: Snapshot, space: Space, pick: int, rounding: float) -> None:
+def _require_agreement(snapshot: Snapshot, space: Space, rounding: float) -> None:
     """A verdict on a box rests on what the space says each output reads, so its candidates must agree."""
-    x = snapshot.surrogate.candidates.nearest[pick]
+    points = snapshot.surrogate.candidates.nearest
     for position, own in enumerate(snapshot.surrogates[1:], 1):
-        box, given = space.box_of(position), own.candidates.nearest[pick]
-        read, moved = space.approx_read_by(position, np.array([x, x * (1 + rounding)]))
+        box, given = space.box_of(position), own.candidates.nearest
+        read, moved = (space.approx_read_by(position, points * factor) for factor in (1, 1 + rounding))
         extent = np.ptp([*map(approx_doubles, (box.low, box.high)), *own.x.nearest], axis=0)
         room = _AGREEMENT * extent + np.abs(moved - read) + rounding * np.abs(read)
-        for column in np.flatnonzero(np.abs(given - read) > room):
+        for row, column in np.argwhere(np.abs(given - read) > room):
             raise InputError(
-                f"outputs[{position - 1}]: its candidates have {given[column]:g} in column {column} of the "
-                f"pick, but by its space it reads {read[column]:g} there. Give each parameter of that space "
-                "the reads of this output's kernel"
+                f"outputs[{position - 1}]: candidate {row} has {given[row, column]:g} in column {column}, "
+                f"but by this output's space it reads {read[row, column]:g} there. Give each parameter of "
+                "that space the reads of this output's kernel"
             )
 
 

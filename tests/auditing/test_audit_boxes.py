@@ -330,5 +330,5 @@ def test_a_further_output_reads_the_pick_as_its_space_says():
     for found in (step([0, 10]), step([0, 10], candidates=[[8]])):
         assert abs(real(found.log_score.midpoint) - true) < 1e-3
         assert found.accuracy == "accurate"
-    with pytest.raises(cgp.InputError, match=r"outputs\[0\].* 8 in column 0 .* reads 0\.8"):
+    with pytest.raises(cgp.InputError, match=r"outputs\[0\].* 8 in column 0, .* reads 0\.8"):
         step([0, 1], candidates=[[8]])
