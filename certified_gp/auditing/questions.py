@@ -26,7 +26,7 @@ LOG_TOLERANCE = {"float64": Fraction(1, 10**6), "float32": Fraction(1, 10**3)}
 # How far a library's rounding may move a coordinate, relative to the largest in its column.
 _ROUNDING = {"float64": Fraction(1, 2**46), "float32": Fraction(1, 2**21)}
 # Two readings of one point are the same within this share of their column's extent.
-_AGREEMENT = 1e-3
+_AGREEMENT = 1e-5
 _RANGE_ACCURACY = 1e-4
 _EXTREMES, _RANGE_DIGITS = 16, 40
 
