@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from certified_gp.gp import state as enclose
+from certified_gp.gp.covariances import Covariances
 from certified_gp.gp.likelihood import log_likelihood
 from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Posterior
@@ -48,7 +49,7 @@ class CertifiedPosterior:
         """The covariance of the latent function at two candidates."""
         enclose.check_digits(digits)
         rows, columns = [self._candidate(first)], [self._candidate(second)]
-        return enclose.covariances(required(self._found), rows, columns, digits or self.digits)[0][0]
+        return Covariances(required(self._found), rows, columns, digits or self.digits)[0][0]
 
     def log_likelihood(self, digits: int | None = None) -> Enclosure:
         """The log marginal likelihood of all the observations, repeats included."""

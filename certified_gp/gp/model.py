@@ -141,7 +141,7 @@ class ConditionedGP(Frozen):
             both = ExactArray.joined([first, second]) if len(first) else second
         columns = range(0 if others is None else len(first), len(both))
         limits.require_at_most(len(first) * len(columns), limits.COVARIANCES, "the number of covariances")
-        return state.covariances(required(self.on(both)), range(len(first)), columns, digits)
+        return Covariances(required(self.on(both)), range(len(first)), columns, digits)
 
     def log_likelihood(self, digits: int | None = 15) -> Enclosure:
         """The log marginal likelihood, −½ rᵀC⁻¹r − ½ log det C − (t/2) log 2π.

@@ -1,4 +1,4 @@
-"""Enclosures of the posterior's means, variances and covariances, to any number of digits."""
+"""Enclosures of the posterior's means and variances, to any number of digits."""
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from certified_gp.gp.covariances import Covariances
 from certified_gp.gp.digits import FLOAT_DIGITS, climb_for_digits, floats_suffice, pairs_suffice, with_digits
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.rungs.base import Bounds, FineRung, FloatRung, Rung
@@ -120,14 +119,6 @@ def _from_pairs(values: PairBalls, finer: dict[int, Enclosure]) -> Enclosures:
 
 def _entry(values: PairBalls, finer: dict[int, Enclosure], position: int) -> Enclosure:
     return finer[position] if position in finer else values.enclosure(position)
-
-
-def covariances(
-    posterior: Posterior, rows: Sequence[int], columns: Sequence[int], digits: int | None
-) -> Covariances:
-    """Posterior covariances of the latent function, with a row for each of `rows`."""
-    check_digits(digits)
-    return Covariances(posterior, rows, columns, digits)
 
 
 def _mean_and_variance(

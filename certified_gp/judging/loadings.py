@@ -14,6 +14,7 @@ import numpy as np
 from certified_gp.acquisitions.score import Channel, Marginal, Score, combined
 from certified_gp.acquisitions.sums import roots, squares, total
 from certified_gp.gp import state
+from certified_gp.gp.covariances import Covariances
 from certified_gp.gp.model import required
 from certified_gp.gp.posterior import Pending, Posterior
 from certified_gp.gp.rungs.base import FloatRung
@@ -214,7 +215,7 @@ class Loadings:
         means, variances, covariances = (arb_mat(len(indices), n) for n in (1, 1, self._fixed))
         for j, posterior in posteriors.items():
             moments, weight = state.moments(posterior, indices, digits), ball(self.channel.weights[j])
-            table = state.covariances(posterior, indices, fixed, digits)
+            table = Covariances(posterior, indices, fixed, digits)
             means += weight * arb_mat([[_ball(moments[i][0])] for i in indices])
             variances += weight * weight * arb_mat([[_ball(moments[i][1])] for i in indices])
             covariances += weight * weight * arb_mat([list(map(_ball, row)) for row in table])

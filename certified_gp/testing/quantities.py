@@ -14,7 +14,8 @@ import numpy as np
 
 from certified_gp import kernels
 from certified_gp.acquisitions import EI, PI
-from certified_gp.gp import likelihood, state
+from certified_gp.gp import likelihood
+from certified_gp.gp.covariances import Covariances
 from certified_gp.gp.model import required
 from certified_gp.gp.prior.precision import doubling
 from certified_gp.judging.model import Model
@@ -186,7 +187,7 @@ class CaseTruth(Truth):
         indices = self.sample
         limits.require_at_most(len(indices) ** 2, limits.COVARIANCES, "the number of covariances")
         roots = {i: rounded(square_root(self.scale("variance", i)).midpoint) for i in indices}
-        rows = zip(indices, state.covariances(self.posterior, indices, indices, digits), strict=True)
+        rows = zip(indices, Covariances(self.posterior, indices, indices, digits), strict=True)
         lower = {
             (i, j): (row[n], roots[i] * roots[j]) for i, row in rows for n, j in enumerate(indices) if j <= i
         }
