@@ -91,10 +91,13 @@ class Acquisition(Score):
     def factors(self) -> list[tuple[int, Any]]:
         return [(0, self)]
 
-    # In doubles. `origin` has been taken off each mean.
+    # In doubles.
 
     def keys(self, moments: Moments, side: int, origin: Fraction = ZERO) -> Floats:
-        """A bound on each key. It may be infinite, and is never NaN."""
+        """A bound on each key. It may be infinite, and is never NaN.
+
+        `origin` has been taken off each mean, so a score of the mean must add it back, or have an `offset`.
+        """
         raise NotImplementedError
 
     def rough_keys(self, moments: Moments, origin: Fraction = ZERO) -> Floats:

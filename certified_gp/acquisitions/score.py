@@ -122,12 +122,11 @@ class Score(Frozen):
     - With `type` and `fields`, it gets a name, and a place in logs. Otherwise, a log refuses it.
     - With `has_balls` and `ball`, it gets near ties that doubles cannot settle. Otherwise, they may be
       `undecided`.
-    - With `factors`, it gets exact ties, and the first maximiser in `choose` and `run`. Otherwise, only a
-      given pick is judged.
+    - With `factors`, it gets exact ties. Otherwise, only equal points are proved to tie.
     - With `ceiling_marks` and `ceiling`, or `is_convex`, it gets good picks on a box. Otherwise, they are
       `undecided`, unless the prior alone bounds the score.
-    - With `is_checkable`, and its own copy in `checker/judgements/`, it
-      gets certificates. Otherwise, `certificate()` refuses.
+    - With `is_checkable`, and its own copy in `checker/judgements/`, it gets certificates. Otherwise,
+      `certificate()` refuses.
     """
 
     type: ClassVar[str] = ""

@@ -67,10 +67,8 @@ class Question(Generic[D, P]):
         in_scores: bool = False,
     ) -> "ListQuestion":
         """For a search, which carries one posterior from step to step, and is certified as a whole."""
-        model, domain = (
-            Model((), (selection.posterior,)),
-            PointList((selection.prior.points,), selection.eligible),
-        )
+        model = Model((), (selection.posterior,))
+        domain = PointList((selection.prior.points,), selection.eligible)
         return Question(model, selection.acquisition, domain, pick, tolerance, in_scores, selection)
 
     @property

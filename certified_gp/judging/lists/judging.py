@@ -7,7 +7,6 @@ shortfall in logarithms, is enclosed by its `Heights`.
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from certified_gp.acquisitions.score import finite_range
 from certified_gp.judging.effort import Effort
 from certified_gp.judging.judgement import Judgement, exactly
 from certified_gp.judging.lists.heights import Heights, Standing
-from certified_gp.judging.lists.selection import SPARE_WORK, Selection
+from certified_gp.judging.lists.selection import RELATIVE_WIDTH, SPARE_WORK, Selection
 from certified_gp.judging.question import ListQuestion
 from certified_gp.judging.shortfall import NONE, UNKNOWN, ZERO, Shortfall, finite_ends, lead
 from certified_gp.numbers.exact.enclosure import Enclosure
@@ -24,7 +23,6 @@ from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import finite
 
 _NEGLIGIBLE = 5e-13  # in prior standard deviations, or in the logarithm
-_RELATIVE_WIDTH = Fraction(1, 10**4)
 _DIGITS = (24, 96, 384)
 
 
@@ -45,12 +43,12 @@ def judge_list(question: ListQuestion, effort: Effort) -> Judgement[int]:
         return _ranked(_of_standing(question, standing), standing.rank)
     if not effort.ranks:
         needs_order = question.unit == "log" and not (question.tolerance and selection.rivals(pick))
-        return _measured(question, selection, pick, selection.compare(pick, ZERO) if needs_order else UNKNOWN)
+        return _of_pick(question, selection, pick, selection.compare(pick, ZERO) if needs_order else UNKNOWN)
     crowded = len(selection.screened.indices) * len(selection.posterior.history.rows) > SPARE_WORK
     if not crowded or (found := _negligible(question, pick)) is None:
         leaders = selection.maximiser().indices
         known = NONE if leaders == [pick] else selection.compare(pick, ZERO)
-        found = _measured(question, selection, pick, known)
+        found = _of_pick(question, selection, pick, known)
         found = replace(found, best=leaders[0] if len(leaders) == 1 else None)
     return _ranked(found, lambda: selection.rank(pick))
 
@@ -102,7 +100,7 @@ def _first_best(question: ListQuestion) -> Judgement[int]:
     return replace(found, contenders=contenders)
 
 
-def _measured(question: ListQuestion, selection: Selection, pick: int, known: Shortfall) -> Judgement[int]:
+def _of_pick(question: ListQuestion, selection: Selection, pick: int, known: Shortfall) -> Judgement[int]:
     """`known` says whether the pick is a maximiser, if that is proved already."""
     if question.unit == "log":
         return _of_standing(question, _refined(question, pick, known), known)
@@ -114,12 +112,10 @@ def _measured(question: ListQuestion, selection: Selection, pick: int, known: Sh
 
 
 def _in_scores(question: ListQuestion, selection: Selection, pick: int, known: Shortfall) -> Judgement[int]:
-    step, is_sharp = selection.shortfall(pick)
-    rival = step.rival
-    if known.is_strict and step.delta_floor <= known.low:
+    shortfall, rival, rung, is_sharp = selection.shortfall(pick)
+    if known.is_strict and shortfall.low <= known.low:
         rival = selection.search_beyond(pick, finite(known.low))[0]
-    shortfall = Shortfall(step.delta_floor, step.delta) & known
-    return _judgement(question, pick, shortfall, rival=rival, rung=step.rung, is_sharp=is_sharp)
+    return _judgement(question, pick, shortfall & known, rival=rival, rung=rung, is_sharp=is_sharp)
 
 
 def _ranked(found: Judgement[int], bounds: Callable[[], tuple[int, int]]) -> Judgement[int]:
@@ -146,7 +142,7 @@ def _refined(question: ListQuestion, pick: int, known: Shortfall) -> Standing:
         found = standing.shortfall()
         # Among near ties, a first look in balls often still finds the maximiser.
         negligible = found.high <= _NEGLIGIBLE and (digits > _DIGITS[0] or known.is_positive)
-        sharp = lead(found.high, found.low) <= _RELATIVE_WIDTH * min(found.low, 1) or negligible
+        sharp = lead(found.high, found.low) <= RELATIVE_WIDTH * min(found.low, 1) or negligible
         decided = found.is_within(question.tolerance or ZERO) is not None
         if decided and (sharp or len(standing.rivals) * rows > SPARE_WORK):
             break

@@ -16,15 +16,15 @@ from certified_gp.gp.rungs.float64 import Float64Rung
 from certified_gp.judging.lists.comparison import ListScores, certain_sign, unbeaten
 from certified_gp.judging.lists.products import ProductScores
 from certified_gp.judging.lists.screening import BestKeys, Screening
-from certified_gp.judging.shortfall import LEAST, UNKNOWN, Shortfall
+from certified_gp.judging.shortfall import LEAST, NONE, UNKNOWN, Shortfall
 from certified_gp.numbers.arithmetic.balls import arb, enclosure, hull, with_radius
 from certified_gp.numbers.exact.arrays import Indices, Mask
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.scalars import round_down, round_up
-from certified_gp.records import BestScore, Step
+from certified_gp.records import BestScore
 
 # Together these keep δ well within 0.1% of the shortfall, or within 10⁻¹² prior standard deviations.
-_RELATIVE_WIDTH = Fraction(1, 10**4)
+RELATIVE_WIDTH = Fraction(1, 10**4)
 _ABSOLUTE_WIDTH = Fraction(1, 10**13)
 # Room for a checker's own rounding between a bound that is proved and the one that is claimed.
 _ROOM = Fraction(1, 10**6)
@@ -50,6 +50,15 @@ class Best(NamedTuple):
     score: BestScore
     is_above: bool | None
     rung: Rung | None
+
+
+class Measured(NamedTuple):
+    """`rival` proves the low end, and `is_sharp` says that the bounds are as close as a search promises."""
+
+    shortfall: Shortfall
+    rival: int | None
+    rung: str
+    is_sharp: bool
 
 
 class Selection:
@@ -130,26 +139,26 @@ class Selection:
         within = (i for i in map(int, candidates) if self.compare(i, tolerance).is_within(tolerance))
         return next(within, None)
 
-    def shortfall(self, pick: int) -> tuple[Step, bool]:
-        """Bounds on max a − a(pick), and whether they are as tight as δ is promised to be."""
-        step = self._step(pick, {}, self.screened.rung)
+    def shortfall(self, pick: int) -> Measured:
+        """The best score less the pick's."""
+        others = self.rivals(pick)
+        found = Measured(UNKNOWN if others else NONE, None, self.screened.rung, not others)
 
         def in_floats(rung: FloatRung, rivals: Indices) -> Pending:
-            nonlocal step
-            step = self._step(pick, self.scores.float_gaps(rung, pick, rivals), rung.name)
-            return () if step.shortfall.width <= _RELATIVE_WIDTH * step.delta_floor else rivals
+            nonlocal found
+            found = _measured(self.scores.float_gaps(rung, pick, rivals), rung.name)
+            return () if found.is_sharp else rivals
 
         def finely(rung: FineRung, rivals: list[int]) -> Pending:
-            nonlocal step
+            nonlocal found
             contenders = self._contenders_on(rung, rivals)
             rivals = [i for i in contenders if self.scores.sign(rung, i, pick) not in (-1, 0)]
-            step = self._step(pick, {i: self.scores.gap(rung, i, pick) for i in rivals}, rung.name)
             scale = min(Fraction(1), max(self.prior.total_variance(index) for index in (pick, *rivals)))
-            negligible = step.delta**2 <= _ABSOLUTE_WIDTH**2 * scale
-            return () if negligible or step.shortfall.width <= _RELATIVE_WIDTH * step.delta_floor else rivals
+            found = _measured({i: self.scores.gap(rung, i, pick) for i in rivals}, rung.name, scale)
+            return () if found.is_sharp else rivals
 
-        left, _ = self.posterior.climb(self.rivals(pick), in_floats if self._screening else None, finely)
-        return step, not len(left)
+        self.posterior.climb(others, in_floats if self._screening else None, finely)
+        return found
 
     def rank(self, pick: int) -> tuple[int, int]:
         """Bounds on 1 + the number of eligible candidates whose score is strictly above the pick's."""
@@ -277,11 +286,14 @@ class Selection:
         exact = self.scores.exact_score(index, rung)
         return certain_sign(score, threshold) if exact is None else (exact > threshold) - (exact < threshold)
 
-    def _step(self, pick: int, gaps: dict[int, Enclosure], rung: str) -> Step:
-        rival = max(gaps, key=lambda index: gaps[index].low, default=None)
-        low = max([ZERO, *(gap.low for gap in gaps.values())])
-        high = max([ZERO, *(gap.high for gap in gaps.values())])
-        if low != high or max(high.numerator, high.denominator) >= 10**20:
-            low, high = round_down(low * (1 - _ROOM), 7), round_up(high * (1 + _ROOM), 7)
-            low, high = low if low >= LEAST else ZERO, high and max(high, LEAST)
-        return Step(self.posterior.t, pick, high, low, rival if low else None, rung)
+
+def _measured(gaps: dict[int, Enclosure], rung: str, variance: Fraction = ZERO) -> Measured:
+    """From some rivals' leads over the pick. A shortfall far below the root of `variance` counts as sharp."""
+    rival = max(gaps, key=lambda index: gaps[index].low, default=None)
+    low = max([ZERO, *(gap.low for gap in gaps.values())])
+    high = max([ZERO, *(gap.high for gap in gaps.values())])
+    if low != high or max(high.numerator, high.denominator) >= 10**20:
+        low, high = round_down(low * (1 - _ROOM), 7), round_up(high * (1 + _ROOM), 7)
+        low, high = low if low >= LEAST else ZERO, high and max(high, LEAST)
+    is_sharp = high - low <= RELATIVE_WIDTH * low or high**2 <= _ABSOLUTE_WIDTH**2 * variance
+    return Measured(Shortfall(low, high), rival if low else None, rung, is_sharp)
