@@ -31,8 +31,12 @@ def score_of(given: Any, kinds: Mapping[str, type[Score]] = SCORES) -> Score:
     try:
         return composed(kind.from_fields({key: fields[key] for key in fields.keys() - around}), fields)
     except (TypeError, LookupError, AttributeError):
-        strange = [key for key in fields if key not in signature(kind.__init__).parameters] or fields
-        raise InputError(f"{', '.join(map(str, strange))}: these are not the parameters of {name}") from None
+        # The keywords of a sampled score may stand together, under its type.
+        usable = {*signature(kind.__init__).parameters, *around, kind.type}
+        for key in (key for key in fields if key not in usable):
+            raise InputError(f"{kind.type} has no key {shorten(key)}") from None
+        given = ", ".join(fields) or "no keys"
+        raise InputError(f"{given}: something is missing or malformed for {kind.type}") from None
 
 
 def acquisition_of(given: Any) -> Acquisition:

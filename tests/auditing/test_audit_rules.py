@@ -246,7 +246,7 @@ def test_every_key_survives_a_second_log():
     ("keys", "message"),
     [
         ({"acquisition": {"type": "ucb"}}, "needs kappa or beta"),
-        ({"acquisition": {"type": "ei"}, "kappa": 2}, "kappa: these are not the parameters of ei"),
+        ({"acquisition": {"type": "ei"}, "kappa": 2}, "ei has no key 'kappa'"),
         ({"acquisition": {"type": "ei", "xi": "nan"}}, "xi: give a finite"),
         ({"acquisition": {"type": "feasibility"}}, "needs a constraint"),
         ({"acquisition": {"type": "ei"}, "weight": -1}, "no default"),

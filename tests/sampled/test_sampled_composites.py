@@ -52,3 +52,9 @@ def test_a_score_with_bounds_alone_has_slopes():
     assert heights == pytest.approx(np.log(improvements).sum(axis=0))
     wanted = np.stack([norm.cdf(u), norm.pdf(u)], axis=1) / improvements[:, None]
     assert np.array([slopes[0], slopes[1]]) == pytest.approx(wanted, rel=1e-4)
+
+
+@pytest.mark.parametrize("fields", [{"constraints": 5}, {"objective": {"shift": 1}}, {"samples": {"fat": 1}}])
+def test_a_malformed_composite_is_named(fields):
+    with pytest.raises(cgp.InputError, match=f"{next(iter(fields))}: something is missing or malformed"):
+        cgp.choose(OBJECTIVE, {"type": "ei", "best": 1, **fields}, X)
