@@ -104,8 +104,9 @@ def with_integer(values):
 def test_a_fixed_parameter_stays_fixed_and_nobody_is_blamed_if_that_is_not_known(tmp_path):
     client = with_integer([1, 2, 3, 4])
     client.get_next_trials(1, {"n": 5})
-    (step,) = cgp.audit(client).steps
+    (step,) = (report := cgp.audit(client)).steps
     assert (step.verdict, step.blame) == ("miss", None)
+    assert "(assumed to be allowed)" in repr(report)
     assert "domain-unknown" in codes(step)
     assert cgp.audit(client, fixed_parameters={"n": 5}).steps[0].best_x[1] == 5
     grid = [{"a": a / 4, "n": n} for n in (1, 5) for a in range(5)]

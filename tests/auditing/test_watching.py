@@ -106,8 +106,9 @@ def test_bounds_that_were_widened_after_a_suggestion_blame_nobody(tmp_path):
     for optimizer in (plain, watched):
         suggestion = optimizer.suggest()
         optimizer.set_bounds({"x": (0, 3)})
-        (step,) = cgp.audit(optimizer, chosen=suggestion).steps
+        (step,) = (report := cgp.audit(optimizer, chosen=suggestion)).steps
         assert (step.verdict, step.blame) == ("miss", None)
+        assert "in the whole box (assumed to be allowed)" in repr(report)
         assert "domain-unknown" in codes(step)
     assert recorder.audit().verdict == "within-tolerance"
 

@@ -26,6 +26,7 @@ class Ax(Adapter):
     options = ("fixed_parameters",)
     picker = "get_next_trials"
     has_space = True
+    watching = staticmethod(kept_trials)
 
     def matches(self, model: Any) -> bool:
         return isinstance(model, AxTrial) or super().matches(model)
@@ -54,8 +55,6 @@ class Ax(Adapter):
         own = None if request.has_candidates else domain.pool() or domain.space()
         step = replace(step, pick=trial.pick, allows=domain.allows, domain=own)
         return [_as_ax(step, trial, domain.inputs if isinstance(own, PointList) else None)]
-
-    watching = staticmethod(kept_trials)
 
 
 def _as_ax(step: LibraryStep, trial: AxTrial, names: Parameters | None = None) -> LibraryStep:

@@ -78,7 +78,16 @@ class BayesOpt(Adapter):
         space = None if request.has_candidates else _space(model)
         if space is not None and rule is not None and request.pick is not None:
             _require_unseen(model, acquisition, rule, space, request.pick)
-        return [LibraryStep(partial(_read, model, request, rule, acquisition), rule, domain=space)]
+        gps, bounds = [model._gp], []
+        if rule is not None and (constraint := model.space.constraint) is not None:
+            gps += constraint.model
+            bounds = np.stack(np.broadcast_arrays(constraint.lb, constraint.ub), 1, dtype=float).tolist()
+
+        def read(points: ExactArray, parameters: Parameters | None) -> Adapted:
+            adapted = replace(_read(gps, request, points, parameters), composites=constraints_on(bounds))
+            return scored(adapted, rule, partial(_scores, model, acquisition, np.array(points.nearest)))
+
+        return [LibraryStep(read, rule, domain=space)]
 
     @contextmanager
     def watching(self, model: Any) -> Iterator[Picks]:
@@ -186,23 +195,9 @@ def _require_unseen(optimizer: Any, acquisition: Any, rule: Rule, space: Space, 
             )
 
 
-def _read(
-    optimizer: Any,
-    request: Request,
-    rule: Rule | None,
-    acquisition: Any,
-    points: ExactArray,
-    space: Parameters | None,
-) -> Adapted:
-    adapted = read_regressor(optimizer._gp, request, points, space)
-    adapted = replace(adapted, library=replace(adapted.library, name=_NAME, version=version(_NAME)))
-    if rule is not None and (constraint := optimizer.space.constraint) is not None:
-        outputs = (
-            replace(read_regressor(model, request, points, space).surrogates[0], name=f"constraint {index}")
-            for index, model in enumerate(constraint.model)
-        )
-        bounds = constraints_on(
-            np.stack(np.broadcast_arrays(constraint.lb, constraint.ub), 1, dtype=float).tolist()
-        )
-        adapted = replace(adapted, surrogates=(*adapted.surrogates, *outputs), composites=bounds)
-    return scored(adapted, rule, partial(_scores, optimizer, acquisition, np.array(points.nearest)))
+def _read(gps: list[Any], request: Request, points: ExactArray, space: Parameters | None) -> Adapted:
+    """The objective's regressor comes first, and then that of each constraint."""
+    first, *others = (read_regressor(model, request, points, space) for model in gps)
+    outputs = (replace(each.surrogates[0], name=f"constraint {index}") for index, each in enumerate(others))
+    library = replace(first.library, name=_NAME, version=version(_NAME))
+    return replace(first, surrogates=(*first.surrogates, *outputs), library=library)

@@ -130,20 +130,17 @@ def _read_rule(
             if not found:
                 raise UnsupportedModelError(f"{rule.name} fails on these points with {library.error}")
             channels = sampled.read_code(found[0][:, -1:] if is_sum else found[0][:, :-1])
+            order = order if is_sum else channels
             # The anchors and the pending points go through the model's transforms with the candidates.
-            order, together = (
-                order if is_sum else channels,
-                torch.cat([inputs, sampled.anchors, sampled.pending]),
-            )
+            together = torch.cat([inputs, sampled.anchors, sampled.pending])
         order[1:1] = limits = botorch_rules.constraints_of(twin)
         surrogates, tables, composites = [], [], constraints_on(limits.values())
         for position, index in enumerate(order):
             read = read_output(models[index], together, space, request.options)
-            own, name = read.candidates.take(np.s_[: len(inputs)]), f"number {index} in the library"
-            surrogates.append(
-                replace(read, candidates=own, predictions=moments(index), name=name * bool(position))
-            )
-            tables.append(read.candidates.take(np.s_[len(inputs) :]))
+            own, rest = map(read.candidates.take, np.s_[: len(inputs), len(inputs) :])
+            name = f"number {index} in the library" if position else ""
+            surrogates.append(replace(read, candidates=own, predictions=moments(index), name=name))
+            tables.append(rest)
         if len(weights) > 1:
             by_position = {order.index(index): weight for index, weight in weights.items()}
             composites["objective"] = {"weights": by_position, "shift": shift}

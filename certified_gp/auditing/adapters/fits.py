@@ -72,10 +72,9 @@ class _Reader:
         columns, taken = list(groups.values()) or [[]], []
         for index, (low, high) in enumerate(np.broadcast_to(bounds, (len(values), 2)).tolist()):
             if len(columns) == len(values) and 1e-300 < values[index] < 1e300 and max(low, 0) < high:
-                label, ends = name + f"[{index}]" * (len(values) > 1), (exact(max(low, 0)), exact(high))
-                free = Hyperparameter(
-                    label, role, exact(values[index]), *ends, part, (*columns[index],), power
-                )
+                label, value = name + f"[{index}]" * (len(values) > 1), exact(values[index])
+                ends = exact(max(low, 0)), exact(high)
+                free = Hyperparameter(label, role, value, *ends, part, tuple(columns[index]), power)
                 self.found.append(replace(free, prior=priors[index]) if priors else free)
                 taken.append(index)
         return taken

@@ -42,6 +42,7 @@ class Skopt(Adapter):
     origin = "skopt.optimizer.optimizer.Optimizer"
     picker = "ask"
     has_space = True
+    watching = staticmethod(kept_picks)
 
     def matches(self, model: Any) -> bool:
         return _is_result(model) or super().matches(model)
@@ -66,8 +67,6 @@ class Skopt(Adapter):
         with caught_warnings():
             run = _Run(model, request)
             return list(run.finished_steps()) if _is_result(model) else run.batch_steps() or [run.next_step()]
-
-    watching = staticmethod(kept_picks)
 
 
 def _is_result(model: Any) -> bool:
