@@ -50,7 +50,7 @@ def question_of(snapshot: Snapshot, listed: ListQuestion, pick: int) -> Question
         return replace(listed, tolerance=_default_tolerance(listed, precision) if given is None else given)
     rounding = _ROUNDING[precision]
     space = snapshot.space().as_seen(ExactArray.joined([first.x, first.candidates.take([pick])]), rounding)
-    x = space.admitted(first.candidates.row(pick), rounding)
+    space.require_near(x := first.candidates.row(pick), rounding)
     _require_agreement(snapshot, space, float(rounding))
     return Question(
         Model(listed.model.outputs), listed.score, space, x, BOX_TOLERANCE if given is None else given

@@ -19,8 +19,8 @@ from certified_gp.judging.effort import Effort
 from certified_gp.judging.judge import judge
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.model import Model
-from certified_gp.judging.question import Question
-from certified_gp.numbers.exact.errors import UndecidedError
+from certified_gp.judging.question import BoxQuestion, Question
+from certified_gp.numbers.exact.errors import InputError, UndecidedError
 from certified_gp.records import Stop
 
 
@@ -75,6 +75,8 @@ def _with_judgement(
     first, listed = snapshot.surrogate, Question(model, model.completed(rule.score), snapshot.pool(), pick)
     question = questions.question_of(snapshot, listed, pick)
     found = judge(question, effort)
+    if first.space is not None and found.is_good is not None:
+        _require_true_labels(question, found, effort)
     blame, findings = picks.of_pick(snapshot, rule, question if first.space is None else listed, pick, found)
     parameters, chosen_x, best_x = _named(first, question, found)
     return replace(
@@ -89,6 +91,16 @@ def _with_judgement(
         blame=blame,
         findings=(*findings, *scores.of_score(snapshot, listed, pick, found)),
     )
+
+
+def _require_true_labels(question: BoxQuestion, found: Judgement[Any], effort: Effort) -> None:
+    """A result names a pick between codes by the nearest label, so its verdict must hold there too."""
+    point = question.domain.labelled(found.pick)
+    if point != found.pick and judge(replace(question, pick=point), effort).is_good is not found.is_good:
+        raise InputError(
+            "chosen: the pick is outside the box. It is near the code of a label, but its verdict is not "
+            "proved for that label, so it is no rounding of it. Give the label's own code"
+        )
 
 
 def _named(

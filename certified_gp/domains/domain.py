@@ -148,13 +148,8 @@ class Space(Domain):
         seen = (each.as_seen(points.take(np.s_[:, c]), rounding) for each, c in placed(self.parameters))
         return replace(self, readings=(tuple(seen), *self.readings[1:]))
 
-    def admitted(self, pick: Point, rounding: Fraction) -> Point:
-        """The point to judge for a pick, which is refused if it is further outside than rounding explains.
-
-        A verdict must hold for the point that its result names. So a number stays where it is, and a code
-        becomes exactly that of its label.
-        """
-        point = list(pick)
+    def require_near(self, pick: Point, rounding: Fraction) -> None:
+        """A pick is scored where it is, but is refused if it is further outside than rounding explains."""
         for each, columns in placed(self.parameters):
             x, near = pick[columns], each.snapped(pick[columns])
             gap, c = max((abs(a - b), c) for c, (a, b) in enumerate(zip(x, near, strict=True)))
@@ -164,13 +159,18 @@ class Space(Domain):
                     f"{columns.start + c}, and the nearest value that the box allows there is "
                     f"{brief(near[c], 12)}"
                 )
-            if isinstance(each, Category) and not each.is_read_as_it_is:
-                point[columns] = near
         if self.allowed and (excess := self.allowed.broken_by(pick, rounding)):
             raise InputError(
                 f"chosen: the pick breaks a linear constraint by {brief(excess, 4)}, which is more than an "
                 "optimiser's inaccuracy explains. Check the constraint's direction and its columns"
             )
+
+    def labelled(self, pick: Point) -> Point:
+        """The pick with the exact code of each label by which `named` names it."""
+        point = list(pick)
+        for each, columns in placed(self.parameters):
+            if isinstance(each, Category) and not each.is_read_as_it_is:
+                point[columns] = each.snapped(pick[columns])
         return tuple(point)
 
     # From the first output's coordinates to another's.

@@ -26,7 +26,7 @@ Label: TypeAlias = str | int | float | bool | None
 # A range with more steps than this is not listed value by value.
 _MOST_LISTED = 4096
 # A coordinate that is further than this part of the way to the next value is no rounding of its own.
-_PART_OF_A_STEP, _PART_OF_A_CODE = Fraction(1, 100), Fraction(1, 1000)
+_PART_OF_A_STEP = Fraction(1, 100)
 # A transform of the inputs can magnify a library's rounding to this part of a coordinate.
 _MAGNIFIED = Fraction(1, 10**5)
 
@@ -292,11 +292,9 @@ class Category:
         return max(map(abs, self.reads.extremes()))
 
     def room(self, x: Point) -> Fraction:
-        """A point between two codes gets less than one between two numbers, as it has no name of its own."""
         own = self.snapped(x)
         gaps = (max(abs(a - b) for a, b in zip(row, own, strict=True)) for row in self.rows if row != own)
-        spacing = min(gaps, default=self.magnitude / 1000)
-        return spacing * (_PART_OF_A_STEP if self.is_read_as_it_is else _PART_OF_A_CODE)
+        return _PART_OF_A_STEP * min(gaps, default=self.magnitude / 1000)
 
     def as_seen(self, points: ExactArray, rounding: Fraction) -> Self:
         """Its rows are the library's own already."""

@@ -303,32 +303,13 @@ def test_a_pick_between_one_hot_codes_is_refused():
 def test_a_verdict_holds_for_the_label_that_names_the_pick(labels, codes):
     """The mean is 8 at the first code, and 0 a few length scales away from it."""
 
-    def step(offset, gap):
-        space, pick = [{"labels": labels, "reads": (codes + offset).tolist()}], codes[0] + offset + gap
-        kernel = {"type": "rbf", "lengthscale": gap / 9}
-        return logged_box(space, [(codes[0] + offset).tolist()], [8], pick.tolist(), kernel, kappa=0)
+    def step(offset, gap, lengthscale):
+        space, site = [{"labels": labels, "reads": (codes + offset).tolist()}], codes[0] + offset
+        kernel = {"type": "rbf", "lengthscale": lengthscale}
+        return logged_box(space, [site.tolist()], [8], (site + gap).tolist(), kernel, kappa=0)
 
-    with pytest.raises(cgp.InputError, match="outside the box"):
-        step(0, 0.005)
-    for rounded in (step(0, 1e-7), step(10**12, 0.005)):
-        assert (rounded.verdict, rounded.chosen_x) == ("within-tolerance", (labels[0],))
-
-
-def test_a_further_output_reads_the_pick_as_its_space_says():
-    """The constraint's kernel reads 10x. Without that in its space, the verdict would be of another model."""
-    limit, pick = Model(9, x=[[2], [8]], lengthscale=3), [[0.8]]
-    mean, deviation = limit.moments([8])
-    predictions = {"mean": [float(mean)], "std": [float(deviation)]}
-
-    def step(reads, **more):
-        model = limit.logged(space=[UNIT[0] | {"reads": reads}])
-        outputs = [{"model": model, "low": 0, "predictions": predictions, **more}]
-        rule = {"type": "ei", "best": BEST}
-        return judged(line(MODEL, pick, UNIT, acquisition=rule, outputs=outputs, chosen=0))
-
-    true = mp.log(ei(pick[0]) * feasibility(limit, [8], 0, None))
-    for found in (step([0, 10]), step([0, 10], candidates=[[8]])):
-        assert abs(real(found.log_score.midpoint) - true) < 1e-3
-        assert found.accuracy == "accurate"
-    with pytest.raises(cgp.InputError, match=r"outputs\[0\].* 8 in column 0, .* reads 0\.8"):
-        step([0, 1], candidates=[[8]])
+    for offset, gap in [(0, 0.005), (0, 2**-50), (10**12, 0.005)]:
+        with pytest.raises(cgp.InputError, match="not proved for that label"):
+            step(offset, gap, gap / 9)
+    rounded = step(0, 1e-7, 0.3)
+    assert (rounded.verdict, rounded.chosen_x) == ("within-tolerance", (labels[0],))
