@@ -46,7 +46,7 @@ class Sieve:
 
     def of_vertices(self, output: BoxOutput, grid: Grid, count: int) -> Stages:
         """For a score that will ask for the bounds at about `count` vertices."""
-        n = len(output.output.y) + output.anchors
+        n = len(output.data.y) + output.anchors
         return 200_000 + n * (40_000 + 60 * n), [partial(Sieve().at_vertices, output, grid)]
 
     def at_vertices(self, output: BoxOutput, grid: Grid, vertices: Codes) -> Bounds:

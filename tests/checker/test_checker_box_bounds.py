@@ -22,7 +22,7 @@ from certified_gp.checker.boxes.maximum import MaximumProof
 from certified_gp.checker.boxes.outputs import BoxOutput
 from certified_gp.checker.boxes.tree import Layer, Tree
 from certified_gp.checker.boxes.trends import Trend
-from certified_gp.checker.fast import box_screen, forms, vertices
+from certified_gp.checker.fast import forms, vertex_screen, vertices
 from certified_gp.checker.fast.moments import Unsuitable
 from certified_gp.checker.fast.sieve import FastSieve
 from certified_gp.checker.limits import Beyond, Rejected
@@ -89,7 +89,7 @@ class Model:
     def truth(self, point):
         z = self.whiten * mp.matrix([self.kernel(x, [point[0], 2 - 3 * point[1]]) for x in self.x])
         g = self.whiten * mp.matrix([real(y - 1) for y in self.y] + [0] * (len(self.x) - self.t))
-        variance = 3 + real(self.output.output.added[0]) - sum(z[i] ** 2 for i in range(self.t))
+        variance = 3 + real(self.output.data.added[0]) - sum(z[i] ** 2 for i in range(self.t))
         return sum(z[i] * g[i] for i in range(self.t)), variance, [*z][self.t :]
 
 
@@ -241,7 +241,7 @@ def test_the_fast_path_dismisses_no_vertex_that_the_exact_rules_fail(rule, chord
 
     Without chords the first attempt leaves every vertex, and the second gets them in another order.
     """
-    monkeypatch.setattr(box_screen, "CHORD_BITS", box_screen.CHORD_BITS * chords)
+    monkeypatch.setattr(vertex_screen, "CHORD_BITS", vertex_screen.CHORD_BITS * chords)
     monkeypatch.setattr(proof, "BATCH", 50)
     monkeypatch.setattr(vertices, "TABLE_USES", 0)
     x = [[0.1, 0.2], [0.9, 0.8], [0.3, 0.9], [0.6, 0.4]]

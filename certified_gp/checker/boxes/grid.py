@@ -15,7 +15,7 @@ from typing import Any
 from ..limits import hold, spend
 from .axes import Axis, Box, Ends
 
-Cells = list[Sequence[int]]  # for each axis, the number of each cell's interval
+CellList = list[Sequence[int]]  # for each axis, the number of each cell's interval
 Codes = Sequence[int]
 
 
@@ -74,7 +74,7 @@ class Grid:
         fields = [*zip(self.rulers, self.shifts, self.masks, strict=True)]
         return [self.box.point([r.positions[c >> shift & mask] for r, shift, mask in fields]) for c in codes]
 
-    def encode(self, cells: Cells) -> list[int]:
+    def encode(self, cells: CellList) -> list[int]:
         """Like the codes of vertices, but with the numbers of intervals in the fields."""
         spend(len(cells[0]) * len(cells), self.bits // 8)
         codes = [0] * len(cells[0])
@@ -88,7 +88,7 @@ class Grid:
         for ends in (ruler.lows, ruler.highs):
             yield [code + (ends[n := code >> shift & mask] - n << shift) for code in codes]
 
-    def corners(self, cells: Cells) -> list[list[int]]:
+    def corners(self, cells: CellList) -> list[list[int]]:
         """For each corner, its code in each cell. Where an interval has one end, corners repeat."""
         pairs = [*zip(self.rulers, cells, strict=True)]
         found = [self.encode([[*map(ruler.lows.__getitem__, numbers)] for ruler, numbers in pairs])]

@@ -37,7 +37,7 @@ class BoxOutput:
         maps: Maps,
         joint: Posterior | None = None,
     ) -> None:
-        self.output, self.posterior, self.box, self._depth = output, posterior, box, depth
+        self.data, self.posterior, self.box, self._depth = output, posterior, box, depth
         self.maps, self.joint, self.anchors = maps, joint, joint.t - posterior.t if joint else 0
         low, high = self.read([box.low, box.high])
         fixed = {column: low[column] for column in range(box.width) if box.low[column] == box.high[column]}
@@ -68,16 +68,16 @@ class BoxOutput:
         posterior = posterior or self.posterior
         rows = posterior.history.rows
         start = max((row.site + 1 for row in rows), default=0)
-        own = [*self.output.pool.points[:start], *points]
+        own = [*self.data.pool.points[:start], *points]
         # A point that repeats an observed one is the same site, so lemma P4 may give its moments exactly.
         observed = {point_key(own[row.site]): row.site for row in rows}
         site: Callable[[int], int] = cache(lambda j: observed.get(point_key(own[j]), int(j)))
-        means, added = Repeated(ZERO, len(own)), Repeated(self.output.added[0], len(own))
-        history = History(Pool(self.output.kernel, own, means, added, site), [*map(Observation._make, rows)])
+        means, added = Repeated(ZERO, len(own)), Repeated(self.data.added[0], len(own))
+        history = History(Pool(self.data.kernel, own, means, added, site), [*map(Observation._make, rows)])
         return posterior.over(history), range(start, len(own))
 
     def diagonal(self, point: Point) -> Fraction:
-        return History(Pool(self.output.kernel, [point], (), ()), []).diagonal(0)
+        return History(Pool(self.data.kernel, [point], (), ()), []).diagonal(0)
 
     def _norm(self, view: RoundedView, n: int) -> Interval:
         """Lemma X5."""
@@ -103,11 +103,11 @@ class BoxOutput:
     def _clearance(self) -> Clearance | None:
         if self._depth is None:
             return None
-        return Clearance(self.output.kernel, self.features, self.output.x, self.inverse_size, self._depth)
+        return Clearance(self.data.kernel, self.features, self.data.x, self.inverse_size, self._depth)
 
     def remainder_cost(self) -> int:
         """For each vertex."""
-        return 5000 + 1000 * len(self.output.y) if self._clearance else 0
+        return 5000 + 1000 * len(self.data.y) if self._clearance else 0
 
     def _cell(self, *widths: tuple[int, Fraction]) -> tuple[dict[int, Fraction], Remainder, Interval]:
         """The widths that the kernel sees, the remainder without lemma X10, and the diameter Δ."""
@@ -143,4 +143,4 @@ class BoxOutput:
         least, most = (exact_sum([self.start, *map(end, terms)]) for end in (min, max))
         ends = Bounds([-above(lift)], [above(lift)], [0], [rounded(self.total, 1)])
         trend = [rounded(least, -1)], [rounded(most, 1)]
-        return Raised(ends, self.output.means[0], self.total, None, trend)
+        return Raised(ends, self.data.means[0], self.total, None, trend)

@@ -133,7 +133,7 @@ class BoxProof(ABC):
             self.require_anywhere(lifts, "lemma X8 does not give so low a bound")
         if self.tree.far:
             [(j, own), *others] = self.outputs.items()
-            is_far = not (others or own.maps) and self.tree.are_far(own.output.x, self.cover.reach)
+            is_far = not (others or own.maps) and self.tree.are_far(own.data.x, self.cover.reach)
             require(is_far, self.rule, "a cell is not far from the data")
             weight = own.fit.sqrt() * own.inverse_size
             for column, length in self.cover.reach.items():
@@ -161,5 +161,5 @@ class BoxProof(ABC):
                 trend = [*map(down, map(add, low, least))], ups(map(sub, high, least))
                 penalty = None
             between = own.between(chunk.widths, self.tree.grid, vertices) if chunk.widths else None
-            found[j] = Raised(bounds, own.output.means[0], own.total, between, trend)
+            found[j] = Raised(bounds, own.data.means[0], own.total, between, trend)
         return found

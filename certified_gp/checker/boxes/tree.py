@@ -14,7 +14,7 @@ from .. import limits
 from ..limits import Malformed, hold, require, size, spend, spend_dividing
 from ..reading import fields, index, items, nullable, rational, table, text
 from .axes import Box, OneHot, by_column
-from .grid import Cells, Codes, Grid, Ruler
+from .grid import CellList, Codes, Grid, Ruler
 from .trends import Constraints, Trend, penalty
 
 OPEN, BY_VERTICES, BY_FLOOR, FAR, OUTSIDE = "svpfo"
@@ -80,7 +80,7 @@ class Closed(NamedTuple):
     mark: str
     tilt: int
     widths: dict[int, Fraction]
-    cells: Cells
+    cells: CellList
     corners: int  # at most, of one cell
 
 
@@ -90,11 +90,11 @@ class Tree:
     def __init__(
         self, box: Box, read: set[int], layers: list[Layer], multipliers: Sequence[list[Fraction]] = ()
     ) -> None:
-        self.box, self.far, self._outside = box, list[Cells](), list[Cells]()
+        self.box, self.far, self._outside = box, list[CellList](), list[CellList]()
         self._rulers = [*map(Ruler, box.axes, box.first_cell(read))]
         self._closed: list[Closed] = []
         places = {axis.columns[0]: place for place, axis in enumerate(box.axes)}
-        cells: Cells = [[0] for _ in box.axes]
+        cells: CellList = [[0] for _ in box.axes]
         for number, (marks, split, tilts) in enumerate(layers):
             count = len(cells[0])
             require(len(marks) == count, "B3", f"layer {number} has {len(marks)} marks for {count} cells")
@@ -111,15 +111,15 @@ class Tree:
         self.penalties: list[Trend | None] = [None, *(penalty(box, own, self.grid) for own in multipliers)]
         require(all(own.tilt <= len(multipliers) for own in self._closed), "B3", "a tilt has no multipliers")
 
-    def _halves(self, cells: Cells, place: int) -> Cells:
+    def _halves(self, cells: CellList, place: int) -> CellList:
         hold(len(cells[0]) * len(cells) // 2)
         lower, upper = self._rulers[place].halves(cells[place])
         others = _chosen(cells, [half is not None for half in upper])
-        found: Cells = [array("I", [*a, *b]) for a, b in zip(cells, others, strict=True)]
+        found: CellList = [array("I", [*a, *b]) for a, b in zip(cells, others, strict=True)]
         found[place] = array("I", lower + [half for half in upper if half is not None])
         return found
 
-    def _close(self, cells: Cells, marks: str, tilts: str) -> None:
+    def _close(self, cells: CellList, marks: str, tilts: str) -> None:
         for own, listed in ((FAR, self.far), (OUTSIDE, self._outside)):
             if own in marks:
                 listed.append(_chosen(cells, [mark == own for mark in marks]))
@@ -133,7 +133,7 @@ class Tree:
                 hold(-corners * self.box.width)
                 self._closed.append(Closed(own[0], int(own[1]), widths, closed, corners))
 
-    def _widths(self, cells: Cells) -> Iterator[tuple[int, Fraction]]:
+    def _widths(self, cells: CellList) -> Iterator[tuple[int, Fraction]]:
         for ruler, numbers in zip(self._rulers, map(set, cells), strict=True):
             axis = ruler.axis
             spend_dividing(8 * len(numbers), size(self.box.low[axis.columns[0]]))
@@ -216,6 +216,6 @@ class Tree:
         return True
 
 
-def _chosen(cells: Cells, wanted: list[bool]) -> Cells:
+def _chosen(cells: CellList, wanted: list[bool]) -> CellList:
     spend((len(wanted) + 20) * (len(cells) + 1))
     return [array("I", compress(numbers, wanted)) for numbers in cells]

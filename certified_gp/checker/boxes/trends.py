@@ -10,7 +10,7 @@ from operator import add, mul
 from ..arithmetic.formal import ZERO, exact_sum, over_one_denominator
 from ..limits import require, size, spend, spend_dividing
 from .axes import Box, OneHot
-from .grid import Cells, Codes, Grid, Ruler
+from .grid import CellList, Codes, Grid, Ruler
 
 
 class Trend:
@@ -51,7 +51,7 @@ class Trend:
         nearest = [total / unit for total in totals]
         return [*map(nextafter, nearest, repeat(-inf))], [*map(nextafter, nearest, repeat(inf))]
 
-    def positive_on(self, cells: Cells) -> list[bool]:
+    def positive_on(self, cells: CellList) -> list[bool]:
         """For each cell, whether it is positive at every point."""
         terms, places = [], []
         for ruler, numbers in zip(self._grid.rulers, cells, strict=True):
@@ -76,7 +76,7 @@ class Constraints:
         rows = [*box.inequalities, *box.equalities, *(([-w for w in a], -b) for a, b in box.equalities)]
         self._excesses = [Trend(a, -b, grid) for a, b in rows]
 
-    def rule_out(self, cells: Cells) -> bool:
+    def rule_out(self, cells: CellList) -> bool:
         """Whether each of these cells breaks one constraint at all of its points."""
         for excess in self._excesses:
             left = [not broken for broken in excess.positive_on(cells)]

@@ -43,7 +43,7 @@ class Lanes:
         return self.words(sum(map(mul, weights, columns), self._bias) ^ self._bias)
 
 
-class Table:
+class KernelTable:
     """A radial kernel of variance 1 on `count` equal cells, between the squared distances 0 and 2^exponent.
 
     An entry has the kernel at the start of its cell, and its fall within the cell.

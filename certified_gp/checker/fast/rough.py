@@ -14,7 +14,7 @@ from ..limits import WORK, announce, hold, size, spend, spend_dividing
 from ..model.candidates import Repeated, written
 from ..model.kernels import Kernel, Points
 from ..model.posterior import Pool
-from .forms import Forms, Lanes, Table, packed
+from .forms import Forms, KernelTable, Lanes, packed
 from .kernels import Shape, scaled
 from .lanes import doubles_are_standard
 from .moments import BLOCK, Block, Errors, Moments, Reader, Unsuitable, screening_view
@@ -24,7 +24,7 @@ CELLS = 2**15  # of a table, between the squared distances 0 and 2^exponent
 PART_BITS = 7  # of the place within a cell
 
 
-class Candidates(Lanes):
+class PackedPoints(Lanes):
     """Some candidates' coordinates, which no fit changes, and their squares."""
 
     def __init__(self, indices: range, columns: list[list[int]]) -> None:
@@ -32,7 +32,7 @@ class Candidates(Lanes):
         own, self.indices = [column[indices.start : indices.stop] for column in columns], indices
         self.columns, self.squares = [*map(packed, own)], [packed([u * u >> 30 for u in c]) for c in own]
 
-    def kernel(self, weights: list[int], sites: list[list[int]], table: Table) -> Iterator[int]:
+    def kernel(self, weights: list[int], sites: list[list[int]], table: KernelTable) -> Iterator[int]:
         """The kernel's values for each site, given the weight of each column."""
         norms = sum(map(mul, weights, self.squares))
         for site in sites:
@@ -66,7 +66,7 @@ class Rough:
             wholes = scaled(column, 2**30 / (self.spans[-1] or Fraction(1)))
             self.columns.append([*map(min(wholes).__rsub__, wholes)])
         blocks = (range(self.count)[start : start + BLOCK] for start in range(0, self.count, BLOCK))
-        self.blocks = [Candidates(block, self.columns) for block in blocks]
+        self.blocks = [PackedPoints(block, self.columns) for block in blocks]
 
     @staticmethod
     def suits(pool: Pool) -> bool:
@@ -88,7 +88,7 @@ class Rough:
         weights, exponent = self._weights(kernel)
         views = [(reader, found) for reader in readers if (found := screening_view(reader.posterior))]
         with suppress(Unsuitable):
-            table = WORK.get().recall(Table, Shape.of(kernel), exponent, CELLS)
+            table = WORK.get().recall(KernelTable, Shape.of(kernel), exponent, CELLS)
             error = table.error(Fraction(len(weights) + 2 + (4096 >> PART_BITS), 4096))
             forms = [(reader, Forms(*found, kernel.numbers["variance"], error)) for reader, found in views]
             prior = Block.of(readers[0].posterior.history, [0])

@@ -17,10 +17,10 @@ from ..model.comparisons import Scores
 from ..model.posterior import Posterior
 from ..runs.state import End, Final
 from ..sieve import Rivals, Sieve
-from .box_screen import BoxScreen
 from .moments import Reader, Unsuitable, add_bounds, loadings, scan
 from .rough import Rough
 from .screen import Screen, survivors
+from .vertex_screen import BoxScreen
 from .vertices import Crude
 
 FEW_STEPS = 8  # with more steps on one model, a first pass with rough moments does not pay
@@ -72,7 +72,7 @@ class FastSieve(Sieve):
 
     def of_vertices(self, output: BoxOutput, grid: Grid, count: int) -> Stages:
         """The count decides whether a table is worth making."""
-        n, leaves = len(output.output.y) + output.anchors, len(output.output.kernel.leaves())
+        n, leaves = len(output.data.y) + output.anchors, len(output.data.kernel.leaves())
         _, stages = super().of_vertices(output, grid, count)
         stages.insert(0, partial(self.at_vertices, output, grid))
         with suppress(Unsuitable):

@@ -15,7 +15,7 @@ from ..boxes.outputs import BoxOutput
 from ..limits import WORK, hold, size, spend, spend_dividing
 from ..model.bounds import Bounds
 from ..model.kernels import Kernel
-from .forms import POINT, Forms, Lanes, LastRows, Table, packed
+from .forms import POINT, Forms, KernelTable, Lanes, LastRows, packed
 from .kernels import Shape, pieces, radial
 from .lanes import doubles_are_standard
 from .moments import Unsuitable, screening_view, skew
@@ -32,12 +32,12 @@ class Crude:
     """For a radial kernel. A lane of a squared distance has its cell in the upper 32 bits."""
 
     def __init__(self, output: BoxOutput, grid: Grid, count: int) -> None:
-        kernel, found = radial(output.output.kernel), screening_view(output.posterior)
+        kernel, found = radial(output.data.kernel), screening_view(output.posterior)
         joint = screening_view(output.joint or output.posterior)
         usable = len(grid.rulers) <= MOST_AXES and doubles_are_standard()
         if not (usable and kernel and found and joint) or "period" in kernel.scales:
             raise Unsuitable
-        (view, n), points, shape = joint, output.output.pool.points, Shape.of(kernel)
+        (view, n), points, shape = joint, output.data.pool.points, Shape.of(kernel)
         self._sites = [[*map(Fraction, points[row.site])] for row in view.rows[:n]]
         positions = sum(len(ruler.positions) for ruler in grid.rulers)
         # The kernel values of the data must come first among those of all the rows.
@@ -50,7 +50,7 @@ class Crude:
         cells = 2 ** (CELL_BITS + exponent)
         if n * count < TABLE_USES * cells:
             raise Unsuitable
-        self._table = table = WORK.get().recall(Table, shape, exponent, cells)
+        self._table = table = WORK.get().recall(KernelTable, shape, exponent, cells)
         error = table.error(Fraction(2 ** (32 - PART_BITS) + len(terms), 2**32))
         if span >> 32 >= cells:  # past the table's end, the kernel is taken as 0
             error += table.at(Fraction(cells)).at(-POINT)[1]
@@ -60,7 +60,7 @@ class Crude:
         self._forms = Forms(*found, variance, error)
         self._last = last = LastRows(view, n, self._anchors, variance, error) if self._anchors else None
         self._error = 1.01 * (last.error + skew(view, n, output.anchors, variance)) if last else 0.0
-        self._added = [rounded(output.output.added[0], side) for side in (-1, 1)]
+        self._added = [rounded(output.data.added[0], side) for side in (-1, 1)]
         self._terms_at = [[packed([min(q, cells << 32) for q in row]) for row in each] for each in terms]
         self._grid, self._lanes = grid, lru_cache(maxsize=2)(Lanes)
         middle = len(terms) // 2
