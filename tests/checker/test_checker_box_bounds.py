@@ -214,9 +214,11 @@ def test_remembered_bounds_are_computed_once_until_there_are_too_many():
         return Bounds(a, b, c, d, [z], max(codes))
 
     with budget():
-        remembered = proof.Remembered(stage, 2)
-        found = [remembered(codes) for codes in ([20, 10], [10], [5, 10, 5], [10], [10, 7])]
-    assert asked == [[20, 10], [5], [10, 7]]
+        remembered = proof.Remembered(stage, 4)
+        found = [
+            remembered(codes) for codes in ([20, 10], [10], [5, 10, 5], [1, 2], [10], [10, 7], [10, 7, 8, 9])
+        ]
+    assert asked == [[20, 10], [5], [1, 2], [10, 7], [10, 7, 8, 9]]
     assert found[2] == ([5, 10, 5], [6, 11, 6], [7, 12, 7], [8, 13, 8], [[9, 14, 9]], 20)
 
 

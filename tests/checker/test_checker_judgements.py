@@ -335,3 +335,10 @@ def test_a_hypervolume_below_all_doubles_is_left_open():
     posterior = cgp.GP(RBF(1), 0.01, mean=-100).condition([0.5], [-99])
     found = cgp.maximize([posterior] * 2, EHVI([[0, 0]], [[1, 1]]), cgp.Box(0, 1), 1, budget=10**5)
     ends(found.certificate(), "undecided", "past the range of doubles")
+
+
+def test_cells_that_the_cheap_attempts_leave_are_closed_by_the_costly_ones(monkeypatch):
+    monkeypatch.setattr("certified_gp.checker.judgements.box.CHEAP", [])
+    certificate = honest("constrained-ei", "box")
+    assert proved(certificate).result == "within-tolerance"
+    ends(changed(certificate, {"result.shortfall": ["0", "0"]}), "refuted", "closed cell")

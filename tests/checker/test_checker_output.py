@@ -125,7 +125,7 @@ def test_labels_and_names_are_compared():
     accepted(prove(named), problem=named)
     accepted(prove(problem()), problem=named)
     rejected(prove(named), "Q1", "columns", problem=problem(columns=["dose"]))
-    with pytest.raises(cgp.InputError, match="one name for each"):
+    with pytest.raises(cgp.InputError, match="one name for the one column"):
         prove(problem(columns=["time", "dose"]))
 
 

@@ -408,3 +408,14 @@ def test_q1_matrices():
     accepted(certificate, problem=same)
     rejected(certificate, "Q1", problem=put(same, "values.1.1", 2))
     rejected(certificate, "Q1", problem=problem())
+
+
+def test_equal_points_of_a_grid_give_the_mean_of_their_values():
+    oracle = {"type": "table", "values": ["1", "4", "7"]}
+    grid = problem(candidates={"grid": [["0", "0", "1"]]}, mean="0", horizon=1, oracle=oracle)
+    certificate = prove(grid | {"options": {"average_replicates": True}})
+    assert Fraction(certificate["result"]["trace"][0]["y"]) == Fraction(5, 2)
+    accepted(certificate)
+    certificate["problem"]["candidates"] = {"grid": [["0", "0", "1"]]}
+    certificate["problem"]["oracle"]["values"] = ["1", "5", "7"]
+    rejected(certificate, "T2")

@@ -130,11 +130,13 @@ class BoxOutput:
     def between(self, widths: dict[int, Fraction], grid: Grid, vertices: Codes) -> Between:
         """For cells with some width. Lemma X10 changes only the error of a remainder."""
         (_, plain, diameter), fit = self._of_cell(*widths.items()), above(self.fit.sqrt())
-        errors: dict[int, float] = {}
-        for remainder, codes in self.remainders(widths, grid, vertices):
-            errors |= dict.fromkeys(codes, above((remainder or plain).error))
-        each = [*map(errors.__getitem__, vertices)]
-        return Between(above(plain.stretch), each, above(self.norm), up(fit * fit), above(diameter))
+        errors = [above(plain.error)] * len(vertices)
+        if self._clearance:
+            by_code: dict[int, float] = {}
+            for remainder, codes in self.remainders(widths, grid, vertices):
+                by_code |= dict.fromkeys(codes, above((remainder or plain).error))
+            errors = [*map(by_code.__getitem__, vertices)]
+        return Between(above(plain.stretch), errors, above(self.norm), up(fit * fit), above(diameter))
 
     def anywhere(self, lift: Interval) -> Raised:
         """Lemma X8: any point whose lift is at most this in size."""

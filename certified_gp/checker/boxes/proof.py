@@ -34,6 +34,8 @@ class Remembered:
         self._columns: list[array[float]] = []
 
     def __call__(self, vertices: Codes) -> Bounds:
+        if len(vertices) >= self._most:
+            return self._stage(vertices)
         if len(self._places) > self._most and not all(map(self._places.__contains__, vertices)):
             self._places, self._columns = {}, []
         places = self._places
@@ -59,14 +61,14 @@ def _batches(groups: Iterable[Chunk]) -> Iterator[Chunk]:
 
 
 def _pools(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
-    """Small chunks go together, since each call of a stage has a cost of its own."""
-    pooled, count = [], 0
+    """Small chunks go together, up to less than a batch, since each call of a stage has a cost of its own."""
+    pooled, count = list[Chunk](), 0
     for chunk in chunks:
-        pooled.append(chunk)
-        count += len(chunk.vertices)
-        if count >= BATCH:
+        if count + len(chunk.vertices) >= BATCH:
             yield pooled
             pooled, count = [], 0
+        pooled.append(chunk)
+        count += len(chunk.vertices)
     yield pooled
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import reduce
-from itertools import chain, starmap
+from itertools import starmap
 from operator import mul
 from typing import Any
 
@@ -88,7 +88,7 @@ class Hypervolume(Score):
         upper = table(value["upper"], "upper", read_length)
         self.outputs = self.objectives
         count, known = len(self.objectives), set(self.objectives) & set(range(len(outputs)))
-        shaped = len(self.lower) == len(upper) and {*map(len, chain(self.lower, upper))} == {count}
+        shaped = len(self.lower) == len(upper) and {*map(len, self.lower), *map(len, upper)} == {count}
         if read_direction(value) < 0 or not shaped or not 0 < len(known) == count:
             raise Malformed("ehvi maximises distinct outputs, and each of its boxes has two ends for each")
         corners = zip(self.lower, upper, strict=True)
