@@ -44,6 +44,6 @@ def _normal(log_cdf: Callable[[Floats], Floats], x: Floats) -> tuple[LogWeight, 
     return LogWeight(log_cdf(x)), LogWeight(log_cdf(-x)), LogWeight(log_pdf)
 
 
-FLOATS = Arithmetic(partial(_normal, log_cdf))
-STARTING_FLOATS = Arithmetic(partial(_normal, _shallow_log_cdf))
+FLOATS = Arithmetic(partial(_normal, log_cdf), np.log)
+STARTING_FLOATS = Arithmetic(partial(_normal, _shallow_log_cdf), np.log)
 """For the few values from which a proof starts. It needs no SciPy, and its Φ underflows below −38."""

@@ -47,6 +47,7 @@ def _in_flint(operation: Callable[[arb_mat, arb_mat], arb_mat], left: Number, ri
 
 BALLS = Arithmetic(
     normal=np.frompyfunc(_normal, 1, 3),
+    log=np.frompyfunc(arb.log, 1, 1),
     matmul=partial(_in_flint, operator.mul),
     # It raises ZeroDivisionError unless every matrix in the ball is proved invertible.
     solve=partial(_in_flint, lambda matrix, right: matrix.solve(right, algorithm="precond")),

@@ -34,8 +34,8 @@ class Arithmetic:
 
     normal: Callable[[Number], tuple[Weight, Weight, Weight]]
     """Phi(x), Phi(-x) and phi(x), of the standard normal distribution."""
+    log: Callable[[Number], Number]
     sqrt: Callable[[Number], Number] = np.sqrt
-    log: Callable[[Number], Number] = np.log
     matmul: Callable[[Number, Number], Number] = operator.matmul
     solve: Callable[[Number, Number], Number] = np.linalg.solve
     zero: Number = 0.0

@@ -216,7 +216,7 @@ class Evaluation:
 
     def approx_slopes(self, values: Sequence[Floats]) -> Floats:
         """The derivatives of the height in the samples, with the axes: channel, point, position and draw."""
-        slopes = self._by_differences(values) if self.score.is_nonnegative else [self._of_signed(values[0])]
+        slopes = self._approx_rises(values) if self.score.is_nonnegative else [self._of_signed(values[0])]
         return np.tensordot(np.transpose([form.weights for form in self.forms]), slopes, 1)[:, :, :, 0]
 
     def _of_signed(self, values: Floats) -> Floats:
@@ -227,7 +227,7 @@ class Evaluation:
         pulls = leads * nearest_float(self.score.spread) * np.sign(values - values.mean(3, keepdims=True))
         return np.asarray(pulls + (leads - pulls).mean(3, keepdims=True))
 
-    def _by_differences(self, values: Sequence[Floats]) -> list[Floats]:
+    def _approx_rises(self, values: Sequence[Floats]) -> list[Floats]:
         slopes, nothing = [np.empty_like(each) for each in values], np.zeros(len(values[0]))
         here, tops = self._of_draws(values, nothing, True)
         for number, position in np.ndindex(len(values), self.score.positions):

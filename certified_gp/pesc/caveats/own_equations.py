@@ -31,7 +31,7 @@ def _solve(matrix: Number, right: Number) -> Number:
     return np.array(square.adjugate() * sp.Matrix(right) / square.det())
 
 
-_SYMBOLS = Arithmetic(lambda x: (Cdf(x), Cdf(-x), Pdf(x)), sp.sqrt, sp.log, solve=_solve)
+_SYMBOLS = Arithmetic(lambda x: (Cdf(x), Cdf(-x), Pdf(x)), sp.log, sp.sqrt, solve=_solve)
 
 
 def _cavity(ops: Arithmetic, m: Number, v: Number, a: Number, b: Number) -> _Results:
