@@ -11,8 +11,8 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Vertices
-from certified_gp.acquisitions.score import ZERO, BallMoments, Marginal, Score
+from certified_gp.acquisitions.cells import Ceiling, Vertices
+from certified_gp.acquisitions.score import ZERO, BallMoments, Marginal, Score, finite_range
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import rationals
 from certified_gp.numbers.arithmetic.balls import arb
@@ -108,19 +108,20 @@ class Acquisition(Score):
         """
         return self.keys(moments, 1, origin)
 
-    def heights_of(self, keys: Floats, side: int) -> Floats:
-        """Bounds on heights, from bounds on keys."""
-        return keys
-
     def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
-        return self.heights_of(self.keys(marginals[0].moments, side, marginals[0].origin), side)
+        return self.keys(marginals[0].moments, side, marginals[0].origin)
 
     def score_range(self, low: float, high: float, origin: Fraction = ZERO) -> Enclosure:
         """The scores of the keys from `low` to `high`, which came from finite moments."""
         return self.scores(low, high, {0: origin})
 
-    def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        return (BY_VERTICES,) if self.is_convex else ()
+    def log_range(self, low: float, high: float) -> Enclosure | None:
+        """The logarithms of those scores, if they are proved positive and the rule `is_nonnegative`."""
+        return finite_range(low, high) if self.is_nonnegative else None
+
+    @cached_property
+    def ceiling_outputs(self) -> tuple[int, ...]:
+        return (0,) if self.is_convex else ()
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         """By lemma X6."""

@@ -42,9 +42,6 @@ class Certainty(Score):
     def factors(self) -> list[tuple[int, Any]]:
         return []
 
-    def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        return (BY_VERTICES,)
-
     def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents:
         return lambda *_: Tangent(np.zeros(1), np.zeros(1))
 
@@ -76,6 +73,7 @@ class Constrained(Composite):
         self.outputs, prefix = (*inner.outputs, *self.limits), "constrained " * bool(inner.outputs)
         self.title, self.short_title = prefix + inner.title, prefix + inner.short_title
         self.extensions = "constraints", *inner.extensions
+        self.ceiling_outputs = self.outputs if inner.ceiling_outputs or not inner.outputs else ()
 
     @cached_property
     def fits_doubles(self) -> bool:
@@ -96,8 +94,7 @@ class Constrained(Composite):
         return None if own is None else [*own, *self.limits.items()]
 
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        own = self.inner.ceiling_marks(-math.inf)
-        return own and (*own, BY_TANGENTS)
+        return *self.inner.ceiling_marks(-math.inf), BY_TANGENTS
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         """The product of the factors' ceilings (lemma X15), or the sum of their tangents (X16)."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,10 @@ class EHVI(Score):
             raise InputError(f"objectives_of: give the positions of {count} different outputs")
         if minimize:
             raise InputError("minimize: a hypervolume is of objectives that are maximised")
+
+    @cached_property
+    def ceiling_outputs(self) -> tuple[int, ...]:
+        return self.outputs
 
     def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
         ends = [

@@ -9,7 +9,7 @@ import numpy as np
 from certified_gp.acquisitions.base import Change, ExactMoments, deviations
 from certified_gp.acquisitions.cells import BY_FLOOR, BY_VERTICES, Ceiling, Tangents, Vertices
 from certified_gp.acquisitions.improvement import Improvement
-from certified_gp.acquisitions.score import ZERO, BallMoments, Marginal
+from certified_gp.acquisitions.score import ZERO, BallMoments, Marginal, finite_range
 from certified_gp.acquisitions.tangents import Chance
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic import gaussian, rationals
@@ -56,12 +56,14 @@ class PI(Improvement):
             bound[(gains <= 0) & (moments.variance(-1) == 0)] = -np.inf
         return bound
 
-    def heights_of(self, keys: Floats, side: int) -> Floats:
-        return log_cdf(keys, side)
+    def heights(self, marginals: Mapping[int, Marginal], side: int) -> Floats:
+        return log_cdf(super().heights(marginals, side), side)
+
+    def log_range(self, low: float, high: float) -> Enclosure | None:
+        return finite_range(log_cdf(np.array([low]), -1)[0], log_cdf(np.array([high]), 1)[0])
 
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        own = super().ceiling_marks(target)
-        return (*own, BY_FLOOR) if own and target >= _LOG_HALF else own
+        return (BY_VERTICES, BY_FLOOR) if target >= _LOG_HALF else (BY_VERTICES,)
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         """Above ½ the score falls as s grows, so there lemma X7 takes a floor under s."""

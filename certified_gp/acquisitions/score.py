@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from certified_gp.acquisitions.cells import Ceiling, Tangents, Vertices
+from certified_gp.acquisitions.cells import BY_VERTICES, Ceiling, Tangents, Vertices
 from certified_gp.acquisitions.tables import spelled
 from certified_gp.gp.rungs.base import Bounds, Moments
 from certified_gp.numbers.arithmetic.balls import (
@@ -27,6 +27,7 @@ from certified_gp.numbers.arithmetic.balls import (
 )
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
 from certified_gp.numbers.exact.enclosure import Enclosure
+from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.frozen import Frozen
 from certified_gp.numbers.exact.scalars import Number, nearest_float
 
@@ -123,7 +124,7 @@ class Score(Frozen):
     - With `has_balls` and `ball`, it gets near ties that doubles cannot settle. Otherwise, they may be
       `undecided`.
     - With `factors`, it gets exact ties. Otherwise, only equal points are proved to tie.
-    - With `ceiling_marks` and `ceiling`, or `is_convex`, it gets good picks on a box. Otherwise, they are
+    - With `ceiling_outputs` and `ceiling`, or `is_convex`, it gets good picks on a box. Otherwise, they are
       `undecided`, unless the prior alone bounds the score.
     - With `is_checkable`, and its own copy in `checker/judgements/`, it gets certificates. Otherwise,
       `certificate()` refuses.
@@ -155,11 +156,6 @@ class Score(Frozen):
             raise TypeError(f"the type {cls.type!r} is taken; give your score another")
         if cls.type:
             SCORES[cls.type] = cls
-
-    @cached_property
-    def weights(self) -> Mapping[int, Fraction]:
-        """Those of the outputs in the objective."""
-        return {self.outputs[0]: Fraction(1)}
 
     @cached_property
     def anchors(self) -> Mapping[int, ExactArray]:
@@ -204,8 +200,7 @@ class Score(Frozen):
 
     def prior_variance(self, variances: Mapping[int, Any]) -> Any:
         """From those of the outputs, the variance whose root is the unit of a score that can be negative."""
-        number = Fraction if isinstance(variances[self.outputs[0]], Fraction) else nearest_float
-        return sum(number(weight * weight) * variances[j] for j, weight in self.weights.items())
+        return variances[self.outputs[0]]
 
     def ball(self, points: Mapping[int, BallMoments]) -> arb:
         """A finite ball around the score itself, at the current precision, if the score `has_balls`."""
@@ -227,9 +222,14 @@ class Score(Frozen):
 
     # Bounds over cells.
 
+    @cached_property
+    def ceiling_outputs(self) -> tuple[int, ...]:
+        """The outputs whose vertices `ceiling` reads. With none, the score has no ceiling."""
+        return ()
+
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
         """The forms of `ceiling` that may prove this height, by their marks in a certificate."""
-        return ()
+        return (BY_VERTICES,)
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         raise NotImplementedError
@@ -242,7 +242,12 @@ class Score(Frozen):
 
     @np.errstate(all="ignore")
     def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
-        """The heights, and their slopes if the marginals want them. By default they come from the bounds."""
+        """The heights up to a constant, and any slopes. Without those, a search takes differences.
+
+        By default both come from the bounds, but a score with `channels` must give its own heights.
+        """
+        if self.channels:
+            raise InputError(f"on a box, the {self.title} needs its own approx_heights, since it has draws")
         first, count = marginals[self.outputs[0]], len(self.outputs)
         # The points as they are, and then with each output's mean and deviation moved in turn.
         moves = np.eye(1 + 2 * count * first.wants_slopes, 2 * count, -1).T.reshape(count, 2, -1, 1)
@@ -302,6 +307,12 @@ class Score(Frozen):
 
 def combined(weights: Mapping[int, Fraction], values: Mapping[int, Fraction]) -> Fraction:
     return sum((weight * values[j] for j, weight in weights.items()), ZERO)
+
+
+def combined_variance(weights: Mapping[int, Fraction], variances: Mapping[int, Any]) -> Any:
+    """Of independent outputs, whose variances are all exact or all floats."""
+    number = Fraction if isinstance(variances[next(iter(weights))], Fraction) else nearest_float
+    return sum(number(weight * weight) * variances[j] for j, weight in weights.items())
 
 
 def finite_range(low: float, high: float) -> Enclosure | None:

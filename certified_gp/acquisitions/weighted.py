@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from certified_gp.acquisitions.score import (
     Score,
     Slopes,
     combined,
+    combined_variance,
 )
 from certified_gp.acquisitions.sums import moments_of_sum, or_infinite, total
 from certified_gp.gp.rungs.base import Bounds, Moments
@@ -40,6 +42,10 @@ class Weighted(Composite):
         self.weights = {output: finite(weight) for output, weight in weights.items() if weight} or {0: ZERO}
         self.shift, self.outputs = finite(shift), tuple(self.weights)
         super().__init__(inner, weights=self.weights, shift=self.shift)
+        # The vertices of the sum are only those of lemmas X6 and X7.
+        self.ceiling_outputs = (
+            self.outputs if isinstance(inner, Acquisition) and inner.ceiling_outputs else ()
+        )
 
     @np.errstate(all="ignore")
     def _summed(self, parts: Mapping[int, Moments]) -> Bounds:
@@ -59,8 +65,7 @@ class Weighted(Composite):
         return self.inner.heights({0: Marginal(moments, self._origin(marginals))}, side)
 
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        # The vertices of the sum are only those of lemmas X6 and X7.
-        return self.inner.ceiling_marks(target) if isinstance(self.inner, Acquisition) else ()
+        return self.inner.ceiling_marks(target)
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
         return self.inner.ceiling({0: self._as_one(vertices)}, mark)
@@ -78,6 +83,9 @@ class Weighted(Composite):
 
     def offset(self, origins: Mapping[int, Fraction]) -> Fraction:
         return self.inner.offset({0: combined(self.weights, origins)})
+
+    def prior_variance(self, variances: Mapping[int, Any]) -> Any:
+        return combined_variance(self.weights, variances)
 
     def ball(self, points: Mapping[int, BallMoments]) -> arb:
         shift = variance = arb(0)

@@ -1,13 +1,16 @@
 """A score of the user's own, in one class, goes through a list, a box, an audit, a log and a page."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 import certified_gp as cgp
-from certified_gp.acquisitions import EI, PI, UCB, Acquisition
+from certified_gp.acquisitions import EI, PI, UCB, Acquisition, Score
 from certified_gp.acquisitions.base import KINDS, deviations
 from certified_gp.acquisitions.cells import Ceiling
-from certified_gp.acquisitions.score import SCORES
+from certified_gp.acquisitions.score import SCORES, Channel, finite_range
+from certified_gp.numbers.arithmetic.float_rounding import outward
 
 
 @pytest.fixture
@@ -159,3 +162,81 @@ def test_a_parameter_survives_a_log(deviation, tmp_path):
     recorder = cgp.Recorder(tmp_path / "run.jsonl")
     recorder.record(KERNEL, POOL, acquisition=Capped(cgp.Box(0.25, 1).low[0]), chosen=0, **DATA)
     assert float(recorder.audit().steps[0].least_delta) == pytest.approx(0.25 - textbook([0])[0], rel=1e-4)
+
+
+class Means(Score):
+    """It has a ceiling and a guess without slopes, and `weights` that mean nothing to the package."""
+
+    title, outputs, ceiling_outputs, weights = "sum of the means", (0, 1), (0, 1), [1, 1]
+
+    def heights(self, marginals, side):
+        return outward(marginals[0].moments.mean(side) + marginals[1].moments.mean(side), side)
+
+    def offset(self, origins):
+        return origins[0] + origins[1]
+
+    def ceiling(self, vertices, mark):
+        return Ceiling(outward(vertices[0].mean(1) + vertices[1].mean(1), 1))
+
+    def approx_heights(self, marginals):
+        return marginals[0].shift + marginals[1].shift, {}
+
+
+def test_a_score_of_two_outputs_with_its_own_ceiling():
+    class Unbounded(Means):
+        ceiling_outputs = ()
+
+    # Each mean is y·k(x, site), and two such bumps at a distance of 0.4 merge into one.
+    both = [cgp.GP(KERNEL, 0).condition([site], [1]) for site in (0.2, 0.6)]
+    found, unbounded = (cgp.maximize(both, score, BOX, 1e-4) for score in (Means(), Unbounded()))
+    assert (found.status, unbounded.status) == ("complete", "acquisition-inconclusive")
+    assert found.value.low <= 2 * np.exp(-2 / 9) + 1e-15 <= found.value.high <= found.value.low + 1e-4
+    assert float(unbounded.x[0]) == pytest.approx(0.4, abs=3e-3)
+
+
+def test_a_score_with_draws_needs_its_own_guess():
+    class Drawn(Means):
+        channels, approx_heights = (Channel({0: Fraction(1)}, {}, {}),), Score.approx_heights
+
+    with pytest.raises(cgp.InputError, match="its own approx_heights"):
+        cgp.maximize([posterior(), posterior()], Drawn(), BOX)
+
+
+def test_a_key_need_not_be_the_height():
+    """The key of this score is s itself, and its height is log s."""
+
+    class Keyed(Acquisition):
+        title, is_nonnegative = "deviation", True
+
+        def keys(self, moments, side, origin=0):
+            return deviations(moments, side)
+
+        def score_range(self, low, high, origin=0):
+            return finite_range(low, high)
+
+        def log_range(self, low, high):
+            return finite_range(np.log(low) - 1e-15, np.log(high) + 1e-15)
+
+        def score(self, point):
+            return point.deviation
+
+    found = cgp.choose(posterior(), Keyed(), POOL).log_score
+    assert [float(found.low), float(found.high)] == pytest.approx([np.log(textbook(POOL).max())] * 2)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_factors_may_read_one_output(order):
+    """Near x = 0.1 the mean falls. The first EI falls with it, faster than the other factor rises."""
+
+    class Product(Score):
+        title, is_nonnegative = "product", True
+        rules = (EI(2), EI(100, minimize=True))[::order]
+
+        def factors(self):
+            return [(0, rule) for rule in self.rules]
+
+        def heights(self, marginals, side):
+            return outward(sum(rule.heights(marginals, side) for rule in self.rules), side)
+
+    points = [Fraction(1, 10) + Fraction(step, 10**30) for step in (1, -1, 0)]
+    assert cgp.choose(posterior(), Product(), points).index == 1

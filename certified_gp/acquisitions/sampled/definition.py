@@ -21,6 +21,7 @@ from certified_gp.acquisitions.score import (
     Score,
     Slopes,
     combined,
+    combined_variance,
 )
 from certified_gp.acquisitions.tables import number, numbers, rows_of, spelled, table, tables
 from certified_gp.numbers.exact.arrays import ExactArray, Floats
@@ -248,19 +249,25 @@ class Sampled(Score):
 
     @cached_property
     def weights(self) -> Mapping[int, Fraction]:
+        """Those of the outputs in the first objective."""
         if not self.objectives:
-            return super().weights
+            return {self.outputs[0]: Fraction(1)}
         each = zip(self.objectives[0], self.channels, strict=False)
         return {j: c * a for c, channel in each for j, a in channel.weights.items()}
 
     def offset(self, origins: Mapping[int, Fraction]) -> Fraction:
         return self.sign * combined(self.weights, origins)
 
+    def prior_variance(self, variances: Mapping[int, Any]) -> Any:
+        return combined_variance(self.weights, variances)
+
     # Over cells.
 
+    @cached_property
+    def ceiling_outputs(self) -> tuple[int, ...]:
+        return self.outputs if self.positions == 1 else ()
+
     def ceiling_marks(self, target: float) -> tuple[int, ...]:
-        if self.positions > 1:
-            return ()
         has_one_objective = self.boxes is None and self.objectives
         if not has_one_objective or sum(map(bool, self.objectives[0][:-1])) > _MOST_CONVEX_CHANNELS:
             return (BY_DRAWS,)

@@ -26,6 +26,7 @@ class ApproxScore:
     def __init__(self, model: Model, score: Score, space: Space, batch: int = 1) -> None:
         self._score, self._space, self._batch = score, space, batch
         outputs = {j: _ApproxOutput(model.outputs[j], space.box_of(j).dimension) for j in score.outputs}
+        self._outputs = outputs
         self._channels = {each.lead: _ApproxChannel(each, outputs, space) for each in score.channels}
         sampled = {j for channel in score.channels for j in channel.weights}
         self._plain = {j: output for j, output in outputs.items() if j not in sampled}
@@ -48,6 +49,9 @@ class ApproxScore:
         heights, slopes = self._score.approx_heights(marginals)
         if not wants_slopes:
             return heights, np.zeros(0)
+        if any(j not in slopes for j in (*plain, *changes)):
+            steps = np.tile(_steps(self._outputs, self._space), self._batch)
+            return heights, _with_differences(self.heights, points, steps)[1].T
         first, *others = (
             np.einsum("pqc,dpqc->pd", np.concatenate(own, axis=-1), changes[j])
             if j in changes
@@ -95,21 +99,12 @@ class _ApproxChannel:
         lower, positions = _rough_factors(square[None])[0], 1 + len(channel.pending.get(channel.lead, ()))
         self._whiten = np.linalg.pinv(np.nan_to_num(lower), rcond=1e-12).T
         self.anchors = np.column_stack([means, lower, np.zeros((count, positions))])
-        fastest = np.max(
-            [space.approx_pulled_back(j, o.rates) for j, (_, o) in self._outputs.items()], axis=0
-        )
-        sides = np.array([nearest_float(b - a) for a, b in zip(space.box.low, space.box.high, strict=True)])
-        self._steps = _DIFFERENCE * np.fmin(1 / fastest, np.where(sides > 0, sides, 1))
+        self._steps = _steps({j: outputs[j] for j in channel.weights}, space)
 
     def at(self, batches: Floats, wants_slopes: bool) -> tuple[Floats, Floats]:
         """The loadings, and their derivatives in each coordinate of a batch."""
         steps = np.tile(self._steps, batches.shape[1])[: batches[0].size * wants_slopes]
-        moves = np.eye(len(steps) + 1, batches[0].size, -1) * np.append(0, steps)[:, None]
-        found = self._loadings(
-            (batches + moves.reshape(-1, 1, *batches.shape[1:])).reshape(-1, *batches.shape[1:])
-        )
-        found = found.reshape(len(moves), len(batches), *found.shape[1:])
-        return found[0], (found[1:] - found[0]) / steps[:, None, None, None]
+        return _with_differences(self._loadings, batches, steps)
 
     def _loadings(self, batches: Floats) -> Floats:
         count, size = len(batches), self.anchors.shape[1] - len(self.anchors) - 1
@@ -136,6 +131,25 @@ class _ApproxChannel:
         return np.concatenate(
             [means, shared, _rough_factors(square - shared @ shared.swapaxes(1, 2))], axis=2
         )
+
+
+@np.errstate(all="ignore")
+def _steps(outputs: Mapping[int, _ApproxOutput], space: Space) -> Floats:
+    """For each column, a step over which no output changes much."""
+    fastest = np.max([space.approx_pulled_back(j, output.rates) for j, output in outputs.items()], axis=0)
+    sides = np.array([nearest_float(b - a) for a, b in zip(space.box.low, space.box.high, strict=True)])
+    steps: Floats = _DIFFERENCE * np.fmin(1 / fastest, np.where(sides > 0, sides, 1))
+    return steps
+
+
+def _with_differences(
+    function: Callable[[Floats], Floats], at: Floats, steps: Floats
+) -> tuple[Floats, Floats]:
+    """The values, and in a first axis their derivatives in each coordinate that has a step."""
+    moves = np.eye(len(steps) + 1, at[0].size, -1) * np.append(0, steps)[:, None]
+    found = function((at + moves.reshape(-1, 1, *at.shape[1:])).reshape(-1, *at.shape[1:]))
+    found = found.reshape(len(moves), len(at), *found.shape[1:])
+    return found[0], ((found[1:] - found[0]).T / steps).T
 
 
 def _within(kernel: Kernel, points: Floats, size: int) -> Floats:

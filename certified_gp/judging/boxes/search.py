@@ -64,7 +64,7 @@ def prove(scorer: Scorer, witnesses: Witnesses, aim: Aim, effort: Effort, progre
     ceiling, goal, memory = scorer.highest(), aim(witnesses.best), effort.memory
     if ceiling <= goal.target:
         return Proof(ceiling)
-    if not scorer.score.ceiling_marks(goal.target):
+    if not scorer.score.ceiling_outputs:
         return Proof(ceiling, Ending.SCORE)
     axes = axes_of(scorer.box, scorer.read)
     corners = 2 ** min(sum(axis.first < axis.last for axis in axes), 64)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certified_gp.acquisitions.base import Acquisition, Change, ExactMoments
-from certified_gp.acquisitions.score import ZERO, BallMoments, finite_range
+from certified_gp.acquisitions.score import ZERO, BallMoments
 from certified_gp.gp.posterior import Posterior
 from certified_gp.gp.prior.precision import doubling
 from certified_gp.gp.rungs.base import FineRung, FloatRung
@@ -113,11 +113,7 @@ class ListScores:
         return self.acquisition.score_range(float(low), float(high), self.prior.origin)
 
     def log_range(self, low: float, high: float) -> Enclosure | None:
-        """The logarithms of those scores, if they are proved positive."""
-        if not self.acquisition.is_nonnegative:
-            return None
-        least, most = (self.acquisition.heights_of(np.array([low, high]), side) for side in (-1, 1))
-        return finite_range(least[0], most[1])
+        return self.acquisition.log_range(float(low), float(high))
 
     def float_gaps(self, rung: FloatRung, pick: int, rivals: Indices) -> dict[int, Enclosure]:
         """Enclosures of a(rival) − a(pick), for the rivals with the best low and the best high bound."""

@@ -28,28 +28,29 @@ class ProductScores(ListScores):
         # A rational posterior's climb ends at exact numbers, which would leave the others with too few bits.
         factors = sorted(product.factors() or (), key=lambda factor: posteriors[factor[0]].prior.is_rational)
         super().__init__(posteriors[factors[0][0]], factors[0][1])
-        self._factors = {output: ListScores(posteriors[output], rule) for output, rule in factors}
+        self._factors = [ListScores(posteriors[output], rule) for output, rule in factors]
+        self._read = {output: posteriors[output] for output, _ in factors}
         self._product, self.has_rough_keys = product, False
 
     def identity(self, index: int) -> tuple[object, ...]:
-        return tuple(factor.identity(index) for factor in self._factors.values())
+        return tuple(factor.identity(index) for factor in self._factors)
 
     def _find_twins(self, indices: Indices) -> None:
-        for factor in self._factors.values():
+        for factor in self._factors:
             factor._find_twins(indices)
 
     def are_symmetric(self, first: int, second: int) -> bool:
         return all(
             factor.identity(first) == factor.identity(second) or factor.are_symmetric(first, second)
-            for factor in self._factors.values()
+            for factor in self._factors
         )
 
     @property
     def all_tie(self) -> bool:
-        return all(factor.all_tie for factor in self._factors.values())
+        return all(factor.all_tie for factor in self._factors)
 
     def cheapest_float_rung(self) -> FloatRung | None:
-        rungs = [factor.cheapest_float_rung() for factor in self._factors.values()]
+        rungs = [factor.cheapest_float_rung() for factor in self._factors]
         return None if None in rungs else rungs[0]
 
     def rough_keys(self, rung: FloatRung, batch: Chosen) -> Floats:
@@ -57,8 +58,8 @@ class ProductScores(ListScores):
 
     def keys(self, rung: FloatRung, indices: Chosen, sides: Sequence[int] = (-1, 1)) -> list[Floats]:
         marginals = {
-            output: Marginal(factor.posterior.float_rung_like(rung).centred(indices), factor.prior.origin)
-            for output, factor in self._factors.items()
+            output: Marginal(posterior.float_rung_like(rung).centred(indices), posterior.prior.origin)
+            for output, posterior in self._read.items()
         }
         return [self._product.heights(marginals, side) for side in sides]
 
@@ -75,7 +76,7 @@ class ProductScores(ListScores):
         return math.prod((factor.score(own, index) for factor, own in self._on(rung)), start=arb(1))
 
     def exact_score(self, index: int, rung: FineRung | None = None) -> Fraction | None:
-        each = self._on(rung) if rung else [(factor, None) for factor in self._factors.values()]
+        each = self._on(rung) if rung else [(factor, None) for factor in self._factors]
         values = [factor.exact_score(index, own) for factor, own in each]
         if 0 in values:
             return ZERO
@@ -102,5 +103,5 @@ class ProductScores(ListScores):
         yield gap
 
     def _on(self, rung: FineRung) -> list[tuple[ListScores, FineRung]]:
-        first, *others = self._factors.values()
+        first, *others = self._factors
         return [(first, rung), *((factor, factor.posterior.fine_rung_like(rung)) for factor in others)]
