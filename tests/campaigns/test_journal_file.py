@@ -4,6 +4,7 @@ import resource
 import shutil
 from fractions import Fraction
 from pathlib import Path
+from typing import get_args
 
 import literal
 import numpy as np
@@ -14,6 +15,7 @@ import certified_gp as cgp
 from certified_gp.formats.journal_fingerprint import fingerprint
 from certified_gp.kernels.definitions import NAMED
 from certified_gp.search.problem import options
+from certified_gp.search.problem.events import Event
 
 EXPECTED = literal.run(TABLED)[1]
 STORED = Path(__file__).parent / "version-1"
@@ -41,6 +43,32 @@ def test_journals_of_version_1_open_for_ever(tmp_path):
     assert cgp.check(search.result().certificate())
     # So that a new kernel or parameter cannot change a fingerprint unnoticed.
     assert {leaf.type for leaf in model.kernel.leaves()} == {*NAMED, "matrix"}
+
+
+def test_a_journal_of_release_0_3_with_every_event_goes_on_as_that_release_did(tmp_path):
+    """Release 0.3.0 wrote these files. Never regenerate them."""
+    folder = Path(shutil.copytree(STORED.with_name("version-0.3"), tmp_path / "copy"))
+    path, model = folder / "ended.jsonl", cgp.load_problem(folder / "problem.json")
+    lines = path.read_text().splitlines(keepends=True)
+    certificate = json.loads((folder / "ended.certificate.json").read_text())
+    assert {json.loads(line)["event"] for line in lines[1:]} == {kind.name for kind in get_args(Event)}
+    assert cgp.check(certificate)
+    now = cgp.Search(model, path).result().certificate()
+    assert now["problem"] == certificate["problem"]
+    assert all(now["result"][key] == certificate["result"][key] for key in ("events", "trace", "reason"))
+    last_answer = max(n for n, line in enumerate(lines) if '"event": "tell"' in line)
+    path.write_text("".join(lines[: last_answer + 1]))
+    search = cgp.Search(model, path)
+    search.tell(None, index=search.ask(2)[0].index)
+    assert path.read_text() == "".join(lines)
+
+
+def test_a_fit_without_length_scales_is_stored_whole(tmp_path):
+    model = problem(kernel={"type": "rbf", "dims": [], "lengthscale": []}, options={"refit": True})
+    answer(cgp.Search(model, tmp_path / "journal"), 2).ask()
+    lines = map(json.loads, (tmp_path / "journal").read_text().splitlines()[1:])
+    assert [line["lengthscale"] for line in lines if line["event"] == "fit"] == [[], []]
+    assert cgp.check(answer(cgp.Search(model, tmp_path / "journal")).result().certificate())
 
 
 @pytest.mark.parametrize("stride", [9, pytest.param(1, marks=pytest.mark.slow)])

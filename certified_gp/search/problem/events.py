@@ -1,7 +1,7 @@
 """What can happen in a campaign, and the ledger that works out the data after each event."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field
 from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -19,13 +19,14 @@ PRACTICES = {
 
 
 class _Event:
-    """Certificates and journals store an event as its `name` and its fields."""
+    """Certificates and journals store an event as its `name` and its fields, less those at their default."""
 
     name: ClassVar[str]
     practice: ClassVar[str | None] = None  # one of `PRACTICES`, if the source algorithm has no such event
 
     def to_dict(self) -> dict[str, Any]:
-        return {"event": self.name} | {key: _stored(v) for key, v in vars(self).items() if v != ()}
+        given = {key: v for key, v in vars(self).items() if v != getattr(type(self), key, MISSING)}
+        return {"event": self.name} | {key: _stored(value) for key, value in given.items()}
 
 
 def _stored(value: Any) -> Any:
