@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from certified_gp.status import Status as Status
     from certified_gp.status import Verdict as Verdict
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _MODULES = ("acquisitions", "kernels", "pesc", "selectors", "testing")
 _NAMES = {

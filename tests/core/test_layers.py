@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -81,6 +82,18 @@ def test_only_scores_adapters_and_the_checker_ask_which_score_they_have():
         and any(scores_asked_about(path))
     }
     assert not asking
+
+
+def test_no_two_classes_share_a_name():
+    counts = Counter(
+        node.name
+        for path in PACKAGE.rglob("*.py")
+        if PACKAGE / "checker" not in path.parents
+        for node in ast.parse(path.read_text(encoding="utf-8")).body
+        if isinstance(node, ast.ClassDef)
+    )
+    # The manual shows each of these two in both of its meanings, so neither may be renamed.
+    assert {name for name, count in counts.items() if count > 1} == {"Verdict", "Finding"}
 
 
 def test_every_folder_is_a_known_layer():
