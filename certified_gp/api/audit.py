@@ -20,8 +20,9 @@ from certified_gp.judging.effort import Effort
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import counted, nonnegative
 from certified_gp.report.audit_claims import headline
+from certified_gp.report.audit_spreadsheet import audit_rows
 from certified_gp.report.audit_summary import audit_summary
-from certified_gp.report.spreadsheet import audit_rows, csv_text
+from certified_gp.report.spreadsheet import csv_text
 from certified_gp.search.certificates import UNCERTIFIED
 
 if TYPE_CHECKING:

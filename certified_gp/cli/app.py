@@ -1,5 +1,6 @@
 """The table of commands, and the one place where errors become exit statuses."""
 
+import atexit
 import gc
 import io
 import os
@@ -57,6 +58,7 @@ app.add_typer(pesc_app, name="pesc")
 def main() -> None:
     # Imports make many objects and no garbage, so frequent searches for garbage only cost time.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # so do the last ones, as Python exits
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

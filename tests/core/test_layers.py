@@ -106,9 +106,19 @@ def test_the_checker_is_an_island():
             assert name[0] in sys.stdlib_module_names or name[:2] == ["certified_gp", "checker"]
 
 
-def test_help_starts_without_numpy_or_flint():
-    command = [sys.executable, "-X", "importtime", "-m", "certified_gp", "--help"]
+def loaded_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "certified_gp", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+def test_a_search_loads_nothing_of_the_audits():
+    imported = loaded_by("run", PACKAGE.parent / "examples" / "forrester.toml")
+    assert "certified_gp.judging.judge" in imported
+    assert not imported & {"certified_gp.auditing", "certified_gp.pesc", "scipy"}
+
+
+def test_help_starts_without_numpy_or_flint():
+    imported = loaded_by("--help")
     assert "typer" in imported
     assert not imported & {"numpy", "flint", "sympy", "pydantic", "scipy"}
