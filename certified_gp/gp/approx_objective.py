@@ -1,11 +1,13 @@
 """What a fit of hyperparameters maximises, with its gradient, in plain floating point. It proves nothing.
 
-Its argument `logs` holds, for each hyperparameter, the logarithm of a factor on its value.
+Its argument `logs` holds, for each hyperparameter, the logarithm of a factor on its value. A small fit spends
+its time on calls of NumPy, so there are few of them, and `dot` stands for `@`, which takes longer to start.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,14 +31,14 @@ def radial_matrix(
 
     The logarithms of those change by `logs @ spread`, and that of the variance by `logs @ scales`.
     """
-    moved, factor = points * np.exp(-logs @ spread), variance * np.exp(scales @ logs)
+    moved, factor = points / np.exp(logs.dot(spread)), variance * np.exp(scales.dot(logs))
     values, slopes = shape(cdist(moved, moved, "sqeuclidean"))
 
     def pull(weights: Floats) -> Floats:
         # For a symmetric w, Σ w_ij (u_i − u_j)² = 2 Σ_i u_i (u_i Σ_j w_ij − Σ_j w_ij u_j).
         w = weights * slopes
-        by_column = (moved * (moved * w.sum(axis=1)[:, None] - w @ moved)).sum(axis=0)
-        gradient: Floats = factor * (scales * np.vdot(weights, values) - 4 * spread @ by_column)
+        by_column = (moved * (moved * w.sum(axis=1, keepdims=True) - w.dot(moved))).sum(axis=0)
+        gradient: Floats = factor * np.vdot(weights, values) * scales - 4 * factor * spread.dot(by_column)
         return gradient
 
     return factor * values, pull
@@ -60,19 +62,26 @@ class ApproxObjective:
     shares: Floats
     mean_variance: float = 0
 
+    @cached_property
+    def _sides(self) -> Floats:
+        return np.array([self.residuals, np.ones(len(self.residuals))]).T
+
     def covariance(self, logs: Floats) -> PulledMatrix:
         matrix, pull = self.matrix(logs)
-        covariance, rise = matrix.copy(), (self.values * np.expm1(logs)) @ self.is_noise
-        covariance.flat[:: len(matrix) + 1] += self.noise + rise * self.shares
+        covariance, rise = matrix.copy(), (self.values * np.expm1(logs)).dot(self.is_noise)
+        covariance.ravel()[:: len(matrix) + 1] += self.noise + rise * self.shares
         return covariance, pull
 
     def mean(self, logs: Floats) -> float:
         root, failed = lapack.dpotrf(self.covariance(logs)[0], lower=True)
-        return 0.0 if failed else self._best_mean(root)
+        return 0.0 if failed else self._solved(root)[0]
 
-    def _best_mean(self, root: Floats) -> float:
-        sums = lapack.dpotrs(root, np.ones(len(root)), lower=True)[0]
-        return float(sums @ self.residuals / (sums.sum() + 1 / self.mean_variance))
+    def _solved(self, root: Floats) -> tuple[float, Floats]:
+        """The best mean m, and w = C⁻¹(r − m)."""
+        both = lapack.dpotrs(root, self._sides, lower=True)[0]
+        pulled, precision = self._sides[:, 1].dot(both).tolist()
+        mean = pulled / (precision + 1 / self.mean_variance) if self.mean_variance else 0.0
+        return mean, both[:, 0] - mean * both[:, 1]
 
     def loss(self, logs: Floats, with_gradient: bool = True) -> tuple[float, Floats]:
         """Minus the objective, and its gradient."""
@@ -81,16 +90,15 @@ class ApproxObjective:
         gradient = flat = np.zeros(len(logs))
         if failed:
             return _FAILED, flat
-        mean = self._best_mean(root) if self.mean_variance else 0
-        weights, v = lapack.dpotrs(root, self.residuals - mean, lower=True)[0], self.values * np.exp(logs)
-        log = np.log(v)
-        terms = self.priors * np.array([log, log * log, v, v * v, 1 / v])
+        weights, log = self._solved(root)[1], np.log(self.values) + logs
+        powers, bend = np.exp(_POWERS[:, None] * log), self.priors[1] * log
+        terms, slope = self.priors[2:] * powers, self.priors[0] + bend
         # At the best mean m, (r − m)ᵀC⁻¹(r − m) + m²/`mean_variance` = rᵀC⁻¹(r − m).
-        loss = self.residuals @ weights / 2 + np.log(root.diagonal()).sum() - terms.sum()
+        loss = self.residuals.dot(weights) / 2 + np.log(root.diagonal()).sum() - slope.dot(log) - terms.sum()
         if with_gradient:
             # The likelihood's share of each derivative is ½ Σ G_ij dC_ij, with G = C⁻¹ − w wᵀ.
             half = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
-            g = half.T @ half - weights[:, None] * weights
-            gradient = (pull(g) + self.is_noise * v * (g.diagonal() @ self.shares)) / 2
-            gradient -= self.priors[0] + 2 * self.priors[1] * log + _POWERS @ terms[2:]
+            g = half.T.dot(half) - weights[:, None] * weights
+            gradient = (pull(g) + self.is_noise * powers[0] * g.diagonal().dot(self.shares)) / 2
+            gradient -= slope + bend + _POWERS.dot(terms)
         return (float(loss), gradient) if math.isfinite(loss + gradient.sum()) else (_FAILED, flat)

@@ -1,7 +1,7 @@
 """Kernel values and their gradients in plain floating point. They guide searches, and prove nothing."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache, reduce
 from math import lgamma, log, pi
 from typing import NamedTuple, TypeAlias
 
@@ -144,6 +144,7 @@ def _gaussian(squared: Floats) -> tuple[Floats, Floats]:
     return value, value * -0.5
 
 
+@lru_cache
 def _matern(nu: float) -> Profile:
     if nu > _LARGEST_POLYNOMIAL:
         return _gaussian
