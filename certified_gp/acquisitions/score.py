@@ -162,6 +162,11 @@ class Score(Frozen):
         """For each output that is sampled jointly with fixed points, those, as its kernel reads them."""
         return {j: each.fixed(j) for each in self.channels if each.is_joint for j in each.weights}
 
+    def batch_with(self, pick: tuple[Fraction, ...]) -> tuple[tuple[Fraction, ...], ...]:
+        """The pick, and then the `rest_of_batch` if there is one."""
+        rest = self.rest_of_batch
+        return (pick,) if rest is None else (pick, *map(rest.row, range(len(rest))))
+
     def with_batch(self, others: Mapping[int, ExactArray]) -> Self:
         """This score with another `rest_of_batch`, given as each output's kernel reads them."""
         raise NotImplementedError

@@ -49,12 +49,13 @@ def question_of(snapshot: Snapshot, listed: ListQuestion, pick: int) -> Question
     if first.space is None:
         return replace(listed, tolerance=_default_tolerance(listed, precision) if given is None else given)
     rounding = _ROUNDING[precision]
-    space = snapshot.space().as_seen(ExactArray.joined([first.x, first.candidates.take([pick])]), rounding)
-    space.require_near(x := first.candidates.row(pick), rounding)
+    batch = listed.score.batch_with(first.candidates.row(pick))
+    space = snapshot.space().as_seen(ExactArray.joined([first.x, ExactArray.of(batch)]), rounding)
+    for point in batch:
+        space.require_near(point, rounding)
     _require_agreement(snapshot, space, float(rounding))
-    return Question(
-        Model(listed.model.outputs), listed.score, space, x, BOX_TOLERANCE if given is None else given
-    )
+    tolerance = BOX_TOLERANCE if given is None else given
+    return Question(Model(listed.model.outputs), listed.score, space, None, tolerance).about(batch)
 
 
 def _default_tolerance(question: ListQuestion, precision: Precision) -> Fraction:

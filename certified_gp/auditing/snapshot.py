@@ -241,6 +241,8 @@ class Snapshot:
                 raise InputError("baseline: its points must have as many coordinates as the candidates")
             if model.mean.shape or model.added.shape:
                 raise InputError("baseline: the prior mean and the added variance must each be one number")
+        if score.rest_of_batch is not None and score.rest_of_batch.shape[1:] != self.surrogate.x.shape[1:]:
+            raise InputError("pending: its points must have as many coordinates as the candidates")
         if self.surrogate.space is not None and self.chosen is None:
             raise InputError("chosen: give the pick that is to be judged against the box")
 

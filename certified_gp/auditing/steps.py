@@ -76,7 +76,7 @@ def _with_judgement(
     question = questions.question_of(snapshot, listed, pick)
     found = judge(question, effort)
     if first.space is not None and found.is_good is not None:
-        _require_true_labels(question, found, effort)
+        _require_true_names(question, found, effort)
     blame, findings = picks.of_pick(snapshot, rule, question if first.space is None else listed, pick, found)
     parameters, chosen_x, best_x = _named(first, question, found)
     return replace(
@@ -93,13 +93,13 @@ def _with_judgement(
     )
 
 
-def _require_true_labels(question: BoxQuestion, found: Judgement[Any], effort: Effort) -> None:
-    """A result names a pick between codes by the nearest label, so its verdict must hold there too."""
-    point = question.domain.labelled(found.pick)
-    if point != found.pick and judge(replace(question, pick=point), effort).is_good is not found.is_good:
+def _require_true_names(question: BoxQuestion, found: Judgement[Any], effort: Effort) -> None:
+    """A result names a pick by the nearest labels and numbers, so its verdict must hold there too."""
+    named = tuple(map(question.domain.as_named, batch := question.score.batch_with(found.pick)))
+    if named != batch and judge(question.about(named), effort).is_good is not found.is_good:
         raise InputError(
-            "chosen: the pick is outside the box. It is near the code of a label, but its verdict is not "
-            "proved for that label, so it is no rounding of it. Give the label's own code"
+            "chosen: the pick is outside the box. It is near an allowed value, but its verdict is not proved "
+            "for that label or number, so it is no rounding of it. Give what the kernel reads at that value"
         )
 
 
@@ -113,9 +113,9 @@ def _named(
         space, pick, best = Space.of([first.names]), *map(first.candidates.row, (found.pick, found.best))
     else:
         return (), None, None
-    if (rest := question.score.rest_of_batch) is None:
+    if question.score.rest_of_batch is None:
         return space.names, space.named(pick), space.named(best)
-    batch = tuple(map(space.named, [pick, *map(rest.row, range(len(rest)))]))
+    batch = tuple(map(space.named, question.score.batch_with(pick)))
     return space.names, batch, tuple(map(space.named, found.best_batch)) or batch
 
 

@@ -165,11 +165,11 @@ class Space(Domain):
                 "optimiser's inaccuracy explains. Check the constraint's direction and its columns"
             )
 
-    def labelled(self, pick: Point) -> Point:
-        """The pick with the exact code of each label by which `named` names it."""
+    def as_named(self, pick: Point) -> Point:
+        """The pick with what the kernel reads at each label or number by which `named` names it."""
         point = list(pick)
         for each, columns in placed(self.parameters):
-            if isinstance(each, Category) and not each.is_read_as_it_is:
+            if not each.is_read_as_it_is:
                 point[columns] = each.snapped(pick[columns])
         return tuple(point)
 

@@ -277,6 +277,8 @@ class Category:
 
     def value_of(self, given: Any) -> Fraction | None:
         label = nearest_float(given) if isinstance(given, Fraction) else given
+        if self.labels.count(label) > 1:
+            raise InputError(f"excluded: the label {label!r} stands for several values of its parameter")
         return Fraction(self.labels.index(label)) if label in self.labels else None
 
     def snapped(self, x: Point) -> Point:

@@ -1,5 +1,6 @@
 """What the judge is asked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Generic, Literal, TypeAlias, TypeVar
@@ -9,6 +10,7 @@ from certified_gp.domains.domain import PointList, Space
 from certified_gp.domains.linear import Point
 from certified_gp.judging.lists.selection import Selection
 from certified_gp.judging.model import Model
+from certified_gp.numbers.exact.arrays import ExactArray
 
 Unit: TypeAlias = Literal["score", "log", "prior-deviation"]
 D = TypeVar("D", PointList, Space)
@@ -87,6 +89,13 @@ class Question(Generic[D, P]):
         among: Literal["pool", "box"] = "box" if points is None else "pool"
         is_assumed = self.domain.source == "assumed"
         return Subject(title, "", minimize, True, among, points, self.unit, is_restricted, is_assumed)
+
+    def about(self: "BoxQuestion", batch: Sequence[Point]) -> "BoxQuestion":
+        """For this pick and any others of a joint batch, which each output reads as the space says."""
+        if len(batch) == 1:
+            return replace(self, pick=batch[0])
+        rest = {j: self.domain.read_by(j, ExactArray.of(batch[1:])) for j in (0, *self.score.outputs)}
+        return replace(self, pick=batch[0], score=self.score.with_batch(rest))
 
     def as_data(self) -> "Question[D, P]":
         """Without the rungs, which are large and cannot be pickled. It is enough for a certificate."""

@@ -313,3 +313,67 @@ def test_a_verdict_holds_for_the_label_that_names_the_pick(labels, codes):
             step(offset, gap, gap / 9)
     rounded = step(0, 1e-7, 0.3)
     assert (rounded.verdict, rounded.chosen_x) == ("within-tolerance", (labels[0],))
+
+
+@pytest.mark.parametrize(("step", "site", "gap"), [({"step": 1}, 0.5, 0.002), ({}, 1.0, 5e-6)])
+def test_a_verdict_holds_for_the_number_that_names_the_pick(step, site, gap):
+    """The mean is 8 at the allowed value, which is the best, and 0 at the pick beside it."""
+    space = [{"low": 0, "high": 4, "reads": [0, 1], **step}]
+
+    def audited(lengthscale):
+        kernel = {"type": "rbf", "lengthscale": lengthscale}
+        return logged_box(space, [[site]], [8], [site + gap], kernel, kappa=0)
+
+    with pytest.raises(cgp.InputError, match="not proved for that"):
+        audited(gap / 9)
+    assert ((rounded := audited(0.3)).verdict, rounded.chosen_x) == ("within-tolerance", (4 * site,))
+
+
+def batch_of_two(space, site, first, second, lengthscale=0.3, **keys):
+    """One draw of zeros makes the score the larger of the two means, which peak at the `site`."""
+    rule = {"utility": "value", "draws": [[[0, 0]]], "pending": [[second]], "batch": 2}
+    kernel, keys = {"type": "rbf", "lengthscale": lengthscale}, {"model": {"noise_variance": 0.01}, **keys}
+    return logged_box(
+        space, [site], [8], first, kernel, acquisition={"type": "sampled", "sampled": rule}, **keys
+    )
+
+
+def test_each_point_of_a_joint_batch_must_be_allowed():
+    limited = {"linear_constraints": [{"terms": [1], "at_most": 0.8}]}
+    step = batch_of_two(UNIT, [0.5], [0.0], [0.8], **limited)
+    assert (step.verdict, step.chosen_x) == ("miss", ((0.0,), (0.8,)))
+    assert real(step.least_delta) <= 8 / mp.mpf(1.01) * (1 - mp.exp(-mp.mpf(0.5))) + 1e-12
+    for second, message in [([0.9], "breaks a linear"), ([1.5], "outside the box"), ([0, 0], "coordinates")]:
+        with pytest.raises(cgp.InputError, match=message):
+            batch_of_two(UNIT, [0.5], [0.0], second, **limited)
+
+
+def test_a_miss_of_a_joint_batch_holds_for_the_labels_that_name_it():
+    space = [{"labels": ["a", "b", "c"], "reads": [[0], [1], [2]]}]
+    assert batch_of_two(space, [0], [1], [2 + 1e-9]).verdict == "miss"
+    with pytest.raises(cgp.InputError, match="not proved for that label"):
+        batch_of_two(space, [0], [1], [0.005], lengthscale=0.0005)
+
+
+def test_a_further_output_reads_a_joint_batch_by_its_space():
+    """The score is the second output's mean, which peaks at the second point of the batch."""
+    model = {"kernel": {"type": "rbf", "lengthscale": 0.3}, "x": [[1]], "y": [8], "noise_variance": 0.01}
+    outputs = [{"model": model | {"space": [{"low": 0, "high": 1, "reads": [0, 2]}]}}]
+    rule = {"utility": "value", "draws": [[[0, 0]]], "sums": [[0, 1]], "batch": 2}
+    acquisition = {"type": "sampled", "sampled": rule | {"pending": [[[0.5]], [[0.5]]]}}
+    step = judged(line(MODEL, [[0.0]], UNIT, chosen=0, outputs=outputs, acquisition=acquisition))
+    assert (step.verdict, step.chosen_x) == ("undecided", ((0.0,), (0.5,)))
+    acquisition["sampled"]["pending"][0] = [[0.5, 0.5]]
+    with pytest.raises(cgp.InputError, match="coordinates"):
+        judged(line(MODEL, [[0.0]], UNIT, chosen=0, outputs=outputs, acquisition=acquisition))
+
+
+def test_an_excluded_label_is_the_one_that_was_given():
+    """The mean is 8 at the excluded label and 0 at the other. Both labels have the same nearest double."""
+    space, kernel = [{"labels": [10**17, 10**17 + 1]}], {"type": "rbf", "lengthscale": 0.01}
+    step = logged_box(space, [[0, 1]], [8], [1, 0], kernel, kappa=0, excluded=[[10**17 + 1]])
+    assert step.verdict == "within-tolerance"
+    box = cgp.Box(10**17, 10**17 + 7, values={0: [10**17, 10**17 + 1, 10**17 + 7]}, excluded=[[10**17 + 1]])
+    model = {"X": [[10**17 + 1]], "y": [8], "noise_variance": 0}
+    with pytest.raises(cgp.InputError, match="several values"):
+        cgp.audit(cgp.kernels.RBF(0.01), box, kappa=0, chosen=[10**17], **model)
