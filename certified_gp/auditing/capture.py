@@ -157,7 +157,7 @@ class _Arguments:
             chosen,
             off_pool=chosen == len(pool) and isinstance(domain, PointList),
             deliberate=step.deliberate if is_own and picks is not None else None,
-            source=domain.source,
+            source="assumed" if step.is_assumed else domain.source,
             likelihood=adapted.likelihood,
             tolerance=_number(self.given, "tolerance"),
             label=", ".join(filter(None, [str(self.given.get("label", "")), step.label])),

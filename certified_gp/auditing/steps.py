@@ -8,7 +8,7 @@ from certified_gp.auditing import questions
 from certified_gp.auditing.description import describe, extensions, output_name
 from certified_gp.auditing.digits import Accuracy, Digits, measure, worst_of
 from certified_gp.auditing.findings import fits, models, picks, predictions, scores
-from certified_gp.auditing.findings.finding import SCORE_OFF, Finding
+from certified_gp.auditing.findings.finding import SCORE_OFF, UNFINISHED, Finding
 from certified_gp.auditing.findings.remedies import advised
 from certified_gp.auditing.likelihood import audit_likelihood
 from certified_gp.auditing.rule import Rule
@@ -50,7 +50,7 @@ def audit_step(snapshot: Snapshot, effort: Effort | None = None) -> StepAudit:
         return _if_agreed(step, snapshot, effort)
     except UndecidedError as error:
         cause = f"The audit could not finish its proof: {str(error).rstrip('.')}."
-        found = (advised("undecided", cause, library), *predictions.reported(first, library))
+        found = (advised(UNFINISHED, cause, library), *predictions.reported(first, library))
         return replace(bare, verdict=AuditVerdict.UNDECIDED, findings=found)
 
 

@@ -286,7 +286,7 @@ class StepAudit:
 
     @property
     def is_unbeaten(self) -> bool:
-        """No better point was found, though the pick is not proved good, and nothing else is wrong."""
+        """No miss was found, though the pick is not proved good, and nothing else is wrong."""
         return self.codes == {OPEN_PICK}
 
     @property

@@ -26,6 +26,7 @@ Asked: TypeAlias = tuple[Subject, Fraction]
 
 BEST_SCORED = "the candidate with the library's best score in the pool"
 MEASURES = {"δ": "the best score less the pick's score", "log δ": "log(best score / pick's score)"}
+_GOOD = ("optimal", "within-tolerance")
 _LOG_OF_A_FACTOR = Fraction(7, 10)  # from about 2 on, a miss is given as a factor
 _UNITS = {"log": " in the logarithm", "prior-deviation": " prior standard deviations", "score": ""}
 
@@ -47,13 +48,13 @@ def claim(verdict: str, asked: Sequence[Asked]) -> str:
 
 def tally(verdicts: Sequence[str], asked: Sequence[Asked]) -> list[str]:
     """Clauses that count the verdicts on questions of any kinds. Either all are of real picks, or none."""
-    is_real, good = asked[0][0].real_pick, verdicts.count("optimal") + verdicts.count("within-tolerance")
+    is_real, good = asked[0][0].real_pick, sum(map(verdicts.count, _GOOD))
     counts = {
         "proved good": good,
         "proved to miss": verdicts.count("miss"),
         "undecided, with no miss found": verdicts.count("undecided"),
     }
-    told = [f"{count:,} {'is' if count == 1 else 'are'} {text}" for text, count in counts.items() if count]
+    told = [f"{n:,} {'is' if n == 1 else 'are'} {text}" for text, n in counts.items() if n]
     total = counted(len(verdicts), "pick" if is_real else "step")
     clauses = [f"all {total} are proved good" if 1 < good == len(verdicts) else f"of {total}, {listed(told)}"]
     if not is_real:
@@ -61,15 +62,42 @@ def tally(verdicts: Sequence[str], asked: Sequence[Asked]) -> list[str]:
     return [*clauses, f"good means {_goodness(asked)}"]
 
 
+def count(verdicts: Sequence[str], subjects: Sequence[Subject], unlogged: int = 0) -> str:
+    """The briefest tally, such as "6 of 18 picks missed". `unlogged` more picks have no verdict."""
+    noun = "pick" if all(subject.real_pick for subject in subjects) else "step"
+    total, good = counted(len(verdicts) + unlogged, noun), sum(map(verdicts.count, _GOOD))
+    if missed := [subject for subject, verdict in zip(subjects, verdicts, strict=True) if verdict == "miss"]:
+        return f"{len(missed):,} of {total} missed{_assumed(missed, 'against points ')}"
+    if verdicts and not good:
+        return f"No miss was found for {len(verdicts):,} of {total}"
+    return f"{good:,} of {total} proved good"
+
+
+def of_observed_rival(row: int) -> str:
+    """An observed point is proved to beat a pick from outside the pool."""
+    return (
+        f"The point of observation {row} scores more than the pick, by over the tolerance. It is not in the "
+        "pool, so the optimiser may not have been allowed to pick it, and it proves no miss."
+    )
+
+
 def falling_short(found: Judgement[Any]) -> str:
     """How far a pick is proved short, as the rest of a sentence about it."""
     if found.shortfall.low == math.inf:
         return "scores exactly 0, though another point scores more"
-    size, is_factor = size_of_miss(found)
+    size, is_factor = _size_of_miss(found)
     return f"falls short of the best score by {'a factor of ' * is_factor}at least {size}"
 
 
-def size_of_miss(found: Judgement[Any]) -> tuple[str, bool]:
+def figure_of_miss(found: Judgement[Any]) -> tuple[str, str]:
+    """The same as a figure and its caption."""
+    size, is_factor = _size_of_miss(found)
+    if is_factor:
+        return f"× {size}", "the best point scores at least this many times as much"
+    return size, "or more below the best score"
+
+
+def _size_of_miss(found: Judgement[Any]) -> tuple[str, bool]:
     """A lower bound, and whether it is a factor. If not, it is a difference or a percentage of the best."""
     if isinstance(least := found.shortfall.low, float):
         return "∞", True
@@ -98,10 +126,12 @@ def local_search(found: Sequence[Judgement[Any]]) -> str:
     """What was tried on picks that stayed undecided in a box, as the rest of a sentence after "a"."""
     efforts = {each.searched for each in found}
     (points, climbs), least = map(min, zip(*efforts, strict=True)), "at least " * (len(efforts) > 1)
-    work = f" that scored {least}{points:,} points and climbed from {least}{climbs:,} starts" * bool(climbs)
+    work = (
+        f" that scored {least}{counted(points, 'point')} and climbed from {least}{counted(climbs, 'start')}"
+    )
     return (
-        f"local search{work} found no point that beats the pick by more than the tolerance. That is no proof "
-        "that there is none."
+        f"local search{work * bool(climbs)} found no point that beats the pick by more than the tolerance. "
+        "That is no proof that there is none."
     )
 
 
@@ -114,7 +144,7 @@ def _goodness(asked: Sequence[Asked]) -> str:
 
 
 def of_first_maximiser(found: Judgement[int], title: str, size: int) -> str:
-    among = f"among these {size:,} points"
+    among = f"among {'these ' * (size > 1)}{counted(size, 'point')}"
     if not found.contenders:
         return f"Point {found.pick} is proved to be the first {among} with the largest {title}."
     return (
@@ -219,14 +249,18 @@ def first_few(texts: Iterable[str], most: int = 8, separator: str = ", ") -> str
 
 def _field(subjects: Sequence[Subject]) -> str:
     """What the picks competed with. The questions must be of one kind."""
-    kinds = {subject.is_assumed for subject in subjects}
-    assumed = f" ({'in some steps ' * (False in kinds)}assumed to be allowed)" * (True in kinds)
+    assumed = _assumed(subjects)
     if subjects[0].among == "box":
         is_part = any(subject.is_restricted for subject in subjects)
         return ("among the allowed points of the box" if is_part else "in the whole box") + assumed
     sizes = sorted({subject.points or 0 for subject in subjects})
     points = f"{sizes[0]:,} to " * (len(sizes) > 1) + counted(sizes[-1], "point")
-    return f"among {'these ' * (len(subjects) == 1)}{points}{assumed}"
+    return f"among {'these ' * (len(subjects) == 1 < sizes[0])}{points}{assumed}"
+
+
+def _assumed(subjects: Sequence[Subject], opening: str = "") -> str:
+    kinds = {subject.is_assumed for subject in subjects}
+    return f" ({'in some steps ' * (False in kinds)}{opening}assumed to be allowed)" * (True in kinds)
 
 
 def _rules(subjects: Sequence[Subject]) -> str:

@@ -148,24 +148,18 @@ def _where(count: int, steps: Steps) -> str:
 
 def count_text(steps: Steps) -> str:
     """The lead of a run's summary, such as "6 of 18 picks missed"."""
-    picks = [step for step in steps if step.question is not None or step.is_missing]
-    noun = "pick" if all(step.question is None or step.question.real_pick for step in picks) else "step"
-    total, good, missed = counted(len(picks), noun), sum(step.is_good for step in picks), len(misses(picks))
-    if missed:
-        lead = f"{missed:,} of {total} missed"
-    elif not good and (unbeaten := sum(OPEN_PICK in step.codes for step in picks)):
-        lead = f"No better point was found for {unbeaten:,} of {total}"
-    else:
-        lead = f"{good:,} of {total} proved good" if picks else f"No pick was judged in {len(steps):,} steps"
+    verdicts, missing = [step.verdict for step in steps if step.question], sum(s.is_missing for s in steps)
+    lead = words.count(verdicts, [step.question for step in steps if step.question], missing)
+    lead = lead if verdicts or missing else f"No pick was judged in {len(steps):,} steps"
     others = {
-        "could not be logged": sum(step.is_missing for step in steps),
+        "could not be logged": missing,
         "could not be read": sum(step.error is not None for step in steps),
         "had no posterior": sum(step.verdict.is_fault and step.question is None for step in steps),
         "had a poor fit": sum(not step.codes.isdisjoint([BETTER_FIT, AT_BOUND]) for step in steps),
         "repeated an experiment": sum(REPEATED in step.codes for step in steps),
     }
     rest = [f"{counted(count, 'step')} {text}" for text, count in others.items() if count]
-    return f"{lead}, {'and' if missed else 'but'} {words.listed(rest)}" if rest else lead
+    return f"{lead}, {'and' if misses(steps) else 'but'} {words.listed(rest)}" if rest else lead
 
 
 def about_misses(steps: Steps) -> list[str]:
@@ -187,7 +181,7 @@ def about_misses(steps: Steps) -> list[str]:
 
 
 def _about_open_picks(steps: Steps) -> list[str]:
-    """What was done, and what is proved all the same, where no better point was found."""
+    """What was done, and what is proved all the same, where no miss was found."""
     unproved = [step for step in steps if OPEN_PICK in step.codes]
     if not (searched := [s.judgement for s in unproved if s.judgement and all(s.judgement.searched)]):
         return []

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from certified_gp.auditing.description import describe
+from certified_gp.auditing.findings.finding import UNFINISHED
 from certified_gp.auditing.snapshot import Snapshot
 from certified_gp.auditing.verdicts import StepAudit
 from certified_gp.formats.audit_log import LogReader
@@ -20,7 +21,8 @@ _CHANGED = "This step cannot be drawn, since its log has moved or changed."
 
 
 def has_posterior(step: StepAudit) -> bool:
-    return step.t is not None and step.reason is None
+    """A proof that broke off may have done so before the posterior was proved."""
+    return step.t is not None and step.reason is None and UNFINISHED not in step.codes
 
 
 def stepper(steps: Sequence[StepAudit]) -> Stepper | None:

@@ -12,7 +12,7 @@ from certified_gp.auditing.digits import MOST_DIGITS, THRESHOLD, Accuracy
 from certified_gp.auditing.outcome import AuditOutcome
 from certified_gp.auditing.verdicts import AuditVerdict, Blame, StepAudit
 from certified_gp.judging import words
-from certified_gp.numbers.exact.scalars import finite
+from certified_gp.numbers.exact.scalars import counted, finite
 from certified_gp.report import audit_claims as claims
 from certified_gp.report import audit_summary as summary
 from certified_gp.report.audit_claims import Steps
@@ -95,15 +95,12 @@ def _figures(steps: Steps) -> Iterator[tuple[str, str, str]]:
         yield "Steps", f"{len(steps):,}", "no pick was judged"
     elif (question := steps[0].question) is not None and steps[0].rank_bounds:
         name = "Rank of the pick" if real else "Rank of the library's best"
-        detail = f"candidate {steps[0].chosen}, among {question.points:,} points"
+        detail = f"candidate {steps[0].chosen}, among {counted(question.points or 0, 'point')}"
         yield name, summary.rank_text(steps[0]), detail
     if missed and (found := steps[missed[0]].judgement):
-        size, is_factor = words.size_of_miss(found)
+        size, caption = words.figure_of_miss(found)
         name, place = ("Worst miss", f", at step {missed[0]}") if several else ("Size of the miss", "")
-        if is_factor:
-            yield name, f"× {size}", f"the best point scores at least this many times as much{place}"
-        else:
-            yield name, size, f"or more below the best score{place}"
+        yield name, size, caption + place
     for name, digits in _digits(steps).items():
         if digits:
             number = min(digits, key=digits.__getitem__)

@@ -190,7 +190,7 @@ def _table(steps: Steps) -> list[str]:
     pairs = zip_longest(table, labels, fillvalue="")
     lines = [f"{row:{len(table[0])}}  {label}".rstrip() for row, label in pairs]
     if left_out:
-        lines.append(f"... and {len(left_out):,} undecided steps, in which no better point was found.")
+        lines.append(f"... and {len(left_out):,} undecided steps, in which no miss was found.")
     if hidden := len(steps) - len(shown) - len(left_out):
         lines.append(f"... and {counted(hidden, 'step')} no worse than these; --json gives all.")
     return [*lines, note]

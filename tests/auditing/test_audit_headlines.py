@@ -146,9 +146,9 @@ def test_misses_are_not_buried_among_picks_that_cannot_be_proved():
     assert text.startswith("1 of 12 picks missed.\n  ?????????? ?X\n")
     assert f"The better point at step 11 is {list(missed.best_x)}" in text
     assert text.count("What to do") == 1
-    assert "... and 11 undecided steps, in which no better point was found." in text
+    assert "... and 11 undecided steps, in which no miss was found." in text
     assert int(re.search(r"search that scored ([\d,]+) points", text)[1].replace(",", "")) > 2048
-    assert str(cgp.Audit((unbeaten,) * 2)).startswith("No better point was found for 2 of 2 picks.")
+    assert str(cgp.Audit((unbeaten,) * 2)).startswith("No miss was found for 2 of 2 picks.")
 
 
 @pytest.mark.parametrize("space", [None, [{"low": 0, "high": 1}]])
@@ -162,3 +162,19 @@ def test_a_miss_says_when_its_rivals_were_only_assumed(space):
     assert re.search(r"is proved to miss .* \(assumed to be allowed\) by more", repr(cgp.Audit((assumed,))))
     assert "assumed" not in repr(cgp.Audit((read,)))
     assert "(in some steps assumed to be allowed)" in repr(cgp.Audit((assumed, read)))
+    assert str(cgp.Audit((read, read))).startswith("2 of 2 picks missed.")
+    assert str(cgp.Audit((assumed,) * 2)).startswith("2 of 2 picks missed (against points assumed to be")
+
+
+def test_a_page_claims_no_posterior_whose_proof_broke_off(monkeypatch):
+    def give_up(*_):
+        raise cgp.UndecidedError("a ball is not finite")
+
+    def page():
+        return cgp.audit(cgp.kernels.RBF(), [0], kappa=2, chosen=0)._repr_html_()
+
+    proved = page()
+    assert "has a posterior" in proved
+    assert set(re.findall(r"among (?:these )?1 points?", proved)) == {"among 1 point"}
+    monkeypatch.setattr(audited.questions, "listed_on", give_up)
+    assert "has a posterior" not in page()

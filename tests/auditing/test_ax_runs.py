@@ -111,7 +111,10 @@ def test_a_fixed_parameter_stays_fixed_and_nobody_is_blamed_if_that_is_not_known
     assert cgp.audit(client, fixed_parameters={"n": 5}).steps[0].best_x[1] == 5
     grid = [{"a": a / 4, "n": n} for n in (1, 5) for a in range(5)]
     (step,) = cgp.audit(client, grid, fixed_parameters={"n": 5}, chosen=9).steps
-    assert (step.verdict, step.question.points) == ("miss", 5)
+    assert (step.verdict, step.question.points, step.blame) == ("miss", 5, "optimiser")
+    (unknown,) = (report := cgp.audit(client, grid, chosen=9)).steps
+    assert (unknown.verdict, unknown.blame, "domain-unknown" in codes(unknown)) == ("miss", None, True)
+    assert "among these 10 points (assumed to be allowed)" in repr(report)
     assert step.best == 5 + np.argmax(own_scores(client, *grid[5:]))
     with pytest.raises(cgp.InputError, match="does not have n = 4"):
         cgp.audit(client, fixed_parameters={"n": 4})

@@ -53,7 +53,8 @@ class Ax(Adapter):
         if request.pick is None and any(trial.run.gen_metadata.get("num_pruned_dims") or ()):
             step = replace(step, deliberate="simplified")
         own = None if request.has_candidates else domain.pool() or domain.space()
-        step = replace(step, pick=trial.pick, allows=domain.allows, domain=own)
+        is_assumed = request.has_candidates and domain.source == "assumed"
+        step = replace(step, pick=trial.pick, allows=domain.allows, domain=own, is_assumed=is_assumed)
         return [_as_ax(step, trial, domain.inputs if isinstance(own, PointList) else None)]
 
 

@@ -99,6 +99,8 @@ class LibraryStep:
     is_judged: bool = True
     label: str = ""
     allows: Callable[[Floats], Mask] | None = None
+    is_assumed: bool = False
+    """Whether the library forgot limits that it may have had, so that `allows` may allow too much."""
     takes_batches: bool = False
     """Whether `read` scores each point together with the request's `companions`."""
     takes_other_rules: bool = True

@@ -5,7 +5,7 @@ from typing import Any
 
 from certified_gp.numbers.exact.enclosure import Enclosure
 
-NOT_LOGGED = "pick-not-logged"
+NOT_LOGGED, UNFINISHED = "pick-not-logged", "undecided"
 OBSERVED_RIVAL = "better-observed-point"
 SCORE_OFF, OPEN_PICK = "inaccurate-score", "undecided-pick"
 BETTER_FIT, AT_BOUND, REPEATED = "better-fit", "length-scale-at-bound", "repeated-pick"

@@ -131,12 +131,8 @@ def _observed_rival(question: ListQuestion) -> list[Finding]:
     if (wider := with_observed_points(question)) is None or judge(wider).is_good is not False:
         return []
     row = int(Heights(wider).bounds()[0, len(question.domain.points[0]) :].argmax())
-    cause = (
-        f"The point of observation {row} scores more than the pick, by over the tolerance. It is not in the "
-        "pool, so the optimiser may not have been allowed to pick it, and it proves no miss."
-    )
     advice = "If the optimiser could pick it, add it to the pool, or give a certified_gp.Box instead."
-    return [Finding(OBSERVED_RIVAL, cause, advice)]
+    return [Finding(OBSERVED_RIVAL, words.of_observed_rival(row), advice)]
 
 
 def of_unknown_rule(step: StepAudit, rule: str, verdict: str) -> tuple[Finding, ...]:

@@ -13,7 +13,7 @@ from certified_gp.auditing.likelihood import LikelihoodAudit
 from certified_gp.auditing.snapshot import Library, Surrogate
 from certified_gp.gp.moment_table import MomentTable
 from certified_gp.numbers.exact.arrays import Floats, Mask
-from certified_gp.numbers.exact.scalars import rounded_text, shorten
+from certified_gp.numbers.exact.scalars import counted, rounded_text, shorten
 
 # With fewer digits than this, causes are sought even if the step is healthy.
 _FEW_DIGITS = 3
@@ -117,4 +117,4 @@ def _approx_decade_below(value: float) -> float:
 
 
 def _share(mask: Mask) -> str:
-    return f"{mask.sum():,} of {len(mask):,} candidates"
+    return f"{mask.sum():,} of {counted(len(mask), 'candidate')}"
