@@ -55,7 +55,7 @@ def question_of(snapshot: Snapshot, listed: ListQuestion, pick: int) -> Question
         space.require_near(point, rounding)
     _require_agreement(snapshot, space, float(rounding))
     tolerance = BOX_TOLERANCE if given is None else given
-    return Question(Model(listed.model.outputs), listed.score, space, None, tolerance).about(batch)
+    return Question(Model(listed.model.outputs), listed.score, space, batch[0], tolerance).about(batch)
 
 
 def _default_tolerance(question: ListQuestion, precision: Precision) -> Fraction:

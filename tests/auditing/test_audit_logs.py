@@ -145,8 +145,20 @@ def test_a_refused_step_leaves_the_log_as_it_was(log):
     assert len(lines_of(log)) == 1
 
 
+def test_a_log_of_release_0_3_keeps_its_verdicts():
+    """BoTorch made the picks in float32, with two outputs that scale their inputs differently.
+
+    The first is a joint batch under a linear constraint. The expected values are what that release gave.
+    """
+    batch, mixed = cgp.audit_logs(FROZEN.parent / "version-0.3" / "two-outputs.jsonl").steps
+    assert (batch.verdict, batch.blame, codes(batch)) == ("miss", "optimiser", {"float32", "optimiser-miss"})
+    assert np.ravel(batch.chosen_x) == pytest.approx([1000.3413086, 1.2021413, 1001.2451172, 0.4175048])
+    assert (mixed.verdict, codes(mixed)) == ("within-tolerance", set())
+    assert mixed.chosen_x == pytest.approx((-49.7601471, 2.3))
+
+
 @pytest.mark.parametrize(
-    "path", sorted([*FROZEN.glob("*.jsonl"), *ROOT.glob("examples/audit-*.jsonl")]), ids=str
+    "path", sorted([*FROZEN.parent.glob("version-*/*.jsonl"), *ROOT.glob("examples/audit-*.jsonl")]), ids=str
 )
 def test_stored_logs_match_the_schema(path):
     SCHEMA.validate(lines_of(path)[-1])

@@ -19,9 +19,8 @@ from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.question import BoxQuestion
 from certified_gp.judging.shortfall import ZERO, Ends, Shortfall, finite_ends
 from certified_gp.numbers.arithmetic.float_rounding import below
-from certified_gp.numbers.exact.arrays import ExactArray
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import exact, finite
+from certified_gp.numbers.exact.scalars import exact
 
 _AFTER_A_MISS = 1 / 32  # of the budget, which can then only tighten δ
 _LEAST_LOCAL_SEARCH, _SHORT_SEARCH = 300_000, 10_000
@@ -49,8 +48,8 @@ def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:
     # A budget of 0 still looks for a miss, so the local search always has one.
     local_budget = max(effort.budget, _LEAST_LOCAL_SEARCH if pick is None else BUDGET)
     witnesses = Witnesses(scorer, tolerance, local_budget, progress)
-    if (rest := question.score.rest_of_batch) is not None:
-        return _of_batch(question, scorer, witnesses, rest)
+    if question.score.rest_of_batch is not None:
+        return _of_batch(question, scorer, witnesses)
     allowed, nearest = scorer.in_heights(tolerance), [] if pick is None else [space.nearest(pick)]
     if effort.proved is None:
         starts = np.array(list(map(approx_doubles, nearest))).reshape(-1, space.box.dimension)
@@ -102,12 +101,10 @@ def judge_box(question: BoxQuestion, effort: Effort) -> Judgement[Point]:
     )
 
 
-def _of_batch(
-    question: BoxQuestion, scorer: Scorer, witnesses: Witnesses, rest: ExactArray
-) -> Judgement[Point]:
+def _of_batch(question: BoxQuestion, scorer: Scorer, witnesses: Witnesses) -> Judgement[Point]:
     if question.pick is None:
         raise InputError("a batch that is chosen jointly can be judged, but its maximum cannot be proved")
-    chosen = (question.pick, *(tuple(map(finite, rest.row(index))) for index in range(len(rest))))
+    chosen = question.score.batch_with(question.pick)
     [own] = scorer.scored([question.pick], witnesses.width)
     allowed = scorer.in_heights(question.tolerance or ZERO)
     batch, rival = better_batch(scorer, witnesses, chosen, float(allowed.high))
