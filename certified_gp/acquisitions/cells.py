@@ -65,10 +65,10 @@ class Vertices(NamedTuple):
     cells: Links
     stretch: float = 0
     error: float | Floats = 0
-    diameter: float = 0
+    diameter: float = np.inf
     """At least the distance from a point's features to those of each vertex in its average."""
     norm: float = 0
-    fit: float = 0
+    fit: float = np.inf
     """At least F of lemma X5."""
     loadings: Floats | None = None
     anchor_loadings: Floats | None = None

@@ -101,9 +101,9 @@ class ApproxMarginal(NamedTuple):
     shift: Floats
     deviation: Floats
     origin: Fraction = ZERO
-    wants_slopes: bool = False
     loadings: Floats | None = None
     anchor_loadings: Floats | None = None
+    wants_slopes: bool = True
 
 
 Slopes: TypeAlias = dict[int, tuple[Floats, Floats]]
@@ -237,6 +237,7 @@ class Score(Frozen):
         return (BY_VERTICES,)
 
     def ceiling(self, vertices: Mapping[int, Vertices], mark: int) -> Ceiling:
+        """Upper bounds on the heights in the cells. One that is NaN bounds nothing."""
         raise NotImplementedError
 
     def tangents(self, vertices: Mapping[int, Vertices]) -> Tangents | None:
@@ -261,7 +262,8 @@ class Score(Frozen):
             mean, s = (np.array(marginals[j][:2])[:, None] + move * step).reshape(2, -1)
             moved[j] = Marginal(Bounds(mean, mean, s * s, s * s), marginals[j].origin)
         here, *there = self.heights(moved, -1).reshape(moves.shape[2], len(first.shift))
-        each = zip(self.outputs, there[::2], there[1::2], steps, strict=False)
+        there = there or [here] * 2 * count  # slopes that are not wanted are given as 0
+        each = zip(self.outputs, there[::2], there[1::2], steps, strict=True)
         return here, {j: ((raised - here) / step, (wider - here) / step) for j, raised, wider, step in each}
 
     def approx_scores(self, mean: Floats, deviation: Floats) -> Floats | None:

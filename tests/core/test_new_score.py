@@ -9,7 +9,7 @@ import certified_gp as cgp
 from certified_gp.acquisitions import EI, PI, UCB, Acquisition, Score
 from certified_gp.acquisitions.base import KINDS, deviations
 from certified_gp.acquisitions.cells import Ceiling
-from certified_gp.acquisitions.score import SCORES, Channel, finite_range
+from certified_gp.acquisitions.score import SCORES, ApproxMarginal, Channel, finite_range
 from certified_gp.numbers.arithmetic.float_rounding import outward
 
 
@@ -240,3 +240,72 @@ def test_two_factors_may_read_one_output(order):
 
     points = [Fraction(1, 10) + Fraction(step, 10**30) for step in (1, -1, 0)]
     assert cgp.choose(posterior(), Product(), points).index == 1
+
+
+class Nearness(Acquisition):
+    """−|μ − 0.3|, which is not convex. Its ceiling adds the most that μ can change within a cell."""
+
+    title, ceiling_outputs = "nearness", (0,)
+
+    def keys(self, moments, side, origin=0):
+        low, high = (moments.mean(end) + float(origin) - 0.3 for end in (-1, 1))
+        return np.minimum(high, -low) + 1e-12 if side > 0 else np.minimum(low, -high) - 1e-12
+
+    def ceiling(self, vertices, mark):
+        own = vertices[0]
+        return Ceiling(self.keys(own.moments, 1, own.origin) + own.norm * own.diameter * 1.01)
+
+    def approx_heights(self, marginals):
+        """A poor guess, which leads the local search away from the maximum."""
+        return marginals[0].shift, {}
+
+
+BUMP = cgp.GP(KERNEL, 0).condition([0], [1])  # its mean falls from 1 to 0.004, and so passes 0.3
+
+
+@pytest.mark.parametrize("weights", [None, [1, 1]])
+def test_a_ceiling_is_told_no_false_diameter(weights):
+    both = [BUMP, cgp.GP(KERNEL, 0).condition([0], [0])] if weights else BUMP
+    found = cgp.maximize(both, Nearness(), BOX, 1e-2, weights=weights, budget=20_000)
+    assert found.value.low <= 0 <= found.value.high
+    assert weights or found.status == "complete"
+
+
+def test_a_ceiling_of_nan_bounds_nothing():
+    class Unknown(Nearness):
+        def ceiling(self, vertices, mark):
+            return Ceiling(np.full(len(vertices[0].mean(1)), np.nan))
+
+    found = cgp.maximize(BUMP, Unknown(), BOX, budget=2_000)
+    assert found.status == "acquisition-inconclusive"
+    assert found.value.high >= 0
+
+
+def test_a_guess_may_be_made_from_the_slopes_of_another(deviation):
+    class Doubled(Score):
+        title, inner = "twice the deviation", deviation()
+
+        def heights(self, marginals, side):
+            return 2 * self.inner.heights(marginals, side)
+
+        def approx_heights(self, marginals):
+            heights, slopes = self.inner.approx_heights({0: self.passed_on(marginals[0])})
+            return 2 * heights, {0: (2 * slopes[0][0], 2 * slopes[0][1])}
+
+    for passed_on in (lambda own: own, lambda own: ApproxMarginal(*own[:3], None, None)):
+        Doubled.passed_on = staticmethod(passed_on)
+        assert float(cgp.maximize(posterior(), Doubled(), BOX).value.low) == pytest.approx(2 * LARGEST)
+
+
+def test_a_best_score_may_be_too_large_for_doubles():
+    class Huge(Score):
+        title, has_balls = "10⁴⁰⁰ times the deviation", True
+
+        def heights(self, marginals, side):
+            return np.full(len(marginals[0].moments.mean(side)), side * np.inf)
+
+        def ball(self, points):
+            return points[0].deviation * 10**400
+
+    choice = cgp.choose(posterior(), Huge(), POOL)
+    assert (choice.status, choice.index, choice.score) == ("complete", textbook(POOL).argmax(), None)

@@ -41,11 +41,11 @@ class ApproxScore:
 
     def _at(self, points: Floats, wants_slopes: bool) -> tuple[Floats, Floats]:
         found = {j: output.at(self._space.approx_read_by(j, points)) for j, output in self._plain.items()}
-        plain = {j: ApproxMarginal(*marginal[:3], wants_slopes) for j, (marginal, _) in found.items()}
+        plain = {j: marginal._replace(wants_slopes=wants_slopes) for j, (marginal, _) in found.items()}
         marginals, changes = self._sampled | plain, {}
         for j, channel in self._channels.items():
             loadings, changes[j] = channel.at(points.reshape(len(points), self._batch, -1), wants_slopes)
-            marginals[j] = ApproxMarginal(*marginals[j][:3], wants_slopes, loadings, channel.anchors)
+            marginals[j] = ApproxMarginal(*marginals[j][:3], loadings, channel.anchors, wants_slopes)
         heights, slopes = self._score.approx_heights(marginals)
         if not wants_slopes:
             return heights, np.zeros(0)

@@ -254,7 +254,7 @@ class _Search:
                 heights, for_each_cell = self._ceiling(remainders, mark, tilt, target)
             else:
                 heights, for_each_cell = self._first_ceiling(remainders, mark, target)
-            np.minimum(heights, lowest := of_cells if for_each_cell else of_vertices, out=lowest)
+            np.fmin(heights, lowest := of_cells if for_each_cell else of_vertices, out=lowest)
             low_enough = heights <= target
             self._height = max(self._height, float(heights.max(initial=-math.inf, where=low_enough)))
             closed = low_enough if for_each_cell else cells.links.everywhere(low_enough)
@@ -341,7 +341,7 @@ class _Search:
         chosen = np.tile(forms[0], (len(heights), 1))
         for form in forms:
             others = self._ceiling(remainders, *form).in_cells(cells)
-            chosen[others < heights], heights = form, np.minimum(heights, others)
+            chosen[others < heights], heights = form, np.fmin(heights, others)
         marks[:, marks[0] == OPEN] = chosen.T
         self._height = max(self._height, float(heights.max()))
 
