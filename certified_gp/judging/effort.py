@@ -25,7 +25,8 @@ _LARGEST = 10**30
 
 @dataclass(frozen=True, eq=False)
 class Effort:
-    """On a list, `ranks` asks for the first maximiser and the pick's rank too. The rest is for a box.
+    """On a list, `ranks` asks for the first maximiser and the pick's rank too, and `verdict_only` lets the
+    bounds on a given pick's shortfall stay as wide as its verdict allows. The rest is for a box.
 
     `budget` is in evaluations of a posterior with 50 observations, and `memory` in bytes. `hints` are further
     points to try. With `proved`, an earlier claim about the same score and space takes the place of a search.
@@ -34,6 +35,7 @@ class Effort:
     """
 
     ranks: bool = False
+    verdict_only: bool = False
     budget: float = BUDGET
     memory: float = MEMORY
     progress: bool | Callable[[float, float, int], Any] = False

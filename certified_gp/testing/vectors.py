@@ -32,6 +32,7 @@ from typing import Any
 
 import numpy as np
 
+from certified_gp.judging.effort import Effort
 from certified_gp.judging.judge import judge
 from certified_gp.judging.question import ListQuestion, Question
 from certified_gp.numbers.exact.enclosure import Enclosure
@@ -52,6 +53,7 @@ _FINEST_EXPONENT = -330
 _WORKING_DIGITS = (32, 200, 1000)
 # Up to here the moments are found without BLAS, so that even their last digits are the same on every machine.
 _BALL_ROWS = 64
+_BARE = Effort(verdict_only=True)
 _ABOUT = (
     "Each JSON number stands for the double nearest to it; each string is an exact decimal. Indices start at "
     "0. With C = K(x, x) + noise_variance I: mean = prior_mean + k' C^-1 (y - prior_mean), variance = "
@@ -163,7 +165,7 @@ def _roundable_moments(truth: Truth, indices: range) -> list[tuple[Enclosure, En
 
 
 def _good_picks(questions: Iterable[ListQuestion]) -> list[int]:
-    verdicts = {found.pick: found.is_good for found in map(judge, questions)}
+    verdicts = {found.pick: found.is_good for found in (judge(each, _BARE) for each in questions)}
     for pick in (pick for pick, is_good in verdicts.items() if is_good is None):
         raise UndecidedError(f"candidate {pick} is neither proved acceptable nor refuted")
     return [pick for pick, is_good in verdicts.items() if is_good]

@@ -8,10 +8,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 import certified_gp as cgp
+from certified_gp.acquisitions import EI, UCB
+from certified_gp.acquisitions.weighted import Weighted
 from certified_gp.auditing.verdicts import AuditVerdict, Blame, StepAudit
+from certified_gp.domains.domain import PointList
+from certified_gp.judging.effort import Effort
+from certified_gp.judging.judge import judge
 from certified_gp.judging.judgement import Judgement
+from certified_gp.judging.model import Model
+from certified_gp.judging.question import Question
 from certified_gp.judging.shortfall import NONE, Shortfall
 from certified_gp.kernels import RBF, Polynomial
 
@@ -162,3 +170,23 @@ def test_a_pick_beside_a_whole_number_is_named_where_it_is():
     options = {"X": [-2], "y": [2], "noise_variance": 0, "kappa": 0, "tolerance": 1e-10}
     found = step(Polynomial(1, 0), cgp.Box(-2, 0, integer=[0]), chosen=[-1.999999999], **options)
     assert (found.verdict, found.chosen_x, found.best_x) == ("miss", (-1.999999999,), (-2,))
+
+
+@pytest.mark.parametrize("tolerance", [None, Fraction(1, 10), Fraction(3, 2)])
+@pytest.mark.parametrize("score", [UCB(2), EI(1), Weighted(UCB(2), {0: 1}), Weighted(EI(1), {0: 1})])
+def test_a_bare_verdict_is_about_the_allowed_points(score, tolerance):
+    """The one observation gives μ = k and v = 1 − k². The best point of all, which is 2, is not allowed."""
+    points, allowed = np.array([0.125, 0.5, 1, 0.25, 3, 0.5, 2]), np.arange(7) != 2
+    mean = np.exp(-(points**2) / 2)
+    s = np.sqrt(1 - mean**2)
+    improvements = (mean - 1) * norm.cdf((mean - 1) / s) + s * norm.pdf((mean - 1) / s)
+    heights = np.log(improvements) if score.is_nonnegative else mean + 2 * s
+    listed = cgp.GP(RBF(1), 0).condition([0], [1]).on(points)
+    model, domain = Model((), (listed,)), PointList((listed.prior.points,), allowed)
+    assert heights.argmax() == 2
+    for pick in np.flatnonzero(allowed).tolist():
+        found = judge(Question(model, score, domain, pick, tolerance), Effort(verdict_only=True))
+        true = heights[allowed].max() - heights[pick]
+        assert found.is_good == (true <= (tolerance or 0))
+        assert found.shortfall.low - 1e-12 <= true <= found.shortfall.high + 1e-12
+        assert (found.in_logarithms is not None) == score.is_nonnegative

@@ -20,7 +20,7 @@ from certified_gp.judging.question import ListQuestion
 from certified_gp.judging.shortfall import NONE, UNKNOWN, ZERO, Shortfall, finite_ends, lead
 from certified_gp.numbers.exact.enclosure import Enclosure
 from certified_gp.numbers.exact.errors import InputError
-from certified_gp.numbers.exact.scalars import finite
+from certified_gp.numbers.exact.scalars import exact, finite, nearest_float
 
 _NEGLIGIBLE = 5e-13  # in prior standard deviations, or in the logarithm
 _DIGITS = (24, 96, 384)
@@ -38,6 +38,8 @@ def judge_list(question: ListQuestion, effort: Effort) -> Judgement[int]:
         return _first_best(question) if selection is None else _first_good(question, selection)
     if question.domain.eligible is not None and not question.domain.eligible[pick]:
         raise InputError(f"candidate {pick} may not be picked")
+    if effort.verdict_only and (bare := _bare(question, selection, pick)).is_good is not None:
+        return bare
     if selection is None:
         standing = _refined(question, pick, UNKNOWN)
         return _ranked(_of_standing(question, standing), standing.rank)
@@ -60,7 +62,7 @@ def best_score(question: ListQuestion, leader: int) -> tuple[Enclosure | None, E
         return best.score, best.log
     standing, score = Standing(Heights(question), leader), question.score
     standing.refine(_DIGITS[0])
-    low, high = map(float, standing.best_height())
+    low, high = map(nearest_float, standing.best_height())
     if high == math.inf or not (score.is_nonnegative or low > -math.inf):
         return None, None
     low, high = math.nextafter(low, -math.inf), math.nextafter(high, math.inf)
@@ -70,6 +72,17 @@ def best_score(question: ListQuestion, leader: int) -> tuple[Enclosure | None, E
 
 def _judgement(question: ListQuestion, pick: int, shortfall: Shortfall, **parts: Any) -> Judgement[int]:
     return Judgement(pick, shortfall, exactly(question.tolerance), question=question, **parts)
+
+
+def _bare(question: ListQuestion, selection: Selection | None, pick: int) -> Judgement[int]:
+    """From the cheapest bounds that may decide the verdict. It names no rival."""
+    if question.unit == "log":
+        bounds = (heights := Heights(question)).bounds()
+        best, own = bounds[:, heights.allowed].max(axis=1), bounds[:, pick]
+        shortfall = Shortfall.between(*((exact(low), exact(high)) for low, high in (best, own)))
+        return _judgement(question, pick, shortfall, delta=UNKNOWN)
+    known = UNKNOWN if selection is None else selection.compare(pick, question.tolerance or ZERO)
+    return _judgement(question, pick, known)
 
 
 def _first_good(question: ListQuestion, selection: Selection) -> Judgement[int]:
