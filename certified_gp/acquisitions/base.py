@@ -41,7 +41,6 @@ class Acquisition(Score):
     `is_convex` it has a ceiling over the cells of a box.
     """
 
-    parameter_names: ClassVar[tuple[str, ...]] = ()
     is_convex: ClassVar[bool] = False
     """Whether lemma X6 holds of it, as of a convex function that never falls as s or `sign` · μ grows."""
     uses_coefficients: ClassVar[bool] = False
@@ -177,10 +176,6 @@ class Acquisition(Score):
 
     def to_dict(self, reading: Reading = Reading.EXACT) -> dict[str, Any]:
         return {"type": self.type, **{name: stored_text(v, reading) for name, v in self.parameters().items()}}
-
-    def fields(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in self.parameter_names}
-        return {"type": self.type, **own, "minimize": self.minimize}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self.fields() == other.fields()

@@ -18,7 +18,7 @@ class Composite(Score):
             raise InputError("batch: its outputs are weighted and constrained by sums and limits only")
         if not inner.is_complete:
             raise InputError("best: with constraints or weights there is no default, so give it")
-        self.inner, self.keywords, self.minimize = inner, keywords, inner.minimize
+        self.inner, self._keywords, self.minimize = inner, keywords, inner.minimize
         self.title, self.short_title, self.extensions = inner.title, inner.short_title, inner.extensions
         self.is_nonnegative, self.is_probability = inner.is_nonnegative, inner.is_probability
         self.channels, self.has_balls, self.cost = inner.channels, inner.has_balls, inner.cost
@@ -31,11 +31,15 @@ class Composite(Score):
     def details(self) -> list[str]:
         return self.inner.details()
 
+    def keywords(self) -> dict[str, Any]:
+        return self._keywords
+
     def fields(self) -> dict[str, Any]:
-        return {**self.inner.fields(), self.field: self.keywords}
+        return {**self.inner.fields(), self.field: self.keywords()}
 
     def stored(self) -> dict[str, Any]:
-        return {**self.inner.stored(), self.field: spelled(self.keywords)}
+        return {**self.inner.stored(), self.field: spelled(self.keywords())}
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(self.inner.replace(**changes), **self.keywords)
+        made = type(self)(self.inner.replace(**changes), **self.keywords())
+        return made._if_all_kept({"inner", *self.keywords()}, "keywords")

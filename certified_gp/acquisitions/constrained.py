@@ -48,9 +48,6 @@ class Certainty(Score):
     def approx_heights(self, marginals: Mapping[int, ApproxMarginal]) -> tuple[Floats, Slopes]:
         return np.zeros(1), {}
 
-    def fields(self) -> dict[str, Any]:
-        return {"type": self.type, "minimize": self.minimize}
-
 
 class Constrained(Composite):
     """`bounds` has a low and a high bound, of which one may be None, for each constrained output."""

@@ -9,7 +9,8 @@ model. A `side` is 1 for an upper bound and −1 for a lower one.
 import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
+from inspect import getfullargspec
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -120,7 +121,7 @@ class Score(Frozen):
     verdict on a list, a miss on a box, and a page. Each other method adds a capability, and a question that
     needs a missing one is left undecided or refused.
 
-    - With `type` and `fields`, it gets a name, and a place in logs. Otherwise, a log refuses it.
+    - With `type` and `parameter_names`, it gets a name, and a place in logs. Otherwise, a log refuses it.
     - With `has_balls` and `ball`, it gets near ties that doubles cannot settle. Otherwise, they may be
       `undecided`.
     - With `factors`, it gets exact ties. Otherwise, only equal points are proved to tie.
@@ -131,6 +132,8 @@ class Score(Frozen):
     """
 
     type: ClassVar[str] = ""
+    parameter_names: ClassVar[tuple[str, ...]] = ()
+    """The arguments of its constructor other than `minimize`. Each is kept as an attribute of that name."""
     title: str
     minimize = False
     is_nonnegative = False
@@ -294,22 +297,36 @@ class Score(Frozen):
 
     def fields(self) -> dict[str, Any]:
         """What `registry.score_of` makes this score from. Numbers are exact, and tables are `ExactArray`s."""
-        raise NotImplementedError
+        own = {name: getattr(self, name) for name in self.parameter_names}
+        return {"type": self.type, **own, "minimize": self.minimize}
 
     def stored(self) -> dict[str, Any]:
         """Its data, but for the direction, in the one spelling that a certificate uses."""
         return {name: spelled(v) for name, v in self.fields().items() if name != "minimize" and v is not None}
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed."""
-        fields = self.fields() | changes
-        del fields["type"]
-        return self.from_fields(fields)
+        """This score with some fields changed."""
+        fields = {name: value for name, value in self.fields().items() if name != "type"}
+        is_same = all(name in fields and fields[name] is value for name, value in changes.items())
+        return self if is_same else self.from_fields(fields | changes)
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
         """The fields come without the `type`."""
-        return cls(**fields)
+        made = cls(**fields)
+        return made._if_all_kept({"minimize", *made.fields()}, "parameter_names")
+
+    def _if_all_kept(self, kept: set[str], where: str) -> Self:
+        """An argument that is not kept would silently fall back to its default, which is another score."""
+        for name in sorted(_arguments(self.__class__) - kept):
+            raise InputError(f"the {self.title} cannot be copied unless {name} is among its {where}")
+        return self
+
+
+@cache
+def _arguments(kind: Any) -> set[str]:
+    spec = getfullargspec(kind.__init__)
+    return {*spec.args[1:], *spec.kwonlyargs}
 
 
 def combined(weights: Mapping[int, Fraction], values: Mapping[int, Fraction]) -> Fraction:

@@ -9,6 +9,7 @@ import certified_gp as cgp
 from certified_gp.acquisitions import EI, PI, UCB, Acquisition, Score
 from certified_gp.acquisitions.base import KINDS, deviations
 from certified_gp.acquisitions.cells import Ceiling
+from certified_gp.acquisitions.composite import Composite
 from certified_gp.acquisitions.score import SCORES, ApproxMarginal, Channel, finite_range
 from certified_gp.numbers.arithmetic.float_rounding import outward
 
@@ -309,3 +310,66 @@ def test_a_best_score_may_be_too_large_for_doubles():
 
     choice = cgp.choose(posterior(), Huge(), POOL)
     assert (choice.status, choice.index, choice.score) == ("complete", textbook(POOL).argmax(), None)
+
+
+def test_a_title_and_heights_are_enough_for_an_audit(tmp_path):
+    class Plain(Score):
+        title = "deviation"
+
+        def heights(self, marginals, side):
+            return deviations(marginals[0].moments, side)
+
+    listed, boxed = (
+        cgp.audit(KERNEL, on, acquisition=Plain(), chosen=pick, **DATA)
+        for on, pick in ((POOL, 3), (BOX, [0.1]))
+    )
+    assert (listed.verdict, listed.steps[0].best, boxed.verdict) == ("miss", textbook(POOL).argmax(), "miss")
+    listed.save_report(tmp_path / "page.html")
+    with pytest.raises(cgp.InputError, match="no type of its own"):
+        cgp.Recorder(tmp_path / "run.jsonl").record(KERNEL, POOL, acquisition=Plain(), chosen=0, **DATA)
+
+
+def test_an_argument_never_falls_back_to_its_default(deviation, tmp_path):
+    """With its default, this score would pick the largest deviation, and not the least."""
+
+    class Signed(deviation):
+        type = "std"
+
+        def __init__(self, factor=1, minimize=False):
+            super().__init__(minimize)
+            self.factor = factor
+
+        def keys(self, moments, side, origin=0):
+            return self.factor * deviations(moments, side * self.factor)
+
+        def score(self, point):
+            return self.factor * point.deviation
+
+    initial = [{"x": [x], "y": y} for x, y in zip(POOL[[0, 7, 20]], Y, strict=True)]
+    model = {"kernel": KERNEL, "noise_variance": 0.01, "initial": initial, "acquisition": Signed(-1)}
+    result = cgp.run(cgp.Problem(candidates=POOL, horizon=4, **model), oracle=lambda index, x: 0)
+    assert result.indices[-1] == textbook(POOL).argmin()
+    with pytest.raises(cgp.InputError, match="unless factor is among its parameter_names"):
+        cgp.audit(KERNEL, POOL, acquisition=Signed(-1), minimize=True, chosen=0, **DATA)
+    recorder = cgp.Recorder(tmp_path / "run.jsonl")
+    recorder.record(KERNEL, POOL, acquisition=Signed(-1), chosen=result.indices[-1], **DATA)
+    report = recorder.audit()
+    assert report.verdict == "undecided"
+    assert "parameter_names" in str(report)
+
+
+def test_a_composite_may_give_its_own_keywords():
+    class Scaled(Composite):
+        field = "scaled"
+
+        def __init__(self, inner, factor=1):
+            super().__init__(inner)
+            self.factor = factor
+
+        def keywords(self):
+            return {"factor": self.factor}
+
+    assert Scaled(EI(0), 3).replace(best=1).fields() == EI(1).fields() | {"scaled": {"factor": 3}}
+    del Scaled.keywords
+    with pytest.raises(cgp.InputError, match="unless factor is among its keywords"):
+        Scaled(EI(0), 3).replace(best=1)
