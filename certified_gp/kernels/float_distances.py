@@ -11,10 +11,7 @@ import numpy as np
 
 from certified_gp.kernels.floating import PAIRS, Floating
 from certified_gp.numbers.arithmetic import float_pair_functions as pairs
-from certified_gp.numbers.arithmetic.float_functions import (
-    SINE_ERROR,
-    folded_sine,
-)
+from certified_gp.numbers.arithmetic.float_functions import SINE_ERROR, folded_sine
 from certified_gp.numbers.arithmetic.float_pairs import Pair, exact_sum
 from certified_gp.numbers.arithmetic.float_rounding import SLACK, OutOfRangeError, U, roundings
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Indices, Mask

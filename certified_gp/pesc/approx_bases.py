@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certified_gp import kernels
+from certified_gp.kernels.ball_profiles import RADIAL
 from certified_gp.numbers.exact.arrays import Floats
 from certified_gp.numbers.exact.errors import InputError, LimitError
 from certified_gp.numbers.exact.scalars import Number, nearest_float
@@ -69,9 +70,9 @@ def _features(prior: FloatPrior, count: int, generator: np.random.Generator) -> 
 
 
 def _has_spectrum(leaf: kernels.Kernel, dimension: int) -> bool:
-    if isinstance(leaf, kernels.ExpSineSquared) and len(leaf.columns(dimension)) > 1:
-        return False
-    return isinstance(leaf, kernels.Stationary | kernels.Constant) and leaf.variance >= 0
+    """Whether `_spectrum` knows it. Any other kernel is drawn exactly."""
+    known = (*RADIAL, kernels.Periodic, kernels.ExpSineSquared, kernels.Constant)
+    return isinstance(leaf, known) and leaf.is_psd_by_theorem(dimension)
 
 
 def _spectrum(

@@ -5,6 +5,7 @@ from scipy import sparse
 
 import certified_gp as cgp
 from certified_gp import pesc
+from certified_gp.kernels import entries
 from certified_gp.numbers.arithmetic.balls import working_precision
 from certified_gp.pesc import approx_bases
 from certified_gp.pesc.approx_scores import FloatModels
@@ -76,6 +77,19 @@ def test_long_lists_use_features_where_the_kernel_allows():
     assert sampled(problem()).samplers == ("exact", "exact")
     with pytest.raises(cgp.InputError, match="stationary"):
         pesc.score(long.replace(sampler="features"))
+
+
+def test_a_new_stationary_kernel_is_not_drawn_as_an_rbf(monkeypatch):
+    class Cauchy(K.Stationary):
+        type, parameter_names, _formula_is_psd = "cauchy", ("lengthscale",), True
+
+    monkeypatch.setattr(entries, "radial_profile", lambda _: lambda r2: entries.constant(1 / (1 + r2)))
+    monkeypatch.setattr(approx_bases, "SMALL_LIST", 0)
+    models = models_of(problem(task(kernel=Cauchy()), [], POINTS))
+    basis = models.bases(models.sets[0])[0]
+    rows = np.hstack(list(basis.blocks())) * basis.amplitudes[:, None]
+    squared = np.square(POINTS[:, None] - POINTS).sum(axis=2)
+    np.testing.assert_allclose(rows.T @ rows, 1 / (1 + squared), atol=1e-14)
 
 
 def test_features_too_many_to_keep_give_the_same_samples(monkeypatch):
