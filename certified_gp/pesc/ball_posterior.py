@@ -4,7 +4,7 @@ The rung gives z(x) by lemma 5 of proofs/pesc.md. Build and use these classes in
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +20,6 @@ from certified_gp.pesc.equations import Number
 from certified_gp.pesc.formulas import Signs
 from certified_gp.pesc.posterior import TaskPosterior
 from certified_gp.pesc.tasks import TaskModel
-
-_TILE_ENTRIES = 2**13  # so that the temporaries of a kernel in pairs stay in cache
 
 
 class _EnclosedPosterior(TaskPosterior):
@@ -88,20 +86,20 @@ class PairPosterior(_EnclosedPosterior):
         self._kernel, self._everywhere = task.float_kernel, np.arange(size)
         self.certain, self.noise = np.zeros(size, dtype=bool), PairBalls.of_arb(ball(task.noise))
         mean = PairBalls.around(means, PAIR_ERROR * np.abs(means.high)) + np.zeros(size)
-        super().__init__(rung, range(size), mean, self._entries(self._everywhere, self._everywhere))
+        diagonal = self._kernel.paired(self._everywhere, self._everywhere)
+        super().__init__(rung, range(size), mean, self._enclosed(diagonal, self._everywhere))
 
     def signs(self, at: Indices, mean: Number, variance: Number, star: int | None = None) -> Signs:
         return np.zeros(len(at), np.int8)
 
-    def _entries(self, first: Indices, second: Indices) -> PairBalls:
-        """By lemma G4."""
-        scales = of_each(self._kernel.scales, first) * of_each(self._kernel.scales, second)
-        return PairBalls.around(self._kernel.paired(first, second), scales * self._kernel.paired_error)
+    def _enclosed(self, values: Pair, first: Indices) -> PairBalls:
+        """The kernel between `first` and every candidate, which broadcast, by lemma G4."""
+        scales = of_each(self._kernel.scales, first) * self._kernel.scales
+        return PairBalls.around(values, scales * self._kernel.paired_error)
 
-    def _kernel_block(self, indices: Sequence[int]) -> Iterator[PairBalls]:
-        sites, height = np.array(indices)[:, None], max(_TILE_ENTRIES // len(self._everywhere), 1)
-        for top in range(0, len(sites), height):
-            yield from self._entries(sites[top : top + height], self._everywhere[None])
+    def _kernel_block(self, indices: Sequence[int]) -> PairBalls:
+        sites = np.array(indices, dtype=np.intp)
+        return self._enclosed(self._kernel.paired_block(sites, self._everywhere), sites[:, None])
 
     def _whiten(self, rung: BallRung, columns: Number, residuals: list[arb]) -> tuple[Number, Number]:
         identity = BALLS.point(np.identity(len(residuals))).tolist()
