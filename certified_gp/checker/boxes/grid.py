@@ -5,7 +5,7 @@ a vertex is one integer, its *code*.
 """
 
 from array import array
-from collections.abc import Iterable, Iterator, MutableSequence, Sequence
+from collections.abc import Collection, Iterable, Iterator, MutableSequence, Sequence
 from fractions import Fraction
 from functools import cache, partial
 from itertools import accumulate, repeat
@@ -82,11 +82,14 @@ class Grid:
             codes = [*map(add, codes, map(mul, numbers, repeat(1 << shift)))]
         return codes
 
-    def to_ends(self, place: int, codes: Iterable[int]) -> Iterator[list[int]]:
+    def to_ends(self, place: int, codes: Collection[int]) -> Iterator[Iterable[int]]:
         """The codes with the interval on one axis replaced by its low end, and then by its high end."""
         ruler, shift, mask = self.rulers[place], self.shifts[place], self.masks[place]
+        numbers = [code >> shift & mask for code in codes]
+        distinct = set(numbers)
         for ends in (ruler.lows, ruler.highs):
-            yield [code + (ends[n := code >> shift & mask] - n << shift) for code in codes]
+            moves = {n: ends[n] - n << shift for n in distinct}
+            yield map(add, codes, map(moves.__getitem__, numbers))
 
     def corners(self, cells: CellList) -> list[list[int]]:
         """For each corner, its code in each cell. Where an interval has one end, corners repeat."""
