@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import pytest
+from literal import mp
 
 import certified_gp as cgp
 from certified_gp.acquisitions import EI, PI, UCB
@@ -215,6 +216,30 @@ def test_a_vertex_that_was_observed_without_noise_has_its_exact_score(rule, last
     """At the best observation both g and s are 0, where no enclosure of them shows that the score is 0."""
     posterior = cgp.GP(RBF(), 0).condition([0, 1, 2, 3], [0, 1, 0.5, 0.2])
     assert check(cgp.maximize(posterior, rule, cgp.Box(0, last, integer=[0])).certificate())
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("tilt", ["1e-9", "-1e-9"])
+def test_the_second_best_of_a_near_tie_is_no_high_end(tilt, plain):
+    """Chords leave both points open. Only the better one fails, and the exact rules must get that one."""
+    sites, y = [0, 4, 8], [0, 1, tilt]
+
+    def kernel(points):
+        return mp.matrix([[mp.exp(-mp.mpf((a - b) ** 2) / 8) for b in sites] for a in points])
+
+    def improvement(x):
+        weights = kernel([x]) * (kernel(sites) + mp.eye(3) / 100) ** -1
+        gain, s = (weights * mp.matrix([*map(mp.mpf, y)]))[0] - 1, mp.sqrt(1 - (weights * kernel([x]).T)[0])
+        return gain * mp.ncdf(gain / s) + s * mp.npdf(gain / s)
+
+    *_, second, best = sorted(map(improvement, range(9)))
+    assert 1e-12 < best - second < 1e-9
+    posterior = cgp.GP(RBF(2), "0.01").condition(sites, y)
+    certificate = cgp.maximize(posterior, EI(), cgp.Box(0, 8, integer=[0]), 1e-12).certificate()
+    for high, verdict in (((best + second) / 2, "refuted"), (2 * best - second, "proved")):
+        claim = {"status": "acquisition-inconclusive", "value": ["0", mp.nstr(high, 30)], "log_value": None}
+        certificate["result"] |= claim
+        assert check(certificate, plain=plain).verdict == verdict
 
 
 def test_b5_the_unit_of_a_tolerance_is_attained_in_the_box():
