@@ -1,4 +1,4 @@
-"""Write reports/performance.md and its figure. The whole report takes about ten minutes."""
+"""Write reports/performance.md and its figure. The whole report takes about 25 minutes."""
 
 import os
 
@@ -21,12 +21,10 @@ from baselines import botorch_loop, incremental_loop, sklearn_loop
 from matplotlib.figure import Figure
 from measuring import HERE, cpu_time, machine, save, seconds, table, timed, write
 from performance_calls import calls
-from performance_checkouts import against
+from performance_checkouts import SIZES, against
 from performance_commands import commands
 
 import certified_gp as cgp
-
-SIZES = (1_000, 10_000, 100_000, 300_000, 1_000_000)
 
 
 def search(load, **options):

@@ -77,31 +77,42 @@ def _grid_calls():
         yield name, lambda data=data: cgp.run(data.problem()), partial(sklearn_loop, data), None
 
 
-def _result_rows():
+def single_calls():
+    """The numbers of observations and of points, and then the row."""
+    groups = [(t, count, _posterior_calls(t, count)) for t, count in ((20, 100), (600, 400), (50, 100_000))]
+    for observed, count, group in [*groups, (1000, 19**3, _grid_calls())]:
+        yield from ((observed, count, *row) for row in group)
+
+
+def large_search():
     workload = workloads.hartmann(100_000, 60, no_repeats=True)
-    search, result = timed(lambda: cgp.run(workload.problem()), runs=3)
-    calls = {
-        "reading every enclosure of `state`": lambda: [*result.state.mean, *result.state.variance],
-        "`to_dict`": result.to_dict,
-        "`certificate`": result.certificate,
-        "`to_csv`": result.to_csv,
-        "`posterior(problem, trace).mean`": lambda: cgp.posterior(result.problem, result.trace).mean,
-    }
-    times = {name: timed(call, runs=1)[0] for name, call in calls.items()}
+    return lambda: cgp.run(workload.problem())
+
+
+RESULT_CALLS = {
+    "reading every enclosure of `state`": lambda result: [*result.state.mean, *result.state.variance],
+    "`to_dict`": lambda result: result.to_dict(),
+    "`certificate`": lambda result: result.certificate(),
+    "`to_csv`": lambda result: result.to_csv(),
+    "`posterior(problem, trace).mean`": lambda result: cgp.posterior(result.problem, result.trace).mean,
+}
+
+
+def _result_rows():
+    search, result = timed(large_search(), runs=3)
+    times = {name: timed(partial(call, result), runs=1)[0] for name, call in RESULT_CALLS.items()}
     return search, [[name, seconds(time), f"{time / search:.2g}"] for name, time in times.items()]
 
 
 def calls():
-    groups = [(t, count, _posterior_calls(t, count)) for t, count in ((20, 100), (600, 400), (50, 100_000))]
     rows, ratios = [], []
-    for observed, count, group in [*groups, (1000, 19**3, _grid_calls())]:
-        for name, ours, theirs, target in group:
-            mine, other = timed(ours, runs=3)[0], timed(theirs, runs=3)[0]
-            met = "" if target is None else f"{target}: {'met' if mine <= target * other else '**missed**'}"
-            sizes = [f"{observed:,}", f"{count:,}"]
-            rows.append([name, *sizes, seconds(mine), seconds(other), f"{mine / other:,.1f}", met])
-            ratios.append(mine / other)
-            print(*rows[-1], sep="; ", file=sys.stderr)
+    for observed, count, name, ours, theirs, target in single_calls():
+        mine, other = timed(ours, runs=3)[0], timed(theirs, runs=3)[0]
+        met = "" if target is None else f"{target}: {'met' if mine <= target * other else '**missed**'}"
+        sizes = [f"{observed:,}", f"{count:,}"]
+        rows.append([name, *sizes, seconds(mine), seconds(other), f"{mine / other:,.1f}", met])
+        ratios.append(mine / other)
+        print(*rows[-1], sep="; ", file=sys.stderr)
     worst, (search, results) = rows[np.argmax(ratios)], _result_rows()
     header = ["call", "observations", "points", "certified", "scikit-learn", "ratio", "target"]
     return f"""## Single calls

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -127,28 +126,31 @@ def write_inputs(folder):
     (folder / "pesc.json").write_text(json.dumps(pesc | {"candidates": {"grid": [axis | {"count": 2001}]}}))
 
 
-def measured(arguments, folder, checkout):
-    """The median CPU seconds of up to three runs, and the peak memory in GB."""
-    command, runs = [sys.executable, "-S", "-c", _PARENT, sys.executable, *arguments], []
-    while len(runs) < 3 and sum(time for time, _ in runs) < 3:
+def measured(arguments, folder, checkouts):
+    """The median CPU seconds in each checkout, which take turns, and the first one's peak memory in GB."""
+    command, turns = [sys.executable, "-S", "-c", _PARENT, sys.executable, *arguments], []
+
+    def once(checkout):
         output = subprocess.check_output(command, cwd=folder, env=os.environ | {"PYTHONPATH": str(checkout)})
-        runs.append(tuple(map(float, output.split())))
-    return statistics.median(time for time, _ in runs), max(peak for _, peak in runs) * 1024 / 1e9
+        return tuple(map(float, output.split()))
+
+    while len(turns) < 7 and sum(turn[0][0] for turn in turns) < 8:
+        turns.append([once(checkout) for checkout in checkouts])
+    return np.median(turns, axis=0)[:, 0], max(turn[0][1] for turn in turns) * 1024 / 1e9
 
 
 def _row(job, folder, unit, other):
     is_source = job.command.startswith("import")
     arguments = ["-c", job.command] if is_source else ["-m", "certified_gp", *job.command.split()]
-    ours, peak = measured(arguments, folder, HERE.parent)
+    (ours, *others), peak = measured(arguments, folder, [HERE.parent, *filter(None, [other])])
     units, baseline, target, met = ours / (unit or ours), "none", "none", ""
     if job.baseline:
-        theirs, _ = measured([HERE / "baselines_commands.py", *job.baseline.split()], folder, HERE.parent)
+        [theirs], _ = measured([HERE / "baselines_commands.py", *job.baseline.split()], folder, [HERE.parent])
         baseline = f"NumPy: {seconds(theirs)}"
     if job.units:
         target, met = f"{job.units} units", "yes" if units <= job.units else "**no**"
     row = [job.title, seconds(ours), f"{units:.1f}", f"{peak:.2f} GB", baseline, target, met]
-    if other is not None:
-        ratio = ours / measured(arguments, folder, other)[0]
+    for ratio in (ours / time for time in others):
         row.append(f"{ratio:.2f}" if ratio <= ALLOWED else f"**{ratio:.2f}**")
     print(*row, sep="; ", file=sys.stderr)
     return ours, row
@@ -168,7 +170,8 @@ def commands(other):
         conclusion += f" Of the {len(rows)} jobs, {slower} are over 10% slower than in the other checkout."
     return f"""## Whole commands on large inputs
 
-Each time is the median of up to three new processes, so it includes starting Python and reading the files.
+Each time is the median of as many new processes as start within eight seconds, up to seven. So it includes
+starting Python and reading the files.
 One *unit* is the time of the first job. Unless a row says otherwise, a search has N = 50, the Matérn 5/2
 kernel with ℓ = 0.5 and σ² = 0.01, and a posterior has 15 digits. `performance_commands.py` writes the inputs.
 
