@@ -1,5 +1,6 @@
 """The score by which a library picked, with what the library says about it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,7 +28,8 @@ class Rule:
     def __post_init__(self) -> None:
         for name, value in self.score.fields().items():
             if isinstance(value, float):
-                raise InputError(f"{name}: give a finite number")
+                wanted = "a Fraction, which is exact" if math.isfinite(value) else "a finite number"
+                raise InputError(f"{name}: give {wanted}")
         if self.log_scores and not self.score.is_nonnegative:
             raise InputError(f"the {self.score.title} can be negative, so it has no logarithmic form")
 

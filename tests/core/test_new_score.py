@@ -163,6 +163,9 @@ def test_a_parameter_survives_a_log(deviation, tmp_path):
     recorder = cgp.Recorder(tmp_path / "run.jsonl")
     recorder.record(KERNEL, POOL, acquisition=Capped(cgp.Box(0.25, 1).low[0]), chosen=0, **DATA)
     assert float(recorder.audit().steps[0].least_delta) == pytest.approx(0.25 - textbook([0])[0], rel=1e-4)
+    for cap, wanted in ((0.25, "a Fraction"), (np.inf, "a finite number")):
+        with pytest.raises(cgp.InputError, match=f"cap: give {wanted}"):
+            cgp.audit(KERNEL, POOL, acquisition=Capped(cap), chosen=0, **DATA)
 
 
 class Means(Score):
