@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+CHECKER, FORGERIES = "certified_gp/checker/**/*.py", "tests/checker/*forgeries.py"
 
 
 def text(pattern):
@@ -23,7 +24,7 @@ def test_each_lemma_function_and_test_exists():
         for labels, page in zip(lemmas.split(";"), ("lemmas", "checker*"), strict=False):
             for label in () if "as " in labels else re.findall(r"[A-Z]\d+", labels):
                 assert f"### {label}. " in text(f"proofs/{page}.md")
-        for cell, files in ((functions, "certified_gp/checker/*.py"), (tests, "tests/checker/*forgeries.py")):
+        for cell, files in ((functions, CHECKER), (tests, FORGERIES)):
             names = re.findall(r"`(\w+)`", cell)
             assert names
             assert all(
