@@ -10,13 +10,9 @@ from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.judging import judge_list
 from certified_gp.judging.question import D, P, Question
 from certified_gp.judging.shortfall import Shortfall
+from certified_gp.judging.words import MAY_BE_FORBIDDEN
 
 _USUAL = Effort()
-MAY_BE_FORBIDDEN = (
-    "Another point scores more than the pick, but it may not have been allowed. The optimiser's call had a "
-    "limit that cannot be stated exactly, such as a nonlinear constraint, a post-processing function, or a "
-    "constraint that some values meet only up to rounding."
-)
 
 
 def judge(question: Question[D, P], effort: Effort = _USUAL) -> Judgement[P]:

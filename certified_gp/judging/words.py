@@ -26,6 +26,16 @@ Asked: TypeAlias = tuple[Subject, Fraction]
 
 BEST_SCORED = "the candidate with the library's best score in the pool"
 MEASURES = {"δ": "the best score less the pick's score", "log δ": "log(best score / pick's score)"}
+MAY_BE_FORBIDDEN = (
+    "Another point scores more than the pick, but it may not have been allowed. The optimiser's call had a "
+    "limit that cannot be stated exactly, such as a nonlinear constraint, a post-processing function, or a "
+    "constraint that some values meet only up to rounding."
+)
+OPEN_BATCH = (
+    "No bound is known for all the batches in a box, so only a miss can be proved. A search that moved each "
+    "point of the batch in turn found no batch that is better by the tolerance. A batch that is chosen one "
+    "point at a time, with the earlier ones in its baseline, can be proved good."
+)
 _GOOD = ("optimal", "within-tolerance")
 _LOG_OF_A_FACTOR = Fraction(7, 10)  # from about 2 on, a miss is given as a factor
 _UNITS = {"log": " in the logarithm", "prior-deviation": " prior standard deviations", "score": ""}
@@ -198,6 +208,11 @@ def of_missed_step(step: Step, among: str) -> str:
         f"Candidate {step.index} was not taken. Its score is at least "
         f"{rounded_text(step.delta_floor, 7, -1)} below the best score among {among}."
     )
+
+
+def of_low_scores(observations: int, among: str, threshold: Fraction) -> str:
+    after = counted(observations, "observation")
+    return f"After {after}, the best score among {among} is at most {exact_text(threshold)}."
 
 
 def of_step_bounds(step: Step) -> str:

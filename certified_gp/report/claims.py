@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from certified_gp.judging import words
-from certified_gp.numbers.exact.scalars import brief, counted, exact_text
+from certified_gp.numbers.exact.scalars import brief, counted
 from certified_gp.search.eligibility import eligible_in_words
 from certified_gp.search.problem.outcome import Outcome
 from certified_gp.search.problem.problem import Problem
@@ -74,10 +74,7 @@ def _claims(outcome: Outcome) -> Iterator[str]:
     if outcome.reason is Reason.TOLERANCE_EXCEEDED and outcome.stop.refused is not None:
         yield words.of_missed_step(outcome.stop.refused, among)
     if outcome.reason is Reason.SCORE_BELOW_THRESHOLD and problem.stop_below is not None:
-        yield (
-            f"After {counted(len(outcome.trace), 'observation')}, the best score among {among} is at most "
-            f"{exact_text(problem.stop_below)}."
-        )
+        yield words.of_low_scores(len(outcome.trace), among, problem.stop_below)
 
 
 def _of_campaign(outcome: Outcome, are_first: bool) -> Iterator[str]:

@@ -14,7 +14,7 @@ from certified_gp.auditing.verdicts import Blame, StepAudit
 from certified_gp.domains.domain import Space
 from certified_gp.judging import words
 from certified_gp.judging.boxes.faces import Faces
-from certified_gp.judging.judge import MAY_BE_FORBIDDEN, judge
+from certified_gp.judging.judge import judge
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.lists.heights import Heights
 from certified_gp.judging.question import ListQuestion
@@ -108,7 +108,7 @@ def _approx_blame(
 
 
 def _of_open_pick(found: Judgement[Any]) -> Finding:
-    if found.why_open == MAY_BE_FORBIDDEN:
+    if found.why_open == words.MAY_BE_FORBIDDEN:
         advice = "To have the pick judged, give record() the allowed points, or a Box that states them."
         return Finding("domain-unknown", found.why_open, advice)
     if found.best_batch:

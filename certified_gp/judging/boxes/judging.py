@@ -18,17 +18,13 @@ from certified_gp.judging.effort import BUDGET, Effort, Ending, reporter
 from certified_gp.judging.judgement import Judgement
 from certified_gp.judging.question import BoxQuestion
 from certified_gp.judging.shortfall import ZERO, Ends, Shortfall, finite_ends
+from certified_gp.judging.words import OPEN_BATCH
 from certified_gp.numbers.arithmetic.float_rounding import below
 from certified_gp.numbers.exact.errors import InputError
 from certified_gp.numbers.exact.scalars import exact
 
 _AFTER_A_MISS = 1 / 32  # of the budget, which can then only tighten δ
 _LEAST_LOCAL_SEARCH, _SHORT_SEARCH = 300_000, 10_000
-_OPEN_BATCH = (
-    "No bound is known for all the batches in a box, so only a miss can be proved. A search that moved each "
-    "point of the batch in turn found no batch that is better by the tolerance. A batch that is chosen one "
-    "point at a time, with the earlier ones in its baseline, can be proved good."
-)
 
 
 def approx_best_if_too_wide(question: BoxQuestion, effort: Effort) -> Point | None:
@@ -110,7 +106,7 @@ def _of_batch(question: BoxQuestion, scorer: Scorer, witnesses: Witnesses) -> Ju
     batch, rival = better_batch(scorer, witnesses, chosen, float(allowed.high))
     shortfall = Shortfall.between(top := (exact(rival.low), math.inf), own.ends)
     best = batch if shortfall.is_positive else chosen
-    return _judgement(question, scorer, own, top, shortfall, _OPEN_BATCH, best=best[0], best_batch=best)
+    return _judgement(question, scorer, own, top, shortfall, OPEN_BATCH, best=best[0], best_batch=best)
 
 
 def _judgement(
