@@ -5,6 +5,8 @@ PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4
 INSTALL := $(BIN)/python -m pip install -q --no-compile
 # The release that the GPyTorch and BoTorch findings were measured with.
 TORCH ?= torch==2.13.0
+# The commit of the release whose speed the reports compare with, which is 0.2.0.
+RELEASE ?= 52f4def
 
 .PHONY: demo test test-all lint docs notebook proofs requirements reports
 
@@ -45,7 +47,10 @@ proofs:
 reports: .venv/installed-libraries
 	$(INSTALL) -e ".[reports]"
 	$(BIN)/python docs/site/picture.py
-	for report in performance checker coq boxes campaigns libraries library_pools oracle pesc pesc_paper pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
+	rm -rf build/release && git clone -q --no-checkout . build/release && git -C build/release checkout -q $(RELEASE)
+	$(BIN)/python reports/performance.py --against build/release
+	$(BIN)/python reports/boxes.py build/release
+	for report in checker coq campaigns libraries library_pools oracle pesc pesc_paper pesc_caveats; do $(BIN)/python reports/$$report.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -2,7 +2,7 @@
 
     python reports/boxes.py CHECKOUT [FOLDER]
 
-CHECKOUT holds the last release. Each measurement is kept in FOLDER, so that an interrupted run can go on.
+CHECKOUT holds an earlier release. Each measurement is kept in FOLDER, so that an interrupted run can go on.
 """
 
 import os
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import box_runs
 import numpy as np
-from measuring import HERE, machine, seconds, table, write
+from measuring import HERE, at_commit, machine, seconds, table, write
 
 SEED = 2000
 OBJECTIVES = {2: ["Branin"], 3: ["Hartmann"], 4: ["Ackley"], 6: ["Hartmann", "Ackley"], 10: ["Ackley"]}
@@ -170,10 +170,10 @@ def against_release(store, checkout):
             ]
         )
     return [
-        """## Against the last release
+        f"""## Against an earlier release
 
-Both versions of our `optimize_acqf` took the LogEI models above in turn, at the default tolerance of 0.1%. At
-d = 6 they took every fourth model. The times are totals.""",
+The `optimize_acqf` of that release{at_commit(checkout)} and of this one took the LogEI models above in turn,
+at the default tolerance of 0.1%. At d = 6 they took every fourth model. The times are totals.""",
         table(["d", "closed", "closed by the release", "time", "the release's time", "ratio"], rows),
         f"Of the {len(rows)} rows, {sum(row[-1] > 1.1 for row in rows)} are more than 10% slower.",
     ]

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import subprocess
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -68,3 +69,10 @@ def machine(*packages):
         f"Measured on a shared {platform.system()} {platform.machine()} machine with {os.cpu_count()} cores: "
         f"Python {platform.python_version()}, {versions}; {' and '.join(blas)}."
     )
+
+
+def at_commit(checkout):
+    """A clause that names the commit of a checkout, if it has one."""
+    command = ["git", "-C", str(checkout), "rev-parse", "--short", "HEAD"]
+    commit = subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    return f", at commit {commit}," * bool(commit)

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import workloads
-from measuring import HERE, cpu_time, seconds, table
+from measuring import HERE, at_commit, cpu_time, seconds, table
 from performance_calls import RESULT_CALLS, large_search, single_calls
 
 import certified_gp as cgp
@@ -116,12 +116,10 @@ def against(other, names=ROWS):
             medians = [seconds(statistics.median(column)) for column in zip(*times, strict=True)]
             rows.append([name, *medians, f"{ratio:.2f}", "yes" if ratio <= ALLOWED else "**no**"])
             print(*rows[-1], sep="; ", file=sys.stderr)
-    command = ["git", "-C", str(other), "rev-parse", "--short", "HEAD"]
-    commit = subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
     slower = [row[0] for row in rows if row[4] != "yes"]
     return f"""## Against another checkout
 
-The other checkout{f", at commit {commit}," * bool(commit)} and this one ran each workload in turn,
+The other checkout{at_commit(other)} and this one ran each workload in turn,
 4 to 16 times. The first turn is left out, and the ratio is the median over the others. In the searches,
 both gave the same picks. The whole commands are compared in their own table above.
 {f"{len(failing)} rows are left out, because the other checkout raises an error on them." * bool(failing)}
