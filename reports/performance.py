@@ -209,9 +209,7 @@ one row of L⁻¹K a step and proves nothing, so it is the floor. All three are 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--against", type=Path, metavar="CHECKOUT", help="an earlier release, to compare with"
-    )
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="a release to compare with")
     sections = {
         "searches": ("Against floating point", comparisons),
         "calls": ("Single calls", calls),
