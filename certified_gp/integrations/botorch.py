@@ -13,7 +13,7 @@ import torch
 from botorch.acquisition import AcquisitionFunction
 from botorch.exceptions.errors import BotorchError
 
-from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
+from certified_gp.auditing.adapters.base import NO_FINDINGS, Adapted, LibraryStep, Request
 from certified_gp.auditing.adapters.botorch_domains import space_of_call
 from certified_gp.auditing.adapters.botorch_steps import acquisition_step
 from certified_gp.auditing.adapters.torch_calls import PRECISIONS
@@ -153,7 +153,7 @@ class _Maximizer:
         start = self._allowed(self.space.box.low)
         if getattr(getattr(self.rule, "acq_func", self.rule), "sampler", False) is not False:
             self._value(start)  # a Monte Carlo rule makes its draws when it is first called
-        step = acquisition_step(self.rule, Request(number_type=self.like.dtype))
+        step = acquisition_step(self.rule, Request(number_type=self.like.dtype, options={NO_FINDINGS: True}))
         if isinstance(question := self._question(step, start), str):
             point, gap = self._allowed(approx_maximum(self._approx, self.space.box)), question
         elif (guess := approx_best_if_too_wide(question, self.effort)) is not None:

@@ -51,6 +51,22 @@ def test_no_point_of_a_grid_beats_it(name, options, room):
     assert value == rule(x[None]) >= rule(grid).max() - room
 
 
+@pytest.mark.parametrize("name", ["LogExpectedImprovement", "qLogExpectedImprovement"])
+def test_a_stale_cache_is_left_alone_and_does_not_move_the_point(name):
+    from botorch import acquisition
+
+    from certified_gp.integrations.botorch import optimize_acqf
+
+    model, bounds, grid = example()
+    rule = getattr(acquisition, name)(model, 47)
+    stale_best, cache = grid[rule(grid).argmax()], model.prediction_strategy
+    model.covar_module.lengthscale = 0.1
+    x, _ = optimize_acqf(rule, bounds)
+    assert model.prediction_strategy is cache
+    model.train().eval()
+    assert rule(x[None]) >= rule(grid).max() - 1e-3 > rule(stale_best[None])
+
+
 @pytest.mark.filterwarnings("ignore:The model inputs are of type")
 def test_single_precision_fixed_features_and_integers():
     from botorch.acquisition.analytic import LogExpectedImprovement

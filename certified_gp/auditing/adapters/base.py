@@ -16,6 +16,9 @@ from certified_gp.domains.domain import PointList, Space
 from certified_gp.domains.parameters import Parameters
 from certified_gp.numbers.exact.arrays import ExactArray, Floats, Mask
 
+NO_FINDINGS = "no_findings"
+"""An option for a caller that makes a pick. It needs the model, but not its fit or the state of its cache."""
+
 
 @dataclass(frozen=True, eq=False)
 class Request:

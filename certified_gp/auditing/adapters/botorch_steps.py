@@ -13,12 +13,18 @@ from botorch.generation.sampling import SamplingStrategy
 
 from certified_gp.auditing.adapters import botorch_models, botorch_rules
 from certified_gp.auditing.adapters.agreement import require_scores
-from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request, constraints_on
+from certified_gp.auditing.adapters.base import NO_FINDINGS, Adapted, LibraryStep, Request, constraints_on
 from certified_gp.auditing.adapters.botorch_models import botorch_library, inputs_of, outputs_of, read_output
 from certified_gp.auditing.adapters.botorch_sampled import SampledRule, scores_of
 from certified_gp.auditing.adapters.common import UnsupportedModelError, point_rows, unsupported
 from certified_gp.auditing.adapters.spaces import with_columns, with_implied
-from certified_gp.auditing.adapters.torch_calls import PRECISIONS, copy_of, run_library, undisturbed
+from certified_gp.auditing.adapters.torch_calls import (
+    PRECISIONS,
+    copy_of,
+    drop_caches,
+    run_library,
+    undisturbed,
+)
 from certified_gp.auditing.rule import Rule
 from certified_gp.auditing.snapshot import Predictions, Surrogate
 from certified_gp.domains.parameters import Parameters
@@ -119,6 +125,8 @@ def _read_rule(
         if not is_sum or len(weights) > 1:
             botorch_models.require_one_task(twin.model)
         predict = partial(_predict, twin, companions, library.variance_floor, next(iter(weights)))
+        if NO_FINDINGS in request.options:
+            drop_caches(twin.model)
         library, found = run_library(twin.model, library, inputs, predict)
 
         def moments(column: int) -> Predictions:

@@ -10,7 +10,7 @@ import gpytorch
 import numpy as np
 import torch
 
-from certified_gp.auditing.adapters.base import Adapted, LibraryStep, Request
+from certified_gp.auditing.adapters.base import NO_FINDINGS, Adapted, LibraryStep, Request
 from certified_gp.auditing.adapters.common import (
     UnsupportedModelError,
     doubles,
@@ -115,7 +115,7 @@ def read_prior(model: Any, points: Any, options: Mapping[str, Any]) -> ReadPrior
         doubles(probes), lambda: covar_module(probes).to_dense(), "float32" if is_single else "float64"
     )
     fields = {"mean": ExactArray.of(mean), "slopes": slopes and ExactArray.of(ours.slopes(slopes))}
-    return ours, noise, {**fields, "fit": torch_fit(model, ours)}
+    return ours, noise, {**fields, "fit": None if NO_FINDINGS in options else torch_fit(model, ours)}
 
 
 def read_surrogate(

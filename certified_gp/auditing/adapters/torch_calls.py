@@ -116,9 +116,14 @@ def has_variance_cache(model: Any) -> bool:
     return any("covar_cache" in key for key in keys)
 
 
+def drop_caches(model: Any) -> None:
+    for gp in _exact_gps(model):
+        gp.prediction_strategy = None
+
+
 def run_library(model: Any, library: Library, inputs: Any, predict: Predict) -> tuple[Library, list[Floats]]:
     """What `predict` gives for the copy `model`, or nothing if it fails. This drops the copy's caches."""
-    cached = [gp for gp in _exact_gps(model) if gp.prediction_strategy is not None]
+    cached = any(gp.prediction_strategy is not None for gp in _exact_gps(model))
 
     def results(points: Any) -> list[Floats]:
         batches = zip(*(predict(batch) for batch in points.split(BATCH)), strict=True)
@@ -130,8 +135,7 @@ def run_library(model: Any, library: Library, inputs: Any, predict: Predict) -> 
         # The same few points go in twice, so that rounding is the same unless the cache differs.
         few = inputs[:: -(-len(inputs) // COMPARED_POINTS)]
         before = attempt(lambda: results(few))[0]
-        for gp in cached:
-            gp.prediction_strategy = None
+        drop_caches(model)
         # The warnings of the factorisation were raised when the cache was filled, and now come again.
         after, _, more = attempt(lambda: results(few))
         caught = first_distinct([*caught, *more])
