@@ -83,11 +83,12 @@ def count(verdicts: Sequence[str], subjects: Sequence[Subject], unlogged: int = 
     return f"{good:,} of {total} proved good"
 
 
-def of_observed_rival(row: int) -> str:
-    """An observed point is proved to beat a pick from outside the pool."""
+def of_observed_rival(row: int | None) -> str:
+    """An observed point is proved to beat a pick from outside the pool. `row` says which, if it is known."""
+    point = "An observed point" if row is None else f"The point of observation {row}"
     return (
-        f"The point of observation {row} scores more than the pick, by over the tolerance. It is not in the "
-        "pool, so the optimiser may not have been allowed to pick it, and it proves no miss."
+        f"{point} scores more than the pick, by over the tolerance. It is not in the pool, so the optimiser "
+        "may not have been allowed to pick it, and it proves no miss."
     )
 
 

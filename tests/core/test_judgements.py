@@ -130,6 +130,19 @@ def test_an_observed_point_outside_the_pool_proves_no_miss():
     assert step(RBF(0.1), [0.0, 0.4], **options).verdict == "miss"
 
 
+@pytest.mark.parametrize("better", [0, 1])
+@pytest.mark.parametrize(
+    ("rule", "digits", "is_named"), [(UCB(0), 30, True), (EI(4), 30, True), (EI(4), 600, False)]
+)
+def test_the_observed_point_that_is_named_is_the_better_one(better, rule, digits, is_named):
+    """The two points mirror each other, so the larger value scores more. No double tells them apart."""
+    x, y = [-50.0, 50.0], [5 + Fraction(row == better, 10**digits) for row in (0, 1)]
+    options = {"X": x, "y": y, "noise_variance": 0.01, "acquisition": rule, "tolerance": 0}
+    found = step(RBF(1), [0.0, 1.0], chosen=[x[1 - better]], **options)
+    [cause] = [each.cause for each in found.findings if each.code == "better-observed-point"]
+    assert cause.startswith(f"The point of observation {better} " if is_named else "An observed point ")
+
+
 @pytest.mark.slow
 def test_the_budget_bounds_the_local_search(monkeypatch):
     from certified_gp.judging.boxes import approx_search

@@ -128,9 +128,10 @@ def _of_open_pick(found: Judgement[Any]) -> Finding:
 
 def _observed_rival(question: ListQuestion) -> list[Finding]:
     """An optimiser that left the pool may have been free to pick an observed point, or it may not."""
-    if (wider := with_observed_points(question)) is None or judge(wider).is_good is not False:
+    if (wider := with_observed_points(question)) is None or (found := judge(wider)).is_good is not False:
         return []
-    row = int(Heights(wider).bounds()[0, len(question.domain.points[0]) :].argmax())
+    # The pick is good in the pool, so the judge's witness is one of the observed points that follow it.
+    row = None if found.rival is None else found.rival - len(question.domain.points[0])
     advice = "If the optimiser could pick it, add it to the pool, or give a certified_gp.Box instead."
     return [Finding(OBSERVED_RIVAL, words.of_observed_rival(row), advice)]
 
