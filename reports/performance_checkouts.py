@@ -98,10 +98,10 @@ def _ask(timer, name):
     return json.loads(timer.stdout.readline())
 
 
-def against(other, names=ROWS):
+def against(other):
     rows, failing = [], []
     with _timer(HERE.parent) as ours, _timer(other) as theirs:
-        for name in names:
+        for name in ROWS:
             runs = [(_ask(ours, name), _ask(theirs, name))]
             if runs[0][0] and not runs[0][1]:
                 failing.append(name)

@@ -99,8 +99,9 @@ class Weighted(Composite):
         parts = {j: (nearest_float(weight), marginals[j]) for j, weight in self.weights.items()}
         shift = np.sum([weight * part.shift for weight, part in parts.values()], axis=0)
         s = np.linalg.norm([weight * part.deviation for weight, part in parts.values()], axis=0)
-        origin, first = self.shift + self._origin(marginals), marginals[self.outputs[0]]
-        heights, slopes = self.inner.approx_heights({0: ApproxMarginal(shift, s, origin, *first[3:])})
+        origin, wants_slopes = self.shift + self._origin(marginals), marginals[self.outputs[0]].wants_slopes
+        summed = ApproxMarginal(shift, s, origin, wants_slopes=wants_slopes)
+        heights, slopes = self.inner.approx_heights({0: summed})
         return heights, {
             output: (by_mean * weight, by_s * weight * weight * part.deviation / s)
             for by_mean, by_s in slopes.values()

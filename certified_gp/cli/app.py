@@ -58,7 +58,8 @@ app.add_typer(pesc_app, name="pesc")
 def main() -> None:
     # Imports make many objects and no garbage, so frequent searches for garbage only cost time.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)  # so do the last ones, as Python exits
+    # Python searches again as it exits, but skips frozen objects.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

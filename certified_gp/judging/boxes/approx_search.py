@@ -140,6 +140,7 @@ class LocalSearch:
         values = self._values(positions := self._positions(points))
         return approx_points(self._axes, positions), values
 
+    # The annotation is quoted, since naming np.random loads it, and a search of a list has no use for it.
     def _mixed(self, positions: Floats, random: "np.random.Generator") -> Floats:
         """Every value of a discrete axis equally often, however the values are spaced."""
         mixed: Floats = np.floor(random.random(positions.shape) * (self._last + 1))
